@@ -1,0 +1,81 @@
+// Package blob stores the files of a dataset: on local disk or in S3.
+package blob
+
+import (
+	"context"
+	"io"
+	"time"
+)
+
+// Store is a tree of files under one root. Names are relative to the root and use slashes; a name that would leave
+// the root is refused. A missing file is fs.ErrNotExist. Every method is safe for concurrent use.
+type Store interface {
+	// Open opens a file for reading; reads use ctx. A caller that knows the size passes it, to save a request, and
+	// UnknownSize otherwise.
+	Open(ctx context.Context, name string, size int64) (Reader, error)
+	// Create starts a file under a name that no other writer uses, and makes its folders.
+	Create(ctx context.Context, name string) (Writer, error)
+	// Sync returns once every file whose Writer was closed is durable, its name too.
+	Sync(ctx context.Context) error
+	// PutIfAbsent writes a whole file atomically and durably, or returns fs.ErrExist if the name is taken. After any
+	// other error the file may or may not exist.
+	PutIfAbsent(ctx context.Context, name string, data io.ReadSeeker) error
+	// Put writes or replaces a whole file atomically: readers see the old bytes or the new ones.
+	Put(ctx context.Context, name string, data io.ReadSeeker) error
+	// Stat describes a file.
+	Stat(ctx context.Context, name string) (Info, error)
+	// List passes the files in a folder ("" is the root) to visit, sorted by name. A missing folder is empty.
+	// Links are not followed. An error from visit ends the listing; fs.SkipAll ends it without one.
+	List(ctx context.Context, folder string, options ListOptions, visit func(Info) error) error
+	// Delete removes a file. A missing file is no error. It never follows a link out of the root.
+	Delete(ctx context.Context, name string) error
+	// Location returns the root as a user would write it, for messages.
+	Location() string
+}
+
+// UnknownSize tells Open to find the size out.
+const UnknownSize = -1
+
+// Info describes a file.
+type Info struct {
+	Name     string // relative to the root of the store
+	Size     int64
+	Modified time.Time
+	ETag     string // empty on local disk
+}
+
+// ListOptions narrows a listing.
+type ListOptions struct {
+	Recursive bool
+	// After skips the names up to and including this one.
+	After string
+	// NamesOnly lets the store leave out sizes and times, where they cost a call for each file.
+	NamesOnly bool
+}
+
+// Reader reads one file. It is safe for concurrent use.
+type Reader interface {
+	io.ReaderAt
+	io.Closer
+	Size() int64
+}
+
+// Range is a span of bytes in a file.
+type Range struct{ Offset, Length int64 }
+
+// Prefetcher is a Reader for which each request is slow. Prefetch announces ranges that will be read soon, each
+// from its start on, so that the reader can join and overlap requests within its own memory bound.
+type Prefetcher interface {
+	Prefetch(ranges []Range)
+}
+
+// Writer writes one new file. It does no buffering of its own for small writes.
+type Writer interface {
+	io.Writer
+	// CopyFrom appends a range of another file, without passing it through memory where the store can.
+	CopyFrom(from Reader, span Range) error
+	// Close finishes the file. It is durable after the next Store.Sync.
+	Close() error
+	// Abort removes what was written, also when the context is cancelled. After Close it does nothing.
+	Abort()
+}

@@ -1,0 +1,31 @@
+// Package table reads and writes the rows of a Delta table. It hides partition values, column mapping, widened
+// types, deletion vectors and constraints behind columns of the stored types.
+package table
+
+import (
+	"context"
+
+	"mergeinsert/internal/blob"
+	"mergeinsert/internal/progress"
+	"mergeinsert/pkg/memlimit"
+)
+
+// Place is where a table is, with the limits for work on it.
+type Place struct {
+	Store    blob.Store
+	Limits   memlimit.Limits
+	Observer progress.Observer // may be nil
+}
+
+// PlaceOf returns the place of a *storage.Dataset. Package storage sets it, so that package exec, and tests that
+// swap the store, reach the place without its being public API.
+var PlaceOf func(dataset any) *Place
+
+// Begin starts one command: it returns a context that reports to the observer, and a fresh pool.
+func (p *Place) Begin(ctx context.Context) (context.Context, *memlimit.Pool, error) {
+	if p.Observer != nil {
+		ctx = progress.With(ctx, p.Observer)
+	}
+	pool, err := memlimit.NewPool(p.Limits)
+	return ctx, pool, err
+}

@@ -1,0 +1,98 @@
+// Package value holds single values and the bounds of columns, for statistics and pruning. Rows never pass
+// through it.
+package value
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/decimal128"
+)
+
+// Value is one value of a primitive stored type: nil for null, bool, int64 (integers, days of a date, microseconds
+// of a timestamp), float64, decimal128.Num (unscaled, at the scale of its column) or string (text and binary).
+type Value = any
+
+// Bounds is what is known of a column over some rows. It may be loose, but is never wrong.
+type Bounds struct {
+	// Min and Max enclose every value that is neither null nor NaN. Either is nil when unknown.
+	Min, Max Value
+	// NoNulls and AllNulls are true only when that is certain.
+	NoNulls, AllNulls bool
+	// NoNaN is true when a floating-point column certainly holds no NaN.
+	NoNaN bool
+}
+
+// Exactly returns the bounds of rows that all hold v.
+func Exactly(v Value) Bounds {
+	if v == nil {
+		return Bounds{AllNulls: true, NoNaN: true}
+	}
+	if f, ok := v.(float64); ok && math.IsNaN(f) {
+		return Bounds{NoNulls: true}
+	}
+	return Bounds{Min: v, Max: v, NoNulls: true, NoNaN: true}
+}
+
+// At returns a value of an array of a primitive stored type. It shares no memory with the array.
+func At(column arrow.Array, row int) Value {
+	if column.IsNull(row) {
+		return nil
+	}
+	switch column := column.(type) {
+	case *array.Null:
+		return nil
+	case *array.Boolean:
+		return column.Value(row)
+	case *array.Int8:
+		return int64(column.Value(row))
+	case *array.Int16:
+		return int64(column.Value(row))
+	case *array.Int32:
+		return int64(column.Value(row))
+	case *array.Int64:
+		return column.Value(row)
+	case *array.Date32:
+		return int64(column.Value(row))
+	case *array.Timestamp:
+		return int64(column.Value(row))
+	case *array.Float32:
+		return float64(column.Value(row))
+	case *array.Float64:
+		return column.Value(row)
+	case *array.Decimal128:
+		return column.Value(row)
+	case *array.String:
+		return strings.Clone(column.Value(row))
+	case *array.Binary:
+		return string(column.Value(row))
+	}
+	panic(fmt.Sprintf("%s is not a primitive stored type", column.DataType()))
+}
+
+// Compare orders two non-null values of one column. As in SQL, NaN is the greatest number and -0 equals 0.
+func Compare(a, b Value) int {
+	switch a := a.(type) {
+	case int64:
+		return cmp.Compare(a, b.(int64))
+	case string:
+		return strings.Compare(a, b.(string))
+	case float64:
+		return -cmp.Compare(-a, -b.(float64)) // cmp puts NaN first
+	case decimal128.Num:
+		return a.Cmp(b.(decimal128.Num))
+	case bool:
+		switch {
+		case a == b.(bool):
+			return 0
+		case a:
+			return 1
+		}
+		return -1
+	}
+	panic(fmt.Sprintf("%T is not a value", a))
+}

@@ -1,0 +1,62 @@
+// Package exec runs merges.
+package exec
+
+import "mergeinsert/pkg/plan"
+
+// Result is what a merge did.
+type Result struct {
+	// Version is the version that the merge committed, or else the one that it read.
+	Version   int64 `json:"version"`
+	Committed bool  `json:"committed"`
+	Created   bool  `json:"created"`
+
+	SourceRows        int64 `json:"source_rows"`
+	Inserted          int64 `json:"inserted"`
+	Updated           int64 `json:"updated"`
+	Deleted           int64 `json:"deleted"`
+	SkippedDuplicates int64 `json:"skipped_duplicates"`
+
+	FilesScanned  int   `json:"files_scanned"`
+	FilesAdded    int   `json:"files_added"`
+	FilesRemoved  int   `json:"files_removed"`
+	BytesRead     int64 `json:"bytes_read"`
+	BytesWritten  int64 `json:"bytes_written"`
+	Requests      int64 `json:"requests"`
+	SpillBytes    int64 `json:"spill_bytes"`
+	PeakPoolBytes int64 `json:"peak_pool_bytes"`
+
+	Attempts   int     `json:"attempts"`
+	TxnSkipped bool    `json:"txn_skipped"`
+	Seconds    float64 `json:"seconds"`
+
+	// Hints are advice for people; their wording may change.
+	Hints []string `json:"hints,omitempty"`
+}
+
+// Changed reports whether any row was inserted, updated or deleted.
+func (r *Result) Changed() bool { return r.Inserted+r.Updated+r.Deleted > 0 }
+
+// Analysis is a merge that ran without writing.
+type Analysis struct {
+	// Plan holds what each operator did.
+	Plan *plan.Plan
+	// Result has the counts of rows that the merge would report.
+	Result  Result
+	Samples []Sample
+}
+
+// Sample is one row that a merge would change.
+type Sample struct {
+	Action plan.Action `json:"action"`
+	// Key is the key, as "id=7".
+	Key string `json:"key"`
+	// Columns are those that an update alters, or all the columns of an inserted or deleted row.
+	Columns []SampleColumn `json:"columns"`
+}
+
+// SampleColumn is the old and the new value of a column, as text. Null, and a row that is not there, are nil.
+type SampleColumn struct {
+	Name string  `json:"name"`
+	Old  *string `json:"old"`
+	New  *string `json:"new"`
+}

@@ -1,0 +1,4 @@
+package plan
+
+// String draws the plan as a tree.
+func (p *Plan) String() string { panic("todo") }

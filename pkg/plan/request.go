@@ -1,0 +1,149 @@
+// Package plan describes a merge: the [Request] that asks for one, and the [Plan] that carries it out. Both are
+// plain values. Package exec turns one into the other, and runs it.
+package plan
+
+import (
+	"io"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"mergeinsert/pkg/storage"
+)
+
+// Request is a merge. Each field has the meaning of the flag of the same name, and its zero value is the flag's
+// default.
+type Request struct {
+	Source Source
+	// On is the key. Empty means the key that the dataset was created with.
+	On []string
+
+	WhenMatched            []Clause
+	WhenNotMatched         []Clause
+	WhenNotMatchedBySource []Clause
+
+	Dedupe   Dedupe
+	DedupeBy []string
+	NullKeys NullKeys
+
+	Rename      []Rename
+	Derive      []Assignment
+	Exclude     []string
+	TargetWhere string
+	NewColumns  NewColumns
+
+	MaxDelete        *MaxDelete
+	AllowEmptySource bool
+	NoCreate         bool
+	Txn              *Txn
+	UseIndex         UseIndex
+
+	// Retry is nil for 10 retries within 30 seconds.
+	Retry *Retry
+	// Settings are remembered by a dataset that the merge creates. An existing dataset must agree with them, except
+	// for the write mode, which applies to this merge alone.
+	Settings storage.Settings
+	// SparkRemote, an sc://HOST:PORT address, runs the merge on a Spark Connect server if Engine is EngineSpark.
+	Engine      Engine
+	SparkRemote string
+}
+
+// Source is the rows to merge: those of Paths in order, or those of Reader.
+type Source struct {
+	// Paths are files, directories, globs, datasets, s3:// URLs, or "-" for Stdin.
+	Paths  []string
+	Stdin  io.Reader
+	Reader array.RecordReader
+
+	// Format is parquet, arrow, csv, tsv or jsonl; empty lets the content decide.
+	Format       string
+	UnionColumns bool
+	// ColumnTypes gives types, by name, to columns that the table lacks.
+	ColumnTypes        map[string]string
+	TruncateTimestamps bool
+
+	// These settle what a text source leaves open. Each is detected when left out.
+	Delimiter   string
+	Encoding    string
+	SkipRows    *int
+	NullText    []string
+	DecimalMark string
+	DateOrder   string
+	TimeZone    string
+}
+
+// Rename gives a source column another name.
+type Rename struct{ Old, New string }
+
+// MaxDelete refuses a merge that would delete more than Limit rows, or more than Limit percent of them.
+type MaxDelete struct {
+	Limit   float64
+	Percent bool
+}
+
+// Txn makes a merge do nothing if App has already committed Version or a higher one.
+type Txn struct {
+	App     string
+	Version int64
+}
+
+// Retry bounds how often, and for how long, a merge that lost a race runs again.
+type Retry struct {
+	Retries int
+	Timeout time.Duration
+}
+
+// The defaults of Retry.
+const (
+	DefaultRetries      = 10
+	DefaultRetryTimeout = 30 * time.Second
+)
+
+// Dedupe says what a key repeated in the source does. The default is DedupeFail, or DedupeLast with DedupeBy.
+type Dedupe string
+
+// The modes of Dedupe.
+const (
+	DedupeFail  Dedupe = "fail"
+	DedupeFirst Dedupe = "first"
+	DedupeLast  Dedupe = "last"
+)
+
+// NullKeys says what a key with a null part matches. The default is NullKeysDistinct.
+type NullKeys string
+
+// The modes of NullKeys.
+const (
+	NullKeysDistinct NullKeys = "distinct"
+	NullKeysMatch    NullKeys = "match"
+	NullKeysFail     NullKeys = "fail"
+)
+
+// NewColumns says what becomes of source columns that the table lacks. The default is NewColumnsFail.
+type NewColumns string
+
+// The modes of NewColumns.
+const (
+	NewColumnsFail   NewColumns = "fail"
+	NewColumnsAdd    NewColumns = "add"
+	NewColumnsIgnore NewColumns = "ignore"
+)
+
+// UseIndex says when a key index replaces a scan of the keys. The default is UseIndexAuto.
+type UseIndex string
+
+// The modes of UseIndex.
+const (
+	UseIndexAuto   UseIndex = "auto"
+	UseIndexAlways UseIndex = "always"
+	UseIndexNever  UseIndex = "never"
+)
+
+// Engine says where a merge runs. The default is EngineLocal.
+type Engine string
+
+// The engines.
+const (
+	EngineLocal Engine = "local"
+	EngineSpark Engine = "spark"
+)

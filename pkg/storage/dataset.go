@@ -1,0 +1,53 @@
+// Package storage reads and maintains datasets: Delta Lake tables on local disk or in S3.
+package storage
+
+import (
+	"context"
+
+	"mergeinsert/internal/blob"
+	"mergeinsert/internal/progress"
+	"mergeinsert/internal/table"
+	"mergeinsert/pkg/memlimit"
+)
+
+// Dataset is a place where a table is, or will be. Each of its methods reads the log afresh and has a pool of its
+// own, so it is safe for concurrent use and needs no closing.
+type Dataset struct {
+	place table.Place
+}
+
+// Options are the choices for the work on a dataset.
+type Options struct {
+	Limits memlimit.Limits
+	// Observer, if set, hears of progress and warnings.
+	Observer Observer
+}
+
+// Observer is told what a command is doing. Its methods are called concurrently, and must be quick.
+type Observer interface {
+	// Phase starts a step of total rows, or of an unknown number if total is 0.
+	Phase(name string, total int64)
+	// Advance reports more rows done in the current step.
+	Advance(rows int64)
+	// Warn reports a trouble that does not fail the command.
+	Warn(message string)
+}
+
+// Open returns the dataset at a local path or an s3://bucket/prefix URL. It need not exist yet.
+func Open(ctx context.Context, location string, options Options) (*Dataset, error) {
+	if _, err := memlimit.NewPool(options.Limits); err != nil {
+		return nil, err
+	}
+	store, err := blob.Open(ctx, location, nil)
+	if err != nil {
+		return nil, err
+	}
+	return &Dataset{table.Place{Store: store, Limits: options.Limits, Observer: progress.Observer(options.Observer)}}, nil
+}
+
+// Location returns where the dataset is.
+func (d *Dataset) Location() string { return d.place.Store.Location() }
+
+func init() {
+	table.PlaceOf = func(dataset any) *table.Place { return &dataset.(*Dataset).place }
+}
