@@ -15,6 +15,9 @@ type Store interface {
 	Open(ctx context.Context, name string, size int64) (Reader, error)
 	// Create starts a file under a name that no other writer uses, and makes its folders.
 	Create(ctx context.Context, name string) (Writer, error)
+	// CreateVolatile is Create for a file that can be rebuilt. The file appears whole when it is closed, but Sync
+	// leaves it out, so a crash of the machine may lose or tear it.
+	CreateVolatile(ctx context.Context, name string) (Writer, error)
 	// Sync returns once every file whose Writer was closed is durable, its name too.
 	Sync(ctx context.Context) error
 	// PutIfAbsent writes a whole file atomically and durably, or returns fs.ErrExist if the name is taken. After any
@@ -42,6 +45,8 @@ type Info struct {
 	Size     int64
 	Modified time.Time
 	ETag     string // empty on local disk
+	// Link marks a symbolic link in a listing. Size and Modified are then the link's own; Stat follows it.
+	Link bool
 }
 
 // ListOptions narrows a listing.

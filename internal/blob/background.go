@@ -1,0 +1,87 @@
+package blob
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+)
+
+// background finishes closed files while their writers go on to the next.
+type background struct {
+	slots chan struct{}
+
+	mu sync.Mutex
+	// jobs has the files that are not durable yet. One that failed stays until it is deleted: the store may serve
+	// several commands, and the failure must reach the one that wrote the file.
+	jobs map[string]*job
+}
+
+type job struct {
+	done chan struct{}
+	err  error
+}
+
+func newBackground(atOnce int) *background {
+	return &background{slots: make(chan struct{}, atOnce), jobs: map[string]*job{}}
+}
+
+// run starts to finish a file, once fewer than the limit are under way.
+func (b *background) run(name string, finish func() error) {
+	b.slots <- struct{}{}
+	started := &job{done: make(chan struct{})}
+	b.mu.Lock()
+	b.jobs[name] = started
+	b.mu.Unlock()
+	go func() {
+		if started.err = finish(); started.err == nil {
+			b.drop(name, started)
+		}
+		close(started.done)
+		<-b.slots
+	}()
+}
+
+func (b *background) drop(name string, finished *job) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.jobs[name] == finished {
+		delete(b.jobs, name)
+	}
+}
+
+// wait returns once the files that were closed so far are finished.
+func (b *background) wait(ctx context.Context) error {
+	b.mu.Lock()
+	jobs := slices.Collect(maps.Values(b.jobs))
+	b.mu.Unlock()
+	for _, each := range jobs {
+		if err := each.wait(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *background) find(name string) *job {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.jobs[name]
+}
+
+// forget waits for a file that is about to be deleted, and drops its failure.
+func (b *background) forget(name string) {
+	if pending := b.find(name); pending != nil {
+		<-pending.done
+		b.drop(name, pending)
+	}
+}
+
+func (j *job) wait(ctx context.Context) error {
+	select {
+	case <-j.done:
+		return j.err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
