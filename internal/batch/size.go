@@ -1,0 +1,46 @@
+package batch
+
+import "github.com/apache/arrow-go/v18/arrow"
+
+// Bytes returns the size of the values that a column or a slice of one holds.
+func Bytes(column arrow.Array) int { return RangeBytes(column, 0, column.Len()) }
+
+// RangeBytes is Bytes for n rows of a column, from row on.
+func RangeBytes(column arrow.Array, row, n int) int { return rangeBytes(column.Data(), row, n) }
+
+// RowsBytes is Bytes for every column.
+func RowsBytes(rows arrow.RecordBatch) int {
+	total := 0
+	for _, column := range rows.Columns() {
+		total += Bytes(column)
+	}
+	return total
+}
+
+func rangeBytes(data arrow.ArrayData, row, n int) int {
+	if n == 0 {
+		return 0
+	}
+	const offsetWidth = 4
+	v, total := viewOf(data), 0
+	if v.valid != nil {
+		total = bitmapBytes(n)
+	}
+	switch v.layout {
+	case layoutBits:
+		total += bitmapBytes(n)
+	case layoutFixed:
+		total += n * v.width
+	case layoutBytes:
+		_, size := v.extent(row, n)
+		total += n*offsetWidth + size
+	case layoutList:
+		start, size := v.extent(row, n)
+		total += n*offsetWidth + rangeBytes(v.children[0], start, size)
+	case layoutStruct:
+		for _, child := range v.children {
+			total += rangeBytes(child, v.offset+row, n)
+		}
+	}
+	return total
+}
