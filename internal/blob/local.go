@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 
 	"mergeinsert/pkg/errs"
@@ -20,6 +21,7 @@ import (
 type local struct {
 	location string
 	root     string // absolute
+	madeRoot atomic.Bool
 	syncer   *syncer
 }
 
@@ -124,16 +126,31 @@ func (l *local) Delete(ctx context.Context, name string) error {
 	if _, err := l.begin(ctx, name); err != nil {
 		return err
 	}
-	root, err := os.OpenRoot(l.root)
-	if err == nil {
-		err = root.Remove(name)
-		_ = root.Close()
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	l.syncer.forget(name)
+	if err := l.remove(name); !errors.Is(err, fs.ErrNotExist) {
 		return l.fail("delete", name, err)
 	}
-	l.syncer.forget(name)
 	return nil
+}
+
+// remove deletes a file and the folders that it leaves empty; the root too, if this store made it.
+func (l *local) remove(name string) error {
+	folder := path.Dir(name)
+	err := l.inRoot(func(root *os.Root) error {
+		if err := root.Remove(name); err != nil {
+			return err
+		}
+		for ; folder != "."; folder = path.Dir(folder) {
+			if info, err := root.Lstat(folder); err != nil || !info.IsDir() || root.Remove(folder) != nil {
+				break
+			}
+		}
+		return nil
+	})
+	if err == nil && folder == "." && l.madeRoot.Load() {
+		_ = syscall.Rmdir(l.root)
+	}
+	return err
 }
 
 func (l *local) List(ctx context.Context, folder string, options ListOptions, visit func(Info) error) error {

@@ -19,7 +19,8 @@ const (
 	// writeBackBytes is how much is written before the disk is told to start on it, so that little is left to sync.
 	writeBackBytes = 2 << 20
 	// copyStepBytes bounds one copy in the kernel, so that cancellation and write-back get their turns.
-	copyStepBytes = 8 << 20
+	copyStepBytes  = 8 << 20
+	folderAttempts = 100
 )
 
 // IsTemporary reports whether a file is one that a store writes before giving it its name. An old one was left by
@@ -70,7 +71,8 @@ func (l *local) create(ctx context.Context, name, draft string) (*fileWriter, er
 		return err
 	}
 	err := l.inRoot(open)
-	if errors.Is(err, fs.ErrNotExist) {
+	// A delete may remove the folder again, while it is still empty.
+	for attempt := 0; errors.Is(err, fs.ErrNotExist) && attempt < folderAttempts; attempt++ {
 		if err = l.makeFolder(path.Dir(name)); err == nil {
 			err = l.inRoot(open)
 		}
@@ -95,8 +97,11 @@ func (l *local) makeFolder(folder string) error {
 			break
 		}
 	}
-	if err := os.MkdirAll(l.root, 0o777); err != nil {
-		return err
+	if existing != l.root {
+		if err := os.MkdirAll(l.root, 0o777); err != nil {
+			return err
+		}
+		l.madeRoot.Store(true)
 	}
 	if err := l.inRoot(func(root *os.Root) error { return root.MkdirAll(folder, 0o777) }); err != nil {
 		return err
@@ -155,12 +160,8 @@ func (w *fileWriter) Abort() {
 	if w.file != nil {
 		_ = w.file.Close()
 		w.file = nil
-		w.removeDraft()
+		_ = w.store.remove(w.draft)
 	}
-}
-
-func (w *fileWriter) removeDraft() {
-	_ = w.store.inRoot(func(root *os.Root) error { return root.Remove(w.draft) })
 }
 
 // publish closes the file and moves it from its temporary name to its own.
@@ -171,7 +172,7 @@ func (w *fileWriter) publish(move func(root *os.Root, from, to string) error) er
 		err = w.store.inRoot(func(root *os.Root) error { return move(root, w.draft, w.name) })
 	}
 	if err != nil {
-		w.removeDraft()
+		_ = w.store.remove(w.draft)
 	}
 	return w.store.fail("create", w.name, err)
 }

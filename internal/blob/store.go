@@ -30,7 +30,8 @@ type Store interface {
 	// List passes the files in a folder ("" is the root) to visit, sorted by name. A missing folder is empty.
 	// Links are not followed. An error from visit ends the listing; fs.SkipAll ends it without one.
 	List(ctx context.Context, folder string, options ListOptions, visit func(Info) error) error
-	// Delete removes a file. A missing file is no error. It never follows a link out of the root.
+	// Delete removes a file, and the folders that it leaves empty. A missing file is no error. It never follows a
+	// link out of the root.
 	Delete(ctx context.Context, name string) error
 	// Location returns the root as a user would write it, for messages.
 	Location() string
