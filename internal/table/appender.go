@@ -1,0 +1,110 @@
+package table
+
+import (
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"mergeinsert/internal/deltalog"
+	"mergeinsert/internal/parquetio"
+)
+
+// A row group of a user's file is copied only if it is about as large as one that we would write.
+const (
+	leastCopiedRows  = 16 << 10
+	leastCopiedBytes = 4 << 20
+	mostCopiedRows   = 512 << 10
+)
+
+// Appender writes new rows to new files of about the target size. It belongs to one goroutine; a commit may have
+// one for each worker. Rows of a partitioned table are gathered, spilling, and written partition by partition when
+// the commit is made, so that any number of partitions takes few files and little memory.
+type Appender struct {
+	stream *stream
+	// One of these is set: files when every row goes to one partition.
+	files  *series
+	router *router
+}
+
+// NewAppender returns an appender.
+func (x *Txn) NewAppender() *Appender { return x.data.newAppender() }
+
+// NewAppenderBeside returns an appender for rows that all belong in the partition of a file. It gathers nothing.
+func (x *Txn) NewAppenderBeside(file *deltalog.File) *Appender {
+	return &Appender{stream: x.data, files: &series{stream: x.data, partition: x.table.layout.partitionOfFile(file)}}
+}
+
+func (s *stream) newAppender() *Appender {
+	if s.gathered == nil {
+		return &Appender{stream: s, files: &series{stream: s}}
+	}
+	return &Appender{stream: s, router: newRouter(s.gathered)}
+}
+
+// Append takes rows, with an array for each column of the table, and keeps no reference to them.
+func (a *Appender) Append(columns []arrow.Array) error {
+	layout := a.stream.layout
+	inFiles := pick(columns, layout.inFiles)
+	switch {
+	case inFiles[0].Len() == 0:
+		return nil
+	case a.router != nil:
+		return a.router.route(pick(columns, layout.partition), inFiles)
+	}
+	return a.files.write(inFiles)
+}
+
+// AppendGroup appends a row group of a user's file by copying its pages, once validated. from gives the file's
+// column, or -1, for each column of the table. It returns false, having done nothing, if that would not pay or the
+// layout, the rules or the partitioning of the table rule it out.
+func (a *Appender) AppendGroup(file *parquetio.File, group int, from []int) (bool, error) {
+	x, layout, rows := a.stream.txn, a.stream.layout, file.Groups()[group]
+	tooSmall := rows.Rows < leastCopiedRows && rows.CompressedBytes < leastCopiedBytes
+	tooLarge := rows.Rows > mostCopiedRows || rows.CompressedBytes > x.table.Settings.TargetFileSize
+	if tooSmall || tooLarge || len(layout.partition) > 0 || len(layout.inFiles) < len(from) {
+		return false, nil
+	}
+	if rules, err := x.table.Rules(); err != nil || !rules.Empty() {
+		return false, err
+	}
+	columns := make([]parquetio.SpliceColumn, len(from))
+	for column, at := range from {
+		if at >= 0 && !arrow.TypeEqual(file.Schema().Field(at).Type, layout.logical.Field(column).Type) {
+			return false, nil
+		}
+		columns[column].From = at
+	}
+	writer, err := a.files.writer()
+	if err != nil {
+		return false, err
+	}
+	splice := parquetio.Splice{From: file, Start: rows.Start, End: rows.Start + rows.Rows, Columns: columns, Validate: true}
+	if err := writer.Splice(x.ctx, splice); err != nil {
+		return false, err
+	}
+	return true, a.files.rollIfFull()
+}
+
+// AppendRange appends the rows from start up to end, less those in drop, of a file of the table as a row group of
+// their own, copying what it can. They lie in one row group. The appender must be beside the file.
+func (a *Appender) AppendRange(file *DataFile, start, end int64, drop []int64) error {
+	columns, err := file.spliceColumns()
+	if err != nil {
+		return err
+	}
+	writer, err := a.files.writer()
+	if err != nil {
+		return err
+	}
+	splice := parquetio.Splice{From: file.parquet, Start: start, End: end, Drop: drop, Columns: columns}
+	if err := writer.Splice(a.stream.txn.ctx, splice); err != nil {
+		return err
+	}
+	return a.files.rollIfFull()
+}
+
+// Close finishes the open file.
+func (a *Appender) Close() error {
+	if a.router != nil {
+		return a.router.close()
+	}
+	return a.files.close()
+}

@@ -1,0 +1,121 @@
+package table
+
+import (
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"mergeinsert/internal/batch"
+	"mergeinsert/internal/parquetio"
+	"mergeinsert/internal/value"
+)
+
+// cursor gives the batches of a Parquet cursor the columns of the table.
+type cursor struct {
+	batch.Cursor
+	schema  *arrow.Schema
+	columns []cursorColumn
+}
+
+// cursorColumn is a column that is read, or else one with a single value: of the partition, or null.
+type cursorColumn struct {
+	read     int // in the batches of the file, or -1
+	convert  converter
+	constant constant
+}
+
+// Cursor reads columns in the table's types, deleted rows too. With reuse, each batch may overwrite the one before.
+func (f *DataFile) Cursor(columns []int, reuse bool) (batch.Cursor, error) {
+	pool := f.table.Pool
+	c := &cursor{columns: make([]cursorColumn, len(columns))}
+	fields := make([]arrow.Field, len(columns))
+	var read []int
+	constantBytes := 1
+	for i, column := range columns {
+		fields[i] = f.layout.logical.Field(column)
+		var err error
+		if c.columns[i], err = f.cursorColumn(column, &read); err != nil {
+			return nil, err
+		}
+		if c.columns[i].read < 0 {
+			constantBytes += c.columns[i].constant.rowBytes()
+		}
+	}
+	c.schema = arrow.NewSchema(fields, nil)
+	rows := max(min(pool.BatchRows(), pool.BatchBytes()/constantBytes), 1)
+	var err error
+	if c.Cursor, err = f.parquet.Cursor(read, parquetio.ReadOptions{BatchRows: rows, BatchBytes: pool.BatchBytes(), Reuse: reuse}); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// cursorColumn adds what the column needs of the file to read.
+func (f *DataFile) cursorColumn(column int, read *[]int) (c cursorColumn, err error) {
+	if at := f.from[column]; at >= 0 {
+		if !slices.Contains(*read, at) {
+			*read = append(*read, at)
+		}
+		c.read = slices.Index(*read, at)
+		c.convert, err = f.converter(column)
+		return c, err
+	}
+	c = cursorColumn{read: -1, constant: constant{dataType: f.layout.logical.Field(column).Type}}
+	if f.layout.isPartition(column) {
+		c.constant.value, err = f.layout.partitionValue(f.Entry, column)
+	}
+	return c, err
+}
+
+func (c *cursor) Next(limit int) (arrow.RecordBatch, error) { return c.complete(c.Cursor.Next(limit)) }
+
+func (c *cursor) Take(rows []int64) (arrow.RecordBatch, error) {
+	return c.complete(c.Cursor.Take(rows))
+}
+
+func (c *cursor) complete(read arrow.RecordBatch, err error) (arrow.RecordBatch, error) {
+	if err != nil {
+		return nil, err
+	}
+	arrays := make([]arrow.Array, len(c.columns))
+	for i := range c.columns {
+		switch column := &c.columns[i]; {
+		case column.read < 0:
+			arrays[i] = column.constant.rows(int(read.NumRows()))
+		case column.convert == nil:
+			arrays[i] = read.Column(column.read)
+		default:
+			if arrays[i], err = column.convert(read.Column(column.read)); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return array.NewRecordBatch(c.schema, arrays, read.NumRows()), nil
+}
+
+// constant makes arrays of one repeated value, which share their memory.
+type constant struct {
+	dataType arrow.DataType
+	value    value.Value
+	longest  arrow.Array
+}
+
+func (c *constant) rows(n int) arrow.Array {
+	if c.longest == nil || c.longest.Len() < n {
+		if c.value == nil {
+			c.longest = batch.Nulls(c.dataType, n)
+		} else {
+			c.longest = batch.Repeat(c.dataType, c.value, n)
+		}
+	}
+	if c.longest.Len() == n {
+		return c.longest
+	}
+	return array.NewSlice(c.longest, 0, int64(n))
+}
+
+func (c *constant) rowBytes() int {
+	text, _ := c.value.(string)
+	return len(text) + 8
+}

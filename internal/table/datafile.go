@@ -1,0 +1,131 @@
+package table
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"mergeinsert/internal/blob"
+	"mergeinsert/internal/cast"
+	"mergeinsert/internal/deltalog"
+	"mergeinsert/internal/parquetio"
+	"mergeinsert/internal/schema"
+	"mergeinsert/pkg/errs"
+)
+
+// DataFile is an open data file. It is safe for concurrent use. Rows are physical: deleted ones count.
+type DataFile struct {
+	Entry *deltalog.File
+
+	table   *Table
+	layout  *layout
+	name    string
+	reader  blob.Reader
+	parquet *parquetio.File
+	// fields are the columns of the file, and from gives, for each column of the table, its place among them or -1.
+	fields []arrow.Field
+	from   []int
+}
+
+// OpenFile reads the footer of a file. A missing or damaged file is errs.Data; a missing one wraps fs.ErrNotExist.
+func (t *Table) OpenFile(ctx context.Context, file *deltalog.File) (*DataFile, error) {
+	return t.open(ctx, file, t.layout)
+}
+
+// OpenChangeFile is OpenFile for a file of the change feed. It has one more column, the type of each change.
+func (t *Table) OpenChangeFile(ctx context.Context, file *deltalog.File) (*DataFile, error) {
+	return t.open(ctx, file, t.layout.ofChanges())
+}
+
+func (t *Table) open(ctx context.Context, file *deltalog.File, layout *layout) (*DataFile, error) {
+	name, err := file.Name(t.Store)
+	if err != nil {
+		return nil, err
+	}
+	size := file.Size
+	if !blob.IsRemote(t.Store.Location()) {
+		size = blob.UnknownSize // asking is cheap here
+	}
+	f := &DataFile{Entry: file, table: t, layout: layout, name: name}
+	if f.reader, err = t.Store.Open(ctx, name, size); err == nil {
+		if err = f.readFooter(); err != nil {
+			f.Close()
+		}
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, errs.Data.Errorf("the log of %s names %s, but that %w", t.Store.Location(), name, fs.ErrNotExist)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+func (f *DataFile) readFooter() (err error) {
+	if size := f.reader.Size(); size != f.Entry.Size {
+		return errs.Data.Errorf("%s is damaged: it has %d bytes, but the log says %d", f.name, size, f.Entry.Size)
+	}
+	if f.parquet, err = parquetio.Open(f.reader, f.name); err != nil {
+		return err
+	}
+	if logged := f.Entry.Rows(); logged >= 0 && logged != f.Rows() {
+		return errs.Data.Errorf("%s is damaged: it has %d rows, but the log says %d", f.name, f.Rows(), logged)
+	}
+	if f.layout.mapping != schema.MappingID {
+		f.fields = f.parquet.Schema().Fields()
+	} else {
+		f.fields = f.parquet.SchemaWithIDs().Fields()
+		if !slices.ContainsFunc(f.fields, func(field arrow.Field) bool { return fieldID(field) != "" }) {
+			return errs.Data.Errorf("%s has no field ids, but the table maps its columns by id", f.name)
+		}
+	}
+	f.from = slices.Repeat([]int{-1}, f.layout.logical.NumFields())
+	for i, at := range matchFields(f.layout.mapping, f.layout.file.Fields(), f.fields) {
+		f.from[f.layout.inFiles[i]] = at
+	}
+	return nil
+}
+
+// Close closes the file.
+func (f *DataFile) Close() {
+	_ = f.reader.Close() // it was only read
+}
+
+// Name returns the name of the file in the store.
+func (f *DataFile) Name() string { return f.name }
+
+// Rows returns the number of rows.
+func (f *DataFile) Rows() int64 { return f.parquet.Rows() }
+
+// Groups returns the row groups.
+func (f *DataFile) Groups() []parquetio.Group { return f.parquet.Groups() }
+
+// converter turns what the file holds of a column into the table's type.
+type converter = func(arrow.Array) (arrow.Array, error)
+
+// converter returns nil for a column that the file holds in the table's type.
+func (f *DataFile) converter(column int) (converter, error) {
+	field, at := f.layout.logical.Field(column), f.from[column]
+	renamed := inTableTerms(f.layout.mapping, f.fields[at].Type, f.layout.physical.Field(column).Type, field.Type)
+	if arrow.TypeEqual(renamed, field.Type) && arrow.TypeEqual(f.parquet.Schema().Field(at).Type, field.Type) {
+		return nil, nil
+	}
+	misfit := func(err error) error {
+		return errs.Data.Errorf("%s does not fit the table: column %q: %v", f.name, field.Name, err)
+	}
+	if err := cast.Check(renamed, field.Type); err != nil {
+		return nil, misfit(err)
+	}
+	return func(read arrow.Array) (arrow.Array, error) {
+		// Delta has no nanoseconds: every reader cuts those of a data file.
+		converted, err := cast.To(array.MakeFromData(retyped(read.Data(), renamed)), field.Type, cast.Options{TruncateTimestamps: true})
+		if err != nil {
+			return nil, misfit(err)
+		}
+		return converted, nil
+	}, nil
+}

@@ -1,0 +1,120 @@
+package table
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"mergeinsert/internal/deltalog"
+	"mergeinsert/internal/names"
+	"mergeinsert/internal/schema"
+	"mergeinsert/internal/value"
+	"mergeinsert/pkg/errs"
+)
+
+// layout says where each column of a table lives: in the files, or in the partition values of the log.
+type layout struct {
+	logical, physical *arrow.Schema
+	mapping           schema.Mapping
+	partition         []int
+	// inFiles are the columns that files hold, and file is their schema. Partition and void columns are left out.
+	inFiles []int
+	file    *arrow.Schema
+}
+
+func newLayout(columns *schema.Schema, partitionBy []string) (*layout, error) {
+	l := &layout{logical: columns.Arrow(), physical: columns.Physical(), mapping: columns.Mapping()}
+	known := names.Of(l.logical.Fields())
+	for _, name := range partitionBy {
+		column := names.Find(known, name)
+		if column < 0 {
+			return nil, errs.Data.Errorf("the log is damaged: partition column %q is not in the schema", name)
+		}
+		if dataType := l.logical.Field(column).Type; arrow.IsNested(dataType.ID()) {
+			return nil, errs.Unsupported.Errorf("partition column %q has the nested type %s", name, dataType)
+		}
+		l.partition = append(l.partition, column)
+	}
+	l.placeColumns()
+	return l, nil
+}
+
+func (l *layout) placeColumns() {
+	var fields []arrow.Field
+	for column, field := range l.physical.Fields() {
+		if !l.isPartition(column) && field.Type.ID() != arrow.NULL {
+			l.inFiles = append(l.inFiles, column)
+			fields = append(fields, field)
+		}
+	}
+	l.file = arrow.NewSchema(fields, nil)
+}
+
+// ofChanges returns the layout of change files, whose last column is the type of the change.
+func (l *layout) ofChanges() *layout {
+	changeType := arrow.Field{Name: ChangeTypeColumn, Type: arrow.BinaryTypes.String, Nullable: true}
+	changes := &layout{
+		logical:   arrow.NewSchema(append(l.logical.Fields(), changeType), nil),
+		physical:  arrow.NewSchema(append(l.physical.Fields(), changeType), nil),
+		mapping:   l.mapping,
+		partition: l.partition,
+	}
+	changes.placeColumns()
+	return changes
+}
+
+func (l *layout) isPartition(column int) bool { return slices.Contains(l.partition, column) }
+
+// checkStorable refuses a schema that no Parquet file can hold.
+func (l *layout) checkStorable() error {
+	if len(l.inFiles) == 0 {
+		return errs.Unsupported.Errorf("every column is a partition column or void, so no data file can be written")
+	}
+	for _, column := range l.inFiles {
+		if field := l.logical.Field(column); holdsVoid(field.Type) {
+			return errs.Unsupported.Errorf("column %q has a part of type void, which cannot be written", field.Name)
+		}
+	}
+	return nil
+}
+
+func holdsVoid(dataType arrow.DataType) bool {
+	nested, ok := dataType.(arrow.NestedType)
+	if !ok {
+		return dataType.ID() == arrow.NULL
+	}
+	return slices.ContainsFunc(nested.Fields(), func(field arrow.Field) bool { return holdsVoid(field.Type) })
+}
+
+// partitionText returns what the log says of a partition column of a file; nil is null.
+func (l *layout) partitionText(file *deltalog.File, column int) *string {
+	logged, name := file.PartitionValues(), l.physical.Field(column).Name
+	if text, ok := logged[name]; ok {
+		return text
+	}
+	for other, text := range logged {
+		if strings.EqualFold(other, name) {
+			return text
+		}
+	}
+	return nil
+}
+
+func (l *layout) partitionValue(file *deltalog.File, column int) (value.Value, error) {
+	field := l.logical.Field(column)
+	v, err := deltalog.ParsePartitionValue(l.partitionText(file, column), field.Type)
+	if err != nil {
+		return nil, errs.Data.Errorf("the log is damaged: partition column %q of %s: %w", field.Name, file.Path, err)
+	}
+	return v, nil
+}
+
+// pick returns some of the columns.
+func pick[T any](all []T, columns []int) []T {
+	picked := make([]T, len(columns))
+	for i, column := range columns {
+		picked[i] = all[column]
+	}
+	return picked
+}

@@ -1,0 +1,87 @@
+package table
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"mergeinsert/internal/names"
+	"mergeinsert/internal/parquetio"
+	"mergeinsert/internal/schema"
+)
+
+// matchFields returns, for each physical field of the table, its position among the fields of a file, or -1.
+func matchFields(mapping schema.Mapping, physical, inFile []arrow.Field) []int {
+	fileNames := names.Of(inFile)
+	found := make([]int, len(physical))
+	next := 0 // files nearly always keep the table's order
+	for i, field := range physical {
+		switch id := fieldID(field); {
+		case mapping == schema.MappingID && id != "":
+			found[i] = slices.IndexFunc(inFile, func(other arrow.Field) bool { return fieldID(other) == id })
+		case next < len(fileNames) && fileNames[next] == field.Name:
+			found[i] = next
+		default:
+			found[i] = names.Find(fileNames, field.Name)
+		}
+		next = max(next, found[i]+1)
+	}
+	return found
+}
+
+func fieldID(field arrow.Field) string {
+	id, _ := field.Metadata.GetValue(parquetio.FieldIDKey)
+	return id
+}
+
+// inTableTerms returns the type of a file's column with the table's logical names and time zones. It has the same
+// memory layout, so an array takes it without copying, and a cast by name does the rest.
+func inTableTerms(mapping schema.Mapping, inFile, physical, logical arrow.DataType) arrow.DataType {
+	if inFile.ID() != logical.ID() {
+		return inFile
+	}
+	switch inFile := inFile.(type) {
+	case *arrow.TimestampType:
+		// INT96 and old writers do not say whether a time has a zone; the table does.
+		return &arrow.TimestampType{Unit: inFile.Unit, TimeZone: logical.(*arrow.TimestampType).TimeZone}
+	case *arrow.ListType:
+		return arrow.ListOf(inTableTerms(mapping, inFile.Elem(), physical.(*arrow.ListType).Elem(), logical.(*arrow.ListType).Elem()))
+	case *arrow.MapType:
+		physical, logical := physical.(*arrow.MapType), logical.(*arrow.MapType)
+		return arrow.MapOf(
+			inTableTerms(mapping, inFile.KeyType(), physical.KeyType(), logical.KeyType()),
+			inTableTerms(mapping, inFile.ItemType(), physical.ItemType(), logical.ItemType()))
+	case *arrow.StructType:
+		return structInTableTerms(mapping, inFile, physical.(*arrow.StructType), logical.(*arrow.StructType))
+	}
+	return inFile
+}
+
+func structInTableTerms(mapping schema.Mapping, inFile, physical, logical *arrow.StructType) arrow.DataType {
+	fields := inFile.Fields()
+	renamed := make([]arrow.Field, len(fields))
+	for i, field := range fields {
+		// A dropped field may have the name of one that was added since.
+		renamed[i] = arrow.Field{Name: fmt.Sprintf("\x00dropped %d", i), Type: field.Type, Nullable: true}
+	}
+	for i, at := range matchFields(mapping, physical.Fields(), fields) {
+		if at >= 0 {
+			renamed[at].Name = logical.Field(i).Name
+			renamed[at].Type = inTableTerms(mapping, fields[at].Type, physical.Field(i).Type, logical.Field(i).Type)
+		}
+	}
+	return arrow.StructOf(renamed...)
+}
+
+// retyped returns the same buffers under a type with the same memory layout.
+func retyped(data arrow.ArrayData, dataType arrow.DataType) arrow.ArrayData {
+	var children []arrow.ArrayData
+	if nested, ok := dataType.(arrow.NestedType); ok {
+		for i, field := range nested.Fields() {
+			children = append(children, retyped(data.Children()[i], field.Type))
+		}
+	}
+	return array.NewData(dataType, data.Len(), data.Buffers(), children, data.NullN(), data.Offset())
+}

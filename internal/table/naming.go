@@ -1,0 +1,104 @@
+package table
+
+import (
+	"fmt"
+	"path"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/google/uuid"
+	"github.com/zeebo/xxh3"
+
+	"mergeinsert/internal/deltalog"
+)
+
+// Our files are named part-00012-<uuid of the commit>-mi.parquet, or cdc-... under _change_data/.
+const (
+	dataPrefix   = "part-"
+	changePrefix = "cdc-"
+	nameSuffix   = "-mi.parquet"
+	changeFolder = "_change_data/"
+)
+
+// IsOurFile reports whether a name in the store is that of a data or change file written by this package.
+func IsOurFile(name string) bool {
+	rest, ours := strings.CutSuffix(path.Base(name), nameSuffix)
+	if !ours || !strings.HasPrefix(rest, dataPrefix) && !strings.HasPrefix(rest, changePrefix) {
+		return false
+	}
+	parts := strings.SplitN(rest, "-", 3)
+	return len(parts) == 3 && parts[1] != "" && strings.Trim(parts[1], "0123456789") == "" && uuid.Validate(parts[2]) == nil
+}
+
+func fileName(prefix string, number int, commit string) string {
+	return fmt.Sprintf("%s%05d-%s%s", prefix, number, commit, nameSuffix)
+}
+
+// partition is one value of each partition column, as the log holds them. The zero value is that of a table
+// without partitions.
+type partition struct {
+	values map[string]*string
+	folder string
+}
+
+// partitionOf takes a text for each partition column. Where the Hive-style folder would not be safe, its hash
+// stands in for it: readers take the values from the log.
+func (l *layout) partitionOf(texts []*string) partition {
+	if len(texts) == 0 {
+		return partition{}
+	}
+	columns := make([]string, len(texts))
+	values := make(map[string]*string, len(texts))
+	for i, column := range l.partition {
+		columns[i] = l.physical.Field(column).Name
+		values[columns[i]] = texts[i]
+	}
+	folder := deltalog.PartitionFolder(columns, texts)
+	if !isPortable(folder) {
+		folder = fmt.Sprintf("p-%016x/", xxh3.HashString(folder))
+	}
+	return partition{values, folder}
+}
+
+// isPortable reports whether every file system and object store takes a folder, and no tool treats it as hidden.
+func isPortable(folder string) bool {
+	const longestName, longestPath = 255, 600
+	forbidden := func(r rune) bool { return unicode.IsControl(r) || strings.ContainsRune(`<>:"\|?*`, r) }
+	if len(folder) > longestPath || !utf8.ValidString(folder) || strings.ContainsFunc(folder, forbidden) {
+		return false
+	}
+	for name := range strings.SplitSeq(strings.TrimSuffix(folder, "/"), "/") {
+		if name == "" || len(name) > longestName || strings.Trim(name, ". ") != name || name[0] == '_' {
+			return false
+		}
+	}
+	return true
+}
+
+func (l *layout) partitionTexts(file *deltalog.File) []*string {
+	texts := make([]*string, len(l.partition))
+	for i, column := range l.partition {
+		if text := l.partitionText(file, column); text != nil && *text != "" {
+			texts[i] = text
+		}
+	}
+	return texts
+}
+
+func (l *layout) partitionOfFile(file *deltalog.File) partition {
+	return l.partitionOf(l.partitionTexts(file))
+}
+
+// PartitionKey returns a text that two files share only if they are in the same partition.
+func (t *Table) PartitionKey(file *deltalog.File) string {
+	var key []byte
+	for _, text := range t.layout.partitionTexts(file) {
+		if text != nil {
+			key = strconv.AppendQuote(key, *text)
+		}
+		key = append(key, ',')
+	}
+	return string(key)
+}

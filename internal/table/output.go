@@ -1,0 +1,208 @@
+package table
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"mergeinsert/internal/batch"
+	"mergeinsert/internal/blob"
+	"mergeinsert/internal/deltalog"
+	"mergeinsert/internal/parquetio"
+	"mergeinsert/pkg/memlimit"
+)
+
+// The memory of a row group in progress. The allowance covers the least; a large pool pays for more.
+const (
+	leastGroupBytes  = 8 << 20
+	mostGroupBytes   = 64 << 20
+	changeGroupBytes = 4 << 20
+)
+
+// stream is the files of one kind that a commit writes: data files, or change files.
+type stream struct {
+	txn            *Txn
+	layout         *layout
+	folder, prefix string
+	gathered       *gathering
+
+	mu    sync.Mutex
+	files map[int]*deltalog.File // by number
+}
+
+func (x *Txn) newStream(layout *layout, folder, prefix string) *stream {
+	s := &stream{txn: x, layout: layout, folder: folder, prefix: prefix, files: map[int]*deltalog.File{}}
+	if len(layout.partition) > 0 {
+		s.gathered = newGathering(s)
+	}
+	return s
+}
+
+func (s *stream) add(number int, file *deltalog.File) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.files[number] = file
+}
+
+func (s *stream) finished() []*deltalog.File {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	files := make([]*deltalog.File, 0, len(s.files))
+	for _, number := range slices.Sorted(maps.Keys(s.files)) {
+		files = append(files, s.files[number])
+	}
+	return files
+}
+
+func (s *stream) flush() error {
+	if s.gathered == nil {
+		return nil
+	}
+	return s.gathered.flush()
+}
+
+func (s *stream) release() {
+	if s.gathered != nil {
+		s.gathered.release()
+	}
+}
+
+// output is a file that is being written.
+type output struct {
+	stream    *stream
+	partition partition
+	number    int
+	name      string
+	file      blob.Writer
+	parquet   *parquetio.Writer
+	memory    *memlimit.Reservation
+}
+
+// start opens a file. like is the file that will be spliced into it, or nil.
+func (s *stream) start(p partition, like *parquetio.File) (_ *output, err error) {
+	x, t := s.txn, s.txn.table
+	if err := x.ctx.Err(); err != nil {
+		return nil, err
+	}
+	o := &output{stream: s, partition: p, number: x.nextNumber(), memory: t.Pool.Reserve("row groups")}
+	o.name = s.folder + p.folder + fileName(s.prefix, o.number, x.id)
+	if o.file, err = x.create(o.name); err != nil {
+		return nil, err
+	}
+	x.mu.Lock()
+	x.outputs[o] = struct{}{}
+	x.mu.Unlock()
+	options := parquetio.WriteOptions{Compression: t.Settings.Compression, GroupBytes: leastGroupBytes, Like: like}
+	switch extra := min(t.Pool.Size()/int64(8*t.Pool.Workers()), mostGroupBytes-leastGroupBytes); {
+	case s != x.data:
+		options.GroupBytes = changeGroupBytes
+	case like == nil && extra >= leastGroupBytes/4 && o.memory.TryGrow(extra):
+		options.GroupBytes += int(extra)
+	}
+	if o.parquet, err = parquetio.NewWriter(o.file, s.layout.file, options); err != nil {
+		return nil, err
+	}
+	return o, nil
+}
+
+// finish completes the file and adds it to the commit.
+func (o *output) finish() (*deltalog.File, error) {
+	defer o.release()
+	summary, err := o.parquet.Finish()
+	if err == nil {
+		err = o.file.Close()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("writing %s: %w", o.name, err)
+	}
+	x := o.stream.txn
+	if o.stream != x.data {
+		summary.Columns = nil // the log keeps no statistics of change files
+	}
+	file := deltalog.NewFile(o.name, o.partition.values, summary, x.table.Schema, x.table.Metadata)
+	o.stream.add(o.number, file)
+	return file, nil
+}
+
+func (o *output) release() {
+	o.memory.Release()
+	x := o.stream.txn
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	delete(x.outputs, o)
+}
+
+// series writes the rows of one partition, in order, to files of about the target size.
+type series struct {
+	stream    *stream
+	partition partition
+	current   *output
+}
+
+// write takes the columns that files hold.
+func (s *series) write(columns []arrow.Array) error {
+	rows, size := int64(columns[0].Len()), int64(1)
+	for _, column := range columns {
+		size += int64(batch.Bytes(column))
+	}
+	target := s.stream.txn.table.Settings.TargetFileSize
+	for start := int64(0); start < rows; {
+		writer, err := s.writer()
+		if err != nil {
+			return err
+		}
+		// A batch is cut only where it could take the file far past its target.
+		room := min(max(target-writer.Bytes(), target/16), size)
+		end := min(start+max(room*rows/size, 1), rows)
+		if err := writer.Write(sliceAll(columns, start, end)); err != nil {
+			return err
+		}
+		if err := s.rollIfFull(); err != nil {
+			return err
+		}
+		start = end
+	}
+	return nil
+}
+
+func sliceAll(columns []arrow.Array, start, end int64) []arrow.Array {
+	if end-start == int64(columns[0].Len()) {
+		return columns
+	}
+	sliced := make([]arrow.Array, len(columns))
+	for i, column := range columns {
+		sliced[i] = array.NewSlice(column, start, end)
+	}
+	return sliced
+}
+
+func (s *series) writer() (_ *parquetio.Writer, err error) {
+	if s.current == nil {
+		if s.current, err = s.stream.start(s.partition, nil); err != nil {
+			return nil, err
+		}
+	}
+	return s.current.parquet, s.stream.txn.ctx.Err()
+}
+
+func (s *series) rollIfFull() error {
+	if s.current.parquet.Bytes() < s.stream.txn.table.Settings.TargetFileSize {
+		return nil
+	}
+	return s.close()
+}
+
+// close finishes the open file, if any. More rows may follow.
+func (s *series) close() error {
+	current := s.current
+	if current == nil {
+		return nil
+	}
+	s.current = nil
+	_, err := current.finish()
+	return err
+}

@@ -1,0 +1,78 @@
+package table
+
+import (
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"mergeinsert/internal/deltalog"
+	"mergeinsert/internal/parquetio"
+)
+
+// Rewriter replaces one file with another in the same partition. It belongs to one goroutine.
+type Rewriter struct {
+	txn     *Txn
+	old     *DataFile
+	columns []parquetio.SpliceColumn
+	output  *output // nil until there is a row to write
+}
+
+// Rewrite starts the replacement of a file.
+func (x *Txn) Rewrite(file *DataFile) (*Rewriter, error) {
+	if err := x.checkRemovable(); err != nil {
+		return nil, err
+	}
+	columns, err := file.spliceColumns()
+	if err != nil {
+		return nil, err
+	}
+	return &Rewriter{txn: x, old: file, columns: columns}, nil
+}
+
+// spliceColumns says where each column of a new file is in this one.
+func (f *DataFile) spliceColumns() (columns []parquetio.SpliceColumn, err error) {
+	columns = make([]parquetio.SpliceColumn, len(f.layout.inFiles))
+	for i, column := range f.layout.inFiles {
+		if columns[i].From = f.from[column]; columns[i].From >= 0 {
+			if columns[i].Convert, err = f.converter(column); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return columns, nil
+}
+
+// Patch gives a column new values at some rows.
+type Patch struct {
+	Rows   []int64
+	Values arrow.Array
+}
+
+// Splice appends the rows from start up to end, which lie in one row group, less those in drop. patches has an entry
+// for each column, or is nil; those of partition columns are ignored. The caller drops the rows of the old
+// deletion vector too.
+func (r *Rewriter) Splice(start, end int64, drop []int64, patches []Patch) (err error) {
+	if end-start == int64(len(drop)) {
+		return nil
+	}
+	x, layout := r.txn, r.txn.table.layout
+	if r.output == nil {
+		if r.output, err = x.data.start(layout.partitionOfFile(r.old.Entry), r.old.parquet); err != nil {
+			return err
+		}
+	}
+	columns := append([]parquetio.SpliceColumn(nil), r.columns...)
+	for i, column := range layout.inFiles {
+		if patches != nil && len(patches[column].Rows) > 0 {
+			columns[i].Rows, columns[i].Values = patches[column].Rows, patches[column].Values
+		}
+	}
+	return r.output.parquet.Splice(x.ctx, parquetio.Splice{From: r.old.parquet, Start: start, End: end, Drop: drop, Columns: columns})
+}
+
+// Close removes the old file and adds the new one, which it returns; nil if no row is left.
+func (r *Rewriter) Close() (*deltalog.File, error) {
+	r.txn.Remove(r.old.Entry)
+	if r.output == nil {
+		return nil, nil
+	}
+	return r.output.finish()
+}

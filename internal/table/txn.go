@@ -1,0 +1,261 @@
+package table
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+	"github.com/google/uuid"
+
+	"mergeinsert/internal/blob"
+	"mergeinsert/internal/deltalog"
+	"mergeinsert/internal/progress"
+	"mergeinsert/pkg/errs"
+)
+
+// Txn collects the files of one commit. It is safe for concurrent use.
+type Txn struct {
+	ctx        context.Context
+	table      *Table
+	dataChange bool
+	id         string
+	data       *stream
+	vectors    *deltalog.VectorWriter
+
+	mu sync.Mutex
+	// created has every name that was taken in the store, and open what is needed to abandon those being written.
+	created []string
+	open    map[*trackedWriter]struct{}
+	outputs map[*output]struct{}
+	numbers int
+	changes *stream
+	// idleRecorders are the appenders of the change feed that no call is using.
+	idleRecorders []*recorder
+	removed       []*deltalog.File
+	// marked holds, for each file that gets a new deletion vector, its old and its new entry.
+	marked   [][2]*deltalog.File
+	keepsAll bool // the commit landed, or may have
+}
+
+// Begin starts a commit. dataChange is false for one that only rearranges rows. The commit of a draft carries its
+// metadata and protocol.
+func (t *Table) Begin(ctx context.Context, dataChange bool) *Txn {
+	x := &Txn{
+		ctx: ctx, table: t, dataChange: dataChange, id: uuid.NewString(),
+		open: map[*trackedWriter]struct{}{}, outputs: map[*output]struct{}{},
+	}
+	x.data = x.newStream(t.layout, "", dataPrefix)
+	x.vectors = deltalog.NewVectorWriter(x.create)
+	return x
+}
+
+// Add adds a file that is in the store already. Abort leaves it there.
+func (x *Txn) Add(file *deltalog.File) { x.data.add(x.nextNumber(), file) }
+
+// Added returns the data files that were finished, in the order in which they were started. It is complete after
+// Flush, and leaves out files that only got a deletion vector.
+func (x *Txn) Added() []*deltalog.File { return x.data.finished() }
+
+// Remove removes a whole file.
+func (x *Txn) Remove(file *deltalog.File) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.removed = append(x.removed, file)
+}
+
+// SetDeleted gives a file of so many physical rows a new deletion vector, which includes the rows of its old one.
+// A file with no row left is removed instead.
+func (x *Txn) SetDeleted(file *deltalog.File, rows int64, deleted *roaring64.Bitmap) error {
+	if err := x.checkRemovable(); err != nil {
+		return err
+	}
+	switch count := int64(deleted.GetCardinality()); {
+	case count == 0 || file.DeletionVector != nil && count == file.DeletionVector.Cardinality:
+		return nil // a commit must not both add and remove one identity
+	case count == rows:
+		x.Remove(file)
+		return nil
+	case !x.table.AllowsDeletionVectors():
+		return errs.Unsupported.Errorf("the table does not allow deletion vectors; first run: mergeinsert set %s --write-mode %s",
+			x.table.Store.Location(), vectorsMode)
+	}
+	vector, err := x.vectors.Write(deleted)
+	if err != nil {
+		return err
+	}
+	marked := file.WithDeletionVector(vector, rows)
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.marked = append(x.marked, [2]*deltalog.File{file, marked})
+	return nil
+}
+
+func (x *Txn) checkRemovable() error {
+	if !x.dataChange {
+		return nil
+	}
+	return x.table.CheckRemovable()
+}
+
+// Flush writes what was gathered, on the pool's workers, and returns how many data files the commit adds and
+// removes; one that only gets a deletion vector is neither. Every Appender and Rewriter must be closed first.
+func (x *Txn) Flush() (added, removed int, err error) {
+	if len(x.removed) > 0 {
+		if err := x.checkRemovable(); err != nil {
+			return 0, 0, err
+		}
+	}
+	if err := x.flushChanges(); err != nil {
+		return 0, 0, err
+	}
+	if err := x.data.flush(); err != nil {
+		return 0, 0, err
+	}
+	return len(x.Added()), len(x.removed), nil
+}
+
+// Commit flushes and publishes (see deltalog.Publish). about gives the operation, parameters, metrics and txns. It
+// returns the table at the new version, which shares the pool reservation of the old one.
+func (x *Txn) Commit(about deltalog.Commit, clashes func(winner *deltalog.Commit) (bool, error)) (*Table, error) {
+	if _, _, err := x.Flush(); err != nil {
+		return nil, err
+	}
+	if err := x.vectors.Close(); err != nil {
+		return nil, err
+	}
+	t := x.table
+	x.addDefinition(&about)
+	x.addFiles(&about)
+	x.keepsAll = true // also if Publish panics
+	snapshot, err := deltalog.Publish(x.ctx, t.Store, t.Pool, t.Snapshot, &about, clashes)
+	if err != nil {
+		x.keepsAll = errs.KindOf(err) == errs.UnknownOutcome
+		return nil, err
+	}
+	return FromSnapshot(t.Store, t.Pool, snapshot)
+}
+
+// addDefinition adds the protocol and the metadata of a draft, where they are new.
+func (x *Txn) addDefinition(commit *deltalog.Commit) {
+	t, base := x.table, x.table.Snapshot
+	if base == nil || !sameProtocol(t.Protocol, base.Protocol) {
+		commit.Protocol = &t.Protocol
+	}
+	if base == nil || t.Metadata.SchemaString != base.Metadata.SchemaString || !maps.Equal(t.Metadata.Configuration, base.Metadata.Configuration) {
+		commit.Metadata = &t.Metadata
+	}
+}
+
+func sameProtocol(a, b deltalog.Protocol) bool {
+	return a.MinReaderVersion == b.MinReaderVersion && a.MinWriterVersion == b.MinWriterVersion &&
+		slices.Equal(a.ReaderFeatures, b.ReaderFeatures) && slices.Equal(a.WriterFeatures, b.WriterFeatures)
+}
+
+func (x *Txn) addFiles(commit *deltalog.Commit) {
+	change := func(file *deltalog.File) deltalog.Change {
+		return deltalog.Change{File: file, DataChange: x.dataChange}
+	}
+	commit.Adds, commit.Removes, commit.ChangeFiles = nil, nil, nil
+	for _, file := range x.removed {
+		commit.Removes = append(commit.Removes, change(file))
+	}
+	for _, pair := range x.marked {
+		commit.Removes = append(commit.Removes, change(pair[0]))
+		commit.Adds = append(commit.Adds, change(pair[1]))
+	}
+	for _, file := range x.Added() {
+		commit.Adds = append(commit.Adds, change(file))
+	}
+	if x.changes != nil {
+		commit.ChangeFiles = x.changes.finished()
+	}
+}
+
+// Abort frees everything, and deletes the files that were written, even if the context is cancelled. It deletes
+// nothing after a commit that landed or may have landed, so it can always be deferred.
+func (x *Txn) Abort() {
+	x.data.release()
+	if x.changes != nil {
+		x.changes.release()
+	}
+	x.mu.Lock()
+	created, open, outputs := x.created, slices.Collect(maps.Keys(x.open)), slices.Collect(maps.Keys(x.outputs))
+	x.created, x.idleRecorders = nil, nil
+	x.mu.Unlock()
+	for _, output := range outputs {
+		output.release()
+	}
+	if x.keepsAll {
+		return
+	}
+	for _, writer := range open {
+		writer.Abort()
+	}
+	x.deleteAll(created)
+}
+
+func (x *Txn) deleteAll(names []string) {
+	const mostFailures = 8 // a store that is down would make each attempt wait
+	ctx := context.WithoutCancel(x.ctx)
+	failures := 0
+	for _, name := range names {
+		err := x.table.Store.Delete(ctx, name)
+		if err == nil {
+			continue
+		}
+		if failures++; failures == 1 {
+			progress.Warnf(ctx, "could not remove the unused file %s (%v); vacuum will", name, err)
+		}
+		if failures == mostFailures {
+			return
+		}
+	}
+}
+
+func (x *Txn) nextNumber() int {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.numbers++
+	return x.numbers - 1
+}
+
+// create starts a file that Abort will remove.
+func (x *Txn) create(name string) (blob.Writer, error) {
+	out, err := x.table.Store.Create(x.ctx, name)
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.created = append(x.created, name) // a failure may leave its folders behind
+	if err != nil {
+		return nil, err
+	}
+	tracked := &trackedWriter{out, x}
+	x.open[tracked] = struct{}{}
+	return tracked, nil
+}
+
+// trackedWriter tells its commit when it needs no aborting any more.
+type trackedWriter struct {
+	blob.Writer
+	txn *Txn
+}
+
+func (w *trackedWriter) Close() error {
+	if err := w.Writer.Close(); err != nil {
+		return err
+	}
+	w.forget()
+	return nil
+}
+
+func (w *trackedWriter) Abort() {
+	w.Writer.Abort()
+	w.forget()
+}
+
+func (w *trackedWriter) forget() {
+	w.txn.mu.Lock()
+	defer w.txn.mu.Unlock()
+	delete(w.txn.open, w)
+}
