@@ -4,37 +4,8 @@ import (
 	"context"
 
 	"github.com/apache/arrow-go/v18/arrow"
-
-	"mergeinsert/internal/blob"
-	"mergeinsert/internal/value"
+	"github.com/parquet-go/parquet-go/format"
 )
-
-// WriteOptions shapes a file.
-type WriteOptions struct {
-	// Compression is snappy (the default), zstd, gzip, lz4 or none.
-	Compression string
-	// GroupBytes bounds the memory that a row group in progress takes. Zero is 16 MiB.
-	GroupBytes int
-	// Like, if set, is a file that will be spliced: columns keep its physical layout where that stores the same type.
-	Like *File
-	// Metadata goes into the footer.
-	Metadata map[string]string
-}
-
-// Writer writes one file, with statistics, a page index and page checksums. It belongs to one goroutine.
-type Writer struct{}
-
-// NewWriter starts a file. The schema has stored types; its names, nullability and field ids, at every depth, are
-// those of the file. Arrays match it by position, whatever their own field names. The caller closes or aborts out.
-func NewWriter(out blob.Writer, schema *arrow.Schema, options WriteOptions) (*Writer, error) {
-	panic("todo")
-}
-
-// Write appends rows, one array for each column, and keeps no reference to them.
-func (w *Writer) Write(columns []arrow.Array) error { panic("todo") }
-
-// Bytes returns about how large the file would be if it were finished now.
-func (w *Writer) Bytes() int64 { panic("todo") }
 
 // Splice is some rows of another file, with changes. Rows count from the start of that file, and rise strictly.
 type Splice struct {
@@ -65,22 +36,10 @@ type SpliceColumn struct {
 // a few pages. Column chunks and pages that do not change are copied as bytes.
 func (w *Writer) Splice(ctx context.Context, splice Splice) error { panic("todo") }
 
-// Summary describes a finished file.
-type Summary struct {
-	Rows, Bytes int64
-	// Columns has an entry for each primitive column and struct field outside lists and maps, in schema order.
-	Columns []ColumnSummary
-}
-
-// ColumnSummary is the statistics of one column of a file.
-type ColumnSummary struct {
-	Path   []string
-	Bounds value.Bounds
-	Nulls  int64 // -1 if unknown
-}
-
-// Finish writes the footer.
-func (w *Writer) Finish() (Summary, error) { panic("todo") }
-
 // Summarize returns the statistics that the footer of a file holds.
 func (f *File) Summarize() Summary { panic("todo") }
+
+// CanCopy tells, from the footer alone, whether a validating splice of a row group would pay.
+func (w *Writer) CanCopy(from *File, group int, columns []int) bool { return false }
+
+func decimalLayouts(*File) map[string]format.SchemaElement { return nil }
