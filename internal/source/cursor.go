@@ -1,0 +1,146 @@
+package source
+
+import (
+	"context"
+	"io"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"mergeinsert/internal/batch"
+	"mergeinsert/internal/cast"
+)
+
+// Cursor reads these columns of a part, in this order; rows count from the start of the part. A value that cannot
+// be cast is an errs.Data error with file, column, row and value. With reuse, each batch may overwrite the one before.
+func (r *Rows) Cursor(ctx context.Context, part int, columns []int, reuse bool) (batch.Cursor, error) {
+	c := &cursor{ctx: ctx, rows: r, part: part, end: r.rows[part], outputs: make([]output, len(columns))}
+	p := r.parts[part]
+	var read []int
+	position := map[int]int{}
+	fields := make([]arrow.Field, len(columns))
+	for i, index := range columns {
+		column, at := &r.columns[index], p.layout.fieldOf[index]
+		if column.refusal != nil {
+			return nil, column.refusal
+		}
+		fields[i], c.outputs[i] = r.schema.Field(index), output{column: column}
+		if at < 0 {
+			continue
+		}
+		c.outputs[i].field = &p.layout.fields[at]
+		if _, ok := position[at]; !ok && !p.layout.fields[at].isFolder {
+			position[at], read = len(read), append(read, at)
+		}
+		c.outputs[i].position = position[at]
+	}
+	c.schema = arrow.NewSchema(fields, nil)
+	var err error
+	if c.inner, c.base, err = p.content.cursor(ctx, p.index, read, reuse); err != nil {
+		return nil, p.file.explain(ctx, err)
+	}
+	return c, nil
+}
+
+// cursor turns the rows of a content into those of the source.
+type cursor struct {
+	ctx     context.Context
+	rows    *Rows
+	part    int
+	schema  *arrow.Schema
+	outputs []output
+
+	inner batch.Cursor
+	// base is the inner cursor's number for the first row, and reached is the row that it is at.
+	base, reached int64
+	row, end      int64
+	shifted       []int64
+}
+
+type output struct {
+	column *boundColumn
+	// field is nil if the input lacks the column. position is its place in the batches of the inner cursor.
+	field    *field
+	position int
+}
+
+func (c *cursor) SkipTo(row int64) error {
+	c.row = max(c.row, row)
+	return nil
+}
+
+func (c *cursor) Next(limit int) (arrow.RecordBatch, error) {
+	if c.row >= c.end {
+		return nil, io.EOF
+	}
+	first := c.row
+	return c.read(func(i int) int64 { return first + int64(i) }, func() (arrow.RecordBatch, error) {
+		if c.reached != c.base+first {
+			if err := c.inner.SkipTo(c.base + first); err != nil {
+				return nil, err
+			}
+		}
+		return c.inner.Next(int(min(int64(limit), int64(c.rows.source.pool.BatchRows()), c.end-first)))
+	})
+}
+
+func (c *cursor) Take(rows []int64) (arrow.RecordBatch, error) {
+	rows = rows[:min(len(rows), c.rows.source.pool.BatchRows())]
+	return c.read(func(i int) int64 { return rows[i] }, func() (arrow.RecordBatch, error) {
+		if c.base == 0 {
+			return c.inner.Take(rows)
+		}
+		c.shifted = c.shifted[:0]
+		for _, row := range rows {
+			c.shifted = append(c.shifted, c.base+row)
+		}
+		return c.inner.Take(c.shifted)
+	})
+}
+
+// read fetches a batch, whose rows have the numbers that rowOf gives, and converts it.
+func (c *cursor) read(rowOf func(i int) int64, fetch func() (arrow.RecordBatch, error)) (arrow.RecordBatch, error) {
+	if err := c.ctx.Err(); err != nil {
+		return nil, err
+	}
+	in := c.rows.parts[c.part].input
+	raw, err := fetch()
+	if err != nil {
+		return nil, in.file.explain(c.ctx, err)
+	}
+	n := int(raw.NumRows())
+	c.row = rowOf(n-1) + 1
+	c.reached = c.base + c.row
+	columns := make([]arrow.Array, len(c.outputs))
+	for i, out := range c.outputs {
+		if columns[i], err = c.convert(in, out, raw); err != nil {
+			return nil, valueError(out.column.name, err, func(i int) string { return c.rows.Locate(c.part, rowOf(i)) })
+		}
+	}
+	return array.NewRecordBatch(c.schema, columns, int64(n)), nil
+}
+
+func (c *cursor) convert(in *input, out output, raw arrow.RecordBatch) (arrow.Array, error) {
+	n, options := int(raw.NumRows()), c.rows.source.options.cast
+	switch {
+	case out.field == nil:
+		return batch.Nulls(out.column.dataType, n), nil
+	case out.field.isFolder:
+		one, err := cast.To(in.folders[out.field.slot].array(), out.column.dataType, options)
+		if err != nil {
+			return nil, err
+		}
+		return batch.Take(one, make([]int32, n)), nil
+	}
+	return cast.To(raw.Column(out.position), out.column.dataType, options)
+}
+
+func (c *cursor) Close() { c.inner.Close() }
+
+// array returns the value as one row of text.
+func (f folder) array() arrow.Array {
+	if f.null {
+		return batch.Nulls(arrow.BinaryTypes.String, 1)
+	}
+	return batch.Repeat(arrow.BinaryTypes.String, f.value, 1)
+}

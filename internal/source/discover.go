@@ -1,0 +1,153 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"mergeinsert/internal/blob"
+	"mergeinsert/pkg/errs"
+	"mergeinsert/pkg/plan"
+)
+
+const logFolder = "_delta_log"
+
+// finder turns arguments into inputs, in source order.
+type finder struct {
+	meter  *blob.Meter
+	inputs []*input
+}
+
+func discover(ctx context.Context, meter *blob.Meter, spec plan.Source) ([]*input, error) {
+	f := &finder{meter: meter}
+	for i, path := range spec.Paths {
+		var err error
+		before := len(f.inputs)
+		switch {
+		case path == "":
+			err = errs.Usage.Errorf("the name of a source is empty")
+		case path == "-" && slices.Contains(spec.Paths[:i], "-"):
+			err = errs.Usage.Errorf("standard input (-) can be a source only once")
+		case path == "-":
+			f.addStdin(spec.Stdin)
+		case blob.IsRemote(path):
+			err = f.addRemote(ctx, path)
+		default:
+			err = f.addLocal(ctx, path)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if len(f.inputs) == before {
+			return nil, errs.IO.Errorf("source %s has no files (names that start with _ or . are skipped)", path)
+		}
+	}
+	return f.inputs, nil
+}
+
+func (f *finder) addStdin(stdin io.Reader) {
+	if stdin == nil {
+		stdin = os.Stdin
+	}
+	open := func() (io.ReadCloser, error) { return io.NopCloser(stdin), nil }
+	f.inputs = append(f.inputs, &input{name: "standard input", stream: open})
+}
+
+func (f *finder) addLocal(ctx context.Context, path string) error {
+	info, err := os.Stat(path)
+	switch {
+	case err != nil && isPattern(path):
+		root, pattern, err := splitPattern(filepath.ToSlash(path))
+		if err != nil {
+			return err
+		}
+		return f.addTree(ctx, path, filepath.FromSlash(root), pattern)
+	case err != nil && strings.Contains(path, "://"):
+		return errs.Usage.Errorf("source %s: only local paths and s3:// URLs can be read; pipe other sources to -", path)
+	case err != nil:
+		return unreadable(path, err)
+	case info.IsDir():
+		return f.addTree(ctx, path, path, nil)
+	case info.Mode().IsRegular():
+		f.inputs = append(f.inputs, &input{name: path, file: &file{path: path, version: localVersion(info)}})
+	default:
+		f.inputs = append(f.inputs, &input{name: path, stream: func() (io.ReadCloser, error) { return os.Open(path) }})
+	}
+	return nil
+}
+
+// addTree adds what a pattern, which may be empty, selects under a local directory.
+func (f *finder) addTree(ctx context.Context, argument, root string, pattern pattern) error {
+	walk := &walk{ctx: ctx, root: root, pattern: pattern}
+	if err := walk.directory(nil, nil); err != nil {
+		return err
+	}
+	if len(walk.found) == 0 && len(pattern) > 0 {
+		return errs.IO.Errorf("no file matches source %s", argument)
+	}
+	slices.SortFunc(walk.found, func(a, b *input) int {
+		return strings.Compare(filepath.ToSlash(a.name), filepath.ToSlash(b.name))
+	})
+	f.inputs = append(f.inputs, walk.found...)
+	return nil
+}
+
+type walk struct {
+	ctx     context.Context
+	root    string
+	pattern pattern
+	found   []*input
+}
+
+// directory visits the directory at these segments under the root. above has those that lead to it, to stop a loop
+// of links.
+func (w *walk) directory(segments []string, above []fs.FileInfo) error {
+	path := filepath.Clean(filepath.Join(w.root, filepath.Join(segments...)))
+	self, err := os.Stat(path)
+	if err != nil {
+		return unreadable(path, err)
+	}
+	if slices.ContainsFunc(above, func(other fs.FileInfo) bool { return os.SameFile(self, other) }) {
+		return nil
+	}
+	entries, err := os.ReadDir(path)
+	if err != nil {
+		return unreadable(path, err)
+	}
+	folders := parseFolders(segments)
+	isLog := func(entry fs.DirEntry) bool { return entry.Name() == logFolder }
+	if w.pattern.match(segments) == selected && slices.ContainsFunc(entries, isLog) {
+		w.found = append(w.found, &input{name: path, dataset: path, folders: folders})
+		return nil
+	}
+	for _, entry := range entries {
+		if err := w.ctx.Err(); err != nil {
+			return err
+		}
+		below := append(slices.Clip(segments), entry.Name())
+		verdict := w.pattern.match(below)
+		if verdict == rejected {
+			continue
+		}
+		name := filepath.Join(path, entry.Name())
+		switch info, err := os.Stat(name); {
+		case errors.Is(err, fs.ErrNotExist) && verdict != selected:
+		case err != nil:
+			return unreadable(name, err)
+		case info.IsDir():
+			if err := w.directory(below, append(slices.Clip(above), self)); err != nil {
+				return err
+			}
+		case verdict == selected && info.Mode().IsRegular():
+			w.found = append(w.found, &input{name: name, folders: folders, file: &file{path: name, version: localVersion(info)}})
+		case verdict == selected:
+			return errs.Data.Errorf("%s is not a regular file; name a pipe as a source of its own", name)
+		}
+	}
+	return nil
+}

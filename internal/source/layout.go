@@ -1,0 +1,143 @@
+package source
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"mergeinsert/internal/names"
+	"mergeinsert/pkg/errs"
+)
+
+// layout is the columns of an input. Inputs that have the same columns share one, so that many files take little
+// memory.
+type layout struct {
+	fields []field
+	// open says that a column which the input lacks is null, as in JSON Lines.
+	open bool
+	// first is the first input that has this layout, for messages.
+	first *input
+	// fieldOf has, for each column of the source, its field or -1.
+	fieldOf []int
+}
+
+type field struct {
+	name string
+	// read is the type that the content's cursor gives. declared is nil for text.
+	read, declared arrow.DataType
+	// slot is the column in the spool, or else the position among the input's folders.
+	slot     int
+	isFolder bool
+	// refusal says why the field cannot be read.
+	refusal error
+}
+
+// column is a column of the source, with the fields of every layout that fill it.
+type column struct {
+	name    string
+	origins []origin
+}
+
+type origin struct {
+	*field
+	layout *layout
+}
+
+// describe completes an input: it adds the folders to the columns of the content, which win over them.
+func (s *Source) describe(in *input, rows content, own *layout) error {
+	in.content = rows
+	seen := make(map[string]bool, len(own.fields))
+	for _, field := range own.fields {
+		if seen[field.name] {
+			return errs.Data.Errorf("%s has two columns named %q; give each column a name of its own", in.name, field.name)
+		}
+		seen[field.name] = true
+	}
+	for i, folder := range in.folders {
+		if !slices.ContainsFunc(own.fields, func(other field) bool { return strings.EqualFold(other.name, folder.key) }) {
+			own.fields = append(own.fields, field{name: folder.key, read: arrow.BinaryTypes.String, slot: i, isFolder: true})
+		}
+	}
+	key := own.fingerprint()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if in.layout = s.layouts[key]; in.layout == nil {
+		in.layout, s.layouts[key] = own, own
+	}
+	return nil
+}
+
+func (l *layout) fingerprint() string {
+	key := fmt.Append(nil, l.open)
+	for _, f := range l.fields {
+		key = fmt.Appendf(key, "%q %q %q %d %t %v,", f.name, f.read, f.declared, f.slot, f.isFolder, f.refusal)
+	}
+	return string(key)
+}
+
+// uniteColumns matches the fields of all layouts by name.
+func (s *Source) uniteColumns() error {
+	var layouts []*layout
+	for _, in := range s.inputs {
+		if in.layout.first == nil {
+			in.layout.first = in
+			layouts = append(layouts, in.layout)
+			s.addColumns(in.layout)
+		}
+	}
+	for _, l := range layouts {
+		for len(l.fieldOf) < len(s.columns) {
+			l.fieldOf = append(l.fieldOf, -1)
+		}
+		if missing := slices.Index(l.fieldOf, -1); missing >= 0 && !l.open && !s.options.unionColumns {
+			column := s.columns[missing]
+			return errs.Data.Errorf("%s has a column %q that %s lacks; --union-columns fills such gaps with null",
+				column.origins[0].layout.first.name, column.name, l.first.name)
+		}
+	}
+	return nil
+}
+
+func (s *Source) addColumns(l *layout) {
+	known, own := make([]string, len(s.columns)), make([]string, len(l.fields))
+	for i, column := range s.columns {
+		known[i] = column.name
+	}
+	for i, field := range l.fields {
+		own[i] = field.name
+	}
+	l.fieldOf = slices.Repeat([]int{-1}, len(known))
+	for i, at := range matchNames(known, own) {
+		if at < 0 {
+			at = len(s.columns)
+			s.columns, l.fieldOf = append(s.columns, &column{name: own[i]}), append(l.fieldOf, -1)
+		}
+		l.fieldOf[at] = i
+		s.columns[at].origins = append(s.columns[at].origins, origin{&l.fields[i], l})
+	}
+}
+
+// matchNames returns, for each name, its position among the known ones or -1. No two names get the same position,
+// and an exact match goes before one that ignores case.
+func matchNames(known, wanted []string) []int {
+	exact := make(map[string]int, len(known))
+	for i, name := range known {
+		exact[name] = i
+	}
+	found, taken := slices.Repeat([]int{-1}, len(wanted)), make([]bool, len(known))
+	for i, name := range wanted {
+		if at, ok := exact[name]; ok {
+			found[i], taken[at] = at, true
+		}
+	}
+	for i, name := range wanted {
+		if found[i] < 0 {
+			if at := names.Find(known, name); at >= 0 && !taken[at] {
+				found[i], taken[at] = at, true
+			}
+		}
+	}
+	return found
+}

@@ -1,0 +1,88 @@
+package source
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+	_ "time/tzdata" // --time-zone must work on a system that has no zone files
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"mergeinsert/internal/cast"
+	"mergeinsert/internal/names"
+	"mergeinsert/pkg/errs"
+	"mergeinsert/pkg/plan"
+)
+
+// options is the flags about sources, checked.
+type options struct {
+	format       format
+	unionColumns bool
+	columnTypes  []arrow.Field
+	cast         cast.Options
+}
+
+func parseOptions(spec plan.Source) (o options, err error) {
+	o.unionColumns = spec.UnionColumns
+	if o.format, err = parseFormat(spec.Format); err != nil {
+		return o, err
+	}
+	for _, name := range slices.Sorted(maps.Keys(spec.ColumnTypes)) {
+		dataType, err := cast.ParseType(spec.ColumnTypes[name])
+		if err != nil {
+			return o, errs.Usage.Errorf("--column-type %q: %w", name, err)
+		}
+		o.columnTypes = append(o.columnTypes, arrow.Field{Name: name, Type: dataType})
+	}
+	o.cast, err = parseCastOptions(spec)
+	return o, err
+}
+
+func parseFormat(name string) (format, error) {
+	known := []string{string(formatParquet), string(formatArrow), string(formatCSV), string(formatTSV), string(formatJSONL)}
+	if name == "" {
+		return "", nil
+	}
+	if found, ok := formatsByExtension["."+strings.ToLower(name)]; ok {
+		return found, nil
+	}
+	return "", errs.Usage.Errorf("--source-format %q is not a format; %s", name, names.Hint(known, name))
+}
+
+func parseCastOptions(spec plan.Source) (o cast.Options, err error) {
+	o.TruncateTimestamps = spec.TruncateTimestamps
+	switch strings.ToLower(spec.DecimalMark) {
+	case "":
+	case ".", "point", "dot":
+		o.DecimalMark = '.'
+	case ",", "comma":
+		o.DecimalMark = ','
+	default:
+		return o, errs.Usage.Errorf("--decimal-mark must be . or , and not %q", spec.DecimalMark)
+	}
+	if o.DateOrder = strings.ToLower(spec.DateOrder); !slices.Contains([]string{"", "dmy", "mdy"}, o.DateOrder) {
+		return o, errs.Usage.Errorf("--date-order must be dmy or mdy, and not %q", spec.DateOrder)
+	}
+	if spec.TimeZone != "" {
+		o.TimeZone, err = parseZone(spec.TimeZone)
+	}
+	return o, err
+}
+
+func parseZone(name string) (*time.Location, error) {
+	for _, layout := range []string{"Z07:00", "-0700", "-07"} {
+		if at, err := time.Parse(layout, name); err == nil {
+			_, offset := at.Zone()
+			return time.FixedZone(name, offset), nil
+		}
+	}
+	if strings.EqualFold(name, "UTC") {
+		return time.UTC, nil
+	}
+	zone, err := time.LoadLocation(name)
+	if err != nil {
+		return nil, errs.Usage.Errorf("--time-zone %q is not a zone; give a name such as Europe/Berlin, or an offset such as +02:00", name)
+	}
+	return zone, nil
+}

@@ -1,0 +1,87 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"mergeinsert/internal/blob"
+	"mergeinsert/pkg/errs"
+)
+
+// addRemote adds the object at a URL, or else the objects under it, or else those that it matches as a glob.
+func (f *finder) addRemote(ctx context.Context, url string) error {
+	if found, err := f.addObject(ctx, url); found || err != nil {
+		return err
+	}
+	before := len(f.inputs)
+	if err := f.addPrefix(ctx, strings.TrimSuffix(url, "/"), nil); err != nil || len(f.inputs) > before {
+		return err
+	}
+	if !isPattern(url) {
+		return unreadable(url, fs.ErrNotExist)
+	}
+	root, pattern, err := splitPattern(url)
+	if err != nil {
+		return err
+	}
+	if strings.HasSuffix(root, "://") {
+		return errs.Usage.Errorf("source %s: the name of a bucket cannot be a glob", url)
+	}
+	if err := f.addPrefix(ctx, strings.TrimSuffix(root, "/"), pattern); err != nil || len(f.inputs) > before {
+		return err
+	}
+	return errs.IO.Errorf("no file matches source %s", url)
+}
+
+func (f *finder) addObject(ctx context.Context, url string) (found bool, err error) {
+	slash := strings.LastIndexByte(url, '/')
+	parent, key := url[:slash], url[slash+1:]
+	if key == "" || strings.HasSuffix(parent, ":/") {
+		return false, nil
+	}
+	store, err := blob.Open(ctx, parent, f.meter)
+	if err != nil {
+		return false, err
+	}
+	info, err := store.Stat(ctx, key)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	if err == nil {
+		f.inputs = append(f.inputs, &input{name: url, file: &file{url, store, key, remoteVersion(info)}})
+	}
+	return err == nil, err
+}
+
+func (f *finder) addPrefix(ctx context.Context, root string, pattern pattern) error {
+	store, err := blob.Open(ctx, root, f.meter)
+	if err != nil {
+		return err
+	}
+	var found []*input
+	dataset := "" // the URL of the latest one, with a slash
+	err = store.List(ctx, "", blob.ListOptions{Recursive: true}, func(info blob.Info) error {
+		url, segments := root+"/"+info.Name, strings.Split(info.Name, "/")
+		parents := segments[:len(segments)-1]
+		switch log := slices.Index(parents, logFolder); {
+		case dataset != "" && strings.HasPrefix(url, dataset):
+		case log >= 0 && pattern.match(parents[:log]) == selected:
+			location := strings.Join(append([]string{root}, parents[:log]...), "/")
+			dataset = location + "/"
+			found = slices.DeleteFunc(found, func(in *input) bool { return strings.HasPrefix(in.name, dataset) })
+			found = append(found, &input{name: location, dataset: location, folders: parseFolders(parents[:log])})
+			if log == 0 {
+				return fs.SkipAll
+			}
+		case !strings.HasSuffix(url, "/") && pattern.match(segments) == selected:
+			object := &file{url, store, info.Name, remoteVersion(info)}
+			found = append(found, &input{name: url, folders: parseFolders(parents), file: object})
+		}
+		return nil
+	})
+	f.inputs = append(f.inputs, found...)
+	return err
+}

@@ -1,0 +1,78 @@
+package source
+
+import (
+	"context"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"mergeinsert/internal/parquetio"
+)
+
+// Rows is a source with names and types. It is safe for concurrent use.
+type Rows struct {
+	source  *Source
+	schema  *arrow.Schema
+	columns []boundColumn
+	parts   []part
+	rows    []int64
+}
+
+// part is one of the parts of an input's content.
+type part struct {
+	*input
+	index int
+}
+
+// Close ends the use of the rows. They hold nothing that the source does not free.
+func (r *Rows) Close() {}
+
+// Schema returns the columns, in stored types. One that cannot be stored has the null type, and see Unstorable.
+// A source that has no rows and does not name its columns has none.
+func (r *Rows) Schema() *arrow.Schema { return r.schema }
+
+// Unstorable returns why a column cannot be read, naming it, or nil. It matters only if the column is used.
+func (r *Rows) Unstorable(column int) error { return r.columns[column].refusal }
+
+// Declared returns the Arrow type that the source gave a column, or nil if it gave none.
+func (r *Rows) Declared(column int) arrow.DataType { return r.columns[column].declared }
+
+// Parts returns the number of rows in each part. Parts are the source in order, cut where it can be read in
+// parallel: a row group, or about 128k rows of anything else. None is empty.
+func (r *Rows) Parts() []int64 { return r.rows }
+
+// Locate names a row for a message, as "day1.parquet row 7" or "day1.csv line 8". Rows count from 1 there.
+func (r *Rows) Locate(part int, row int64) string {
+	p := r.parts[part]
+	return p.name + " " + p.content.locate(p.index, row)
+}
+
+// Group is a part that is one whole row group of a Parquet file.
+type Group struct {
+	File  *parquetio.File
+	Group int
+	// Columns has, for each column of the source, the file's column if that has the very same type, and else -1.
+	Columns []int
+	// Close ends the use of File.
+	Close func()
+}
+
+// Group returns a part as a row group, or nil if it is not one.
+func (r *Rows) Group(ctx context.Context, part int) (*Group, error) {
+	p := r.parts[part]
+	content, ok := p.content.(*parquetContent)
+	if !ok {
+		return nil, nil
+	}
+	file, release, err := content.file()
+	if err != nil {
+		return nil, p.file.explain(ctx, err)
+	}
+	columns := make([]int, len(r.columns))
+	for i, at := range p.layout.fieldOf {
+		columns[i] = -1
+		if at >= 0 && !p.layout.fields[at].isFolder && arrow.TypeEqual(p.layout.fields[at].read, r.columns[i].dataType) {
+			columns[i] = at
+		}
+	}
+	return &Group{File: file, Group: p.index, Columns: columns, Close: release}, nil
+}

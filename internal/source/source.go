@@ -1,0 +1,160 @@
+// Package source reads the rows to merge, from files and streams of every format, as often as a merge needs them.
+//
+// Parquet files and datasets are read in place. Everything else is read once into a spool: Arrow data in its stored
+// types, and text as text, to be parsed when a cursor asks for it.
+package source
+
+import (
+	"context"
+	"sync"
+
+	"mergeinsert/internal/batch"
+	"mergeinsert/internal/blob"
+	"mergeinsert/internal/cast"
+	"mergeinsert/internal/parallel"
+	"mergeinsert/internal/progress"
+	"mergeinsert/internal/source/spool"
+	"mergeinsert/pkg/errs"
+	"mergeinsert/pkg/memlimit"
+	"mergeinsert/pkg/plan"
+)
+
+const (
+	// A spooled input past this size gets all the workers to itself.
+	largeFileBytes = 2 << 20
+	// remoteWorkers overlaps the latency of requests.
+	remoteWorkers = 8
+)
+
+// Source is the inputs of a merge, found and ready to be read again and again. Streams are in a spool that holds at
+// most an eighth of the pool and spills the rest.
+type Source struct {
+	pool    *memlimit.Pool
+	meter   *blob.Meter
+	options options
+	spool   *spool.Spool
+	handles handles
+	inputs  []*input
+	// columns are those of all inputs, in the order of their first appearance.
+	columns []*column
+
+	mu      sync.Mutex
+	layouts map[string]*layout
+}
+
+// input is one file, stream or dataset.
+type input struct {
+	name    string
+	folders []folder
+	// One of these says where the bytes are.
+	file    *file
+	stream  opener
+	dataset string
+
+	layout  *layout
+	content content
+}
+
+// content is the rows of an input, cut into parts.
+type content interface {
+	// parts returns the number of rows in each part.
+	parts() []int64
+	// cursor reads fields of the layout. The part starts at row base of the cursor, which may run past its end.
+	cursor(ctx context.Context, part int, fields []int, reuse bool) (rows batch.Cursor, base int64, err error)
+	// locate names a row within the input, as "row 7" or "line 8".
+	locate(part int, row int64) string
+	close()
+}
+
+// Open finds the inputs and reads each stream to its end. Later reads of remote files use ctx too.
+func Open(ctx context.Context, pool *memlimit.Pool, meter *blob.Meter, spec plan.Source) (*Source, error) {
+	options, err := parseOptions(spec)
+	if err != nil {
+		return nil, err
+	}
+	if meter == nil {
+		meter = new(blob.Meter)
+	}
+	s := &Source{pool: pool, meter: meter, options: options, spool: spool.New(pool), layouts: map[string]*layout{}}
+	if err := s.open(ctx, spec); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Source) open(ctx context.Context, spec plan.Source) (err error) {
+	progress.From(ctx).Phase("reading the source", 0)
+	switch {
+	case spec.Reader != nil && len(spec.Paths) > 0:
+		return errs.Usage.Errorf("a source is either paths or a record reader, not both")
+	case spec.Reader != nil:
+		s.inputs = []*input{{name: "source"}}
+		err = s.loadReader(ctx, s.inputs[0], spec.Reader)
+	case len(spec.Paths) == 0:
+		return errs.Usage.Errorf("no source was given: name a file, a directory, or - for standard input")
+	default:
+		if s.inputs, err = discover(ctx, s.meter, spec); err == nil {
+			err = s.loadAll(ctx)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return s.uniteColumns()
+}
+
+// loadAll reads footers and small files side by side, and then each large input with all the workers.
+func (s *Source) loadAll(ctx context.Context) error {
+	err := parallel.Each(ctx, s.fileWorkers(), len(s.inputs), func(_ context.Context, _, i int) error {
+		if in := s.inputs[i]; in.file != nil {
+			return s.loadFile(ctx, in, false)
+		}
+		return nil
+	})
+	for _, in := range s.inputs {
+		switch {
+		case err != nil:
+			return err
+		case in.content != nil:
+		case in.file != nil:
+			err = s.loadFile(ctx, in, true)
+		case in.stream != nil:
+			err = s.loadPipe(ctx, in)
+		default:
+			err = s.loadDataset(ctx, in)
+		}
+	}
+	return err
+}
+
+func (s *Source) fileWorkers() int {
+	if file := s.inputs[0].file; file != nil && file.store != nil {
+		return max(s.pool.Workers(), remoteWorkers)
+	}
+	return s.pool.Workers()
+}
+
+// CastOptions returns the options that the flags gave.
+func (s *Source) CastOptions() cast.Options { return s.options.cast }
+
+// CheckUnchanged returns an errs.Data error if a file is no longer the one that Open saw.
+func (s *Source) CheckUnchanged(ctx context.Context) error {
+	return parallel.Each(ctx, s.fileWorkers(), len(s.inputs), func(ctx context.Context, _, i int) error {
+		if file := s.inputs[i].file; file != nil {
+			return file.checkUnchanged(ctx)
+		}
+		return nil
+	})
+}
+
+// Close frees the spool and the files.
+func (s *Source) Close() {
+	s.handles.close()
+	for _, in := range s.inputs {
+		if in.content != nil {
+			in.content.close()
+		}
+	}
+	s.spool.Close()
+}

@@ -1,0 +1,195 @@
+// Package spool keeps what was read from a stream, column by column, so that it can be read again.
+package spool
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"io"
+	"sync"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"mergeinsert/internal/batch"
+	"mergeinsert/internal/blob"
+	"mergeinsert/pkg/memlimit"
+)
+
+const (
+	holder    = "the source spool"
+	poolShare = 8
+	endBytes  = 8
+)
+
+// Spool holds blocks of rows in an eighth of the pool, and the rest in one spill file. It is safe for concurrent use.
+type Spool struct {
+	pool   *memlimit.Pool
+	memory *memlimit.Reservation
+
+	mu   sync.Mutex
+	file *memlimit.SpillFile
+	kept []*memlimit.SpillFile
+}
+
+// New returns an empty spool.
+func New(pool *memlimit.Pool) *Spool { return &Spool{pool: pool, memory: pool.Reserve(holder)} }
+
+// Close frees the memory and the files.
+func (s *Spool) Close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.memory.Release()
+	for _, file := range s.kept {
+		_ = file.Close() // nothing in it is needed any more
+	}
+	s.kept = nil
+}
+
+// Block is some rows in a spool: the end of each column's chunk, and then the chunks.
+type Block struct {
+	Rows    int
+	Bytes   int
+	columns int
+	memory  []byte
+	offset  int64
+}
+
+// Writer adds blocks to a spool. It belongs to one goroutine.
+type Writer struct {
+	spool  *Spool
+	buffer []byte
+}
+
+// NewWriter returns a writer.
+func (s *Spool) NewWriter() *Writer { return &Writer{spool: s} }
+
+// Put copies columns of so many rows. A nil column, like one past the last, reads back as nulls.
+func (w *Writer) Put(columns []arrow.Array, rows int) (Block, error) {
+	data := append(w.buffer[:0], make([]byte, endBytes*len(columns))...)
+	for i, column := range columns {
+		if column != nil {
+			data = batch.Encode(data, columns[i:i+1], nil)
+		}
+		binary.LittleEndian.PutUint64(data[endBytes*i:], uint64(len(data)))
+	}
+	w.buffer = data
+	block := Block{Rows: rows, Bytes: len(data), columns: len(columns)}
+	if w.spool.reserve(len(data)) {
+		block.memory = bytes.Clone(data)
+		return block, nil
+	}
+	file, err := w.spool.spillFile()
+	if err == nil {
+		block.offset, err = file.Append(data)
+	}
+	return block, err
+}
+
+func (s *Spool) reserve(n int) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.memory.Size()+int64(n) <= s.pool.Size()/poolShare && s.memory.TryGrow(int64(n))
+}
+
+func (s *Spool) spillFile() (*memlimit.SpillFile, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.file == nil {
+		file, err := s.pool.CreateSpill(holder)
+		if err != nil {
+			return nil, err
+		}
+		s.file, s.kept = file, append(s.kept, file)
+	}
+	return s.file, nil
+}
+
+// Keep reads a stream to its end, for a format that needs random access. The bytes last until the result or the
+// spool is closed.
+func (s *Spool) Keep(stream io.Reader) (blob.Reader, error) {
+	const step = 256 << 10
+	kept := &keptStream{spool: s}
+	buffer := make([]byte, step)
+	for {
+		n, err := Fill(stream, buffer)
+		if err == nil || errors.Is(err, io.EOF) {
+			if err := kept.add(buffer[:n]); err != nil {
+				return nil, err
+			}
+		}
+		switch {
+		case errors.Is(err, io.EOF):
+			return kept, nil
+		case err != nil:
+			return nil, err
+		}
+	}
+}
+
+// Fill is io.ReadFull that returns io.EOF at the end of the stream, so that io.ErrUnexpectedEOF can only come from a
+// decompressor whose input was cut short.
+func Fill(stream io.Reader, buffer []byte) (n int, err error) {
+	for n < len(buffer) && err == nil {
+		var got int
+		got, err = stream.Read(buffer[n:])
+		n += got
+	}
+	return n, err
+}
+
+// keptStream is pieces of one size in memory, and then a spill file.
+type keptStream struct {
+	spool    *Spool
+	pieces   [][]byte
+	inMemory int64
+	size     int64
+	file     *memlimit.SpillFile
+}
+
+func (k *keptStream) add(piece []byte) (err error) {
+	if len(piece) == 0 {
+		return nil
+	}
+	k.size += int64(len(piece))
+	if k.file == nil && k.spool.reserve(len(piece)) {
+		k.pieces, k.inMemory = append(k.pieces, bytes.Clone(piece)), k.size
+		return nil
+	}
+	if k.file == nil {
+		if k.file, err = k.spool.pool.CreateSpill(holder); err != nil {
+			return err
+		}
+		k.spool.mu.Lock()
+		k.spool.kept = append(k.spool.kept, k.file)
+		k.spool.mu.Unlock()
+	}
+	_, err = k.file.Append(piece)
+	return err
+}
+
+func (k *keptStream) ReadAt(p []byte, offset int64) (n int, err error) {
+	for n < len(p) && offset < k.inMemory {
+		step := int64(len(k.pieces[0]))
+		got := copy(p[n:], k.pieces[offset/step][offset%step:])
+		n, offset = n+got, offset+int64(got)
+	}
+	switch {
+	case n == len(p):
+		return n, nil
+	case k.file == nil:
+		return n, io.EOF
+	}
+	got, err := k.file.ReadAt(p[n:], offset-k.inMemory)
+	return n + got, err
+}
+
+func (k *keptStream) Size() int64 { return k.size }
+
+func (k *keptStream) Close() error {
+	k.spool.memory.Shrink(k.inMemory)
+	k.pieces, k.inMemory = nil, 0
+	if k.file == nil {
+		return nil
+	}
+	return k.file.Close()
+}

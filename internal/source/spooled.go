@@ -1,0 +1,52 @@
+package source
+
+import (
+	"context"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"mergeinsert/internal/batch"
+	"mergeinsert/internal/source/spool"
+)
+
+const (
+	partRows  = 128 << 10
+	partBytes = 64 << 20
+)
+
+// spooledContent reads an input from the spool; a part is a run of blocks.
+type spooledContent struct {
+	spool  *spool.Spool
+	input  *input
+	blocks []spool.Block
+	// starts has the first block of each part, and then the number of blocks.
+	starts []int
+	rows   []int64
+}
+
+func newSpooledContent(from *spool.Spool, in *input, blocks []spool.Block) *spooledContent {
+	c := &spooledContent{spool: from, input: in, blocks: blocks, starts: []int{0}}
+	rows, bytes := 0, 0
+	for i, block := range blocks {
+		if rows, bytes = rows+block.Rows, bytes+block.Bytes; rows >= partRows || bytes >= partBytes || i == len(blocks)-1 {
+			c.starts, c.rows = append(c.starts, i+1), append(c.rows, int64(rows))
+			rows, bytes = 0, 0
+		}
+	}
+	return c
+}
+
+func (c *spooledContent) parts() []int64 { return c.rows }
+
+func (c *spooledContent) cursor(_ context.Context, part int, fields []int, _ bool) (batch.Cursor, int64, error) {
+	slots, types := make([]int, len(fields)), make([]arrow.Field, len(fields))
+	for i, index := range fields {
+		field := c.input.layout.fields[index]
+		slots[i], types[i] = field.slot, arrow.Field{Name: field.name, Type: field.read, Nullable: true}
+	}
+	return c.spool.Cursor(c.blocks[c.starts[part]:c.starts[part+1]], slots, types), 0, nil
+}
+
+func (c *spooledContent) locate(part int, row int64) string { return locateRow(c.rows, part, row) }
+
+func (c *spooledContent) close() {}
