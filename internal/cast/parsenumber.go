@@ -1,0 +1,172 @@
+package cast
+
+import (
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow/decimal128"
+)
+
+// plainNumber reads the usual spelling, a minus and up to 19 digits with a decimal mark among them, in one pass.
+// scale is -1 without a mark.
+func plainNumber(text string, mark byte) (digits uint64, scale int, negative, ok bool) {
+	if text != "" && text[0] == '-' {
+		text, negative = text[1:], true
+	}
+	if text == "" || len(text) > 19 || !isDigit(text[0]) {
+		return 0, 0, false, false
+	}
+	if mark == 0 {
+		mark = '.'
+	}
+	scale = -1
+	for i := range len(text) {
+		if c := text[i]; isDigit(c) {
+			digits = digits*10 + uint64(c-'0')
+		} else if c == mark && scale < 0 {
+			scale = len(text) - i - 1
+		} else {
+			return 0, 0, false, false
+		}
+	}
+	return digits, scale, negative, true
+}
+
+// ParseInt reads a whole number, in any spelling: 3.0 and 1e3 are whole.
+func ParseInt(text string, mark byte) (int64, error) {
+	if digits, scale, negative, ok := plainNumber(text, mark); ok && scale < 0 && digits <= math.MaxInt64 {
+		if negative {
+			return -int64(digits), nil
+		}
+		return int64(digits), nil
+	}
+	var n number
+	if err := n.scan(text, mark); err != nil {
+		return 0, err
+	}
+	if mark == 0 && n.Scale == 3 && MarkOf(text) == 0 {
+		return 0, ErrAmbiguousNumber // among integers, 1.000 is as likely a thousand
+	}
+	v, err := n.decimal(19, 0)
+	if err == nil && v.HighBits() != int64(v.LowBits())>>63 {
+		return 0, errNoFit
+	}
+	return int64(v.LowBits()), err
+}
+
+// ParseDecimal reads a number as an unscaled decimal, without rounding.
+func ParseDecimal(text string, precision, scale int32, mark byte) (decimal128.Num, error) {
+	digits, written, negative, ok := plainNumber(text, mark)
+	if shift := int(scale) - max(written, 0); ok && shift >= 0 && shift <= int(precision) {
+		v := decimal128.FromU64(digits)
+		if !v.Less(decimal128.GetScaleMultiplier(int(precision) - shift)) {
+			return decimal128.Num{}, errNoFit
+		}
+		return withSign(multiply(v, decimal128.GetScaleMultiplier(shift)), negative), nil
+	}
+	var n number
+	if err := n.scan(text, mark); err != nil {
+		return decimal128.Num{}, err
+	}
+	return n.decimal(int(precision), int(scale))
+}
+
+func (n *number) decimal(precision, scale int) (decimal128.Num, error) {
+	var v decimal128.Num
+	if n.count == 0 {
+		return v, nil
+	}
+	shift := n.power + scale
+	if shift < 0 || n.count+shift > precision {
+		return v, errNoFit
+	}
+	ten := decimal128.FromU64(10)
+	for _, digit := range n.digits[:n.count] {
+		v = multiply(v, ten).Add(decimal128.FromU64(uint64(digit - '0')))
+	}
+	return withSign(multiply(v, decimal128.GetScaleMultiplier(shift)), n.negative), nil
+}
+
+func withSign(v decimal128.Num, negative bool) decimal128.Num {
+	if negative {
+		return v.Negate()
+	}
+	return v
+}
+
+var exactPowersOfTen = [...]float64{
+	1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18,
+}
+
+// ParseFloat reads a number, NaN or an infinity as the nearest float of this many bits. It refuses what overflows
+// or vanishes, and also an integer, or any number into a float32, whose digits would not read back.
+func ParseFloat(text string, bitSize int, mark byte) (float64, error) {
+	return parseFloat(text, bitSize, mark, bitSize == 32)
+}
+
+func parseFloat(text string, bitSize int, mark byte, exact bool) (float64, error) {
+	digits, scale, negative, plain := plainNumber(text, mark)
+	if plain && (bitSize == 64 && digits < 1e15 || digits < 1e6 && scale <= 10) {
+		// Both operands are exact, so the one rounding is right.
+		f := float64(digits) / exactPowersOfTen[max(scale, 0)]
+		if bitSize == 32 {
+			f = float64(float32(digits) / float32(exactPowersOfTen[max(scale, 0)]))
+		}
+		if negative {
+			f = -f
+		}
+		return f, nil
+	}
+	if plain && !exact && scale > 0 && mark != ',' {
+		return strconv.ParseFloat(text, 64)
+	}
+	var n number
+	if err := n.scan(text, mark); err != nil {
+		return parseNonFinite(text, err)
+	}
+	return n.float(bitSize, exact || n.Integer)
+}
+
+func parseNonFinite(text string, otherwise error) (float64, error) {
+	word, negative := cutSign(trim(text))
+	switch {
+	case strings.EqualFold(word, "nan"):
+		return math.NaN(), nil
+	case !strings.EqualFold(word, "inf") && !strings.EqualFold(word, "infinity"):
+		return 0, otherwise
+	case negative:
+		return math.Inf(-1), nil
+	}
+	return math.Inf(1), nil
+}
+
+func (n *number) float(bitSize int, exact bool) (float64, error) {
+	var f float64
+	if n.count > 0 {
+		var buffer [keptDigits + 24]byte
+		kept := min(n.count, keptDigits)
+		text := strconv.AppendInt(append(append(buffer[:0], n.digits[:kept]...), 'e'), int64(n.power+n.count-kept), 10)
+		var err error
+		if f, err = strconv.ParseFloat(unsafeString(text), bitSize); err != nil || f == 0 {
+			return 0, errNoFit
+		}
+		if exact && !n.isSpellingOf(f, -1, bitSize) && !n.isSpellingOf(f, kept-1, bitSize) && !n.isSpellingOf(f, -1, 64) {
+			return 0, errNoFit
+		}
+	}
+	if n.negative {
+		f = -f
+	}
+	return f, nil
+}
+
+// isSpellingOf reports whether a positive float prints as this number, at a precision of strconv's.
+func (n *number) isSpellingOf(f float64, precision, bitSize int) bool {
+	var buffer [keptDigits + 24]byte
+	var printed number
+	printed.scanWith(unsafeString(strconv.AppendFloat(buffer[:0], f, 'e', precision, bitSize)), '.')
+	kept := min(n.count, keptDigits)
+	return printed.count == kept && printed.power+kept == n.power+n.count &&
+		string(printed.digits[:kept]) == string(n.digits[:kept])
+}

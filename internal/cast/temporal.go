@@ -1,0 +1,133 @@
+package cast
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+)
+
+const (
+	secondsPerDay   = 24 * 60 * 60
+	microsPerSecond = 1_000_000
+	microsPerDay    = secondsPerDay * microsPerSecond
+)
+
+var (
+	errNanoseconds = errors.New("is finer than a microsecond; pass --truncate-timestamps to drop the rest")
+	errTimeOfDay   = errors.New("has a time of day, which a date cannot hold")
+)
+
+func ticksPerSecond(dataType arrow.DataType) int64 {
+	if dataType.ID() == arrow.DATE64 {
+		return 1000
+	}
+	if withUnit, ok := dataType.(arrow.TemporalWithUnit); ok {
+		return int64(time.Second / withUnit.TimeUnit().Multiplier())
+	}
+	return 1
+}
+
+func isZoned(dataType arrow.DataType) bool {
+	timestamp, ok := dataType.(*arrow.TimestampType)
+	return ok && timestamp.TimeZone != ""
+}
+
+func floorDiv(a, b int64) (quotient, rest int64) {
+	if quotient, rest = a/b, a%b; rest < 0 {
+		return quotient - 1, rest + b
+	}
+	return quotient, rest
+}
+
+func scaleUp(v, factor int64) (int64, error) {
+	if v > math.MaxInt64/factor || v < math.MinInt64/factor {
+		return 0, errNoFit
+	}
+	return v * factor, nil
+}
+
+// microsOf reads dates, timestamps and durations as microseconds.
+func (o Options) microsOf(column arrow.Array) func(row int) (int64, error) {
+	at, perSecond := intsOf(column), ticksPerSecond(column.DataType())
+	factor := microsPerSecond / perSecond
+	if column.DataType().ID() == arrow.DATE32 {
+		factor = microsPerDay
+	}
+	if factor > 0 {
+		return func(row int) (int64, error) { return scaleUp(at(row), factor) }
+	}
+	return func(row int) (int64, error) {
+		micros, rest := floorDiv(at(row), 1000)
+		if rest != 0 && !o.TruncateTimestamps {
+			return 0, errNanoseconds
+		}
+		return micros, nil
+	}
+}
+
+func (o Options) fromTemporal(column arrow.Array, to arrow.DataType, valid mask) (arrow.Array, error) {
+	at, fromZoned, toZoned := o.microsOf(column), isZoned(column.DataType()), isZoned(to)
+	if o.TimeZone == nil && to.ID() != arrow.DATE32 {
+		return fill(column, to, valid, at)
+	}
+	return fillInts(column, to, valid, func(row int) (int64, error) {
+		micros, err := at(row)
+		switch {
+		case err != nil:
+			return 0, err
+		case toZoned && !fromZoned:
+			return instantOf(micros, o.TimeZone)
+		case fromZoned && !toZoned:
+			if micros, err = wallClockOf(micros, o.TimeZone); err != nil {
+				return 0, err
+			}
+		}
+		if to.ID() != arrow.DATE32 {
+			return micros, nil
+		}
+		if micros%microsPerDay != 0 {
+			return 0, errTimeOfDay
+		}
+		return micros / microsPerDay, nil
+	})
+}
+
+func offsetAt(micros int64, zone *time.Location) int64 {
+	_, seconds := time.UnixMicro(micros).In(zone).Zone()
+	return int64(seconds) * microsPerSecond
+}
+
+// instantOf returns the instant at which the clocks of a zone show a time, if there is just one.
+func instantOf(wallClock int64, zone *time.Location) (int64, error) {
+	if zone == nil || zone == time.UTC {
+		return wallClock, nil
+	}
+	if wallClock < math.MinInt64+2*microsPerDay || wallClock > math.MaxInt64-2*microsPerDay {
+		return 0, errNoFit
+	}
+	before, after := offsetAt(wallClock-microsPerDay, zone), offsetAt(wallClock+microsPerDay, zone)
+	beforeHolds := offsetAt(wallClock-before, zone) == before
+	afterHolds := before != after && offsetAt(wallClock-after, zone) == after
+	switch {
+	case beforeHolds && afterHolds:
+		return 0, fmt.Errorf("occurs twice in %s, as the clocks go back; give it an offset, or a fixed one to --time-zone", zone)
+	case beforeHolds:
+		return wallClock - before, nil
+	case afterHolds:
+		return wallClock - after, nil
+	}
+	return 0, fmt.Errorf("does not occur in %s, as the clocks go forward; check --time-zone", zone)
+}
+
+// wallClockOf returns what the clocks of a zone show at an instant, if they show it at no other.
+func wallClockOf(instant int64, zone *time.Location) (int64, error) {
+	if zone == nil {
+		return instant, nil
+	}
+	wallClock := instant + offsetAt(instant, zone)
+	_, err := instantOf(wallClock, zone)
+	return wallClock, err
+}

@@ -1,0 +1,241 @@
+package cast
+
+import (
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"mergeinsert/pkg/errs"
+)
+
+// maxPrecision is the most digits that a Delta decimal has.
+const maxPrecision = 38
+
+var (
+	timestampType    = &arrow.TimestampType{Unit: arrow.Microsecond, TimeZone: "UTC"}
+	timestampNTZType = &arrow.TimestampType{Unit: arrow.Microsecond}
+)
+
+// family groups the Arrow types that are cast alike.
+type family uint8
+
+const (
+	familyOther family = iota
+	familyBool
+	familyInteger
+	familyFloat
+	familyDecimal
+	familyText
+	familyBinary
+	familyDate
+	familyTimestamp
+	familyTime
+	familyDuration
+	familyList
+	familyMap
+	familyStruct
+)
+
+func familyOf(dataType arrow.DataType) family {
+	switch id := dataType.ID(); id {
+	case arrow.BOOL:
+		return familyBool
+	case arrow.INT8, arrow.INT16, arrow.INT32, arrow.INT64, arrow.UINT8, arrow.UINT16, arrow.UINT32, arrow.UINT64:
+		return familyInteger
+	case arrow.FLOAT16, arrow.FLOAT32, arrow.FLOAT64:
+		return familyFloat
+	case arrow.DECIMAL32, arrow.DECIMAL64, arrow.DECIMAL128, arrow.DECIMAL256:
+		return familyDecimal
+	case arrow.STRING, arrow.LARGE_STRING, arrow.STRING_VIEW:
+		return familyText
+	case arrow.BINARY, arrow.LARGE_BINARY, arrow.BINARY_VIEW, arrow.FIXED_SIZE_BINARY:
+		return familyBinary
+	case arrow.DATE32, arrow.DATE64:
+		return familyDate
+	case arrow.TIMESTAMP:
+		return familyTimestamp
+	case arrow.TIME32, arrow.TIME64:
+		return familyTime
+	case arrow.DURATION:
+		return familyDuration
+	case arrow.LIST, arrow.LARGE_LIST, arrow.LIST_VIEW, arrow.LARGE_LIST_VIEW, arrow.FIXED_SIZE_LIST:
+		return familyList
+	case arrow.MAP:
+		return familyMap
+	case arrow.STRUCT:
+		return familyStruct
+	}
+	return familyOther
+}
+
+func (f family) isNumber() bool { return f == familyInteger || f == familyFloat || f == familyDecimal }
+
+func (f family) isCalendar() bool { return f == familyDate || f == familyTimestamp }
+
+// castsTo reports whether some values of the family have a like in a stored type, its children aside.
+func (f family) castsTo(to arrow.DataType) bool {
+	switch target := familyOf(to); {
+	case f == familyOther || target == familyOther:
+		return false
+	case f == target, f == familyText:
+		return true
+	case f == familyDuration:
+		return to.ID() == arrow.INT64
+	case target == familyText:
+		return f < familyList
+	case f == familyBool, target == familyBool:
+		return f == familyInteger || target == familyInteger
+	default:
+		return f.isNumber() && target.isNumber() || f.isCalendar() && target.isCalendar()
+	}
+}
+
+// unwrap returns the type of the values of a dictionary, a run-end encoding or an extension.
+func unwrap(dataType arrow.DataType) arrow.DataType {
+	switch wrapper := dataType.(type) {
+	case arrow.ExtensionType:
+		return unwrap(wrapper.StorageType())
+	case *arrow.DictionaryType:
+		return unwrap(wrapper.ValueType)
+	case *arrow.RunEndEncodedType:
+		return unwrap(wrapper.Encoded())
+	}
+	return dataType
+}
+
+// StoredType returns the stored type (see package batch) that holds any value of an Arrow type, or an errs.Data
+// error if there is none. The null type stays, also inside nested types. A time of day is stored as text, and a
+// duration as microseconds.
+func StoredType(declared arrow.DataType) (arrow.DataType, error) {
+	declared = unwrap(declared)
+	if stored := storedPrimitive(declared); stored != nil {
+		return stored, nil
+	}
+	nested, ok := declared.(arrow.NestedType)
+	if !ok {
+		return nil, errs.Data.Errorf("a Delta table cannot store the type %s", TypeName(declared))
+	}
+	fields := childFields(nested)
+	for i, field := range fields {
+		stored, err := StoredType(field.Type)
+		if err != nil {
+			return nil, err
+		}
+		fields[i] = arrow.Field{Name: field.Name, Type: stored, Nullable: true}
+	}
+	switch familyOf(declared) {
+	case familyList:
+		return arrow.ListOf(fields[0].Type), nil
+	case familyMap:
+		return arrow.MapOf(fields[0].Type, fields[1].Type), nil
+	case familyStruct:
+		return arrow.StructOf(fields...), nil
+	}
+	var common arrow.DataType = arrow.Null
+	for _, member := range fields {
+		if common, ok = Common(common, member.Type); !ok {
+			return nil, errs.Data.Errorf("a Delta table cannot store the type %s: no one type holds all its members", TypeName(declared))
+		}
+	}
+	return common, nil
+}
+
+// childFields returns a copy of the fields of a nested type; those of a map are its key and its value.
+func childFields(nested arrow.NestedType) []arrow.Field {
+	if mapType, ok := nested.(*arrow.MapType); ok {
+		return []arrow.Field{mapType.KeyField(), mapType.ItemField()}
+	}
+	return slices.Clone(nested.Fields())
+}
+
+func storedPrimitive(declared arrow.DataType) arrow.DataType {
+	switch declared.ID() {
+	case arrow.NULL, arrow.BOOL, arrow.INT8, arrow.INT16, arrow.INT32, arrow.INT64, arrow.FLOAT32, arrow.FLOAT64:
+		return declared
+	case arrow.UINT8:
+		return arrow.PrimitiveTypes.Int16
+	case arrow.UINT16:
+		return arrow.PrimitiveTypes.Int32
+	case arrow.UINT32, arrow.DURATION:
+		return arrow.PrimitiveTypes.Int64
+	case arrow.UINT64:
+		return decimalOf(20, 0)
+	case arrow.FLOAT16:
+		return arrow.PrimitiveTypes.Float32
+	}
+	switch familyOf(declared) {
+	case familyDecimal:
+		return decimalOf(digitsOf(declared))
+	case familyText, familyTime:
+		return arrow.BinaryTypes.String
+	case familyBinary:
+		return arrow.BinaryTypes.Binary
+	case familyDate:
+		return arrow.FixedWidthTypes.Date32
+	case familyTimestamp:
+		if isZoned(declared) {
+			return timestampType
+		}
+		return timestampNTZType
+	}
+	return nil
+}
+
+// digitsOf returns how many digits a decimal or a signed integer has before and after the point.
+func digitsOf(dataType arrow.DataType) (whole, scale int64) {
+	switch dataType.ID() {
+	case arrow.INT8:
+		return 3, 0
+	case arrow.INT16:
+		return 5, 0
+	case arrow.INT32:
+		return 10, 0
+	case arrow.INT64:
+		return 19, 0
+	}
+	decimal := dataType.(arrow.DecimalType)
+	return max(int64(decimal.GetPrecision())-int64(decimal.GetScale()), 0), max(int64(decimal.GetScale()), 0)
+}
+
+// decimalOf returns nil if Delta has no such decimal.
+func decimalOf(whole, scale int64) arrow.DataType {
+	if whole+scale < 1 || whole+scale > maxPrecision {
+		return nil
+	}
+	return &arrow.Decimal128Type{Precision: int32(whole + scale), Scale: int32(scale)}
+}
+
+// Check returns an errs.Data error if no value of one type could be cast to the other, a stored type.
+func Check(from, to arrow.DataType) error {
+	if castable(from, to) {
+		return nil
+	}
+	return errs.Data.Errorf("%s cannot be cast to %s", TypeName(from), TypeName(to))
+}
+
+func castable(from, to arrow.DataType) bool {
+	from = unwrap(from)
+	if union, ok := from.(arrow.UnionType); ok {
+		return slices.ContainsFunc(union.Fields(), func(member arrow.Field) bool { return castable(member.Type, to) })
+	}
+	if from.ID() == arrow.NULL {
+		return true
+	}
+	if !familyOf(from).castsTo(to) {
+		return false
+	}
+	nested, ok := from.(arrow.NestedType)
+	if !ok {
+		return true
+	}
+	fromFields, toFields, sources := childFields(nested), childFields(to.(arrow.NestedType)), []int{0, 1}
+	if structType, ok := from.(*arrow.StructType); ok {
+		sources = matchFields(structType, to.(*arrow.StructType))
+	}
+	for i, field := range toFields {
+		if sources[i] >= 0 && !castable(fromFields[sources[i]].Type, field.Type) {
+			return false
+		}
+	}
+	return true
+}
