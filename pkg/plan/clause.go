@@ -1,5 +1,12 @@
 package plan
 
+import (
+	"strings"
+
+	"mergeinsert/internal/syntax"
+	"mergeinsert/pkg/errs"
+)
+
 // Action is what a clause does with a row.
 type Action string
 
@@ -31,7 +38,33 @@ type Assignment struct {
 }
 
 // ParseClause reads a clause as the --when-* flags take it.
-func ParseClause(text string) (Clause, error) { panic("todo") }
+func ParseClause(text string) (Clause, error) {
+	parsed, err := syntax.ParseClause(text)
+	if err != nil {
+		return Clause{}, errs.Usage.Errorf("%w", err)
+	}
+	clause := Clause{Action: Action(parsed.Action), SetAll: parsed.SetAll, If: parsed.If}
+	for _, assignment := range parsed.Set {
+		clause.Set = append(clause.Set, Assignment(assignment))
+	}
+	return clause, nil
+}
 
 // String returns the clause as ParseClause reads it.
-func (c Clause) String() string { panic("todo") }
+func (c Clause) String() string {
+	var set []string
+	if c.SetAll {
+		set = append(set, "*")
+	}
+	for _, assignment := range c.Set {
+		set = append(set, assignment.Column+" = "+assignment.Value)
+	}
+	text := string(c.Action)
+	if len(set) > 0 {
+		text += " set " + strings.Join(set, ", ")
+	}
+	if c.If != "" {
+		text += " if " + c.If
+	}
+	return text
+}
