@@ -20,10 +20,12 @@ const (
 
 // schemaNode is one element of the schema, as the file has it.
 type schemaNode struct {
-	element  format.SchemaElement
-	id       int32 // or noFieldID
-	parent   *schemaNode
-	children []*schemaNode
+	element format.SchemaElement
+	id      int32 // or noFieldID
+	// unknownType is true if the element has a logical type that is newer than this code.
+	unknownType bool
+	parent      *schemaNode
+	children    []*schemaNode
 	// def and rep are the levels at which the node is present and repeats.
 	def, rep uint8
 	leaf     *leafColumn // nil for a group
@@ -41,6 +43,7 @@ type leafColumn struct {
 	maxDef, maxRep uint8
 	dataType       arrow.DataType
 	order          columnOrder
+	miscountsNulls bool
 }
 
 // path returns the names from the top level down to the node.
@@ -77,6 +80,7 @@ func (f *File) parseSchema(r *thriftReader) {
 			r.fail(errThriftInvalid)
 		}
 		n.id, n.element.FieldID = max(n.element.FieldID, noFieldID), max(n.element.FieldID, 0)
+		n.unknownType = n.element.LogicalType.Value == nil && hasLogicalType(encoded)
 		nodes = append(nodes, n)
 	}
 	if len(nodes) == 0 {
@@ -90,6 +94,16 @@ func (f *File) parseSchema(r *thriftReader) {
 	if err != nil {
 		r.fail(err)
 	}
+}
+
+func hasLogicalType(element []byte) bool {
+	r := readThrift(element)
+	for id := range r.fields() {
+		if id == 10 {
+			return true
+		}
+	}
+	return false
 }
 
 // adopt takes the descendants of a group from the front of a depth-first list, and returns the rest.
