@@ -73,8 +73,12 @@ func (f *File) boundedPages(group int, leaf *leafColumn) ([]Page, error) {
 	return pages, nil
 }
 
-// distrustWriter marks the statistics that old versions of Arrow's C++ library got wrong.
-func (f *File) distrustWriter() {
+// judgeWriter marks the statistics that say more than the format promises, which are ours, and those that old
+// versions of Arrow's C++ library got wrong.
+func (f *File) judgeWriter() {
+	for _, leaf := range f.leaves {
+		leaf.boundsMeanNoNaN = strings.HasPrefix(f.createdBy, "mergeinsert ")
+	}
 	major := 0
 	if version, ok := strings.CutPrefix(f.createdBy, "parquet-cpp-arrow version "); ok {
 		version, _, _ = strings.Cut(version, ".")
@@ -109,6 +113,7 @@ func (l *leafColumn) bounds(stats rawStats, rows int64) value.Bounds {
 		return bounds
 	}
 	least, greatest := l.trusted(stats)
+	bounds.NoNaN = bounds.NoNaN || l.boundsMeanNoNaN && least != nil && greatest != nil
 	bounds.Min, bounds.Max = l.boundValue(least, false), l.boundValue(greatest, true)
 	if bounds.Min != nil && bounds.Max != nil && value.Compare(bounds.Min, bounds.Max) > 0 {
 		bounds.Min, bounds.Max = nil, nil

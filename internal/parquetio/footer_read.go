@@ -50,7 +50,7 @@ func (f *File) parseFooter() error {
 	}
 	f.columns = shapeColumns(f.root)
 	f.schema = arrow.NewSchema(mapFields(f.columns, (*fieldShape).plain), nil)
-	f.distrustWriter()
+	f.judgeWriter()
 	return nil
 }
 

@@ -3,15 +3,16 @@ package parquetio
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"io"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"slices"
 	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/compute"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 
@@ -126,34 +127,61 @@ func checkRandomAccess(t *testing.T, f *File, want [][]string, random *rand.Rand
 	}
 }
 
-func TestPublicFilesReadAsArrowReadsThem(t *testing.T) {
+// pinnedRows has, for the files that arrow-go refuses or misreads, the rows of the last column.
+var pinnedRows = map[string]string{
+	"old_list_structure.parquet":    `[[[[1 2] [3 4]]]]`,
+	"hadoop_lz4_compressed.parquet": `[[42] [7.7] [42.125] [7.7]]`,
+	"int96_from_spark.parquet":      `[[1704141296123456] [1704070800000000] [253402225200000000] [1735599600000000] [(null)] [9089380393200000000]]`,
+	"unknown-logical-type.parquet":  `[["unknown string 1"] ["unknown string 2"] ["unknown string 3"]]`,
+}
+
+func TestPublicFiles(t *testing.T) {
 	for name, data := range publicFiles(t) {
 		t.Run(name, func(t *testing.T) {
 			f := openData(data)
-			var got [][]string
-			for column := range everyColumn(f) {
-				got = append(got, readText(t, f, column, ReadOptions{ValidateText: true, ExactTimestamps: true}))
-			}
-			for seed := range uint64(3) {
-				checkRandomAccess(t, f, got, rand.New(rand.NewPCG(seed, 1)))
-			}
-			if name == "unknown-logical-type.parquet" {
-				return // arrow-go panics
-			}
-			table, err := pqarrow.ReadTable(context.Background(), bytes.NewReader(data), nil, pqarrow.ArrowReadProperties{}, memory.DefaultAllocator)
-			if err != nil {
-				t.Logf("arrow-go: %v", err)
+			want, pinned := pinnedRows[name]
+			if !pinned {
+				checkRows(t, f, readWithArrow(data))
 				return
 			}
-			for column := range got {
-				var want []string
-				for _, chunk := range table.Column(column).Data().Chunks() {
-					want = append(want, textOf(chunk)...)
-				}
-				if f.columns[column].node.leaves[0].width != 12 && !slices.Equal(got[column], want) {
-					t.Errorf("column %d: got %.300v, want %.300v", column, got[column][:min(5, len(got[column]))], want[:min(5, len(want))])
-				}
+			last := f.Schema().NumFields() - 1
+			if got := fmt.Sprint(readText(t, f, last, ReadOptions{ExactTimestamps: true})); got != want {
+				t.Errorf("got %s, want %s", got, want)
 			}
 		})
+	}
+}
+
+func readWithArrow(data []byte) (columns [][]string) {
+	table := mustGet(pqarrow.ReadTable(context.Background(), bytes.NewReader(data), nil, pqarrow.ArrowReadProperties{}, memory.DefaultAllocator))
+	for i := range int(table.NumCols()) {
+		var text []string
+		for _, chunk := range table.Column(i).Data().Chunks() {
+			if arrow.TypeEqual(chunk.DataType(), arrow.FixedWidthTypes.Timestamp_ns) { // only INT96 in these files
+				chunk = mustGet(compute.CastToType(context.Background(), chunk, arrow.FixedWidthTypes.Timestamp_us))
+			}
+			text = append(text, textOf(chunk)...)
+		}
+		columns = append(columns, text)
+	}
+	return columns
+}
+
+// checkRows expects these rows of each column, from a scan and from random access.
+func checkRows(t *testing.T, f *File, want [][]string) {
+	t.Helper()
+	for column := range want {
+		got := readText(t, f, column, ReadOptions{ValidateText: true, ExactTimestamps: true})
+		if len(got) != len(want[column]) {
+			t.Fatalf("column %d: got %d rows, want %d", column, len(got), len(want[column]))
+		}
+		for row := range got {
+			if got[row] != want[column][row] {
+				t.Fatalf("column %d, row %d: got %.200s, want %.200s", column, row, got[row], want[column][row])
+			}
+		}
+	}
+	for seed := range uint64(4) {
+		checkRandomAccess(t, f, want, rand.New(rand.NewPCG(seed, 1)))
 	}
 }

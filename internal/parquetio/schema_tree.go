@@ -43,7 +43,8 @@ type leafColumn struct {
 	maxDef, maxRep uint8
 	dataType       arrow.DataType
 	order          columnOrder
-	miscountsNulls bool
+	// These follow from who wrote the file.
+	miscountsNulls, boundsMeanNoNaN bool
 }
 
 // path returns the names from the top level down to the node.
