@@ -4,7 +4,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/parquet-go/parquet-go/format"
 
 	"mergeinsert/pkg/errs"
@@ -61,10 +60,10 @@ type chunkWriter struct {
 // memory returns the bytes that the chunk in progress takes outside the arena.
 func (c *chunkWriter) memory() int { return c.pending.size() + c.dictionary.memory() }
 
-// writeRows appends rows of the bound column.
-func (c *chunkWriter) writeRows(lo, hi int) error {
+// writeRows appends rows of the column that a shredder is bound to.
+func (c *chunkWriter) writeRows(from *shredder, lo, hi int) error {
 	for lo < hi {
-		n := c.fit(lo, min(hi, lo+targetPageRows-c.pending.rows), targetPageBytes-c.pending.size())
+		n := from.fit(lo, min(hi, lo+targetPageRows-c.pending.rows), targetPageBytes-c.pending.size())
 		if n == 0 && c.pending.rows > 0 {
 			if err := c.flushPending(false); err != nil {
 				return err
@@ -72,7 +71,7 @@ func (c *chunkWriter) writeRows(lo, hi int) error {
 			continue
 		}
 		n = max(n, 1)
-		if err := c.shred(&c.pending, lo, lo+n); err != nil {
+		if err := from.shred(&c.pending, lo, lo+n); err != nil {
 			return err
 		}
 		lo += n
@@ -95,7 +94,7 @@ func (c *chunkWriter) writePage(page pageValues, last bool) error {
 	if !page.indexed && !c.chunk.plain {
 		c.indexIfWorthwhile(&page, last)
 	}
-	stats := c.pageStats(&page, &c.dictionary)
+	stats := c.pageStats(&page)
 	err := encoder.encodeLevels(c.leafLayout, &page)
 	if err != nil {
 		return err
@@ -119,15 +118,15 @@ func (c *chunkWriter) writePage(page pageValues, last bool) error {
 	if encoder.compressed, err = compressPage(encoder.compressed, encoder.body, c.out.codec, &c.tryCompression); err != nil {
 		return err
 	}
-	c.putPage(frame, encoder.encodeHeader(frame, encoder.compressed), encoder.compressed, page.rows, stats)
+	c.putPage(frame, encoder.compressed, page.rows, stats)
 	return nil
 }
 
-// pageStats returns the statistics of a page, whose indices, if it has any, point into the dictionary.
-func (c *chunkWriter) pageStats(page *pageValues, dictionary *valueDictionary) valueStats {
+// pageStats returns the statistics of a page.
+func (c *chunkWriter) pageStats(page *pageValues) valueStats {
 	values := page.data
 	if page.indexed {
-		values = dictionary.distinct(c.out.encoder.distinct[:0], arrow.GetData[uint32](page.data))
+		values = c.dictionary.distinct(c.out.encoder.distinct[:0], viewAs[uint32](page.data))
 		c.out.encoder.distinct = values
 	}
 	stats := c.statsOf(values)
@@ -143,7 +142,7 @@ func (c *chunkWriter) indexIfWorthwhile(page *pageValues, last bool) {
 	}
 	encoder, dictionary := &c.out.encoder, &c.dictionary
 	encoder.indices, _ = extend(encoder.indices[:0], indexWidth*page.count)
-	indices := arrow.GetData[uint32](encoder.indices)
+	indices := viewAs[uint32](encoder.indices)
 
 	sample := min(page.count, dictionarySample)
 	rest := dictionary.encode(indices[:sample], page.data)
@@ -183,8 +182,8 @@ func (c *chunkWriter) prepareFor(indexed bool) error {
 }
 
 // putPage appends an encoded data page.
-func (c *chunkWriter) putPage(frame pageFrame, header, compressed []byte, rows int, stats valueStats) {
-	chunk := &c.chunk
+func (c *chunkWriter) putPage(frame pageFrame, compressed []byte, rows int, stats valueStats) {
+	chunk, header := &c.chunk, c.out.encoder.encodeHeader(frame, compressed)
 	if chunk.started {
 		c.out.sink.write(header)
 		c.out.sink.write(compressed)
@@ -267,23 +266,22 @@ func (c *chunkWriter) finishChunk() (writtenChunk, error) {
 		}
 	}
 	var stats valueStats
+	pageStats := make([]valueStats, len(pages))
 	locations := make([]format.PageLocation, len(pages))
 	offset, row := meta.DataPageOffset, int64(0)
 	for i, page := range pages {
 		c.widen(&stats, page.stats)
+		pageStats[i] = page.stats
 		locations[i] = format.PageLocation{Offset: offset, CompressedPageSize: int32(page.bytes), FirstRowIndex: row}
 		offset, row = offset+int64(page.bytes), row+int64(page.rows)
 	}
-	var index *format.ColumnIndex
-	if !stats.unbounded {
-		index = c.columnIndexOf(pages)
-	}
 	c.resetChunk()
-	return c.describeChunk(meta, stats, index, locations)
+	return c.describeChunk(meta, stats, pageStats, locations)
 }
 
 func (c *chunkWriter) resetChunk() {
 	c.chunk = chunkProgress{}
+	c.pending.reset()
 	// Buffers that one unusual chunk made large are not kept for the life of the file.
 	if cap(c.pending.data)+cap(c.pending.rep) > 2*targetPageBytes {
 		c.pending = pageValues{}

@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"math/bits"
 
-	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/zeebo/xxh3"
 )
 
@@ -117,10 +116,10 @@ func (d *valueDictionary) encode(indices []uint32, plain []byte) (rest []byte) {
 	d.rehash()
 	switch d.width {
 	case 4:
-		encodeWords(d, indices, arrow.GetData[uint32](plain))
+		encodeWords(d, indices, viewAs[uint32](plain))
 		return plain[4*len(indices):]
 	case 8:
-		encodeWords(d, indices, arrow.GetData[uint64](plain))
+		encodeWords(d, indices, viewAs[uint64](plain))
 		return plain[8*len(indices):]
 	}
 	for i := range indices {
@@ -150,7 +149,7 @@ func (d *valueDictionary) insert(v []byte) uint32 {
 }
 
 func encodeWords[T uint32 | uint64](d *valueDictionary, indices []uint32, values []T) {
-	entries, slots := arrow.GetData[T](d.data), d.slots
+	entries, slots := viewAs[T](d.data), d.slots
 	for i, v := range values[:len(indices)] {
 		mask := uint64(len(slots) - 1)
 		slot := hashWord(uint64(v)) & mask
@@ -161,9 +160,32 @@ func encodeWords[T uint32 | uint64](d *valueDictionary, indices []uint32, values
 			indices[i] = slots[slot] - 1
 			continue
 		}
-		indices[i] = d.insert(arrow.GetBytes(values[i : i+1]))
-		entries, slots = arrow.GetData[T](d.data), d.slots
+		indices[i] = d.insert(viewAs[byte](values[i : i+1]))
+		entries, slots = viewAs[T](d.data), d.slots
 	}
+}
+
+// decode appends the entry of each index.
+func (d *valueDictionary) decode(dst []byte, indices []uint32) []byte {
+	switch d.width {
+	case 4:
+		return decodeWords(dst, viewAs[uint32](d.data), indices)
+	case 8:
+		return decodeWords(dst, viewAs[uint64](d.data), indices)
+	}
+	for _, index := range indices {
+		dst = append(dst, d.entry(index)...)
+	}
+	return dst
+}
+
+func decodeWords[T uint32 | uint64](dst []byte, entries []T, indices []uint32) []byte {
+	dst, added := extend(dst, len(indices)*binary.Size(T(0)))
+	values := viewAs[T](added)
+	for i, index := range indices {
+		values[i] = entries[index]
+	}
+	return dst
 }
 
 // distinct appends each entry that the indices name, once.

@@ -129,7 +129,7 @@ func (w *Writer) write(columns []arrow.Array) error {
 		}
 		w.groupRows += hi - lo
 		lo = hi
-		if w.groupRows == maxGroupRows || w.groupMemory()+stepBytes > w.groupBytes {
+		if w.groupRows == maxGroupRows || heldMemory(w.leaves)+stepBytes > w.groupBytes {
 			if err := w.endGroup(); err != nil {
 				return err
 			}
@@ -155,7 +155,7 @@ func unbindLeaves(leaves []chunkWriter) {
 
 func writeLeaves(leaves []chunkWriter, lo, hi int) error {
 	for i := range leaves {
-		if err := leaves[i].writeRows(lo, hi); err != nil {
+		if err := leaves[i].writeRows(&leaves[i].shredder, lo, hi); err != nil {
 			return err
 		}
 	}
@@ -176,10 +176,11 @@ func (w *Writer) stepEnd(lo, hi, limit int) int {
 	return hi
 }
 
-func (w *Writer) groupMemory() int {
-	size := w.out.arena.size
-	for i := range w.leaves {
-		size += w.leaves[i].memory()
+// heldMemory returns the bytes that the chunks in progress take.
+func heldMemory(leaves []chunkWriter) int {
+	size := leaves[0].out.arena.size
+	for i := range leaves {
+		size += leaves[i].memory()
 	}
 	return size
 }
@@ -192,22 +193,30 @@ func (w *Writer) EndGroup() error {
 	return w.err
 }
 
-func (w *Writer) endGroup() (err error) {
+func (w *Writer) endGroup() error {
 	if w.groupRows == 0 {
 		return nil
 	}
 	offset := w.out.sink.offset
-	chunks := make([]writtenChunk, len(w.leaves))
-	for i := range w.leaves {
-		w.leaves[i].chunk.streamed = true
-		if chunks[i], err = w.leaves[i].finishChunk(); err != nil {
-			return err
-		}
+	chunks, err := finishChunks(w.leaves)
+	if err != nil {
+		return err
 	}
-	w.out.arena.release()
 	w.footer.addGroup(offset, int64(w.groupRows), chunks)
 	w.groupRows = 0
 	return w.out.sink.err
+}
+
+// finishChunks writes the chunks in progress, one after another.
+func finishChunks(leaves []chunkWriter) (chunks []writtenChunk, err error) {
+	defer leaves[0].out.arena.release()
+	chunks = make([]writtenChunk, len(leaves))
+	for i := range leaves {
+		if chunks[i], err = leaves[i].finishChunk(); err != nil {
+			return nil, err
+		}
+	}
+	return chunks, nil
 }
 
 // Bytes returns about how large the file would be if it were finished now.
@@ -224,15 +233,15 @@ func (w *Writer) Bytes() int64 {
 
 // Finish writes the footer.
 func (w *Writer) Finish() (Summary, error) {
+	var file *File
 	if w.EndGroup() == nil {
-		w.err = w.footer.writeTo(&w.out.sink)
+		file, w.err = w.footer.writeTo(&w.out.sink)
 	}
 	if w.err != nil {
 		return Summary{}, w.err
 	}
-	summary := w.summarize()
 	w.out.sink.out = nil
 	chunkOutputs.Put(w.out)
 	w.out, w.leaves, w.columns, w.err = nil, nil, nil, errFinished
-	return summary, nil
+	return file.Summarize(), nil
 }

@@ -8,11 +8,15 @@ import (
 
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
+
+	"mergeinsert/pkg/errs"
 )
 
 // createdBy has the form that parquet-mr must be able to parse before it trusts the statistics of strings. The
 // version is that of the way in which files are written.
-const createdBy = "mergeinsert version 1.0.0 (build 1)"
+const createdBy = writerName + " version 1.0.0 (build 1)"
+
+const writerName = "mergeinsert"
 
 // writtenChunk is a finished column chunk, with its encoded page index.
 type writtenChunk struct {
@@ -21,12 +25,12 @@ type writtenChunk struct {
 }
 
 // describeChunk completes the metadata of a chunk. Either part of the page index may be nil.
-func (l *leafLayout) describeChunk(meta format.ColumnMetaData, stats valueStats, index *format.ColumnIndex, locations []format.PageLocation) (chunk writtenChunk, err error) {
+func (l *leafLayout) describeChunk(meta format.ColumnMetaData, stats valueStats, pages []valueStats, locations []format.PageLocation) (chunk writtenChunk, err error) {
 	meta.Type, meta.PathInSchema = l.physical, l.path
 	meta.Statistics = format.Statistics{MinValue: stats.min, MaxValue: stats.max, NullCount: stats.nulls}
 	chunk.meta = meta
-	if index != nil {
-		if chunk.columnIndex, err = marshalThrift(index); err != nil {
+	if pages != nil && !stats.unbounded {
+		if chunk.columnIndex, err = marshalThrift(l.columnIndexOf(pages)); err != nil {
 			return chunk, err
 		}
 	}
@@ -84,7 +88,8 @@ func (f *fileFooter) addGroup(offset, rows int64, chunks []writtenChunk) {
 	f.chunks += len(chunks)
 }
 
-func (f *fileFooter) writeTo(sink *fileSink) error {
+// writeTo ends the file, and returns it as a reader would find it, without the means to read its pages.
+func (f *fileFooter) writeTo(sink *fileSink) (*File, error) {
 	place := func(offset *int64, length int32, base int64) {
 		if *offset += base; length == 0 {
 			*offset = 0
@@ -99,12 +104,16 @@ func (f *fileFooter) writeTo(sink *fileSink) error {
 	}
 	footer, err := marshalThrift(&f.meta)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	sink.write(f.columnIndexes)
 	sink.write(f.offsetIndexes)
+	file := &File{footer: footer, dataEnd: sink.offset}
+	if err := file.parseFooter(); err != nil || len(footer) > maxFooterBytes {
+		return nil, errs.Data.Errorf("the Parquet file has too many columns or row groups to be read again")
+	}
 	sink.write(append(binary.LittleEndian.AppendUint32(footer, uint32(len(footer))), fileMagic...))
 	sink.flush()
 	f.fileBytes = sink.offset
-	return sink.err
+	return file, sink.err
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -158,12 +159,17 @@ func (m *cellMaker) primitive(dataType arrow.DataType, n int64, extreme bool) an
 
 // arrayOfCells returns the cells as a slice of a longer array.
 func arrayOfCells(dataType arrow.DataType, cells []any) arrow.Array {
-	builder := array.NewBuilder(memory.DefaultAllocator, dataType)
 	pad := min(len(cells), 3)
-	for _, cell := range append(cells[len(cells)-pad:len(cells):len(cells)], cells...) {
+	padded := unslicedArrayOfCells(dataType, slices.Concat(cells[len(cells)-pad:], cells))
+	return array.NewSlice(padded, int64(pad), int64(pad+len(cells)))
+}
+
+func unslicedArrayOfCells(dataType arrow.DataType, cells []any) arrow.Array {
+	builder := array.NewBuilder(memory.DefaultAllocator, dataType)
+	for _, cell := range cells {
 		appendCell(builder, cell)
 	}
-	return array.NewSlice(builder.NewArray(), int64(pad), int64(pad+len(cells)))
+	return builder.NewArray()
 }
 
 func appendCell(builder array.Builder, cell any) {
@@ -308,11 +314,11 @@ func writeArrays(t testing.TB, schema *arrow.Schema, arrays []arrow.Array, batch
 	writer, err := NewWriter(out, schema, options)
 	orFatal(t, err)
 	for lo, rows := 0, arrays[0].Len(); lo < rows; lo += batchRows {
-		slices := make([]arrow.Array, len(arrays))
-		for i := range slices {
-			slices[i] = array.NewSlice(arrays[i], int64(lo), int64(min(rows, lo+batchRows)))
+		parts := make([]arrow.Array, len(arrays))
+		for i := range parts {
+			parts[i] = array.NewSlice(arrays[i], int64(lo), int64(min(rows, lo+batchRows)))
 		}
-		orFatal(t, writer.Write(slices))
+		orFatal(t, writer.Write(parts))
 	}
 	summary, err := writer.Finish()
 	orFatal(t, err)

@@ -6,7 +6,6 @@ import (
 	"math"
 	"math/bits"
 
-	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/parquet-go/parquet-go/encoding/delta"
 	"github.com/parquet-go/parquet-go/encoding/rle"
 	"github.com/parquet-go/parquet-go/format"
@@ -50,7 +49,7 @@ func (e *pageEncoder) appendLevels(levels []byte, n int, highest uint8) (err err
 
 func (e *pageEncoder) appendIndices(indices []byte, entries int) (err error) {
 	width := indexBits(entries)
-	e.part, err = (&rle.Encoding{BitWidth: width}).EncodeInt32(e.part, arrow.GetData[int32](indices))
+	e.part, err = (&rle.Encoding{BitWidth: width}).EncodeInt32(e.part, viewAs[int32](indices))
 	e.body = append(append(e.body, byte(width)), e.part...)
 	return err
 }
@@ -66,9 +65,9 @@ func (e *pageEncoder) appendValues(leaf *leafLayout, page *pageValues, stats val
 		var encoding delta.BinaryPackedEncoding
 		var err error
 		if leaf.physical == format.Int32 {
-			e.part, err = encoding.EncodeInt32(e.part, arrow.GetData[int32](page.data))
+			e.part, err = encoding.EncodeInt32(e.part, viewAs[int32](page.data))
 		} else {
-			e.part, err = encoding.EncodeInt64(e.part, arrow.GetData[int64](page.data))
+			e.part, err = encoding.EncodeInt64(e.part, viewAs[int64](page.data))
 		}
 		shrank := len(e.part) < len(page.data)*3/4
 		worth.record(shrank)
@@ -112,6 +111,9 @@ type pageFrame struct {
 	encoding format.Encoding
 	// values counts levels or entries, and size the bytes before compression.
 	values, size int
+	// crc is the checksum of a page that is copied, if it had one.
+	crc    uint32
+	hasCRC bool
 }
 
 // encodeHeader returns the header of a page, in Thrift's compact protocol. The library's encoder would add
@@ -124,7 +126,10 @@ func (e *pageEncoder) encodeHeader(frame pageFrame, compressed []byte) []byte {
 			header = binary.AppendVarint(append(header, nextInt32), int64(v))
 		}
 	}
-	put(int32(frame.kind), int32(frame.size), int32(len(compressed)), int32(crc32.ChecksumIEEE(compressed)))
+	if !frame.hasCRC {
+		frame.crc = crc32.ChecksumIEEE(compressed)
+	}
+	put(int32(frame.kind), int32(frame.size), int32(len(compressed)), int32(frame.crc))
 	if frame.kind == format.DictionaryPage {
 		header = append(header, 3<<4|structType) // field 7
 		put(int32(frame.values), int32(frame.encoding))

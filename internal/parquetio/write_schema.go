@@ -1,7 +1,6 @@
 package parquetio
 
 import (
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -45,7 +44,7 @@ func decimalKey(path []string, decimal arrow.DataType) string {
 func (b *layoutBuilder) addField(field arrow.Field, parent leafLayout) error {
 	at := parent
 	at.path = append(slices.Clip(parent.path), field.Name)
-	if at.maxDef > math.MaxUint8-2 {
+	if len(at.path) > maxSchemaDepth {
 		return errs.Data.Errorf("column %q is nested too deeply to be stored", at.path[0])
 	}
 	element := format.SchemaElement{Name: field.Name, RepetitionType: thrift.New(format.Required)}
@@ -181,8 +180,7 @@ func decimalLayout(precision int32) (format.Type, thrift.Null[int32]) {
 	case precision <= 18:
 		return format.Int64, thrift.Null[int32]{}
 	}
-	signedBits := float64(precision)*math.Log2(10) + 1
-	return format.FixedLenByteArray, thrift.New(int32(math.Ceil(signedBits / 8)))
+	return format.FixedLenByteArray, thrift.New(int32(decimalBytes(precision)))
 }
 
 func valueWidth(physical format.Type, typeLength int) int {

@@ -77,7 +77,7 @@ func viewOf(data arrow.ArrayData) arrayView {
 	}
 	switch data.DataType().ID() {
 	case arrow.LIST, arrow.MAP, arrow.STRING, arrow.BINARY:
-		view.offsets, view.values = arrow.GetData[int32](buffer(1)), buffer(2)
+		view.offsets, view.values = viewAs[int32](buffer(1)), buffer(2)
 	default:
 		view.values = buffer(1)
 	}
@@ -205,11 +205,11 @@ func (s *shredder) appendValues(dst []byte, view *arrayView, lo, hi int) []byte 
 	case arrow.BOOL:
 		return appendBitsAsBytes(dst, view.values, lo, hi)
 	case arrow.INT8:
-		return appendWidened(dst, arrow.GetData[int8](view.values)[lo:hi])
+		return appendWidened(dst, viewAs[int8](view.values)[lo:hi])
 	case arrow.INT16:
-		return appendWidened(dst, arrow.GetData[int16](view.values)[lo:hi])
+		return appendWidened(dst, viewAs[int16](view.values)[lo:hi])
 	case arrow.DECIMAL128:
-		return s.appendDecimals(dst, arrow.GetData[decimal128.Num](view.values)[lo:hi])
+		return s.appendDecimals(dst, viewAs[decimal128.Num](view.values)[lo:hi])
 	}
 	return append(dst, view.values[lo*s.width:hi*s.width]...)
 }
@@ -245,7 +245,7 @@ func appendBitsAsBytes(dst, bitmap []byte, lo, hi int) []byte {
 
 func appendWidened[T int8 | int16](dst []byte, values []T) []byte {
 	dst, out := extend(dst, 4*len(values))
-	wide := arrow.GetData[int32](out)
+	wide := viewAs[int32](out)
 	for i, v := range values {
 		wide[i] = int32(v)
 	}

@@ -8,19 +8,25 @@ import (
 
 const (
 	sinkBufferBytes = 256 << 10
-	heldBlockBytes  = 256 << 10
+	// minCopyBytes is the shortest range that is worth a call of CopyFrom.
+	minCopyBytes   = 32 << 10
+	heldBlockBytes = 256 << 10
 )
 
-// fileSink gathers small writes. Its first error sticks, and later calls do nothing.
+// fileSink gathers small writes, and joins copies of neighbouring ranges. Its first error sticks, and later calls do nothing.
 type fileSink struct {
 	out    blob.Writer
 	buffer []byte
+	// A copy that follows the buffer, and may yet grow.
+	from blob.Reader
+	span blob.Range
 	// offset is the size of the file, with all that is still to be flushed.
 	offset int64
 	err    error
 }
 
 func (s *fileSink) write(data []byte) {
+	s.finishCopy()
 	s.offset += int64(len(data))
 	if len(s.buffer)+len(data) > sinkBufferBytes {
 		s.flush()
@@ -29,6 +35,35 @@ func (s *fileSink) write(data []byte) {
 		s.send(data)
 	} else {
 		s.buffer = append(s.buffer, data...)
+	}
+}
+
+// copyFrom appends a range of a file, which is the same for all calls until finishCopy.
+func (s *fileSink) copyFrom(from blob.Reader, span blob.Range) {
+	if s.from == nil || s.span.Offset+s.span.Length != span.Offset {
+		s.finishCopy()
+		s.from, s.span = from, blob.Range{Offset: span.Offset}
+	}
+	s.span.Length += span.Length
+	s.offset += span.Length
+}
+
+func (s *fileSink) finishCopy() {
+	from, span := s.from, s.span
+	if s.from = nil; from == nil {
+		return
+	}
+	if span.Length >= minCopyBytes || len(s.buffer)+int(span.Length) > sinkBufferBytes {
+		s.flush()
+	}
+	switch {
+	case s.err != nil:
+	case span.Length >= minCopyBytes:
+		s.err = s.out.CopyFrom(from, span)
+	default:
+		var added []byte
+		s.buffer, added = extend(s.buffer, int(span.Length))
+		s.err = blob.ReadFull(from, added, span.Offset)
 	}
 }
 

@@ -34,13 +34,13 @@ func (l *leafLayout) statsOf(data []byte) valueStats {
 		ones := countLevel(data, 1)
 		return valueStats{min: []byte{byte(ones / len(data))}, max: []byte{byte(min(ones, 1))}}
 	case format.Int32:
-		return integerStats(arrow.GetData[int32](data))
+		return integerStats(viewAs[int32](data))
 	case format.Int64:
-		return integerStats(arrow.GetData[int64](data))
+		return integerStats(viewAs[int64](data))
 	case format.Float:
-		return floatStats(arrow.GetData[float32](data))
+		return floatStats(viewAs[float32](data))
 	case format.Double:
-		return floatStats(arrow.GetData[float64](data))
+		return floatStats(viewAs[float64](data))
 	case format.ByteArray:
 		low, high := prefixedBounds(data)
 		return valueStats{min: l.lowerBound(low), max: l.upperBound(high)}
@@ -57,7 +57,7 @@ func (l *leafLayout) statsOf(data []byte) valueStats {
 }
 
 func boundsAsStats[T int32 | int64 | float32 | float64](low, high T) valueStats {
-	both := arrow.GetBytes([]T{low, high})
+	both := viewAs[byte]([]T{low, high})
 	return valueStats{min: both[:len(both)/2], max: both[len(both)/2:]}
 }
 
@@ -176,7 +176,7 @@ func (l *leafLayout) compare(a, b []byte) int {
 }
 
 func compareAs[T int32 | int64 | float32 | float64](a, b []byte) int {
-	return cmp.Compare(arrow.GetData[T](a)[0], arrow.GetData[T](b)[0])
+	return cmp.Compare(viewAs[T](a)[0], viewAs[T](b)[0])
 }
 
 // widen makes total cover part too.
@@ -199,15 +199,14 @@ func (l *leafLayout) widen(total *valueStats, part valueStats) {
 }
 
 // columnIndexOf returns the column index of pages that are all bounded.
-func (l *leafLayout) columnIndexOf(pages []writtenPage) *format.ColumnIndex {
+func (l *leafLayout) columnIndexOf(pages []valueStats) *format.ColumnIndex {
 	index := &format.ColumnIndex{
 		NullPages: make([]bool, len(pages)), NullCounts: make([]int64, len(pages)),
 		MinValues: make([][]byte, len(pages)), MaxValues: make([][]byte, len(pages)),
 	}
 	ascending, descending := true, true
 	var previous valueStats
-	for i, page := range pages {
-		stats := page.stats
+	for i, stats := range pages {
 		index.NullPages[i], index.NullCounts[i] = stats.min == nil, stats.nulls
 		index.MinValues[i], index.MaxValues[i] = stats.min, stats.max
 		if stats.min == nil {

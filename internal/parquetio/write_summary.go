@@ -1,12 +1,6 @@
 package parquetio
 
-import (
-	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/decimal128"
-	"github.com/parquet-go/parquet-go/format"
-
-	"mergeinsert/internal/value"
-)
+import "mergeinsert/internal/value"
 
 // Summary describes a finished file.
 type Summary struct {
@@ -22,56 +16,58 @@ type ColumnSummary struct {
 	Nulls  int64 // -1 if unknown
 }
 
-func (w *Writer) summarize() Summary {
-	summary := Summary{Rows: w.footer.meta.NumRows, Bytes: w.out.sink.offset}
-	for i := range w.leaves {
-		leaf := w.leaves[i].leafLayout
-		if leaf.maxRep > 0 {
-			continue
+// Summarize returns the statistics that the footer of a file holds.
+func (f *File) Summarize() Summary {
+	summary := Summary{Rows: f.rows, Bytes: f.dataEnd + int64(len(f.footer)) + trailerBytes}
+	for _, leaf := range f.leaves {
+		if leaf.maxRep == 0 {
+			summary.Columns = append(summary.Columns, f.summarizeLeaf(leaf))
 		}
-		var total valueStats
-		for _, group := range w.footer.meta.RowGroups {
-			stats := &group.Columns[i].MetaData.Statistics
-			leaf.widen(&total, valueStats{
-				min: stats.MinValue, max: stats.MaxValue, nulls: stats.NullCount,
-				unbounded: stats.MinValue == nil && stats.NullCount < group.NumRows,
-			})
-		}
-		summary.Columns = append(summary.Columns, ColumnSummary{Path: leaf.path, Nulls: total.nulls, Bounds: value.Bounds{
-			Min: leaf.valueOf(total.min), Max: leaf.valueOf(total.max),
-			NoNulls: total.nulls == 0, AllNulls: total.nulls == summary.Rows, NoNaN: !total.unbounded,
-		}})
 	}
 	return summary
 }
 
-func (l *leafLayout) valueOf(bound []byte) value.Value {
-	if bound == nil {
-		return nil
-	}
-	var integer int64
-	switch l.physical {
-	case format.Boolean:
-		return bound[0] != 0
-	case format.Float:
-		return float64(arrow.GetData[float32](bound)[0])
-	case format.Double:
-		return arrow.GetData[float64](bound)[0]
-	case format.ByteArray:
-		return string(bound)
-	case format.FixedLenByteArray:
-		high, low := int64(int8(bound[0])>>7), uint64(int8(bound[0])>>7)
-		for _, b := range bound {
-			high, low = high<<8|int64(low>>56), low<<8|uint64(b)
+func (f *File) summarizeLeaf(leaf *leafColumn) ColumnSummary {
+	column := ColumnSummary{Path: leaf.node.path(), Bounds: value.Bounds{NoNulls: true, AllNulls: true, NoNaN: true}}
+	for group := range f.groups {
+		chunk, err := f.chunk(group, leaf)
+		if err != nil { // reading the chunk reports it
+			return ColumnSummary{Path: column.Path, Nulls: -1}
 		}
-		return decimal128.New(high, low)
-	case format.Int32:
-		integer = int64(arrow.GetData[int32](bound)[0])
+		bounds := leaf.bounds(chunk.stats, chunk.rows)
+		bounds.NoNaN = bounds.NoNaN || f.isOurs() && bounds.Min != nil
+		column.Bounds = uniteBounds(column.Bounds, bounds)
+		switch nulls := chunk.stats.nulls; {
+		case bounds.NoNulls:
+		case column.Nulls < 0 || nulls < 0 || nulls > chunk.rows || leaf.miscountsNulls:
+			column.Nulls = -1
+		default:
+			column.Nulls += nulls
+		}
+	}
+	return column
+}
+
+func uniteBounds(a, b value.Bounds) value.Bounds {
+	both := value.Bounds{NoNulls: a.NoNulls && b.NoNulls, AllNulls: a.AllNulls && b.AllNulls, NoNaN: a.NoNaN && b.NoNaN}
+	switch {
+	case a.AllNulls:
+		both.Min, both.Max = b.Min, b.Max
+	case b.AllNulls:
+		both.Min, both.Max = a.Min, a.Max
 	default:
-		integer = arrow.GetData[int64](bound)[0]
+		both.Min, both.Max = outerBound(a.Min, b.Min, -1), outerBound(a.Max, b.Max, 1)
 	}
-	if l.stored.ID() == arrow.DECIMAL128 {
-		return decimal128.FromI64(integer)
+	return both
+}
+
+// outerBound returns the bound that lies further in a direction, or nil if either is unknown.
+func outerBound(a, b value.Value, direction int) value.Value {
+	switch {
+	case a == nil || b == nil:
+		return nil
+	case value.Compare(a, b)*direction > 0:
+		return a
 	}
-	return integer
+	return b
 }

@@ -15,10 +15,10 @@ func TestWrittenFilesHoldTheirRows(t *testing.T) {
 			for i := range columns {
 				columns[i] = newCellMaker(r).cells(schema.Field(i), rows)
 			}
-			out, _ := writeArrays(t, schema, arraysOfCells(schema, columns), pickOne(r, 13, 5000, 1<<20), WriteOptions{
+			out, summary := writeArrays(t, schema, arraysOfCells(schema, columns), pickOne(r, 13, 5000, 1<<20), WriteOptions{
 				Compression: pickOne(r, "", "", "zstd", "gzip", "lz4", "none"), GroupBytes: pickOne(r, 0, 0, 20_000),
 			})
-			requireCells(t, "Arrow", cellsByArrow(t, out.Bytes()), columns)
+			requireFile(t, out.Bytes(), summary, columns)
 		})
 	}
 }

@@ -1,0 +1,102 @@
+package parquetio
+
+import (
+	"math"
+	"strconv"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/parquet-go/parquet-go/format"
+)
+
+// CanCopy tells, from the footer alone, whether a validating splice of a row group works on its pages, and so
+// pays. columns gives the file's column, or -1, for each column of the writer.
+func (w *Writer) CanCopy(from *File, group int, columns []int) bool {
+	if w.err != nil || len(columns) != len(w.columns) {
+		return false
+	}
+	for i, column := range columns {
+		if column < 0 {
+			continue
+		}
+		chunks, err := w.matchingChunks(from, group, i, column)
+		if err != nil || chunks == nil {
+			return false
+		}
+		for _, chunk := range chunks {
+			if chunk.codec != w.out.codec || !chunk.pagesHoldWholeRows() {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// pagesHoldWholeRows reports whether no row spans two pages. For lists, only an offset index promises that.
+func (c *chunkMeta) pagesHoldWholeRows() bool { return c.leaf.maxRep == 0 || c.hasOffsetIndex() }
+
+// matchingChunks returns the chunks of a file's column, or nil unless their levels and values mean the same in a
+// column of the writer.
+func (w *Writer) matchingChunks(from *File, group, column, source int) ([]*chunkMeta, error) {
+	if source < 0 || !sameShape(w.schema.Field(column), from.columns[source]) {
+		return nil, nil
+	}
+	var chunks []*chunkMeta
+	for i, theirs := range from.root.children[source].leaves {
+		ours := &w.columns[column][i]
+		if ours.physical != theirs.physical || ours.width != theirs.width || ours.maxDef != theirs.maxDef || ours.maxRep != theirs.maxRep {
+			return nil, nil
+		}
+		chunk, err := from.chunk(group, theirs)
+		if err != nil {
+			return nil, from.failure(theirs, err)
+		}
+		chunks = append(chunks, chunk)
+	}
+	return chunks, nil
+}
+
+// sameShape reports whether a file's field has the same types and nullability, and its structs the same members.
+func sameShape(field arrow.Field, shape *fieldShape) bool {
+	if shape.unreadable != nil || field.Nullable != shape.nullable || field.Type.ID() != shape.dataType.ID() {
+		return false
+	}
+	switch dataType := field.Type.(type) {
+	case *arrow.StructType:
+		same := dataType.NumFields() == len(shape.children)
+		for i := 0; same && i < len(shape.children); i++ {
+			same = sameMember(dataType.Field(i), shape.children[i]) && sameShape(dataType.Field(i), shape.children[i])
+		}
+		return same
+	case *arrow.MapType:
+		parts := shape.children[0].children
+		return sameShape(dataType.KeyField(), parts[0]) && sameShape(dataType.ItemField(), parts[1])
+	case *arrow.ListType:
+		return sameShape(dataType.ElemField(), shape.children[0])
+	}
+	return arrow.TypeEqual(field.Type, shape.dataType)
+}
+
+func sameMember(field arrow.Field, shape *fieldShape) bool {
+	id, hasID := field.Metadata.GetValue(FieldIDKey)
+	return field.Name == shape.name() && (!hasID || shape.node.id == noFieldID || id == strconv.Itoa(int(shape.node.id)))
+}
+
+// decimalLayouts returns, by decimalKey, the decimals of a file that we can write in the same way. The file may be nil.
+func decimalLayouts(f *File) map[string]format.SchemaElement {
+	if f == nil {
+		return nil
+	}
+	layouts := map[string]format.SchemaElement{}
+	for _, leaf := range f.leaves {
+		decimal, ok := leaf.dataType.(*arrow.Decimal128Type)
+		if ok && leaf.width <= arrow.Decimal128SizeBytes && leaf.width >= decimalBytes(decimal.Precision) {
+			layouts[decimalKey(leaf.node.path(), decimal)] = leaf.node.element
+		}
+	}
+	return layouts
+}
+
+// decimalBytes returns the fewest bytes that hold so many digits and a sign.
+func decimalBytes(precision int32) int {
+	return int(math.Ceil((float64(precision)*math.Log2(10) + 1) / 8))
+}
