@@ -30,9 +30,9 @@ func Encode(dst []byte, columns []arrow.Array, rows []int32) []byte {
 	for _, column := range columns {
 		from := viewOf(column.Data())
 		if rows == nil {
-			dst = encodeRange(dst, &from, 0, n)
+			dst = encodeRange(dst, from, 0, n)
 		} else {
-			dst = encodeRows(dst, &from, rows)
+			dst = encodeRows(dst, from, rows)
 		}
 	}
 	return dst
@@ -44,7 +44,8 @@ func extend(dst []byte, n int) (all, added []byte) {
 	return all, all[len(dst):]
 }
 
-func encodeRange(dst []byte, from *view, row, n int) []byte {
+// encodeRange takes its view by value, as a pointer passed round a recursion would move it to the heap.
+func encodeRange(dst []byte, from view, row, n int) []byte {
 	if n == 0 || from.layout == layoutNull {
 		return dst
 	}
@@ -63,17 +64,16 @@ func encodeRange(dst []byte, from *view, row, n int) []byte {
 		dst = append(appendEndRange(dst, from.offsets[row:row+n+1]), from.values[start:start+size]...)
 	case layoutList:
 		elements := viewOf(from.children[0])
-		dst = appendElements(appendEndRange(dst, from.offsets[row:row+n+1]), from, &elements, row, n)
+		dst = appendElements(appendEndRange(dst, from.offsets[row:row+n+1]), from, elements, row, n)
 	case layoutStruct:
 		for _, data := range from.children {
-			child := viewOf(data)
-			dst = encodeRange(dst, &child, from.offset+row, n)
+			dst = encodeRange(dst, viewOf(data), from.offset+row, n)
 		}
 	}
 	return dst
 }
 
-func encodeRows(dst []byte, from *view, rows []int32) []byte {
+func encodeRows(dst []byte, from view, rows []int32) []byte {
 	if len(rows) == 0 || from.layout == layoutNull {
 		return dst
 	}
@@ -88,7 +88,7 @@ func encodeRows(dst []byte, from *view, rows []int32) []byte {
 		dst = appendBitRows(dst, from.values, from.offset, rows)
 	case layoutFixed:
 		dst, added = extend(dst, len(rows)*from.width)
-		takeFixed(added, from, rows)
+		takeFixed(added, &from, rows)
 	case layoutBytes:
 		dst, added = extend(appendEndRows(dst, from.offsets, rows))
 		for _, row := range rows {
@@ -99,12 +99,12 @@ func encodeRows(dst []byte, from *view, rows []int32) []byte {
 	case layoutList:
 		dst, _ = appendEndRows(dst, from.offsets, rows)
 		elements := viewOf(from.children[0])
-		eachRun(rows, func(row, n int) { dst = appendElements(dst, from, &elements, row, n) })
+		eachRun(rows, func(row, n int) { dst = appendElements(dst, from, elements, row, n) })
 	case layoutStruct:
 		for _, data := range from.children {
 			child := viewOf(data)
 			child.skip(from.offset)
-			dst = encodeRows(dst, &child, rows)
+			dst = encodeRows(dst, child, rows)
 		}
 	}
 	return dst
@@ -121,7 +121,7 @@ func (v *view) skip(rows int) {
 	}
 }
 
-func appendElements(dst []byte, lists, elements *view, row, n int) []byte {
+func appendElements(dst []byte, lists, elements view, row, n int) []byte {
 	start, size := lists.extent(row, n)
 	if size == 0 {
 		return dst
