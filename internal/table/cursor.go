@@ -1,6 +1,9 @@
 package table
 
 import (
+	"context"
+	"errors"
+	"io"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -118,4 +121,23 @@ func (c *constant) rows(n int) arrow.Array {
 func (c *constant) rowBytes() int {
 	text, _ := c.value.(string)
 	return len(text) + 8
+}
+
+// ReadAllPages decodes every column that the file has, in its own types, to find damage.
+func (f *DataFile) ReadAllPages(ctx context.Context) error {
+	pool := f.table.Pool
+	pages, err := f.parquet.Cursor(upTo(len(f.fields)), parquetio.ReadOptions{BatchRows: pool.BatchRows(), BatchBytes: pool.BatchBytes(), Reuse: true})
+	if err != nil {
+		return err
+	}
+	defer pages.Close()
+	for err == nil {
+		if _, err = pages.Next(pool.BatchRows()); err == nil {
+			err = ctx.Err()
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
 }

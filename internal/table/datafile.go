@@ -101,6 +101,9 @@ func (f *DataFile) Name() string { return f.name }
 // Rows returns the number of rows.
 func (f *DataFile) Rows() int64 { return f.parquet.Rows() }
 
+// NumColumns returns how many columns a cursor can choose from.
+func (f *DataFile) NumColumns() int { return len(f.from) }
+
 // Groups returns the row groups.
 func (f *DataFile) Groups() []parquetio.Group { return f.parquet.Groups() }
 

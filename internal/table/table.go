@@ -115,8 +115,10 @@ func (t *Table) AllowsDeletionVectors() bool { return allowsVectors(t.Protocol, 
 func (t *Table) PartitionColumns() []int { return t.layout.partition }
 
 // AllColumns returns the position of every column.
-func (t *Table) AllColumns() []int {
-	columns := make([]int, t.layout.logical.NumFields())
+func (t *Table) AllColumns() []int { return upTo(t.layout.logical.NumFields()) }
+
+func upTo(n int) []int {
+	columns := make([]int, n)
 	for i := range columns {
 		columns[i] = i
 	}

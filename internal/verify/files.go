@@ -1,0 +1,85 @@
+package verify
+
+import (
+	"context"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"mergeinsert/internal/parallel"
+	"mergeinsert/internal/progress"
+	"mergeinsert/internal/scan"
+	"mergeinsert/internal/table"
+)
+
+// checkFiles reads every live file once, for its pages, its statistics, its deletion vector and its keys.
+func (c *checker) checkFiles(ctx context.Context) error {
+	t := c.table
+	unique := c.newUniqueness()
+	defer unique.close()
+	var rows int64
+	for _, file := range t.Files() {
+		rows += max(file.Rows(), 0)
+	}
+	progress.From(ctx).Phase("verifying", rows)
+	err := parallel.Each(ctx, t.Pool.Workers(), len(t.Files()), func(ctx context.Context, _, file int) error {
+		return c.note(c.nameOf(t.Files()[file]), c.checkFile(ctx, file, unique))
+	})
+	if err != nil {
+		return err
+	}
+	return unique.check(ctx)
+}
+
+func (c *checker) checkFile(ctx context.Context, number int, unique *uniqueness) error {
+	t, entry := c.table, c.table.Files()[number]
+	live, err := scan.Open(ctx, t, entry, t.AllColumns())
+	if err != nil {
+		return err
+	}
+	file := live.File
+	defer file.Close()
+	c.checkVector(live)
+	bounds := newBoundsCheck(c, file)
+	all := &scan.Selection{File: file, Columns: live.Columns, Reuse: true}
+	var liveRows int64
+	for group, rows := range file.Groups() {
+		if err := bounds.startGroup(group); err != nil {
+			return err
+		}
+		start := rows.Start
+		err := all.Read(ctx, start, start+rows.Rows, func(read arrow.RecordBatch) error {
+			kept := scan.LiveRows(nil, live.Deleted, start, start+read.NumRows())
+			bounds.check(read, start, kept)
+			err := unique.add(ctx, read, number, start, kept)
+			start, liveRows = start+read.NumRows(), liveRows+int64(len(kept))
+			progress.From(ctx).Advance(read.NumRows())
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.report.Rows += liveRows
+	return nil
+}
+
+func (c *checker) checkVector(live *scan.Selection) {
+	file, deleted := live.File, live.Deleted
+	if vector := file.Entry.DeletionVector; vector != nil && vector.Cardinality != int64(deleted.GetCardinality()) {
+		c.problemf(file.Name(), "its deletion vector has %d rows, but the log says %d", deleted.GetCardinality(), vector.Cardinality)
+	}
+	if !deleted.IsEmpty() && deleted.Maximum() >= uint64(file.Rows()) {
+		c.problemf(file.Name(), "its deletion vector names row %d, but it has only %d rows", deleted.Maximum()+1, file.Rows())
+	}
+}
+
+// keyColumns returns nil if the table has no key that can be checked.
+func (c *checker) keyColumns() []int {
+	key, err := table.FindFlatColumns(c.table.Schema, c.table.Settings.Key, "the remembered key")
+	if err != nil {
+		c.problemf(logFolder, "%v; choose another with: mergeinsert set %s --on COLS", err, c.table.Store.Location())
+	}
+	return key
+}

@@ -1,0 +1,101 @@
+package storage
+
+import (
+	"context"
+	"math"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"mergeinsert/internal/deltalog"
+	"mergeinsert/internal/expr"
+	"mergeinsert/internal/progress"
+	"mergeinsert/internal/scan"
+	"mergeinsert/internal/table"
+	"mergeinsert/pkg/errs"
+)
+
+// ScanOptions chooses rows and columns. The zero value is the whole of the latest version.
+type ScanOptions struct {
+	At At
+	// Columns are in the order wanted; none means all.
+	Columns []string
+	// Where is a condition in the expression language.
+	Where string
+	// Limit, if set, is the most rows to return.
+	Limit *int64
+	// DeclaredTypes gives columns the Arrow types that they were created from, such as unsigned integers and
+	// fixed-size lists, in place of the types that Delta stores them as.
+	DeclaredTypes bool
+}
+
+// Scan streams rows. A version always gives them in the same order: that of its files, then of their rows.
+func (d *Dataset) Scan(ctx context.Context, options ScanOptions) (*Rows, error) {
+	ctx, q, err := d.prepareScan(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	var total int64
+	if q.Where == nil {
+		for _, file := range q.table.Files() {
+			total += max(table.LiveRows(file), 0)
+		}
+	}
+	progress.From(ctx).Phase("scanning", min(total, q.limit))
+	declared := declaredTypes(q.table, q.Columns, options.DeclaredTypes)
+	return newRows(scan.Rows(ctx, q.table, q.Query), declared, q.limit, progress.From(ctx), q.table.Close), nil
+}
+
+// Count returns how many rows Scan would. Without a condition it reads only the log, if that counts the rows.
+func (d *Dataset) Count(ctx context.Context, options ScanOptions) (int64, error) {
+	ctx, q, err := d.prepareScan(ctx, options)
+	if err != nil {
+		return 0, err
+	}
+	defer q.table.Close()
+	return scan.Count(ctx, q.table, q.Where, q.limit)
+}
+
+// boundScan is scan options that were checked against an open table.
+type boundScan struct {
+	scan.Query
+	table *table.Table
+	limit int64
+}
+
+func (d *Dataset) prepareScan(ctx context.Context, options ScanOptions) (context.Context, *boundScan, error) {
+	q := &boundScan{limit: math.MaxInt64}
+	if options.Limit != nil {
+		if q.limit = *options.Limit; q.limit < 0 {
+			return nil, nil, errs.Usage.Errorf("--limit must not be negative")
+		}
+	}
+	ctx, pool, err := d.place.Begin(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	if q.table, err = table.Open(ctx, d.place.Store, pool, deltalog.At(options.At)); err != nil {
+		return nil, nil, err
+	}
+	if q.Columns = q.table.AllColumns(); len(options.Columns) > 0 {
+		q.Columns, err = table.FindColumns(q.table.Schema, options.Columns, "--columns")
+	}
+	if err == nil && options.Where != "" {
+		q.Where, err = expr.CompileCondition(options.Where, expr.Scope{Target: q.table.Schema.Arrow(), Now: time.Now(), Origin: "--where"})
+	}
+	if err != nil {
+		q.table.Close()
+		return nil, nil, err
+	}
+	return ctx, q, nil
+}
+
+func declaredTypes(t *table.Table, columns []int, wanted bool) (types []arrow.DataType) {
+	if !wanted {
+		return nil
+	}
+	for _, column := range columns {
+		types = append(types, t.Schema.Declared(column))
+	}
+	return types
+}
