@@ -37,7 +37,7 @@ func (c *Clause) Reads(side expr.Side) []int {
 	for _, value := range c.Values {
 		columns = append(columns, value.Columns(side)...)
 	}
-	return union(columns)
+	return Union(columns)
 }
 
 // Conditions returns the columns of a side that the conditions of some clauses need.
@@ -46,16 +46,33 @@ func Conditions(clauses []Clause, side expr.Side) []int {
 	for _, c := range clauses {
 		columns = append(columns, c.If.Columns(side)...)
 	}
-	return union(columns)
+	return Union(columns)
 }
 
-// Choose returns, for each clause, the rows that it is the first to apply to.
-func Choose(clauses []Clause, in expr.Input) ([][]int32, error) {
-	checked := make([]clause.Clause, len(clauses))
-	for i := range clauses {
-		checked[i] = clauses[i].Clause
+// Choose returns, for each clause, those of the rows (nil means all) that it is the first to apply to, in order. A
+// condition is evaluated only on the rows that reach it.
+func Choose(clauses []Clause, in expr.Input, rows []int32) (chosen [][]int32, err error) {
+	chosen = make([][]int32, len(clauses))
+	for i := 0; i < len(clauses) && (rows == nil || len(rows) > 0); i++ {
+		if clauses[i].If == nil {
+			if chosen[i] = rows; rows == nil {
+				chosen[i] = allRows(in.Rows)
+			}
+			break
+		}
+		if chosen[i], rows, err = clauses[i].If.Split(in, rows); err != nil || len(rows) == 0 {
+			break
+		}
 	}
-	return clause.Choose(checked, in)
+	return chosen, err
+}
+
+func allRows(n int) []int32 {
+	rows := make([]int32, n)
+	for i := range rows {
+		rows[i] = int32(i)
+	}
+	return rows
 }
 
 func (b *binder) bindClauses(context.Context) (err error) {
@@ -132,7 +149,7 @@ func (b *binder) bindList(kind clause.Kind, given []plan.Clause) ([]Clause, erro
 	list := make([]Clause, len(checked))
 	for i := range checked {
 		list[i] = b.shape(kind, checked[i])
-		if err := b.Source.checkReadable(union(list[i].Reads(expr.Source), list[i].If.Columns(expr.Source))); err != nil {
+		if err := b.Source.checkReadable(Union(list[i].Reads(expr.Source), list[i].If.Columns(expr.Source))); err != nil {
 			return nil, err
 		}
 	}
@@ -214,10 +231,10 @@ func (m *Merge) OldValues(c *Clause, whole bool) []int {
 			columns = append(columns, column)
 		}
 	}
-	return union(columns)
+	return Union(columns)
 }
 
 // ScanColumns returns the target columns that a scan of the keys reads from every row.
 func (m *Merge) ScanColumns() []int {
-	return union(m.TargetKey, m.TargetWhere.Columns(expr.Target), Conditions(m.BySource, expr.Target))
+	return Union(m.TargetKey, m.TargetWhere.Columns(expr.Target), Conditions(m.BySource, expr.Target))
 }

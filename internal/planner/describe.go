@@ -57,7 +57,7 @@ func (m *Merge) describeWrite() []string {
 	}
 	var updated []int
 	for _, c := range slices.Concat(m.Matched, m.BySource) {
-		updated = union(updated, c.Written)
+		updated = Union(updated, c.Written)
 	}
 	if len(updated) > 0 {
 		details = append(details, "updates write "+strings.Join(Names(m.Columns, updated), ", "))
@@ -86,7 +86,7 @@ func (m *Merge) describeDedupe() *plan.Operator {
 	source := &plan.Operator{
 		Name:    "Source",
 		Details: []string{fmt.Sprintf("%d rows; the other columns are read only for rows that are written", m.Source.Count)},
-		Columns: Names(columns, union(m.SourceKey, m.Rank, Conditions(slices.Concat(m.Matched, m.NotMatched), expr.Source))),
+		Columns: Names(columns, Union(m.SourceKey, m.Rank, Conditions(slices.Concat(m.Matched, m.NotMatched), expr.Source))),
 	}
 	for _, step := range m.Source.Derived {
 		source.Details = append(source.Details, fmt.Sprintf("derive %s = %s", columns.Field(step.Column).Name, step.Value))
@@ -105,7 +105,7 @@ func (m *Merge) describeLeaf(a *Access) *plan.Operator {
 	conditions := Conditions(m.Matched, expr.Target)
 	scanFiles, lookupFiles := a.pruned, a.pruned
 	scanFiles.Read, lookupFiles.Read = len(a.Scanned), len(a.Items)
-	scan := &plan.Operator{Name: "KeyScan", Columns: Names(m.Columns, union(m.ScanColumns(), conditions)), Files: &scanFiles}
+	scan := &plan.Operator{Name: "KeyScan", Columns: Names(m.Columns, Union(m.ScanColumns(), conditions)), Files: &scanFiles}
 	lookup := &plan.Operator{Name: "IndexLookup", Columns: scan.Columns, Files: &lookupFiles}
 	if m.TargetWhere != nil {
 		scan.Details = append(scan.Details, "where "+m.TargetWhere.String())

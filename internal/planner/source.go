@@ -136,18 +136,20 @@ func (s *Source) checkReadable(columns []int) error {
 
 // resolve returns the columns to read, and the steps to run, to have these columns.
 func (s *Source) resolve(columns []int) (read []int, steps []Derived) {
-	read = union(columns)
+	read = Union(columns)
 	for _, step := range slices.Backward(s.Derived) {
 		if i, needed := slices.BinarySearch(read, step.Column); needed {
-			read, steps = union(slices.Delete(read, i, i+1), step.Value.Columns(expr.Source)), append(steps, step)
+			read, steps = Union(slices.Delete(read, i, i+1), step.Value.Columns(expr.Source)), append(steps, step)
 		}
 	}
 	slices.Reverse(steps)
 	return read, steps
 }
 
-// union returns the distinct columns of the lists, sorted.
-func union(lists ...[]int) []int { return slices.Compact(slices.Sorted(slices.Values(slices.Concat(lists...)))) }
+// Union returns the distinct columns of the lists, sorted.
+func Union(lists ...[]int) []int {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(lists...))))
+}
 
 // Locate names the row at a position, for a message.
 func (s *Source) Locate(at uint64) string { return s.Rows.Locate(s.Space.Locate(at)) }

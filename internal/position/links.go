@@ -31,6 +31,18 @@ func NewLinks(pool *memlimit.Pool, name string, share int64, from *Space) *Links
 // Count returns the number of links from a block.
 func (l *Links) Count(block int) int64 { return l.Bytes(block) / linkBytes }
 
+// Each passes the links of a block to visit, in no stated order.
+func (l *Links) Each(block int, visit func(from Tag, to uint64) error) error {
+	return l.Buckets.Each(block, func(chunk []byte) error {
+		for ; len(chunk) >= linkBytes; chunk = chunk[linkBytes:] {
+			if err := visit(Tag(binary.LittleEndian.Uint32(chunk)), binary.LittleEndian.Uint64(chunk[4:])); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
 // LinkWriter adds links. It belongs to one goroutine, and must be flushed.
 type LinkWriter struct{ *spill.Writer }
 
@@ -69,7 +81,7 @@ func (r *LinkReader) Read(links *Links, block int, visit func(from []Tag, to []u
 		}
 		return visit(r.sortedTags[:count], r.sortedTo[:count])
 	}
-	err := links.Each(block, func(chunk []byte) error {
+	err := links.Buckets.Each(block, func(chunk []byte) error {
 		for ; len(chunk) >= linkBytes; chunk = chunk[linkBytes:] {
 			if n == len(r.tags) {
 				if err := flush(); err != nil {

@@ -1,0 +1,200 @@
+package exec
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+
+	"mergeinsert/internal/batch"
+	"mergeinsert/internal/blob"
+	"mergeinsert/internal/expr"
+	"mergeinsert/internal/join"
+	"mergeinsert/internal/planner"
+	"mergeinsert/internal/progress"
+	"mergeinsert/internal/table"
+	"mergeinsert/pkg/plan"
+)
+
+// scanKeys probes the join with the keys of the files that the index does not answer for.
+func (a *attempt) scanKeys(ctx context.Context) error {
+	defer a.stats.scan.timeSince(time.Now())
+	var blocks []int
+	var rows int64
+	for _, item := range a.access.Scanned {
+		for block, end := a.access.Space.BlocksOf(item); block < end; block++ {
+			blocks = append(blocks, block)
+		}
+		rows += a.access.Space.Rows(item)
+	}
+	progress.From(ctx).Phase("scanning keys", rows)
+	_, err := runWorkers(ctx, a.narrowWorkers(), blocks, func() *keyScanner {
+		s := &keyScanner{attempt: a, columns: a.merge.ScanColumns(), outcomes: a.newOutcomes()}
+		s.prober = a.join.NewProber(s.outcomes)
+		return s
+	})
+	return err
+}
+
+// narrowWorkers returns how many workers read only a few columns of the table. In an object store they mostly wait.
+func (a *attempt) narrowWorkers() int {
+	const remoteWorkers, bytesEach = 16, 8 << 20
+	if !blob.IsRemote(a.store.Location()) {
+		return a.pool.Workers()
+	}
+	return max(a.pool.Workers(), int(min(a.pool.Size()/bytesEach, remoteWorkers)))
+}
+
+type keyScanner struct {
+	*attempt
+	columns  []int
+	prober   *join.Prober
+	outcomes *outcomes
+	live     []int32
+	labels   []uint16
+}
+
+// span is the rows from start up to end.
+type span struct{ start, end int64 }
+
+func (s *keyScanner) do(ctx context.Context, block int) error {
+	item, start, end := s.access.Space.Span(block)
+	defer progress.From(ctx).Advance(end - start)
+	file, err := s.files.acquire(item)
+	if err != nil {
+		return err
+	}
+	defer s.files.release(item)
+	spans, err := s.spansThatMatter(file, span{start, end})
+	if err != nil || len(spans) == 0 {
+		return err
+	}
+	deleted, err := s.files.deleted(item)
+	if err != nil {
+		return err
+	}
+	cursor, err := file.Cursor(s.columns, true)
+	if err != nil {
+		return err
+	}
+	defer cursor.Close()
+	for _, rows := range spans {
+		if err := s.scan(ctx, cursor, item, rows, deleted); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// spansThatMatter prunes some rows of a file by the bounds of their row groups, and of the pages of a key column.
+func (s *keyScanner) spansThatMatter(file *table.DataFile, within span) (spans []span, err error) {
+	keep := func(start, rows int64) {
+		start, end := max(start, within.start), min(start+rows, within.end)
+		if last := len(spans) - 1; last >= 0 && spans[last].end == start {
+			spans[last].end = max(start, end)
+		} else if start < end {
+			spans = append(spans, span{start, end})
+		}
+	}
+	m := s.merge
+	key := max(slices.IndexFunc(m.TargetKey, func(c int) bool { return !slices.Contains(m.Table.PartitionColumns(), c) }), 0)
+	for i, group := range file.Groups() {
+		if group.Start >= within.end || group.Start+group.Rows <= within.start || !s.access.MayMatter(file.GroupBounds(i)) {
+			continue
+		}
+		pages, err := file.Pages(i, m.TargetKey[key])
+		if err != nil {
+			return nil, err
+		}
+		if len(pages) == 0 || s.access.MayMeetBySource(file.GroupBounds(i)) {
+			keep(group.Start, group.Rows)
+			continue
+		}
+		for _, page := range pages {
+			if s.access.Keys.MayHold(key, page.Bounds) {
+				keep(page.Start, page.Rows)
+			}
+		}
+	}
+	return spans, nil
+}
+
+func (s *keyScanner) scan(ctx context.Context, cursor batch.Cursor, item int, rows span, deleted *roaring64.Bitmap) error {
+	if err := cursor.SkipTo(rows.start); err != nil {
+		return err
+	}
+	dead := deleted.Iterator()
+	dead.AdvanceIfNeeded(uint64(rows.start))
+	for row := rows.start; row < rows.end && ctx.Err() == nil; {
+		read, err := cursor.Next(int(rows.end - row))
+		if err != nil {
+			return err
+		}
+		in := expr.Input{Rows: int(read.NumRows()), Target: planner.Spread(read.Columns(), s.columns, s.merge.Columns.NumFields())}
+		if err := s.probe(in, s.access.Space.Of(item, row), s.liveRows(dead, row, in.Rows)); err != nil {
+			return planner.AtRow(err, func(i int) string { return s.locateTarget(item, row+int64(i)) })
+		}
+		row += read.NumRows()
+	}
+	return ctx.Err()
+}
+
+// liveRows returns the rows of a batch that are not deleted, or nil if none is.
+func (s *keyScanner) liveRows(dead roaring64.IntPeekable64, start int64, rows int) []int32 {
+	inBatch := func() bool { return dead.HasNext() && int64(dead.PeekNext()) < start+int64(rows) }
+	if !inBatch() {
+		return nil
+	}
+	s.live = slices.Grow(s.live[:0], rows)
+	for row := int32(0); int(row) < rows; row++ {
+		next := int32(rows)
+		if inBatch() {
+			next = int32(int64(dead.Next()) - start)
+		}
+		for ; row < next; row++ {
+			s.live = append(s.live, row)
+		}
+	}
+	return s.live
+}
+
+func (s *keyScanner) probe(in expr.Input, first uint64, rows []int32) (err error) {
+	m := s.merge
+	if m.TargetWhere != nil && (rows == nil || len(rows) > 0) {
+		if rows, _, err = m.TargetWhere.Split(in, rows); err != nil || len(rows) == 0 {
+			return err
+		}
+	}
+	if rows == nil {
+		s.stats.scan.rows.Add(int64(in.Rows))
+	} else if s.stats.scan.rows.Add(int64(len(rows))); len(rows) == 0 {
+		return nil
+	}
+	target := join.TargetBatch{Key: planner.Pick(in.Target, m.TargetKey), First: first, Rows: rows}
+	if len(m.BySource) > 0 {
+		if target.Labels, err = s.labelBySource(in, rows); err != nil {
+			return err
+		}
+	}
+	return s.prober.Probe(target)
+}
+
+// labelBySource gives each row one more than the index of the by-source clause that changes it if it is unmatched.
+func (s *keyScanner) labelBySource(in expr.Input, rows []int32) ([]uint16, error) {
+	s.labels = append(s.labels[:0], make([]uint16, in.Rows)...)
+	chosen, err := planner.Choose(s.merge.BySource, in, rows)
+	for i, rows := range chosen {
+		if s.merge.BySource[i].Action == plan.Ignore {
+			continue
+		}
+		s.covered.Add(int64(len(rows)))
+		for _, row := range rows {
+			s.labels[row] = uint16(i + 1)
+		}
+	}
+	return s.labels, err
+}
+
+func (s *keyScanner) flush() error { return cmp.Or(s.prober.Close(), s.outcomes.flush()) }

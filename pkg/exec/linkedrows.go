@@ -1,0 +1,125 @@
+package exec
+
+import (
+	"context"
+
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"mergeinsert/internal/batch"
+	"mergeinsert/internal/expr"
+	"mergeinsert/internal/planner"
+	"mergeinsert/internal/position"
+)
+
+// linkedRows is a batch of source rows, one for each link, in source order.
+type linkedRows struct {
+	expr.Input
+	tags []position.Tag
+	// targets has the target position of each row, or position.None.
+	targets []uint64
+	// block is the position of the first row of the source block.
+	block uint64
+}
+
+func (r *linkedRows) origin(row int32) uint64 { return r.block + uint64(r.tags[row].Row()) }
+
+func (r *linkedRows) deliveryOf(row int32, label int) position.Delivery {
+	to := r.targets[row]
+	return position.Delivery{Block: position.Block(to), Tag: position.NewTag(to, label), Row: row, Origin: r.origin(row)}
+}
+
+// linkedReader reads the source rows that have links. It belongs to one goroutine, and reuses its memory.
+type linkedReader struct {
+	source     *planner.Source
+	columns    []int
+	batchRows  int
+	batchBytes int
+
+	links    position.LinkReader
+	distinct []int64
+	repeats  []int32
+}
+
+func (a *attempt) newLinkedReader(columns []int) linkedReader {
+	return linkedReader{source: a.merge.Source, columns: columns, batchRows: a.pool.BatchRows(), batchBytes: a.pool.BatchBytes()}
+}
+
+// read passes the linked rows of a source block to visit. A batch is valid until visit returns.
+func (r *linkedReader) read(ctx context.Context, links *position.Links, block int, visit func(*linkedRows) error) error {
+	part, start, _ := r.source.Space.Span(block)
+	return r.links.Read(links, block, func(tags []position.Tag, targets []uint64) error {
+		cursor, err := r.source.Cursor(ctx, part, r.columns, true)
+		if err != nil {
+			return err
+		}
+		defer cursor.Close()
+		r.distinct = r.distinct[:0]
+		for i, tag := range tags {
+			if i == 0 || tag.Row() != tags[i-1].Row() {
+				r.distinct = append(r.distinct, start+tag.Row())
+			}
+		}
+		rest := linkedRows{tags: tags, targets: targets, block: r.source.Space.Of(part, start)}
+		for wanted := r.distinct; len(wanted) > 0 && ctx.Err() == nil; wanted = wanted[rest.Rows:] {
+			if rest.Input, err = cursor.Take(wanted); err != nil {
+				return err
+			}
+			if err := r.pairUp(&rest, wanted[rest.Rows-1]-start, visit); err != nil {
+				return err
+			}
+		}
+		return ctx.Err()
+	})
+}
+
+// pairUp visits the links of the distinct rows in rest.Input, the last of which is lastRow, and takes them off rest.
+// A row that matches several target rows is repeated, in batches that stay bounded.
+func (r *linkedReader) pairUp(rest *linkedRows, lastRow int64, visit func(*linkedRows) error) error {
+	n := rest.Rows
+	for n < len(rest.tags) && rest.tags[n].Row() <= lastRow {
+		n++
+	}
+	tags, targets := rest.tags[:n], rest.targets[:n]
+	rest.tags, rest.targets = rest.tags[n:], rest.targets[n:]
+	if n == rest.Rows {
+		return visit(&linkedRows{rest.Input, tags, targets, rest.block})
+	}
+	r.repeats = append(r.repeats[:0], 0)
+	for i := 1; i < n; i++ {
+		if r.repeats = append(r.repeats, r.repeats[i-1]); tags[i].Row() != tags[i-1].Row() {
+			r.repeats[i]++
+		}
+	}
+	for low := 0; low < n; {
+		high := r.endOfBatch(rest.Input, low)
+		if err := visit(&linkedRows{rest.Take(r.repeats[low:high]), tags[low:high], targets[low:high], rest.block}); err != nil {
+			return err
+		}
+		low = high
+	}
+	return nil
+}
+
+// endOfBatch returns how far the repeats from low on fit in a batch. The distinct rows do, so only copies count.
+func (r *linkedReader) endOfBatch(distinct expr.Input, low int) int {
+	high, room := low+1, r.batchBytes
+	measured, rowBytes := int32(-1), 0
+	for ; high < len(r.repeats) && high-low < r.batchRows; high++ {
+		row := r.repeats[high]
+		if row != r.repeats[high-1] {
+			continue
+		}
+		if row != measured {
+			measured, rowBytes = row, 0
+			for _, column := range distinct.Source {
+				if column != nil {
+					rowBytes += batch.Bytes(array.NewSlice(column, int64(row), int64(row)+1))
+				}
+			}
+		}
+		if room -= rowBytes; room < 0 {
+			break
+		}
+	}
+	return high
+}

@@ -1,0 +1,103 @@
+package exec
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"mergeinsert/internal/join"
+	"mergeinsert/internal/keyrange"
+	"mergeinsert/internal/planner"
+	"mergeinsert/internal/progress"
+	"mergeinsert/pkg/plan"
+)
+
+// readKeys reads the keys of the source into the join, if there is one, and prunes the table by their ranges.
+func (a *attempt) readKeys(ctx context.Context) (err error) {
+	defer a.stats.source.timeSince(time.Now())
+	m := a.merge
+	progress.From(ctx).Phase("reading keys", m.Source.Count)
+	ranges := []*keyrange.Builder{keyrange.NewBuilder(m.KeyTypes())}
+	_, err = runWorkers(ctx, a.pool.Workers(), blocksWhere(m.Source.Space, func(int) bool { return true }), func() *keyReader {
+		r := &keyReader{attempt: a, ranges: keyrange.NewBuilder(m.KeyTypes())}
+		if ranges = append(ranges, r.ranges); a.join != nil {
+			r.outcomes = a.newOutcomes()
+			r.builder = a.join.NewBuilder(r.outcomes)
+		}
+		return r
+	})
+	if err != nil {
+		return err
+	}
+	var summary *keyrange.Summary
+	if !m.Creates() {
+		summary = keyrange.Summarize(ranges, m.Request.NullKeys == plan.NullKeysMatch)
+	}
+	a.access, err = m.Access(ctx, summary)
+	return err
+}
+
+type keyReader struct {
+	*attempt
+	ranges   *keyrange.Builder
+	builder  *join.Builder
+	outcomes *outcomes
+}
+
+func (r *keyReader) do(ctx context.Context, block int) error {
+	m := r.merge
+	part, row, end := m.Source.Space.Span(block)
+	cursor, err := m.Source.Cursor(ctx, part, slices.Concat(m.SourceKey, m.Rank), true)
+	if err != nil {
+		return err
+	}
+	defer cursor.Close()
+	for row < end && ctx.Err() == nil {
+		in, err := cursor.Range(row, end)
+		if err != nil {
+			return err
+		}
+		if err := r.add(planner.Pick(in.Source, m.SourceKey), planner.Pick(in.Source, m.Rank), m.Source.Space.Of(part, row)); err != nil {
+			return err
+		}
+		row += int64(in.Rows)
+		progress.From(ctx).Advance(int64(in.Rows))
+	}
+	return ctx.Err()
+}
+
+func (r *keyReader) add(key, rank []arrow.Array, first uint64) error {
+	if !r.merge.Creates() {
+		r.ranges.Add(key)
+	}
+	if r.builder == nil {
+		return nil
+	}
+	if r.request.NullKeys == plan.NullKeysFail {
+		if row := firstNull(key); row >= 0 {
+			return &refusedRow{first + uint64(row), "has a null, which --null-keys fail refuses"}
+		}
+	}
+	return r.builder.Add(key, rank, first)
+}
+
+func firstNull(columns []arrow.Array) int {
+	for _, column := range columns {
+		for row := 0; column.NullN() > 0; row++ {
+			if column.IsNull(row) || column.DataType().ID() == arrow.NULL {
+				return row
+			}
+		}
+	}
+	return -1
+}
+
+func (r *keyReader) flush() error {
+	if r.builder == nil {
+		return nil
+	}
+	return cmp.Or(r.builder.Close(), r.outcomes.flush())
+}
