@@ -8,6 +8,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"mergeinsert/internal/batch"
 	"mergeinsert/internal/cast"
 )
 
@@ -180,7 +181,7 @@ func textConversion(from arrow.DataType) kernel {
 		return writing(func(dst []byte, v int64) []byte { return strconv.AppendInt(dst, v, 10) })
 	case isDecimal(from):
 		scale := scaleOf(from)
-		return writing(func(dst []byte, d decimal) []byte { return appendDecimal(dst, d, scale) })
+		return writing(func(dst []byte, d decimal) []byte { return batch.AppendDecimal(dst, d, int32(scale)) })
 	case isFloat(from):
 		width := bitWidth(from)
 		return writing(func(dst []byte, f float64) []byte { return appendFloat(dst, f, width) })

@@ -9,6 +9,8 @@ import (
 	"strconv"
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
+
+	"mergeinsert/internal/batch"
 )
 
 // Arrow's own decimal arithmetic wraps around without a word, and allocates to divide.
@@ -149,29 +151,9 @@ func decimalToFloat(d decimal, scale, width int) float64 {
 		return float64(v) / math.Pow10(scale) // both are exact, so this rounds once
 	}
 	var buffer [64]byte
-	text := strconv.AppendInt(append(appendDecimal(buffer[:0], d, 0), 'e'), int64(-scale), 10)
+	text := strconv.AppendInt(append(batch.AppendDecimal(buffer[:0], d, 0), 'e'), int64(-scale), 10)
 	f, _ := strconv.ParseFloat(string(text), width) // out of range, it is infinite
 	return f
-}
-
-func appendDecimal(dst []byte, d decimal, scale int) []byte {
-	var buffer [maxDigits + 4]byte
-	at := len(buffer)
-	hi, lo := magnitude(d)
-	for n := 0; hi|lo != 0 || n <= scale; n++ {
-		if n == scale && n > 0 {
-			at--
-			buffer[at] = '.'
-		}
-		var digit uint64
-		lo, digit = bits.Div64(hi%10, lo, 10)
-		hi, at = hi/10, at-1
-		buffer[at] = byte('0' + digit)
-	}
-	if isNegative(d) {
-		dst = append(dst, '-')
-	}
-	return append(dst, buffer[at:]...)
 }
 
 // decimalOperation is an operator on decimals of two scales that gives a third.
