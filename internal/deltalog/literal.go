@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
+	"mergeinsert/internal/hive"
 	"mergeinsert/internal/value"
 	"mergeinsert/pkg/errs"
 )
@@ -23,7 +24,7 @@ func ParsePartitionValue(text *string, dataType arrow.DataType) (value.Value, er
 		return nil, nil
 	}
 	v := parseLiteral(*text, dataType)
-	if v == nil && *text != HiveNull {
+	if v == nil && *text != hive.Null {
 		return nil, errs.Data.Errorf("the partition value %q is not a valid %s", *text, dataType)
 	}
 	return v, nil

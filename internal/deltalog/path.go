@@ -10,18 +10,16 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"mergeinsert/internal/blob"
+	"mergeinsert/internal/hive"
 	"mergeinsert/pkg/errs"
 )
-
-// HiveNull stands for a null partition value in the name of a folder.
-const HiveNull = "__HIVE_DEFAULT_PARTITION__"
 
 // PartitionFolder returns the Hive-style folder, with a slash at its end, for values of these columns.
 func PartitionFolder(columns []string, values []*string) string {
 	const longest = 200 // file systems allow 255 bytes, and the log has the whole value
 	var folder strings.Builder
 	for i, column := range columns {
-		text := HiveNull
+		text := hive.Null
 		if values[i] != nil && *values[i] != "" {
 			text = percentEncode(*values[i], "")
 		}

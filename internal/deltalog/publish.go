@@ -74,6 +74,26 @@ func Publish(ctx context.Context, store blob.Store, pool *memlimit.Pool, base *S
 	return nil, conflict(p.base.Version, "was the last of too many that came first")
 }
 
+const fenceParameter = "deletesUncommittedFiles"
+
+// NewFence returns an empty commit that no commit with new files goes on top of. Once it has landed, the files that
+// we wrote before it and have not committed never will be, and may be deleted.
+func NewFence() *Commit {
+	return &Commit{Operation: "VACUUM START", Parameters: map[string]string{fenceParameter: "true"}}
+}
+
+// Retry runs work again, a few times, while it fails with ErrConflict.
+func Retry[T any](ctx context.Context, work func() (T, error)) (T, error) {
+	const mostAttempts = 20
+	for attempt := 1; ; attempt++ {
+		result, err := work()
+		if !errors.Is(err, ErrConflict) || attempt == mostAttempts {
+			return result, err
+		}
+		pause(ctx, attempt)
+	}
+}
+
 type publisher struct {
 	store   blob.Store
 	pool    *memlimit.Pool
@@ -174,6 +194,7 @@ func (p *publisher) put(ctx context.Context) (winner *Commit, err error) {
 			return nil, nil
 		case taken && !missing && (!remote || errs.KindOf(err) == errs.Data):
 			return nil, err
+		case missing && errors.Is(putErr, fs.ErrNotExist) && attempt < mostPuts: // a forced vacuum took the temporary file
 		case (missing || refused) && !inFlight && !taken:
 			return nil, fmt.Errorf("committing version %d: %w", p.commit.Version, putErr)
 		case !missing || attempt == mostPuts:
@@ -223,6 +244,9 @@ func (p *publisher) catchUp(ctx context.Context, winner *Commit, race int) (err 
 func (p *publisher) checkWinner(winner *Commit) error {
 	if winner.Metadata != nil || winner.Protocol != nil {
 		return conflict(winner.Version, "changed the schema, the settings or the protocol")
+	}
+	if winner.Parameters[fenceParameter] != "" && len(p.commit.Adds)+len(p.commit.ChangeFiles) > 0 {
+		return conflict(winner.Version, "is a vacuum that deletes uncommitted files")
 	}
 	for app := range p.commit.Txns {
 		if _, ok := winner.Txns[app]; ok {

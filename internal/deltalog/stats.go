@@ -19,7 +19,7 @@ const (
 	defaultIndexedColumns = 32
 	// defaultPrefixLength keeps a UUID or a SHA-256 whole.
 	defaultPrefixLength = 64
-	// PropertyKey holds our key columns, as a JSON list of names. They always get statistics by default.
+	// PropertyKey holds our key columns, as a JSON list of physical names. They always get statistics by default.
 	PropertyKey = "mergeinsert.key"
 )
 
@@ -56,11 +56,12 @@ func indexedFields(columns *schema.Schema, metadata Metadata) []schema.Field {
 	const countProperty = "delta.dataSkippingNumIndexedCols"
 	count := metadata.number(countProperty, defaultIndexedColumns)
 	var named [][]string
+	required := slices.Clip(metadata.clustering) // physical paths
 	if list, ok := metadata.Configuration["delta.dataSkippingStatsColumns"]; ok {
 		count, named = 0, parseColumnList(list)
 	} else if metadata.Configuration[countProperty] == "" {
 		for _, name := range textsOf(parseOrNil(metadata.Configuration[PropertyKey])) {
-			named = append(named, []string{name})
+			required = append(required, []string{name})
 		}
 	}
 	var indexed []schema.Field
@@ -68,7 +69,7 @@ func indexedFields(columns *schema.Schema, metadata Metadata) []schema.Field {
 		if field.Type.ID() == arrow.STRUCT || slices.Contains(metadata.PartitionColumns, field.Path[0]) {
 			continue
 		}
-		wanted := count != 0 || underAny(field.Path, named) || underAny(field.PhysicalPath, metadata.clustering)
+		wanted := count != 0 || underAny(field.Path, named) || underAny(field.PhysicalPath, required)
 		if count > 0 {
 			count--
 		}

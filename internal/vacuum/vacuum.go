@@ -1,0 +1,202 @@
+// Package vacuum deletes the files of a table that no retained version needs.
+package vacuum
+
+import (
+	"context"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"mergeinsert/internal/blob"
+	"mergeinsert/internal/deltalog"
+	"mergeinsert/internal/keyindex"
+	"mergeinsert/internal/parallel"
+	"mergeinsert/internal/progress"
+	"mergeinsert/internal/table"
+)
+
+const (
+	// longestMerge is the age past which an uncommitted file cannot belong to a merge that still runs.
+	longestMerge = 7 * 24 * time.Hour
+	// deletesPerLook is how many files are deleted between two looks at the log, for a restore that revives some.
+	deletesPerLook    = 64
+	concurrentDeletes = 16
+)
+
+// Report lists, by their names in the store, the files that were deleted or would be, and those that are left
+// alone because they are neither logged nor ours.
+type Report struct {
+	Deleted, Unknown []string
+	Bytes            int64
+}
+
+// Run vacuums the latest version of a table. It deletes only what a listing of the store shows, so neither a link
+// nor a logged path leads it outside. An error that wraps deltalog.ErrConflict means that nothing was deleted yet.
+func Run(ctx context.Context, t *table.Table, retain time.Duration, dryRun bool) (*Report, error) {
+	if err := t.Snapshot.CheckMaintainable(); err != nil {
+		return nil, err
+	}
+	r := run{table: t, cutoff: time.Now().Add(-retain), dryRun: dryRun, report: Report{Deleted: []string{}, Unknown: []string{}}}
+	var err error
+	if r.needs, err = readNeeds(ctx, t, r.cutoff); err != nil {
+		return nil, err
+	}
+	if err := r.survey(ctx); err != nil {
+		return nil, err
+	}
+	if err := r.fence(ctx); err != nil {
+		return nil, err
+	}
+	if err := r.deleteDoomed(ctx); err != nil {
+		return nil, err
+	}
+	segments, err := keyindex.Load(ctx, t).Sweep(ctx, dryRun)
+	if err != nil {
+		return nil, err
+	}
+	for _, segment := range segments {
+		r.report.add(segment.Name, segment.Size)
+	}
+	// The log goes last: it is all that tells another writer's removed files from a user's own.
+	if err := r.expireLog(ctx, retain); err != nil {
+		return nil, err
+	}
+	return &r.report, nil
+}
+
+type run struct {
+	table  *table.Table
+	cutoff time.Time
+	dryRun bool
+	needs  *needs
+	doomed []candidate
+	report Report
+}
+
+type candidate struct {
+	name string
+	size int64
+	// mayBeCommitted is true for a file that a running merge may have written.
+	mayBeCommitted bool
+}
+
+// survey sorts the files of the store into the doomed, the unknown and the rest.
+func (r *run) survey(ctx context.Context) error {
+	var innerTables []string
+	err := r.table.Store.List(ctx, "", blob.ListOptions{Recursive: true}, func(file blob.Info) error {
+		if root, _, inner := strings.Cut(file.Name, "/"+deltalog.Folder+"/"); !inner {
+			r.judge(file)
+		} else if !slices.Contains(innerTables, root+"/") {
+			innerTables = append(innerTables, root+"/")
+		}
+		return nil
+	})
+	// The files of a table inside this one have our naming, and are in no log that we read.
+	inside := func(name string) bool {
+		return slices.ContainsFunc(innerTables, func(root string) bool { return strings.HasPrefix(name, root) })
+	}
+	r.doomed = slices.DeleteFunc(r.doomed, func(file candidate) bool { return inside(file.name) })
+	r.report.Unknown = append(slices.DeleteFunc(r.report.Unknown, inside), innerTables...)
+	return err
+}
+
+func (r *run) judge(file blob.Info) {
+	top, _, _ := strings.Cut(file.Name, "/")
+	logged, needed := r.needs.of(file.Name)
+	old := !file.Modified.After(r.cutoff)
+	switch {
+	case needed:
+	case top == keyindex.Folder: // the index sweeps its own
+	case blob.IsTemporary(file.Name) && !file.Link:
+		if old {
+			r.doomed = append(r.doomed, candidate{file.Name, file.Size, false})
+		}
+	case top == deltalog.Folder:
+	case logged && !file.Link:
+		r.doomed = append(r.doomed, candidate{file.Name, file.Size, false})
+	case isHidden(file.Name):
+	case file.Link || r.needs.mayBeAlias(file.Name) || !table.IsOurFile(file.Name) && !deltalog.IsOurVectorFile(file.Name):
+		r.report.Unknown = append(r.report.Unknown, file.Name)
+	case old:
+		r.doomed = append(r.doomed, candidate{file.Name, file.Size, time.Since(file.Modified) < longestMerge})
+	}
+}
+
+// isHidden reports whether a name is one that every reader skips, such as _SUCCESS or the checksums of Hadoop.
+func isHidden(name string) bool {
+	for part := range strings.SplitSeq(name, "/") {
+		ofTable := part != path.Base(name) && (part == "_change_data" || part == "_dv" || strings.Contains(part, "="))
+		if !ofTable && (strings.HasPrefix(part, "_") || strings.HasPrefix(part, ".")) {
+			return true
+		}
+	}
+	return false
+}
+
+func (r *run) stillDoomed(files []candidate) []candidate {
+	return slices.DeleteFunc(files, func(file candidate) bool {
+		_, needed := r.needs.of(file.name)
+		return needed
+	})
+}
+
+// fence makes sure that no running merge commits a doomed file from now on.
+func (r *run) fence(ctx context.Context) error {
+	if err := r.needs.catchUp(ctx); err != nil {
+		return err
+	}
+	r.doomed = r.stillDoomed(r.doomed)
+	if r.dryRun || !slices.ContainsFunc(r.doomed, func(file candidate) bool { return file.mayBeCommitted }) {
+		return nil
+	}
+	_, err := deltalog.Publish(ctx, r.table.Store, r.table.Pool, r.table.Snapshot, deltalog.NewFence(), nil)
+	return err
+}
+
+func (r *run) deleteDoomed(ctx context.Context) error {
+	observer := progress.From(ctx)
+	observer.Phase("deleting files", int64(len(r.doomed)))
+	for some := range slices.Chunk(r.doomed, deletesPerLook) {
+		observer.Advance(int64(len(some)))
+		if err := r.needs.catchUp(ctx); err != nil {
+			return err
+		}
+		some = r.stillDoomed(some)
+		if err := parallel.Each(ctx, concurrentDeletes, len(some), func(ctx context.Context, _, i int) error {
+			return r.delete(ctx, some[i].name)
+		}); err != nil {
+			return err
+		}
+		for _, file := range some {
+			r.report.add(file.name, file.size)
+		}
+	}
+	return nil
+}
+
+func (r *run) expireLog(ctx context.Context, retain time.Duration) error {
+	expired, err := r.table.Snapshot.ExpiredLog(ctx, r.table.Store, r.table.Pool, retain)
+	if err != nil {
+		return err
+	}
+	for _, file := range expired {
+		if err := r.delete(ctx, file.Name); err != nil {
+			return err
+		}
+		r.report.add(file.Name, file.Size)
+	}
+	return nil
+}
+
+func (r *run) delete(ctx context.Context, name string) error {
+	if r.dryRun {
+		return nil
+	}
+	return r.table.Store.Delete(ctx, name)
+}
+
+func (r *Report) add(name string, size int64) {
+	r.Deleted = append(r.Deleted, name)
+	r.Bytes += size
+}

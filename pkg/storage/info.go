@@ -1,0 +1,118 @@
+package storage
+
+import (
+	"context"
+	"maps"
+	"sync/atomic"
+
+	"mergeinsert/internal/cast"
+	"mergeinsert/internal/deltalog"
+	"mergeinsert/internal/parallel"
+	"mergeinsert/internal/table"
+)
+
+// Info describes one version of a dataset.
+type Info struct {
+	Location string   `json:"location"`
+	ID       string   `json:"id"`
+	Version  int64    `json:"version"`
+	Schema   []Column `json:"schema"`
+	// Key is empty for a dataset that remembers none.
+	Key            []string  `json:"key"`
+	PartitionBy    []string  `json:"partition_by"`
+	WriteMode      WriteMode `json:"write_mode"`
+	ChangeFeed     bool      `json:"change_feed"`
+	Compression    string    `json:"compression"`
+	TargetFileSize int64     `json:"target_file_size"`
+	Protocol       Protocol  `json:"protocol"`
+	// Properties are all the table properties, those of other writers too.
+	Properties map[string]string `json:"properties"`
+	// Txns has the last number that each application committed.
+	Txns map[string]int64 `json:"txns"`
+	Rows int64            `json:"rows"`
+	// DeletedRows are still in the files, and marked in deletion vectors.
+	DeletedRows int64 `json:"deleted_rows"`
+	Files       int   `json:"files"`
+	// Bytes is the size of the live data files.
+	Bytes   int64       `json:"bytes"`
+	Indexes []IndexInfo `json:"indexes"`
+}
+
+// Column is a column of a dataset.
+type Column struct {
+	Name     string `json:"name"`
+	Type     string `json:"type"`
+	Nullable bool   `json:"nullable"`
+}
+
+// Protocol is what a dataset asks of the programs that read and write it.
+type Protocol struct {
+	MinReaderVersion int      `json:"min_reader_version"`
+	MinWriterVersion int      `json:"min_writer_version"`
+	ReaderFeatures   []string `json:"reader_features"`
+	WriterFeatures   []string `json:"writer_features"`
+}
+
+func protocolOf(p deltalog.Protocol) Protocol {
+	return Protocol{p.MinReaderVersion, p.MinWriterVersion, append([]string{}, p.ReaderFeatures...), append([]string{}, p.WriterFeatures...)}
+}
+
+// Info describes a version. It opens only those data files whose rows the log does not count.
+func (d *Dataset) Info(ctx context.Context, at At) (*Info, error) {
+	ctx, pool, err := d.place.Begin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	t, err := table.Open(ctx, d.place.Store, pool, deltalog.At(at))
+	if err != nil {
+		return nil, err
+	}
+	defer t.Close()
+	info := &Info{
+		Location: d.Location(), ID: t.Metadata.ID, Version: t.Snapshot.Version, Schema: columnsOf(t),
+		Key: append([]string{}, t.Settings.Key...), PartitionBy: append([]string{}, t.Settings.PartitionBy...),
+		WriteMode: Rewrite, ChangeFeed: t.Settings.ChangeFeed, Compression: t.Settings.Compression, TargetFileSize: t.Settings.TargetFileSize,
+		Protocol: protocolOf(t.Protocol), Properties: maps.Clone(t.Metadata.Configuration), Txns: maps.Clone(t.Snapshot.Txns),
+		Files: len(t.Files()), Indexes: indexInfos(ctx, t),
+	}
+	if t.Settings.DeletionVectors {
+		info.WriteMode = DeletionVectors
+	}
+	for _, file := range t.Files() {
+		if info.Bytes += file.Size; file.DeletionVector != nil {
+			info.DeletedRows += file.DeletionVector.Cardinality
+		}
+	}
+	stored, err := physicalRows(ctx, t)
+	if err != nil {
+		return nil, err
+	}
+	info.Rows = stored - info.DeletedRows
+	return info, nil
+}
+
+func columnsOf(t *table.Table) []Column {
+	columns := make([]Column, t.Schema.Arrow().NumFields())
+	for i, field := range t.Schema.Arrow().Fields() {
+		columns[i] = Column{field.Name, cast.TypeName(field.Type), t.Schema.Physical().Field(i).Nullable}
+	}
+	return columns
+}
+
+func physicalRows(ctx context.Context, t *table.Table) (int64, error) {
+	var rows atomic.Int64
+	err := parallel.Each(ctx, t.Pool.Workers(), len(t.Files()), func(ctx context.Context, _, i int) error {
+		if logged := t.Files()[i].Rows(); logged >= 0 {
+			rows.Add(logged)
+			return nil
+		}
+		file, err := t.OpenFile(ctx, t.Files()[i])
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		rows.Add(file.Rows())
+		return nil
+	})
+	return rows.Load(), err
+}

@@ -1,0 +1,59 @@
+package storage
+
+import (
+	"context"
+
+	"mergeinsert/internal/deltalog"
+	"mergeinsert/internal/keyindex"
+	"mergeinsert/internal/progress"
+	"mergeinsert/internal/restore"
+	"mergeinsert/internal/table"
+	"mergeinsert/pkg/errs"
+)
+
+// RestoreResult is the outcome of [Dataset.Restore].
+type RestoreResult struct {
+	Version         int64 `json:"version"`
+	RestoredVersion int64 `json:"restored_version"`
+	// Committed is false if the dataset already had the files and the schema of that version.
+	Committed    bool `json:"committed"`
+	FilesAdded   int  `json:"files_added"`
+	FilesRemoved int  `json:"files_removed"`
+}
+
+// Restore commits a new version with the rows, the schema and the constraints of an old one. The settings, the
+// protocol and the numbers of applications' transactions stay as they are now.
+func (d *Dataset) Restore(ctx context.Context, at At) (*RestoreResult, error) {
+	if at == (At{}) {
+		return nil, errs.Usage.Errorf("say which version to restore with --version; history lists them")
+	}
+	ctx, pool, err := d.place.Begin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	old, err := table.Open(ctx, d.place.Store, pool, deltalog.At(at))
+	if err != nil {
+		return nil, err
+	}
+	defer old.Close()
+	return deltalog.Retry(ctx, func() (*RestoreResult, error) {
+		latest, err := table.Open(ctx, d.place.Store, pool, deltalog.At{})
+		if err != nil {
+			return nil, err
+		}
+		defer latest.Close()
+		outcome, err := restore.Version(ctx, latest, old)
+		if err != nil {
+			return nil, err
+		}
+		if outcome.Added > 0 {
+			if err := keyindex.Load(ctx, outcome.Table).Update(ctx); err != nil {
+				progress.Warnf(ctx, "the index was not updated (%v); run: mergeinsert index update %s", err, d.Location())
+			}
+		}
+		return &RestoreResult{
+			Version: outcome.Table.Snapshot.Version, RestoredVersion: old.Snapshot.Version, Committed: outcome.Table != latest,
+			FilesAdded: outcome.Added, FilesRemoved: outcome.Removed,
+		}, nil
+	})
+}
