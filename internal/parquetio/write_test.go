@@ -1,9 +1,19 @@
 package parquetio
 
 import (
+	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
+	"slices"
+	"strings"
 	"testing"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/parquet-go/parquet-go/format"
+
+	"mergeinsert/pkg/errs"
 )
 
 func TestWrittenFilesHoldTheirRows(t *testing.T) {
@@ -20,5 +30,184 @@ func TestWrittenFilesHoldTheirRows(t *testing.T) {
 			})
 			requireFile(t, out.Bytes(), summary, columns)
 		})
+	}
+}
+
+func oneColumn(dataType arrow.DataType) *arrow.Schema {
+	return arrow.NewSchema([]arrow.Field{{Name: "c", Type: dataType, Nullable: true}}, nil)
+}
+
+func cellsFrom(n int, cell func(row int) any) []any {
+	cells := make([]any, n)
+	for row := range cells {
+		cells[row] = cell(row)
+	}
+	return cells
+}
+
+// writeCells writes and checks a file.
+func writeCells(t testing.TB, schema *arrow.Schema, options WriteOptions, columns ...[]any) *memoryFile {
+	t.Helper()
+	out, summary := writeArrays(t, schema, arraysOfCells(schema, columns), math.MaxInt32, options)
+	requireFile(t, out.Bytes(), summary, columns)
+	return out
+}
+
+func pageEncodings(t testing.TB, f *File) (encodings []format.Encoding) {
+	for _, page := range dataPagesOf(t, f, 0, f.leaves[0]) {
+		encodings = append(encodings, page.encoding)
+	}
+	return slices.Compact(encodings)
+}
+
+func TestEncodingsFollowTheValues(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 1))
+	text, integer := arrow.BinaryTypes.String, arrow.PrimitiveTypes.Int64
+	for name, c := range map[string]struct {
+		dataType arrow.DataType
+		cell     func(row int) any
+		want     []format.Encoding
+	}{
+		"few strings":      {text, func(row int) any { return fmt.Sprint(row % 50) }, []format.Encoding{format.RLEDictionary}},
+		"distinct strings": {text, func(row int) any { return fmt.Sprint(row) }, []format.Encoding{format.Plain}},
+		"rising integers":  {integer, func(row int) any { return int64(row) }, []format.Encoding{format.DeltaBinaryPacked}},
+		"random integers":  {integer, func(int) any { return r.Int64() }, []format.Encoding{format.Plain}},
+		"few, then many": {
+			text, func(row int) any { return fmt.Sprint(max(row, 9000)) }, []format.Encoding{format.RLEDictionary, format.Plain},
+		},
+	} {
+		f := openWritten(t, writeCells(t, oneColumn(c.dataType), WriteOptions{}, cellsFrom(60_000, c.cell)).Bytes())
+		if got := pageEncodings(t, f); !slices.Equal(got, c.want) {
+			t.Errorf("%s are stored as %v, want %v", name, got, c.want)
+		}
+	}
+}
+
+func TestCompressionResumesAfterNoise(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 1))
+	cells := cellsFrom(4000, func(row int) any {
+		value := make([]byte, 1000)
+		for i := 0; i < len(value) && (row < 500 || i < 8); i++ {
+			value[i] = byte(r.Uint32())
+		}
+		return string(value)
+	})
+	if size := writeCells(t, oneColumn(arrow.BinaryTypes.Binary), WriteOptions{}, cells).Len(); size > 1_500_000 {
+		t.Errorf("500 kB of noise and 3.5 MB of zeros take %d bytes", size)
+	}
+}
+
+func TestGroupsAreBoundedInRowsAndBytes(t *testing.T) {
+	flags := cellsFrom(maxGroupRows+1, func(row int) any { return row%3 == 0 })
+	groups := openWritten(t, writeCells(t, oneColumn(arrow.FixedWidthTypes.Boolean), WriteOptions{}, flags).Bytes()).Groups()
+	if len(groups) != 2 || groups[0].Rows != maxGroupRows {
+		t.Errorf("the groups are %v", groups)
+	}
+	options := WriteOptions{GroupBytes: 1 << 20, Compression: "none"}
+	texts := cellsFrom(60, func(row int) any { return fmt.Sprint(row, strings.Repeat("x", 100_000)) })
+	for _, group := range openWritten(t, writeCells(t, oneColumn(arrow.BinaryTypes.String), options, texts).Bytes()).Groups() {
+		if group.CompressedBytes > 1<<20 || group.Rows < 5 {
+			t.Errorf("a group has %d rows in %d bytes", group.Rows, group.CompressedBytes)
+		}
+	}
+}
+
+func TestTinyFileTakesOneWrite(t *testing.T) {
+	if out := writeCells(t, orderSchema, WriteOptions{}, orderCells(someRows(10, 1), 0)...); out.writes != 1 {
+		t.Errorf("it took %d", out.writes)
+	}
+}
+
+func TestLongBoundsAreCut(t *testing.T) {
+	text, binary := leafLayout{stored: arrow.BinaryTypes.String}, leafLayout{stored: arrow.BinaryTypes.Binary}
+	repeat := strings.Repeat
+	for _, c := range []struct {
+		leaf             leafLayout
+		value, low, high string
+	}{
+		{text, repeat("a", 64), repeat("a", 64), repeat("a", 64)},
+		{text, repeat("a", 65), repeat("a", 64), repeat("a", 63) + "b"},
+		{text, repeat("語", 30), repeat("語", 21), repeat("語", 20) + string('語'+1)},
+		{text, "a" + repeat("\uD7FF", 30), "a" + repeat("\uD7FF", 21), "b"},
+		{text, repeat("\U0010FFFF", 17), repeat("\U0010FFFF", 16), repeat("\U0010FFFF", 17)},
+		{binary, "a" + repeat("\xFF", 70), "a" + repeat("\xFF", 63), "b"},
+		{binary, repeat("\xFF", 70), repeat("\xFF", 64), repeat("\xFF", 70)},
+	} {
+		if low, high := c.leaf.lowerBound([]byte(c.value)), c.leaf.upperBound([]byte(c.value)); string(low) != c.low || string(high) != c.high {
+			t.Errorf("%q has the bounds %q and %q", c.value, low, high)
+		}
+	}
+}
+
+func TestBoundsEncloseBothZeros(t *testing.T) {
+	for _, zero := range []float64{0, math.Copysign(0, -1)} {
+		stats := floatStats([]float64{zero})
+		if !math.Signbit(plainFloat(stats.min)) || math.Signbit(plainFloat(stats.max)) {
+			t.Errorf("%v has the bounds %v", zero, stats)
+		}
+	}
+}
+
+func TestFieldIDsAndNullabilityAreKept(t *testing.T) {
+	field := func(name string, id int, dataType arrow.DataType) arrow.Field {
+		metadata := arrow.NewMetadata([]string{FieldIDKey}, []string{fmt.Sprint(id)})
+		return arrow.Field{Name: name, Type: dataType, Nullable: id%2 == 1, Metadata: metadata}
+	}
+	integer := arrow.PrimitiveTypes.Int32
+	schema := arrow.NewSchema([]arrow.Field{
+		field("s", 1, arrow.StructOf(field("a", 2, integer), field("b", 3, arrow.ListOfField(field("element", 4, integer))))),
+		field("m", 6, arrow.MapOfFields(field("key", 8, integer), field("value", 9, integer))),
+	}, nil)
+	if got := openWritten(t, writeCells(t, schema, WriteOptions{}, nil, nil).Bytes()).SchemaWithIDs(); !got.Equal(schema) {
+		t.Errorf("the schema is %v, want %v", got, schema)
+	}
+}
+
+func TestWriterRefusals(t *testing.T) {
+	integer := arrow.PrimitiveTypes.Int64
+	deep := arrow.DataType(integer)
+	for range maxSchemaDepth {
+		deep = arrow.StructOf(arrow.Field{Name: "a", Type: deep})
+	}
+	for _, dataType := range []arrow.DataType{arrow.PrimitiveTypes.Uint8, arrow.FixedWidthTypes.Timestamp_ns, arrow.StructOf(), deep} {
+		if _, err := NewWriter(new(memoryFile), oneColumn(dataType), WriteOptions{}); err == nil || errs.KindOf(err) != errs.Data {
+			t.Errorf("%.40s gives %v", dataType, err)
+		}
+	}
+	if _, err := NewWriter(new(memoryFile), oneColumn(integer), WriteOptions{Compression: "rar"}); err == nil || errs.KindOf(err) != errs.Usage {
+		t.Errorf("an unknown codec gives %v", err)
+	}
+	pair := arrow.StructOf(arrow.Field{Name: "a", Type: integer, Nullable: true}, arrow.Field{Name: "b", Type: integer})
+	for want, column := range map[string]arrow.Array{
+		`column "c.b" is NOT NULL`: arrayOfCells(pair, []any{nil, []any{int64(1), nil}}),
+		"from an array of int64":   arrayOfCells(integer, []any{int64(1)}),
+	} {
+		writer, err := NewWriter(new(memoryFile), oneColumn(pair), WriteOptions{})
+		orFatal(t, err)
+		orFatal(t, writer.Write([]arrow.Array{array.NewNull(2)}))
+		if err = writer.Write([]arrow.Array{column}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+		if _, again := writer.Finish(); again != err {
+			t.Errorf("after %v, Finish gives %v", err, again)
+		}
+	}
+}
+
+// fullDisk is a blob.Writer that takes no bytes.
+type fullDisk struct{ memoryFile }
+
+var errFullDisk = errors.New("the disk is full")
+
+func (*fullDisk) Write([]byte) (int, error) { return 0, errFullDisk }
+
+func TestWriteErrorsAreReported(t *testing.T) {
+	for _, rows := range []int{1, 10_000} {
+		writer, err := NewWriter(new(fullDisk), orderSchema, WriteOptions{})
+		orFatal(t, err)
+		orFatal(t, writer.Write(arraysOfCells(orderSchema, orderCells(someRows(rows, 1), 0))))
+		if _, err := writer.Finish(); !errors.Is(err, errFullDisk) {
+			t.Errorf("%d rows give %v", rows, err)
+		}
 	}
 }
