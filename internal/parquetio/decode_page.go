@@ -45,6 +45,9 @@ type pageDecoder struct {
 
 // load starts on the current page of a reader. Any indices in it must be less than dictionarySize.
 func (d *pageDecoder) load(pages *pageReader, dictionarySize int) error {
+	if pages.isHuge() && pages.page.encoding == format.Plain && pages.chunk.leaf.physical != format.Boolean {
+		return d.loadStreamed(pages)
+	}
 	contents, err := pages.contents(&d.memory)
 	if err != nil {
 		return err
@@ -62,10 +65,7 @@ func (d *pageDecoder) reset(leaf *leafColumn, page *pageInfo, contents []byte, d
 	if err == nil {
 		err = d.startValues(contents)
 	}
-	if err != nil {
-		return page.describe(err)
-	}
-	return nil
+	return page.describe(err)
 }
 
 // startLevels returns what follows the levels.

@@ -2,8 +2,10 @@ package parquetio
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 
+	"github.com/parquet-go/parquet-go/encoding/alp"
 	"github.com/parquet-go/parquet-go/format"
 )
 
@@ -79,8 +81,25 @@ func newValueDecoder(leaf *leafColumn, encoding format.Encoding, data []byte, en
 			return nil, errEndsEarly
 		}
 		return &splitStreams{data: data, width: leaf.width}, nil
+	case encoding == format.ALP && (physical == format.Float || physical == format.Double):
+		decoded, err := decodeALP(data, leaf.width, entries)
+		return &plainFixed{decoded, leaf.width}, err
 	}
 	return nil, refusal(fmt.Sprintf("encoding %d (%s) of %s is not supported", encoding, encoding, physical))
+}
+
+// decodeALP decodes a whole page of at most so many floating-point numbers.
+func decodeALP(data []byte, width, entries int) ([]byte, error) {
+	const countAt, maxValues = 3, 1 << 24
+	if len(data) >= countAt+4 && int(binary.LittleEndian.Uint32(data[countAt:])) > min(entries, maxValues) {
+		return nil, errors.New("it claims too many values")
+	}
+	if width == 4 {
+		values, err := new(alp.Encoding).DecodeFloat(nil, data)
+		return viewAs[byte](values), err
+	}
+	values, err := new(alp.Encoding).DecodeDouble(nil, data)
+	return viewAs[byte](values), err
 }
 
 type plainFixed struct {

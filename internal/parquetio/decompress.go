@@ -22,6 +22,17 @@ func (p *pageInfo) isStoredPlainly(codec format.CompressionCodec) bool {
 	return codec == format.Uncompressed || p.storedPlainly
 }
 
+// plainContents returns the part of a body that is the contents of its page, or nil if it must be decompressed.
+func plainContents(codec format.CompressionCodec, page *pageInfo, body []byte) []byte {
+	switch {
+	case page.isStoredPlainly(codec):
+		return body
+	case codec == format.Snappy && page.defBytes+page.repBytes == 0:
+		return soleLiteral(body, page.uncompressedSize)
+	}
+	return nil
+}
+
 // decompressPage returns the levels and values of a page, in the memory of into.
 func decompressPage(into *buffer, codec format.CompressionCodec, page *pageInfo, body []byte) ([]byte, error) {
 	levels := page.defBytes + page.repBytes
@@ -95,6 +106,19 @@ func decompress(codec format.CompressionCodec, dst, src []byte) error {
 		return errWrongSize
 	}
 	return err
+}
+
+// soleLiteral returns the contents of a Snappy block that holds size bytes as they are, or nil.
+func soleLiteral(block []byte, size int) []byte {
+	claimed, n := binary.Uvarint(block)
+	if n <= 0 || claimed != uint64(size) || n == len(block) {
+		return nil
+	}
+	header, literal, _, _ := parseSnappyElement(block[n:])
+	if header == 0 || literal != size || n+header+size != len(block) {
+		return nil
+	}
+	return block[n+header:]
 }
 
 var zstdDecoders, gzipDecoders sync.Pool

@@ -115,8 +115,11 @@ func (p *pageInfo) check(c *chunkMeta) error {
 	return nil
 }
 
-// describe says in which page an error lies.
+// describe says in which page an error lies, if there is one.
 func (p *pageInfo) describe(err error) error {
+	if err == nil {
+		return nil
+	}
 	return fmt.Errorf("page at byte %d: %w", p.offset, err)
 }
 
@@ -239,12 +242,16 @@ var errChecksum = errors.New("its checksum does not match")
 // contents returns the uncompressed body of the current page, in the memory of into.
 func (r *pageReader) contents(into *buffer) ([]byte, error) {
 	page := &r.page
+	if r.isHuge() {
+		contents, err := r.hugeContents(into)
+		return contents, page.describe(err)
+	}
 	body, err := r.body()
 	if err != nil {
 		return nil, err
 	}
-	if page.bodySize > r.readAhead && page.isStoredPlainly(r.chunk.codec) {
-		*into, r.bodies = r.bodies, *into
+	if plain := plainContents(r.chunk.codec, page, body); plain != nil && page.bodySize > r.readAhead {
+		body, *into, r.bodies = plain, r.bodies, *into
 	} else if body, err = decompressPage(into, r.chunk.codec, page, body); err != nil {
 		err = page.describe(err)
 	}
