@@ -77,7 +77,7 @@ func (f *File) boundedPages(group int, leaf *leafColumn) ([]Page, error) {
 // versions of Arrow's C++ library got wrong.
 func (f *File) judgeWriter() {
 	for _, leaf := range f.leaves {
-		leaf.boundsMeanNoNaN = strings.HasPrefix(f.createdBy, "mergeinsert ")
+		leaf.boundsMeanNoNaN = f.isOurs()
 	}
 	major := 0
 	if version, ok := strings.CutPrefix(f.createdBy, "parquet-cpp-arrow version "); ok {

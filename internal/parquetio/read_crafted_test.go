@@ -285,7 +285,7 @@ func TestAnErrorOfTheStoreIsNotDamage(t *testing.T) {
 func smallFiles() (files [][]byte) {
 	for seed := range uint64(12) {
 		r := rand.New(rand.NewPCG(seed, 8))
-		files = append(files, writeWithArrow(randomRows(r, 50), randomLayout(r)...))
+		files = append(files, writeWithArrow(randomTable(r, 50), randomLayout(r)...))
 	}
 	_, table := typicalTable(40)
 	encodings := &arrowparquet.Encodings

@@ -57,7 +57,7 @@ func randomLayout(r *rand.Rand) []arrowparquet.WriterProperty {
 	}
 }
 
-func randomRows(r *rand.Rand, n int) arrow.RecordBatch {
+func randomTable(r *rand.Rand, n int) arrow.RecordBatch {
 	columns := make([]arrow.Array, 1+r.IntN(3))
 	for i := range columns {
 		column := arrowtest.RandomArray(r, arrowtest.RandomType(r, r.IntN(4)), n, pickOne(r, 0, 0.02, 0.5, 1))
@@ -74,7 +74,7 @@ func TestRandomTypesAndLayouts(t *testing.T) {
 	for seed := range uint64(60) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			r := rand.New(rand.NewPCG(seed, 2))
-			rows := randomRows(r, pickOne(r, 1, 70, 700, 700, 4500))
+			rows := randomTable(r, pickOne(r, 1, 70, 700, 700, 4500))
 			f := openData(writeWithArrow(rows, randomLayout(r)...))
 			if !f.Schema().Equal(rows.Schema()) {
 				t.Fatalf("got %s, want %s", f.Schema(), rows.Schema())
@@ -118,7 +118,7 @@ func TestFilesOfParquetGo(t *testing.T) {
 	type row struct {
 		ID     int64    `parquet:"id,delta"`
 		Name   string   `parquet:"name,delta,zstd"`
-		Fixed  [3]byte  `parquet:"fixed,delta"`
+		Fixed  [3]byte  `parquet:"fixed"`
 		Score  float32  `parquet:"score,split,lz4"`
 		Legacy []uint32 `parquet:"legacy,gzip"`
 		Points []point  `parquet:"points,list"`
@@ -138,11 +138,12 @@ func TestFilesOfParquetGo(t *testing.T) {
 		checkRows(t, openData(writeWithParquetGo(rows, parquet.DataPageVersion(version), parquet.PageBufferSize(2000))), want)
 	}
 
-	type measure struct {
+	type measure struct { // in encodings that arrow-go lacks
 		Value float64 `parquet:"value"`
+		Code  [2]byte `parquet:"code,delta"`
 	}
-	f := openData(writeWithParquetGo([]measure{{1.25}, {-7.5}, {1e300}}, parquet.DefaultEncodingFor(parquet.Double, &parquet.ALP)))
-	checkRows(t, f, [][]string{{"[1.25]", "[-7.5]", "[1e+300]"}})
+	f := openData(writeWithParquetGo([]measure{{1.25, [2]byte{'a', 'b'}}, {-7.5, [2]byte{'a', 'c'}}, {1e300, [2]byte{'d', 'c'}}}, parquet.DefaultEncodingFor(parquet.Double, &parquet.ALP)))
+	checkRows(t, f, [][]string{{"[1.25]", "[-7.5]", "[1e+300]"}, {`["ab"]`, `["ac"]`, `["dc"]`}})
 }
 
 func TestKeepReadsSomeFieldsOfAStruct(t *testing.T) {

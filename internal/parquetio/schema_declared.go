@@ -1,12 +1,11 @@
 package parquetio
 
 import (
-	"bytes"
 	"encoding/base64"
-	"encoding/binary"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/ipc"
+
+	"mergeinsert/internal/source/arrowipc"
 )
 
 // declaredSchema takes, column by column, the recorded type where it describes the values that are read.
@@ -24,24 +23,17 @@ func (f *File) declaredSchema() *arrow.Schema {
 	return arrow.NewSchema(fields, nil)
 }
 
+// decodeArrowSchema returns nil for anything but a sound schema. Arrow's own reader trusts the counts in one.
 func decodeArrowSchema(text []byte) *arrow.Schema {
 	message, err := base64.StdEncoding.AppendDecode(nil, text)
-	if err != nil || len(message) < 8 {
+	if err != nil || len(message) == 0 {
 		return nil
 	}
-	length := binary.LittleEndian.Uint32(message)
-	if length == 0xffffffff {
-		length = binary.LittleEndian.Uint32(message[4:])
-	}
-	if int64(length) > int64(len(message)) {
-		return nil
-	}
-	reader, err := ipc.NewReader(bytes.NewReader(message))
+	schema, err := arrowipc.ParseSchema(message)
 	if err != nil {
 		return nil
 	}
-	defer reader.Release()
-	return reader.Schema()
+	return schema
 }
 
 // describes reports whether a writer could have stored the declared type as the type that is read.

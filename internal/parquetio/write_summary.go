@@ -35,7 +35,6 @@ func (f *File) summarizeLeaf(leaf *leafColumn) ColumnSummary {
 			return ColumnSummary{Path: column.Path, Nulls: -1}
 		}
 		bounds := leaf.bounds(chunk.stats, chunk.rows)
-		bounds.NoNaN = bounds.NoNaN || f.isOurs() && bounds.Min != nil
 		column.Bounds = uniteBounds(column.Bounds, bounds)
 		switch nulls := chunk.stats.nulls; {
 		case bounds.NoNulls:
