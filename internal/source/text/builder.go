@@ -1,0 +1,150 @@
+package text
+
+import (
+	"bytes"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/bitutil"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"mergeinsert/internal/source/spool"
+)
+
+// sequence is the offsets and the nulls of an array that is being built.
+type sequence struct {
+	// offsets is empty, or has one more than there are rows.
+	offsets []int32
+	nulls   []int32
+}
+
+func (s *sequence) rows() int { return max(len(s.offsets)-1, 0) }
+
+// add appends a row that ends at an offset.
+func (s *sequence) add(end int) {
+	if len(s.offsets) == 0 {
+		s.offsets = append(s.offsets, 0)
+	}
+	s.offsets = append(s.offsets, int32(end))
+}
+
+func (s *sequence) addNull(end int) {
+	s.nulls = append(s.nulls, int32(s.rows()))
+	s.add(end)
+}
+
+func (s *sequence) validity() *memory.Buffer {
+	if len(s.nulls) == 0 {
+		return nil
+	}
+	bits := bytes.Repeat([]byte{0xff}, (s.rows()+7)/8)
+	for _, row := range s.nulls {
+		bitutil.ClearBit(bits, int(row))
+	}
+	return memory.NewBufferBytes(bits)
+}
+
+func (s *sequence) offsetBuffer() *memory.Buffer {
+	return memory.NewBufferBytes(arrow.Int32Traits.CastToBytes(grown(s.offsets, 1)))
+}
+
+// textBuilder builds a column of text. Callers append a value to data, and then end it.
+type textBuilder struct {
+	sequence
+	data []byte
+}
+
+func (b *textBuilder) end()     { b.add(len(b.data)) }
+func (b *textBuilder) endNull() { b.addNull(len(b.data)) }
+
+// open returns the value that has not been ended.
+func (b *textBuilder) open() []byte {
+	if len(b.offsets) == 0 {
+		return b.data
+	}
+	return b.data[b.offsets[len(b.offsets)-1]:]
+}
+
+// discard makes the open value a null.
+func (b *textBuilder) discard() {
+	b.data = b.data[:len(b.data)-len(b.open())]
+	b.endNull()
+}
+
+func (b *textBuilder) padTo(rows int) {
+	for b.rows() < rows {
+		b.endNull()
+	}
+}
+
+// array shares the builder's memory.
+func (b *textBuilder) array() *array.String {
+	buffers := []*memory.Buffer{b.validity(), b.offsetBuffer(), memory.NewBufferBytes(b.data)}
+	return array.NewStringData(array.NewData(arrow.BinaryTypes.String, b.rows(), buffers, nil, len(b.nulls), 0))
+}
+
+// reset keeps the memory unless it is far more than the last block used, as any column may have one huge value.
+func (b *textBuilder) reset() {
+	if cap(b.data) > 4*len(b.data)+4<<10 {
+		*b = textBuilder{}
+	}
+	b.offsets, b.nulls, b.data = b.offsets[:0], b.nulls[:0], b.data[:0]
+}
+
+type spooledBlock struct {
+	spool.Block
+	firstLine int64
+}
+
+// blockBuilder gathers rows, by slot, and spools them. It belongs to one goroutine.
+type blockBuilder struct {
+	writer  *spool.Writer
+	columns []textBuilder
+	traits  []Traits
+	// starts has the offset in the chunk of each row.
+	starts []int32
+	blocks []spooledBlock
+}
+
+func (b *blockBuilder) grow(slots int) {
+	b.columns, b.traits = grown(b.columns, slots), grown(b.traits, slots)
+}
+
+// flush spools the rows, which came from this chunk.
+func (b *blockBuilder) flush(in chunk) error {
+	rows := len(b.starts)
+	if rows == 0 {
+		return nil
+	}
+	arrays := make([]arrow.Array, max(len(b.columns), lineSlot+1))
+	for slot := range b.columns {
+		if column := &b.columns[slot]; column.rows() > len(column.nulls) {
+			column.padTo(rows)
+			arrays[slot] = column.array()
+			b.traits[slot] |= traitsOf(column)
+		}
+	}
+	firstLine := in.lineAt(int(b.starts[0]))
+	arrays[lineSlot] = b.irregularLines(in, firstLine)
+	block, err := b.writer.Put(arrays, rows)
+	b.blocks, b.starts = append(b.blocks, spooledBlock{block, firstLine}), b.starts[:0]
+	for slot := range b.columns {
+		b.columns[slot].reset()
+	}
+	return err
+}
+
+// irregularLines returns the line of each row, or nil if each is on the line after the one before.
+func (b *blockBuilder) irregularLines(in chunk, firstLine int64) arrow.Array {
+	rows, newline := len(b.starts), []byte{in.newline}
+	if bytes.Count(in.data[b.starts[0]:b.starts[rows-1]], newline) == rows-1 {
+		return nil
+	}
+	lines := make([]int64, rows)
+	lines[0] = firstLine
+	for i := 1; i < rows; i++ {
+		lines[i] = lines[i-1] + int64(bytes.Count(in.data[b.starts[i-1]:b.starts[i]], newline))
+	}
+	buffers := []*memory.Buffer{nil, memory.NewBufferBytes(arrow.Int64Traits.CastToBytes(lines))}
+	return array.NewInt64Data(array.NewData(arrow.PrimitiveTypes.Int64, rows, buffers, nil, 0, 0))
+}

@@ -1,0 +1,155 @@
+package text
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"mergeinsert/internal/source/spool"
+	"mergeinsert/pkg/errs"
+)
+
+const (
+	chunkBytes = 512 << 10
+	// wordBytes of capacity follow every chunk, so that parsers can load whole words.
+	wordBytes = 8
+)
+
+// chunk is whole records. Its data ends with a line end.
+type chunk struct {
+	data   []byte
+	number int
+	// name, line and newline are for errors: the file, the line that the chunk starts on, and what ends a line.
+	name    string
+	line    int64
+	newline byte
+}
+
+func (c chunk) lineAt(offset int) int64 {
+	return c.line + int64(bytes.Count(c.data[:min(offset, len(c.data))], []byte{c.newline}))
+}
+
+func (c chunk) errorAt(offset int, format string, args ...any) error {
+	return errs.Data.Errorf("%s line %d: %s", c.name, c.lineAt(offset), fmt.Sprintf(format, args...))
+}
+
+// splitter cuts a stream into chunks.
+type splitter struct {
+	name   string
+	stream io.Reader
+	ended  bool
+	// pending was read but is in no chunk yet; it starts on line.
+	pending []byte
+	line    int64
+	newline byte
+	chunks  int
+}
+
+// read appends up to n bytes to data.
+func (s *splitter) read(data []byte, n int) ([]byte, error) {
+	if s.ended {
+		return data, nil
+	}
+	needed := n + 1 + wordBytes
+	if len(data) >= MaxRecordBytes/4 { // one last step, as old copies would add up to more than the limit
+		needed = max(needed, MaxRecordBytes+2*chunkBytes-len(data))
+	}
+	data = slices.Grow(data, needed)
+	got, err := spool.Fill(s.stream, data[len(data):len(data)+n])
+	if s.ended = err != nil; errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return data[:len(data)+got], err
+}
+
+// readMore about doubles data, which holds no whole record.
+func (s *splitter) readMore(data []byte, least int) ([]byte, error) {
+	if len(data) > MaxRecordBytes {
+		s.ended, s.pending = true, nil
+		return nil, errs.Data.Errorf("%s line %d: the record is longer than the limit of %d MiB; is a quote left open?",
+			s.name, s.line, MaxRecordBytes>>20)
+	}
+	return s.read(data, max(least, min(len(data), MaxRecordBytes+1-len(data))))
+}
+
+// peek reads until enough is true of what is pending, or the stream ends.
+func (s *splitter) peek(enough func(pending []byte) bool) (err error) {
+	for err == nil && !s.ended && !enough(s.pending) {
+		s.pending, err = s.readMore(s.pending, 4<<10)
+	}
+	return err
+}
+
+// head returns what is pending, for errors.
+func (s *splitter) head() chunk {
+	return chunk{data: s.pending, name: s.name, line: s.line, newline: s.newline}
+}
+
+// drop passes over bytes that are pending.
+func (s *splitter) drop(n int) {
+	s.line, s.pending = s.head().lineAt(n), s.pending[min(n, len(s.pending)):]
+}
+
+func (s *splitter) dropLine() error {
+	err := s.peek(func(pending []byte) bool { return lineEnd(pending, 0) < len(pending)-1 })
+	s.drop(pastLineEnd(s.pending, lineEnd(s.pending, 0)))
+	return err
+}
+
+// next returns the next chunk, in the buffer, or io.EOF. After an error the chunk has only its number.
+func (s *splitter) next(buffer *[]byte, cut func([]byte) int) (chunk, error) {
+	c := chunk{number: s.chunks, name: s.name, line: s.line, newline: s.newline}
+	s.chunks++
+	data, err := s.read(append((*buffer)[:0], s.pending...), max(chunkBytes-len(s.pending), chunkBytes/8))
+	end := 0
+	for err == nil && !s.ended {
+		if end = cut(data); end > 0 {
+			break
+		}
+		data, err = s.readMore(data, chunkBytes)
+	}
+	s.pending = s.pending[:0]
+	switch {
+	case err != nil:
+		return c, err
+	case len(data) == 0:
+		return c, io.EOF
+	case s.ended:
+		end = len(data)
+	}
+	s.pending, data = append(s.pending, data[end:]...), slices.Grow(data[:end], 1+wordBytes)
+	s.line += int64(bytes.Count(data, []byte{s.newline}))
+	if !isLineEnd(data[end-1]) {
+		data = append(data, s.newline)
+	}
+	*buffer, c.data = data, data
+	return c, nil
+}
+
+// lineEnd returns where the line that holds a position ends.
+func lineEnd(data []byte, at int) int {
+	for at < len(data) && !isLineEnd(data[at]) {
+		at++
+	}
+	return at
+}
+
+// pastLineEnd returns the start of the next line, given the end of one.
+func pastLineEnd(data []byte, at int) int {
+	if at+1 < len(data) && data[at] == '\r' && data[at+1] == '\n' {
+		return at + 2
+	}
+	return min(at+1, len(data))
+}
+
+// wholeLines returns the length of the lines that data holds whole. A CR at its very end may be half a line end.
+func wholeLines(data []byte) int {
+	for end := len(data); end > 0; end-- {
+		if c := data[end-1]; c == '\n' || c == '\r' && end < len(data) {
+			return end
+		}
+	}
+	return 0
+}
