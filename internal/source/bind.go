@@ -2,14 +2,12 @@ package source
 
 import (
 	"context"
-	"errors"
 	"slices"
-	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"mergeinsert/internal/cast"
 	"mergeinsert/internal/names"
+	"mergeinsert/internal/source/text"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/plan"
 )
@@ -30,6 +28,8 @@ type boundColumn struct {
 	// wanted is the type of the table's column or, if forced, that of --column-type; it may be nil.
 	wanted arrow.DataType
 	forced bool
+	// text is how the inputs that have the column as text are read; nil if none has.
+	text *text.Reading
 
 	dataType, declared arrow.DataType
 	refusal            error
@@ -62,7 +62,7 @@ func (s *Source) Bind(ctx context.Context, binding Binding) (*Rows, error) {
 	return r, nil
 }
 
-func (r *Rows) bindColumns(_ context.Context, binding Binding) error {
+func (r *Rows) bindColumns(ctx context.Context, binding Binding) error {
 	original := r.names()
 	if err := r.rename(binding.Rename); err != nil {
 		return err
@@ -71,11 +71,19 @@ func (r *Rows) bindColumns(_ context.Context, binding Binding) error {
 		return err
 	}
 	if binding.Table != nil {
-		r.followTable(binding.Table.Fields(), binding.Loose)
+		if err := r.followTable(binding.Table.Fields(), binding.Loose); err != nil {
+			return err
+		}
+	}
+	if err := r.settleText(ctx); err != nil {
+		return err
 	}
 	for i := range r.columns {
 		column := &r.columns[i]
-		if column.dataType, column.refusal = column.resolveType(); column.refusal != nil {
+		if column.refusal == nil {
+			column.dataType, column.refusal = column.resolveType()
+		}
+		if column.refusal != nil {
 			column.dataType = arrow.Null
 		}
 		column.declared = column.declaredType()
@@ -131,127 +139,20 @@ func (r *Rows) forceTypes(original []string) error {
 	return nil
 }
 
-func (r *Rows) followTable(table []arrow.Field, loose []string) {
-	for i, at := range matchNames(names.Of(table), r.names()) {
-		column := &r.columns[i]
-		if at >= 0 && !slices.ContainsFunc(loose, func(name string) bool { return strings.EqualFold(name, column.name) }) {
-			column.name, column.wanted, column.forced = table[at].Name, table[at].Type, false
-		}
-	}
-}
-
-func (c *boundColumn) resolveType() (arrow.DataType, error) {
-	for _, from := range c.origins {
-		if from.refusal != nil {
-			return nil, from.refusal
-		}
-	}
-	if c.wanted == nil {
-		return c.ownType()
-	}
-	dataType := c.wanted
-	if !c.forced && hasStruct(c.wanted) {
-		own, err := c.ownType()
-		if err != nil {
-			return nil, err
-		}
-		dataType = narrowed(c.wanted, own)
-	}
-	for _, from := range c.origins {
-		if from.declared != nil {
-			if err := cast.Check(from.read, dataType); err != nil {
-				return nil, columnError(from.layout.first.name, c.name, err)
+func (r *Rows) followTable(table []arrow.Field, loose []string) error {
+	known, own := names.Of(table), r.names()
+	matches, isLoose := matchNames(known, own), matchNames(loose, own)
+	for i, at := range matches {
+		switch {
+		case isLoose[i] >= 0:
+		case at >= 0:
+			r.columns[i].name, r.columns[i].wanted, r.columns[i].forced = table[at].Name, table[at].Type, false
+		default:
+			if twin := names.Find(known, own[i]); twin >= 0 {
+				return errs.Data.Errorf("source columns %q and %q both match column %q of the table; --rename one of them",
+					own[slices.Index(matches, twin)], own[i], known[twin])
 			}
 		}
 	}
-	return dataType, nil
-}
-
-// ownType returns the narrowest stored type that holds the column's values in every input.
-func (c *boundColumn) ownType() (arrow.DataType, error) {
-	var own arrow.DataType = arrow.Null
-	var ownFrom string
-	for _, from := range c.origins {
-		stored, err := cast.StoredType(from.read)
-		if err != nil {
-			return nil, columnError(from.layout.first.name, c.name, err)
-		}
-		common, ok := cast.Common(own, stored)
-		if !ok {
-			return nil, errs.Data.Errorf("column %q is %s in %s but %s in %s; choose one type with --column-type",
-				c.name, cast.TypeName(own), ownFrom, cast.TypeName(stored), from.layout.first.name)
-		}
-		if !arrow.TypeEqual(common, own) {
-			own, ownFrom = common, from.layout.first.name
-		}
-	}
-	return own, nil
-}
-
-// declaredType returns the type that all inputs gave the column, if they agree and no flag overrides it.
-func (c *boundColumn) declaredType() arrow.DataType {
-	declared := c.origins[0].declared
-	differs := func(from origin) bool { return from.declared == nil || !arrow.TypeEqual(from.declared, declared) }
-	if c.forced || slices.ContainsFunc(c.origins, differs) {
-		return nil
-	}
-	return declared
-}
-
-func hasStruct(dataType arrow.DataType) bool {
-	switch dataType := dataType.(type) {
-	case *arrow.StructType:
-		return true
-	case *arrow.MapType:
-		return hasStruct(dataType.KeyType()) || hasStruct(dataType.ItemType())
-	case *arrow.ListType:
-		return hasStruct(dataType.Elem())
-	}
-	return false
-}
-
-// narrowed returns a type of the table in which each struct has the fields of the source's struct.
-func narrowed(table, own arrow.DataType) arrow.DataType {
-	if table.ID() != own.ID() {
-		return table
-	}
-	switch table := table.(type) {
-	case *arrow.ListType:
-		return arrow.ListOf(narrowed(table.Elem(), own.(*arrow.ListType).Elem()))
-	case *arrow.MapType:
-		own := own.(*arrow.MapType)
-		return arrow.MapOf(narrowed(table.KeyType(), own.KeyType()), narrowed(table.ItemType(), own.ItemType()))
-	case *arrow.StructType:
-		return narrowedStruct(table.Fields(), own.(*arrow.StructType).Fields())
-	}
-	return table
-}
-
-func narrowedStruct(table, own []arrow.Field) arrow.DataType {
-	var fields []arrow.Field
-	matches := matchNames(names.Of(table), names.Of(own))
-	for at, field := range table {
-		if i := slices.Index(matches, at); i >= 0 {
-			fields = append(fields, arrow.Field{Name: field.Name, Type: narrowed(field.Type, own[i].Type), Nullable: true})
-		}
-	}
-	for i, at := range matches {
-		if at < 0 {
-			fields = append(fields, own[i])
-		}
-	}
-	return arrow.StructOf(fields...)
-}
-
-func columnError(input, column string, err error) error {
-	return errs.Data.Errorf("%s: column %q: %w", input, column, err)
-}
-
-// valueError adds the place and the column to the error of a cast.
-func valueError(column string, err error, locate func(row int) string) error {
-	bad, ok := errors.AsType[*cast.RowError](err)
-	if !ok {
-		return columnError(locate(0), column, err)
-	}
-	return errs.Data.Errorf("%s: column %q: %w", locate(bad.Row), column, bad)
+	return nil
 }

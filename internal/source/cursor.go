@@ -9,6 +9,8 @@ import (
 
 	"mergeinsert/internal/batch"
 	"mergeinsert/internal/cast"
+	"mergeinsert/internal/source/text"
+	"mergeinsert/pkg/memlimit"
 )
 
 // Cursor reads these columns of a part, in this order; rows count from the start of the part. A value that cannot
@@ -34,7 +36,7 @@ func (r *Rows) Cursor(ctx context.Context, part int, columns []int, reuse bool) 
 		}
 		c.outputs[i].position = position[at]
 	}
-	c.schema = arrow.NewSchema(fields, nil)
+	c.schema, c.maxRows = arrow.NewSchema(fields, nil), batchRows(r.source.pool, fields)
 	var err error
 	if c.inner, c.base, err = p.content.cursor(ctx, p.index, read, reuse); err != nil {
 		return nil, p.file.explain(ctx, err)
@@ -49,6 +51,7 @@ type cursor struct {
 	part    int
 	schema  *arrow.Schema
 	outputs []output
+	maxRows int
 
 	inner batch.Cursor
 	// base is the inner cursor's number for the first row, and reached is the row that it is at.
@@ -80,12 +83,12 @@ func (c *cursor) Next(limit int) (arrow.RecordBatch, error) {
 				return nil, err
 			}
 		}
-		return c.inner.Next(int(min(int64(limit), int64(c.rows.source.pool.BatchRows()), c.end-first)))
+		return c.inner.Next(int(min(int64(limit), int64(c.maxRows), c.end-first)))
 	})
 }
 
 func (c *cursor) Take(rows []int64) (arrow.RecordBatch, error) {
-	rows = rows[:min(len(rows), c.rows.source.pool.BatchRows())]
+	rows = rows[:min(len(rows), c.maxRows)]
 	return c.read(func(i int) int64 { return rows[i] }, func() (arrow.RecordBatch, error) {
 		if c.base == 0 {
 			return c.inner.Take(rows)
@@ -121,26 +124,39 @@ func (c *cursor) read(rowOf func(i int) int64, fetch func() (arrow.RecordBatch, 
 }
 
 func (c *cursor) convert(in *input, out output, raw arrow.RecordBatch) (arrow.Array, error) {
-	n, options := int(raw.NumRows()), c.rows.source.options.cast
+	n, to := int(raw.NumRows()), out.column.dataType
 	switch {
 	case out.field == nil:
-		return batch.Nulls(out.column.dataType, n), nil
+		return batch.Nulls(to, n), nil
 	case out.field.isFolder:
-		one, err := cast.To(in.folders[out.field.slot].array(), out.column.dataType, options)
+		one, err := text.Parse(in.folders[out.field.slot].array(), out.field.traits, to, out.column.text.Options)
 		if err != nil {
 			return nil, err
 		}
 		return batch.Take(one, make([]int32, n)), nil
+	case arrow.TypeEqual(out.field.read, to):
+		return raw.Column(out.position), nil
+	case out.field.isText():
+		return text.Parse(raw.Column(out.position).(*array.String), out.field.traits, to, out.column.text.Options)
 	}
-	return cast.To(raw.Column(out.position), out.column.dataType, options)
+	return cast.To(raw.Column(out.position), to, c.rows.source.options.cast)
+}
+
+// batchRows bounds the rows of a batch so that columns of nulls, which take no room in the input, stay small too.
+func batchRows(pool *memlimit.Pool, fields []arrow.Field) int {
+	const nullBytes = 4
+	return max(1, min(pool.BatchRows(), pool.BatchBytes()/nullBytes/max(countLeaves(fields), 1)))
+}
+
+func countLeaves(fields []arrow.Field) (n int) {
+	for _, field := range fields {
+		if nested, ok := field.Type.(arrow.NestedType); ok {
+			n += countLeaves(nested.Fields())
+		} else {
+			n++
+		}
+	}
+	return n
 }
 
 func (c *cursor) Close() { c.inner.Close() }
-
-// array returns the value as one row of text.
-func (f folder) array() arrow.Array {
-	if f.null {
-		return batch.Nulls(arrow.BinaryTypes.String, 1)
-	}
-	return batch.Repeat(arrow.BinaryTypes.String, f.value, 1)
-}

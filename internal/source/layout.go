@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"mergeinsert/internal/names"
+	"mergeinsert/internal/source/text"
 	"mergeinsert/pkg/errs"
 )
 
@@ -32,7 +33,11 @@ type field struct {
 	isFolder bool
 	// refusal says why the field cannot be read.
 	refusal error
+	// traits describes the values of text, in all the inputs of the layout.
+	traits text.Traits
 }
+
+func (f *field) isText() bool { return f.declared == nil }
 
 // column is a column of the source, with the fields of every layout that fill it.
 type column struct {
@@ -57,7 +62,7 @@ func (s *Source) describe(in *input, rows content, own *layout) error {
 	}
 	for i, folder := range in.folders {
 		if !slices.ContainsFunc(own.fields, func(other field) bool { return strings.EqualFold(other.name, folder.key) }) {
-			own.fields = append(own.fields, field{name: folder.key, read: arrow.BinaryTypes.String, slot: i, isFolder: true})
+			own.fields = append(own.fields, field{name: folder.key, read: arrow.BinaryTypes.String, slot: i, isFolder: true, traits: folder.traits()})
 		}
 	}
 	key := own.fingerprint()
@@ -65,6 +70,9 @@ func (s *Source) describe(in *input, rows content, own *layout) error {
 	defer s.mu.Unlock()
 	if in.layout = s.layouts[key]; in.layout == nil {
 		in.layout, s.layouts[key] = own, own
+	}
+	for i, field := range own.fields {
+		in.layout.fields[i].traits |= field.traits
 	}
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"mergeinsert/internal/cast"
 	"mergeinsert/internal/names"
+	"mergeinsert/internal/source/text"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/plan"
 )
@@ -21,6 +22,7 @@ type options struct {
 	unionColumns bool
 	columnTypes  []arrow.Field
 	cast         cast.Options
+	text         text.Options
 }
 
 func parseOptions(spec plan.Source) (o options, err error) {
@@ -34,6 +36,9 @@ func parseOptions(spec plan.Source) (o options, err error) {
 			return o, errs.Usage.Errorf("--column-type %q: %w", name, err)
 		}
 		o.columnTypes = append(o.columnTypes, arrow.Field{Name: name, Type: dataType})
+	}
+	if o.text, err = text.NewOptions(spec); err != nil {
+		return o, err
 	}
 	o.cast, err = parseCastOptions(spec)
 	return o, err
@@ -71,14 +76,8 @@ func parseCastOptions(spec plan.Source) (o cast.Options, err error) {
 }
 
 func parseZone(name string) (*time.Location, error) {
-	for _, layout := range []string{"Z07:00", "-0700", "-07"} {
-		if at, err := time.Parse(layout, name); err == nil {
-			_, offset := at.Zone()
-			return time.FixedZone(name, offset), nil
-		}
-	}
-	if strings.EqualFold(name, "UTC") {
-		return time.UTC, nil
+	if offset, ok := cast.ParseOffset(name); ok {
+		return time.FixedZone(name, offset), nil
 	}
 	zone, err := time.LoadLocation(name)
 	if err != nil {

@@ -85,7 +85,10 @@ func (p *parquetContent) cursor(_ context.Context, part int, fields []int, reuse
 		return nil, 0, err
 	}
 	pool := p.source.pool
-	rows, err := file.Cursor(fields, parquetio.ReadOptions{BatchRows: pool.BatchRows(), BatchBytes: pool.BatchBytes(), Reuse: reuse})
+	rows, err := file.Cursor(fields, parquetio.ReadOptions{
+		BatchRows: pool.BatchRows(), BatchBytes: pool.BatchBytes(), Reuse: reuse,
+		ValidateText: true, ExactTimestamps: !p.source.options.cast.TruncateTimestamps,
+	})
 	if err != nil {
 		release()
 		return nil, 0, err

@@ -3,7 +3,6 @@ package source
 import (
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 
 	"mergeinsert/pkg/errs"
@@ -59,35 +58,3 @@ func (p pattern) match(segments []string) verdict {
 }
 
 func isHidden(name string) bool { return strings.HasPrefix(name, "_") || strings.HasPrefix(name, ".") }
-
-// folder is a key=value folder above a file.
-type folder struct {
-	key, value string
-	null       bool
-}
-
-func parseFolders(segments []string) []folder {
-	const hiveNull = "__HIVE_DEFAULT_PARTITION__"
-	var folders []folder
-	for _, segment := range segments {
-		if key, value, ok := strings.Cut(segment, "="); ok && key != "" {
-			folders = append(folders, folder{unescape(key), unescape(value), value == "" || value == hiveNull})
-		}
-	}
-	return folders
-}
-
-// unescape undoes Hive's escaping, which leaves a % that starts no escape as it is.
-func unescape(text string) string {
-	var plain strings.Builder
-	for i := 0; i < len(text); i++ {
-		c := text[i]
-		if c == '%' && i+2 < len(text) {
-			if code, err := strconv.ParseUint(text[i+1:i+3], 16, 8); err == nil {
-				c, i = byte(code), i+2
-			}
-		}
-		plain.WriteByte(c)
-	}
-	return plain.String()
-}

@@ -40,6 +40,7 @@ type Source struct {
 
 	mu      sync.Mutex
 	layouts map[string]*layout
+	warned  sync.Map
 }
 
 // input is one file, stream or dataset.

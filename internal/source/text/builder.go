@@ -2,6 +2,7 @@ package text
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -137,7 +138,8 @@ func (b *blockBuilder) flush(in chunk) error {
 // irregularLines returns the line of each row, or nil if each is on the line after the one before.
 func (b *blockBuilder) irregularLines(in chunk, firstLine int64) arrow.Array {
 	rows, newline := len(b.starts), []byte{in.newline}
-	if bytes.Count(in.data[b.starts[0]:b.starts[rows-1]], newline) == rows-1 {
+	midLine := func(start int32) bool { return in.data[start-1] != in.newline }
+	if !slices.ContainsFunc(b.starts[1:], midLine) && bytes.Count(in.data[b.starts[0]:b.starts[rows-1]], newline) == rows-1 {
 		return nil
 	}
 	lines := make([]int64, rows)

@@ -174,7 +174,7 @@ func countOf(n int, noun string) string {
 
 // finish drops the columns that have neither a name nor a value, and numbers those that have only values.
 func (c *csvSyntax) finish(ctx context.Context, file *File, traits []Traits) error {
-	file.Delimiter = c.delimiter
+	among := map[byte]Traits{',': AmongCommas, ';': AmongSemicolons}[c.delimiter]
 	traits = grown(traits, 1+len(c.names))
 	for i, name := range c.names {
 		slot := i + 1
@@ -184,7 +184,10 @@ func (c *csvSyntax) finish(ctx context.Context, file *File, traits []Traits) err
 		if name == "" {
 			name = fmt.Sprintf("column%d", i+1)
 		}
-		file.Columns = append(file.Columns, Column{name, slot, traits[slot]})
+		if c.nullText != nil { // the flag names all the spellings that there are
+			traits[slot] &= firstSpelling - 1
+		}
+		file.Columns = append(file.Columns, Column{name, slot, traits[slot] | among})
 	}
 	if n := c.repeated.Load(); n > 0 {
 		progress.Warnf(ctx, "%s: skipped %s of the header", c.name, countOf(int(n), "repetition"))

@@ -56,7 +56,7 @@ func hasSample(pending []byte) bool {
 	if len(pending) < maxSampleBytes {
 		return lines > sampleRecords
 	}
-	return lines > 1 || looksLikeJSON(bytes.TrimSpace(pending)) || isBinary(pending, 0)
+	return lines > 1 || lines > 0 && len(pending) >= 8*maxSampleBytes || looksLikeJSON(bytes.TrimSpace(pending)) || isBinary(pending, 0)
 }
 
 func looksLikeJSON(start []byte) bool {

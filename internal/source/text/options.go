@@ -34,7 +34,9 @@ type Options struct {
 
 // NewOptions checks the flags about text.
 func NewOptions(spec plan.Source) (o Options, err error) {
-	o.skipRows, o.nullText = spec.SkipRows, spec.NullText
+	if o.skipRows = spec.SkipRows; len(spec.NullText) > 0 {
+		o.nullText = spec.NullText
+	}
 	if o.skipRows != nil && *o.skipRows < 0 {
 		return o, errs.Usage.Errorf("--skip-rows must not be negative")
 	}

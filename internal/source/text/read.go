@@ -32,9 +32,8 @@ const lineSlot = 0
 type File struct {
 	Columns []Column
 	Blocks  []spool.Block
-	// JSON says that the file is JSON, where a column that is absent is null. Otherwise it has a Delimiter.
-	JSON      bool
-	Delimiter byte
+	// JSON says that the file is JSON, where a column that is absent is null.
+	JSON bool
 
 	firstLines []int64
 }

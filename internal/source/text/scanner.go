@@ -21,7 +21,8 @@ var (
 type scanner struct {
 	data []byte
 	at   int
-	key  []byte
+	// key and value are room for the latest of each.
+	key, value []byte
 }
 
 // peek passes over white space, and returns the next byte or 0.

@@ -20,8 +20,13 @@ const (
 	HasNumber
 	HasBoolean
 	HasNested
+	// These say what the column's file is delimited by, which hints at the decimal mark.
+	AmongCommas
+	AmongSemicolons
 
 	firstSpelling
+
+	jsonKinds = HasString | HasNumber | HasBoolean | HasNested
 )
 
 // nullSpellings are what databases, spreadsheets and data frames write for null. They are null in a column of any
@@ -51,6 +56,13 @@ func (t Traits) NullSpelling() string {
 		return ""
 	}
 	return nullSpellings[bits.TrailingZeros32(uint32(t/firstSpelling))]
+}
+
+// TraitsOf returns the traits of one value.
+func TraitsOf(value string) Traits {
+	column := textBuilder{data: []byte(value)}
+	column.end()
+	return traitsOf(&column)
 }
 
 func traitsOf(column *textBuilder) Traits {
