@@ -34,10 +34,11 @@ func OpenFeed(ctx context.Context, store blob.Store, pool *memlimit.Pool, from i
 	case to != nil && *to < from:
 		return nil, errs.Usage.Errorf("--to %d is before --from %d", *to, from)
 	}
-	last, version, err := definitionAt(ctx, store, pool, to)
+	last, err := definitionAt(ctx, store, pool, to)
 	if err != nil {
 		return nil, err
 	}
+	version := last.Snapshot.Version
 	if from > version+1 {
 		return nil, errs.Usage.Errorf("--from %d is past the latest version, which is %d", from, version)
 	}
@@ -55,15 +56,15 @@ func OpenFeed(ctx context.Context, store blob.Store, pool *memlimit.Pool, from i
 	return f, nil
 }
 
-// definitionAt returns a version of the table without its files, and its number.
-func definitionAt(ctx context.Context, store blob.Store, pool *memlimit.Pool, version *int64) (*table.Table, int64, error) {
+// definitionAt returns a version of the table without its files, so that it holds nothing of the pool.
+func definitionAt(ctx context.Context, store blob.Store, pool *memlimit.Pool, version *int64) (*table.Table, error) {
 	t, err := table.Open(ctx, store, pool, deltalog.At{Version: version})
 	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
-	defer t.Close()
-	definition, err := (&table.Table{Store: store, Pool: pool}).Redefined(t.Protocol, t.Metadata, t.Schema)
-	return definition, t.Snapshot.Version, err
+	t.Close()
+	t.Snapshot.Files = nil
+	return t, nil
 }
 
 func (f *Feed) readCommit(ctx context.Context, version int64) (*deltalog.Commit, error) {

@@ -15,11 +15,10 @@ import (
 	"mergeinsert/pkg/errs"
 )
 
-// era is the versions between two changes of the metadata.
+// era is the versions between two changes of the definition. The zero era is before the first version.
 type era struct {
-	protocol deltalog.Protocol
-	metadata deltalog.Metadata
-	hasFeed  bool
+	definition *deltalog.Snapshot // without files
+	hasFeed    bool
 	// misfit says why its files cannot be read in the columns of the feed, or is empty.
 	misfit string
 }
@@ -38,14 +37,8 @@ func (f *Feed) check(ctx context.Context) error {
 			}
 		}
 		before := now
-		if commit.Protocol != nil {
-			now.protocol = *commit.Protocol
-		}
-		if commit.Metadata != nil {
-			now.metadata = *commit.Metadata
-		}
 		if commit.Protocol != nil || commit.Metadata != nil {
-			if now, err = f.eraOf(now.protocol, now.metadata); err != nil {
+			if now, err = f.nextEra(before, commit); err != nil {
 				return err
 			}
 		}
@@ -58,30 +51,30 @@ func (f *Feed) check(ctx context.Context) error {
 
 // firstEra is that of the version before the feed or, if the log starts with the feed, of its first version.
 func (f *Feed) firstEra(ctx context.Context) (era, error) {
-	t, _, err := definitionAt(ctx, f.Table.Store, f.Table.Pool, new(f.from-1))
+	t, err := definitionAt(ctx, f.Table.Store, f.Table.Pool, new(f.from-1))
 	if err != nil && errs.KindOf(err) != errs.IO {
-		t, _, err = definitionAt(ctx, f.Table.Store, f.Table.Pool, &f.from)
+		t, err = definitionAt(ctx, f.Table.Store, f.Table.Pool, &f.from)
 	}
 	if err != nil {
 		return era{}, err
 	}
-	return f.eraOf(t.Protocol, t.Metadata)
+	return f.eraOf(t), nil
 }
 
-func (f *Feed) eraOf(protocol deltalog.Protocol, metadata deltalog.Metadata) (era, error) {
-	mapping := schema.MappingNone
-	if mode := metadata.Configuration["delta.columnMapping.mode"]; mode != "" && protocol.Has("columnMapping") {
-		mapping = schema.Mapping(mode)
-	}
-	columns, err := schema.Parse(metadata.SchemaString, mapping)
+func (f *Feed) nextEra(before era, commit *deltalog.Commit) (era, error) {
+	definition, err := before.definition.Advance(&deltalog.Commit{Version: commit.Version, Protocol: commit.Protocol, Metadata: commit.Metadata})
 	if err != nil {
 		return era{}, err
 	}
-	t, err := f.Table.Redefined(protocol, metadata, columns)
+	t, err := table.FromSnapshot(f.Table.Store, f.Table.Pool, definition)
 	if err != nil {
 		return era{}, err
 	}
-	return era{protocol, metadata, t.Settings.ChangeFeed, misfit(t, f.Table)}, nil
+	return f.eraOf(t), nil
+}
+
+func (f *Feed) eraOf(t *table.Table) era {
+	return era{t.Snapshot, t.Settings.ChangeFeed, misfit(t, f.Table)}
 }
 
 func (f *Feed) checkCommit(commit *deltalog.Commit, before, after era) error {

@@ -73,7 +73,7 @@ func (a *Appender) AppendGroup(file *parquetio.File, group int, from []int) (boo
 		columns[column].From = at
 	}
 	writer, err := a.files.writer()
-	if err != nil {
+	if err != nil || !writer.CanCopy(file, group, from) {
 		return false, err
 	}
 	splice := parquetio.Splice{From: file, Start: rows.Start, End: rows.Start + rows.Rows, Columns: columns, Validate: true}

@@ -129,16 +129,14 @@ func (f fileField) convert(bounds value.Bounds) value.Bounds {
 		return value.Bounds{}
 	}
 	switch a, b := scaleOf(from), scaleOf(f.inTable); {
-	case a == noScale || b == noScale:
-		return value.Bounds{NoNulls: bounds.NoNulls, AllNulls: bounds.AllNulls}
-	case a == b && a != decimalScale:
+	case a == b && a != decimalScale && a != noScale:
 		return bounds
 	case a == dayScale && b == microScale, a.isExact() && (b.isExact() || b == floatScale):
 		bounds.Min, bounds.Max = convertBound(bounds.Min, from, f.inTable), convertBound(bounds.Max, from, f.inTable)
 		bounds.NoNaN = true
 		return bounds
 	}
-	return value.Bounds{NoNulls: bounds.NoNulls, AllNulls: bounds.AllNulls}
+	return value.Bounds{AllNulls: bounds.AllNulls} // a cast may reorder values, and make blank text null
 }
 
 func convertBound(bound value.Value, from, to arrow.DataType) value.Value {

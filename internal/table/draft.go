@@ -3,7 +3,6 @@ package table
 import (
 	"context"
 	"io/fs"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -72,7 +71,7 @@ func (t *Table) WithSettings(settings Settings, features ...string) (*Table, err
 // another protocol, the error is errs.Unsupported and names the set command.
 func (t *Table) Extended(stored *arrow.Schema, declared []arrow.DataType) (*Table, error) {
 	metadata := t.Metadata
-	lastID, _ := strconv.ParseInt(metadata.Configuration[maxColumnIDProperty], 10, 64) // absent without mapping
+	lastID, _ := strconv.ParseInt(metadata.Configuration[deltalog.PropertyMaxColumnID], 10, 64) // absent without mapping
 	columns, lastID, err := t.Schema.Extend(stored, declared, lastID)
 	if err != nil {
 		return nil, err
@@ -82,8 +81,7 @@ func (t *Table) Extended(stored *arrow.Schema, declared []arrow.DataType) (*Tabl
 	}
 	metadata.SchemaString = columns.JSON()
 	if columns.Mapping() != schema.MappingNone {
-		metadata.Configuration = maps.Clone(metadata.Configuration)
-		metadata.Configuration[maxColumnIDProperty] = strconv.FormatInt(lastID, 10)
+		metadata = metadata.WithProperty(deltalog.PropertyMaxColumnID, strconv.FormatInt(lastID, 10))
 	}
 	if err := t.checkNoUpgrade(metadata); err != nil {
 		return nil, err
@@ -158,8 +156,8 @@ func checkVacant(ctx context.Context, store blob.Store) error {
 	rivalCommitted := false
 	err := store.List(ctx, "", blob.ListOptions{Recursive: true, NamesOnly: true}, func(file blob.Info) error {
 		switch top, _, _ := strings.Cut(file.Name, "/"); {
-		case top == "_delta_log":
-			rivalCommitted = rivalCommitted || file.Name == "_delta_log/00000000000000000000.json"
+		case top == deltalog.Folder:
+			rivalCommitted = rivalCommitted || file.Name == deltalog.Folder+"/00000000000000000000.json"
 		case top != "_dv" && top != "_mergeinsert" && !IsOurFile(file.Name):
 			foreign = append(foreign, file.Name)
 		}

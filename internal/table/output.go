@@ -109,10 +109,14 @@ func (s *stream) start(p partition, like *parquetio.File) (_ *output, err error)
 	return o, nil
 }
 
-// finish completes the file and adds it to the commit.
+// finish completes the file and adds it to the commit. A file without rows is dropped, and nil.
 func (o *output) finish() (*deltalog.File, error) {
 	defer o.release()
 	summary, err := o.parquet.Finish()
+	if err == nil && summary.Rows == 0 {
+		o.file.Abort()
+		return nil, nil
+	}
 	if err == nil {
 		err = o.file.Close()
 	}

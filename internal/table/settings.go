@@ -36,16 +36,10 @@ const (
 )
 
 const (
-	// keyProperty is a JSON list of physical names, so that the key survives odd names and renamed columns.
-	keyProperty         = "mergeinsert.key"
 	writeModeProperty   = "mergeinsert.writeMode"
 	compressionProperty = "mergeinsert.compression"
 	codecProperty       = "delta.parquet.compression.codec"
-	changeFeedProperty  = "delta.enableChangeDataFeed"
-	vectorsProperty     = "delta.enableDeletionVectors"
-	appendOnlyProperty  = "delta.appendOnly"
 	fileSizeProperty    = "delta.targetFileSize"
-	maxColumnIDProperty = "delta.columnMapping.maxColumnId"
 
 	rewriteMode = "rewrite"
 	vectorsMode = "deletion-vectors"
@@ -60,11 +54,11 @@ func SettingsOf(protocol deltalog.Protocol, metadata deltalog.Metadata, columns 
 		compression = DefaultCompression
 	}
 	return Settings{
-		Key:             parseKey(properties[keyProperty], columns),
+		Key:             parseKey(properties[deltalog.PropertyKey], columns),
 		PartitionBy:     metadata.PartitionColumns,
 		DeletionVectors: allowsVectors(protocol, metadata) && properties[writeModeProperty] != rewriteMode,
-		ChangeFeed:      isTrue(properties[changeFeedProperty]) && protocol.Has("changeDataFeed"),
-		AppendOnly:      isTrue(properties[appendOnlyProperty]),
+		ChangeFeed:      metadata.Enabled(deltalog.PropertyChangeDataFeed) && protocol.Has(deltalog.FeatureChangeDataFeed),
+		AppendOnly:      metadata.Enabled(deltalog.PropertyAppendOnly),
 		Compression:     compression,
 		TargetFileSize:  parseFileSize(properties[fileSizeProperty]),
 	}
@@ -87,10 +81,8 @@ func ParseCompression(name string) (string, error) {
 }
 
 func allowsVectors(protocol deltalog.Protocol, metadata deltalog.Metadata) bool {
-	return protocol.Has("deletionVectors") && isTrue(metadata.Configuration[vectorsProperty])
+	return protocol.Has(deltalog.FeatureDeletionVectors) && metadata.Enabled(deltalog.PropertyDeletionVectors)
 }
-
-func isTrue(text string) bool { return strings.EqualFold(text, "true") }
 
 // parseFileSize reads bytes, or a size as Spark writes it, where "100mb" is 100 MiB.
 func parseFileSize(text string) int64 {
@@ -105,7 +97,8 @@ func parseFileSize(text string) int64 {
 	return int64(size)
 }
 
-// parseKey keeps a name that matches no column, so that a merge can report it.
+// parseKey reads a JSON list of physical names, which survives odd names and renamed columns. It keeps a name that
+// matches no column, so that a merge can report it.
 func parseKey(text string, columns *schema.Schema) []string {
 	var key []string
 	if json.Unmarshal([]byte(text), &key) != nil || len(key) == 0 {
@@ -129,23 +122,23 @@ func (s Settings) properties(old Settings, before map[string]string, columns *sc
 		if err != nil {
 			return nil, err
 		}
-		delete(properties, keyProperty)
+		delete(properties, deltalog.PropertyKey)
 		if len(key) > 0 {
 			text, _ := json.Marshal(pick(names.Of(columns.Physical().Fields()), key)) // strings always marshal
-			properties[keyProperty] = string(text)
+			properties[deltalog.PropertyKey] = string(text)
 		}
 	}
 	if s.DeletionVectors != old.DeletionVectors {
 		properties[writeModeProperty] = rewriteMode
 		if s.DeletionVectors {
-			properties[writeModeProperty], properties[vectorsProperty] = vectorsMode, "true"
+			properties[writeModeProperty], properties[deltalog.PropertyDeletionVectors] = vectorsMode, "true"
 		}
 	}
 	if s.ChangeFeed != old.ChangeFeed {
-		properties[changeFeedProperty] = strconv.FormatBool(s.ChangeFeed)
+		properties[deltalog.PropertyChangeDataFeed] = strconv.FormatBool(s.ChangeFeed)
 	}
 	if s.AppendOnly != old.AppendOnly {
-		properties[appendOnlyProperty] = strconv.FormatBool(s.AppendOnly)
+		properties[deltalog.PropertyAppendOnly] = strconv.FormatBool(s.AppendOnly)
 	}
 	compression, err := ParseCompression(s.Compression)
 	if err != nil {

@@ -105,7 +105,7 @@ func (t *Table) CheckRemovable() error {
 		return nil
 	}
 	return errs.Data.Errorf("%s is append-only (%s=true), so its rows cannot be updated or deleted; only inserts are allowed",
-		t.Store.Location(), appendOnlyProperty)
+		t.Store.Location(), deltalog.PropertyAppendOnly)
 }
 
 // AllowsDeletionVectors reports whether the protocol and the properties let a writer add deletion vectors.

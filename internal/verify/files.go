@@ -5,6 +5,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"mergeinsert/internal/deltalog"
 	"mergeinsert/internal/parallel"
 	"mergeinsert/internal/progress"
 	"mergeinsert/internal/scan"
@@ -79,7 +80,7 @@ func (c *checker) checkVector(live *scan.Selection) {
 func (c *checker) keyColumns() []int {
 	key, err := table.FindFlatColumns(c.table.Schema, c.table.Settings.Key, "the remembered key")
 	if err != nil {
-		c.problemf(logFolder, "%v; choose another with: mergeinsert set %s --on COLS", err, c.table.Store.Location())
+		c.problemf(deltalog.Folder, "%v; choose another with: mergeinsert set %s --on COLS", err, c.table.Store.Location())
 	}
 	return key
 }

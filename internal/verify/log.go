@@ -25,7 +25,7 @@ func (c *checker) checkLog(ctx context.Context) error {
 	t := c.table
 	return parallel.Each(ctx, t.Pool.Workers(), int(t.Snapshot.Version-first+1), func(ctx context.Context, _, i int) error {
 		version := first + int64(i)
-		name := fmt.Sprintf("%s/%020d.json", logFolder, version)
+		name := fmt.Sprintf("%s/%020d.json", deltalog.Folder, version)
 		commit, err := deltalog.ReadCommit(ctx, t.Store, version)
 		if errors.Is(err, fs.ErrNotExist) {
 			// A vacuum that is running removes commits from the oldest on, which leaves no gap.
@@ -62,7 +62,7 @@ func (c *checker) checkPaths() {
 // firstCommit returns the oldest version that has a commit, or -1.
 func (c *checker) firstCommit(ctx context.Context) (int64, error) {
 	first := int64(-1)
-	err := c.table.Store.List(ctx, logFolder, blob.ListOptions{NamesOnly: true}, func(file blob.Info) error {
+	err := c.table.Store.List(ctx, deltalog.Folder, blob.ListOptions{NamesOnly: true}, func(file blob.Info) error {
 		digits, isJSON := strings.CutSuffix(path.Base(file.Name), ".json")
 		if version, err := strconv.ParseUint(digits, 10, 63); isJSON && len(digits) == 20 && err == nil {
 			first = int64(version)

@@ -17,10 +17,7 @@ import (
 	"mergeinsert/pkg/memlimit"
 )
 
-const (
-	logFolder    = "_delta_log"
-	mostProblems = 1000
-)
+const mostProblems = 1000
 
 // Report is what a check found.
 type Report struct {
@@ -49,7 +46,7 @@ func Table(ctx context.Context, store blob.Store, pool *memlimit.Pool) (*Report,
 	c := &checker{report: Report{Version: -1}}
 	t, err := table.Open(ctx, store, pool, deltalog.At{})
 	if err != nil {
-		if errors.Is(err, deltalog.ErrNoTable) || c.note(logFolder, err) != nil {
+		if errors.Is(err, deltalog.ErrNoTable) || c.note(deltalog.Folder, err) != nil {
 			return nil, err
 		}
 		return &c.report, nil

@@ -33,5 +33,5 @@ func (d *Dataset) Changes(ctx context.Context, options ChangesOptions) (*Rows, e
 	}
 	progress.From(ctx).Phase("reading changes", 0)
 	declared := declaredTypes(feed.Table, feed.Table.AllColumns(), options.DeclaredTypes)
-	return newRows(feed.Rows(ctx), declared, math.MaxInt64, progress.From(ctx), feed.Table.Close), nil
+	return newRows(feed.Rows(ctx), declared, math.MaxInt64, progress.From(ctx), func() {}), nil
 }
