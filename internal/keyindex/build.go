@@ -129,9 +129,10 @@ func (b *builder) gatherPart(ctx context.Context, w *buildWorker, p part) error 
 	}
 	defer file.Close()
 	start := b.startOf(p.file, file.Rows())
+	ranker := ranker{integer: b.key.integer}
 	return b.key.readKeys(ctx, file, p, &w.encoded, func(row int64) error {
 		for i := range w.encoded.Len() {
-			rank, tail := b.key.split(w.encoded.Key(i))
+			rank, tail := ranker.split(w.encoded.Key(i))
 			if err := w.buffer.add(rank, start+uint64(row)+uint64(i), tail); err != nil {
 				return err
 			}

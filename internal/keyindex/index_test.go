@@ -99,7 +99,7 @@ func TestKeysOfAMegabyte(t *testing.T) {
 func TestEqualHashesAreNotEqualKeys(t *testing.T) {
 	seen, pair := map[uint64]int64{}, []int64(nil)
 	for id := int64(0); pair == nil; id++ {
-		rank, _ := ranker{}.split(append([]byte{1}, uidOf(id)...))
+		rank, _ := new(ranker).split(append([]byte{1}, uidOf(id)...))
 		if earlier, collides := seen[rank]; collides {
 			pair = []int64{earlier, id}
 		}

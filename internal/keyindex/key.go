@@ -1,7 +1,6 @@
 package keyindex
 
 import (
-	"encoding/binary"
 	"fmt"
 	"slices"
 	"strconv"
@@ -18,25 +17,12 @@ import (
 // MaxColumns is the most columns in an index. The name of its marker has room for no more.
 const MaxColumns = 16
 
-const intKeyBytes = 9
-
-// ranker splits a key into a rank, which orders the entries, and a tail. Two keys are equal if both are.
-type ranker struct{ integer bool }
-
-// split makes one integer its own rank, so that serial keys stay together and need no tail. Any other key is ranked
-// by a hash, and is its own tail.
-func (r ranker) split(key []byte) (rank uint64, tail []byte) {
-	if r.integer && len(key) == intKeyBytes {
-		return binary.BigEndian.Uint64(key[1:]), nil
-	}
-	return xxh3.Hash(key) >> 32, key
-}
-
 // definition is the key of an index, in one version of a table.
 type definition struct {
-	ranker
 	table   *table.Table
 	columns []int
+	// integer is set for a key of one integer, date or timestamp.
+	integer bool
 	// id starts the names of the index's files, and marker is the one whose presence means that the index exists.
 	id, marker string
 	// binding is what a segment must have been built for.

@@ -27,7 +27,8 @@ func (e *DamagedError) Error() string { return "index segment " + e.Segment + " 
 // memory in proportion to count. A damaged block gives a *DamagedError, and the index then no longer covers the
 // files of that segment.
 func (x *Index) Lookup(ctx context.Context, count int, key func(i int) []byte, found func(i, file int, row int64) error) error {
-	search := &search{ctx: ctx, key: key, found: found, probes: x.key.probes(count, key)}
+	search := &search{ctx: ctx, ranker: ranker{integer: x.key.integer}, key: key, found: found}
+	search.probes = search.ranker.probes(count, key)
 	for _, s := range x.segments {
 		if !s.answers() {
 			continue
@@ -48,7 +49,7 @@ func (x *Index) Lookup(ctx context.Context, count int, key func(i int) []byte, f
 }
 
 // probes returns the keys in rank order. A ref is the number of its key.
-func (r ranker) probes(count int, key func(i int) []byte) []record {
+func (r *ranker) probes(count int, key func(i int) []byte) []record {
 	probes := make([]record, count)
 	for i := range probes {
 		rank, tail := r.split(key(i))
@@ -63,6 +64,7 @@ func (r ranker) probes(count int, key func(i int) []byte) []record {
 // search walks down a segment one level at a time, so that reads can be joined and overlapped.
 type search struct {
 	ctx    context.Context
+	ranker ranker
 	probes []record
 	key    func(i int) []byte
 	found  func(i, file int, row int64) error
@@ -230,7 +232,7 @@ func (s *search) compare(b *block, i int, probe record) error {
 	number := int(probe.ref &^ hasTail)
 	var wanted []byte
 	if probe.ref&hasTail != 0 {
-		wanted = s.key(number)
+		wanted = s.ranker.pack(s.key(number))
 	}
 	if !bytes.Equal(tail, wanted) {
 		return nil
@@ -248,11 +250,12 @@ func (s *search) compare(b *block, i int, probe record) error {
 
 // What a lookup costs, in nanoseconds. The local figures are from BenchmarkLookup, with the segment in the page cache.
 const (
-	costPerKey           = 40
+	costPerKey           = 60
+	costPerTail          = 150
 	costPerKeyPerSegment = 15
 	costPerBlock         = 120
-	costPerRead          = 700
-	costPerByte          = 0.15
+	costPerRead          = 800
+	costPerByte          = 0.2
 	costPerRoundTrip     = 30e6
 	costPerRemoteByte    = 3
 )
@@ -260,6 +263,9 @@ const (
 // LookupCost estimates, in nanoseconds of one core, a lookup of so many keys.
 func (x *Index) LookupCost(keys int64) float64 {
 	cost := float64(keys) * costPerKey
+	if !x.key.integer {
+		cost += float64(keys) * costPerTail
+	}
 	for _, s := range x.segments {
 		if s.answers() && keys > 0 {
 			cost += s.lookupCost(float64(keys), x.remote())

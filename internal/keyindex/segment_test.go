@@ -43,7 +43,7 @@ func rawSegment(t testing.TB, store blob.Store, rows int, fill func(*treeWriter)
 // findInts calls found for the rows of these integer keys.
 func findInts(t testing.TB, s *segment, ids []int64, found func(i, file int, row int64) error) error {
 	key := func(i int) []byte { return keys.AppendInt(nil, ids[i]) }
-	return (&search{ctx: t.Context(), key: key, found: found, probes: ranker{true}.probes(len(ids), key)}).run(s)
+	return (&search{ctx: t.Context(), key: key, found: found, probes: (&ranker{integer: true}).probes(len(ids), key)}).run(s)
 }
 
 func TestTreesOfEveryHeight(t *testing.T) {
@@ -156,5 +156,27 @@ func useSegment(t *testing.T, s *segment) {
 	}
 	if s.check(t.Context(), make([]uint64, len(s.slots))) == nil && err != nil {
 		t.Errorf("the segment passes the check, but: %v", err)
+	}
+}
+
+func TestPackingKeepsKeysApart(t *testing.T) {
+	var r ranker
+	keyOf := map[string]string{}
+	for _, text := range []string{"0123abcd", "0123456789abcdef0123456789abcdef", "01234567-89ab-cdef-0123-456789abcdef"} {
+		key := append([]byte{valueTag}, text...)
+		if packed := r.pack(key); len(packed) > 1+len(text)/2 {
+			t.Errorf("%s takes %d bytes", text, len(packed))
+		}
+		for at := 1; at < len(key); at++ {
+			for character := range 256 {
+				other := slices.Clone(key)
+				other[at] = byte(character)
+				tail := string(r.pack(other))
+				if earlier, seen := keyOf[tail]; seen && earlier != string(other) {
+					t.Fatalf("%q and %q have the same tail", earlier, other)
+				}
+				keyOf[tail] = string(other)
+			}
+		}
 	}
 }

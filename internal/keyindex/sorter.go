@@ -21,6 +21,7 @@ const (
 	recordBytes = 32
 	// tailHeaderBytes precede a tail in the arena: the entry's position, and the tail's length.
 	tailHeaderBytes = 12
+	gatherRecords   = 128
 )
 
 // sorter is an external sort. Workers turn entries into sorted runs, which stay in memory while the pool allows.
@@ -200,13 +201,8 @@ func (b *runBuffer) flush() error {
 	b.encoded.Reset()
 	b.encoded.Grow(len(b.arena) + 4*len(b.records))
 	b.writer.start(&b.encoded, runShape, 0)
-	for _, r := range b.records {
-		if r.ref&hasTail == 0 {
-			b.writer.add(r.rank, r.ref, nil)
-			continue
-		}
-		entry := b.arena[r.ref&^hasTail:]
-		b.writer.add(r.rank, binary.LittleEndian.Uint64(entry), entry[tailHeaderBytes:][:binary.LittleEndian.Uint32(entry[8:])])
+	for records := range slices.Chunk(b.records, gatherRecords) {
+		b.write(records)
 	}
 	about, err := b.writer.finish()
 	if err != nil {
@@ -214,4 +210,19 @@ func (b *runBuffer) flush() error {
 	}
 	b.records, b.arena = b.records[:0], b.arena[:0]
 	return b.sorter.keep(b.encoded.Bytes(), about)
+}
+
+// write reads the headers of all the records before it uses any, so that their cache misses overlap.
+func (b *runBuffer) write(records []record) {
+	var positions, starts, ends [gatherRecords]uint64
+	for i, r := range records {
+		if positions[i] = r.ref; r.ref&hasTail != 0 {
+			header := b.arena[r.ref&^hasTail:][:tailHeaderBytes]
+			positions[i], starts[i] = binary.LittleEndian.Uint64(header), r.ref&^hasTail+tailHeaderBytes
+			ends[i] = starts[i] + uint64(binary.LittleEndian.Uint32(header[8:]))
+		}
+	}
+	for i, r := range records {
+		b.writer.add(r.rank, positions[i], b.arena[starts[i]:ends[i]])
+	}
 }

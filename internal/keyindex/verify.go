@@ -95,9 +95,10 @@ func (d *definition) digestFile(ctx context.Context, whole part, encoded *keys.E
 		return 0, err
 	}
 	defer file.Close()
+	ranker := ranker{integer: d.integer}
 	err = d.readKeys(ctx, file, whole, encoded, func(row int64) error {
 		for i := range encoded.Len() {
-			rank, tail := d.split(encoded.Key(i))
+			rank, tail := ranker.split(encoded.Key(i))
 			sum += digest(rank, row+int64(i), tail)
 		}
 		return nil
