@@ -129,7 +129,7 @@ func (c *cursor) convert(in *input, out output, raw arrow.RecordBatch) (arrow.Ar
 	case out.field == nil:
 		return batch.Nulls(to, n), nil
 	case out.field.isFolder:
-		one, err := text.Parse(in.folders[out.field.slot].array(), out.field.traits, to, out.column.text.Options)
+		one, err := text.Parse(in.folderValue(out.field), out.field.traits, to, out.column.text.Options)
 		if err != nil {
 			return nil, err
 		}

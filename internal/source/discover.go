@@ -11,11 +11,11 @@ import (
 	"strings"
 
 	"mergeinsert/internal/blob"
+	"mergeinsert/internal/deltalog"
+	"mergeinsert/internal/hive"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/plan"
 )
-
-const logFolder = "_delta_log"
 
 // finder turns arguments into inputs, in source order.
 type finder struct {
@@ -119,8 +119,8 @@ func (w *walk) directory(segments []string, above []fs.FileInfo) error {
 	if err != nil {
 		return unreadable(path, err)
 	}
-	folders := parseFolders(segments)
-	isLog := func(entry fs.DirEntry) bool { return entry.Name() == logFolder }
+	folders := hive.Parse(segments)
+	isLog := func(entry fs.DirEntry) bool { return entry.Name() == deltalog.Folder }
 	if w.pattern.match(segments) == selected && slices.ContainsFunc(entries, isLog) {
 		w.found = append(w.found, &input{name: path, dataset: path, folders: folders})
 		return nil

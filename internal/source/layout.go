@@ -61,8 +61,8 @@ func (s *Source) describe(in *input, rows content, own *layout) error {
 		seen[field.name] = true
 	}
 	for i, folder := range in.folders {
-		if !slices.ContainsFunc(own.fields, func(other field) bool { return strings.EqualFold(other.name, folder.key) }) {
-			own.fields = append(own.fields, field{name: folder.key, read: arrow.BinaryTypes.String, slot: i, isFolder: true, traits: folder.traits()})
+		if !slices.ContainsFunc(own.fields, func(other field) bool { return strings.EqualFold(other.name, folder.Key) }) {
+			own.fields = append(own.fields, folderField(i, folder))
 		}
 	}
 	key := own.fingerprint()

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"mergeinsert/internal/blob"
+	"mergeinsert/internal/deltalog"
+	"mergeinsert/internal/hive"
 	"mergeinsert/pkg/errs"
 )
 
@@ -66,19 +68,19 @@ func (f *finder) addPrefix(ctx context.Context, root string, pattern pattern) er
 	err = store.List(ctx, "", blob.ListOptions{Recursive: true}, func(info blob.Info) error {
 		url, segments := root+"/"+info.Name, strings.Split(info.Name, "/")
 		parents := segments[:len(segments)-1]
-		switch log := slices.Index(parents, logFolder); {
+		switch log := slices.Index(parents, deltalog.Folder); {
 		case dataset != "" && strings.HasPrefix(url, dataset):
 		case log >= 0 && pattern.match(parents[:log]) == selected:
 			location := strings.Join(append([]string{root}, parents[:log]...), "/")
 			dataset = location + "/"
 			found = slices.DeleteFunc(found, func(in *input) bool { return strings.HasPrefix(in.name, dataset) })
-			found = append(found, &input{name: location, dataset: location, folders: parseFolders(parents[:log])})
+			found = append(found, &input{name: location, dataset: location, folders: hive.Parse(parents[:log])})
 			if log == 0 {
 				return fs.SkipAll
 			}
 		case !strings.HasSuffix(url, "/") && pattern.match(segments) == selected:
 			object := &file{url, store, info.Name, remoteVersion(info)}
-			found = append(found, &input{name: url, folders: parseFolders(parents), file: object})
+			found = append(found, &input{name: url, folders: hive.Parse(parents), file: object})
 		}
 		return nil
 	})

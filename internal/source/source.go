@@ -11,6 +11,7 @@ import (
 	"mergeinsert/internal/batch"
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/cast"
+	"mergeinsert/internal/hive"
 	"mergeinsert/internal/parallel"
 	"mergeinsert/internal/progress"
 	"mergeinsert/internal/source/spool"
@@ -46,7 +47,7 @@ type Source struct {
 // input is one file, stream or dataset.
 type input struct {
 	name    string
-	folders []folder
+	folders []hive.Folder
 	// One of these says where the bytes are.
 	file    *file
 	stream  opener

@@ -146,8 +146,8 @@ func (r *Rows) surveyPart(ctx context.Context, part, column int, survey *text.Su
 	if at < 0 || !p.layout.fields[at].isText() {
 		return nil
 	}
-	if field := p.layout.fields[at]; field.isFolder {
-		survey.Add(p.folders[field.slot].array(), part, 0)
+	if field := &p.layout.fields[at]; field.isFolder {
+		survey.Add(p.folderValue(field), part, 0)
 		return nil
 	}
 	rows, _, err := p.content.cursor(ctx, p.index, []int{at}, true)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"mergeinsert/pkg/errs"
 )
@@ -73,7 +74,7 @@ func looksLikeJSON(start []byte) bool {
 	return false
 }
 
-// isBinary looks for control characters: any in the first line, or many after it.
+// isBinary looks for control characters: any in the first line, or several among bytes that are not UTF-8.
 func isBinary(start []byte, delimiter byte) bool {
 	start = start[:min(len(start), 1<<10)]
 	controls, firstLine := 0, lineEnd(start, 0)
@@ -84,7 +85,7 @@ func isBinary(start []byte, delimiter byte) bool {
 			}
 		}
 	}
-	return controls > 8 && controls > len(start)/16 && bytes.ContainsFunc(start, func(r rune) bool { return r == unicode.ReplacementChar })
+	return controls > 2 && bytes.ContainsRune(start[:len(start)-2], utf8.RuneError)
 }
 
 func isMarkup(start []byte) bool {
