@@ -113,11 +113,11 @@ func (j *job) mergeWithRetries(ctx context.Context) (result *Result, err error) 
 		var took time.Duration
 		err = j.withAttempt(ctx, func(a *attempt) error {
 			defer func() { took = time.Since(a.began) }()
-			if err := a.run(ctx); err != nil {
-				return err
+			err := a.run(ctx)
+			if result = &a.result; err == nil {
+				err = a.commit(ctx)
 			}
-			result = &a.result
-			return a.commit(ctx)
+			return a.blameRival(ctx, err)
 		})
 		if err == nil {
 			result.Attempts = attempts

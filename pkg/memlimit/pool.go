@@ -90,7 +90,7 @@ func (r *Reservation) Grow(n int64) error {
 	if r.TryGrow(n) {
 		return nil
 	}
-	return errs.Limit.Errorf("%s needs %s more memory than is free in the pool of %s%s; raise --mem-pool-size",
+	return errs.Limit.Errorf("%s needs %s, which is not free in the pool of %s%s; raise --mem-pool-size",
 		r.name, formatBytes(n), formatBytes(r.pool.limits.MemPoolSize), r.pool.largestHolders())
 }
 

@@ -1,0 +1,143 @@
+package exec_test
+
+import (
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"mergeinsert/internal/arrowtest"
+	"mergeinsert/internal/blob"
+	"mergeinsert/internal/blob/blobtest"
+	"mergeinsert/internal/table"
+	"mergeinsert/pkg/errs"
+	"mergeinsert/pkg/exec"
+	"mergeinsert/pkg/memlimit"
+	"mergeinsert/pkg/plan"
+	"mergeinsert/pkg/storage"
+)
+
+var writeModes = []storage.WriteMode{storage.Rewrite, storage.DeletionVectors}
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+// warnings is an observer that keeps them.
+type warnings struct {
+	mu   sync.Mutex
+	list []string
+}
+
+func (*warnings) Phase(string, int64) {}
+func (*warnings) Advance(int64)       {}
+func (w *warnings) Warn(message string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.list = append(w.list, message)
+}
+
+func openStore(t testing.TB, store blob.Store, options storage.Options) *storage.Dataset {
+	t.Helper()
+	dataset := must(storage.Open(t.Context(), "unused", options))
+	table.PlaceOf(dataset).Store = store
+	return dataset
+}
+
+func inMemory(t testing.TB) *storage.Dataset {
+	return openStore(t, blobtest.NewMemory(), storage.Options{})
+}
+
+func storeOf(dataset *storage.Dataset) blob.Store { return table.PlaceOf(dataset).Store }
+
+func limited(t testing.TB, dataset *storage.Dataset, limits memlimit.Limits) *storage.Dataset {
+	return openStore(t, storeOf(dataset), storage.Options{Limits: limits})
+}
+
+func from(batches ...arrow.RecordBatch) plan.Source {
+	return plan.Source{Reader: must(array.NewRecordReader(batches[0].Schema(), batches))}
+}
+
+// rowsOf builds a source from rows written as "[1,2] [3,4]".
+func rowsOf(t testing.TB, columns, rows string) plan.Source {
+	return from(arrowtest.Batch(t, columns, strings.Fields(rows)...))
+}
+
+func clauses(texts ...string) (list []plan.Clause) {
+	for _, text := range texts {
+		list = append(list, must(plan.ParseClause(text)))
+	}
+	return list
+}
+
+func merge(t testing.TB, dataset *storage.Dataset, request plan.Request) *exec.Result {
+	t.Helper()
+	result, err := exec.Merge(t.Context(), dataset, request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return result
+}
+
+func drain(t testing.TB, rows *storage.Rows, err error) (all []string) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer rows.Release()
+	for rows.Next() {
+		all = append(all, arrowtest.Rows(rows.RecordBatch())...)
+	}
+	if err := rows.Err(); err != nil {
+		t.Fatal(err)
+	}
+	return all
+}
+
+func scan(t testing.TB, dataset *storage.Dataset) []string {
+	t.Helper()
+	rows, err := dataset.Scan(t.Context(), storage.ScanOptions{})
+	return drain(t, rows, err)
+}
+
+func expectRows(t testing.TB, dataset *storage.Dataset, rows string) {
+	t.Helper()
+	arrowtest.EqualUnordered(t, scan(t, dataset), strings.Fields(rows))
+}
+
+func expectError(t testing.TB, err error, kind errs.Kind, parts ...string) {
+	t.Helper()
+	if err == nil || errs.KindOf(err) != kind {
+		t.Fatalf("got the error %v, want one of kind %s", err, kind)
+	}
+	for _, part := range parts {
+		if !strings.Contains(err.Error(), part) {
+			t.Fatalf("the error %q lacks %q", err, part)
+		}
+	}
+}
+
+// sequence returns rows (id, v) for the ids from low up to high, in steps.
+func sequence(t testing.TB, low, high, step, v int64) arrow.RecordBatch {
+	var ids, values []int64
+	for id := low; id < high; id += step {
+		ids, values = append(ids, id), append(values, v)
+	}
+	return int64Rows(t, "id int64, v int64", ids, values)
+}
+
+func int64Rows(t testing.TB, columns string, values ...[]int64) arrow.RecordBatch {
+	arrays := make([]arrow.Array, len(values))
+	for i, column := range values {
+		builder := array.NewInt64Builder(memory.DefaultAllocator)
+		builder.AppendValues(column, nil)
+		arrays[i] = builder.NewArray()
+	}
+	return array.NewRecordBatch(arrowtest.Schema(t, columns), arrays, int64(len(values[0])))
+}
