@@ -193,8 +193,8 @@ func TestADamagedIndexCostsAWarning(t *testing.T) {
 			must(0, store.Put(t.Context(), name, strings.NewReader(string(data))))
 		}
 	}
-	result := merge(t, openStore(t, store, storage.Options{Observer: seen}), plan.Request{Source: rowsOf(t, idValue, "[0,1] [29999,1]"), UseIndex: plan.UseIndexAlways})
-	if countsOf(result) != "0 2 0 0" || len(seen.list) == 0 || !strings.Contains(seen.list[0], "damaged") {
+	result := merge(t, openStore(t, store, storage.Options{Observer: seen}), plan.Request{Source: from(sequence(t, 0, 30_000, 3, 1)), UseIndex: plan.UseIndexAlways})
+	if countsOf(result) != "0 10000 0 0" || len(seen.list) == 0 || !strings.Contains(seen.list[0], "damaged") {
 		t.Fatalf("got %+v, with the warnings %q", result, seen.list)
 	}
 }
