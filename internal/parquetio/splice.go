@@ -139,13 +139,9 @@ func (g *groupSplice) prefetch(sources [][]*chunkMeta) {
 	var indexes, pages []blob.Range
 	for _, chunks := range sources {
 		for _, c := range chunks {
-			if c.hasOffsetIndex() && g.From.holds(c.offsetIndexAt, int64(c.offsetIndexLength)) {
-				indexes = append(indexes, blob.Range{Offset: c.offsetIndexAt, Length: int64(c.offsetIndexLength)})
-			}
-			if c.hasColumnIndex() && g.From.holds(c.columnIndexAt, int64(c.columnIndexLength)) {
-				indexes = append(indexes, blob.Range{Offset: c.columnIndexAt, Length: int64(c.columnIndexLength)})
-			}
-			pages = append(pages, blob.Range{Offset: c.start, Length: c.size})
+			indexes = g.From.appendRange(indexes, c.offsetIndexAt, int64(c.offsetIndexLength))
+			indexes = g.From.appendRange(indexes, c.columnIndexAt, int64(c.columnIndexLength))
+			pages = g.From.appendRange(pages, c.start, c.size)
 		}
 	}
 	remote.Prefetch(append(indexes, pages...))

@@ -29,17 +29,30 @@ func (s *chunkSplice) edit(block pageValues, first int64, wholePage bool) error 
 		block = s.expand(block)
 	}
 	s.edits.pass(len(drops), len(patches))
-	changed := block.rows < rows
+	return s.apply(block, fresh, drops, patches, first, wholePage && block.rows == rows)
+}
+
+// apply is edit, once the block and the new values are in the same form.
+func (s *chunkSplice) apply(block, fresh pageValues, drops, patches []int64, first int64, wholePage bool) error {
+	edits, oldBytes, changed, inPlace := len(drops)+len(patches), len(block.data), false, false
+	s.kept = s.kept[:0]
 	switch {
-	case len(drops)+len(patches) == 0:
+	case edits == 0:
 	case len(drops) == 0 && s.leaf.maxRep == 0 && block.dense() && fresh.dense() && s.leaf.widthOf(&block) > 0:
-		changed = overwrite(block.data, fresh.data, patches, first) || changed
+		changed, inPlace = overwrite(block.data, fresh.data, patches, first), true
 	default:
 		s.merge(&block, &fresh, drops, patches, first)
-		block, changed = s.merged, changed || !s.merged.equal(&block)
+		block, changed = s.merged, !s.merged.equal(&block)
 	}
-	if page := &s.reader.page; wholePage && !changed && block.indexed == page.usesDictionary() && s.canCopy(page) {
+	switch page := &s.reader.page; {
+	case !wholePage:
+	case !changed && block.indexed == page.usesDictionary() && s.canCopy(page):
 		return s.copyPage(page, block.rows, s.leaf.pageStats(&block))
+	case changed && s.canPatchTokens(&block, edits):
+		if inPlace {
+			s.keepAround(&block, patches, first)
+		}
+		return s.writePatched(block, oldBytes)
 	}
 	return s.leaf.push(block)
 }
@@ -123,12 +136,19 @@ func (s *chunkSplice) merge(old, fresh *pageValues, drops, patches []int64, firs
 	leaf, merged := s.leaf.leafLayout, &s.merged
 	merged.reset()
 	var inOld, inFresh pagePlace
+	keep := func(rows int) {
+		from, to := inOld.offset, len(merged.data)
+		leaf.appendRows(merged, old, &inOld, rows)
+		if len(s.kept) < maxKeptSpans {
+			s.kept = append(s.kept, keptSpan{from, to, inOld.offset - from})
+		}
+	}
 	for run := takeRun(&drops, &patches); run.rows > 0; run = takeRun(&drops, &patches) {
-		leaf.appendRows(merged, old, &inOld, int(run.row-first)-inOld.row)
+		keep(int(run.row-first) - inOld.row)
 		leaf.advance(old, &inOld, run.rows)
 		if run.patched {
 			leaf.appendRows(merged, fresh, &inFresh, run.rows)
 		}
 	}
-	leaf.appendRows(merged, old, &inOld, old.rows-inOld.row)
+	keep(old.rows - inOld.row)
 }

@@ -29,6 +29,9 @@ type spliceScratch struct {
 	prefixed, freshIndices, expanded []byte
 	// discarded holds a dictionary that the new chunk does not keep.
 	discarded valueDictionary
+	// kept is the spans of values that the last edit left as they were.
+	kept    []keptSpan
+	patcher snappyPatcher
 }
 
 var spliceScratches = sync.Pool{New: func() any { return new(spliceScratch) }}
@@ -43,6 +46,9 @@ type chunkSplice struct {
 
 	reader  pageReader
 	decoder pageDecoder
+	// contents is the current page, uncompressed, in memory.
+	contents []byte
+	memory   buffer
 	// dictionary is the source's: either the leaf's own, or discarded. stored is how many entries the source gave it.
 	dictionary *valueDictionary
 	stored     int
@@ -78,6 +84,7 @@ func (g *groupSplice) patchChunk(leaf *chunkWriter, source *chunkMeta, column Sp
 func (s *chunkSplice) release() {
 	s.reader.release()
 	s.decoder.release()
+	s.memory.release()
 	spliceScratches.Put(s.spliceScratch)
 }
 
@@ -283,8 +290,11 @@ func (s *chunkSplice) copyPage(page *pageInfo, rows int, stats valueStats) error
 }
 
 // decodePage passes the current page to visit, in blocks of whole rows that visit may overwrite.
-func (s *chunkSplice) decodePage(page *pageInfo, rows int64, visit func(pageValues) error) error {
-	if err := s.decoder.load(&s.reader, s.stored); err != nil {
+func (s *chunkSplice) decodePage(page *pageInfo, rows int64, visit func(pageValues) error) (err error) {
+	if s.contents, err = s.reader.contents(&s.memory); err == nil {
+		err = s.decoder.reset(s.source.leaf, page, s.contents, s.stored)
+	}
+	if err != nil {
 		return s.damaged(err)
 	}
 	s.whole.reset()

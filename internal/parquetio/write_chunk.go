@@ -1,7 +1,6 @@
 package parquetio
 
 import (
-	"math"
 	"slices"
 
 	"github.com/parquet-go/parquet-go/format"
@@ -88,38 +87,44 @@ func (c *chunkWriter) flushPending(last bool) error {
 	return err
 }
 
-// writePage encodes rows as one page. If they are indexed, the caller has made the dictionary adopt its entries.
+// writePage appends rows as one page. If they are indexed, the chunk has adopted their entries.
 func (c *chunkWriter) writePage(page pageValues, last bool) error {
+	frame, stats, err := c.encodePage(page, last)
+	if err != nil {
+		return err
+	}
+	return c.compressAndPut(frame, page.rows, stats)
+}
+
+// encodePage leaves the next page in the body of the encoder.
+func (c *chunkWriter) encodePage(page pageValues, last bool) (frame pageFrame, stats valueStats, err error) {
 	encoder := &c.out.encoder
 	if !page.indexed && !c.chunk.plain {
 		c.indexIfWorthwhile(&page, last)
 	}
-	stats := c.pageStats(&page)
-	err := encoder.encodeLevels(c.leafLayout, &page)
-	if err != nil {
-		return err
-	}
-	frame := pageFrame{kind: format.DataPage, encoding: format.RLEDictionary, values: page.levels}
-	if page.indexed {
+	frame, stats = pageFrame{kind: format.DataPage, encoding: format.RLEDictionary, values: page.levels}, c.pageStats(&page)
+	switch err = encoder.encodeLevels(c.leafLayout, &page); {
+	case err != nil:
+	case page.indexed:
 		err = encoder.appendIndices(page.data, c.chunk.entries)
-	} else {
+	default:
 		frame.encoding, err = encoder.appendValues(c.leafLayout, &page, stats, &c.tryDelta)
 	}
-	if err != nil {
-		return err
+	if frame.size = len(encoder.body); frame.size > maxEncodedPageBytes {
+		err = errs.Data.Errorf("column %q has a row of %d bytes, which is too large for Parquet", c.name(), frame.size)
 	}
-	frame.size = len(encoder.body)
-	if frame.size > math.MaxInt32/4*3 {
-		return errs.Data.Errorf("column %q has a row of %d bytes, which is too large for Parquet", c.name(), frame.size)
+	if err == nil {
+		err = c.prepareFor(page.indexed)
 	}
-	if err := c.prepareFor(page.indexed); err != nil {
-		return err
+	return frame, stats, err
+}
+
+func (c *chunkWriter) compressAndPut(frame pageFrame, rows int, stats valueStats) (err error) {
+	encoder := &c.out.encoder
+	if encoder.compressed, err = compressPage(encoder.compressed, encoder.body, c.out.codec, &c.tryCompression); err == nil {
+		c.putPage(frame, encoder.compressed, rows, stats)
 	}
-	if encoder.compressed, err = compressPage(encoder.compressed, encoder.body, c.out.codec, &c.tryCompression); err != nil {
-		return err
-	}
-	c.putPage(frame, encoder.compressed, page.rows, stats)
-	return nil
+	return err
 }
 
 // pageStats returns the statistics of a page.

@@ -60,13 +60,13 @@ func compressPage(dst, page []byte, codec format.CompressionCodec, worth *backof
 	case format.Snappy:
 		if worth.due() {
 			dst = s2.EncodeSnappy(dst, page)
-			shrank := len(dst) < len(page)-len(page)/8
+			shrank := worthCompressing(len(dst), len(page))
 			worth.record(shrank)
 			if shrank {
 				return dst, nil
 			}
 		}
-		return appendSnappyLiteral(dst[:0], page), nil
+		return appendLiteralToken(binary.AppendUvarint(dst[:0], uint64(len(page))), page), nil
 	case format.Zstd:
 		return compressZstd(dst[:0], page)
 	case format.Gzip:
@@ -77,17 +77,7 @@ func compressPage(dst, page []byte, codec format.CompressionCodec, worth *backof
 	return append(dst[:0], page...), nil
 }
 
-func appendSnappyLiteral(dst, page []byte) []byte {
-	const shortLiteral, fourByteLength = 60, 63
-	dst = binary.AppendUvarint(dst, uint64(len(page)))
-	switch {
-	case len(page) > shortLiteral:
-		dst = binary.LittleEndian.AppendUint32(append(dst, fourByteLength<<2), uint32(len(page)-1))
-	case len(page) > 0:
-		dst = append(dst, byte(len(page)-1)<<2)
-	}
-	return append(dst, page...)
-}
+func worthCompressing(compressed, size int) bool { return compressed < size-size/8 }
 
 func compressZstd(dst, page []byte) ([]byte, error) {
 	encoder, ok := zstdEncoders.Get().(*zstd.Encoder)

@@ -15,6 +15,8 @@ import (
 const (
 	targetPageRows  = 8192
 	targetPageBytes = 64 << 10
+	// maxEncodedPageBytes leaves room in 31 bits for a codec that expands the page.
+	maxEncodedPageBytes = 3 << 29
 	// minDeltaValues is the fewest integers for which the delta encoding is tried: one of its blocks.
 	minDeltaValues = 128
 )
