@@ -1,7 +1,6 @@
 package parquetio
 
 import (
-	"math"
 	"strconv"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -43,7 +42,7 @@ func (w *Writer) matchingChunks(from *File, group, column, source int) ([]*chunk
 	var chunks []*chunkMeta
 	for i, theirs := range from.root.children[source].leaves {
 		ours := &w.columns[column][i]
-		if ours.physical != theirs.physical || ours.width != theirs.width || ours.maxDef != theirs.maxDef || ours.maxRep != theirs.maxRep {
+		if !ours.hasBounds() || ours.physical != theirs.physical || ours.width != theirs.width || ours.maxDef != theirs.maxDef || ours.maxRep != theirs.maxRep {
 			return nil, nil
 		}
 		chunk, err := from.chunk(group, theirs)
@@ -94,9 +93,4 @@ func decimalLayouts(f *File) map[string]format.SchemaElement {
 		}
 	}
 	return layouts
-}
-
-// decimalBytes returns the fewest bytes that hold so many digits and a sign.
-func decimalBytes(precision int32) int {
-	return int(math.Ceil((float64(precision)*math.Log2(10) + 1) / 8))
 }

@@ -252,7 +252,7 @@ func (s *chunkSplice) canCopy(page *pageInfo) bool {
 	case page.usesDictionary():
 		return s.keepsIndices()
 	}
-	return page.encoding == format.Plain || page.encoding == format.DeltaBinaryPacked
+	return page.encoding == format.Plain || page.encoding == format.DeltaBinaryPacked && leaf.allowsDelta()
 }
 
 // keepsIndices reports whether the source's indices can be the next values of the chunk.

@@ -50,8 +50,9 @@ type Writer struct {
 // chunkOutputs passes the buffers of finished writers on to new ones.
 var chunkOutputs = sync.Pool{New: func() any { return new(chunkOutput) }}
 
-// NewWriter starts a file. The schema has stored types; its names, nullability and field ids, at every depth, are
-// those of the file. Arrays match it by position, whatever their own field names. The caller closes or aborts out.
+// NewWriter starts a file. The schema has stored types or, for exports, other primitive types that Parquet has. Its
+// names, nullability and field ids, at every depth, are those of the file. Arrays match it by position, whatever
+// their own field names. The caller closes or aborts out.
 func NewWriter(out blob.Writer, schema *arrow.Schema, options WriteOptions) (*Writer, error) {
 	codec, err := codecNamed(options.Compression)
 	if err != nil {

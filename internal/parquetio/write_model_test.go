@@ -281,8 +281,8 @@ func orFatal(t testing.TB, err error) {
 	}
 }
 
-// cellsByArrow reads a file with the Arrow project's reader, which shares no code with this package.
-func cellsByArrow(t testing.TB, data []byte) [][]any {
+// tableByArrow reads a file with the Arrow project's reader, which shares no code with this package.
+func tableByArrow(t testing.TB, data []byte) arrow.Table {
 	t.Helper()
 	parquetFile, err := file.NewParquetReader(bytes.NewReader(data))
 	orFatal(t, err)
@@ -290,6 +290,12 @@ func cellsByArrow(t testing.TB, data []byte) [][]any {
 	orFatal(t, err)
 	table, err := reader.ReadTable(context.Background())
 	orFatal(t, err)
+	return table
+}
+
+func cellsByArrow(t testing.TB, data []byte) [][]any {
+	t.Helper()
+	table := tableByArrow(t, data)
 	columns := make([][]any, table.NumCols())
 	for i := range columns {
 		for _, chunk := range table.Column(i).Data().Chunks() {

@@ -63,7 +63,7 @@ func (e *pageEncoder) appendValues(leaf *leafLayout, page *pageValues, stats val
 		e.body = appendBytesAsBits(e.body, page.data)
 		return format.Plain, nil
 	}
-	if page.count >= minDeltaValues && differencesFit(leaf.physical, stats) && worth.due() {
+	if leaf.allowsDelta() && page.count >= minDeltaValues && differencesFit(stats) && worth.due() {
 		var encoding delta.BinaryPackedEncoding
 		var err error
 		if leaf.physical == format.Int32 {
@@ -82,12 +82,12 @@ func (e *pageEncoder) appendValues(leaf *leafLayout, page *pageValues, stats val
 	return format.Plain, nil
 }
 
-// differencesFit reports whether these are integers whose delta encoding cannot overflow, where readers differ.
-func differencesFit(physical format.Type, stats valueStats) bool {
-	switch physical {
-	case format.Int32:
+// differencesFit reports whether the delta encoding of integers cannot overflow, where readers differ.
+func differencesFit(stats valueStats) bool {
+	switch len(stats.max) {
+	case 4:
 		return binary.LittleEndian.Uint32(stats.max)-binary.LittleEndian.Uint32(stats.min) < math.MaxInt32/2
-	case format.Int64:
+	case 8:
 		return binary.LittleEndian.Uint64(stats.max)-binary.LittleEndian.Uint64(stats.min) < math.MaxInt64/2
 	}
 	return false

@@ -25,6 +25,21 @@ type leafLayout struct {
 	steps []shredStep
 }
 
+// hasBounds reports whether the values compare as their physical type does. All stored types do.
+func (l *leafLayout) hasBounds() bool {
+	switch l.stored.ID() {
+	case arrow.UINT32, arrow.UINT64, arrow.FLOAT16, arrow.FIXED_SIZE_BINARY:
+		return false
+	}
+	return true
+}
+
+// allowsDelta reports whether pages may use the delta encoding. Polars fails on a chunk that mixes it with others
+// if the field is required and its parent is not.
+func (l *leafLayout) allowsDelta() bool {
+	return (l.physical == format.Int32 || l.physical == format.Int64) && (l.maxDef == 0 || l.steps[len(l.steps)-1].optional)
+}
+
 // name returns the path for messages.
 func (l *leafLayout) name() string { return strings.Join(l.path, ".") }
 
@@ -108,91 +123,17 @@ func (b *layoutBuilder) addRepeated(outer format.SchemaElement, name string, chi
 	return at
 }
 
-func (b *layoutBuilder) addLeaf(element format.SchemaElement, stored arrow.DataType, leaf leafLayout) error {
-	leaf.stored = stored
-	switch stored := stored.(type) {
-	case *arrow.BooleanType:
-		leaf.physical = format.Boolean
-	case *arrow.Int8Type:
-		leaf.physical = format.Int32
-		annotate(&element, &format.IntType{BitWidth: 8, IsSigned: true}, deprecated.Int8)
-	case *arrow.Int16Type:
-		leaf.physical = format.Int32
-		annotate(&element, &format.IntType{BitWidth: 16, IsSigned: true}, deprecated.Int16)
-	case *arrow.Int32Type:
-		leaf.physical = format.Int32
-	case *arrow.Int64Type:
-		leaf.physical = format.Int64
-	case *arrow.Float32Type:
-		leaf.physical = format.Float
-	case *arrow.Float64Type:
-		leaf.physical = format.Double
-	case *arrow.StringType:
-		leaf.physical = format.ByteArray
-		annotate(&element, &format.StringType{}, deprecated.UTF8)
-	case *arrow.BinaryType:
-		leaf.physical = format.ByteArray
-	case *arrow.Date32Type:
-		leaf.physical = format.Int32
-		annotate(&element, &format.DateType{}, deprecated.Date)
-	case *arrow.TimestampType:
-		if stored.Unit != arrow.Microsecond {
-			return notStored(&leaf)
-		}
-		leaf.physical = format.Int64
-		element.LogicalType.Value = &format.TimestampType{
-			IsAdjustedToUTC: stored.TimeZone != "", Unit: format.TimeUnit{Value: &format.MicroSeconds{}},
-		}
-		if stored.TimeZone != "" {
-			element.ConvertedType = thrift.New(deprecated.TimestampMicros)
-		}
-	case *arrow.Decimal128Type:
-		annotate(&element, &format.DecimalType{Scale: stored.Scale, Precision: stored.Precision}, deprecated.Decimal)
-		element.Scale, element.Precision = thrift.New(stored.Scale), thrift.New(stored.Precision)
-		leaf.physical, element.TypeLength = decimalLayout(stored.Precision)
-		if like, ok := b.decimals[decimalKey(leaf.path, stored)]; ok {
-			leaf.physical, element.TypeLength = like.Type.V, like.TypeLength
-		}
-	default:
-		return notStored(&leaf)
+func (b *layoutBuilder) addLeaf(element format.SchemaElement, dataType arrow.DataType, leaf leafLayout) error {
+	physical, ok := describeType(&element, dataType)
+	if !ok {
+		return errs.Data.Errorf("column %q has type %s, which cannot be written as Parquet", leaf.name(), dataType)
 	}
-	element.Type = thrift.New(leaf.physical)
-	leaf.width = valueWidth(leaf.physical, int(element.TypeLength.V))
+	if like, ok := b.decimals[decimalKey(leaf.path, dataType)]; ok {
+		physical, element.TypeLength = like.Type.V, like.TypeLength
+	}
+	element.Type = thrift.New(physical)
+	leaf.stored, leaf.physical, leaf.width = dataType, physical, valueWidth(physical, int(element.TypeLength.V))
 	b.elements = append(b.elements, element)
 	b.leaves = append(b.leaves, leaf)
 	return nil
-}
-
-func notStored(leaf *leafLayout) error {
-	return errs.Data.Errorf("column %q has type %s, which cannot be stored", leaf.name(), leaf.stored)
-}
-
-func annotate(element *format.SchemaElement, logical format.LogicalTypeValue, converted deprecated.ConvertedType) {
-	element.LogicalType.Value = logical
-	element.ConvertedType = thrift.New(converted)
-}
-
-// decimalLayout returns the narrowest physical type for so many digits.
-func decimalLayout(precision int32) (format.Type, thrift.Null[int32]) {
-	switch {
-	case precision <= 9:
-		return format.Int32, thrift.Null[int32]{}
-	case precision <= 18:
-		return format.Int64, thrift.Null[int32]{}
-	}
-	return format.FixedLenByteArray, thrift.New(int32(decimalBytes(precision)))
-}
-
-func valueWidth(physical format.Type, typeLength int) int {
-	switch physical {
-	case format.Boolean:
-		return 1
-	case format.Int32, format.Float:
-		return 4
-	case format.Int64, format.Double:
-		return 8
-	case format.FixedLenByteArray:
-		return typeLength
-	}
-	return 0
 }

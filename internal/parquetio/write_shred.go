@@ -208,6 +208,10 @@ func (s *shredder) appendValues(dst []byte, view *arrayView, lo, hi int) []byte 
 		return appendWidened(dst, viewAs[int8](view.values)[lo:hi])
 	case arrow.INT16:
 		return appendWidened(dst, viewAs[int16](view.values)[lo:hi])
+	case arrow.UINT8:
+		return appendWidened(dst, view.values[lo:hi])
+	case arrow.UINT16:
+		return appendWidened(dst, viewAs[uint16](view.values)[lo:hi])
 	case arrow.DECIMAL128:
 		return s.appendDecimals(dst, viewAs[decimal128.Num](view.values)[lo:hi])
 	}
@@ -243,7 +247,7 @@ func appendBitsAsBytes(dst, bitmap []byte, lo, hi int) []byte {
 	return dst
 }
 
-func appendWidened[T int8 | int16](dst []byte, values []T) []byte {
+func appendWidened[T int8 | int16 | uint8 | uint16](dst []byte, values []T) []byte {
 	dst, out := extend(dst, 4*len(values))
 	wide := viewAs[int32](out)
 	for i, v := range values {

@@ -20,7 +20,7 @@ type valueStats struct {
 	// min and max are plain values without a length. They are nil if there is no value, or if unbounded.
 	min, max []byte
 	nulls    int64
-	// unbounded means that there is a NaN. Readers disagree on how bounds treat it, so none are written.
+	// unbounded means that no bounds are written, as when there is a NaN: readers disagree on how bounds treat it.
 	unbounded bool
 }
 
@@ -28,6 +28,9 @@ type valueStats struct {
 func (l *leafLayout) statsOf(data []byte) valueStats {
 	if len(data) == 0 {
 		return valueStats{}
+	}
+	if !l.hasBounds() {
+		return valueStats{unbounded: true}
 	}
 	switch l.physical {
 	case format.Boolean:

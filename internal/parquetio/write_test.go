@@ -11,8 +11,10 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/parquet-go/parquet-go/format"
 
+	"mergeinsert/internal/value"
 	"mergeinsert/pkg/errs"
 )
 
@@ -86,11 +88,11 @@ func TestEncodingsFollowTheValues(t *testing.T) {
 func TestCompressionResumesAfterNoise(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 1))
 	cells := cellsFrom(4000, func(row int) any {
-		value := make([]byte, 1000)
-		for i := 0; i < len(value) && (row < 500 || i < 8); i++ {
-			value[i] = byte(r.Uint32())
+		cell := make([]byte, 1000)
+		for i := 0; i < len(cell) && (row < 500 || i < 8); i++ {
+			cell[i] = byte(r.Uint32())
 		}
-		return string(value)
+		return string(cell)
 	})
 	if size := writeCells(t, oneColumn(arrow.BinaryTypes.Binary), WriteOptions{}, cells).Len(); size > 1_500_000 {
 		t.Errorf("500 kB of noise and 3.5 MB of zeros take %d bytes", size)
@@ -163,13 +165,43 @@ func TestFieldIDsAndNullabilityAreKept(t *testing.T) {
 	}
 }
 
+func TestTypesForExports(t *testing.T) {
+	fixed, integers := &arrow.FixedWidthTypes, &arrow.PrimitiveTypes
+	for dataType, text := range map[arrow.DataType]string{
+		integers.Uint8: "[1, 255, null]", integers.Uint16: "[1, 65535, null]", integers.Uint32: "[1, 4294967295, null]",
+		integers.Uint64: "[1, 9223372036854775808, null]", fixed.Float16: "[-1.5, 2, null]", arrow.Null: "[null, null]",
+		fixed.Timestamp_ms: "[1, -2, null]", &arrow.TimestampType{Unit: arrow.Nanosecond}: "[1, -2, null]",
+		fixed.Time32ms: "[1, 2, null]", fixed.Time64us: "[1, 2, null]", fixed.Time64ns: "[1, 2, null]",
+		&arrow.FixedSizeBinaryType{ByteWidth: 4}: `["AAAAAQ==", "/////w==", null]`,
+	} {
+		want, _, err := array.FromJSON(memory.DefaultAllocator, dataType, strings.NewReader(text))
+		orFatal(t, err)
+		out, summary := writeArrays(t, oneColumn(dataType), []arrow.Array{want}, 2, WriteOptions{})
+		if got := tableByArrow(t, out.Bytes()).Column(0).Data().Chunk(0); !array.Equal(got, want) {
+			t.Errorf("%s %v reads as %s %v", dataType, want, got.DataType(), got)
+		}
+		if bounds := summary.Columns[0].Bounds; bounds.Min != nil && value.Compare(bounds.Min, bounds.Max) >= 0 {
+			t.Errorf("%s has the bounds %v", dataType, bounds)
+		}
+	}
+}
+
+func TestRequiredFieldOfOptionalStructAvoidsDelta(t *testing.T) {
+	member := arrow.Field{Name: "a", Type: arrow.PrimitiveTypes.Int64}
+	schema := oneColumn(arrow.StructOf(member, arrow.Field{Name: "b", Type: member.Type}))
+	cells := cellsFrom(1000, func(row int) any { return []any{int64(row), int64(0)} })
+	if got := pageEncodings(t, openWritten(t, writeCells(t, schema, WriteOptions{}, cells).Bytes())); !slices.Equal(got, []format.Encoding{format.Plain}) {
+		t.Errorf("it is stored as %v", got)
+	}
+}
+
 func TestWriterRefusals(t *testing.T) {
 	integer := arrow.PrimitiveTypes.Int64
 	deep := arrow.DataType(integer)
 	for range maxSchemaDepth {
 		deep = arrow.StructOf(arrow.Field{Name: "a", Type: deep})
 	}
-	for _, dataType := range []arrow.DataType{arrow.PrimitiveTypes.Uint8, arrow.FixedWidthTypes.Timestamp_ns, arrow.StructOf(), deep} {
+	for _, dataType := range []arrow.DataType{arrow.FixedWidthTypes.Time32s, arrow.FixedWidthTypes.Timestamp_s, arrow.StructOf(), deep} {
 		if _, err := NewWriter(new(memoryFile), oneColumn(dataType), WriteOptions{}); err == nil || errs.KindOf(err) != errs.Data {
 			t.Errorf("%.40s gives %v", dataType, err)
 		}
