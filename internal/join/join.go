@@ -140,7 +140,7 @@ func (j *Join) build(t *table, from *partitions, id int, budget int64) (bool, er
 	rows := from.rows[id].Load()
 	t.reset(rows, from.source.Bytes(id), budget)
 	switch err := from.source.Each(id, t.insertAll); {
-	case err == errTableFull: //nolint:errorlint // never wrapped
+	case err == errTableFull:
 		return false, nil
 	case err != nil:
 		return false, err

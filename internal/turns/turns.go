@@ -62,7 +62,7 @@ func (t *Ticket) ahead(ctx context.Context) (count int) {
 		var taken, holds int64
 		var chance string
 		if _, err := fmt.Sscanf(path.Base(file.Name), nameFormat, &taken, &holds, &chance); err != nil || file.Name == t.name {
-			return nil //nolint:nilerr // not a ticket
+			return nil // not a ticket, or ours
 		}
 		if time.Since(time.Unix(0, taken)).Milliseconds() > holds {
 			_ = t.store.Delete(ctx, file.Name)

@@ -1,0 +1,73 @@
+"""Runs the binary, and reads its tables with other engines, for the checks in the folders beside this file."""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+def run(*args: object, stdin: bytes | None = None, check: bool = True) -> subprocess.CompletedProcess[bytes]:
+    """Runs the binary that MERGEINSERT names."""
+    command = [os.environ["MERGEINSERT"], *map(str, args)]
+    done = subprocess.run(command, input=stdin, capture_output=True, timeout=300, check=False)
+    if check and done.returncode != 0:
+        raise AssertionError(f"{command[1:]} exited {done.returncode}: {done.stderr.decode()}")
+    return done
+
+
+def report(*args: object, stdin: bytes | None = None) -> Any:
+    """Runs a command with --json, and returns what it prints."""
+    return json.loads(run(*args, "--json", stdin=stdin).stdout)
+
+
+def arrow_stream(rows: pa.Table) -> bytes:
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, rows.schema) as writer:
+        writer.write_table(rows)
+    return bytes(sink.getvalue())
+
+
+def merge(table: object, rows: pa.Table, *flags: object) -> Any:
+    """Pipes rows into a merge, and returns its result."""
+    return report("merge", table, "-", *flags, stdin=arrow_stream(rows))
+
+
+def read_ours(table: object, *flags: object) -> pa.Table:
+    return pa.ipc.open_stream(_as_stream(run("scan", table, "--format", "arrow", *flags).stdout)).read_all()
+
+
+def _as_stream(data: bytes) -> bytes:
+    """An Arrow file holds a stream after its eight bytes of magic."""
+    return data[8:] if data.startswith(b"ARROW1") else data
+
+
+def read_delta_rs(table: object, where: str = "true") -> pa.Table:
+    import deltalake
+
+    query = deltalake.QueryBuilder().register("t", deltalake.DeltaTable(str(table)))
+    return pa.RecordBatchReader.from_stream(query.execute(f"select * from t where {where}")).read_all()
+
+
+def read_duckdb(table: object, where: str = "true") -> pa.Table:
+    import duckdb
+    import duckdb_extension_delta
+
+    db = duckdb.connect(config={"autoinstall_known_extensions": False})
+    db.load_extension(str(next(Path(duckdb_extension_delta.__path__[0]).rglob("delta.duckdb_extension"))))
+    db.execute("set TimeZone = 'UTC'")
+    return db.execute(f"select * from delta_scan(?) where {where}", [str(table)]).to_arrow_table()
+
+
+def sorted_rows(rows: pa.Table) -> list[str]:
+    """The rows in a form that compares whatever their order, and whatever Arrow types hold their values."""
+    columns = [
+        column.cast(pa.timestamp("us")) if pa.types.is_timestamp(column.type) else column for column in rows.columns
+    ]
+    return sorted(map(repr, pa.table(columns, names=rows.column_names).to_pylist()))
