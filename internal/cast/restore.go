@@ -36,6 +36,9 @@ func Restorable(stored, declared arrow.DataType) arrow.DataType {
 	if family := familyOf(declared); family == familyOf(stored) && (family == familyList || family == familyMap) {
 		return restorableList(stored, declared)
 	}
+	if dictionary, ok := declared.(*arrow.DictionaryType); ok && dictionary.Ordered { // its order is not stored
+		declared = &arrow.DictionaryType{IndexType: dictionary.IndexType, ValueType: dictionary.ValueType}
+	}
 	values := unwrap(declared)
 	if _, nested := values.(arrow.NestedType); nested && values != declared && arrow.TypeEqual(Restorable(stored, values), values) {
 		return declared
