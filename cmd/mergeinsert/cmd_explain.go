@@ -1,0 +1,120 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"mergeinsert/internal/render"
+	"mergeinsert/pkg/errs"
+	"mergeinsert/pkg/exec"
+	"mergeinsert/pkg/plan"
+)
+
+type explainOptions struct {
+	request           *plan.Request
+	analyze, exitCode bool
+	show              int
+}
+
+func newExplainCommand(c *console) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "explain DATASET SOURCE...",
+		Short: "Show the plan of a merge, or try it; change nothing",
+		Long: `Print the plan that merge would run with the same flags: the operators, the columns that they read, the files
+that are pruned and why, and the limits. It changes nothing.`,
+		Example: `mergeinsert explain orders day2.parquet
+# A dry run, with five sample changes
+mergeinsert explain orders day2.parquet --analyze --show 5
+# Fail a CI job if the table differs from the file
+mergeinsert explain orders expected.csv --analyze --exit-code \
+    --when-matched "update if changed" --when-not-matched-by-source delete`,
+	}
+	var options explainOptions
+	g := group(cmd, "Analysis")
+	g.toggle("--analyze", "Run the merge without writing, and add its exact counts and each operator's rows, time, memory and spill", &options.analyze)
+	g.add("--show N", "", "With --analyze, print up to N sample changes, old value beside new", into(&options.show, atLeast(0)))
+	g.toggle("--exit-code", "With --analyze, exit 10 if the merge would change anything", &options.exitCode)
+	options.request = addMergeFlags(cmd)
+	return datasetCommand(c, cmd, func(ctx context.Context, j job) error { return runExplain(ctx, j, options) })
+}
+
+// analysisJSON has the fields of the plan and of the result side by side, so that the counts are where merge has them.
+type analysisJSON struct {
+	*plan.Plan
+	exec.Result
+	// Version is that of the plan, which would otherwise clash with that of the result.
+	Version     int64         `json:"version"`
+	WouldChange bool          `json:"would_change"`
+	Samples     []exec.Sample `json:"samples"`
+}
+
+func runExplain(ctx context.Context, j job, options explainOptions) error {
+	request := *options.request
+	request.Source.Paths, request.Source.Stdin = j.sources, j.stdin
+	if options.analyze {
+		return runAnalyze(ctx, j, request, options)
+	}
+	if options.show > 0 || options.exitCode {
+		return errs.Usage.Errorf("--show and --exit-code need --analyze")
+	}
+	planned, err := exec.Explain(ctx, j.dataset, request)
+	if err != nil {
+		return err
+	}
+	j.report(planned, "%s", planned)
+	return nil
+}
+
+func runAnalyze(ctx context.Context, j job, request plan.Request, options explainOptions) error {
+	analysis, err := exec.Analyze(ctx, j.dataset, request, options.show)
+	if err != nil {
+		return err
+	}
+	result := &analysis.Result
+	creates := analysis.Plan.Version < 0
+	outcome := fmt.Sprintf("dry run: %s (%s); nothing was written", rowCounts(result), count(result.SourceRows, "source row"))
+	if result.TxnSkipped {
+		outcome = mergeSummary(result, request.Txn)
+	}
+	value := analysisJSON{analysis.Plan, *result, analysis.Plan.Version, result.Changed() || creates, append([]exec.Sample{}, analysis.Samples...)}
+	j.report(value, "%s%s\n%s", analysis.Plan, samplesText(analysis.Samples), outcome)
+	if options.exitCode && value.WouldChange {
+		return errWouldChange
+	}
+	return nil
+}
+
+func samplesText(samples []exec.Sample) string {
+	var text strings.Builder
+	for _, sample := range samples {
+		fmt.Fprintf(&text, "\n%s %s\n", sample.Action, render.Safe(sample.Key))
+		var lines [][]string
+		for _, column := range sample.Columns {
+			line := []string{"", column.Name, sampleValue(column.Old), "->", sampleValue(column.New)}
+			switch sample.Action {
+			case plan.Insert:
+				line = []string{"", column.Name, sampleValue(column.New)}
+			case plan.Delete:
+				line = line[:3]
+			}
+			lines = append(lines, line)
+		}
+		text.WriteString(render.Columns(lines))
+	}
+	return text.String()
+}
+
+// sampleValue quotes text that would look like another value.
+func sampleValue(value *string) string {
+	if value == nil {
+		return "NULL"
+	}
+	if *value == "" || *value == "NULL" || strings.TrimSpace(*value) != *value {
+		return render.Cell(strconv.Quote(*value))
+	}
+	return render.Cell(*value)
+}

@@ -1,0 +1,85 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"mergeinsert/pkg/exec"
+	"mergeinsert/pkg/plan"
+)
+
+func newMergeCommand(c *console) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "merge DATASET SOURCE...",
+		Short: "Upsert rows; create the dataset if there is none",
+		Long: `Merge the rows of the sources into a dataset, as one atomic commit. The dataset is created if there is none.
+
+A SOURCE is a file, a directory, a quoted glob, another dataset, or - for standard input, in Parquet, Arrow IPC, CSV,
+TSV or JSON Lines. Text may be compressed with gzip or zstd. Rows are in the order of the arguments, then of file
+names, then of the files. Columns match by name, and values are cast only without loss.
+
+Any CLAUSE may end in "if CONDITION", and each --when flag is repeatable: the first clause whose condition is true
+applies, and a row that meets none is left alone. Expressions are SQL over source.c and target.c; "changed" is true if
+the update would alter the row. Where --when-matched deletes, or the source lacks some of the table's columns, an
+unmatched source row is an error unless --when-not-matched is given.`,
+		Example: `mergeinsert merge orders day1.parquet --on id
+# Late data loses
+mergeinsert merge orders 'exports/*.csv' --when-matched "update if source.ts > target.ts"
+# Make the table equal to a snapshot, unless that deletes too much
+mergeinsert merge orders snapshot/ --when-matched "update if changed" \
+    --when-not-matched-by-source delete --max-delete 5%
+# Apply a database's change log
+mergeinsert merge orders log.jsonl --dedupe-by lsn --exclude op \
+    --when-matched "delete if source.op = 'D' and source.lsn > target.lsn" \
+    --when-matched "update if source.lsn > target.lsn" \
+    --when-not-matched "insert if source.op != 'D'"`,
+	}
+	request := addMergeFlags(cmd)
+	return datasetCommand(c, cmd, func(ctx context.Context, j job) error { return runMerge(ctx, j, *request) })
+}
+
+func runMerge(ctx context.Context, j job, request plan.Request) error {
+	request.Source.Paths, request.Source.Stdin = j.sources, j.stdin
+	result, err := exec.Merge(ctx, j.dataset, request)
+	if err != nil {
+		return err
+	}
+	j.committed = result.Committed
+	j.report(result, "%s", mergeSummary(result, request.Txn))
+	for _, hint := range result.Hints {
+		j.hint(hint)
+	}
+	return nil
+}
+
+func mergeSummary(r *exec.Result, txn *plan.Txn) string {
+	if r.TxnSkipped {
+		return fmt.Sprintf("skipped: %q has already committed %d or higher; still version %d", txn.App, txn.Version, r.Version)
+	}
+	outcome := fmt.Sprintf("version %d", r.Version)
+	if r.Created {
+		outcome = "created " + outcome
+	} else if !r.Committed {
+		outcome = "no changes, still " + outcome
+	}
+	costs := time.Duration(r.Seconds * float64(time.Second)).Round(time.Millisecond).String()
+	if r.SpillBytes > 0 {
+		costs += ", " + size(r.SpillBytes) + " spilled"
+	}
+	if r.Attempts > 1 {
+		costs += ", " + count(r.Attempts, "attempt")
+	}
+	return fmt.Sprintf("%s: %s (%s, %s)", outcome, rowCounts(r), count(r.SourceRows, "source row"), costs)
+}
+
+func rowCounts(r *exec.Result) string {
+	text := fmt.Sprintf("%s inserted, %s updated, %s deleted", humanize.Comma(r.Inserted), humanize.Comma(r.Updated), humanize.Comma(r.Deleted))
+	if r.SkippedDuplicates > 0 {
+		text += ", " + count(r.SkippedDuplicates, "duplicate") + " skipped"
+	}
+	return text
+}

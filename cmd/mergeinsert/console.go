@@ -1,0 +1,148 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"mergeinsert/internal/render"
+	"mergeinsert/pkg/errs"
+)
+
+// console sends results to standard output, and progress, hints and errors to standard error. All that it prints
+// is safe for a terminal.
+type console struct {
+	system
+	json, quiet bool
+	progress    progressLine
+
+	// started is set once the command line is understood.
+	started bool
+	// committed is set once the dataset has changed: from then on the command succeeds, whatever can be printed.
+	committed bool
+	// outputErr is the first failure to write to standard output.
+	outputErr atomic.Pointer[error]
+	// partial is a result that a failure under --json carries beside its error.
+	partial any
+}
+
+// Write writes to standard output.
+func (c *console) Write(data []byte) (int, error) {
+	n, err := c.stdout.Write(data)
+	if err != nil {
+		c.outputErr.CompareAndSwap(nil, &err)
+	}
+	return n, err
+}
+
+func (c *console) outputClosed() bool {
+	err := c.outputErr.Load()
+	return err != nil && isClosedPipe(*err)
+}
+
+// outputError returns the failure to print, if that fails the command.
+func (c *console) outputError() error {
+	err := c.outputErr.Load()
+	if err == nil || c.outputClosed() {
+		return nil
+	}
+	if c.committed {
+		c.Warn(fmt.Sprintf("the work is done, but its result could not be printed: %v", *err))
+		return nil
+	}
+	return *err
+}
+
+// show prints what a command was asked for: the value under --json, and else the text.
+func (c *console) show(value any, text string) {
+	c.progress.stop()
+	if c.json {
+		text = toJSON(value)
+	}
+	_, _ = io.WriteString(c, render.SafeLines(strings.TrimSuffix(text, "\n"))+"\n") // Write keeps the error
+}
+
+// report is show for the summary of some work, which --quiet leaves out.
+func (c *console) report(value any, format string, args ...any) {
+	if c.json || !c.quiet {
+		c.show(value, fmt.Sprintf(format, args...))
+	}
+}
+
+func toJSON(value any) string {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		panic(err) // results are plain structs
+	}
+	return render.SafeJSON(text.String())
+}
+
+const (
+	red    = "31"
+	yellow = "33"
+	cyan   = "36"
+)
+
+func (c *console) note(label, color, message string) {
+	if c.stderrTerminal && c.getenv("NO_COLOR") == "" && c.getenv("TERM") != "dumb" {
+		label = "\x1b[1;" + color + "m" + label + "\x1b[0m"
+	}
+	c.progress.above(func() {
+		_, _ = fmt.Fprintf(c.stderr, "%s: %s\n", label, render.SafeLines(message)) // there is nowhere to report this
+	})
+}
+
+func (c *console) hint(message string) {
+	if !c.quiet {
+		c.note("hint", cyan, message)
+	}
+}
+
+// Warn, Phase and Advance make the console a storage.Observer.
+func (c *console) Warn(message string) {
+	if !c.quiet {
+		c.note("warning", yellow, message)
+	}
+}
+
+func (c *console) Phase(name string, total int64) {
+	c.progress.phase.Store(&phase{name: name, total: total, start: time.Now()})
+}
+
+func (c *console) Advance(rows int64) {
+	if current := c.progress.phase.Load(); current != nil {
+		current.done.Add(rows)
+	}
+}
+
+func (c *console) fail(err error) {
+	c.note("mergeinsert", red, err.Error())
+	if !c.json {
+		return
+	}
+	failure := map[string]any{}
+	if c.partial != nil {
+		decoder := json.NewDecoder(strings.NewReader(toJSON(c.partial)))
+		decoder.UseNumber()
+		_ = decoder.Decode(&failure) // it was just encoded
+	}
+	failure["error"] = map[string]any{"kind": errs.KindOf(err), "message": err.Error()}
+	c.show(failure, "")
+}
+
+// count returns "1 file" or "1,200 files".
+func count[N int | int64](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return humanize.Comma(int64(n)) + " " + noun
+}
+
+func size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }

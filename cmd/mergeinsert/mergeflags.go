@@ -1,0 +1,83 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"mergeinsert/pkg/plan"
+)
+
+// addMergeFlags defines the flags of merge and explain, and returns the request that they fill.
+func addMergeFlags(cmd *cobra.Command) *plan.Request {
+	request := &plan.Request{Retry: &plan.Retry{Retries: plan.DefaultRetries, Timeout: plan.DefaultRetryTimeout}}
+	addMatchFlags(group(cmd, "Keys and clauses"), request)
+	addColumnFlags(group(cmd, "Columns"), request)
+	addSourceFlags(group(cmd, "Sources"), &request.Source)
+	addGuardFlags(group(cmd, "Guards"), request)
+	settings := group(cmd, "Table settings")
+	settings.columns("--partition-by COLS", "", "Partition a new table by these columns", &request.Settings.PartitionBy)
+	addSettingFlags(settings, &request.Settings, true)
+	addExecutionFlags(group(cmd, "Execution"), request)
+	return request
+}
+
+func addMatchFlags(g flagGroup, r *plan.Request) {
+	clause := func(spelling, fallback, help string, place *[]plan.Clause, actions ...string) {
+		g.add(spelling, fallback, help, appended(place, plan.ParseClause)).complete = completeWords(actions...)
+	}
+	g.columns("--on COLS", "the key given at creation", "Key columns of this merge. Repeatable; quote odd names as in CSV", &r.On)
+	clause("--when-matched CLAUSE", "update", "update [set c = EXPR, ...], ignore, delete or fail",
+		&r.WhenMatched, "update", "ignore", "delete", "fail")
+	clause("--when-not-matched CLAUSE", "insert", "insert [set c = EXPR, ...], ignore or fail",
+		&r.WhenNotMatched, "insert", "ignore", "fail")
+	clause("--when-not-matched-by-source CLAUSE", "ignore", "For target rows that no source row matches: delete, update set c = EXPR, ..., or ignore",
+		&r.WhenNotMatchedBySource, "delete", "update", "ignore")
+	g.add("--target-where EXPR", "", "The merge sees only these target rows; the others neither match nor change", once(&r.TargetWhere))
+	addMode(g, "--dedupe MODE", "fail", "For a key that the source repeats: fail, keep the first, or keep the last", &r.Dedupe,
+		oneOf("fail", "first", "last"))
+	g.columns("--dedupe-by COLS", "", "Keep the row with the greatest value, nulls lowest; ties go to the last, or to --dedupe first", &r.DedupeBy)
+	addMode(g, "--null-keys MODE", "distinct", "A key with a null part never matches (distinct), equals its like (match), or is refused (fail)",
+		&r.NullKeys, oneOf("distinct", "match", "fail"))
+}
+
+func addColumnFlags(g flagGroup, r *plan.Request) {
+	g.add("--rename OLD=NEW", "", "Rename a source column. Repeatable", appended(&r.Rename, parseRename))
+	g.add("--derive NAME=EXPR", "", "Compute a source column, before dedupe and join. Repeatable", appended(&r.Derive, parseDerive))
+	g.columns("--exclude COLS", "", "Keep source columns out of the table; clauses can still read them", &r.Exclude)
+	addMode(g, "--new-columns MODE", "fail", "For columns and struct fields that the table lacks: fail, add or ignore", &r.NewColumns,
+		oneOf("fail", "add", "ignore"))
+	g.add("--column-type NAME=TYPE", "inferred", "The type of a column that the table lacks, such as zip=string. Repeatable",
+		columnTypes(&r.Source.ColumnTypes))
+	g.toggle("--union-columns", "Accept files with different sets of columns, and fill the gaps with null", &r.Source.UnionColumns)
+	g.toggle("--truncate-timestamps", "Cut nanoseconds down to microseconds, in place of an error", &r.Source.TruncateTimestamps)
+}
+
+func addSourceFlags(g flagGroup, s *plan.Source) {
+	addMode(g, "--source-format FORMAT", "detected", "parquet, arrow, csv, tsv or jsonl", &s.Format,
+		oneOf("parquet", "arrow", "csv", "tsv", "jsonl").or(map[string]string{"ipc": "arrow", "feather": "arrow", "json": "jsonl", "ndjson": "jsonl"}))
+	g.add("--delimiter CHAR", "detected", "What separates the fields of text, such as ; or tab", into(&s.Delimiter, parseAnything))
+	g.add("--encoding NAME", "detected", "The encoding of text, such as utf-8, utf-16le or windows-1252", into(&s.Encoding, parseText)).
+		complete = completeWords("utf-8", "utf-16le", "utf-16be", "windows-1252", "latin1")
+	g.add("--skip-rows N", "detected", "Lines above the header", optional(&s.SkipRows, atLeast(0)))
+	g.add("--null-text TEXT", "", "Text that means null, besides an empty field. Repeatable", appended(&s.NullText, parseAnything))
+	addMode(g, "--decimal-mark CHAR", "detected", `"." or ","`, &s.DecimalMark,
+		oneOf(".", ",").or(map[string]string{"point": ".", "dot": ".", "comma": ","}))
+	addMode(g, "--date-order ORDER", "detected", "How to read 01/02/2026: dmy or mdy", &s.DateOrder, oneOf("dmy", "mdy"))
+	g.add("--time-zone ZONE", "UTC", "The zone of times without an offset that go into a zoned column", into(&s.TimeZone, parseText))
+}
+
+func addGuardFlags(g flagGroup, r *plan.Request) {
+	g.add("--max-delete N|P%", "", "Refuse a merge that would delete more; P is of the rows that a by-source clause covers, else of all",
+		optional(&r.MaxDelete, parseMaxDelete))
+	g.toggle("--allow-empty-source", "Let a source of no rows drive a by-source clause", &r.AllowEmptySource)
+	g.toggle("--no-create", "Refuse a missing dataset", &r.NoCreate)
+	g.add("--txn APP:N", "", "Do nothing, and succeed, if APP has already committed N or higher", optional(&r.Txn, parseTxn))
+}
+
+func addExecutionFlags(g flagGroup, r *plan.Request) {
+	addMode(g, "--use-index MODE", "auto", "Use a key index when that is cheaper than scanning keys (auto), always, or never", &r.UseIndex,
+		oneOf("auto", "always", "never").or(map[string]string{"true": "auto", "false": "never"}))
+	g.add("--conflict-retries N", "10", "How often to run again after losing a race to another writer", into(&r.Retry.Retries, atLeast(0)))
+	g.add("--retry-timeout D", "30s", "How long to keep trying; it never cuts the first attempt short", into(&r.Retry.Timeout, parseDuration))
+	addMode(g, "--engine ENGINE", "local", "Run the merge here (local), or on a Spark Connect server (spark)", &r.Engine, oneOf("local", "spark"))
+	g.add("--spark-remote URL", "", "The Spark Connect server, as sc://HOST:PORT", into(&r.SparkRemote, parseText))
+}

@@ -1,0 +1,108 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"mergeinsert/internal/render"
+	"mergeinsert/pkg/errs"
+	"mergeinsert/pkg/storage"
+)
+
+// exportOptions say where the rows of scan and changes go.
+type exportOptions struct {
+	path        string
+	format      render.Format
+	storedTypes bool
+}
+
+func addExportFlags(cmd *cobra.Command, options *exportOptions) {
+	g := group(cmd, "Format")
+	g.add("-o, --output FILE", "", "Write to a file, or with DIR/ to a new directory of files; they appear only when whole",
+		into(&options.path, parseText)).complete = nil
+	addMode(g, "--format FORMAT", "by the extension of -o; else table on a terminal, and csv", "table, csv, tsv, jsonl, parquet or arrow",
+		&options.format, oneOf("table", "csv", "tsv", "jsonl", "parquet", "arrow").or(map[string]string{"json": "jsonl", "ndjson": "jsonl"}))
+	g.toggle("--stored-types", "Export Parquet and Arrow in Delta's types, not those that the columns were created from", &options.storedTypes)
+}
+
+// exportRows settles the format, opens the rows in the types that it needs, and writes them.
+func exportRows(ctx context.Context, j job, options exportOptions, open func(declaredTypes bool) (*storage.Rows, error)) error {
+	if options.path == "-" {
+		options.path = ""
+	}
+	format, err := chooseFormat(j, options)
+	if err != nil {
+		return err
+	}
+	rows, err := open(format.IsBinary() && !options.storedTypes)
+	if err != nil {
+		return err
+	}
+	how := render.Options{Format: format, Limits: j.limits}
+	if options.path == "" {
+		return printRows(ctx, j, rows, how)
+	}
+	defer rows.Release()
+	written, err := render.Export(options.path, rows, how)
+	if err != nil {
+		return err
+	}
+	if !strings.HasPrefix(options.path, "/dev/") { // which may be standard output itself
+		j.report(map[string]any{"rows": written, "output": options.path, "format": format}, "wrote %s to %s", count(written, "row"), options.path)
+	}
+	return nil
+}
+
+func chooseFormat(j job, options exportOptions) (render.Format, error) {
+	switch path := options.path; {
+	case path == "" && j.stdoutTerminal && options.format.IsBinary():
+		return "", errs.Usage.Errorf("%s is not for a terminal; give -o FILE, or redirect the output", options.format)
+	case path == "" && j.json && cmp.Or(options.format, render.JSONL) != render.JSONL:
+		return "", errs.Usage.Errorf("--json prints rows as JSON Lines; with --format %s, give -o FILE too", options.format)
+	case path == "" && j.json:
+		return render.JSONL, nil
+	case path == "" && j.stdoutTerminal:
+		return cmp.Or(options.format, render.Table), nil
+	case path == "":
+		return cmp.Or(options.format, render.CSV), nil
+	case strings.Contains(path, "://"):
+		return "", errs.Usage.Errorf("-o takes a local path; to send the rows elsewhere, pipe them")
+	case render.IsInside(path, j.dataset.Location()):
+		return "", errs.Usage.Errorf("-o %s is inside the dataset; write the export somewhere else", path)
+	case render.IsDirectory(path):
+		return cmp.Or(options.format, render.Parquet), nil
+	case strings.HasPrefix(path, "/dev/"):
+		return cmp.Or(options.format, render.CSV), nil
+	case options.format == "" && render.FormatOf(path) == "":
+		return "", errs.Usage.Errorf("-o %s has no known extension (.csv, .tsv, .jsonl, .parquet, .arrow); give --format", path)
+	}
+	return cmp.Or(options.format, render.FormatOf(options.path)), nil
+}
+
+// printRows returns when it is interrupted, even if a reader that has stalled holds up the writing.
+func printRows(ctx context.Context, j job, rows *storage.Rows, how render.Options) error {
+	if how.Terminal = j.stdoutTerminal; how.Terminal {
+		j.progress.stop()
+	}
+	done := make(chan error, 1)
+	go func() {
+		done <- guard(func() error {
+			defer rows.Release()
+			_, err := render.Write(j.console, rows, how)
+			return err
+		})
+	}()
+	select {
+	case err := <-done:
+		if j.outputClosed() {
+			return nil // the reader has all that it wants, as in "scan | head"
+		}
+		return err
+	case <-ctx.Done():
+		j.json = false // standard output may be blocked, or in the middle of a row
+		return ctx.Err()
+	}
+}
