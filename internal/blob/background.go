@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 )
 
 // background finishes closed files while their writers go on to the next.
@@ -20,16 +21,22 @@ type background struct {
 type job struct {
 	done chan struct{}
 	err  error
+	// cancel, if set, gives the job up.
+	cancel func()
 }
+
+// abandonAfter is how long a request may go on once its result is not wanted. One that is cut off may take effect
+// after the call that should undo it.
+const abandonAfter = time.Second
 
 func newBackground(atOnce int) *background {
 	return &background{slots: make(chan struct{}, atOnce), jobs: map[string]*job{}}
 }
 
 // run starts to finish a file, once fewer than the limit are under way.
-func (b *background) run(name string, finish func() error) {
+func (b *background) run(name string, finish func() error, cancel func()) {
 	b.slots <- struct{}{}
-	started := &job{done: make(chan struct{})}
+	started := &job{done: make(chan struct{}), cancel: cancel}
 	b.mu.Lock()
 	b.jobs[name] = started
 	b.mu.Unlock()
@@ -72,6 +79,9 @@ func (b *background) find(name string) *job {
 // forget waits for a file that is about to be deleted, and drops its failure.
 func (b *background) forget(name string) {
 	if pending := b.find(name); pending != nil {
+		if pending.cancel != nil {
+			defer time.AfterFunc(abandonAfter, pending.cancel).Stop()
+		}
 		<-pending.done
 		b.drop(name, pending)
 	}

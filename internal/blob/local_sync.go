@@ -32,7 +32,7 @@ func newSyncer() *syncer {
 
 // start syncs and closes a file in the background.
 func (s *syncer) start(name string, file *os.File) {
-	s.run(name, func() error { return errors.Join(file.Sync(), file.Close()) })
+	s.run(name, func() error { return errors.Join(file.Sync(), file.Close()) }, nil)
 }
 
 // markParents notes the directories above a path, up to and including top, for syncFolders.

@@ -20,6 +20,8 @@ func Open(ctx context.Context, location string, meter *Meter) (Store, error) {
 		err = errs.Usage.Errorf("the location is empty; give a directory or an s3://bucket/prefix URL")
 	case scheme == "":
 		store, err = openLocal(location)
+	case scheme == "s3", scheme == "s3a":
+		store, err = openS3(ctx, location)
 	default:
 		err = errs.Usage.Errorf("%s:// locations are not supported; give a directory or an s3://bucket/prefix URL", scheme)
 	}
@@ -54,7 +56,7 @@ func errOutside(name string) error {
 	return errs.Data.Errorf("%q is not the name of a file inside the dataset", name)
 }
 
-// ReadFile returns a whole file in one request, and refuses one of more than limit bytes.
+// ReadFile returns a whole file, a small one in one request, and refuses one of more than limit bytes.
 func ReadFile(ctx context.Context, store Store, name string, limit int64) ([]byte, error) {
 	reader, err := store.Open(ctx, name, UnknownSize)
 	if err != nil {

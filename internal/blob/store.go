@@ -11,7 +11,7 @@ import (
 // the root is refused. A missing file is fs.ErrNotExist. Every method is safe for concurrent use.
 type Store interface {
 	// Open opens a file for reading; reads use ctx. A caller that knows the size passes it, to save a request, and
-	// UnknownSize otherwise.
+	// UnknownSize otherwise. With a size, a missing file may show only when it is read.
 	Open(ctx context.Context, name string, size int64) (Reader, error)
 	// Create starts a file under a name that no other writer uses, and makes its folders.
 	Create(ctx context.Context, name string) (Writer, error)
@@ -68,6 +68,8 @@ type Reader interface {
 
 // Range is a span of bytes in a file.
 type Range struct{ Offset, Length int64 }
+
+func (r Range) end() int64 { return r.Offset + r.Length }
 
 // Prefetcher is a Reader for which each request is slow. Prefetch announces ranges that will be read soon, each
 // from its start on, so that the reader can join and overlap requests within its own memory bound.
