@@ -2,9 +2,7 @@ package parquetio
 
 import (
 	"bytes"
-	"context"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"strings"
 	"testing"
@@ -14,7 +12,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	arrowparquet "github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/compress"
-	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 	"github.com/parquet-go/parquet-go"
 )
@@ -22,7 +19,6 @@ import (
 const (
 	typicalRows      = 1 << 18
 	typicalGroupRows = 1 << 17
-	typicalBatchRows = 8192
 )
 
 // typicalRow has two keys, a time, and payload from a flag to free text.
@@ -109,72 +105,6 @@ func writeTypical(table arrow.RecordBatch) []byte {
 	mustDo(w.Write(table.Columns()))
 	mustGet(w.Finish())
 	return out.Bytes()
-}
-
-func countWithArrow(data []byte) (n int) {
-	reader := mustGet(pqarrow.NewFileReader(mustGet(file.NewParquetReader(bytes.NewReader(data))),
-		pqarrow.ArrowReadProperties{BatchSize: typicalBatchRows}, memory.DefaultAllocator))
-	batches := mustGet(reader.GetRecordReader(context.Background(), nil, nil))
-	defer batches.Release()
-	for batches.Next() {
-		n += int(batches.RecordBatch().NumRows())
-	}
-	return n
-}
-
-func countWithParquetGo(data []byte) (n int) {
-	reader, rows := parquet.NewGenericReader[typicalRow](bytes.NewReader(data)), make([]typicalRow, typicalBatchRows)
-	for {
-		got, err := reader.Read(rows)
-		if n += got; err == io.EOF {
-			return n
-		}
-		mustDo(err)
-	}
-}
-
-func countRows(data []byte) (n int) {
-	f := openData(data)
-	mustDo(scanFile(f, everyColumn(f), ReadOptions{BatchRows: typicalBatchRows, Reuse: true}, func(rows arrow.RecordBatch) {
-		n += int(rows.NumRows())
-	}))
-	return n
-}
-
-// BenchmarkLibraries compares this package with the two Go libraries, on Snappy files in memory.
-func BenchmarkLibraries(b *testing.B) {
-	rows, table := typicalTable(typicalRows)
-	libraries := []struct {
-		name  string
-		write func() []byte
-		read  func([]byte) int
-	}{
-		{"arrow-go", func() []byte { return writeTypicalWithArrow(table) }, countWithArrow},
-		{"parquet-go", func() []byte {
-			return writeWithParquetGo(rows, parquet.Compression(&parquet.Snappy), parquet.MaxRowsPerRowGroup(typicalGroupRows))
-		}, countWithParquetGo},
-		{"parquetio", func() []byte { return writeTypical(table) }, countRows},
-	}
-	for _, writer := range libraries {
-		data := writer.write()
-		b.Run("write/"+writer.name, func(b *testing.B) {
-			b.ReportAllocs()
-			for b.Loop() {
-				writer.write()
-			}
-			b.ReportMetric(float64(len(data)), "file-bytes")
-		})
-		for _, reader := range libraries {
-			b.Run("read/file-of-"+writer.name+"/"+reader.name, func(b *testing.B) {
-				b.ReportAllocs()
-				for b.Loop() {
-					if n := reader.read(data); n != typicalRows {
-						b.Fatalf("read %d rows", n)
-					}
-				}
-			})
-		}
-	}
 }
 
 func BenchmarkReadColumn(b *testing.B) {
