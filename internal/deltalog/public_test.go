@@ -1,0 +1,96 @@
+package deltalog
+
+import (
+	"archive/tar"
+	"compress/gzip"
+	"errors"
+	"io"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"mergeinsert/internal/arrowtest"
+	"mergeinsert/internal/blob"
+	"mergeinsert/internal/blob/blobtest"
+	"mergeinsert/internal/parquetio"
+	"mergeinsert/internal/value"
+	"mergeinsert/pkg/memlimit"
+)
+
+// unpack returns the table in an archive, and how many rows are listed for it.
+func unpack(t *testing.T, archive string) (f *fixture, rows int64) {
+	f = &fixture{TB: t, store: blobtest.NewMemory(), pool: must(memlimit.NewPool(memlimit.Limits{}))}
+	entries := tar.NewReader(must(gzip.NewReader(strings.NewReader(string(must(os.ReadFile(archive)))))))
+	for {
+		entry, err := entries.Next()
+		if errors.Is(err, io.EOF) {
+			return f, rows
+		}
+		name, content := path.Clean(must(entry, err).Name), must(io.ReadAll(entries))
+		if inTable, ok := strings.CutPrefix(name, "table/"); ok && entry.Typeflag == tar.TypeReg {
+			f.put(inTable, string(content))
+		} else if strings.HasSuffix(name, ".parquet") {
+			rows += must(parquetio.Open(blob.FromBytes(content), name)).Rows()
+		}
+	}
+}
+
+func TestTablesOfOtherWriters(t *testing.T) {
+	archives := must(filepath.Glob("../../../shared/public/delta/*.tar.gz"))
+	if len(archives) == 0 {
+		t.Skip("the Delta project's test tables are not in ../shared/public/delta")
+	}
+	for _, archive := range archives {
+		t.Run(filepath.Base(archive), func(t *testing.T) {
+			f, want := unpack(t, archive)
+			f.head = must(f.load(At{}))
+			var rows int64
+			for _, file := range f.head.Files {
+				rows += f.checkFile(file)
+			}
+			if err := f.head.CheckWritable(); rows != want || err != nil {
+				t.Errorf("%d rows, want %d; %v", rows, want, err)
+			}
+			var replayed *Snapshot
+			for version := range f.head.Version + 1 {
+				replayed = must(replayed.Advance(must(ReadCommit(t.Context(), f.store, version))))
+			}
+			arrowtest.EqualUnordered(t, identities(f.head), identities(replayed))
+			f.commit(&Commit{})
+			f.checkpoint()
+			arrowtest.Equal(t, identities(must(f.load(At{}))), identities(f.head))
+		})
+	}
+}
+
+func identities(s *Snapshot) (ids []string) {
+	for _, file := range s.Files {
+		ids = append(ids, file.ID()+encodePartition(file.PartitionValues())+must(file.details()).stats)
+	}
+	return ids
+}
+
+// checkFile holds the log against the footer of a file, and returns its live rows.
+func (f *fixture) checkFile(file *File) int64 {
+	name := must(file.Name(f.store))
+	summary := must(parquetio.Open(blob.FromBytes([]byte(f.read(name))), name)).Summarize()
+	for _, field := range f.head.Schema.Fields() {
+		must(ParsePartitionValue(file.PartitionValues()[field.PhysicalPath[0]], field.Type))
+		for _, column := range summary.Columns {
+			if strings.Join(column.Path, ".") != strings.Join(field.PhysicalPath, ".") {
+				continue
+			}
+			for _, v := range []value.Value{column.Bounds.Min, column.Bounds.Max} {
+				if bounds := file.Stats().Bounds(field); v != nil && !encloses(bounds, v) {
+					f.Errorf("%s: %s has %v, outside %v", name, field.Path, v, bounds)
+				}
+			}
+		}
+	}
+	if file.DeletionVector != nil {
+		return summary.Rows - int64(must(file.DeletionVector.Read(f.Context(), f.store)).GetCardinality())
+	}
+	return summary.Rows
+}

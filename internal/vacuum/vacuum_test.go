@@ -1,0 +1,184 @@
+package vacuum_test
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"mergeinsert/internal/arrowtest"
+	"mergeinsert/internal/blob"
+	"mergeinsert/internal/blob/blobtest"
+	"mergeinsert/internal/datasettest"
+	"mergeinsert/internal/deltalog"
+	"mergeinsert/internal/table"
+	"mergeinsert/pkg/errs"
+	"mergeinsert/pkg/storage"
+)
+
+const (
+	orphan = "part-00000-8d3c1f0a-52be-4c11-9d6e-000000000001-mi.parquet"
+	day    = 24 * time.Hour
+)
+
+var everything = storage.VacuumOptions{Retain: new(time.Duration(0)), Force: true}
+
+func must[T any](v T, err error) T { return datasettest.Must(v, err) }
+
+func put(t *testing.T, store blob.Store, name, content string) {
+	if err := store.Put(t.Context(), name, strings.NewReader(content)); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func everyNth(n int, v string) (rows []string) {
+	for id := 0; id < 9000; id += n {
+		rows = append(rows, fmt.Sprintf(`[%d,%q]`, id, v))
+	}
+	return rows
+}
+
+func TestRetention(t *testing.T) {
+	store := blobtest.NewMemory()
+	d := datasettest.On(t, store)
+	d.Upsert(storage.Settings{}, `[1,"a"]`)
+	d.Upsert(storage.Settings{}, `[1,"b"]`)
+	put(t, store, orphan, "old")
+	put(t, store, "notes/mine.parquet", "old")
+	put(t, store, "_SUCCESS", "")
+	store.Age(8 * day)
+	young := strings.Replace(orphan, "00000-", "00001-", 1)
+	put(t, store, young, "young")
+
+	_, err := d.Vacuum(t.Context(), storage.VacuumOptions{Retain: new(167 * time.Hour)})
+	datasettest.WantError(t, err, errs.Usage, "--force")
+	result := must(d.Vacuum(t.Context(), storage.VacuumOptions{}))
+	arrowtest.Equal(t, result.Deleted, []string{orphan})
+	arrowtest.Equal(t, result.Unknown, []string{"notes/mine.parquet"})
+	arrowtest.Equal(t, d.Rows(storage.At{Version: new(int64(0))}), []string{`[1,"a"]`})
+	if version := must(d.Info(t.Context(), storage.At{})).Version; version != 1 {
+		t.Errorf("an ordinary vacuum made version %d", version)
+	}
+
+	before, dry := store.Names(), everything
+	dry.DryRun = true
+	planned := must(d.Vacuum(t.Context(), dry)).Deleted
+	arrowtest.Equal(t, store.Names(), before)
+	arrowtest.Equal(t, must(d.Vacuum(t.Context(), everything)).Deleted, planned)
+	if len(planned) != 2 || slices.Contains(store.Names(), young) {
+		t.Errorf("deleted %q, which left %q", planned, store.Names())
+	}
+	d.Check(`[1,"b"]`)
+}
+
+func TestVectorsChangesSegmentsAndLog(t *testing.T) {
+	store := blobtest.NewMemory()
+	d := datasettest.On(t, store)
+	d.Upsert(storage.Settings{WriteMode: storage.DeletionVectors, ChangeFeed: new(true)}, everyNth(1, "a")...)
+	must(d.CreateIndex(t.Context(), nil))
+	for i := range 11 {
+		d.Upsert(storage.Settings{}, append(everyNth(10, fmt.Sprint(i)), fmt.Sprintf(`[%d,"x"]`, 10*i+1))...)
+	}
+	want := d.Rows(storage.At{})
+	store.Age(31 * day)
+	must(d.Vacuum(t.Context(), everything))
+	count := func(prefix string) int {
+		return len(slices.DeleteFunc(store.Names(), func(name string) bool { return !strings.HasPrefix(name, prefix) }))
+	}
+	info := must(d.Info(t.Context(), storage.At{}))
+	if count("_dv/") != 1 || count("_change_data/") != 0 || count("part-") != info.Files || count("_delta_log/0000000000000000000") != 0 ||
+		info.Indexes[0].CoveredFiles != info.Files {
+		t.Errorf("%+v with the files %q", info, store.Names())
+	}
+	d.Check(want...)
+}
+
+// racing vacuums right before the first commit that it is given.
+type racing struct {
+	blob.Store
+	once   sync.Once
+	vacuum func()
+}
+
+func (r *racing) PutIfAbsent(ctx context.Context, name string, data io.ReadSeeker) error {
+	if strings.HasPrefix(name, deltalog.Folder) {
+		r.once.Do(r.vacuum)
+	}
+	return r.Store.PutIfAbsent(ctx, name, data)
+}
+
+func TestMergeStartsAgainWhenItsFilesAreVacuumed(t *testing.T) {
+	store := blobtest.NewMemory()
+	d := datasettest.On(t, store)
+	d.Upsert(storage.Settings{}, `[1,"a"]`)
+	deleted := 0
+	merging := datasettest.On(t, &racing{Store: store, vacuum: func() { deleted = must(d.Vacuum(t.Context(), everything)).FilesDeleted }})
+	if result := merging.Upsert(storage.Settings{}, `[1,"b"]`); result.Attempts != 2 || deleted != 1 {
+		t.Errorf("%d attempts, %d files deleted", result.Attempts, deleted)
+	}
+	d.Check(`[1,"b"]`)
+}
+
+func TestNothingOutsideTheDatasetIsDeleted(t *testing.T) {
+	parent := t.TempDir()
+	outside := must(blob.Open(t.Context(), parent, nil))
+	store := must(blob.Open(t.Context(), filepath.Join(parent, "t"), nil))
+	d := datasettest.On(t, store)
+	d.Upsert(storage.Settings{}, `[1,"a"]`)
+	inner := datasettest.On(t, must(blob.Open(t.Context(), filepath.Join(parent, "t", "inner"), nil)))
+	inner.Upsert(storage.Settings{}, `[2,"b"]`)
+	put(t, outside, "other/"+orphan, "theirs")
+	live := filepath.Base(must(filepath.Glob(filepath.Join(parent, "t", "part-*")))[0])
+	put(t, store, "moved/"+live, string(must(blob.ReadFile(t.Context(), store, live, 1<<20))))
+	for link, target := range map[string]string{"link": "../other", orphan: "../other/" + orphan, live: "moved/" + live} {
+		_ = os.Remove(filepath.Join(parent, "t", link))
+		if err := os.Symlink(target, filepath.Join(parent, "t", link)); err != nil {
+			t.Skipf("no symbolic links here: %v", err)
+		}
+	}
+	var removes string
+	for _, logged := range []string{"../other/" + orphan, "link/" + orphan, filepath.ToSlash(parent) + "/other/" + orphan, "_delta_log/00000000000000000000.json"} {
+		removes += fmt.Sprintf("{\"remove\":{\"path\":%q,\"deletionTimestamp\":1}}\n", logged)
+	}
+	put(t, store, "_delta_log/00000000000000000001.json", removes)
+	result := must(d.Vacuum(t.Context(), everything))
+	arrowtest.Equal(t, result.Deleted, nil)
+	arrowtest.EqualUnordered(t, result.Unknown, []string{"inner/", "link", orphan, "moved/" + live})
+	must(outside.Stat(t.Context(), "other/"+orphan))
+	inner.Check(`[2,"b"]`)
+	d.Check(`[1,"a"]`)
+}
+
+func TestEveryFaultLeavesTheTableWhole(t *testing.T) {
+	seed := blobtest.NewMemory()
+	d := datasettest.On(t, seed)
+	for i := range 12 {
+		d.Upsert(storage.Settings{}, fmt.Sprintf(`[1,"%d"]`, i))
+	}
+	must(d.CreateIndex(t.Context(), nil))
+	seed.Age(31 * day)
+	put(t, seed, orphan, "young")
+	for _, fault := range []blobtest.Fault{blobtest.FailOnce, blobtest.CrashAfter} {
+		for n, fired := 0, true; fired; n++ {
+			disk := seed.Clone()
+			faulty := blobtest.FailCall(disk, n, fault)
+			_, err := datasettest.On(t, faulty).Vacuum(t.Context(), everything)
+			if fired = faulty.Fired(); err != nil && !fired {
+				t.Fatal(err)
+			}
+			after := disk.CrashClone(nil)
+			reopened := datasettest.On(t, after)
+			reopened.Check(`[1,"11"]`)
+			must(reopened.Vacuum(t.Context(), everything))
+			if left := slices.DeleteFunc(after.Names(), func(name string) bool { return !table.IsOurFile(name) }); len(left) != 1 {
+				t.Fatalf("after fault %v at call %d, a second vacuum left %q", fault, n, left)
+			}
+		}
+	}
+}
