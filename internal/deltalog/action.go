@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/parquet-go/jsonlite"
 
 	"mergeinsert/internal/blob"
@@ -40,6 +41,9 @@ type action struct {
 	domain   *domain
 	info     *jsonlite.Value
 	sidecar  *logFile
+	// batch and row are where an action of a Parquet file lies. A batch of removes stays valid.
+	batch *array.Struct
+	row   int
 }
 
 type fileAction struct {
@@ -149,15 +153,22 @@ func decodeVector(body *jsonlite.Value) (*DeletionVector, error) {
 	size, hasSize := integerOf(lookup(body, "sizeInBytes"))
 	cardinality, hasCardinality := integerOf(lookup(body, "cardinality"))
 	offset, hasOffset := integerOf(lookup(body, "offset"))
-	vector := &DeletionVector{
-		StorageType:    strings.Clone(textOf(lookup(body, "storageType"))),
-		PathOrInlineDv: strings.Clone(textOf(lookup(body, "pathOrInlineDv"))),
-		SizeInBytes:    int32(size), Cardinality: cardinality,
+	if !hasSize || !hasCardinality {
+		size = -1
 	}
-	if !hasSize || !hasCardinality || vector.StorageType == "" || min(size, cardinality, offset) < 0 || max(size, offset) > math.MaxInt32 {
+	if !hasOffset {
+		offset = -1
+	}
+	return newVector(textOf(lookup(body, "storageType")), textOf(lookup(body, "pathOrInlineDv")), offset, size, cardinality)
+}
+
+// newVector takes -1 for a number that is absent.
+func newVector(storageType, pathOrInline string, offset, size, cardinality int64) (*DeletionVector, error) {
+	if storageType == "" || min(size, cardinality, offset+1) < 0 || max(size, offset) > math.MaxInt32 {
 		return nil, errors.New("a deletion vector is incomplete or claims an absurd size")
 	}
-	if hasOffset {
+	vector := &DeletionVector{strings.Clone(storageType), strings.Clone(pathOrInline), nil, int32(size), cardinality}
+	if offset >= 0 {
 		vector.Offset = new(int32(offset))
 	}
 	return vector, nil

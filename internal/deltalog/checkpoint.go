@@ -6,7 +6,9 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
+	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"mergeinsert/internal/blob"
@@ -15,12 +17,13 @@ import (
 	"mergeinsert/pkg/memlimit"
 )
 
-// A table that names no interval gets a checkpoint every 10 commits, and 10 commits later for each 2,000 actions
-// in it, up to 100. Writing one costs as much as its actions, and reading a commit costs little.
+// A table that names no interval gets a checkpoint every 10 commits, or up to every 100 if it is large. Writing
+// one costs as much as its actions, and opening the table as much as the commits since, so their sum is least when
+// the interval grows as the square root of the actions.
 const (
 	defaultCheckpointInterval = 10
 	longestCheckpointInterval = 100
-	actionsPerInterval        = 2000
+	actionsPerInterval        = 5000
 )
 
 func (s *Snapshot) checkpointDue() bool {
@@ -28,7 +31,7 @@ func (s *Snapshot) checkpointDue() bool {
 	interval, wait := s.Metadata.number("delta.checkpointInterval", 0), int64(1)
 	if interval <= 0 {
 		interval = defaultCheckpointInterval
-		wait += min(s.checkpointActions/actionsPerInterval*interval, longestCheckpointInterval-interval)
+		wait += min(int64(math.Sqrt(float64(s.checkpointActions/actionsPerInterval)))*interval, longestCheckpointInterval-interval)
 	}
 	overdue := since-wait >= interval // another writer had the turn, and wrote none
 	return since >= wait && s.Version%interval == 0 || overdue
@@ -134,15 +137,20 @@ func (f *File) parsedPartitionJSON() string {
 	return (&File{partition: encodePartition(values)}).partitionJSON()
 }
 
+type tombstone struct {
+	File
+	removedAt int64
+}
+
 // writeTombstones streams the removes of the log, which a snapshot does not hold.
 func (s *Snapshot) writeTombstones(ctx context.Context, store blob.Store, w *checkpointWriter) error {
 	w.endGroup()
 	expired := time.Now().Add(-s.Metadata.FileRetention()).UnixMilli()
 	// The newest action on a file counts. Within one commit that is its add, if it has both.
 	settled := hashSet{}
-	var removing []fileAction
+	var removing []tombstone
 	var body []byte
-	emit := func(remove *fileAction) {
+	emit := func(remove *tombstone) {
 		if remove.removedAt > expired {
 			body = appendRemove(body[:0], &remove.File, false, remove.removedAt)
 			w.write(actionRemove, body)
@@ -154,9 +162,12 @@ func (s *Snapshot) writeTombstones(ctx context.Context, store blob.Store, w *che
 			settled.add(a.file.ID())
 		case a.kind != actionRemove:
 		case !inCheckpoint:
-			removing = append(removing, *a.file)
-		case !settled.has(a.file.ID()):
-			emit(a.file)
+			// Its details would keep the whole line in memory.
+			file := File{Path: strings.Clone(a.file.Path), Size: a.file.Size, DeletionVector: a.file.DeletionVector, partition: strings.Clone(a.file.partition)}
+			removing = append(removing, tombstone{file, a.file.removedAt})
+		case a.file.removedAt <= expired || settled.has(a.file.ID()):
+		case a.batch == nil || !w.carry(a):
+			emit(&tombstone{a.file.File, a.file.removedAt})
 		}
 		return w.err
 	}, func() {

@@ -109,7 +109,7 @@ func TestCheckpointInterval(t *testing.T) {
 		due                    bool
 	}{
 		{"", 0, -1, 0, false}, {"", 9, -1, 0, false}, {"", 10, -1, 0, true}, {"", 11, -1, 0, true}, {"", 20, 11, 9, true}, {"", 19, 10, 9, false},
-		{"", 120, 100, 9000, false}, {"", 150, 100, 9000, true}, {"", 200, 100, 1e6, true},
+		{"", 120, 100, 30_000, false}, {"", 130, 100, 30_000, true}, {"", 200, 100, 1e6, true},
 		{"3", 6, 3, 1e6, true}, {"3", 7, 6, 0, false}, {"1", 1, -1, 0, true}, {"100", 50, -1, 0, false},
 	} {
 		s := Snapshot{Version: c.version, segment: segment{checkpoint: checkpoint{version: c.last}}, checkpointActions: c.actions}

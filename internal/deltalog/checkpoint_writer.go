@@ -15,6 +15,7 @@ import (
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/parquetio"
 	"mergeinsert/internal/schema"
+	"mergeinsert/internal/value"
 )
 
 const (
@@ -26,10 +27,12 @@ const (
 type checkpointWriter struct {
 	schema *arrow.Schema
 	out    *parquetio.Writer
-	// builder gathers actions of one kind.
+	// The pending actions are all of one column: in builder, or else some rows of an older checkpoint.
+	column       arrow.Field
 	builder      array.Builder
-	kind         string
 	pendingBytes int
+	from         *array.Struct
+	rows         []int32
 	actions      int64
 	err          error
 }
@@ -40,33 +43,56 @@ func newCheckpointWriter(out blob.Writer, s *Snapshot) (*checkpointWriter, error
 	return w, w.err
 }
 
+func (w *checkpointWriter) start(kind string) {
+	w.flush()
+	w.column = w.schema.Field(w.schema.FieldIndices(kind)[0])
+}
+
 func (w *checkpointWriter) write(kind string, body []byte) {
-	if kind != w.kind || w.builder.Len() == checkpointBatchRows || w.pendingBytes > checkpointBatchBytes {
-		w.flush()
-	}
-	if w.builder == nil {
-		w.kind, w.builder = kind, array.NewBuilder(memory.DefaultAllocator, w.schema.Field(w.schema.FieldIndices(kind)[0]).Type)
+	if w.builder == nil || kind != w.column.Name || w.builder.Len() == checkpointBatchRows || w.pendingBytes > checkpointBatchBytes {
+		w.start(kind)
+		w.builder = array.NewBuilder(memory.DefaultAllocator, w.column.Type)
 	}
 	parsed, err := jsonlite.Parse(string(body))
 	if w.err = cmp.Or(w.err, err); w.err == nil {
-		build(w.builder, parsed)
+		build(w.builder, w.column.Type, parsed)
 		w.pendingBytes += len(body)
 		w.actions++
 	}
 }
 
-func (w *checkpointWriter) flush() {
-	if w.builder != nil && w.err == nil {
-		actions := w.builder.NewArray()
-		columns := make([]arrow.Array, w.schema.NumFields())
-		for i, field := range w.schema.Fields() {
-			if columns[i] = actions; field.Name != w.kind {
-				columns[i] = batch.Nulls(field.Type, actions.Len())
-			}
+// carry takes over an action of an older checkpoint as it is, if that has the same columns.
+func (w *checkpointWriter) carry(a action) bool {
+	if a.batch != w.from {
+		if !arrow.TypeEqual(a.batch.DataType(), w.schema.Field(w.schema.FieldIndices(a.kind)[0]).Type) {
+			return false
 		}
-		w.err = w.out.Write(columns)
+		w.start(a.kind)
+		w.from = a.batch
 	}
-	w.builder, w.kind, w.pendingBytes = nil, "", 0
+	w.rows = append(w.rows, int32(a.row))
+	w.actions++
+	return true
+}
+
+func (w *checkpointWriter) flush() {
+	var actions arrow.Array
+	if w.builder != nil {
+		actions = w.builder.NewArray()
+	} else if w.from != nil {
+		actions = batch.Take(w.from, w.rows)
+	}
+	w.builder, w.pendingBytes, w.from, w.rows = nil, 0, nil, w.rows[:0]
+	if actions == nil || w.err != nil {
+		return
+	}
+	columns := make([]arrow.Array, w.schema.NumFields())
+	for i, field := range w.schema.Fields() {
+		if columns[i] = actions; field.Name != w.column.Name {
+			columns[i] = batch.Nulls(field.Type, actions.Len())
+		}
+	}
+	w.err = w.out.Write(columns)
 }
 
 func (w *checkpointWriter) endGroup() {
@@ -83,7 +109,7 @@ func (w *checkpointWriter) finish() error {
 }
 
 // build appends a JSON value; null if it is not of the builder's type.
-func build(builder array.Builder, v *jsonlite.Value) {
+func build(builder array.Builder, dataType arrow.DataType, v *jsonlite.Value) {
 	if absent(v) {
 		builder.AppendNull()
 		return
@@ -93,28 +119,27 @@ func build(builder array.Builder, v *jsonlite.Value) {
 		builder.Append(v.String())
 	case *array.StructBuilder:
 		builder.Append(true)
-		fields := builder.Type().(*arrow.StructType)
 		for i := range builder.NumField() {
-			build(builder.FieldBuilder(i), lookup(v, fields.Field(i).Name))
+			field := dataType.(*arrow.StructType).Field(i)
+			build(builder.FieldBuilder(i), field.Type, lookup(v, field.Name))
 		}
 	case *array.MapBuilder:
 		builder.Append(true)
 		for key, member := range members(v) {
 			builder.KeyBuilder().(*array.StringBuilder).Append(key)
-			build(builder.ItemBuilder(), member)
+			build(builder.ItemBuilder(), dataType.(*arrow.MapType).ItemType(), member)
 		}
 	case *array.ListBuilder:
 		builder.Append(true)
 		for element := range elements(v) {
-			build(builder.ValueBuilder(), element)
+			build(builder.ValueBuilder(), dataType.(*arrow.ListType).Elem(), element)
 		}
 	default:
-		buildPrimitive(builder, v.String())
+		buildPrimitive(builder, parseLiteral(v.String(), dataType))
 	}
 }
 
-func buildPrimitive(builder array.Builder, text string) {
-	v := parseLiteral(text, builder.Type())
+func buildPrimitive(builder array.Builder, v value.Value) {
 	if v == nil {
 		builder.AppendNull()
 		return

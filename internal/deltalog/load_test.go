@@ -294,11 +294,16 @@ func BenchmarkLoad(b *testing.B) {
 func BenchmarkCheckpoint(b *testing.B) {
 	for _, count := range []int{10, 100_000} {
 		f := manyFiles(b, count)
-		b.Run(fmt.Sprint("files=", count), func(b *testing.B) {
+		run := func(b *testing.B) {
 			for b.Loop() {
-				f.remove(checkpointName(1))
+				f.remove(checkpointName(f.head.Version))
 				must(f.head.Checkpoint(b.Context(), f.store, f.pool))
 			}
-		})
+		}
+		b.Run(fmt.Sprint("files=", count), run)
+		f.commit(&Commit{Removes: changes(f.head.Files...)})
+		f.checkpoint()
+		f.commit(&Commit{})
+		b.Run(fmt.Sprint("tombstones=", count), run)
 	}
 }

@@ -3,7 +3,6 @@ package deltalog
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math"
 	"slices"
 	"strconv"
@@ -68,7 +67,8 @@ type checkpointReader struct {
 }
 
 func (r *checkpointReader) readColumn(ctx context.Context, span parquetio.Group, column int, kind string) error {
-	cursor, err := r.file.Cursor([]int{column}, parquetio.ReadOptions{BatchRows: checkpointBatchRows, BatchBytes: checkpointBatchBytes, Reuse: true})
+	options := parquetio.ReadOptions{BatchRows: checkpointBatchRows, BatchBytes: checkpointBatchBytes, Reuse: kind != actionRemove}
+	cursor, err := r.file.Cursor([]int{column}, options)
 	if err != nil {
 		return err
 	}
@@ -130,9 +130,7 @@ func (r *checkpointReader) decode(kind string, actions *array.Struct, fields []a
 		case "stats_parsed":
 			parsedStats = column
 		case "deletionVector":
-			if vector := parseOrNil(r.json(column, row)); textOf(lookup(vector, "storageType")) != "" { // old delta-rs writes a blank one for none
-				a.DeletionVector, err = decodeVector(vector)
-			}
+			a.DeletionVector, err = vectorAt(column, row)
 		case "dataChange", "extendedFileMetadata", "partitionValues_parsed":
 		default:
 			rest = appendJSON(appendKey(rest, fields[i].Name), column, row)
@@ -144,7 +142,24 @@ func (r *checkpointReader) decode(kind string, actions *array.Struct, fields []a
 	if err != nil {
 		return action{}, err
 	}
-	return action{kind: kind, file: a}, a.finish(kind)
+	return action{kind: kind, file: a, batch: actions, row: row}, a.finish(kind)
+}
+
+func vectorAt(column arrow.Array, row int) (*DeletionVector, error) {
+	field := func(name string) arrow.Array {
+		if vectors, ok := column.(*array.Struct); ok {
+			if i, ok := vectors.DataType().(*arrow.StructType).FieldIdx(name); ok && vectors.Field(i).IsValid(row) {
+				return vectors.Field(i)
+			}
+		}
+		return nil
+	}
+	storageType := textAt(field("storageType"), row)
+	if storageType == "" { // old versions of delta-rs write a blank vector for none
+		return nil, nil
+	}
+	return newVector(storageType, textAt(field("pathOrInlineDv"), row),
+		integerAt(field("offset"), row), integerAt(field("sizeInBytes"), row), integerAt(field("cardinality"), row))
 }
 
 func (r *checkpointReader) json(column arrow.Array, row int) string {
@@ -224,7 +239,7 @@ func appendPrimitive(text []byte, column arrow.Array, row int) []byte {
 	case *arrow.TimestampType:
 		t := column.(*array.Timestamp).Value(row).ToTime(dataType.Unit)
 		if literal, ok := formatTime(t, time.DateOnly+"T15:04:05.999999"+zoneSuffix(dataType)); ok {
-			return fmt.Appendf(text, "%q", literal)
+			return jsonlite.AppendQuote(text, literal)
 		}
 	}
 	return jsonlite.AppendNull(text)

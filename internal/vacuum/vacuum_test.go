@@ -85,6 +85,8 @@ func TestVectorsChangesSegmentsAndLog(t *testing.T) {
 	for i := range 11 {
 		d.Upsert(storage.Settings{}, append(everyNth(10, fmt.Sprint(i)), fmt.Sprintf(`[%d,"x"]`, 10*i+1))...)
 	}
+	d.Upsert(storage.Settings{}, everyNth(13, "y")...)
+	d.Upsert(storage.Settings{}, everyNth(17, "z")...)
 	want := d.Rows(storage.At{})
 	store.Age(31 * day)
 	must(d.Vacuum(t.Context(), everything))
