@@ -152,8 +152,8 @@ func (g *groupSplice) spliceColumn(column int, sources []*chunkMeta) error {
 	leaves := g.writer.columns[column]
 	copies := func(source *chunkMeta) bool { return g.keeps(column) && !g.Validate && g.From.canCarry(source) }
 	for _, source := range sources {
-		if !copies(source) && !source.pagesHoldWholeRows() {
-			sources = nil
+		if !copies(source) && !g.From.canPatch(source) {
+			return g.convertColumn(column)
 		}
 	}
 	if sources == nil {

@@ -1,13 +1,14 @@
 package parquetio
 
 import (
+	"io"
 	"strconv"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/parquet-go/parquet-go/format"
 )
 
-// CanCopy tells, from the footer alone, whether a validating splice of a row group works on its pages, and so
+// CanCopy tells, without reading any values, whether a validating splice of a row group works on its pages, and so
 // pays. columns gives the file's column, or -1, for each column of the writer.
 func (w *Writer) CanCopy(from *File, group int, columns []int) bool {
 	if w.err != nil || len(columns) != len(w.columns) {
@@ -22,7 +23,7 @@ func (w *Writer) CanCopy(from *File, group int, columns []int) bool {
 			return false
 		}
 		for _, chunk := range chunks {
-			if chunk.codec != w.out.codec || !chunk.pagesHoldWholeRows() {
+			if chunk.codec != w.out.codec || !from.canPatch(chunk) {
 				return false
 			}
 		}
@@ -30,8 +31,39 @@ func (w *Writer) CanCopy(from *File, group int, columns []int) bool {
 	return true
 }
 
-// pagesHoldWholeRows reports whether no row spans two pages. For lists, only an offset index promises that.
-func (c *chunkMeta) pagesHoldWholeRows() bool { return c.leaf.maxRep == 0 || c.hasOffsetIndex() }
+// canPatch reports whether a chunk can be worked on page by page. No row may span two pages, which for lists only
+// an offset index promises, and no page may be so large that it must be streamed, as only a cursor can.
+// Damage gives false, and the cursor reports it.
+func (f *File) canPatch(c *chunkMeta) bool {
+	isList := c.leaf.maxRep > 0
+	if !isList && c.uncompressedSize <= hugePageBytes {
+		return true
+	}
+	locations, err := f.pageLocations(c)
+	if err != nil || locations == nil {
+		return err == nil && !isList && !f.hasHugePage(c)
+	}
+	largest := locations[0].Offset - c.start // the dictionary
+	for _, page := range locations {
+		largest = max(largest, int64(page.CompressedPageSize))
+	}
+	decoded := c.uncompressedSize
+	if isList { // a page of lists is decoded at once
+		decoded = max(decoded, c.entries*indexWidth)
+	}
+	return float64(largest)/float64(c.size)*float64(decoded) <= hugePageBytes
+}
+
+func (f *File) hasHugePage(c *chunkMeta) bool {
+	var pages pageReader
+	defer pages.release()
+	pages.reset(f, c)
+	for {
+		if page, err := pages.next(); err != nil || page.uncompressedSize > hugePageBytes {
+			return err != io.EOF
+		}
+	}
+}
 
 // matchingChunks returns the chunks of a file's column, or nil unless their levels and values mean the same in a
 // column of the writer.

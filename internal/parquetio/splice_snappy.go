@@ -75,16 +75,17 @@ func (p *snappyPatcher) patch(dst, page, old []byte, spans []keptSpan) ([]byte, 
 				continue
 			}
 			place := p.place
-			offset, isCopy := p.skipToken()
-			if isCopy && offset == 0 {
+			header, literal, length, offset := parseSnappyElement(old[p.at:])
+			p.at, p.place = p.at+header+literal, place+literal+length
+			if length > 0 && offset == 0 {
 				return dst, false
 			}
-			if !isCopy || place < span.old || p.place > end {
+			if length == 0 || place < span.old || p.place > end {
 				continue
 			}
 			source := p.spanAt[place-offset]
 			if moved := offset + shift - p.shifts[source]; source == p.spanAt[p.place-offset-1] && moved <= math.MaxUint16 {
-				dst = append(appendLiteralToken(dst, page[done:place+shift]), byte(p.place-place-1)<<2|snappyCopy2, byte(moved), byte(moved>>8))
+				dst = append(appendLiteralToken(dst, page[done:place+shift]), byte(length-1)<<2|snappyCopy2, byte(moved), byte(moved>>8))
 				done = p.place + shift
 			}
 		}
@@ -129,27 +130,6 @@ func (p *snappyPatcher) adjustTokens(shift, end int) bool {
 	moved := at > p.at
 	p.at, p.place = at, place
 	return moved
-}
-
-// skipToken moves past a token of any kind.
-func (p *snappyPatcher) skipToken() (offset int, isCopy bool) {
-	var padded [8]byte
-	copy(padded[:], p.old[p.at:])
-	first, rest := int(padded[0]), int(binary.LittleEndian.Uint32(padded[1:]))
-	tag := p.tags[first]
-	size, length := int(tag.size), int(tag.length)
-	offset, isCopy = rest&int(tag.mask)+int(tag.high), first&3 != snappyLiteral
-	switch {
-	case length != unreachable:
-	case isCopy:
-		size, length, offset = 5, first>>2+1, rest
-	default:
-		lengthBytes := first>>2 - snappyShortLiteral + 1
-		length = rest&(1<<(8*lengthBytes)-1) + 1
-		size = 1 + lengthBytes + length
-	}
-	p.at, p.place = p.at+size, p.place+length
-	return offset, isCopy
 }
 
 func appendLiteralToken(dst, literal []byte) []byte {

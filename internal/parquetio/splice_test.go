@@ -236,6 +236,23 @@ func TestValidateCopiesPagesAndIndexesThem(t *testing.T) {
 	}
 }
 
+func TestSpliceStreamsHugePages(t *testing.T) {
+	text := arrow.BinaryTypes.String
+	cells := cellsFrom(10, func(row int) any { return fmt.Sprint(row, strings.Repeat("x", 1<<20)) })
+	for _, indexed := range []bool{false, true} {
+		from := openWritten(t, foreignCells(t, text, cells, parquet.WithDictionaryDefault(false),
+			parquet.WithDataPageSize(1<<30), parquet.WithPageIndexEnabled(indexed)))
+		writer, err := NewWriter(new(memoryFile), oneColumn(text), WriteOptions{})
+		orFatal(t, err)
+		if writer.CanCopy(from, 0, []int{0}) {
+			t.Error("CanCopy accepts a page of 10 MiB")
+		}
+		splice := wholeGroup(from)
+		splice.Drop = []int64{0}
+		spliced(t, oneColumn(text), splice, cells[1:])
+	}
+}
+
 func requireDamage(t *testing.T, err error, want string) {
 	t.Helper()
 	if err == nil || errs.KindOf(err) != errs.Data || !strings.Contains(err.Error(), "written.parquet") || !strings.Contains(err.Error(), want) {
