@@ -123,4 +123,9 @@ func TestCompactBesideOtherWriters(t *testing.T) {
 	if _, err := Compact(t.Context(), joined, nil); !errors.Is(err, deltalog.ErrConflict) || !slices.Equal(store.Names(), names) {
 		t.Fatalf("after a rival's delete the error is %v, and the store holds %q", err, store.Names())
 	}
+
+	tt.Check(store.Delete(t.Context(), joined.Files()[0].Path))
+	if _, err := Compact(t.Context(), joined, nil); !errors.Is(err, deltalog.ErrConflict) {
+		t.Fatalf("after a vacuum the error is %v", err)
+	}
 }

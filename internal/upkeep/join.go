@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
+	"io/fs"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -16,6 +18,7 @@ import (
 	"mergeinsert/internal/scan"
 	"mergeinsert/internal/table"
 	"mergeinsert/internal/value"
+	"mergeinsert/pkg/errs"
 )
 
 // bin is files of one partition whose rows are written again together.
@@ -51,7 +54,7 @@ func replace(ctx context.Context, t *table.Table, bins []bin, parameters map[str
 		return out.Close()
 	})
 	if err != nil {
-		return nil, err
+		return nil, blameRival(ctx, t, err)
 	}
 	added, removed := bin(x.Added()), slices.Concat(bins...)
 	for _, file := range removed {
@@ -65,6 +68,17 @@ func replace(ctx context.Context, t *table.Table, bins []bin, parameters map[str
 		return nil, err
 	}
 	return &Outcome{after, added, removed}, nil
+}
+
+// blameRival turns a missing file into a conflict if the table has moved on: a rival may have removed the file, and a
+// forced vacuum deleted it.
+func blameRival(ctx context.Context, t *table.Table, err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		if _, unread := deltalog.ReadCommit(ctx, t.Store, t.Snapshot.Version+1); unread == nil {
+			return errs.Conflict.Errorf("%w: %w", deltalog.ErrConflict, err)
+		}
+	}
+	return err
 }
 
 func jsonList(list []string) string {

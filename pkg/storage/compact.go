@@ -3,13 +3,13 @@ package storage
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
 	"time"
 
 	"mergeinsert/internal/deltalog"
 	"mergeinsert/internal/keyindex"
 	"mergeinsert/internal/progress"
 	"mergeinsert/internal/table"
+	"mergeinsert/internal/turns"
 	"mergeinsert/internal/upkeep"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/memlimit"
@@ -39,7 +39,8 @@ type CompactResult struct {
 	Attempts      int   `json:"attempts"`
 }
 
-const compactAttempts = 10
+// longestCompactTurn bounds how long merges are asked to wait for a compaction that keeps losing to them.
+const longestCompactTurn = 2 * time.Second
 
 // Compact joins small files and small row groups and folds deletion vectors in, in one commit that changes no row.
 // It commits nothing if there is nothing to do. If another writer changes one of its files first, it starts again.
@@ -48,23 +49,26 @@ func (d *Dataset) Compact(ctx context.Context, options CompactOptions) (*Compact
 	if err != nil {
 		return nil, err
 	}
-	for attempt := 1; ; attempt++ {
-		result, err := d.compactOnce(ctx, pool, options)
-		switch {
-		case err == nil:
-			result.SpillBytes, result.PeakPoolBytes, result.Attempts = pool.Spilled(), pool.Peak(), attempt
-			return result, nil
-		case !errors.Is(err, deltalog.ErrConflict):
-			return nil, err
-		case attempt == compactAttempts:
-			return nil, errs.Conflict.Errorf("compaction lost %d races and changed nothing; run it when the dataset is less busy: %w", attempt, err)
+	ticket := turns.NewTicket(d.place.Store)
+	defer ticket.Return(ctx)
+	var attempts int
+	var took time.Duration
+	result, err := deltalog.Retry(ctx, func() (*CompactResult, error) {
+		if attempts++; attempts > 1 && took < longestCompactTurn {
+			ticket.Take(ctx, took)
+			ticket.Wait(ctx, time.Now().Add(longestCompactTurn))
 		}
-		select {
-		case <-time.After(rand.N(5 * time.Millisecond << attempt)):
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
+		defer func(start time.Time) { took = time.Since(start) }(time.Now())
+		return d.compactOnce(ctx, pool, options)
+	})
+	if errors.Is(err, deltalog.ErrConflict) {
+		return nil, errs.Conflict.Errorf("compaction lost %d races and changed nothing; run it when the dataset is less busy: %w", attempts, err)
 	}
+	if err != nil {
+		return nil, err
+	}
+	result.SpillBytes, result.PeakPoolBytes, result.Attempts = pool.Spilled(), pool.Peak(), attempts
+	return result, nil
 }
 
 func (d *Dataset) compactOnce(ctx context.Context, pool *memlimit.Pool, options CompactOptions) (*CompactResult, error) {
