@@ -1,0 +1,94 @@
+package storage_test
+
+import (
+	"context"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"mergeinsert/internal/blob"
+	"mergeinsert/internal/blob/blobtest"
+	"mergeinsert/internal/datasettest"
+	tt "mergeinsert/internal/table/tabletest"
+	"mergeinsert/pkg/errs"
+	"mergeinsert/pkg/storage"
+)
+
+var fragmentedRows = []string{`[1,"new"]`, `[2,"b"]`, `[3,"c"]`}
+
+// fragmented returns an indexed dataset of fragmentedRows, in three files and a deletion vector.
+func fragmented(t *testing.T) *blobtest.Memory {
+	store := blobtest.NewMemory()
+	d, settings := datasettest.On(t, store), storage.Settings{WriteMode: storage.DeletionVectors}
+	d.Upsert(settings, `[1,"a"]`, `[2,"b"]`)
+	tt.Must(d.CreateIndex(t.Context(), nil))
+	d.Upsert(settings, `[3,"c"]`)
+	d.Upsert(settings, `[1,"new"]`)
+	return store
+}
+
+// racedStore lets a rival act just before the first commit.
+type racedStore struct {
+	blob.Store
+	rival func()
+}
+
+func (s racedStore) PutIfAbsent(ctx context.Context, name string, data io.ReadSeeker) error {
+	if strings.HasPrefix(name, "_delta_log") {
+		s.rival()
+	}
+	return s.Store.PutIfAbsent(ctx, name, data)
+}
+
+func TestCompactRetriesALostRaceAndKeepsTheIndex(t *testing.T) {
+	store := fragmented(t)
+	rival := sync.OnceFunc(func() { datasettest.On(t, store).Upsert(storage.Settings{}, `[3,"rival"]`) })
+	d := datasettest.On(t, racedStore{store, rival})
+	result := tt.Must(d.Compact(t.Context(), storage.CompactOptions{}))
+	if !result.Committed || result.Attempts != 2 || result.FilesAdded != 1 || result.Rows != 3 || result.Version != 4 {
+		t.Fatalf("got %+v", result)
+	}
+	d.Check(`[1,"new"]`, `[2,"b"]`, `[3,"rival"]`)
+	if index := tt.Must(d.Indexes(t.Context()))[0]; index.CoveredFiles != 1 || index.Files != 1 {
+		t.Fatalf("the index is %+v", index)
+	}
+	if again := tt.Must(d.Compact(t.Context(), storage.CompactOptions{})); again.Committed || again.Version != 4 {
+		t.Fatalf("a second compaction gives %+v", again)
+	}
+}
+
+func TestCompactSurvivesEveryFault(t *testing.T) {
+	base := fragmented(t)
+	for _, fault := range []blobtest.Fault{blobtest.FailOnce, blobtest.LoseReply, blobtest.Crash, blobtest.CrashAfter} {
+		for n, fired := 0, true; fired; n++ {
+			store := base.Clone()
+			faulty := blobtest.FailCall(store, n, fault)
+			_, err := datasettest.On(t, faulty).Compact(t.Context(), storage.CompactOptions{})
+			fired = faulty.Fired()
+			after := datasettest.On(t, store.CrashClone(nil))
+			after.Check(fragmentedRows...)
+			switch files := tt.Must(after.Verify(t.Context())).Files; {
+			case err == nil && files == 1, err != nil && errs.KindOf(err) == errs.UnknownOutcome:
+			case err == nil || files == 1 || errs.KindOf(err) != errs.IO:
+				t.Fatalf("fault %d at call %d: %d files after the error %v", fault, n, files, err)
+			case fault == blobtest.FailOnce && !slices.Equal(store.Names(), base.Names()):
+				t.Fatalf("a failure of call %d left %q", n, store.Names())
+			}
+		}
+	}
+}
+
+func TestVerifyReturnsItsReportWithTheError(t *testing.T) {
+	store := fragmented(t)
+	lost := store.Names()[slices.IndexFunc(store.Names(), func(name string) bool { return strings.HasPrefix(name, "part-") })]
+	tt.Check(store.Delete(t.Context(), lost))
+	report, err := datasettest.On(t, store).Verify(t.Context())
+	tt.WantError(t, err, errs.Data, lost)
+	if !slices.ContainsFunc(report.Problems, func(p storage.Problem) bool { return p.File == lost }) || report.Files != 3 {
+		t.Fatalf("got %+v", report)
+	}
+	_, err = datasettest.On(t, blobtest.NewMemory()).Verify(t.Context())
+	tt.WantError(t, err, errs.Usage, "no dataset")
+}
