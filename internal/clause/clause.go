@@ -98,31 +98,3 @@ func checkForm(kind Kind, c plan.Clause) error {
 func writes(action plan.Action) bool { return action == plan.Update || action == plan.Insert }
 
 func writesSource(c plan.Clause) bool { return c.SetAll || len(c.Set) == 0 }
-
-// Choose returns, for each clause, the rows that it is the first to apply to, in order. A condition is evaluated
-// only on the rows that reach it.
-func Choose(clauses []Clause, in expr.Input) ([][]int32, error) {
-	chosen := make([][]int32, len(clauses))
-	var open []int32 // nil for all
-	for i, c := range clauses {
-		if c.If == nil {
-			if chosen[i] = open; open == nil {
-				chosen[i] = allRows(in.Rows)
-			}
-			break
-		}
-		var err error
-		if chosen[i], open, err = c.If.Split(in, open); err != nil {
-			return nil, err
-		}
-	}
-	return chosen, nil
-}
-
-func allRows(n int) []int32 {
-	rows := make([]int32, n)
-	for i := range rows {
-		rows[i] = int32(i)
-	}
-	return rows
-}

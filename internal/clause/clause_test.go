@@ -100,23 +100,30 @@ func TestValues(t *testing.T) {
 	}
 }
 
-func TestChoose(t *testing.T) {
+func applies(t *testing.T, scope Scope, in expr.Input, text string) string {
+	t.Helper()
+	bound, err := bind(Matched, scope, text)
+	if err != nil {
+		t.Fatal(err)
+	}
+	rows, _, err := bound[0].If.Split(in, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return fmt.Sprint(rows)
+}
+
+func TestChanged(t *testing.T) {
 	scope, in := pairs(t)
-	for want, texts := range map[string][]string{
-		"[[0 1 2]]":       {"update"},
-		"[[0 2]]":         {"update if changed"},
-		"[[0]]":           {"update set v = source.v if changed"},
-		"[[1] [0 2]]":     {"ignore if not changed", "update set v = 1"},
-		"[[2] [] [0 1]]":  {"delete if op = 'D'", "fail if source.v > target.v", "update"},
-		"[[0 1 2] [] []]": {"ignore if true", "fail if true", "update"},
-		"[[1] [2]]":       {"ignore if source.id = 2", "update if 1 / (source.id - 2) > 0"},
+	for text, want := range map[string]string{
+		"update if changed":                        "[0 2]",
+		"update set v = source.v if changed":       "[0]",
+		"update set *, note = 'new' if changed":    "[0 1 2]",
+		"ignore if not changed":                    "[1]",
+		"delete if changed() and source.op != 'U'": "[2]",
 	} {
-		bound, err := bind(Matched, scope, texts...)
-		if err != nil {
-			t.Fatal(err)
-		}
-		if got, err := Choose(bound, in); err != nil || fmt.Sprint(got) != want {
-			t.Errorf("%q: got %v, %v; want %s", texts, got, err, want)
+		if got := applies(t, scope, in, text); got != want {
+			t.Errorf("%s: got %s, want %s", text, got, want)
 		}
 	}
 }
@@ -139,12 +146,8 @@ func TestColumnNamedChanged(t *testing.T) {
 	scope, in := Scope{Feeds: []int{0}}, expr.Input{Rows: 2}
 	scope.Target, in.Target = side(t, "changed:boolean", `[{"changed":true}, {"changed":true}]`)
 	scope.Source, in.Source = side(t, "changed:boolean", `[{"changed":true}, {"changed":false}]`)
-	for text, want := range map[string]string{"update if changed": "[[1]]", "update set changed = true if source.changed": "[[0]]"} {
-		bound, err := bind(Matched, scope, text)
-		if err != nil {
-			t.Fatal(err)
-		}
-		if got, _ := Choose(bound, in); fmt.Sprint(got) != want {
+	for text, want := range map[string]string{"update if changed": "[1]", "update set changed = true if source.changed": "[0]"} {
+		if got := applies(t, scope, in, text); got != want {
 			t.Errorf("%s: got %v, want %s", text, got, want)
 		}
 	}

@@ -38,7 +38,7 @@ func (c *checker) lossless(n *node, to arrow.DataType) *node {
 	if n.isLiteral() { // the dialect of a source file does not apply to the command line
 		options.DecimalMark = '.'
 	}
-	return c.add(&node{op: opAssign, typ: to, args: []*node{n}, at: n.at, text: n.text,
+	return c.add(&node{op: opAssign, typ: to, args: []*node{n}, at: n.at, text: n.text, needsFlag: c.flagFor(from, to),
 		kernel: func(args []vector) (vector, error) {
 			column, err := args[0].array(from)
 			if err == nil {
@@ -80,7 +80,22 @@ func (c *checker) convert(n *node, to arrow.DataType) *node {
 		return c.lossless(n, to)
 	}
 	rising := isNumber(from) && isNumber(to) || isTime(from) && isTime(to) && c.zone() == nil
-	return c.add(&node{op: opCast, typ: to, args: []*node{n}, kernel: k, rising: rising, at: n.at, text: n.text})
+	return c.add(&node{
+		op: opCast, typ: to, args: []*node{n}, kernel: k, rising: rising, at: n.at, text: n.text, needsFlag: c.flagFor(from, to),
+	})
+}
+
+// flagFor returns the flag, if one was given, that decides how one type converts to another.
+func (c *checker) flagFor(from, to arrow.DataType) string {
+	switch {
+	case c.zone() != nil && isZoned(from) != isZoned(to):
+		return "--time-zone"
+	case isText(from) && isTime(to) && c.Cast.DateOrder != "":
+		return "--date-order"
+	case isText(from) && isNumber(to) && c.Cast.DecimalMark == ',':
+		return "--decimal-mark"
+	}
+	return ""
 }
 
 func (c *checker) textToDate(n *node) kernel {

@@ -48,6 +48,8 @@ type node struct {
 	seesNulls bool
 	// rising is set where a greater first argument never gives a lesser result, if the others are constant.
 	rising bool
+	// needsFlag names the flag that the kernel follows, if there is one.
+	needsFlag string
 
 	value   value.Value // of a literal
 	untyped bool        // a literal as it was written, which takes the type of the other side

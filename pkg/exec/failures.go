@@ -22,6 +22,8 @@ type refusedRow struct {
 	why string
 }
 
+const nullKeyRefusal = "has a null, which --null-keys fail refuses"
+
 func (e *refusedRow) Error() string { return "a source row " + e.why }
 
 // explainFailure turns the error of a stage into one for the user.

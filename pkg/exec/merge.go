@@ -27,7 +27,7 @@ func Merge(ctx context.Context, dataset *storage.Dataset, request plan.Request) 
 	if j.request.Engine == plan.EngineSpark {
 		result, err = j.mergeOnSpark(ctx)
 	} else {
-		result, err = j.mergeWithRetries(ctx)
+		result, err = j.mergeWithRetries(ctx, (*attempt).runAndCommit)
 	}
 	if err != nil {
 		return nil, err
@@ -103,7 +103,14 @@ func (j *job) withAttempt(ctx context.Context, use func(*attempt) error) error {
 	return err
 }
 
-func (j *job) mergeWithRetries(ctx context.Context) (result *Result, err error) {
+func (a *attempt) runAndCommit(ctx context.Context) error {
+	if err := a.run(ctx); err != nil {
+		return err
+	}
+	return a.commit(ctx)
+}
+
+func (j *job) mergeWithRetries(ctx context.Context, merge func(*attempt, context.Context) error) (result *Result, err error) {
 	retry := *j.request.Retry
 	j.ticket = turns.NewTicket(j.store)
 	defer j.ticket.Return(ctx)
@@ -113,11 +120,8 @@ func (j *job) mergeWithRetries(ctx context.Context) (result *Result, err error) 
 		var took time.Duration
 		err = j.withAttempt(ctx, func(a *attempt) error {
 			defer func() { took = time.Since(a.began) }()
-			err := a.run(ctx)
-			if result = &a.result; err == nil {
-				err = a.commit(ctx)
-			}
-			return a.blameRival(ctx, err)
+			result = &a.result
+			return a.blameRival(ctx, merge(a, ctx))
 		})
 		if err == nil {
 			result.Attempts = attempts

@@ -78,7 +78,7 @@ func (r *keyReader) add(key, rank []arrow.Array, first uint64) error {
 	}
 	if r.request.NullKeys == plan.NullKeysFail {
 		if row := firstNull(key); row >= 0 {
-			return &refusedRow{first + uint64(row), "has a null, which --null-keys fail refuses"}
+			return &refusedRow{first + uint64(row), nullKeyRefusal}
 		}
 	}
 	return r.builder.Add(key, rank, first)

@@ -1,0 +1,227 @@
+package expr
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"mergeinsert/internal/cast"
+	"mergeinsert/internal/names"
+	"mergeinsert/internal/spark/sqltext"
+	"mergeinsert/internal/syntax"
+	"mergeinsert/internal/value"
+	"mergeinsert/pkg/errs"
+)
+
+// SparkSQL returns the expression in Spark SQL, for a session in ANSI mode and UTC with allowPrecisionLoss off.
+// column gives the SQL of a column. What would mean something else there is an errs.Usage error.
+func (e *Expr) SparkSQL(column func(side Side, index int) string) (string, error) {
+	t := &translator{column: column}
+	sql := t.sql(e.root)
+	if t.refusal != "" {
+		return "", errs.Usage.Errorf("%s: --engine spark cannot %s", cmp.Or(e.origin, "expression"), t.refusal)
+	}
+	return sql, nil
+}
+
+type translator struct {
+	column  func(side Side, index int) string
+	refusal string
+}
+
+func (t *translator) refuse(n *node, format string, args ...any) string {
+	if t.refusal == "" {
+		t.refusal = fmt.Sprintf(format, args...) + " as the local engine does (in: " + syntax.Shorten(n.text) + ")"
+	}
+	return "NULL"
+}
+
+func (t *translator) sql(n *node) string {
+	args := make([]string, len(n.args))
+	for i, arg := range n.args {
+		args[i] = t.sql(arg)
+	}
+	if n.needsFlag != "" {
+		return t.refuse(n, "apply %s", n.needsFlag)
+	}
+	if sql := t.form(n, args); len(sql) <= 16*syntax.MaxLength { // some forms repeat an argument
+		return sql
+	}
+	return t.refuse(n, "nest conversions this deep")
+}
+
+func (t *translator) form(n *node, args []string) string {
+	switch n.op {
+	case opLiteral:
+		return sqltext.Value(n.typ, n.value)
+	case opColumn:
+		sql := t.column(n.column.side, n.column.index[0])
+		for _, field := range n.column.path[1:] {
+			sql += "." + sqltext.Name(field)
+		}
+		return sql
+	case opAnd, opOr:
+		return "(" + strings.Join(args, " "+strings.ToUpper(n.op)+" ") + ")"
+	case opNot:
+		return "(NOT " + args[0] + ")"
+	case opIsNull:
+		return "(" + args[0] + " IS NULL)"
+	case opCase:
+		sql := "CASE"
+		for ; len(args) > 1; args = args[2:] {
+			sql += " WHEN " + args[0] + " THEN " + args[1]
+		}
+		return sql + " ELSE " + args[0] + " END"
+	case opIn:
+		return sparkIn(args[0], n.args[0].typ, n.members)
+	case opLike:
+		return "(" + args[0] + " LIKE " + args[1] + " ESCAPE " + args[2] + ")"
+	case opInterval:
+		return "(" + args[0] + " + INTERVAL " + args[1] + ")"
+	case opStruct:
+		return sparkStruct(n.typ.(*arrow.StructType), args[:len(args)-1], args[len(args)-1])
+	case opCast:
+		return sparkCast(args[0], n.args[0].typ, n.typ)
+	case opAssign:
+		return t.lossless(n, args[0], n.args[0].typ, n.typ)
+	case "=", "!=", "<", "<=", ">", ">=", opSame:
+		return t.comparison(n, args[0], args[1])
+	case "+", "-", "*", "/", "%":
+		return retyped("("+args[0]+" "+n.op+" "+args[1]+")", n, n.typ.ID() == arrow.FLOAT32)
+	}
+	call := n.op + "(" + strings.Join(args, ", ") + ")"
+	return retyped(call, n, slices.Contains([]string{"date_trunc", "datediff", "round", "floor", "ceil"}, n.op))
+}
+
+// retyped casts a result to which Spark may give another type.
+func retyped(sql string, n *node, differs bool) string {
+	if differs {
+		return sqltext.Cast(sql, n.typ)
+	}
+	return sql
+}
+
+func sparkIn(subject string, t arrow.DataType, members []value.Value) string {
+	if len(members) == 0 {
+		return "(" + subject + " IS NULL AND NULL)"
+	}
+	var items []string
+	for _, member := range members {
+		if items = append(items, sqltext.Value(t, member)); member == 0.0 { // a long list is a hash of the bits
+			items = append(items, sqltext.Value(t, -member.(float64)))
+		}
+	}
+	return "(" + subject + " IN (" + strings.Join(items, ", ") + "))"
+}
+
+func sparkStruct(t *arrow.StructType, fields []string, isNull string) string {
+	pairs := make([]string, len(fields))
+	for i, field := range fields {
+		pairs[i] = sqltext.Text(t.Field(i).Name) + ", " + field
+	}
+	return "IF(" + isNull + ", NULL, named_struct(" + strings.Join(pairs, ", ") + "))"
+}
+
+func sparkCast(sql string, from, to arrow.DataType) string {
+	if from.ID() == arrow.FLOAT32 && isDecimal(to) { // as the decimal that it prints as
+		sql = sqltext.Cast(sql, textType)
+	}
+	return sqltext.Cast(sql, to)
+}
+
+// lossless casts, and fails where casting back does not give the same value.
+func (t *translator) lossless(n *node, sql string, from, to arrow.DataType) string {
+	converted := sparkCast(sql, from, to)
+	same := sparkCast(converted, to, from) + " <=> " + sql
+	switch wider, _ := common(from, to); {
+	case arrow.TypeEqual(from, to):
+		return sql
+	case isUnknown(from):
+		return sqltext.Value(to, nil)
+	case classOf(from) == nestedClass:
+		return t.losslessNested(n, sql, from, to)
+	case isText(from) && isDecimal(to):
+		same = sqltext.Cast(converted, doubleType) + " <=> " + sqltext.Cast(sql, doubleType)
+	case isText(from) && classOf(to) == nestedClass, isText(to) && (isFloat(from) || from.ID() == arrow.TIMESTAMP),
+		from.ID() == arrow.BINARY, to.ID() == arrow.BINARY:
+		return t.refuse(n, "convert %s to %s", cast.TypeName(from), cast.TypeName(to))
+	case isText(from), isText(to), arrow.TypeEqual(wider, to) && classOf(from) == classOf(to) && !isDecimal(to):
+		return converted
+	}
+	problem := sqltext.Text(fmt.Sprintf(" does not fit %s (in: %s)", cast.TypeName(to), syntax.Shorten(n.text)))
+	return "IF(" + same + ", " + converted + ", " + sqltext.Raise("concat('the value ', "+sql+", "+problem+")") + ")"
+}
+
+func (t *translator) losslessNested(n *node, sql string, from, to arrow.DataType) string {
+	// An inner lambda may hide the variable of an outer one, which it never needs.
+	switch from := from.(type) {
+	case *arrow.MapType:
+		to := to.(*arrow.MapType)
+		sql = "transform_keys(" + sql + ", (k, v) -> " + t.lossless(n, "k", from.KeyType(), to.KeyType()) + ")"
+		return "transform_values(" + sql + ", (k, v) -> " + t.lossless(n, "v", from.ItemType(), to.ItemType()) + ")"
+	case *arrow.ListType:
+		return "transform(" + sql + ", v -> " + t.lossless(n, "v", from.Elem(), to.(*arrow.ListType).Elem()) + ")"
+	}
+	have, wanted := from.(*arrow.StructType).Fields(), to.(*arrow.StructType)
+	fields := make([]string, wanted.NumFields())
+	for i, field := range wanted.Fields() {
+		fields[i] = sqltext.Value(field.Type, nil)
+		if at := names.Find(names.Of(have), field.Name); at >= 0 {
+			fields[i] = t.lossless(n, sql+"."+sqltext.Name(have[at].Name), have[at].Type, field.Type)
+		}
+	}
+	return sparkStruct(wanted, fields, sql+" IS NULL")
+}
+
+// comparison makes up for Spark's rounding both sides to one type.
+func (t *translator) comparison(n *node, a, b string) string {
+	compare := func(a, b string) string { return "(" + a + " " + n.op + " " + b + ")" }
+	first, second := n.args[0].typ, n.args[1].typ
+	if isFloat(second) {
+		compare = func(b, a string) string { return "(" + a + " " + n.op + " " + b + ")" }
+		first, second, a, b = second, first, b, a
+	}
+	switch {
+	case isFloat(first) && second.ID() == arrow.INT64:
+		rounded := sqltext.Cast(b, doubleType)
+		return "IF(" + a + " = " + rounded + ", " + compare(sqltext.Cast(a, bigintType), b) + ", " + compare(a, rounded) + ")"
+	case first.ID() == arrow.FLOAT32 && isDecimal(second):
+		a = sqltext.Cast(sqltext.Cast(a, textType), doubleType)
+	case isNumber(first) && !isFloat(first):
+		p1, s1 := digitsOf(first)
+		p2, s2 := digitsOf(second)
+		if max(p1-s1, p2-s2)+max(s1, s2) > maxDigits {
+			return t.refuse(n, "compare %s with %s", cast.TypeName(first), cast.TypeName(second))
+		}
+	case holdsMap(first):
+		a, b = withoutMaps(a, first), withoutMaps(b, second)
+	}
+	return compare(a, b)
+}
+
+func holdsMap(t arrow.DataType) bool {
+	nested, ok := t.(arrow.NestedType)
+	return ok && (t.ID() == arrow.MAP || slices.ContainsFunc(nested.Fields(), func(f arrow.Field) bool { return holdsMap(f.Type) }))
+}
+
+// withoutMaps turns maps, which Spark does not compare, into lists of their entries.
+func withoutMaps(sql string, t arrow.DataType) string {
+	if !holdsMap(t) {
+		return sql
+	}
+	switch t := t.(type) {
+	case *arrow.MapType:
+		return withoutMaps("map_entries("+sql+")", arrow.ListOf(t.Elem()))
+	case *arrow.ListType:
+		return "transform(" + sql + ", v -> " + withoutMaps("v", t.Elem()) + ")"
+	}
+	whole := t.(*arrow.StructType)
+	fields := make([]string, whole.NumFields())
+	for i, field := range whole.Fields() {
+		fields[i] = withoutMaps(sql+"."+sqltext.Name(field.Name), field.Type)
+	}
+	return sparkStruct(whole, fields, sql+" IS NULL")
+}

@@ -1,0 +1,66 @@
+package connect
+
+import (
+	"cmp"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"mergeinsert/pkg/errs"
+)
+
+// Address is where a server is, and how to speak to it.
+type Address struct {
+	// Host is HOST:PORT. It is the only part that messages may show.
+	Host   string
+	useTLS bool
+	user   string
+	header http.Header
+}
+
+// ParseAddress reads sc://HOST[:PORT][/;name=value...], as Spark's own clients do. Parameters other than use_ssl,
+// token and user_id become headers.
+func ParseAddress(text string) (Address, error) {
+	const defaultPort = "15002"
+	base, parameters, _ := strings.Cut(text, ";")
+	parsed, err := url.Parse(base)
+	if err != nil || parsed.Scheme != "sc" || parsed.Hostname() == "" || strings.TrimSuffix(base, "/") != "sc://"+parsed.Host {
+		return Address{}, errs.Usage.Errorf("--spark-remote must be sc://HOST:PORT, with any parameters after /;")
+	}
+	port := cmp.Or(parsed.Port(), defaultPort)
+	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
+		return Address{}, errs.Usage.Errorf("--spark-remote has a port over 65535")
+	}
+	a := Address{Host: net.JoinHostPort(parsed.Hostname(), port), user: "mergeinsert", header: http.Header{}}
+	for parameter := range strings.FieldsFuncSeq(parameters, func(r rune) bool { return r == ';' }) {
+		if !a.set(parameter) {
+			return Address{}, errs.Usage.Errorf("--spark-remote takes parameters as ;name=value, and use_ssl as true or false")
+		}
+	}
+	return a, nil
+}
+
+func (a *Address) set(parameter string) bool {
+	name, escaped, found := strings.Cut(parameter, "=")
+	value, err := url.PathUnescape(escaped)
+	isPlain := name != "" && strings.Trim(strings.ToLower(name), "abcdefghijklmnopqrstuvwxyz0123456789-_.") == ""
+	if !found || err != nil || !isPlain || strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r == 0x7f }) {
+		return false
+	}
+	switch name {
+	case "use_ssl":
+		wanted, err := strconv.ParseBool(value)
+		a.useTLS = a.useTLS || wanted
+		return err == nil
+	case "token": // never sent in the clear
+		a.useTLS = true
+		a.header.Set("Authorization", "Bearer "+value)
+	case "user_id":
+		a.user = value
+	default:
+		a.header.Set(name, value)
+	}
+	return true
+}

@@ -1,0 +1,172 @@
+// Package spark translates a bound merge to Spark SQL, and tells what became of it.
+//
+// Spark reads Parquet sources where they lie; any other source is first staged as Parquet beside the table. Views
+// then derive and dedupe, queries make the checks that MERGE lacks, and one Delta MERGE commits.
+package spark
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"mergeinsert/internal/blob"
+	"mergeinsert/internal/expr"
+	"mergeinsert/internal/names"
+	"mergeinsert/internal/planner"
+	"mergeinsert/internal/spark/sqltext"
+	"mergeinsert/pkg/errs"
+	"mergeinsert/pkg/plan"
+)
+
+// Script is the statements of one merge, in the order in which they run.
+type Script struct {
+	// Settings prepare the session, and Views the source.
+	Settings, Views []string
+	// CheckKeys gives one row; see Keys.
+	CheckKeys string
+	// Count gives a row for each clause; see Counts. It is empty if the merge needs no counts beforehand.
+	Count string
+	// Merge is empty if no clause can change a row.
+	Merge string
+}
+
+// Statements lists them all.
+func (s *Script) Statements() []string {
+	all := slices.Concat(s.Settings, s.Views, []string{s.CheckKeys, s.Count, s.Merge})
+	return slices.DeleteFunc(all, func(sql string) bool { return sql == "" })
+}
+
+// Translation is a merge on its way to Spark.
+type Translation struct {
+	*planner.Merge
+	// id marks the commit, and names the staged files.
+	id string
+	// root is the table's location, as Spark names it.
+	root string
+	// read are the columns that the source has to supply, and steps the derived ones that are used.
+	read  []int
+	steps []planner.Derived
+	// aliases name the columns of the source, and row its row number, so that no two differ only in case.
+	aliases []string
+	row     string
+	// err is the first expression that could not be translated.
+	err error
+}
+
+// Translate refuses what Spark cannot do in the same way.
+func Translate(m *planner.Merge, id string) (*Translation, error) {
+	switch {
+	case m.Request.UseIndex == plan.UseIndexAlways:
+		return nil, errs.Usage.Errorf("--use-index always needs the local engine, as Spark does not read key indexes")
+	case len(m.AddedColumns) > 0:
+		return nil, errs.Usage.Errorf("--new-columns add would add %s, which needs the local engine; merge one row there first",
+			names.List(m.AddedColumns))
+	}
+	root, err := locate(m.Table.Store.Location())
+	t := &Translation{Merge: m, id: id, root: root}
+	used := slices.Concat(m.SourceKey, m.Rank)
+	for _, c := range slices.Concat(m.Matched, m.NotMatched) {
+		used = slices.Concat(used, c.Reads(expr.Source), c.If.Columns(expr.Source))
+	}
+	t.read = planner.Union(used)
+	for _, step := range slices.Backward(m.Source.Derived) {
+		if i, needed := slices.BinarySearch(t.read, step.Column); needed {
+			t.read = planner.Union(slices.Delete(t.read, i, i+1), step.Value.Columns(expr.Source))
+			t.steps = slices.Insert(t.steps, 0, step)
+		}
+	}
+	for _, field := range m.Source.Schema.Fields() {
+		t.aliases = append(t.aliases, unused(field.Name, t.aliases))
+	}
+	t.row = unused("_row", slices.Concat(t.aliases, names.Of(m.Columns.Fields())))
+	return t, err
+}
+
+func unused(name string, taken []string) string {
+	// Spark's file sources have a hidden column _metadata.
+	for name == "" || strings.EqualFold(name, "_metadata") || slices.ContainsFunc(taken, func(other string) bool { return strings.EqualFold(other, name) }) {
+		name += "_"
+	}
+	return name
+}
+
+// locate returns a path or an s3:// URL as Hadoop names it.
+func locate(location string) (string, error) {
+	if blob.IsRemote(location) {
+		_, rest, _ := strings.Cut(location, "://")
+		return "s3a://" + strings.TrimSuffix(rest, "/"), nil
+	}
+	path, err := filepath.Abs(location)
+	return "file:/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), err
+}
+
+// Script returns the statements that merge an input.
+func (t *Translation) Script(in Input) (*Script, error) {
+	s := &Script{
+		Settings: t.settings(), Views: slices.Concat(in.views, t.sourceViews()),
+		CheckKeys: t.checkKeys(), Count: t.count(), Merge: t.merge(),
+	}
+	return s, t.err
+}
+
+func (t *Translation) settings() []string {
+	codec := t.Table.Settings.Compression
+	settings := []string{
+		"spark.sql.variable.substitute = false",
+		"spark.sql.parser.escapedStringLiterals = false",
+		"spark.sql.caseSensitive = false",
+		"spark.sql.ansi.enabled = true",
+		"spark.sql.session.timeZone = UTC",
+		"spark.sql.timestampType = TIMESTAMP_LTZ",
+		"spark.sql.decimalOperations.allowPrecisionLoss = false",
+		"spark.sql.parquet.outputTimestampType = TIMESTAMP_MICROS",
+		"spark.sql.parquet.compression.codec = " + cmp.Or(map[string]string{"lz4": "lz4_raw"}[codec], codec),
+		"spark.databricks.delta.schema.autoMerge.enabled = false",
+		"spark.databricks.delta.merge.deletionVectors.persistent = " + strconv.FormatBool(t.DeletionVectors),
+		"spark.databricks.delta.commitInfo.userMetadata = " + t.mark(),
+	}
+	if txn := t.Request.Txn; txn != nil {
+		settings = append(settings, "spark.databricks.delta.write.txnAppId = "+sqltext.Name(txn.App),
+			fmt.Sprint("spark.databricks.delta.write.txnVersion = ", txn.Version))
+	}
+	for i := range settings {
+		settings[i] = "SET " + settings[i]
+	}
+	return settings
+}
+
+func (t *Translation) mark() string { return "mergeinsert-" + t.id }
+
+func (t *Translation) table() string { return "delta." + sqltext.Name(t.root) }
+
+func (t *Translation) column(side expr.Side, index int) string {
+	if side == expr.Source {
+		return "source." + sqltext.Name(t.aliases[index])
+	}
+	return "target." + sqltext.Name(t.Columns.Field(index).Name)
+}
+
+func (t *Translation) sourceColumns(columns []int) []string {
+	list := make([]string, len(columns))
+	for i, column := range columns {
+		list[i] = t.column(expr.Source, column)
+	}
+	return list
+}
+
+func (t *Translation) rowNumber() string { return "source." + sqltext.Name(t.row) }
+
+// sql translates an expression; a nil one is true.
+func (t *Translation) sql(e *expr.Expr) string {
+	if e == nil {
+		return "true"
+	}
+	sql, err := e.SparkSQL(t.column)
+	t.err = cmp.Or(t.err, err)
+	return sql
+}
+
+func commas(list []string) string { return strings.Join(list, ", ") }
