@@ -20,6 +20,18 @@ import (
 	"mergeinsert/pkg/storage"
 )
 
+// misreadings has the listed values that the tables themselves contradict, each beside the right one.
+var misreadings = map[string][]string{
+	// The log says "2021-09-08 11:11:11". The protocol leaves such a time to its writer's zone, which no table records,
+	// and the list was made seven hours west of UTC. We take UTC, as delta-rs does.
+	"data-reader-partition-values.tar.gz": {"2021-09-08T18:11:11Z", "2021-09-08T11:11:11Z"},
+	// The INT96 values and the log's statistics both say 9999. The list went through nanoseconds, which end in 2262.
+	"table_with_edge_timestamps.tar.gz": {
+		"1816-03-29T05:56:08.066278Z", "9999-12-31T00:00:00Z",
+		"1816-03-28T05:56:08.066278Z", "9999-12-30T00:00:00Z",
+	},
+}
+
 // listedRows reads plain Parquet files in the columns of a table.
 func listedRows(t *testing.T, files *blobtest.Memory, columns *arrow.Schema) (rows []string) {
 	for _, name := range files.Names() {
@@ -55,6 +67,9 @@ func TestTablesOfOtherWritersScanVerifyAndCompact(t *testing.T) {
 			reader := tt.Must(d.Scan(t.Context(), storage.ScanOptions{}))
 			reader.Release()
 			want := listedRows(t, blobtest.Unpack(t, archive, "expected"), reader.Schema())
+			for i, row := range want {
+				want[i] = strings.NewReplacer(misreadings[filepath.Base(archive)]...).Replace(row)
+			}
 			d.Check(want...)
 			if count := tt.Must(d.Count(t.Context(), storage.ScanOptions{})); count != int64(len(want)) {
 				t.Errorf("the count is %d, want %d", count, len(want))
