@@ -207,16 +207,20 @@ func (s suite) puts() {
 }
 
 func (s suite) raceToCreateOneName() {
-	const writers, size = 8, 20_000
-	for round := range 10 {
-		name, results := fmt.Sprint("race", round, "/commit"), make([]error, writers)
-		var group sync.WaitGroup
+	const names, writers, size = 10, 8, 20_000
+	// The races run side by side, since some servers make each loser wait for a second.
+	var outcomes [names][writers]error
+	var group sync.WaitGroup
+	for race := range names {
 		for writer := range writers {
 			group.Go(func() {
-				results[writer] = s.store.PutIfAbsent(s.ctx, name, bytes.NewReader(Bytes(byte(writer), size)))
+				outcomes[race][writer] = s.store.PutIfAbsent(s.ctx, fmt.Sprint("race", race, "/commit"), bytes.NewReader(Bytes(byte(writer), size)))
 			})
 		}
-		group.Wait()
+	}
+	group.Wait()
+	for race := range names {
+		name, results := fmt.Sprint("race", race, "/commit"), outcomes[race][:]
 		winner := slices.Index(results, nil)
 		for writer, err := range results {
 			if writer != winner {
