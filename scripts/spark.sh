@@ -4,7 +4,6 @@
 # --short runs a selection. Other arguments go to pytest.
 source "$(dirname "$0")/lib.sh"
 
-spark_version=4.1.4 delta_version=4.4.1
 selection=() options=()
 if [ "${1:-}" = --short ]; then
   shift
@@ -13,10 +12,12 @@ if [ "${1:-}" = --short ]; then
   options=(--conf spark.sql.codegen.wholeStage=false --conf spark.sql.codegen.factoryMode=NO_CODEGEN)
 fi
 
-mvn --batch-mode --quiet --file scripts/spark/pom.xml -Dspark="${spark_version%.*}" -Ddelta="$delta_version" \
+pinned() { sed -n "s/^$1[^=]*==\([0-9.]*\).*/\1/p" scripts/spark/requirements.txt; }
+spark_version=$(pinned pyspark)
+mvn --batch-mode --quiet --file scripts/spark/pom.xml -Dspark="${spark_version%.*}" -Ddelta="$(pinned delta-spark)" \
   -DoutputDirectory="$scratch/jars" dependency:copy &
 maven=$!
-use_python "pyspark[connect]==$spark_version" "delta-spark==$delta_version"
+use_python -r scripts/spark/requirements.txt
 wait "$maven"
 
 port=$(python -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])')

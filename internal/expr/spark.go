@@ -9,7 +9,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"mergeinsert/internal/cast"
-	"mergeinsert/internal/names"
 	"mergeinsert/internal/spark/sqltext"
 	"mergeinsert/internal/syntax"
 	"mergeinsert/internal/value"
@@ -84,25 +83,37 @@ func (t *translator) form(n *node, args []string) string {
 	case opStruct:
 		return sparkStruct(n.typ.(*arrow.StructType), args[:len(args)-1], args[len(args)-1])
 	case opCast:
-		return sparkCast(args[0], n.args[0].typ, n.typ)
+		return sparkCast(args[0], n.args[0].typ, n.typ, n.text)
 	case opAssign:
 		return t.lossless(n, args[0], n.args[0].typ, n.typ)
 	case "=", "!=", "<", "<=", ">", ">=", opSame:
 		return t.comparison(n, args[0], args[1])
 	case "+", "-", "*", "/", "%":
-		return retyped("("+args[0]+" "+n.op+" "+args[1]+")", n, n.typ.ID() == arrow.FLOAT32)
+		return sparkArithmetic(n, args[0], args[1])
+	case "date_trunc":
+		slices.Reverse(args)
+	case "rlike":
+		args[1] = sqltext.Regexp(n.args[1].value.(string))
 	}
 	call := n.op + "(" + strings.Join(args, ", ") + ")"
-	return retyped(call, n, slices.Contains([]string{"date_trunc", "datediff", "round", "floor", "ceil"}, n.op))
+	if slices.Contains([]string{"date_trunc", "datediff", "round", "floor", "ceil"}, n.op) { // Spark gives another type
+		return sqltext.Cast(call, n.typ)
+	}
+	return call
 }
 
-// retyped casts a result to which Spark may give another type.
-func retyped(sql string, n *node, differs bool) string {
-	if differs {
-		return sqltext.Cast(sql, n.typ)
+// sparkArithmetic fails where a float overflows, which Spark lets become infinite.
+func sparkArithmetic(n *node, a, b string) string {
+	if !isFloat(n.typ) {
+		return "(" + a + " " + n.op + " " + b + ")"
 	}
-	return sql
+	result := sqltext.Cast("a "+n.op+" b", n.typ)
+	problem := sqltext.Text(syntax.Shorten(n.text) + " " + overflow(n.typ))
+	checked := fmt.Sprintf("IF(%s AND NOT %s AND NOT %s, %s, %s)", infinite(result), infinite("a"), infinite("b"), sqltext.Raise(problem), result)
+	return "zip_with(array(" + a + "), array(" + b + "), (a, b) -> " + checked + ")[0]"
 }
+
+func infinite(sql string) string { return "abs(" + sql + ") = double('inf')" }
 
 func sparkIn(subject string, t arrow.DataType, members []value.Value) string {
 	if len(members) == 0 {
@@ -123,57 +134,6 @@ func sparkStruct(t *arrow.StructType, fields []string, isNull string) string {
 		pairs[i] = sqltext.Text(t.Field(i).Name) + ", " + field
 	}
 	return "IF(" + isNull + ", NULL, named_struct(" + strings.Join(pairs, ", ") + "))"
-}
-
-func sparkCast(sql string, from, to arrow.DataType) string {
-	if from.ID() == arrow.FLOAT32 && isDecimal(to) { // as the decimal that it prints as
-		sql = sqltext.Cast(sql, textType)
-	}
-	return sqltext.Cast(sql, to)
-}
-
-// lossless casts, and fails where casting back does not give the same value.
-func (t *translator) lossless(n *node, sql string, from, to arrow.DataType) string {
-	converted := sparkCast(sql, from, to)
-	same := sparkCast(converted, to, from) + " <=> " + sql
-	switch wider, _ := common(from, to); {
-	case arrow.TypeEqual(from, to):
-		return sql
-	case isUnknown(from):
-		return sqltext.Value(to, nil)
-	case classOf(from) == nestedClass:
-		return t.losslessNested(n, sql, from, to)
-	case isText(from) && isDecimal(to):
-		same = sqltext.Cast(converted, doubleType) + " <=> " + sqltext.Cast(sql, doubleType)
-	case isText(from) && classOf(to) == nestedClass, isText(to) && (isFloat(from) || from.ID() == arrow.TIMESTAMP),
-		from.ID() == arrow.BINARY, to.ID() == arrow.BINARY:
-		return t.refuse(n, "convert %s to %s", cast.TypeName(from), cast.TypeName(to))
-	case isText(from), isText(to), arrow.TypeEqual(wider, to) && classOf(from) == classOf(to) && !isDecimal(to):
-		return converted
-	}
-	problem := sqltext.Text(fmt.Sprintf(" does not fit %s (in: %s)", cast.TypeName(to), syntax.Shorten(n.text)))
-	return "IF(" + same + ", " + converted + ", " + sqltext.Raise("concat('the value ', "+sql+", "+problem+")") + ")"
-}
-
-func (t *translator) losslessNested(n *node, sql string, from, to arrow.DataType) string {
-	// An inner lambda may hide the variable of an outer one, which it never needs.
-	switch from := from.(type) {
-	case *arrow.MapType:
-		to := to.(*arrow.MapType)
-		sql = "transform_keys(" + sql + ", (k, v) -> " + t.lossless(n, "k", from.KeyType(), to.KeyType()) + ")"
-		return "transform_values(" + sql + ", (k, v) -> " + t.lossless(n, "v", from.ItemType(), to.ItemType()) + ")"
-	case *arrow.ListType:
-		return "transform(" + sql + ", v -> " + t.lossless(n, "v", from.Elem(), to.(*arrow.ListType).Elem()) + ")"
-	}
-	have, wanted := from.(*arrow.StructType).Fields(), to.(*arrow.StructType)
-	fields := make([]string, wanted.NumFields())
-	for i, field := range wanted.Fields() {
-		fields[i] = sqltext.Value(field.Type, nil)
-		if at := names.Find(names.Of(have), field.Name); at >= 0 {
-			fields[i] = t.lossless(n, sql+"."+sqltext.Name(have[at].Name), have[at].Type, field.Type)
-		}
-	}
-	return sparkStruct(wanted, fields, sql+" IS NULL")
 }
 
 // comparison makes up for Spark's rounding both sides to one type.

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"mergeinsert/internal/expr"
 	"mergeinsert/internal/planner"
 	"mergeinsert/internal/spark/connect"
@@ -38,7 +40,26 @@ func (t *Translation) merge() string {
 	if len(clauses) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("MERGE INTO %s AS target\nUSING source_kept AS source\nON %s\n%s", t.table(), on, strings.Join(clauses, "\n"))
+	verb, source := "MERGE", "source_kept"
+	if len(t.AddedColumns) > 0 {
+		verb, source, clauses = t.evolution(clauses)
+	}
+	return fmt.Sprintf("%s INTO %s AS target\nUSING %s AS source\nON %s\n%s", verb, t.table(), source, on, strings.Join(clauses, "\n"))
+}
+
+// evolution has the MERGE add columns and fields in its own commit. Delta takes the type of each column that a clause
+// sets from the source column of that name, so the source gets those names only here, as nulls of the new types, and
+// a clause that never applies sets them all.
+func (t *Translation) evolution(clauses []string) (verb, source string, all []string) {
+	var nulls, sets []string
+	for i, field := range t.Columns.Fields() {
+		if i >= t.stored.NumFields() || !arrow.TypeEqual(field.Type, t.stored.Field(i).Type) {
+			name := sqltext.Name(field.Name)
+			nulls, sets = append(nulls, sqltext.Value(field.Type, nil)+" AS "+name), append(sets, name+" = source."+name)
+		}
+	}
+	return "MERGE WITH SCHEMA EVOLUTION", "(SELECT *, " + commas(nulls) + " FROM source_kept)",
+		slices.Insert(clauses, 0, "WHEN MATCHED AND false THEN UPDATE SET "+commas(sets))
 }
 
 // when translates a list of clauses. MERGE has no ignore, so the clauses after one leave its rows out.

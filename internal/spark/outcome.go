@@ -49,7 +49,7 @@ func (t *Translation) Commit(ctx context.Context, session *connect.Session, s *S
 	switch {
 	case commit != nil, err == nil && runErr == nil:
 		return commit, nil
-	case err == nil && (ended || ctx.Err() != nil):
+	case err == nil && (ended || errors.Is(runErr, connect.ErrStopped)):
 		return nil, classify(runErr)
 	case runErr != nil:
 		err = classify(runErr)

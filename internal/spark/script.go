@@ -12,11 +12,14 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/expr"
 	"mergeinsert/internal/names"
 	"mergeinsert/internal/planner"
 	"mergeinsert/internal/spark/sqltext"
+	"mergeinsert/internal/table"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/plan"
 )
@@ -46,6 +49,8 @@ type Translation struct {
 	id string
 	// root is the table's location, as Spark names it.
 	root string
+	// stored is the table's columns before the merge adds any.
+	stored *arrow.Schema
 	// read are the columns that the source has to supply, and steps the derived ones that are used.
 	read  []int
 	steps []planner.Derived
@@ -56,17 +61,16 @@ type Translation struct {
 	err error
 }
 
-// Translate refuses what Spark cannot do in the same way.
-func Translate(m *planner.Merge, id string) (*Translation, error) {
+// Translate refuses what Spark cannot do in the same way. current is the table as it was read, or nil.
+func Translate(m *planner.Merge, current *table.Table, id string) (*Translation, error) {
 	switch {
 	case m.Request.UseIndex == plan.UseIndexAlways:
 		return nil, errs.Usage.Errorf("--use-index always needs the local engine, as Spark does not read key indexes")
-	case len(m.AddedColumns) > 0:
-		return nil, errs.Usage.Errorf("--new-columns add would add %s, which needs the local engine; merge one row there first",
-			names.List(m.AddedColumns))
+	case m.Request.Txn != nil && strings.Contains(m.Request.Txn.App, "${"):
+		return nil, errs.Usage.Errorf("--txn cannot have ${ in its name with --engine spark, which would put a variable's value there")
 	}
 	root, err := locate(m.Table.Store.Location())
-	t := &Translation{Merge: m, id: id, root: root}
+	t := &Translation{Merge: m, id: id, root: root, stored: cmp.Or(current, m.Table).Schema.Arrow()}
 	used := slices.Concat(m.SourceKey, m.Rank)
 	for _, c := range slices.Concat(m.Matched, m.NotMatched) {
 		used = slices.Concat(used, c.Reads(expr.Source), c.If.Columns(expr.Source))
@@ -78,8 +82,12 @@ func Translate(m *planner.Merge, id string) (*Translation, error) {
 			t.steps = slices.Insert(t.steps, 0, step)
 		}
 	}
+	var reserved []string
+	if len(m.AddedColumns) > 0 { // see evolution
+		reserved = names.Of(m.Columns.Fields())
+	}
 	for _, field := range m.Source.Schema.Fields() {
-		t.aliases = append(t.aliases, unused(field.Name, t.aliases))
+		t.aliases = append(t.aliases, unused(field.Name, slices.Concat(t.aliases, reserved)))
 	}
 	t.row = unused("_row", slices.Concat(t.aliases, names.Of(m.Columns.Fields())))
 	return t, err
@@ -123,6 +131,8 @@ func (t *Translation) settings() []string {
 		"spark.sql.timestampType = TIMESTAMP_LTZ",
 		"spark.sql.decimalOperations.allowPrecisionLoss = false",
 		"spark.sql.parquet.outputTimestampType = TIMESTAMP_MICROS",
+		"spark.sql.parquet.datetimeRebaseModeInRead = CORRECTED",
+		"spark.sql.parquet.datetimeRebaseModeInWrite = CORRECTED",
 		"spark.sql.parquet.compression.codec = " + cmp.Or(map[string]string{"lz4": "lz4_raw"}[codec], codec),
 		"spark.databricks.delta.schema.autoMerge.enabled = false",
 		"spark.databricks.delta.merge.deletionVectors.persistent = " + strconv.FormatBool(t.DeletionVectors),
@@ -146,7 +156,11 @@ func (t *Translation) column(side expr.Side, index int) string {
 	if side == expr.Source {
 		return "source." + sqltext.Name(t.aliases[index])
 	}
-	return "target." + sqltext.Name(t.Columns.Field(index).Name)
+	field := t.Columns.Field(index)
+	if index >= t.stored.NumFields() {
+		return sqltext.Value(field.Type, nil)
+	}
+	return expr.SparkExtend("target."+sqltext.Name(field.Name), t.stored.Field(index).Type, field.Type)
 }
 
 func (t *Translation) sourceColumns(columns []int) []string {

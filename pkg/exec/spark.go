@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,7 +34,12 @@ func (j *job) mergeOnSpark(ctx context.Context) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	created := false // perhaps by an attempt that then lost a race
 	return j.mergeWithRetries(ctx, func(a *attempt, ctx context.Context) error {
+		defer func() {
+			created = created || a.result.Created
+			a.result.Created = created
+		}()
 		if a.result.TxnSkipped {
 			return nil
 		}
@@ -73,7 +79,7 @@ func (j *job) explainOnSpark(ctx context.Context) (*plan.Plan, error) {
 
 func (a *attempt) translate(ctx context.Context, id string) (s *sparkAttempt, err error) {
 	s = &sparkAttempt{attempt: a}
-	if s.translation, err = spark.Translate(a.merge, id); err != nil {
+	if s.translation, err = spark.Translate(a.merge, a.current, id); err != nil {
 		return nil, err
 	}
 	if s.input, err = s.translation.Input(ctx); err != nil {
@@ -185,10 +191,12 @@ func (s *sparkAttempt) commitOnSpark(ctx context.Context) error {
 	if err != nil && r.Created && !errors.Is(err, deltalog.ErrConflict) {
 		return fmt.Errorf("%w; the new dataset is left empty", err)
 	}
-	if err != nil || commit == nil {
-		// With --txn, Spark commits even if nothing changes, unless a rival has recorded it first.
-		r.TxnSkipped = s.request.Txn != nil
+	if err != nil {
 		return err
+	}
+	if commit == nil { // a rival has made these changes since they were counted, or has recorded --txn
+		return cmp.Or(s.translation.CheckLatest(ctx, r.Version), errs.UnknownOutcome.Errorf(
+			"Spark finished the merge, but %s has no new version; the cluster must see the same files there as this machine", s.store.Location()))
 	}
 	r.Version, r.Committed = commit.Version, true
 	r.Inserted, r.Updated, r.Deleted = commit.Inserted, commit.Updated, commit.Deleted

@@ -17,6 +17,7 @@ type Address struct {
 	Host   string
 	useTLS bool
 	user   string
+	token  string
 	header http.Header
 }
 
@@ -39,7 +40,19 @@ func ParseAddress(text string) (Address, error) {
 			return Address{}, errs.Usage.Errorf("--spark-remote takes parameters as ;name=value, and use_ssl as true or false")
 		}
 	}
+	if a.token != "" { // it never leaves the machine in the clear
+		a.useTLS = a.useTLS || parsed.Hostname() != "localhost" && !net.ParseIP(parsed.Hostname()).IsLoopback()
+		a.header.Set("Authorization", "Bearer "+a.token)
+	}
 	return a, nil
+}
+
+// redact takes the token out of what a server said.
+func (a *Address) redact(text string) string {
+	if a.token == "" {
+		return text
+	}
+	return strings.ReplaceAll(text, a.token, "(token)")
 }
 
 func (a *Address) set(parameter string) bool {
@@ -51,12 +64,10 @@ func (a *Address) set(parameter string) bool {
 	}
 	switch name {
 	case "use_ssl":
-		wanted, err := strconv.ParseBool(value)
-		a.useTLS = a.useTLS || wanted
+		a.useTLS, err = strconv.ParseBool(value)
 		return err == nil
-	case "token": // never sent in the clear
-		a.useTLS = true
-		a.header.Set("Authorization", "Bearer "+value)
+	case "token":
+		a.token = value
 	case "user_id":
 		a.user = value
 	default:

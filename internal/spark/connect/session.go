@@ -4,17 +4,15 @@ package connect
 
 import (
 	"bytes"
-	"cmp"
 	"context"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -23,11 +21,15 @@ import (
 )
 
 const (
-	dialTimeout    = 10 * time.Second
 	cleanupTimeout = 5 * time.Second
+	// stopTimeout is how long an interrupted statement may take to end.
+	stopTimeout = 15 * time.Second
 	// A gRPC server hangs up on a client that pings it more often than every five minutes.
 	pingAfter = 6 * time.Minute
 )
+
+// ErrStopped comes with the error of a cancelled context, if the statement is known to have ended.
+var ErrStopped = errors.New("the job on Spark was stopped")
 
 // Session is a Spark session of our own, so that its settings and views touch nobody else.
 type Session struct {
@@ -35,7 +37,7 @@ type Session struct {
 	id        string
 	transport *http.Transport
 	// reached is set once the server has answered.
-	reached bool
+	reached atomic.Bool
 }
 
 // Open returns a session, which starts with its first statement. It belongs to one goroutine.
@@ -44,7 +46,7 @@ func Open(address Address) *Session {
 	protocols.SetHTTP2(true)
 	protocols.SetUnencryptedHTTP2(true)
 	return &Session{address: address, id: uuid.NewString(), transport: &http.Transport{
-		Protocols: &protocols, DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext, TLSHandshakeTimeout: dialTimeout,
+		Protocols: &protocols, DialContext: dial,
 		DisableCompression: true, HTTP2: &http.HTTP2Config{SendPingTimeout: pingAfter, PingTimeout: time.Minute},
 	}}
 }
@@ -57,7 +59,7 @@ func (s *Session) Close(ctx context.Context) {
 
 // Run runs a command.
 func (s *Session) Run(ctx context.Context, sql string) error {
-	return s.execute(ctx, field(planCommand, field(commandSQL, field(sqlCommandText, sql))), func([]byte) error { return nil })
+	return s.execute(ctx, field(planCommand, field(commandSQL, field(sqlCommandText, sql))), ignore)
 }
 
 // Query returns the few rows of a query whose columns are so many bigints. A null is -1.
@@ -99,30 +101,57 @@ func readRows(data []byte, columns int) (rows [][]int64, err error) {
 }
 
 func (s *Session) execute(ctx context.Context, plan []byte, each func(response []byte) error) error {
-	err := s.call(ctx, "ExecutePlan", slices.Concat(field(executePlan, plan), field(executeClientType, "mergeinsert")), each)
-	if failure, ok := errors.AsType[*Failure](err); ok {
+	if ctx.Err() != nil {
+		return fmt.Errorf("%w: %w", ctx.Err(), ErrStopped)
+	}
+	// The call outlives ctx, since only its answer tells that an interrupted statement can no longer commit.
+	running, hangUp := context.WithCancel(context.WithoutCancel(ctx))
+	defer hangUp()
+	defer context.AfterFunc(ctx, func() {
+		s.interruptUntilEnd(running)
+		hangUp()
+	})()
+	err := s.call(running, "ExecutePlan", slices.Concat(field(executePlan, plan), field(executeClientType, "mergeinsert")), each)
+	failure, ended := errors.AsType[*Failure](err)
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil && ended:
+		return fmt.Errorf("%w: %w", ctx.Err(), ErrStopped)
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case ended:
 		s.addCauses(ctx, failure)
 		return failure
-	}
-	if err == nil {
-		return nil
-	}
-	s.tell(ctx, "Interrupt", enumField(interruptType, interruptAll))
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
-	if !s.reached {
+	case !s.reached.Load():
 		return fmt.Errorf("cannot reach a Spark Connect server at %s: %w; check --spark-remote", s.address.Host, err)
 	}
+	s.tell(ctx, "Interrupt", enumField(interruptType, interruptAll))
 	return fmt.Errorf("the connection to Spark at %s failed: %w", s.address.Host, err)
 }
 
+// interruptUntilEnd asks again and again, as a request may overtake the statement that it is meant for.
+func (s *Session) interruptUntilEnd(running context.Context) {
+	const pause = 250 * time.Millisecond
+	running, cancel := context.WithTimeout(running, stopTimeout)
+	defer cancel()
+	for s.reached.Load() && running.Err() == nil {
+		_ = s.call(running, "Interrupt", enumField(interruptType, interruptAll), ignore) // the statement's own answer counts
+		select {
+		case <-running.Done():
+		case <-time.After(pause):
+		}
+	}
+}
+
+func ignore([]byte) error { return nil }
+
 // tell makes a call whose failure would change nothing for us, even after ctx is cancelled.
 func (s *Session) tell(ctx context.Context, method string, request []byte) {
-	if s.reached {
+	if s.reached.Load() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
 		defer cancel()
-		_ = s.call(ctx, method, request, func([]byte) error { return nil })
+		_ = s.call(ctx, method, request, ignore)
 	}
 }
 
@@ -147,11 +176,11 @@ func (s *Session) call(ctx context.Context, method string, fields []byte, each f
 	if response.StatusCode != http.StatusOK || !strings.HasPrefix(response.Header.Get("Content-Type"), "application/grpc") {
 		return fmt.Errorf("%w: HTTP status %d", errMalformed, response.StatusCode)
 	}
-	s.reached = true
+	s.reached.Store(true)
 	for {
 		message, err := readFrame(response.Body)
 		if errors.Is(err, io.EOF) {
-			return statusOf(response)
+			return s.statusOf(response)
 		}
 		if err == nil {
 			err = each(message)
@@ -160,48 +189,4 @@ func (s *Session) call(ctx context.Context, method string, fields []byte, each f
 			return err
 		}
 	}
-}
-
-// Failure is an error that Spark itself reported, so the statement has ended.
-type Failure struct {
-	// Messages are those of the error and of its causes, outermost first.
-	Messages []string
-	id       string
-}
-
-func (f *Failure) Error() string { return f.Messages[0] }
-
-func statusOf(response *http.Response) error {
-	const ok, unknown, internal = "0", "2", "13"
-	get := func(name string) string { return cmp.Or(response.Trailer.Get(name), response.Header.Get(name)) }
-	code, message := get("Grpc-Status"), get("Grpc-Message")
-	if unescaped, err := url.PathUnescape(message); err == nil {
-		message = unescaped
-	}
-	details, _ := base64.RawStdEncoding.DecodeString(strings.TrimRight(get("Grpc-Status-Details-Bin"), "="))
-	switch {
-	case code == ok:
-		return nil
-	case len(details) == 0 || code != internal && code != unknown: // it may come from a proxy, while Spark runs on
-		return fmt.Errorf("gRPC status %s: %.300q", cmp.Or(code, "missing"), message)
-	}
-	failure := &Failure{Messages: []string{message}}
-	for _, entry := range find(details, statusDetails, anyValue, infoMetadata) {
-		if string(slices.Concat(find(entry, entryKey)...)) == "errorId" {
-			failure.id = string(slices.Concat(find(entry, entryValue)...))
-		}
-	}
-	return failure
-}
-
-// addCauses asks for what lies behind an error such as "Task failed while writing rows".
-func (s *Session) addCauses(ctx context.Context, failure *Failure) {
-	ctx, cancel := context.WithTimeout(ctx, cleanupTimeout)
-	defer cancel()
-	_ = s.call(ctx, "FetchErrorDetails", field(detailsErrorID, failure.id), func(response []byte) error { // the error stands without
-		for _, message := range find(response, detailsErrors, errorMessage) {
-			failure.Messages = append(failure.Messages, string(message))
-		}
-		return nil
-	})
 }
