@@ -64,3 +64,7 @@ def both(table: Path, *args: object, stdin: bytes | None = None) -> Any:
         assert sorted_rows(theirs.select([name])) == sorted_rows(ours.select([name]))
     assert sorted_rows(theirs) == sorted_rows(ours)
     return got["inserted"], got["updated"], got["deleted"]
+
+
+def select(spark: Any, table: Path, where: str = "true") -> pa.Table:
+    return spark.read.format("delta").load(str(table)).where(where).toArrow()

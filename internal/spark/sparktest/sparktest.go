@@ -1,0 +1,114 @@
+// Package sparktest is a Spark Connect server on loopback, whose answers a test decides.
+package sparktest
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/binary"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"path"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
+	"google.golang.org/protobuf/encoding/protowire"
+)
+
+// Call is a request, and the means to answer it. One that gets no answer succeeds.
+type Call struct {
+	http.ResponseWriter
+	Request *http.Request
+	// Method is such as ExecutePlan, which alone has SQL.
+	Method, SQL string
+}
+
+// Server records its calls.
+type Server struct {
+	// URL is sc://HOST:PORT.
+	URL   string
+	mu    sync.Mutex
+	calls []Call
+}
+
+// Start serves until the test ends. Calls may be answered concurrently.
+func Start(t testing.TB, answer func(Call)) *Server {
+	s := &Server{}
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		call := Call{ResponseWriter: w, Request: r, Method: path.Base(r.URL.Path)}
+		if body, err := io.ReadAll(r.Body); err == nil && call.Method == "ExecutePlan" {
+			call.SQL = string(get(body[5:], 3, 2, 5, 1)) + string(get(body[5:], 3, 1, 10, 1)) // a command, or a query
+		}
+		s.mu.Lock()
+		s.calls = append(s.calls, call)
+		s.mu.Unlock()
+		w.Header().Set("Content-Type", "application/grpc")
+		call.Status("0", "")
+		answer(call)
+	}))
+	server.Config.Protocols = new(http.Protocols)
+	server.Config.Protocols.SetUnencryptedHTTP2(true)
+	server.Start()
+	t.Cleanup(server.Close)
+	s.URL = "sc://" + server.Listener.Addr().String()
+	return s
+}
+
+// Calls returns those so far.
+func (s *Server) Calls() []Call {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.calls)
+}
+
+// Status ends the call as a proxy might.
+func (c Call) Status(code, message string) {
+	c.Header().Set(http.TrailerPrefix+"Grpc-Status", code)
+	c.Header().Set(http.TrailerPrefix+"Grpc-Message", url.PathEscape(message))
+}
+
+// Fail ends the call with an error of Spark's.
+func (c Call) Fail(message string) {
+	c.Status("13", message)
+	details := wrap(slices.Concat(wrap([]byte("errorId"), 1), wrap([]byte("7"), 2)), 3, 2, 3)
+	c.Header().Set(http.TrailerPrefix+"Grpc-Status-Details-Bin", base64.RawStdEncoding.EncodeToString(details))
+}
+
+// Cause answers FetchErrorDetails.
+func (c Call) Cause(message string) { c.send(wrap([]byte(message), 4, 2)) }
+
+// Rows answers a query.
+func (c Call) Rows(rows arrow.RecordBatch) {
+	var stream bytes.Buffer
+	if err := ipc.NewWriter(&stream, ipc.WithSchema(rows.Schema())).Write(rows); err != nil {
+		c.Fail(err.Error())
+	}
+	c.send(wrap(stream.Bytes(), 2, 2))
+}
+
+func (c Call) send(message []byte) {
+	_, _ = c.Write(append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(message))), message...)) // the client reports it
+}
+
+// wrap puts content at a path of protobuf field numbers, and get takes it out.
+func wrap(content []byte, path ...protowire.Number) []byte {
+	for _, number := range slices.Backward(path) {
+		content = protowire.AppendBytes(protowire.AppendTag(nil, number, protowire.BytesType), content)
+	}
+	return content
+}
+
+func get(message []byte, path ...protowire.Number) []byte {
+	for len(path) > 0 && len(message) > 0 {
+		number, _, tag := protowire.ConsumeTag(message)
+		content, length := protowire.ConsumeBytes(message[tag:])
+		if message = message[tag+length:]; number == path[0] {
+			message, path = content, path[1:]
+		}
+	}
+	return message
+}

@@ -1,0 +1,64 @@
+"""Interrupts and rival writers, while Spark is at work."""
+
+import json
+import os
+import signal
+import subprocess
+import time
+
+import pyarrow as pa
+import pytest
+from engines import on_spark, save, versions
+
+from support import merge, read_ours
+
+
+def start(*args):
+    command = [os.environ["MERGEINSERT"], "merge", *map(str, args), "--json", *on_spark()]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+
+
+def wait_for(condition, process):
+    while not condition():
+        assert process.poll() is None, process.communicate()
+        time.sleep(0.05)
+
+
+def active_jobs(spark):
+    """Counts the server's threads that run a task, apart from the one that counts."""
+    threads = spark.sql("select reflect('java.lang.Thread', 'getAllStackTraces') from range(0, 1, 1, 1)").first()[0]
+    return threads.count("Executor task launch worker for task") - 1
+
+
+@pytest.mark.short
+def test_interrupt_stops_the_job(spark, tmp_path):
+    table, ids = tmp_path / "t", list(range(20_000))
+    merge(table, pa.table({"id": ids, "v": ["x"] * len(ids)}), "--on", "id")
+    slow = "target.v"
+    for _ in range(3):
+        slow = f"replace({slow}, 'x', '{'x' * 150}')"
+    job = start(table, save(tmp_path / "source", "id,v\n" + "".join(f"{key},y\n" for key in ids)),
+                "--when-matched", f"update set v = length({slow})")  # fmt: skip
+    since = time.monotonic()
+
+    def stuck():
+        nonlocal since
+        since = since if active_jobs(spark) else time.monotonic()
+        return time.monotonic() - since > 3
+
+    wait_for(stuck, job)
+    job.send_signal(signal.SIGINT)
+    assert json.loads(job.communicate(timeout=60)[0])["error"]["kind"] == "interrupted"
+    assert job.returncode == 130
+    assert any(active_jobs(spark) == 0 or time.sleep(0.2) for _ in range(100))
+    assert versions(table) == 1 and not list(table.glob("_spark/**/*.parquet"))
+
+
+def test_merges_that_race_each_count_once(tmp_path):
+    table, source = tmp_path / "t", save(tmp_path / "source", {"id": [1, 2], "n": [1, 1]})
+    merge(table, pa.table({"id": [1], "n": [0]}), "--on", "id")
+    add = [table, source, "--when-matched", "update set n = target.n + source.n", "--retry-timeout", "5m"]
+    jobs = [start(*add, "--txn", "a:1"), start(*add, "--txn", "a:1"), start(*add)]
+    results = [json.loads(job.communicate()[0]) for job in jobs]
+    assert sorted(result["txn_skipped"] for result in results) == [False, False, True], results
+    assert read_ours(table).sort_by("id").to_pydict() == {"id": [1, 2], "n": [2, 2]}
