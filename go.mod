@@ -24,6 +24,7 @@ require (
 
 require (
 	github.com/goccy/go-json v0.12.0 // indirect
+	github.com/rogpeppe/go-internal v1.16.0 // indirect
 	google.golang.org/grpc v1.86.0 // indirect
 )
 
