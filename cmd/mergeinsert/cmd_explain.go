@@ -93,6 +93,9 @@ func samplesText(samples []exec.Sample) string {
 	for _, sample := range samples {
 		fmt.Fprintf(&text, "\n%s %s\n", sample.Action, render.Safe(sample.Key))
 		var lines [][]string
+		if len(sample.Columns) == 0 {
+			lines = append(lines, []string{"", `no value changes; "update if changed" would leave this row alone`})
+		}
 		for _, column := range sample.Columns {
 			line := []string{"", column.Name, sampleValue(column.Old), "->", sampleValue(column.New)}
 			switch sample.Action {

@@ -82,7 +82,7 @@ func addLimitFlags(cmd *cobra.Command, limits *memlimit.Limits) {
 	add("--mem-pool-size SIZE", "150MiB", "Memory for the work, from 256KiB up; the process stays within 100 MiB more",
 		into(&limits.MemPoolSize, parseSize))
 	add("--max-temp-dir-size SIZE", "100GB", "Cap on the bytes spilled to disk at one time", into(&limits.MaxTempDirSize, parseSize))
-	add("--temp-dir DIR", "the system's", "Where spilled bytes go", into(&limits.TempDir, parseText)).complete = completeDirectories
+	add("--temp-dir DIR", "the system's", "Where spilled bytes go", into(&limits.TempDir, parseDirectory)).complete = completeDirectories
 	add("--threads N", "auto", "Most workers to run; never changes the result", into(&limits.Threads, parseCountOrAuto))
 	add("--batch-size ROWS", "auto", "Most rows in a batch; never changes the result", into(&limits.BatchSize, parseCountOrAuto))
 }

@@ -76,6 +76,27 @@ func paragraphs(cmd *cobra.Command) []string {
 	return list
 }
 
+// newHelpCommand replaces cobra's, which succeeds for a command that does not exist.
+func newHelpCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "help [COMMAND]", Short: "Show the help of a command", Long: "Show the help of a command.",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			topic, rest, err := cmd.Root().Find(args)
+			if err != nil {
+				return err
+			}
+			if len(rest) > 0 && topic.HasSubCommands() {
+				return unknownCommand(topic, rest[0])
+			}
+			return topic.Help()
+		},
+		ValidArgsFunction: func(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+			topic, _, _ := cmd.Root().Find(args) // with an error too, it is the nearest command
+			return commandNames(topic), cobra.ShellCompDirectiveNoFileComp
+		},
+	}
+}
+
 func helpText(cmd *cobra.Command) string {
 	var text strings.Builder
 	for _, paragraph := range paragraphs(cmd) {

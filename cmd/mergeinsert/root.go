@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -35,6 +36,7 @@ mergeinsert scan orders --where "id = 7"`,
 	root.SetErr(c.stderr)
 	root.SetFlagErrorFunc(explainFlagError)
 	root.SetHelpFunc(func(cmd *cobra.Command, _ []string) { cmd.Print(helpText(cmd)) })
+	root.SetHelpCommand(newHelpCommand())
 	root.PersistentPreRun = func(cmd *cobra.Command, _ []string) {
 		if cmd.Name() == cobra.ShellCompRequestCmd {
 			registerCompletions(root)
@@ -60,14 +62,10 @@ mergeinsert scan orders --where "id = 7"`,
 func parentCommand(c *console, cmd *cobra.Command) *cobra.Command {
 	cmd.Args, cmd.DisableFlagParsing = cobra.ArbitraryArgs, true
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		var known []string
-		for _, child := range visibleCommands(cmd) {
-			known = append(known, child.Name())
-		}
 		word := slices.IndexFunc(args, func(arg string) bool { return !strings.HasPrefix(arg, "-") })
 		switch {
 		case word >= 0:
-			return fmt.Errorf("unknown command %q; %s", args[word], suggest(cmd, "", known, args[word]))
+			return unknownCommand(cmd, args[word])
 		case slices.Contains(args, "--help") || slices.Contains(args, "-h"):
 			return cmd.Help()
 		case slices.Contains(args, "--version"):
@@ -77,9 +75,20 @@ func parentCommand(c *console, cmd *cobra.Command) *cobra.Command {
 		case len(args) == 0:
 			cmd.PrintErr(helpText(cmd) + "\n")
 		}
-		return fmt.Errorf("a command is needed: %s", strings.Join(known, ", "))
+		return fmt.Errorf("a command is needed: %s", strings.Join(commandNames(cmd), ", "))
 	}
 	return cmd
+}
+
+func commandNames(parent *cobra.Command) (known []string) {
+	for _, child := range visibleCommands(parent) {
+		known = append(known, child.Name())
+	}
+	return known
+}
+
+func unknownCommand(parent *cobra.Command, typed string) error {
+	return fmt.Errorf("unknown command %q; %s", typed, suggest(parent, "", commandNames(parent), typed))
 }
 
 // suggest offers the known word nearest to a typed one, with its prefix, or else the help.
@@ -127,6 +136,17 @@ func checkArguments(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
+// checkDataset catches a source in the place of the dataset.
+func checkDataset(location string) error {
+	if location == "-" {
+		return errors.New("the DATASET comes first, and cannot be standard input")
+	}
+	if info, err := os.Stat(location); err == nil && !info.IsDir() {
+		return fmt.Errorf("%s is a file; the DATASET comes first, and is a directory", location)
+	}
+	return nil
+}
+
 // job is what every command on a dataset works with.
 type job struct {
 	*console
@@ -148,8 +168,8 @@ func datasetCommand(c *console, cmd *cobra.Command, work func(context.Context, j
 		if cmd.Flags().Changed("version") && cmd.Flags().Changed("at") {
 			return errors.New("give --version or --at, not both")
 		}
-		if args[0] == "-" {
-			return errors.New("the DATASET comes first, and cannot be standard input")
+		if err := checkDataset(args[0]); err != nil {
+			return err
 		}
 		c.started = true
 		c.limitMemory(cmp.Or(limits.MemPoolSize, memlimit.DefaultMemPoolSize))

@@ -30,7 +30,7 @@ func addExportFlags(cmd *cobra.Command, options *exportOptions) {
 
 // exportRows settles the format, opens the rows in the types that it needs, and writes them.
 func exportRows(ctx context.Context, j job, options exportOptions, open func(declaredTypes bool) (*storage.Rows, error)) error {
-	if options.path == "-" {
+	if options.path == "-" || options.path == "/dev/stdout" {
 		options.path = ""
 	}
 	format, err := chooseFormat(j, options)
@@ -50,7 +50,7 @@ func exportRows(ctx context.Context, j job, options exportOptions, open func(dec
 	if err != nil {
 		return err
 	}
-	if !strings.HasPrefix(options.path, "/dev/") { // which may be standard output itself
+	if !render.IsStream(options.path) { // which may be standard output itself
 		j.report(map[string]any{"rows": written, "output": options.path, "format": format}, "wrote %s to %s", count(written, "row"), options.path)
 	}
 	return nil
@@ -74,8 +74,8 @@ func chooseFormat(j job, options exportOptions) (render.Format, error) {
 		return "", errs.Usage.Errorf("-o %s is inside the dataset; write the export somewhere else", path)
 	case render.IsDirectory(path):
 		return cmp.Or(options.format, render.Parquet), nil
-	case strings.HasPrefix(path, "/dev/"):
-		return cmp.Or(options.format, render.CSV), nil
+	case render.IsStream(path):
+		return cmp.Or(options.format, render.FormatOf(path), render.CSV), nil
 	case options.format == "" && render.FormatOf(path) == "":
 		return "", errs.Usage.Errorf("-o %s has no known extension (.csv, .tsv, .jsonl, .parquet, .arrow); give --format", path)
 	}

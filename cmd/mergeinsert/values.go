@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -68,6 +69,14 @@ var errEmpty = errors.New("it is empty")
 func parseText(text string) (string, error) {
 	if strings.TrimSpace(text) == "" {
 		return "", errEmpty
+	}
+	return text, nil
+}
+
+// parseDirectory finds a wrong name today, and not on the night when a merge first spills.
+func parseDirectory(text string) (string, error) {
+	if info, err := os.Stat(text); err != nil || !info.IsDir() {
+		return "", errors.New("give a directory that exists")
 	}
 	return text, nil
 }

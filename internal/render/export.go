@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"golang.org/x/term"
 
 	"mergeinsert/pkg/errs"
 )
@@ -21,6 +22,12 @@ var partBytes int64 = 128 << 20
 func IsDirectory(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.IsDir() || path != "" && os.IsPathSeparator(path[len(path)-1])
+}
+
+// IsStream reports whether a path is a pipe or a device, which is written in place.
+func IsStream(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && !info.IsDir() && !info.Mode().IsRegular()
 }
 
 // IsInside reports whether a path, which need not exist, lies in a directory, following links.
@@ -64,11 +71,12 @@ func Export(path string, rows array.RecordReader, options Options) (int64, error
 	if IsDirectory(path) {
 		return exportDirectory(path, rows, options)
 	}
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() { // a pipe or a device
+	if IsStream(path) {
 		file, err := os.OpenFile(path, os.O_WRONLY, 0)
 		if err != nil {
 			return 0, err
 		}
+		options.Terminal = term.IsTerminal(int(file.Fd()))
 		count, err := Write(file, rows, options)
 		return count, errors.Join(err, file.Close())
 	}

@@ -1,0 +1,71 @@
+package main
+
+import (
+	"context"
+	"io"
+	"log"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// checkout is the root of the repository.
+var checkout string
+
+// TestMain puts this binary on PATH as mergeinsert, under which name it is the program. So the tests that need a real
+// process build nothing.
+func TestMain(m *testing.M) {
+	if filepath.Base(os.Args[0]) == "mergeinsert" {
+		main()
+	}
+	checkout = must(filepath.Abs("../.."))
+	bin := must(os.MkdirTemp("", "mergeinsert-bin"))
+	defer func() { _ = os.RemoveAll(bin) }()
+	if err := os.Symlink(must(os.Executable()), filepath.Join(bin, "mergeinsert")); err != nil {
+		log.Print(err)
+	}
+	if err := os.Setenv("PATH", bin+string(os.PathListSeparator)+os.Getenv("PATH")); err != nil {
+		log.Print(err)
+	}
+	m.Run()
+}
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+// plainSystem has no terminal, no input and an empty environment.
+func plainSystem(stdout, stderr io.Writer) system {
+	return system{
+		stdin: strings.NewReader(""), stdout: stdout, stderr: stderr,
+		getenv: func(string) string { return "" }, limitMemory: func(int64) {},
+	}
+}
+
+func capture(args ...string) (stdout, stderr string, code int) {
+	var out, diagnostics strings.Builder
+	code = run(context.Background(), args, plainSystem(&out, &diagnostics))
+	return out.String(), diagnostics.String(), code
+}
+
+// output runs a command that must succeed.
+func output(t *testing.T, args ...string) string {
+	t.Helper()
+	stdout, stderr, code := capture(args...)
+	if code != exitDone {
+		t.Fatalf("%q exited %d: %s", args, code, stderr)
+	}
+	return stdout
+}
+
+// enterWorkFolder moves the test to an empty folder that has a copy of testdata.
+func enterWorkFolder(t *testing.T) {
+	t.Chdir(t.TempDir())
+	if err := os.CopyFS("testdata", os.DirFS(filepath.Join(checkout, "testdata"))); err != nil {
+		t.Fatal(err)
+	}
+}
