@@ -76,7 +76,7 @@ use_python
 await_bucket
 
 if [ "${1:-}" = run ]; then
-  "${@:2}"
+  PYTHONPATH=scripts "${@:2}"
 else
   go test -count=1 -run '^TestS3ServerConforms$' ./internal/blob
   python -m pytest -q --basetemp "$scratch/tests" scripts/s3 "$@"
