@@ -103,6 +103,18 @@ func TestExactNanosecondsAreAdopted(t *testing.T) {
 	d.Check(arrowtest.Rows(arrowtest.Batch(t, "at timestamp", `["1970-01-01T00:00:00.000005Z"]`))...)
 }
 
+func TestOtherLetterCaseIsWarnedOf(t *testing.T) {
+	d, _ := directory(t, map[string][]byte{
+		"a.parquet": parquet(t, "id int64, same int64, l array<struct<x:int64>>", `[1,1,[{"x":1}]]`),
+		"b.parquet": parquet(t, "ID int64, same int64, l array<struct<X:int64>>", `[2,2,[{"X":2}]]`),
+	})
+	must(d.Init(t.Context(), storage.InitOptions{}))
+	d.Check(`[1,1,[{"x":1}]]`, `[2,2,[{"x":2}]]`)
+	if !strings.Contains(d.Warnings(), `"id", "l" in another letter case`) {
+		t.Errorf("the warnings are %q", d.Warnings())
+	}
+}
+
 func TestFileThatCannotFitIsNamed(t *testing.T) {
 	good := parquet(t, "id int64", `[1]`)
 	for name, content := range map[string][]byte{

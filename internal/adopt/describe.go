@@ -34,13 +34,15 @@ type describer struct {
 	mu sync.Mutex
 	// converted has the columns that some file holds in another type than the table's.
 	converted map[string]bool
+	// respelt has the columns in which some file has a name in another letter case than the table's.
+	respelt map[string]bool
 }
 
 func foldedPath(path ...string) string { return strings.ToLower(strings.Join(path, "\x00")) }
 
 func (d *describer) describe(ctx context.Context, entry listed, file *parquetio.File) (*deltalog.File, error) {
 	d.once.Do(func() {
-		d.fields, d.converted = map[string]schema.Field{}, map[string]bool{}
+		d.fields, d.converted, d.respelt = map[string]schema.Field{}, map[string]bool{}, map[string]bool{}
 		for _, field := range d.table.Schema.Fields() {
 			d.fields[foldedPath(field.Path...)] = field
 		}
@@ -127,17 +129,44 @@ func contradicts(bounds value.Bounds, v value.Value) bool {
 func (d *describer) checkValues(ctx context.Context, file *parquetio.File) error {
 	for i, inFile := range file.Schema().Fields() {
 		field := d.fields[foldedPath(inFile.Name)]
-		if holds(field.Type, inFile.Type) || slices.Contains(d.table.Settings.PartitionBy, field.Path[0]) {
+		if slices.Contains(d.table.Settings.PartitionBy, field.Path[0]) {
 			continue
 		}
-		d.mu.Lock()
-		d.converted[field.Path[0]] = true
-		d.mu.Unlock()
+		if inFile.Name != field.Path[0] || !speltAlike(field.Type, inFile.Type) {
+			d.note(d.respelt, field)
+		}
+		if holds(field.Type, inFile.Type) {
+			continue
+		}
+		d.note(d.converted, field)
 		if err := d.checkColumn(ctx, file, i, field.Type); err != nil {
 			return fmt.Errorf("column %q: %w", inFile.Name, err)
 		}
 	}
 	return nil
+}
+
+func (d *describer) note(columns map[string]bool, field schema.Field) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	columns[field.Path[0]] = true
+}
+
+// speltAlike reports whether the struct fields in the type of a file have exactly the table's names.
+func speltAlike(ofTable, inFile arrow.DataType) bool {
+	outer, nested := ofTable.(arrow.NestedType)
+	if !nested || ofTable.ID() != inFile.ID() {
+		return true
+	}
+	for i, field := range inFile.(arrow.NestedType).Fields() {
+		if ofTable.ID() == arrow.STRUCT {
+			i = slices.Index(names.Of(outer.Fields()), field.Name)
+		}
+		if i < 0 || !speltAlike(outer.Fields()[i].Type, field.Type) {
+			return false
+		}
+	}
+	return true
 }
 
 // holds reports whether a type has the same leaves as that of a file, and perhaps more.
@@ -173,7 +202,7 @@ func (d *describer) checkColumn(ctx context.Context, file *parquetio.File, colum
 		}
 		if _, err := cast.To(rows.Column(0), to, cast.Options{}); err != nil {
 			if refused, ok := errors.AsType[*cast.RowError](err); ok {
-				return errs.Data.Errorf("row %d: %w; init rewrites nothing, so merge the directory into a new dataset instead", row+refused.Row+1, err)
+				return errs.Data.Errorf("row %d: %w; %s", row+refused.Row+1, err, mergeInstead)
 			}
 			return err
 		}
@@ -183,6 +212,10 @@ func (d *describer) checkColumn(ctx context.Context, file *parquetio.File, colum
 }
 
 func (d *describer) warn(ctx context.Context) {
+	if len(d.respelt) > 0 {
+		progress.Warnf(ctx, "some files spell the names in %s in another letter case; a reader that minds case, as delta-rs does, "+
+			"sees nulls there, and needs the directory merged into a new dataset", names.List(slices.Sorted(maps.Keys(d.respelt))))
+	}
 	if len(d.converted) > 0 {
 		progress.Warnf(ctx, "some files hold %s in another type than the table's; a reader that does not convert types, as Spark may not, "+
 			"needs the directory merged into a new dataset", names.List(slices.Sorted(maps.Keys(d.converted))))

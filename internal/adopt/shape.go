@@ -17,6 +17,8 @@ import (
 	"mergeinsert/pkg/errs"
 )
 
+const mergeInstead = "init rewrites nothing, so merge the directory into a new dataset instead"
+
 // column is a column of one file, or what the files so far have in common.
 type column struct {
 	name             string
@@ -33,6 +35,10 @@ func readColumns(_ context.Context, entry listed, file *parquetio.File) ([]colum
 		if err != nil {
 			return nil, errs.Data.Errorf("%s cannot be adopted: column %q: %w", entry.name, field.Name, err)
 		}
+		if countsOtherThanMicroseconds(declared.Field(i).Type) {
+			return nil, errs.Data.Errorf("%s cannot be adopted: column %q is %s, but a dataset counts durations in microseconds; %s",
+				entry.name, field.Name, declared.Field(i).Type, mergeInstead)
+		}
 		if seen[strings.ToLower(field.Name)] {
 			return nil, errs.Data.Errorf("%s cannot be adopted: it has two columns %q, and Delta ignores case in names", entry.name, field.Name)
 		}
@@ -40,6 +46,21 @@ func readColumns(_ context.Context, entry listed, file *parquetio.File) ([]colum
 		columns[i] = column{field.Name, stored, declared.Field(i).Type, entry.name}
 	}
 	return columns, nil
+}
+
+// countsOtherThanMicroseconds finds durations that Parquet holds as bare integers, in a unit that no reader would convert.
+func countsOtherThanMicroseconds(declared arrow.DataType) bool {
+	switch declared := declared.(type) {
+	case *arrow.DurationType:
+		return declared.Unit != arrow.Microsecond
+	case *arrow.DictionaryType:
+		return countsOtherThanMicroseconds(declared.ValueType)
+	case arrow.ExtensionType:
+		return countsOtherThanMicroseconds(declared.StorageType())
+	case arrow.NestedType:
+		return slices.ContainsFunc(declared.Fields(), func(field arrow.Field) bool { return countsOtherThanMicroseconds(field.Type) })
+	}
+	return false
 }
 
 // shape is the columns that hold the rows of all files so far.

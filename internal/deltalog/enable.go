@@ -73,7 +73,8 @@ func (p Protocol) ShutsOut(before Protocol) string {
 func needsOfReaders(feature string) string {
 	switch feature {
 	case FeatureDeletionVectors:
-		return " (such as Spark with Delta before 2.3, and delta-rs's to_pyarrow_table; its QueryBuilder and DuckDB read them)"
+		return " (such as Spark with Delta before 2.3, and delta-rs's to_pyarrow_table; " +
+			"its QueryBuilder needs version 1.6.6, since older ones can return deleted rows)"
 	case FeatureTimestampNtz:
 		return " (such as Spark with Delta before 2.4)"
 	case FeatureV2Checkpoint:
