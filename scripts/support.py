@@ -2,15 +2,27 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import os
+import pickle
 import subprocess
+import sys
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+MODES = ["rewrite", "deletion-vectors"]
+
+
+def public_files(pattern: str) -> list[Any]:
+    """Test parameters for files of other writers, or one that skips the test if they are absent."""
+    import pytest
+
+    found = [pytest.param(file, id=file.name) for file in sorted((SHARED / "public").glob(pattern))]
+    return found or [pytest.param(None, marks=pytest.mark.skip(reason=f"{SHARED / 'public'} is absent"))]
 
 
 def run(*args: object, stdin: bytes | None = None, check: bool = True) -> subprocess.CompletedProcess[bytes]:
@@ -22,9 +34,9 @@ def run(*args: object, stdin: bytes | None = None, check: bool = True) -> subpro
     return done
 
 
-def report(*args: object, stdin: bytes | None = None) -> Any:
+def report(*args: object, stdin: bytes | None = None, check: bool = True) -> Any:
     """Runs a command with --json, and returns what it prints."""
-    return json.loads(run(*args, "--json", stdin=stdin).stdout)
+    return json.loads(run(*args, "--json", stdin=stdin, check=check).stdout)
 
 
 def arrow_stream(rows: pa.Table) -> bytes:
@@ -55,19 +67,30 @@ def read_delta_rs(table: object, where: str = "true") -> pa.Table:
     return pa.RecordBatchReader.from_stream(query.execute(f"select * from t where {where}")).read_all()
 
 
-def read_duckdb(table: object, where: str = "true") -> pa.Table:
+def read_current_delta_rs(table: object, conditions: list[str]) -> list[pa.Table]:
+    """Reads once for each condition, in a process that has the deltalake which interop.sh installs beside the pinned one."""
+    path = os.pathsep.join([os.environ["CURRENT_DELTALAKE"], str(Path(__file__).parent)])
+    program = "from support import *; pickle.dump([read_delta_rs(sys.argv[1], c) for c in sys.argv[2:]], sys.stdout.buffer)"
+    command = [sys.executable, "-c", program, str(table), *conditions]
+    return list(pickle.loads(subprocess.check_output(command, env=os.environ | {"PYTHONPATH": path}, timeout=300)))
+
+
+@functools.cache
+def _duckdb() -> Any:
     import duckdb
     import duckdb_extension_delta
 
     db = duckdb.connect(config={"autoinstall_known_extensions": False})
     db.load_extension(str(next(Path(duckdb_extension_delta.__path__[0]).rglob("delta.duckdb_extension"))))
     db.execute("set TimeZone = 'UTC'")
-    return db.execute(f"select * from delta_scan(?) where {where}", [str(table)]).to_arrow_table()
+    return db
+
+
+def read_duckdb(table: object, where: str = "true") -> pa.Table:
+    return _duckdb().execute(f"select * from delta_scan(?) where {where}", [str(table)]).to_arrow_table()
 
 
 def sorted_rows(rows: pa.Table) -> list[str]:
     """The rows in a form that compares whatever their order, and whatever Arrow types hold their values."""
-    columns = [
-        column.cast(pa.timestamp("us")) if pa.types.is_timestamp(column.type) else column for column in rows.columns
-    ]
+    columns = [column.cast(pa.timestamp("us")) if pa.types.is_timestamp(column.type) else column for column in rows.columns]
     return sorted(map(repr, pa.table(columns, names=rows.column_names).to_pylist()))

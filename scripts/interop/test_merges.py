@@ -2,6 +2,7 @@
 
 import datetime
 import decimal
+import functools
 import random
 
 import deltalake
@@ -11,9 +12,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from support import merge, read_delta_rs, read_duckdb, read_ours, report, run, sorted_rows
+from support import MODES, merge, read_current_delta_rs, read_delta_rs, read_duckdb, read_ours, report, run, sorted_rows
 
-MODES = ["rewrite", "deletion-vectors"]
 START = datetime.datetime(2024, 1, 1, tzinfo=datetime.UTC)
 SCHEMA = pa.schema(
     {
@@ -53,27 +53,38 @@ def row(key, revision):
     return {"id": key} | {name: None if draw.random() < 0.05 else value for name, value in values.items()}
 
 
+@functools.cache
 def rows(keys, revision):
     return pa.Table.from_pylist([row(key, revision) for key in keys], SCHEMA)
 
 
-def check(table, model):
-    want = pa.Table.from_pylist(list(model.values()), SCHEMA)
-    expected = sorted_rows(want)
-    for read in (read_ours, read_delta_rs, read_duckdb):
-        assert sorted_rows(read(table)) == expected, read.__name__
-    assert sorted(polars.read_delta(str(table)).select("id", "note").rows(), key=repr) == sorted(
-        ((r["id"], r["note"]) for r in model.values()), key=repr
-    )
+def check(table, model, mode):
+    want = pa.Table.from_pylist([model[key] for key in sorted(model)], SCHEMA)
     # A wrong statistic, in the log or in a copied chunk, would make a reader skip rows.
-    for where in ["id = 9001", "small > 1500", "ratio >= 2", "note >= '2'", "region = 'x y'", "note is null"]:
-        ids = sorted(key for (key,) in duckdb.sql(f"select id from want where {where}").fetchall())
-        for got in (read_delta_rs(table, where), read_duckdb(table, where), read_ours(table, "--where", where)):
-            assert sorted(got["id"].to_pylist()) == ids, where
+    conditions = [
+        "true",
+        "id between 9000 and 9002",
+        "small > 1500",
+        "ratio >= 2",
+        "note >= '2'",
+        "region = 'x y'",
+        "note is null",
+    ]
+    by_delta_rs = read_current_delta_rs(table, conditions) if mode != "rewrite" else [read_delta_rs(table, c) for c in conditions]
+    for where, theirs in zip(conditions, by_delta_rs, strict=True):
+        expected = want.filter(duckdb.sql(f"select {where} as keep from want").to_arrow_table()["keep"])
+        for reader, got in [
+            ("delta-rs", theirs),
+            ("DuckDB", read_duckdb(table, where)),
+            ("ours", read_ours(table, "--where", where)),
+        ]:
+            assert got.select(SCHEMA.names).cast(SCHEMA).sort_by("id").equals(expected), (reader, where)
+    by_polars = polars.scan_delta(str(table)).filter(polars.col("id") > 9000).select("id", "note").sort("id").collect()
+    assert by_polars.rows() == [(key, model[key]["note"]) for key in sorted(model) if key > 9000]
 
 
 @pytest.mark.parametrize("mode", MODES)
-@pytest.mark.parametrize("layout", [[], ["--partition-by", "region"]])
+@pytest.mark.parametrize("layout", [[], pytest.param(["--partition-by", "region"], marks=pytest.mark.long)])
 def test_other_readers_see_the_merged_rows(tmp_path, mode, layout):
     table, source, model = tmp_path / "table", tmp_path / "source.parquet", {}
 
@@ -84,7 +95,7 @@ def test_other_readers_see_the_merged_rows(tmp_path, mode, layout):
         model.update({r["id"]: r for r in changes.to_pylist()})
 
     upsert(range(20_000), 0)
-    upsert([5, 9001, 19_999, 20_000], 1)
+    upsert((5, 9001, 19_999, 20_000), 1)
     upsert(range(8000, 24_000, 7), 2)
     patch = rows(range(0, 3000, 2), 3).select(["id", "small", "note"])
     merge(table, patch)
@@ -94,7 +105,7 @@ def test_other_readers_see_the_merged_rows(tmp_path, mode, layout):
     assert merge(table, pa.table({"id": list(gone)}), "--when-matched", "delete")["deleted"] == len(gone)
     for key in gone:
         del model[key]
-    check(table, model)
+    check(table, model, mode)
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -120,15 +131,18 @@ def test_table_and_index_survive_a_full_vacuum_by_delta_rs(tmp_path):
 
     merge(table, plain(range(300_000), 0), "--on", "id", "--write-mode", "deletion-vectors")
     run("index", "create", table)
-    merge(table, plain(random.Random(1).sample(range(300_000), 40_000), 1))
+    chosen = random.Random(1).sample(range(300_000), 40_000)
+    merge(table, plain(chosen, 1))
     assert list((table / "_dv").iterdir()), "the vector should be too large to be inline"
     deltalake.DeltaTable(str(table)).vacuum(retention_hours=0, enforce_retention_duration=False, dry_run=False, full=True)
     run("verify", table)
     assert merge(table, plain([7, 300_000], 2))["files_scanned"] == 0
-    assert read_delta_rs(table, "v > 0").num_rows == read_duckdb(table, "v > 0").num_rows >= 40_001
+    changed = sorted({*chosen, 7, 300_000})
+    for got in (*read_current_delta_rs(table, ["v > 0"]), read_duckdb(table, "v > 0")):
+        assert sorted(got["id"].to_pylist()) == changed
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [1, *(pytest.param(seed, marks=pytest.mark.long) for seed in (2, 3, 4))])
 def test_taking_turns_with_delta_rs(tmp_path, seed):
     table, draw = str(tmp_path / "table"), random.Random(seed)
     model, fresh = {}, iter(range(1000, 10**6))

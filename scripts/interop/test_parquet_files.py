@@ -2,10 +2,9 @@
 
 import datetime
 import decimal
-import os
+import functools
 import random
 import shutil
-import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
@@ -15,31 +14,59 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-PUBLIC = Path(__file__).resolve().parents[3] / "shared" / "public" / "parquet"
-NO_FILES = pytest.param(None, marks=pytest.mark.skip(reason=f"{PUBLIC} is absent"))
+from support import merge, public_files, read_delta_rs, read_ours, run
+
 KEY = "never_matches"
-
-
-def run(*args: object) -> bytes:
-    done = subprocess.run([os.environ["MERGEINSERT"], *map(str, args)], capture_output=True, check=False, timeout=120)
-    assert done.returncode == 0, done.stderr.decode()
-    return done.stdout
-
-
-def scanned(table: Path) -> pa.Table:
-    return pa.ipc.open_stream(run("scan", table, "--format", "arrow").removeprefix(b"ARROW1\0\0")).read_all()
 
 
 def through_merge(file: Path, table: Path) -> pa.Table:
     run("merge", table, file, "--derive", f"{KEY}=cast(null as bigint)", "--on", KEY)
-    return scanned(table).drop_columns(KEY)
+    return read_ours(table).drop_columns(KEY)
 
 
 def through_init(file: Path, table: Path) -> pa.Table:
     table.mkdir()
     shutil.copyfile(file, table / "data.parquet")
     run("init", table)
-    return scanned(table)
+    return read_ours(table)
+
+
+def merged_into(file: Path, table: Path, action: str) -> pa.Table:
+    """Changes the adopted file by merges that, in the end, leave its values as they were."""
+    rows = through_init(file, table)
+    keys = [field.name for field in rows.schema if not pa.types.is_nested(field.type) and rows[field.name].null_count < len(rows)]
+    add_key = ["--derive", f"{KEY}=cast(null as bigint)", "--on", KEY, "--new-columns", "add"]
+    if action == "copy" or not keys:
+        result = merge(table, rows[:0], *add_key, "--allow-empty-source", "--when-not-matched-by-source", f"update set {KEY} = 1")
+        assert result["updated"] == len(rows)
+        return read_ours(table).select(rows.column_names)
+    values = rows[keys[0]].drop_null()
+    source, on = pa.table({keys[0]: values.slice(len(values) // 2, 1)}), ["--on", keys[0]]
+    if action == "patch":
+        assignments = ", ".join(f"`{name}` = target.`{name}`" for name in rows.column_names)
+        assert merge(table, source, *on, "--when-matched", f"update set {assignments}")["updated"]
+        return read_ours(table)
+    run("set", table, "--change-feed")
+    assert merge(table, source, *on, "--when-matched", "delete")["deleted"]
+    run("changes", table, "--from", 2, "-o", gone := table.with_name("gone.arrow"))
+    run("merge", table, gone, *add_key, "--exclude", "_change_type,_commit_version,_commit_timestamp")
+    return read_ours(table).drop_columns(KEY)
+
+
+def through_copy(file: Path, table: Path) -> pa.Table:
+    return merged_into(file, table, "copy")
+
+
+def through_patch(file: Path, table: Path) -> pa.Table:
+    return merged_into(file, table, "patch")
+
+
+def through_delete(file: Path, table: Path) -> pa.Table:
+    return merged_into(file, table, "delete")
+
+
+LONG_ROUTES = [through_init, through_copy, through_delete]
+ROUTES = [through_merge, through_patch, *(pytest.param(route, marks=pytest.mark.long) for route in LONG_ROUTES)]
 
 
 def with_timestamps(of: pa.DataType, timestamp: pa.DataType) -> pa.DataType:
@@ -69,12 +96,13 @@ def check(file: Path, got: pa.Table) -> None:
     assert rows_of(got, want.schema) == rows_of(want, want.schema)
 
 
-@pytest.mark.parametrize("route", [through_merge, through_init])
-@pytest.mark.parametrize("file", sorted(PUBLIC.glob("*.parquet")) or [NO_FILES], ids=lambda file: file and file.stem)
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("file", public_files("parquet/*.parquet"))
 def test_public_file(file, route, tmp_path):
     check(file, route(file, tmp_path / "table"))
 
 
+@functools.cache
 def sample() -> pa.Table:
     draw = random.Random(1)
 
@@ -131,9 +159,11 @@ WRITERS = {
 }
 
 
-@pytest.mark.parametrize("route", [through_merge, through_init])
+@pytest.mark.parametrize("route", ROUTES)
 @pytest.mark.parametrize("writer", WRITERS)
 def test_file_of_another_writer(writer, route, tmp_path):
     file = tmp_path / "source.parquet"
     WRITERS[writer](sample(), file)
     check(file, route(file, tmp_path / "table"))
+    if route in (through_copy, through_patch, through_delete):
+        check(file, read_delta_rs(tmp_path / "table").select(sample().column_names))
