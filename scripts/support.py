@@ -76,7 +76,8 @@ def read_current_delta_rs(table: object, conditions: list[str]) -> list[pa.Table
 
 
 @functools.cache
-def _duckdb() -> Any:
+def connect_duckdb() -> Any:
+    """The one connection of this process, with the Delta extension loaded."""
     import duckdb
     import duckdb_extension_delta
 
@@ -87,7 +88,7 @@ def _duckdb() -> Any:
 
 
 def read_duckdb(table: object, where: str = "true") -> pa.Table:
-    return _duckdb().execute(f"select * from delta_scan(?) where {where}", [str(table)]).to_arrow_table()
+    return connect_duckdb().execute(f"select * from delta_scan(?) where {where}", [str(table)]).to_arrow_table()
 
 
 def sorted_rows(rows: pa.Table) -> list[str]:
