@@ -23,6 +23,8 @@ type Options struct {
 	DecimalMark byte
 	// DateOrder is "dmy" or "mdy"; empty accepts only what cannot be read in two ways.
 	DateOrder string
+	// UUIDs reads text that goes into binary as the 16 bytes of a UUID, where it spells one.
+	UUIDs bool
 }
 
 // RowError is a value that cannot be converted. Callers add the file and the column, and turn Row into a row of

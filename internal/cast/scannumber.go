@@ -3,6 +3,9 @@ package cast
 import (
 	"errors"
 	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/width"
 )
 
 // ErrAmbiguousNumber is the reason for a number such as 1,234, whose separator may be a decimal mark or not.
@@ -35,6 +38,8 @@ type Shape struct {
 	LeadingZero bool
 	// Grouped is true when there are thousands separators.
 	Grouped bool
+	// Respelled is true for (7.25) and 7.25-, as ledgers write -7.25, and for full-width digits.
+	Respelled bool
 }
 
 // ShapeOf reads a finite number.
@@ -80,6 +85,33 @@ func (n *number) scan(text string, mark byte) error {
 }
 
 func (n *number) scanWith(text string, mark byte) bool {
+	if n.scanUsual(text, mark) {
+		return true
+	}
+	usual := respell(trim(text))
+	if usual == "" || !n.scanUsual(usual, mark) {
+		return false
+	}
+	n.Respelled = true
+	return true
+}
+
+// respell returns the usual spelling of what may be a number in another one, or else nothing.
+func respell(text string) string {
+	const fullWidthLead = 0xef // the first byte of every full-width form
+	switch last := len(text) - 1; {
+	case last < 1:
+	case text[0] == '(' && text[last] == ')':
+		return "-" + text[1:last]
+	case text[last] == '-':
+		return "-" + text[:last]
+	case text[last] >= utf8.RuneSelf && strings.IndexByte(text, fullWidthLead) >= 0:
+		return width.Narrow.String(text)
+	}
+	return ""
+}
+
+func (n *number) scanUsual(text string, mark byte) bool {
 	n.Shape, n.count, n.power = Shape{}, 0, 0
 	text, n.negative = cutSign(trim(text))
 	n.LeadingZero = len(text) > 1 && text[0] == '0' && isDigit(text[1])

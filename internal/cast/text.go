@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
+	"github.com/google/uuid"
 
 	"mergeinsert/internal/batch"
 	"mergeinsert/internal/value"
@@ -87,7 +88,7 @@ func (o Options) fromBytes(column arrow.Array, to arrow.DataType, valid mask) (a
 		}
 		return text, checkUTF8(text.(*array.String), valid)
 	case to.ID() == arrow.BINARY && familyOf(from) == familyText:
-		return fillBytes(to, column.Len(), 0, valid, func(dst []byte, row int) []byte { return appendBinary(dst, at(row)) })
+		return fillBytes(to, column.Len(), 0, valid, func(dst []byte, row int) []byte { return o.appendBinary(dst, at(row)) })
 	case to.ID() == arrow.BINARY:
 		return relabel(column, to, valid, at)
 	}
@@ -138,8 +139,19 @@ func isASCII(text []byte) bool {
 	return all&0x8080808080808080 == 0
 }
 
+// HoldsUUIDs reports whether a type is the one that Arrow and Parquet keep UUIDs in.
+func HoldsUUIDs(declared arrow.DataType) bool {
+	fixed, ok := unwrap(declared).(*arrow.FixedSizeBinaryType)
+	return ok && fixed.ByteWidth == len(uuid.Nil)
+}
+
 // appendBinary reads \x and hex digits as the bytes that they spell, and any other text as its own bytes.
-func appendBinary(dst []byte, text string) []byte {
+func (o Options) appendBinary(dst []byte, text string) []byte {
+	if o.UUIDs {
+		if id, err := uuid.Parse(text); err == nil {
+			return append(dst, id[:]...)
+		}
+	}
 	if digits, ok := strings.CutPrefix(text, `\x`); ok {
 		if decoded, err := hex.AppendDecode(dst, []byte(digits)); err == nil {
 			return decoded

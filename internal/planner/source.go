@@ -14,7 +14,9 @@ import (
 	"mergeinsert/internal/expr"
 	"mergeinsert/internal/names"
 	"mergeinsert/internal/position"
+	"mergeinsert/internal/schema"
 	"mergeinsert/internal/source"
+	"mergeinsert/internal/syntax"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/plan"
 )
@@ -36,13 +38,16 @@ type Derived struct {
 	Value  *expr.Expr
 }
 
-// bindSource types the source for a table, whose columns are nil if it is new.
-func bindSource(ctx context.Context, from *source.Source, request plan.Request, columns *arrow.Schema, scope expr.Scope) (*Source, error) {
-	binding := source.Binding{Table: columns, Rename: request.Rename}
+// bindSource types the source for a table, whose schema is nil if it is new.
+func bindSource(ctx context.Context, from *source.Source, request plan.Request, table *schema.Schema, scope expr.Scope) (*Source, error) {
+	binding := source.Binding{Rename: request.Rename, Excluded: request.Exclude}
 	for _, derive := range request.Derive {
-		binding.Loose = append(binding.Loose, unquote(derive.Column))
+		binding.Loose = append(binding.Loose, derivedName(derive))
 	}
-	binding.Loose = append(binding.Loose, request.Exclude...)
+	if table != nil {
+		binding.Table, binding.Declared, binding.Verbatim = table.Arrow(), table.Declared, verbatimPaths(request, table.Arrow())
+	}
+	columns := binding.Table
 	rows, err := from.Bind(ctx, binding)
 	if err != nil {
 		return nil, err
@@ -67,18 +72,16 @@ func bindSource(ctx context.Context, from *source.Source, request plan.Request, 
 // IsShapeless reports whether the source has no rows and names no columns, as an empty JSON Lines file does.
 func (s *Source) IsShapeless() bool { return s.Count == 0 && s.Rows.Schema().NumFields() == 0 }
 
-func unquote(name string) string {
-	name = strings.TrimSpace(name)
-	for _, quote := range []string{`"`, "`"} {
-		if len(name) > 2 && strings.HasPrefix(name, quote) && strings.HasSuffix(name, quote) {
-			return strings.ReplaceAll(name[1:len(name)-1], quote+quote, quote)
-		}
+// derivedName returns the name of a --derive, which needs quotes only if it holds "=".
+func derivedName(derive plan.Assignment) string {
+	if path, err := syntax.ParsePath(derive.Column); err == nil && len(path) == 1 {
+		return path[0].Name
 	}
-	return name
+	return strings.TrimSpace(derive.Column)
 }
 
 func (s *Source) derive(derive plan.Assignment, columns *arrow.Schema, scope expr.Scope) (err error) {
-	step, name, fields := Derived{}, unquote(derive.Column), s.Schema.Fields()
+	step, name, fields := Derived{}, derivedName(derive), s.Schema.Fields()
 	if name == "" {
 		return errs.Usage.Errorf("--derive needs NAME=EXPR, with a name")
 	}
@@ -235,19 +238,19 @@ func Pick(spread []arrow.Array, columns []int) []arrow.Array {
 }
 
 // Types returns the types of some columns.
-func Types(schema *arrow.Schema, columns []int) []arrow.DataType {
+func Types(of *arrow.Schema, columns []int) []arrow.DataType {
 	types := make([]arrow.DataType, len(columns))
 	for i, column := range columns {
-		types[i] = schema.Field(column).Type
+		types[i] = of.Field(column).Type
 	}
 	return types
 }
 
 // Names returns the names of some columns.
-func Names(schema *arrow.Schema, columns []int) []string {
+func Names(of *arrow.Schema, columns []int) []string {
 	list := make([]string, len(columns))
 	for i, column := range columns {
-		list[i] = schema.Field(column).Name
+		list[i] = of.Field(column).Name
 	}
 	return list
 }

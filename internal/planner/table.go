@@ -9,6 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"mergeinsert/internal/names"
+	"mergeinsert/internal/progress"
 	"mergeinsert/internal/schema"
 	"mergeinsert/internal/table"
 	"mergeinsert/pkg/errs"
@@ -29,7 +30,8 @@ func (b *binder) bindTable(ctx context.Context) (err error) {
 	b.Columns = b.Table.Schema.Arrow()
 	// A new column that had only nulls has just been given a type, which the source must now take.
 	if b.Table != b.in.Current && slices.ContainsFunc(Types(b.Source.Schema, b.kept), holdsNullType) {
-		if err := b.rebindSource(ctx, b.Columns); err != nil {
+		b.warnOfUntypedColumns(ctx)
+		if err := b.rebindSource(ctx, b.Table.Schema); err != nil {
 			return err
 		}
 	}
@@ -43,6 +45,14 @@ func (b *binder) bindTable(ctx context.Context) (err error) {
 	return err
 }
 
+func (b *binder) warnOfUntypedColumns(ctx context.Context) {
+	for _, column := range b.kept {
+		if field := b.Source.Schema.Field(column); field.Type.ID() == arrow.NULL && b.Source.checkReadable([]int{column}) == nil {
+			progress.Warnf(ctx, "the new column %q has only nulls, so it becomes text; --column-type gives it another type", field.Name)
+		}
+	}
+}
+
 func holdsNullType(dataType arrow.DataType) bool {
 	if nested, ok := dataType.(arrow.NestedType); ok {
 		return slices.ContainsFunc(nested.Fields(), func(f arrow.Field) bool { return holdsNullType(f.Type) })
@@ -50,7 +60,7 @@ func holdsNullType(dataType arrow.DataType) bool {
 	return dataType.ID() == arrow.NULL
 }
 
-func (b *binder) rebindSource(ctx context.Context, columns *arrow.Schema) (err error) {
+func (b *binder) rebindSource(ctx context.Context, columns *schema.Schema) (err error) {
 	if b.Source != nil {
 		b.Source.Rows.Close()
 	}
@@ -130,7 +140,7 @@ func (b *binder) adoptTable(ctx context.Context) (err error) {
 	if err := b.checkSettings(); err != nil {
 		return err
 	}
-	if err := b.rebindSource(ctx, b.Table.Schema.Arrow()); err != nil {
+	if err := b.rebindSource(ctx, b.Table.Schema); err != nil {
 		return err
 	}
 	stored, declared := b.keptColumns()

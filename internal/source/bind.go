@@ -2,10 +2,13 @@ package source
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"mergeinsert/internal/cast"
 	"mergeinsert/internal/names"
 	"mergeinsert/internal/source/text"
 	"mergeinsert/pkg/errs"
@@ -15,10 +18,17 @@ import (
 // Binding says which types the columns get.
 type Binding struct {
 	// Table is the table's columns; nil for a new table.
-	Table  *arrow.Schema
-	Rename []plan.Rename
+	Table *arrow.Schema
+	// Declared, if set, returns the type that a column of the table was created from.
+	Declared func(column int) arrow.DataType
+	Rename   []plan.Rename
 	// Loose names columns, after renaming, that keep their own type even if the table has one of that name.
 	Loose []string
+	// Excluded names columns that stay out of the table. JSON that never has such a key has it as null.
+	Excluded []string
+	// Verbatim has the paths of columns and fields that are only copied into text. In a text source they stay as
+	// they are written, where inference would turn 1.50 into 1.5.
+	Verbatim [][]string
 }
 
 // boundColumn is a column of the source with the name and type that a merge sees.
@@ -28,6 +38,8 @@ type boundColumn struct {
 	// wanted is the type of the table's column or, if forced, that of --column-type; it may be nil.
 	wanted arrow.DataType
 	forced bool
+	// options is how values are cast.
+	options cast.Options
 	// text is how the inputs that have the column as text are read; nil if none has.
 	text *text.Reading
 
@@ -42,7 +54,7 @@ type boundColumn struct {
 func (s *Source) Bind(ctx context.Context, binding Binding) (*Rows, error) {
 	r := &Rows{source: s, columns: make([]boundColumn, len(s.columns))}
 	for i, column := range s.columns {
-		r.columns[i] = boundColumn{column: column, name: column.name}
+		r.columns[i] = boundColumn{column: column, name: column.name, options: s.options.cast}
 	}
 	for _, in := range s.inputs {
 		for index, rows := range in.content.parts() {
@@ -67,15 +79,16 @@ func (r *Rows) bindColumns(ctx context.Context, binding Binding) error {
 	if err := r.rename(binding.Rename); err != nil {
 		return err
 	}
+	r.addAbsentKeys(ctx, original, binding.Excluded)
 	if err := r.forceTypes(original); err != nil {
 		return err
 	}
 	if binding.Table != nil {
-		if err := r.followTable(binding.Table.Fields(), binding.Loose); err != nil {
+		if err := r.followTable(binding); err != nil {
 			return err
 		}
 	}
-	if err := r.settleText(ctx); err != nil {
+	if err := r.settleText(ctx, binding.Verbatim); err != nil {
 		return err
 	}
 	for i := range r.columns {
@@ -123,6 +136,26 @@ func (r *Rows) rename(renames []plan.Rename) error {
 	return nil
 }
 
+// addAbsentKeys adds a column of nulls for each key that a flag names and no JSON object has, so that the command
+// for a change log also takes a batch with no "before" in it. A likely misspelling is left to fail.
+func (r *Rows) addAbsentKeys(ctx context.Context, original, excluded []string) {
+	if slices.ContainsFunc(r.source.inputs, func(in *input) bool { return !in.layout.open }) {
+		return
+	}
+	named := slices.Concat(excluded, names.Of(r.source.options.columnTypes))
+	present := slices.Concat(original, r.names())
+	unnamed := slices.DeleteFunc(r.names(), func(name string) bool { return names.Find(named, name) >= 0 })
+	for _, name := range named {
+		_, misspelt := names.Nearest(unnamed, name)
+		if misspelt || slices.ContainsFunc(present, func(other string) bool { return strings.EqualFold(other, name) }) {
+			continue
+		}
+		r.columns = append(r.columns, boundColumn{column: &column{name: name}, name: name})
+		present = append(present, name)
+		r.source.warnOnce(ctx, fmt.Sprintf("no object in the source has the key %q, so it is null", name))
+	}
+}
+
 // forceTypes applies --column-type, which may name a column as it is called after or before renaming.
 func (r *Rows) forceTypes(original []string) error {
 	now := r.names()
@@ -139,14 +172,16 @@ func (r *Rows) forceTypes(original []string) error {
 	return nil
 }
 
-func (r *Rows) followTable(table []arrow.Field, loose []string) error {
+func (r *Rows) followTable(binding Binding) error {
+	table := binding.Table.Fields()
 	known, own := names.Of(table), r.names()
-	matches, isLoose := matchNames(known, own), matchNames(loose, own)
+	matches, isLoose := matchNames(known, own), matchNames(slices.Concat(binding.Loose, binding.Excluded), own)
 	for i, at := range matches {
 		switch {
 		case isLoose[i] >= 0:
 		case at >= 0:
 			r.columns[i].name, r.columns[i].wanted, r.columns[i].forced = table[at].Name, table[at].Type, false
+			r.columns[i].options.UUIDs = binding.Declared != nil && table[at].Type.ID() == arrow.BINARY && cast.HoldsUUIDs(binding.Declared(at))
 		default:
 			if twin := names.Find(known, own[i]); twin >= 0 {
 				return errs.Data.Errorf("source columns %q and %q both match column %q of the table; --rename one of them",

@@ -22,7 +22,7 @@ func (r *Rows) Cursor(ctx context.Context, part int, columns []int, reuse bool) 
 	position := map[int]int{}
 	fields := make([]arrow.Field, len(columns))
 	for i, index := range columns {
-		column, at := &r.columns[index], p.layout.fieldOf[index]
+		column, at := &r.columns[index], p.layout.fieldIndex(index)
 		if column.refusal != nil {
 			return nil, column.refusal
 		}
@@ -139,7 +139,11 @@ func (c *cursor) convert(in *input, out output, raw arrow.RecordBatch) (arrow.Ar
 	case out.field.isText():
 		return text.Parse(raw.Column(out.position).(*array.String), out.field.traits, to, out.column.text.Options)
 	}
-	return cast.To(raw.Column(out.position), to, c.rows.source.options.cast)
+	values := raw.Column(out.position)
+	if out.field.needsRetyping {
+		values = array.MakeFromData(retyped(values.Data(), out.field.read))
+	}
+	return cast.To(values, to, out.column.options)
 }
 
 // batchRows bounds the rows of a batch so that columns of nulls, which take no room in the input, stay small too.

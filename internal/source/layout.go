@@ -28,6 +28,8 @@ type field struct {
 	name string
 	// read is the type that the content's cursor gives. declared is nil for text.
 	read, declared arrow.DataType
+	// needsRetyping says that the cursor gives plain integers where read has durations.
+	needsRetyping bool
 	// slot is the column in the spool, or else the position among the input's folders.
 	slot     int
 	isFolder bool
@@ -38,6 +40,14 @@ type field struct {
 }
 
 func (f *field) isText() bool { return f.declared == nil }
+
+// fieldIndex returns the field that fills a column, or -1. No layout knows the columns that Bind adds.
+func (l *layout) fieldIndex(column int) int {
+	if column >= len(l.fieldOf) {
+		return -1
+	}
+	return l.fieldOf[column]
+}
 
 // column is a column of the source, with the fields of every layout that fill it.
 type column struct {

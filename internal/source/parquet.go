@@ -53,6 +53,9 @@ func (p *parquetContent) describe(in *input) error {
 	fields := make([]field, declared.NumFields())
 	for i, read := range file.Schema().Fields() {
 		fields[i] = field{name: read.Name, read: read.Type, declared: declared.Field(i).Type}
+		if meant := withDurations(read.Type, fields[i].declared); meant.Fingerprint() != read.Type.Fingerprint() {
+			fields[i].read, fields[i].needsRetyping = meant, true
+		}
 	}
 	return p.source.describe(in, p, &layout{fields: fields})
 }

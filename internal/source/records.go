@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -59,6 +60,9 @@ func (s *Source) loadRecords(ctx context.Context, in *input, schema *arrow.Schem
 	w := &recordSpooler{source: s, name: in.name, writer: s.spool.NewWriter()}
 	for i, column := range schema.Fields() {
 		stored, err := cast.StoredType(column.Type)
+		if isMixedUnion(column.Type) {
+			stored, err = arrow.BinaryTypes.String, nil
+		}
 		if err != nil {
 			stored, err = arrow.Null, columnError(in.name, column.Name, err)
 		}
@@ -81,6 +85,18 @@ func (s *Source) loadRecords(ctx context.Context, in *input, schema *arrow.Schem
 		return err
 	}
 	return s.describe(in, newSpooledContent(s.spool, in, w.blocks), &layout{fields: w.fields})
+}
+
+// isMixedUnion reports whether only text holds all the members of a union. It cannot make a new column, but each of
+// its values may still fit a column that the table has.
+func isMixedUnion(dataType arrow.DataType) bool {
+	union, ok := dataType.(arrow.UnionType)
+	if !ok {
+		return false
+	}
+	_, err := cast.StoredType(union)
+	hasNoText := func(member arrow.Field) bool { return cast.Check(member.Type, arrow.BinaryTypes.String) != nil }
+	return err != nil && !slices.ContainsFunc(union.Fields(), hasNoText)
 }
 
 // recordSpooler casts batches of any size to stored types, and spools them in blocks of a moderate one.

@@ -64,12 +64,15 @@ type textSurvey struct {
 }
 
 // settleText decides how the text in each column is read.
-func (r *Rows) settleText(ctx context.Context) error {
+func (r *Rows) settleText(ctx context.Context, verbatim [][]string) error {
 	var surveys []textSurvey
 	var plain []*text.Survey
 	for i := range r.columns {
 		if question, ok := r.columns[i].question(); ok {
-			question.Options = r.source.options.cast
+			question.Options = r.columns[i].options
+			if question.Wanted == nil && !slices.ContainsFunc(r.columns[i].origins, func(from origin) bool { return !from.isText() }) {
+				question.Verbatim = text.PathsBelow(verbatim, r.columns[i].name)
+			}
 			plain = append(plain, text.NewSurvey(question))
 			surveys = append(surveys, textSurvey{i, question, plain[len(plain)-1]})
 		}
@@ -142,7 +145,7 @@ func (r *Rows) totalRows() (total int64) {
 
 func (r *Rows) surveyPart(ctx context.Context, part, column int, survey *text.Survey) error {
 	p := r.parts[part]
-	at := p.layout.fieldOf[column]
+	at := p.layout.fieldIndex(column)
 	if at < 0 || !p.layout.fields[at].isText() {
 		return nil
 	}

@@ -47,6 +47,8 @@ func (c *boundColumn) ownType() (arrow.DataType, error) {
 		stored, err := cast.StoredType(from.read)
 		if from.isText() {
 			stored = c.text.Type
+		} else if isMixedUnion(from.declared) {
+			_, err = cast.StoredType(from.declared)
 		}
 		if err != nil {
 			return nil, columnError(from.layout.first.name, c.name, err)
@@ -65,12 +67,11 @@ func (c *boundColumn) ownType() (arrow.DataType, error) {
 
 // declaredType returns the type that all inputs gave the column, if they agree and no flag overrides it.
 func (c *boundColumn) declaredType() arrow.DataType {
-	declared := c.origins[0].declared
-	differs := func(from origin) bool { return from.isText() || !arrow.TypeEqual(from.declared, declared) }
-	if c.forced || slices.ContainsFunc(c.origins, differs) {
+	differs := func(from origin) bool { return from.isText() || !arrow.TypeEqual(from.declared, c.origins[0].declared) }
+	if c.forced || len(c.origins) == 0 || slices.ContainsFunc(c.origins, differs) {
 		return nil
 	}
-	return declared
+	return c.origins[0].declared
 }
 
 // narrowed returns a type of the table in which each struct has the fields of the source's struct.

@@ -72,6 +72,8 @@ func (n *numbers) addSpelled(value string, at Example) bool {
 	switch {
 	case errPoint != nil && errComma != nil:
 		return false
+	case errPoint == nil && point.Respelled && point.Integer && !point.Grouped:
+		return false // (1) and 1- are as likely labels
 	case errComma != nil:
 		n.provesPoint = true
 	case errPoint != nil:
@@ -103,7 +105,7 @@ func (e *extent) add(value string, mark byte, shape cast.Shape) {
 		e.beyondInt64 = err != nil
 	}
 	if (shape.Exponent || shape.Whole+shape.Scale > float64Digits) && !e.beyondFloat64 {
-		e.beyondFloat64 = !survivesFloat64(value, mark)
+		e.beyondFloat64 = shape.Respelled || !survivesFloat64(value, mark)
 	}
 }
 

@@ -65,7 +65,7 @@ func (s *Survey) conclude(neighbours *scalars) Reading {
 		r.Type = arrow.Null
 		r.Refusal = fmt.Sprintf("its objects have more than %d different keys; with --column-type, make it text or a map such as map<string,string>", MaxFields)
 	case s.goal == findFields:
-		r.Type = s.nested.dataType(q.Options)
+		r.Type = keepVerbatim(s.nested.dataType(q.Options), q.Verbatim)
 	case r.Type != nil:
 	case q.Traits&HasValue == 0:
 		r.Type = arrow.Null

@@ -20,6 +20,8 @@ type Question struct {
 	Traits Traits
 	// Options has what the flags gave.
 	Options cast.Options
+	// Verbatim has the paths of fields that stay text instead of being inferred; an empty one is the column itself.
+	Verbatim [][]string
 }
 
 // Example is a value and where it is.
@@ -61,6 +63,9 @@ const (
 
 // NewSurvey returns a survey that has seen no value.
 func NewSurvey(q Question) *Survey {
+	if q.Traits&HasNested == 0 && hasEmptyPath(q.Verbatim) {
+		q.Wanted = arrow.BinaryTypes.String
+	}
 	s := &Survey{question: q, goal: q.goal()}
 	if s.goal == findFields {
 		s.nested = &shape{wanted: q.Wanted}

@@ -1,0 +1,135 @@
+"""Times merges from CSV against DuckDB's conversion of the same file to Parquet, and checks their peak memory.
+
+    scripts/csv_speed.sh [--rows N] [--repeat N] [--only speed|memory]
+
+It exits 1 if a merge runs at less than half of DuckDB's speed, or outgrows its pool by 100 MiB.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+MIB = 1 << 20
+ALLOWANCE_MIB = 100
+LEAST_RATIO = 0.5
+
+ROWS = """
+select i as id,
+       (hash(i, 1) % 100000)::bigint as customer,
+       ['new', 'paid', 'shipped', 'returned'][1 + (hash(i, 2, {seed}) % 4)::int] as status,
+       (hash(i, 3, {seed}) % 10000000) / 100 as amount,
+       date '2024-01-01' + (hash(i, 4) % 700)::int as day,
+       timestamp '2024-01-01' + to_seconds((hash(i, 5, {seed}) % 60000000)::bigint) as updated,
+       hash(i, 6) % 2 = 0 as gift,
+       case hash(i, 7) % 10 when 0 then null when 1 then 'ring, then wait' else md5((i + {seed})::text) end as note
+from range({first}, {first} + {rows}) t(i)
+"""
+
+# DuckDB runs in a process of its own, since Linux counts a parent's memory in the peak of its child.
+DUCKDB = """
+import duckdb, sys, time
+db = duckdb.connect()
+db.execute('set enable_progress_bar = false')
+start = time.perf_counter()
+db.execute(sys.argv[1])
+print(time.perf_counter() - start)
+"""
+
+
+@dataclass(order=True)
+class Run:
+    seconds: float
+    peak_mib: float
+
+
+def duckdb_seconds(statement: str) -> float:
+    """The time of the statement alone, without Python's start."""
+    return float(subprocess.run([sys.executable, "-c", DUCKDB, statement], stdout=subprocess.PIPE, check=True).stdout)
+
+
+def write_rows(path: Path, rows: int, first: int = 0, seed: int = 0) -> Path:
+    duckdb_seconds(f"copy ({ROWS.format(rows=rows, first=first, seed=seed)}) to '{path}'")
+    return path
+
+
+def merge(table: Path, source: Path, rows: int, *flags: str, piped: bool = False) -> Run:
+    command = [os.environ["MERGEINSERT"], "merge", str(table), "-" if piped else str(source), "--on", "id", "--json"]
+    feeder = subprocess.Popen(["cat", source], stdout=subprocess.PIPE) if piped else None
+    start = time.perf_counter()
+    with subprocess.Popen([*command, "--quiet", *flags], stdin=feeder and feeder.stdout, stdout=subprocess.PIPE) as ours:
+        _, status, usage = os.wait4(ours.pid, 0)
+        seconds = time.perf_counter() - start
+        output = ours.communicate()[0]
+    if status != 0:
+        sys.exit(f"the merge of {source.name} failed: {output.decode()}")
+    if feeder:
+        feeder.communicate()
+    result = json.loads(output)
+    if result["inserted"] + result["updated"] != rows:
+        sys.exit(f"the merge of {source.name} did not write {rows} rows: {result}")
+    return Run(seconds, usage.ru_maxrss / (MIB if sys.platform == "darwin" else 1024))
+
+
+def fresh_table(work: Path, copy_of: Path | None) -> Path:
+    table = work / "table"
+    shutil.rmtree(table, ignore_errors=True)
+    if copy_of:
+        shutil.copytree(copy_of, table, copy_function=os.link)
+    return table
+
+
+def speed(work: Path, base: Path, source: Path, rows: int, repeat: int) -> Iterator[bool]:
+    """Takes turns between the two, and keeps the best time of each."""
+    convert = f"copy (from read_csv('{source}')) to '{work / 'converted.parquet'}'"
+    print("| Merge | Seconds | DuckDB converts | Relative speed | Peak MiB |\n|---|---|---|---|---|")
+    for name, old in {"Create a table": None, "Update half, insert half": base}.items():
+        turns = [(duckdb_seconds(convert), merge(fresh_table(work, old), source, rows)) for _ in range(repeat)]
+        theirs, ours = min(turn[0] for turn in turns), min(turn[1] for turn in turns)
+        ratio = theirs / ours.seconds
+        print(f"| {name} | {ours.seconds:.2f} | {theirs:.2f} | {ratio:.2f} | {ours.peak_mib:.0f} |", flush=True)
+        yield ratio >= LEAST_RATIO
+
+
+def memory(work: Path, base: Path, rows: int) -> Iterator[bool]:
+    pool_mib = 16
+    print(f"| Source, with a {pool_mib}MiB pool | MiB | Peak MiB, from a file | From a pipe |\n|---|---|---|---|")
+    for name in ("large.csv", "large.csv.gz", "large.jsonl"):
+        source, flags = write_rows(work / name, rows, rows // 2, 1), ("--mem-pool-size", f"{pool_mib}MiB")
+        peaks = [merge(fresh_table(work, base), source, rows, *flags, piped=piped).peak_mib for piped in (False, True)]
+        print(f"| {name} | {source.stat().st_size / MIB:.0f} | {peaks[0]:.0f} | {peaks[1]:.0f} |", flush=True)
+        source.unlink()
+        yield max(peaks) < pool_mib + ALLOWANCE_MIB
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--rows", type=int, default=2_000_000)
+    parser.add_argument("--repeat", type=int, default=3)
+    parser.add_argument("--only", choices=["speed", "memory"])
+    options = parser.parse_args()
+    rows, passed = options.rows, list[bool]()
+    with tempfile.TemporaryDirectory() as folder:
+        work = Path(folder)
+        base, source = work / "base", work / "source.csv"
+        merge(base, write_rows(source, rows), rows)
+        if options.only != "memory":
+            passed += speed(work, base, write_rows(source, rows, rows // 2, 1), rows, options.repeat)
+        source.unlink()
+        if options.only != "speed":
+            passed += memory(work, base, rows)
+    if not all(passed):
+        sys.exit("a target was missed")
+
+
+if __name__ == "__main__":
+    main()

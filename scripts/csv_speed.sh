@@ -1,0 +1,6 @@
+#!/usr/bin/env bash
+# Runs csv_speed.py on a fresh build, with DuckDB from a throwaway environment.
+source "$(dirname "$0")/lib.sh"
+use_binary
+use_python
+python scripts/csv_speed.py "$@"
