@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"mergeinsert/internal/expr"
+	"mergeinsert/internal/names"
 	"mergeinsert/internal/syntax"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/plan"
@@ -25,12 +26,15 @@ func (k Kind) Flag() string {
 	return [...]string{"--when-matched", "--when-not-matched", "--when-not-matched-by-source"}[k]
 }
 
-func (k Kind) actions() []plan.Action {
-	return [...][]plan.Action{
+func (k Kind) actions() (list []string) {
+	for _, action := range [...][]plan.Action{
 		{plan.Update, plan.Delete, plan.Ignore, plan.Fail},
 		{plan.Insert, plan.Ignore, plan.Fail},
 		{plan.Delete, plan.Update, plan.Ignore},
-	}[k]
+	}[k] {
+		list = append(list, string(action))
+	}
+	return list
 }
 
 // Scope is what clauses are checked against.
@@ -85,8 +89,8 @@ func Bind(kind Kind, clauses []plan.Clause, scope Scope) ([]Clause, error) {
 
 func checkForm(kind Kind, c plan.Clause) error {
 	switch {
-	case !slices.Contains(kind.actions(), c.Action):
-		return errs.Usage.Errorf("%s cannot %q; its actions are %v", kind.Flag(), c.Action, kind.actions())
+	case !slices.Contains(kind.actions(), string(c.Action)):
+		return errs.Usage.Errorf("%s cannot %q; %s", kind.Flag(), c.Action, names.Hint(kind.actions(), string(c.Action)))
 	case !writes(c.Action) && (c.SetAll || len(c.Set) > 0):
 		return errs.Usage.Errorf("%s: %s takes no set", kind.Flag(), c.Action)
 	case kind == NotMatchedBySource && c.Action == plan.Update && writesSource(c):

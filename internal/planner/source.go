@@ -62,7 +62,6 @@ func bindSource(ctx context.Context, from *source.Source, request plan.Request, 
 	}
 	for _, derive := range request.Derive {
 		if err := s.derive(derive, columns, scope); err != nil {
-			rows.Close()
 			return nil, err
 		}
 	}

@@ -61,9 +61,6 @@ func holdsNullType(dataType arrow.DataType) bool {
 }
 
 func (b *binder) rebindSource(ctx context.Context, columns *schema.Schema) (err error) {
-	if b.Source != nil {
-		b.Source.Rows.Close()
-	}
 	if b.Source, err = bindSource(ctx, b.in.Source, b.Request, columns, b.scope); err != nil {
 		return err
 	}

@@ -177,6 +177,12 @@ func (r *Rows) followTable(binding Binding) error {
 	known, own := names.Of(table), r.names()
 	matches, isLoose := matchNames(known, own), matchNames(slices.Concat(binding.Loose, binding.Excluded), own)
 	for i, at := range matches {
+		if at < 0 { // the names in a CSV header lose their padding, which a table's may have
+			padded := slices.IndexFunc(known, func(name string) bool { return strings.TrimSpace(name) == own[i] })
+			if !slices.Contains(matches, padded) {
+				at = padded
+			}
+		}
 		switch {
 		case isLoose[i] >= 0:
 		case at >= 0:

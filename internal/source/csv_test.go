@@ -81,6 +81,7 @@ func TestCSVAsPeopleSaveIt(t *testing.T) {
 		"decimal comma":           strings.Replace(semicolons, "1234.5", "1234,5", 1),
 		"thousands points":        strings.Replace(semicolons, "1234.5", "1.234,5", 1),
 		"thousands commas":        replace("1234.5", `"1,234.5"`),
+		"full-width digits":       replace("1234.5", "１２３４．５"),
 		"null spelled NULL":       replace(",,", ",NULL,"),
 		"null spelled n/a":        replace(",,", ",n/a,"),
 		"gzip":                    gzipped(t, cleanCSV[:30]) + gzipped(t, cleanCSV[30:]),
@@ -135,6 +136,8 @@ func TestInference(t *testing.T) {
 		"1.2.10|1.3.11":                     "string",
 		"12E999":                            "string",
 		`"1,2"|3`:                           "string",
+		"(7.25)|7.25-|1":                    "float64",
+		"(1)|2-":                            "string",
 		"true|FALSE":                        "boolean",
 		"yes|no":                            "string",
 		"true|1":                            "string",
@@ -163,6 +166,7 @@ func TestCSVValues(t *testing.T) {
 	expect(t, piped("id,2023,2024\n1,2,3\n"), Binding{}, "id int64, 2023 int64, 2024 int64", `[1,2,3]`)
 	expect(t, piped("PAR1,b\n1,2\n"), Binding{}, "", `[1,2]`)
 	expect(t, piped("id,v\n"), bindingTo(t, "id int8"), "id int8, v null")
+	expect(t, piped("a;b;c\n(1.234,50);7,25-;(3)\n"), bindingTo(t, "a float64, b decimal(6,2), c int8"), "", `[-1234.5,-7.25,-3]`)
 	expect(t, piped("k\n2.50\n"), bindingTo(t, "k decimal(6,1)"), "", `[2.5]`)
 	expect(t, piped("id,p\n1,\"{\"\"b\"\":2,\"\"c\"\":3}\"\n"), bindingTo(t, "id int8, p struct<a:int8,b:int8>"),
 		"id int8, p struct<b:int8,c:int64>", `[1,{"b":2,"c":3}]`)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"mergeinsert/internal/cast"
 	"mergeinsert/internal/deltalog"
 	"mergeinsert/internal/expr"
 	"mergeinsert/internal/progress"
@@ -95,7 +96,7 @@ func declaredTypes(t *table.Table, columns []int, wanted bool) (types []arrow.Da
 		return nil
 	}
 	for _, column := range columns {
-		types = append(types, t.Schema.Declared(column))
+		types = append(types, cast.Restorable(t.Schema.Arrow().Field(column).Type, t.Schema.Declared(column)))
 	}
 	return types
 }

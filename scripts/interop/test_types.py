@@ -129,7 +129,7 @@ def test_payloads_come_back_as_they_went_in(tmp_path, mode, route):
     assert texts(got) == texts(want)
     assert read_delta_rs(table).num_rows == want.num_rows
 
-    feed = pa.ipc.open_file(run("changes", table, "--from", 1, "--format", "arrow").stdout).read_all()
+    feed = pa.ipc.open_stream(run("changes", table, "--from", 1, "--format", "arrow").stdout).read_all()
     changes = {"insert": {9: 2}, "update_preimage": {1: 0, 3: None}, "update_postimage": {1: None, 3: 3}}
     assert texts(feed.select([*want.column_names, "_change_type"])) == sorted(
         repr(row | {"_change_type": change}) for change, picks in changes.items() for row in rows(picks).to_pylist()
