@@ -5,6 +5,7 @@
 // removes duplicates: the winner is decided by rank and position, so neither spilling nor threads can change it. As
 // many tables as fit stay in memory while the target is probed. The target keys of the other partitions wait on
 // disk, and a partition that is still too large is partitioned again. A repeated key takes one entry, however hot.
+// Integer keys that lie close together skip all that, for an array indexed by key.
 package join
 
 import (
@@ -42,6 +43,12 @@ type Config struct {
 	Ranked bool
 	// SourceRows and TargetRows size the partitions and the filter; estimates will do.
 	SourceRows, TargetRows int64
+	// LikelyKeys, if Densifiable, is where most of the source's keys lie; a guess will do.
+	LikelyKeys *IntRange
+}
+
+func (c Config) layout() layout {
+	return layout{keyBytes: c.NullsMatch || !keys.IsInt(c.Types), ranked: c.Ranked}
 }
 
 // Sink takes the results of one worker, in any order. The slices are valid during the call.
@@ -70,6 +77,7 @@ type Join struct {
 	layout layout
 	top    *partitions
 	filter filter
+	dense  *dense
 	// resident has the table of each top partition that is in memory, and nil for the others.
 	resident []*table
 
@@ -92,15 +100,16 @@ const (
 // New returns an empty join, which must be closed.
 func New(pool *memlimit.Pool, config Config) *Join {
 	j := &Join{
-		pool: pool, config: config,
-		layout:       layout{keyBytes: config.NullsMatch || !keys.IsInt(config.Types), ranked: config.Ranked},
+		pool: pool, config: config, layout: config.layout(),
 		filterMemory: pool.Reserve("the key filter"), tableMemory: pool.Reserve("the hash join"),
 	}
 	const typicalKeyBytes = 32
 	perWorker := max(j.tableShare()/int64(pool.Workers()), smallestTable)
 	need := j.layout.tableBytes(config.SourceRows, config.SourceRows*(headBytes+typicalKeyBytes))
 	j.top = newPartitions(pool, 0, max(config.SourceRows/rowsPerPartition, need/perWorker)+1, pool.Size()/8)
-	j.filter = newFilter(j.filterMemory, pool.Size()/16, config.SourceRows, config.TargetRows)
+	if j.dense = newDense(j.tableMemory, pool.Size()/2, config); j.dense == nil {
+		j.filter = newFilter(j.filterMemory, pool.Size()/16, config.SourceRows, config.TargetRows)
+	}
 	return j
 }
 
@@ -112,6 +121,9 @@ func (j *Join) Seal(ctx context.Context, probing bool) error {
 	for id := range needs {
 		needs[id] = j.layout.tableBytes(j.top.rows[id].Load(), j.top.source.Bytes(id))
 		total, largest = total+needs[id], max(largest, needs[id])
+	}
+	if j.dense != nil {
+		j.duplicates.Add(j.dense.duplicates)
 	}
 	workers := int64(min(j.pool.Workers(), len(needs)))
 	if !probing {
@@ -167,7 +179,11 @@ func (j *Join) Finish(ctx context.Context, sinks []Sink, lookup Lookup) error {
 		workers[i] = &finisher{join: j, out: output{sink: sink}, lookup: lookup, budget: min(budget, largestTable)}
 		workers[i].table = table{layout: j.layout, keep: j.config.Keep}
 	}
-	err := parallel.Each(ctx, len(workers), len(inMemory), func(ctx context.Context, worker, task int) error {
+	err := parallel.Each(ctx, len(workers), len(inMemory)+j.dense.chunks(), func(ctx context.Context, worker, task int) error {
+		if f := workers[worker]; task >= len(inMemory) {
+			j.dense.list(task-len(inMemory), &f.table)
+			return f.conclude(ctx, &f.table)
+		}
 		t := j.resident[inMemory[task]]
 		j.resident[inMemory[task]] = nil
 		return workers[worker].conclude(ctx, t)
@@ -194,7 +210,7 @@ func (j *Join) Usage() (build, probe spill.Usage) {
 // Close frees the memory and the spill files. Later calls do nothing.
 func (j *Join) Close() {
 	j.top.close()
-	j.resident, j.filter = nil, nil
+	j.resident, j.filter, j.dense = nil, nil, nil
 	j.filterMemory.Release()
 	j.tableMemory.Release()
 }

@@ -3,6 +3,7 @@ package join
 import (
 	"context"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"strings"
 	"testing"
@@ -58,7 +59,7 @@ func draw(seed uint64, count int, below int64) []int64 {
 	return values
 }
 
-func run(tb testing.TB, poolSize int64, source, target arrow.Array, labels []uint16) (*tally, *Join) {
+func run(tb testing.TB, poolSize int64, likely *IntRange, source, target arrow.Array, labels []uint16) (*tally, *Join) {
 	pool, err := memlimit.NewPool(memlimit.Limits{MemPoolSize: poolSize, Threads: 1})
 	check := func(err error) {
 		if err != nil {
@@ -66,7 +67,10 @@ func run(tb testing.TB, poolSize int64, source, target arrow.Array, labels []uin
 		}
 	}
 	check(err)
-	j := New(pool, Config{Types: []arrow.DataType{source.DataType()}, Keep: KeepLast, SourceRows: int64(source.Len()), TargetRows: int64(target.Len())})
+	j := New(pool, Config{Types: []arrow.DataType{source.DataType()}, Keep: KeepLast, SourceRows: int64(source.Len()), TargetRows: int64(target.Len()), LikelyKeys: likely})
+	if likely != nil && j.dense == nil {
+		tb.Fatal("the join has no array")
+	}
 	sink := &tally{sourceOf: make([]uint64, target.Len())}
 	builder := j.NewBuilder(sink)
 	check(builder.Add([]arrow.Array{source}, nil, 0))
@@ -87,19 +91,24 @@ func TestTheJoinEqualsAMap(t *testing.T) {
 		rows, padding int
 		poolSize      int64
 		repartitions  bool
+		likely        *IntRange
 	}{
-		{1_000_000, 0, memlimit.MinMemPoolSize, true},
-		{100_000, 0, 4 << 20, false},
-		{100_000, 1, 1 << 30, false},
-		{3000, 3000, memlimit.MinMemPoolSize, true},
-		{40, 1 << 20, memlimit.MinMemPoolSize, true},
+		{1_000_000, 0, memlimit.MinMemPoolSize, true, nil},
+		{100_000, 0, 4 << 20, false, nil},
+		{100_000, 0, 1 << 30, false, nil},
+		{100_000, 0, 4 << 20, false, &IntRange{0, 300_000}},
+		{100_000, 0, 4 << 20, false, &IntRange{-70_000, 70_001}},
+		{100_000, 0, 4 << 20, false, &IntRange{math.MinInt64, math.MinInt64 + 5000}},
+		{100_000, 1, 1 << 30, false, nil},
+		{3000, 3000, memlimit.MinMemPoolSize, true, nil},
+		{40, 1 << 20, memlimit.MinMemPoolSize, true, nil},
 	} {
 		source, target := draw(1, c.rows, int64(3*c.rows)), draw(2, c.rows, int64(3*c.rows))
 		last, labels, matched, targetOnly := map[int64]uint64{}, make([]uint16, c.rows), map[int64]bool{}, 0
 		for i, key := range source {
 			last[key], labels[i] = uint64(i)+1, uint16(i%2)
 		}
-		got, j := run(t, c.poolSize, column(source, c.padding), column(target, c.padding), labels)
+		got, j := run(t, c.poolSize, c.likely, column(source, c.padding), column(target, c.padding), labels)
 		for i, key := range target {
 			if got.sourceOf[i] != last[key] {
 				t.Fatalf("%+v: target row %d matched %d, want %d", c, i, got.sourceOf[i], last[key])
@@ -123,12 +132,18 @@ func BenchmarkJoin(b *testing.B) {
 		target := column(draw(2, targetRows, 1<<22), padding)
 		for _, sourceRows := range []int{20_000, targetRows} {
 			source := column(draw(1, sourceRows, 1<<22), padding)
-			b.Run(fmt.Sprintf("%s/source=%d", source.DataType(), sourceRows), func(b *testing.B) {
-				for b.Loop() {
-					run(b, memlimit.DefaultMemPoolSize, source, target, nil)
-				}
-				b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N)/float64(sourceRows+targetRows), "ns/row")
-			})
+			hints := []*IntRange{nil}
+			if padding == 0 && sourceRows == targetRows {
+				hints = append(hints, &IntRange{0, 1 << 22})
+			}
+			for _, likely := range hints {
+				b.Run(fmt.Sprintf("%s/source=%d/array=%t", source.DataType(), sourceRows, likely != nil), func(b *testing.B) {
+					for b.Loop() {
+						run(b, memlimit.DefaultMemPoolSize, likely, source, target, nil)
+					}
+					b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N)/float64(sourceRows+targetRows), "ns/row")
+				})
+			}
 		}
 	}
 }

@@ -99,6 +99,15 @@ type keyBatch struct {
 	hashes []uint64
 	ints   []int64
 	nulls  []bool
+	all    []int32
+}
+
+// allRows returns the number of each row.
+func (k *keyBatch) allRows() []int32 {
+	for len(k.all) < len(k.words) {
+		k.all = append(k.all, int32(len(k.all)))
+	}
+	return k.all[:len(k.words)]
 }
 
 func (k *keyBatch) load(j *Join, columns []arrow.Array) {

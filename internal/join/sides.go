@@ -17,6 +17,7 @@ type Builder struct {
 	rows   []int64
 	keys   keyBatch
 	ranks  keys.Encoded
+	rest   []int32
 	out    output
 }
 
@@ -27,13 +28,21 @@ func (j *Join) NewBuilder(sink Sink) *Builder {
 }
 
 // Add takes rows whose positions rise by one from first.
-func (b *Builder) Add(key, rank []arrow.Array, first uint64) error {
+func (b *Builder) Add(key, rank []arrow.Array, first uint64) (err error) {
 	j := b.join
 	if b.keys.load(j, key); j.layout.ranked {
 		b.ranks.Encode(rank)
 	}
+	rows := b.keys.allRows()
+	if j.dense != nil {
+		if b.rest, err = j.dense.insert(&b.keys, first, b.rest[:0]); err != nil {
+			return err
+		}
+		rows = b.rest
+	}
 	var r record
-	for row, word := range b.keys.words {
+	for _, at := range rows {
+		row, word := int(at), b.keys.words[at]
 		if b.keys.isLoner(row) {
 			b.out.sourceOnly(first + uint64(row))
 			continue
@@ -69,11 +78,13 @@ func (b *Builder) Close() error {
 
 // Prober takes target keys. It belongs to one goroutine.
 type Prober struct {
-	join        *Join
-	writer      *spill.Writer
-	keys        keyBatch
-	all, passed []int32
-	out         output
+	join   *Join
+	writer *spill.Writer
+	keys   keyBatch
+	passed []int32
+	// touched keeps the compiler from dropping the loads of warm.
+	touched uint64
+	out     output
 }
 
 // NewProber returns a prober for a sealed join.
@@ -91,27 +102,67 @@ type TargetBatch struct {
 	Labels []uint16
 }
 
+// labelled returns the position of a row, with its label.
+func (b *TargetBatch) labelled(row int32) uint64 {
+	if b.Labels == nil {
+		return b.First + uint64(row)
+	}
+	return b.First + uint64(row) | uint64(b.Labels[row])<<labelShift
+}
+
 // Probe joins a batch, or keeps its keys for Finish.
 func (p *Prober) Probe(b TargetBatch) error {
 	j := p.join
 	p.keys.load(j, b.Key)
 	rows := b.Rows
 	if rows == nil {
-		for len(p.all) < len(p.keys.words) {
-			p.all = append(p.all, int32(len(p.all)))
-		}
-		rows = p.all[:len(p.keys.words)]
+		rows = p.keys.allRows()
 	}
 	filter := j.filter
-	if filter != nil && b.Labels == nil {
-		p.passed = slices.Grow(p.passed[:0], len(rows))[:len(rows)]
-		rows, filter = filter.pass(p.keys.words, rows, p.passed), nil
+	switch p.passed = slices.Grow(p.passed[:0], len(rows)); {
+	case j.dense != nil:
+		rows = j.dense.probe(&p.keys, &b, rows, p.passed, &p.out)
+	case filter != nil && b.Labels == nil:
+		rows, filter = filter.pass(p.keys.words, rows, p.passed[:len(rows)]), nil
 	}
+	for some := range slices.Chunk(rows, warmRows) {
+		if filter == nil && j.tableBytes > cachedBytes {
+			p.warm(some)
+		}
+		p.probeTables(&b, some, filter)
+	}
+	return cmp.Or(p.writer.Err(), p.out.err)
+}
+
+const (
+	warmRows = 256
+	// cachedBytes is about what stays in the cache of one core.
+	cachedBytes = 1 << 20
+)
+
+// warm loads the slots and then the entries that some keys will need. These loads do not wait for each other, so
+// their cache misses overlap, which those of one lookup after another cannot.
+func (p *Prober) warm(rows []int32) {
+	var tables [warmRows]*table
+	var held [warmRows]uint32
+	n := 0
+	for _, row := range rows {
+		hash := hashOf(p.keys.words[row], 0)
+		if t := p.join.resident[p.join.top.of(hash)]; t != nil && len(t.entries) > 0 {
+			tables[n], held[n] = t, t.slots[uint32(hash)>>t.shift]
+			n++
+		}
+	}
+	for i, t := range tables[:n] {
+		p.touched += t.entries[max(held[i], 1)-1].word
+	}
+}
+
+func (p *Prober) probeTables(b *TargetBatch, rows []int32, filter filter) {
+	j := p.join
 	var r record
 	for _, row := range rows {
-		if r.word, r.position = p.keys.words[row], b.First+uint64(row); b.Labels != nil {
-			r.position |= uint64(b.Labels[row]) << labelShift
-		}
+		r.word, r.position = p.keys.words[row], b.labelled(row)
 		hash := hashOf(r.word, 0)
 		if p.keys.isLoner(int(row)) || filter != nil && !filter.mayContain(hash) {
 			p.out.targetOnly(r.position)
@@ -130,7 +181,6 @@ func (p *Prober) Probe(b TargetBatch) error {
 			writeHead(p.writer.Next(partition, headBytes), r.word, r.position)
 		}
 	}
-	return cmp.Or(p.writer.Err(), p.out.err)
 }
 
 func (p *Prober) probeResident(t *table, hash uint64, r *record) {

@@ -66,11 +66,7 @@ func (a *attempt) run(ctx context.Context) error {
 		return nil
 	}
 	m := a.merge
-	a.join = join.New(a.pool, join.Config{
-		Types: m.KeyTypes(), NullsMatch: m.Request.NullKeys == plan.NullKeysMatch, Ranked: len(m.Rank) > 0,
-		Keep:       map[plan.Dedupe]join.Keep{plan.DedupeFirst: join.KeepFirst, plan.DedupeLast: join.KeepLast}[m.Request.Dedupe],
-		SourceRows: m.Source.Count, TargetRows: m.EstimatedRows(),
-	})
+	a.join = a.newJoin(ctx)
 	a.pairs = position.NewLinks(a.pool, "the matched rows", a.pool.Size()/8, m.Source.Space)
 	a.actions = position.NewLinks(a.pool, "the changed rows", a.pool.Size()/8, m.Source.Space)
 	a.sampler = newSampler(m, a.samples)

@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"mergeinsert/internal/expr"
 	"mergeinsert/internal/planner"
 	"mergeinsert/internal/position"
@@ -14,7 +16,7 @@ import (
 )
 
 // decide chooses the clause of each matched pair. The source columns that the conditions name are routed to their
-// target rows, whose columns are then read in order.
+// target rows, whose columns are then read in order. Stretches in which both sides have one order need no routing.
 func (a *attempt) decide(ctx context.Context) error {
 	defer a.stats.clauses.timeSince(time.Now())
 	defer a.pairs.Close()
@@ -33,17 +35,14 @@ func (a *attempt) decide(ctx context.Context) error {
 	}
 	progress.From(ctx).Phase("checking conditions", 2*a.stats.join.rows.Load())
 	_, err := runWorkers(ctx, a.pool.Workers(), blocks, func() *conditionSender {
-		return &conditionSender{pairs: a.pairs, reader: a.newLinkedReader(sourceColumns), to: routed}
+		return &conditionSender{chooser: a.newChooser(), reader: a.newLinkedReader(sourceColumns), to: routed}
 	})
 	if a.pairs.Close(); err != nil {
 		return err
 	}
 	blocks = blocksWhere(a.access.Space, func(block int) bool { return routed.Bytes(block) > 0 })
 	_, err = runWorkers(ctx, a.pool.Workers(), blocks, func() *decider {
-		return &decider{
-			attempt: a, sourceColumns: sourceColumns, targetColumns: planner.Conditions(m.Matched, expr.Target),
-			receiver: routed.NewReceiver(a.claimWindow(memory, routed)), toActions: a.actions.NewWriter(),
-		}
+		return &decider{chooser: a.newChooser(), sourceColumns: sourceColumns, receiver: routed.NewReceiver(a.claimWindow(memory, routed))}
 	})
 	return err
 }
@@ -59,62 +58,116 @@ func (a *attempt) claimWindow(memory *memlimit.Reservation, routed *position.Rou
 }
 
 type conditionSender struct {
-	pairs      *position.Links
+	chooser
 	reader     linkedReader
 	to         *position.Routed
 	sender     position.Sender
 	deliveries []position.Delivery
+	origins    []uint64
 }
 
 func (s *conditionSender) do(ctx context.Context, block int) error {
 	defer s.pairs.Drop(block)
+	defer s.closeTarget()
 	return s.reader.read(ctx, s.pairs, block, func(rows *linkedRows) error {
+		progress.From(ctx).Advance(int64(rows.Rows))
+		if s.isAligned(rows.targets) {
+			return s.chooseInPlace(ctx, rows)
+		}
 		s.deliveries = s.deliveries[:0]
 		for row := range int32(rows.Rows) {
 			s.deliveries = append(s.deliveries, rows.deliveryOf(row, 0))
 		}
-		progress.From(ctx).Advance(int64(rows.Rows))
 		return s.sender.Send(s.to, planner.Pick(rows.Source, s.reader.columns), s.deliveries)
 	})
 }
 
-func (s *conditionSender) flush() error { return nil }
+// isAligned reports whether target positions are many, rise, and lie close together in one file. Reading them at
+// once then costs about what it would cost later.
+func (s *conditionSender) isAligned(targets []uint64) bool {
+	const fewestRows, mostGap = 1024, 4
+	if len(targets) < fewestRows || targets[len(targets)-1]-targets[0] > mostGap*uint64(len(targets)) {
+		return false
+	}
+	for i := 1; i < len(targets); i++ {
+		if targets[i] <= targets[i-1] {
+			return false
+		}
+	}
+	first, _ := s.access.Space.Locate(targets[0])
+	last, _ := s.access.Space.Locate(targets[len(targets)-1])
+	return first == last
+}
+
+func (s *conditionSender) chooseInPlace(ctx context.Context, rows *linkedRows) error {
+	item, first := s.access.Space.Locate(rows.targets[0])
+	s.rows, s.origins = s.rows[:0], s.origins[:0]
+	for row, target := range rows.targets {
+		s.rows, s.origins = append(s.rows, first+int64(target-rows.targets[0])), append(s.origins, rows.origin(int32(row)))
+	}
+	return s.chooseRows(ctx, item, rows.Source, s.origins)
+}
 
 type decider struct {
-	*attempt
-	sourceColumns, targetColumns []int
-	receiver                     *position.Receiver
-	toActions                    position.LinkWriter
-	rows                         []int64
+	chooser
+	sourceColumns []int
+	receiver      *position.Receiver
 }
 
 func (d *decider) do(ctx context.Context, block int) error {
 	item, start, _ := d.access.Space.Span(block)
-	target := d.newTargetReader(item, d.targetColumns)
-	defer target.close()
+	defer d.closeTarget()
 	return d.receiver.Receive(block, func(parcel position.Parcel) error {
 		d.rows = d.rows[:0]
 		for _, tag := range parcel.Tags {
 			d.rows = append(d.rows, start+tag.Row())
 		}
-		source := planner.Spread(parcel.Columns, d.sourceColumns, d.merge.Source.Schema.NumFields())
-		for done := 0; done < len(d.rows) && ctx.Err() == nil; {
-			in, err := target.take(d.rows[done:])
-			if err != nil {
-				return err
-			}
-			in.Source = sliceColumns(source, done, done+in.Rows)
-			if err := d.choose(in, item, d.rows[done:], parcel.Origins[done:]); err != nil {
-				return err
-			}
-			done += in.Rows
-		}
-		progress.From(ctx).Advance(int64(len(d.rows)))
-		return ctx.Err()
+		return d.chooseRows(ctx, item, planner.Spread(parcel.Columns, d.sourceColumns, d.merge.Source.Schema.NumFields()), parcel.Origins)
 	})
 }
 
-func (d *decider) choose(in expr.Input, item int, rows []int64, origins []uint64) error {
+// chooser reads the target columns of the conditions, and files each pair under the clause that it meets.
+type chooser struct {
+	*attempt
+	toActions position.LinkWriter
+	// rows are the target rows in hand, rising strictly.
+	rows   []int64
+	target *targetReader
+	// lastRow is the last one that target has read.
+	lastRow int64
+}
+
+func (a *attempt) newChooser() chooser { return chooser{attempt: a, toActions: a.actions.NewWriter()} }
+
+func (d *chooser) chooseRows(ctx context.Context, item int, source []arrow.Array, origins []uint64) error {
+	if d.target == nil || d.target.item != item || d.rows[0] <= d.lastRow {
+		d.closeTarget()
+		d.target = d.newTargetReader(item, planner.Conditions(d.merge.Matched, expr.Target))
+	}
+	d.lastRow = d.rows[len(d.rows)-1]
+	for done := 0; done < len(d.rows) && ctx.Err() == nil; {
+		in, err := d.target.take(d.rows[done:])
+		if err != nil {
+			return err
+		}
+		in.Source = sliceColumns(source, done, done+in.Rows)
+		if err := d.choose(in, item, d.rows[done:], origins[done:]); err != nil {
+			return err
+		}
+		done += in.Rows
+	}
+	progress.From(ctx).Advance(int64(len(d.rows)))
+	return ctx.Err()
+}
+
+func (d *chooser) closeTarget() {
+	if d.target != nil {
+		d.target.close()
+		d.target = nil
+	}
+}
+
+func (d *chooser) choose(in expr.Input, item int, rows []int64, origins []uint64) error {
 	chosen, err := planner.Choose(d.merge.Matched, in, nil)
 	if err != nil {
 		return planner.AtRow(err, func(row int) string { return d.merge.Source.Locate(origins[row]) })
@@ -135,4 +188,4 @@ func (d *decider) choose(in expr.Input, item int, rows []int64, origins []uint64
 	return d.toActions.Err()
 }
 
-func (d *decider) flush() error { return d.toActions.Flush() }
+func (d *chooser) flush() error { return d.toActions.Flush() }

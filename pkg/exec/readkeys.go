@@ -10,10 +10,58 @@ import (
 
 	"mergeinsert/internal/join"
 	"mergeinsert/internal/keyrange"
+	"mergeinsert/internal/keys"
 	"mergeinsert/internal/planner"
+	"mergeinsert/internal/position"
 	"mergeinsert/internal/progress"
 	"mergeinsert/pkg/plan"
 )
+
+func (a *attempt) newJoin(ctx context.Context) *join.Join {
+	m := a.merge
+	config := join.Config{
+		Types: m.KeyTypes(), NullsMatch: m.Request.NullKeys == plan.NullKeysMatch, Ranked: len(m.Rank) > 0,
+		Keep:       map[plan.Dedupe]join.Keep{plan.DedupeFirst: join.KeepFirst, plan.DedupeLast: join.KeepLast}[m.Request.Dedupe],
+		SourceRows: m.Source.Count, TargetRows: m.EstimatedRows(),
+	}
+	if config.Densifiable(uint64(m.Source.Space.Blocks()) * position.BlockRows) {
+		config.LikelyKeys = a.sampleKeys(ctx)
+	}
+	return join.New(a.pool, config)
+}
+
+// sampleKeys returns the range of an integer key in the first and the last rows of the source, which is about that
+// of all rows whether they are in order or shuffled. An error gives nil: readKeys will meet it again.
+func (a *attempt) sampleKeys(ctx context.Context) (seen *join.IntRange) {
+	const sampleRows = 1024
+	source := a.merge.Source
+	for i, block := range []int{0, source.Space.Blocks() - 1} {
+		part, start, end := source.Space.Span(block)
+		if i > 0 {
+			start = max(start, end-sampleRows)
+		}
+		cursor, err := source.Cursor(ctx, part, a.merge.SourceKey, true)
+		if err != nil {
+			return nil
+		}
+		defer cursor.Close()
+		in, err := cursor.Range(start, end)
+		if err != nil {
+			return nil
+		}
+		column := in.Source[a.merge.SourceKey[0]]
+		for row, key := range keys.Ints(column, new([]int64)) {
+			if column.IsNull(row) {
+				continue
+			}
+			if seen == nil {
+				seen = &join.IntRange{Low: key, High: key}
+			}
+			seen.Low, seen.High = min(seen.Low, key), max(seen.High, key)
+		}
+	}
+	return seen
+}
 
 // readKeys reads the keys of the source into the join, if there is one, and prunes the table by their ranges.
 func (a *attempt) readKeys(ctx context.Context) (err error) {
