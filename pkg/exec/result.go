@@ -1,4 +1,3 @@
-// Package exec runs merges.
 package exec
 
 import "mergeinsert/pkg/plan"

@@ -1,5 +1,7 @@
 // Package memlimit holds the two limits of a command: a memory pool, and a quota on the bytes spilled to disk.
 //
+// To use the other packages, a program needs only [Limits]: each call makes its own pool from them.
+//
 // Whatever grows with the data reserves from the [Pool] first, and spills when refused. What does not grow (a few
 // pages, a batch and a row group for each worker) is sized from the pool, and fits in [Allowance].
 package memlimit

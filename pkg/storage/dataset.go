@@ -1,4 +1,7 @@
 // Package storage reads and maintains datasets: Delta Lake tables on local disk or in S3.
+//
+// [Open] gives a [Dataset], whose methods are the commands of the same names. To create a dataset or to change its
+// rows, pass it to [mergeinsert/pkg/exec.Merge]. Every error has a kind; see package [mergeinsert/pkg/errs].
 package storage
 
 import (
