@@ -30,6 +30,9 @@ const (
 	segmentSuffix = ".seg"
 )
 
+// Owns reports whether a name in the store is in the folder that Sweep clears.
+func Owns(name string) bool { return strings.HasPrefix(name, indexFolder) }
+
 // Catalog is the indexes of a table, as one listing found them.
 type Catalog struct {
 	table   *table.Table

@@ -205,6 +205,8 @@ func (a *Access) ClashesWith(winner *deltalog.Commit) bool {
 	return slices.ContainsFunc(winner.Removes, func(change deltalog.Change) bool {
 		if file := known[change.Path]; file != nil {
 			change.File = file
+		} else if change.PartitionValues() == nil && len(a.merge.Table.PartitionColumns()) > 0 {
+			return change.DataChange // its partition is not known, which is not the same as null
 		}
 		return matters(change)
 	})

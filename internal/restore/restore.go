@@ -14,6 +14,7 @@ import (
 	"mergeinsert/internal/deltalog"
 	"mergeinsert/internal/parallel"
 	"mergeinsert/internal/table"
+	"mergeinsert/internal/vacuum"
 	"mergeinsert/pkg/errs"
 )
 
@@ -43,12 +44,17 @@ func Version(ctx context.Context, latest, old *table.Table) (Outcome, error) {
 	}
 	txn := draft.Begin(ctx, true)
 	defer txn.Abort()
-	if err := checkFiles(ctx, old, added); err != nil {
+	release, err := vacuum.Spare(ctx, latest, added)
+	defer release()
+	if err == nil {
+		err = checkFiles(ctx, old, added)
+	}
+	if err != nil {
 		return Outcome{}, fmt.Errorf("version %d cannot be restored: %w", old.Snapshot.Version, err)
 	}
 	if latest.Settings.ChangeFeed && sameShape(latest, old) {
 		if err := recordChanges(ctx, latest, txn, added, removed); err != nil {
-			return Outcome{}, err
+			return Outcome{}, latest.BlameRival(ctx, err)
 		}
 	}
 	for _, file := range added {

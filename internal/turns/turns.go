@@ -59,12 +59,11 @@ func (t *Ticket) Wait(ctx context.Context, deadline time.Time) (waited bool) {
 // ahead counts the live tickets that are older than this one, and clears the expired ones away.
 func (t *Ticket) ahead(ctx context.Context) (count int) {
 	_ = t.store.List(ctx, folder, blob.ListOptions{NamesOnly: true}, func(file blob.Info) error {
-		var taken, holds int64
-		var chance string
-		if _, err := fmt.Sscanf(path.Base(file.Name), nameFormat, &taken, &holds, &chance); err != nil || file.Name == t.name {
-			return nil // not a ticket, or ours
+		isTicket, expired := inspect(file.Name)
+		if !isTicket || file.Name == t.name {
+			return nil
 		}
-		if time.Since(time.Unix(0, taken)).Milliseconds() > holds {
+		if expired {
 			_ = t.store.Delete(ctx, file.Name)
 		} else if t.name == "" || file.Name < t.name {
 			count++
@@ -72,6 +71,22 @@ func (t *Ticket) ahead(ctx context.Context) (count int) {
 		return nil
 	})
 	return count
+}
+
+// IsExpired reports whether a name in the store is that of a ticket whose time is over.
+func IsExpired(name string) bool {
+	_, expired := inspect(name)
+	return expired
+}
+
+func inspect(name string) (isTicket, expired bool) {
+	var taken, holds int64
+	var chance string
+	if _, err := fmt.Sscanf(name, folder+"/"+nameFormat, &taken, &holds, &chance); err != nil {
+		return false, false
+	}
+	// One from a clock that is far ahead would hold every writer up until then.
+	return true, time.Since(time.Unix(0, taken)).Abs().Milliseconds() > holds
 }
 
 // Return leaves the queue, also when the context is cancelled.

@@ -34,7 +34,7 @@ func Compact(ctx context.Context, t *table.Table, sortBy []string) (*Outcome, er
 		parameters["sortBy"] = jsonList(sortBy)
 		write = sorted(t, by, t.Pool.Size()*2/3/int64(max(min(t.Pool.Workers(), len(bins)), 1)))
 	} else if bins, err = planJoins(ctx, t, bins); err != nil {
-		return nil, blameRival(ctx, t, err)
+		return nil, t.BlameRival(ctx, err)
 	}
 	if len(bins) == 0 {
 		return nil, nil

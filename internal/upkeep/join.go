@@ -5,8 +5,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
-	"io/fs"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -18,7 +16,6 @@ import (
 	"mergeinsert/internal/scan"
 	"mergeinsert/internal/table"
 	"mergeinsert/internal/value"
-	"mergeinsert/pkg/errs"
 )
 
 // bin is files of one partition whose rows are written again together.
@@ -54,7 +51,7 @@ func replace(ctx context.Context, t *table.Table, bins []bin, parameters map[str
 		return out.Close()
 	})
 	if err != nil {
-		return nil, blameRival(ctx, t, err)
+		return nil, t.BlameRival(ctx, err)
 	}
 	added, removed := bin(x.Added()), slices.Concat(bins...)
 	for _, file := range removed {
@@ -68,17 +65,6 @@ func replace(ctx context.Context, t *table.Table, bins []bin, parameters map[str
 		return nil, err
 	}
 	return &Outcome{after, added, removed}, nil
-}
-
-// blameRival turns a missing file into a conflict if the table has moved on: a rival may have removed the file, and a
-// forced vacuum deleted it.
-func blameRival(ctx context.Context, t *table.Table, err error) error {
-	if errors.Is(err, fs.ErrNotExist) {
-		if _, unread := deltalog.ReadCommit(ctx, t.Store, t.Snapshot.Version+1); unread == nil {
-			return errs.Conflict.Errorf("%w: %w", deltalog.ErrConflict, err)
-		}
-	}
-	return err
 }
 
 func jsonList(list []string) string {

@@ -60,6 +60,19 @@ func (n *needs) of(name string) (logged, needed bool) {
 	return logged, needed
 }
 
+// dooms returns the name of the data file or the vector file of an entry, if no retained version needs it.
+func (n *needs) dooms(file *deltalog.File) (name string, doomed bool) {
+	// A name that cannot be resolved, as that of an inline vector, is not in the store to be deleted.
+	unneeded := func(name string, unresolved error) (string, bool) {
+		_, needed := n.of(name)
+		return name, unresolved == nil && name != "" && !needed
+	}
+	if name, doomed = unneeded(file.Name(n.store)); doomed || file.DeletionVector == nil {
+		return name, doomed
+	}
+	return unneeded(file.DeletionVector.Name(n.store))
+}
+
 func (n *needs) mayBeAlias(name string) bool {
 	_, found := n.lastParts[xxh3.HashString(path.Base(name))]
 	return found

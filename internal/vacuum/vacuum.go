@@ -14,12 +14,13 @@ import (
 	"mergeinsert/internal/parallel"
 	"mergeinsert/internal/progress"
 	"mergeinsert/internal/table"
+	"mergeinsert/internal/turns"
 )
 
 const (
 	// longestMerge is the age past which an uncommitted file cannot belong to a merge that still runs.
 	longestMerge = 7 * 24 * time.Hour
-	// deletesPerLook is how many files are deleted between two looks at the log, for a restore that revives some.
+	// deletesPerLook is how many files are deleted between two looks at the log, for another engine's restore.
 	deletesPerLook    = 64
 	concurrentDeletes = 16
 )
@@ -32,41 +33,28 @@ type Report struct {
 }
 
 // Run vacuums the latest version of a table. It deletes only what a listing of the store shows, so neither a link
-// nor a logged path leads it outside. An error that wraps deltalog.ErrConflict means that nothing was deleted yet.
+// nor a logged path leads it outside.
 func Run(ctx context.Context, t *table.Table, retain time.Duration, dryRun bool) (*Report, error) {
 	if err := t.Snapshot.CheckMaintainable(); err != nil {
 		return nil, err
 	}
-	r := run{table: t, cutoff: time.Now().Add(-retain), dryRun: dryRun, report: Report{Deleted: []string{}, Unknown: []string{}}}
+	r := &run{table: t, retain: retain, cutoff: time.Now().Add(-retain), dryRun: dryRun, report: Report{Deleted: []string{}, Unknown: []string{}}}
 	var err error
 	if r.needs, err = readNeeds(ctx, t, r.cutoff); err != nil {
 		return nil, err
 	}
-	if err := r.survey(ctx); err != nil {
-		return nil, err
-	}
-	if err := r.fence(ctx); err != nil {
-		return nil, err
-	}
-	if err := r.deleteDoomed(ctx); err != nil {
-		return nil, err
-	}
-	segments, err := keyindex.Load(ctx, t).Sweep(ctx, dryRun)
-	if err != nil {
-		return nil, err
-	}
-	for _, segment := range segments {
-		r.report.add(segment.Name, segment.Size)
-	}
 	// The log goes last: it is all that tells another writer's removed files from a user's own.
-	if err := r.expireLog(ctx, retain); err != nil {
-		return nil, err
+	for _, step := range []func(context.Context) error{r.survey, r.deleteFiles, r.sweepIndexes, r.expireLog} {
+		if err := step(ctx); err != nil {
+			return nil, err
+		}
 	}
 	return &r.report, nil
 }
 
 type run struct {
 	table  *table.Table
+	retain time.Duration
 	cutoff time.Time
 	dryRun bool
 	needs  *needs
@@ -107,12 +95,14 @@ func (r *run) judge(file blob.Info) {
 	old := !file.Modified.After(r.cutoff)
 	switch {
 	case needed:
-	case top == keyindex.Folder: // the index sweeps its own
+	case keyindex.Owns(file.Name): // the index sweeps its own
+	case turns.IsExpired(file.Name):
+		r.doomed = append(r.doomed, candidate{file.Name, file.Size, false})
 	case blob.IsTemporary(file.Name) && !file.Link:
 		if old {
 			r.doomed = append(r.doomed, candidate{file.Name, file.Size, false})
 		}
-	case top == deltalog.Folder:
+	case top == deltalog.Folder, top == keyindex.Folder:
 	case logged && !file.Link:
 		r.doomed = append(r.doomed, candidate{file.Name, file.Size, false})
 	case isHidden(file.Name):
@@ -141,24 +131,75 @@ func (r *run) stillDoomed(files []candidate) []candidate {
 	})
 }
 
-// fence makes sure that no running merge commits a doomed file from now on.
-func (r *run) fence(ctx context.Context) error {
+// deleteFiles deletes the doomed files. Those that need no fence go first, since a full disk has no room for one.
+func (r *run) deleteFiles(ctx context.Context) error {
+	store := r.table.Store
+	progress.From(ctx).Phase("deleting files", int64(len(r.doomed)))
+	if !r.dryRun && len(r.doomed) > 0 {
+		withdraw, err := post(ctx, store, ofVacuum, r.cutoff)
+		defer withdraw()
+		if err != nil && !isDiskFull(err) {
+			return err
+		}
+	}
+	notices, err := readNotices(ctx, store)
+	if err != nil {
+		return err
+	}
+	restoring := slices.ContainsFunc(notices, func(n notice) bool { return n.kind == ofRestore })
+	var free, fenced []candidate
+	for _, file := range r.doomed {
+		if file.mayBeCommitted || restoring {
+			fenced = append(fenced, file)
+		} else {
+			free = append(free, file)
+		}
+	}
+	if err := r.deleteUnneeded(ctx, free); err != nil {
+		return err
+	}
 	if err := r.needs.catchUp(ctx); err != nil {
 		return err
 	}
-	r.doomed = r.stillDoomed(r.doomed)
-	if r.dryRun || !slices.ContainsFunc(r.doomed, func(file candidate) bool { return file.mayBeCommitted }) {
+	if fenced = r.stillDoomed(fenced); len(fenced) > 0 || restoring {
+		if err := r.fence(ctx); err != nil {
+			return err
+		}
+	}
+	if err := r.deleteUnneeded(ctx, fenced); err != nil {
+		return err
+	}
+	// The restores are fenced off, and the files of vacuums that retain no less than this one are gone.
+	for _, each := range notices {
+		if each.kind == ofRestore || each.time.Before(r.cutoff.Truncate(time.Microsecond)) {
+			if err := r.delete(ctx, each.name); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// fence makes sure that no running merge or restore commits a doomed file from now on.
+func (r *run) fence(ctx context.Context) error {
+	if r.dryRun {
 		return nil
 	}
-	_, err := deltalog.Publish(ctx, r.table.Store, r.table.Pool, r.table.Snapshot, deltalog.NewFence(), nil)
+	_, err := deltalog.Retry(ctx, func() (*deltalog.Snapshot, error) {
+		latest, err := deltalog.Load(ctx, r.table.Store, r.table.Pool, deltalog.At{})
+		if err != nil {
+			return nil, err
+		}
+		defer latest.Close()
+		return deltalog.Publish(ctx, r.table.Store, r.table.Pool, latest, deltalog.NewFence(), nil)
+	})
 	return err
 }
 
-func (r *run) deleteDoomed(ctx context.Context) error {
-	observer := progress.From(ctx)
-	observer.Phase("deleting files", int64(len(r.doomed)))
-	for some := range slices.Chunk(r.doomed, deletesPerLook) {
-		observer.Advance(int64(len(some)))
+// deleteUnneeded deletes those of the files that no commit since has added.
+func (r *run) deleteUnneeded(ctx context.Context, files []candidate) error {
+	for some := range slices.Chunk(files, deletesPerLook) {
+		progress.From(ctx).Advance(int64(len(some)))
 		if err := r.needs.catchUp(ctx); err != nil {
 			return err
 		}
@@ -175,8 +216,22 @@ func (r *run) deleteDoomed(ctx context.Context) error {
 	return nil
 }
 
-func (r *run) expireLog(ctx context.Context, retain time.Duration) error {
-	expired, err := r.table.Snapshot.ExpiredLog(ctx, r.table.Store, r.table.Pool, retain)
+// sweepIndexes judges by the latest version: an index may be on a column that was added while we were deleting.
+func (r *run) sweepIndexes(ctx context.Context) error {
+	latest, err := table.Open(ctx, r.table.Store, r.table.Pool, deltalog.At{})
+	if err != nil {
+		return err
+	}
+	defer latest.Close()
+	segments, err := keyindex.Load(ctx, latest).Sweep(ctx, r.dryRun)
+	for _, segment := range segments {
+		r.report.add(segment.Name, segment.Size)
+	}
+	return err
+}
+
+func (r *run) expireLog(ctx context.Context) error {
+	expired, err := r.table.Snapshot.ExpiredLog(ctx, r.table.Store, r.table.Pool, r.retain)
 	if err != nil {
 		return err
 	}

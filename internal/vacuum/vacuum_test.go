@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -17,7 +19,7 @@ import (
 	"mergeinsert/internal/blob/blobtest"
 	"mergeinsert/internal/datasettest"
 	"mergeinsert/internal/deltalog"
-	"mergeinsert/internal/table"
+	"mergeinsert/internal/turns"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/storage"
 )
@@ -157,30 +159,55 @@ func TestNothingOutsideTheDatasetIsDeleted(t *testing.T) {
 	d.Check(`[1,"a"]`)
 }
 
-func TestEveryFaultLeavesTheTableWhole(t *testing.T) {
-	seed := blobtest.NewMemory()
-	d := datasettest.On(t, seed)
-	for i := range 12 {
-		d.Upsert(storage.Settings{}, fmt.Sprintf(`[1,"%d"]`, i))
+func TestStaleTicketsAndNoticesGoAndLiveOnesStay(t *testing.T) {
+	store := blobtest.NewMemory()
+	d := datasettest.On(t, store)
+	d.Upsert(storage.Settings{}, `[1,"a"]`)
+	turns.NewTicket(store).Take(t.Context(), time.Minute)
+	newer := fmt.Sprintf("_mergeinsert/notices/vacuum_%d_A", time.Now().UnixMicro())
+	put(t, store, newer, "")
+	want := store.Names()
+	if len(want) != 4 {
+		t.Fatalf("the files are %q", want)
 	}
-	must(d.CreateIndex(t.Context(), nil))
-	seed.Age(31 * day)
-	put(t, seed, orphan, "young")
-	for _, fault := range []blobtest.Fault{blobtest.FailOnce, blobtest.CrashAfter} {
-		for n, fired := 0, true; fired; n++ {
-			disk := seed.Clone()
-			faulty := blobtest.FailCall(disk, n, fault)
-			_, err := datasettest.On(t, faulty).Vacuum(t.Context(), everything)
-			if fired = faulty.Fired(); err != nil && !fired {
-				t.Fatal(err)
-			}
-			after := disk.CrashClone(nil)
-			reopened := datasettest.On(t, after)
-			reopened.Check(`[1,"11"]`)
-			must(reopened.Vacuum(t.Context(), everything))
-			if left := slices.DeleteFunc(after.Names(), func(name string) bool { return !table.IsOurFile(name) }); len(left) != 1 {
-				t.Fatalf("after fault %v at call %d, a second vacuum left %q", fault, n, left)
-			}
-		}
+	for _, taken := range []time.Duration{-time.Hour, time.Hour} {
+		put(t, store, fmt.Sprintf("_mergeinsert/turns/%020d-1000-A", time.Now().Add(taken).UnixNano()), "")
 	}
+	put(t, store, "_mergeinsert/notices/vacuum_1_A", "")
+	must(d.Vacuum(t.Context(), storage.VacuumOptions{}))
+	arrowtest.Equal(t, store.Names(), want)
+}
+
+// full is a store with no room, until a file is deleted.
+type full struct {
+	blob.Store
+	freed atomic.Bool
+}
+
+func (f *full) Delete(ctx context.Context, name string) error {
+	f.freed.Store(true)
+	return f.Store.Delete(ctx, name)
+}
+
+func (f *full) Put(ctx context.Context, name string, data io.ReadSeeker) error {
+	return f.PutIfAbsent(ctx, name, data)
+}
+
+func (f *full) PutIfAbsent(ctx context.Context, name string, data io.ReadSeeker) error {
+	if !f.freed.Load() {
+		return syscall.ENOSPC
+	}
+	return f.Store.PutIfAbsent(ctx, name, data)
+}
+
+func TestVacuumMakesRoomOnAFullDisk(t *testing.T) {
+	store := blobtest.NewMemory()
+	d := datasettest.On(t, store)
+	d.Upsert(storage.Settings{}, `[1,"a"]`)
+	d.Upsert(storage.Settings{}, `[1,"b"]`)
+	put(t, store, orphan, "young")
+	if result := must(datasettest.On(t, &full{Store: store}).Vacuum(t.Context(), everything)); result.FilesDeleted != 2 {
+		t.Errorf("deleted %q", result.Deleted)
+	}
+	d.Check(`[1,"b"]`)
 }

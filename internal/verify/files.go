@@ -2,6 +2,9 @@ package verify
 
 import (
 	"context"
+	"errors"
+	"io/fs"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -23,12 +26,29 @@ func (c *checker) checkFiles(ctx context.Context) error {
 	}
 	progress.From(ctx).Phase("verifying", rows)
 	err := parallel.Each(ctx, t.Pool.Workers(), len(t.Files()), func(ctx context.Context, _, file int) error {
-		return c.note(c.nameOf(t.Files()[file]), c.checkFile(ctx, file, unique))
+		entry, err := t.Files()[file], c.checkFile(ctx, file, unique)
+		if errors.Is(err, fs.ErrNotExist) && c.isReplaced(ctx, entry) {
+			return t.BlameRival(ctx, err)
+		}
+		return c.note(c.nameOf(entry), err)
 	})
 	if err != nil {
 		return err
 	}
-	return unique.check(ctx)
+	return t.BlameRival(ctx, unique.check(ctx))
+}
+
+// isReplaced reports whether a later commit has removed a file, which a vacuum was then free to delete.
+func (c *checker) isReplaced(ctx context.Context, entry *deltalog.File) bool {
+	for version := c.table.Snapshot.Version + 1; ; version++ {
+		commit, err := deltalog.ReadCommit(ctx, c.table.Store, version)
+		if err != nil {
+			return false
+		}
+		if slices.ContainsFunc(commit.Removes, func(change deltalog.Change) bool { return change.ID() == entry.ID() }) {
+			return true
+		}
+	}
 }
 
 func (c *checker) checkFile(ctx context.Context, number int, unique *uniqueness) error {

@@ -43,6 +43,10 @@ type checker struct {
 
 // Table checks the latest version. Damage goes into the report; an error means that the check could not be made.
 func Table(ctx context.Context, store blob.Store, pool *memlimit.Pool) (*Report, error) {
+	return deltalog.Retry(ctx, func() (*Report, error) { return checkLatest(ctx, store, pool) })
+}
+
+func checkLatest(ctx context.Context, store blob.Store, pool *memlimit.Pool) (*Report, error) {
 	c := &checker{report: Report{Version: -1}}
 	t, err := table.Open(ctx, store, pool, deltalog.At{})
 	if err != nil {

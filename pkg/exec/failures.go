@@ -4,13 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"mergeinsert/internal/batch"
-	"mergeinsert/internal/deltalog"
 	"mergeinsert/internal/join"
 	"mergeinsert/internal/planner"
 	"mergeinsert/pkg/errs"
@@ -41,18 +39,6 @@ func (a *attempt) explainFailure(ctx context.Context, err error) error {
 		return errs.Data.Errorf("%s: the key %s %s", from.Locate(refused.at), a.sourceKeyAt(ctx, refused.at), refused.why)
 	}
 	return err
-}
-
-// blameRival turns the loss of a file into a conflict if the table has moved on: a rival replaced the file, and a
-// vacuum with a short retention then deleted it.
-func (a *attempt) blameRival(ctx context.Context, err error) error {
-	if !errors.Is(err, fs.ErrNotExist) || errs.KindOf(err) == errs.UnknownOutcome || a.current == nil {
-		return err
-	}
-	if _, readErr := deltalog.ReadCommit(ctx, a.store, a.current.Snapshot.Version+1); readErr != nil {
-		return err
-	}
-	return errs.Conflict.Errorf("%w, and a file is gone: %w", deltalog.ErrConflict, err)
 }
 
 func (a *attempt) sourceKeyAt(ctx context.Context, at uint64) string {

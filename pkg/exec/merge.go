@@ -121,7 +121,11 @@ func (j *job) mergeWithRetries(ctx context.Context, merge func(*attempt, context
 		err = j.withAttempt(ctx, func(a *attempt) error {
 			defer func() { took = time.Since(a.began) }()
 			result = &a.result
-			return a.blameRival(ctx, merge(a, ctx))
+			err := merge(a, ctx)
+			if a.current == nil {
+				return err
+			}
+			return a.current.BlameRival(ctx, err)
 		})
 		if err == nil {
 			result.Attempts = attempts

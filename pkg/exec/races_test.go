@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"mergeinsert/internal/deltalog"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/exec"
 	"mergeinsert/pkg/plan"
@@ -123,4 +124,21 @@ func TestEightWritersCountEveryMergeOnce(t *testing.T) {
 		expectRows(t, dataset, strings.Join(want, " "))
 		must(dataset.Verify(t.Context()))
 	}
+}
+
+// Other writers may log a removal with nothing but the path, here of a file that the merge has never seen.
+func TestABareRemovalAfterACompactionIsAConflict(t *testing.T) {
+	const columns = "id int64, p int64"
+	dataset := inMemory(t)
+	merge(t, dataset, plan.Request{Source: rowsOf(t, columns, "[1,1]"), On: []string{"id", "p"}, Settings: storage.Settings{PartitionBy: []string{"p"}}})
+	store := storeOf(dataset)
+	raced := openStore(t, store, storage.Options{Observer: &rival{times: 1, write: func() {
+		must(dataset.Compact(t.Context(), storage.CompactOptions{SortBy: []string{"id"}}))
+		removal := fmt.Sprintf(`{"remove":{"path":%q,"dataChange":true}}`+"\n", must(deltalog.ReadCommit(t.Context(), store, 1)).Adds[0].Path)
+		must(0, store.Put(t.Context(), "_delta_log/00000000000000000002.json", strings.NewReader(removal)))
+	}}})
+	request := when("ignore", "", "")
+	request.Source = rowsOf(t, columns, "[1,1] [2,1]")
+	merge(t, raced, request)
+	expectRows(t, dataset, "[1,1] [2,1]")
 }

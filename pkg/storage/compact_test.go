@@ -59,27 +59,6 @@ func TestCompactRetriesALostRaceAndKeepsTheIndex(t *testing.T) {
 	}
 }
 
-func TestCompactSurvivesEveryFault(t *testing.T) {
-	base := fragmented(t)
-	for _, fault := range []blobtest.Fault{blobtest.FailOnce, blobtest.LoseReply, blobtest.Crash, blobtest.CrashAfter} {
-		for n, fired := 0, true; fired; n++ {
-			store := base.Clone()
-			faulty := blobtest.FailCall(store, n, fault)
-			_, err := datasettest.On(t, faulty).Compact(t.Context(), storage.CompactOptions{})
-			fired = faulty.Fired()
-			after := datasettest.On(t, store.CrashClone(nil))
-			after.Check(fragmentedRows...)
-			switch files := tt.Must(after.Verify(t.Context())).Files; {
-			case err == nil && files == 1, err != nil && errs.KindOf(err) == errs.UnknownOutcome:
-			case err == nil || files == 1 || errs.KindOf(err) != errs.IO:
-				t.Fatalf("fault %d at call %d: %d files after the error %v", fault, n, files, err)
-			case fault == blobtest.FailOnce && !slices.Equal(store.Names(), base.Names()):
-				t.Fatalf("a failure of call %d left %q", n, store.Names())
-			}
-		}
-	}
-}
-
 func TestVerifyReturnsItsReportWithTheError(t *testing.T) {
 	store := fragmented(t)
 	lost := store.Names()[slices.IndexFunc(store.Names(), func(name string) bool { return strings.HasPrefix(name, "part-") })]

@@ -89,16 +89,19 @@ func (d *Dataset) withIndexes(ctx context.Context, work func(context.Context, *t
 	if err != nil {
 		return err
 	}
-	t, err := table.Open(ctx, d.place.Store, pool, deltalog.At{})
-	if err != nil {
-		return err
-	}
-	defer t.Close()
-	catalog := keyindex.Load(ctx, t)
-	if err := catalog.Err(); err != nil {
-		return err
-	}
-	return work(ctx, t, catalog)
+	_, err = deltalog.Retry(ctx, func() (none struct{}, err error) {
+		t, err := table.Open(ctx, d.place.Store, pool, deltalog.At{})
+		if err != nil {
+			return none, err
+		}
+		defer t.Close()
+		catalog := keyindex.Load(ctx, t)
+		if err := catalog.Err(); err != nil {
+			return none, err
+		}
+		return none, t.BlameRival(ctx, work(ctx, t, catalog))
+	})
+	return err
 }
 
 func indexKey(t *table.Table, columns []string) ([]int, error) {

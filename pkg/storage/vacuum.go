@@ -41,25 +41,23 @@ func (d *Dataset) Vacuum(ctx context.Context, options VacuumOptions) (*VacuumRes
 	if err != nil {
 		return nil, err
 	}
-	return deltalog.Retry(ctx, func() (*VacuumResult, error) {
-		t, err := table.Open(ctx, d.place.Store, pool, deltalog.At{})
-		if err != nil {
-			return nil, err
-		}
-		defer t.Close()
-		retain, err := options.retention(t.Metadata.FileRetention())
-		if err != nil {
-			return nil, err
-		}
-		report, err := vacuum.Run(ctx, t, retain, options.DryRun)
-		if err != nil {
-			return nil, err
-		}
-		return &VacuumResult{
-			DryRun: options.DryRun, RetainSeconds: retain.Seconds(),
-			Deleted: report.Deleted, FilesDeleted: len(report.Deleted), BytesDeleted: report.Bytes, Unknown: report.Unknown,
-		}, nil
-	})
+	t, err := table.Open(ctx, d.place.Store, pool, deltalog.At{})
+	if err != nil {
+		return nil, err
+	}
+	defer t.Close()
+	retain, err := options.retention(t.Metadata.FileRetention())
+	if err != nil {
+		return nil, err
+	}
+	report, err := vacuum.Run(ctx, t, retain, options.DryRun)
+	if err != nil {
+		return nil, err
+	}
+	return &VacuumResult{
+		DryRun: options.DryRun, RetainSeconds: retain.Seconds(),
+		Deleted: report.Deleted, FilesDeleted: len(report.Deleted), BytesDeleted: report.Bytes, Unknown: report.Unknown,
+	}, nil
 }
 
 func (o VacuumOptions) retention(ofTable time.Duration) (time.Duration, error) {

@@ -15,7 +15,7 @@ import deltalake
 import pyarrow as pa
 from deltalake.exceptions import CommitFailedError
 
-from support import arrow_stream, merge, read_ours, run
+from support import merge, read_ours, run
 
 COUNTERS = list(range(10))
 NEW_KEYS_PER_ROUND = 5
@@ -123,8 +123,7 @@ def race(
     check_rows("delta-rs", pa.RecordBatchReader.from_stream(query.execute("select * from t")).read_all(), expected)
     run("verify", location)
     # A key that the index has lost would be inserted, which this merge refuses.
-    everything = arrow_stream(hits(list(expected)))
-    run("merge", location, "-", "--use-index", "always", "--when-matched", "ignore", "--when-not-matched", "fail", stdin=everything)
+    merge(location, hits(list(expected)), "--use-index", "always", "--when-matched", "ignore", "--when-not-matched", "fail")
     return Outcome(len(attempts), sum(attempts), max(attempts), compactor.result(), len(delta_rs.result()), round(seconds, 1))
 
 

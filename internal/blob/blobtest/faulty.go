@@ -33,11 +33,18 @@ type Faulty struct {
 	at    int64
 	fault Fault
 	calls atomic.Int64
+	// instead, if set, runs before the call, which then does not fail.
+	instead func()
 }
 
 // FailCall returns a store whose call number n, counted from 0, fails. With a negative n it only counts.
 func FailCall(store blob.Store, n int, fault Fault) *Faulty {
 	return &Faulty{store: store, at: int64(n), fault: fault}
+}
+
+// BeforeCall returns a store that runs event, such as a rival writer or a cancellation, before its call number n.
+func BeforeCall(store blob.Store, n int, event func()) *Faulty {
+	return &Faulty{store: store, at: int64(n), instead: event}
 }
 
 // Calls returns the number of calls so far.
@@ -51,6 +58,8 @@ func (f *Faulty) crashed() bool { return f.Fired() && (f.fault == Crash || f.fau
 // call runs, or fails, an operation; lasting says that it may take effect although it reports a failure.
 func (f *Faulty) call(lasting bool, operation func() error) error {
 	switch n := f.calls.Add(1) - 1; {
+	case n == f.at && f.instead != nil:
+		f.instead()
 	case n == f.at && lasting && (f.fault == LoseReply || f.fault == CrashAfter):
 		_ = operation()
 		return ErrInjected
