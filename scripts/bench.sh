@@ -1,0 +1,19 @@
+#!/usr/bin/env bash
+# Measures a fresh build: bench.sh speed|memory [--help]. Needs GNU time, and about 6 GB in the temporary folder.
+# bench.sh chart draws docs/benchmarks.svg from the figures in docs/benchmarks.md.
+source "$(dirname "$0")/lib.sh"
+case "${1:-}" in
+  speed | memory)
+    use_binary
+    use_python
+    PYTHONPATH=scripts python -m "bench.$1" "$scratch" "${@:2}"
+    ;;
+  chart)
+    use_python matplotlib
+    python scripts/bench/chart.py docs/benchmarks.md docs/benchmarks.svg
+    ;;
+  *)
+    echo "usage: $0 speed|memory|chart" >&2
+    exit 2
+    ;;
+esac
