@@ -41,7 +41,8 @@ class Runner:
         over = peak_mib > self.pool_mib + ALLOWANCE_MIB
         self.within_bound &= not over
         if label:
-            print(f"| {label} | {self.pool_mib} MiB | {seconds:.2f} s | {peak_mib:.0f} MiB{' (over)' * over} |", flush=True)
+            figures = f"{seconds:.2f} s | {usage.ru_utime + usage.ru_stime:.2f} s | {peak_mib:.0f} MiB{' (over)' * over}"
+            print(f"| {label} | {self.pool_mib} MiB | {figures} |", flush=True)
 
 
 def write_source(path: Path, keys: Iterable[tuple[int, int]], revision: int) -> Path:
@@ -125,7 +126,7 @@ def main() -> None:
     parser.add_argument("--pool-mib", type=int, action="append")
     options = parser.parse_args()
     runners = [Runner(pool_mib) for pool_mib in options.pool_mib or [150, 16]]
-    print("| Case | Pool | Time | Peak memory |\n|---|---|---|---|")
+    print("| Case | Pool | Time | Processor time | Peak memory |\n|---|---|---|---|---|")
     for name in options.case or cases:
         for run in runners:
             case, count = cases[name]

@@ -198,15 +198,10 @@ func (s *Schema) Declared(column int) arrow.DataType {
 		return stored
 	}
 	declared, err := cast.UnmarshalType(text)
-	if err != nil || !storedAs(declared, stored) { // the column has grown or was widened since
+	if err != nil {
 		return stored
 	}
-	return declared
-}
-
-func storedAs(declared, stored arrow.DataType) bool {
-	nearest, err := cast.StoredType(declared)
-	return err == nil && arrow.TypeEqual(nearest, stored)
+	return cast.Restorable(stored, declared) // the column may have grown or been widened since
 }
 
 // Mapping returns the column mapping mode.

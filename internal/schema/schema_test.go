@@ -43,7 +43,8 @@ func TestDeclaredTypeLastsWhileItFits(t *testing.T) {
 		t.Fatal(s.Declared(0), err)
 	}
 	grown, _, err := s.Extend(arrowtest.Schema(t, "s struct<b:int16>"), nil, 0)
-	if want := arrowtest.Type(t, "struct<a:int16,b:int16>"); err != nil || !arrow.TypeEqual(grown.Declared(0), want) {
+	want := arrow.StructOf(declared.Field(0), arrow.Field{Name: "b", Type: arrow.PrimitiveTypes.Int16, Nullable: true})
+	if err != nil || !arrow.TypeEqual(grown.Declared(0), want) {
 		t.Fatal(grown.Declared(0), err)
 	}
 }
