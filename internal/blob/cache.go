@@ -6,21 +6,18 @@ import (
 )
 
 const (
-	// aheadBytes bounds what is fetched before it is asked for, and cacheBytes all that is held. A read never waits
-	// for room, so each goroutine that reads may add one piece to that.
-	aheadBytes, cacheBytes = 16 << 20, 20 << 20
-	fetchesAtOnce          = 32
+	fetchesAtOnce = 32
 	// staleBytes is how much may be fetched after a piece was last used, before we stop expecting more reads of it.
-	staleBytes = 4 * cacheBytes
+	staleBytes = 80 << 20
 	// pieceOverhead makes tiny pieces count for the memory that keeps track of them.
 	pieceOverhead = 512
 )
 
-// sharedCache bounds the memory of all the remote readers of the process.
-var sharedCache cache
-
 // cache holds pieces of files. Its mutex guards its readers and their pieces too.
 type cache struct {
+	// capacity bounds all that is held. A read never waits for room, so each goroutine that reads may add one piece.
+	capacity int64
+
 	mu sync.Mutex
 	// A piece is fresh from the start of its fetch until all that was announced of it has been read. It is then
 	// spent, and stays only until its room is needed. Both lists have the least recently used first.
@@ -93,7 +90,7 @@ func (c *cache) makeRoom(n int64) {
 		c.move(p, spent)
 	}
 	for _, pieces := range []*list.List{&c.spent, &c.fresh} {
-		for next := pieces.Front(); next != nil && c.freshBytes+c.spentBytes+n > cacheBytes; {
+		for next := pieces.Front(); next != nil && c.freshBytes+c.spentBytes+n > c.capacity; {
 			p := next.Value.(*piece)
 			if next = next.Next(); p.arrived() {
 				p.reader.drop(p)
@@ -102,7 +99,10 @@ func (c *cache) makeRoom(n int64) {
 	}
 }
 
+// aheadBytes bounds what is fetched before it is asked for.
+func (c *cache) aheadBytes() int64 { return c.capacity * 4 / 5 }
+
 // mayFetchAhead shares the room among the readers that want it.
 func (c *cache) mayFetchAhead(p *piece) bool {
-	return c.fetches < fetchesAtOnce && c.freshBytes+p.Length <= aheadBytes && p.reader.freshBytes < aheadBytes/int64(max(c.hungry, 1))
+	return c.fetches < fetchesAtOnce && c.freshBytes+p.Length <= c.aheadBytes() && p.reader.freshBytes < c.aheadBytes()/int64(max(c.hungry, 1))
 }

@@ -20,7 +20,10 @@ type slowFile struct {
 	failNext          atomic.Bool
 }
 
-const roundTrip = 30 * time.Millisecond
+const (
+	roundTrip              = 30 * time.Millisecond
+	aheadBytes, cacheBytes = 16 << 20, 20 << 20
+)
 
 var pattern = sync.OnceValue(func() []byte {
 	data := make([]byte, 5<<20)
@@ -63,7 +66,7 @@ func tripsSince(start time.Time) int { return int(time.Since(start) / roundTrip)
 
 func TestAnnouncedRangesAreJoinedAndOverlapped(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		f, start := openSlow(t, &cache{}, 1<<30), time.Now()
+		f, start := openSlow(t, &cache{capacity: cacheBytes}, 1<<30), time.Now()
 		var ranges []Range
 		for i := range int64(200) {
 			ranges = append(ranges, Range{i/10<<24 + i%10<<14, 1000})
@@ -78,11 +81,23 @@ func TestAnnouncedRangesAreJoinedAndOverlapped(t *testing.T) {
 	})
 }
 
+func TestASmallFileTakesOneRequest(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := openSlow(t, &cache{capacity: cacheBytes}, wholeFileBytes)
+		for _, offset := range []int64{wholeFileBytes - 100, 0, wholeFileBytes / 2} {
+			f.readThrough(t, Range{offset, 100}, 100)
+		}
+		if f.requests.Load() != 1 {
+			t.Errorf("%d requests", f.requests.Load())
+		}
+	})
+}
+
 func TestLongReadsKeepManyRequestsInFlight(t *testing.T) {
 	for _, announced := range []bool{true, false} {
 		synctest.Test(t, func(t *testing.T) {
 			const size, readers = 100 << 20, 3
-			shared, start := &cache{}, time.Now()
+			shared, start := &cache{capacity: cacheBytes}, time.Now()
 			var group sync.WaitGroup
 			for range readers {
 				f := openSlow(t, shared, size)
@@ -104,7 +119,7 @@ func TestLongReadsKeepManyRequestsInFlight(t *testing.T) {
 
 func TestRangesThatAreNeverReadDoNotClogTheCache(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		shared := &cache{}
+		shared := &cache{capacity: cacheBytes}
 		openSlow(t, shared, aheadBytes).Prefetch([]Range{{Length: aheadBytes}})
 		f, start := openSlow(t, shared, 1<<30), time.Now()
 		f.Prefetch([]Range{{Length: 200 << 20}})
@@ -117,7 +132,7 @@ func TestRangesThatAreNeverReadDoNotClogTheCache(t *testing.T) {
 func TestRandomReadsThroughTheCache(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const size = 3<<20 - 1
-		shared := &cache{}
+		shared := &cache{capacity: cacheBytes}
 		var group sync.WaitGroup
 		var files []*slowFile
 		for seed := range uint64(24) {

@@ -14,6 +14,8 @@ const (
 	pieceBytes = 1 << 20
 	// joinGapBytes is about what arrives in the time that one more request takes, with many in flight.
 	joinGapBytes = 128 << 10
+	// A file of up to wholeFileBytes comes in one request, whichever part is read first.
+	wholeFileBytes = 2 * joinGapBytes
 	// Reads that were not announced fetch ahead, from minAheadBytes on, and more the longer they go on in sequence.
 	// maxAnnouncedBytes bounds that, and the part of an announced range that is planned at once.
 	minAheadBytes, maxAnnouncedBytes = 64 << 10, 256 << 20
@@ -211,6 +213,10 @@ func (r *cachedReader) demand(start, end int64) (*piece, error) {
 	}
 	if err := r.ctx.Err(); err != nil {
 		return nil, err
+	}
+	if len(r.pieces) == 0 && r.size <= wholeFileBytes {
+		r.announce(0, r.size)
+		r.pieces[0].unread = end - start
 	}
 	i := r.search(start)
 	if i == len(r.pieces) || r.pieces[i].Offset > start {

@@ -45,7 +45,7 @@ func (s *s3Store) Open(ctx context.Context, name string, size int64) (Reader, er
 			return nil, err
 		}
 	}
-	r.cachedReader = sharedCache.open(ctx, size, head, r.fetch)
+	r.cachedReader = buffersOf(ctx).cache.open(ctx, size, head, r.fetch)
 	return r, nil
 }
 

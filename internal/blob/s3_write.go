@@ -15,7 +15,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"golang.org/x/sync/errgroup"
-	"golang.org/x/sync/semaphore"
 )
 
 const (
@@ -24,13 +23,10 @@ const (
 	// An upload has at most 10,000 parts, so the size doubles after every so many.
 	partsPerSize = 1000
 	// maxCopyBytes keeps one copy inside the server well within the time allowed for a reply.
-	maxCopyBytes = 256 << 20
-	// uploadBytes bounds what the whole process holds for uploads in flight, and uploadsAtOnce their number.
-	uploadBytes, uploadsAtOnce = 4 * minPartBytes, 32
-	abortTimeout               = 10 * time.Second
+	maxCopyBytes  = 256 << 20
+	uploadsAtOnce = 32
+	abortTimeout  = 10 * time.Second
 )
-
-var uploadMemory = semaphore.NewWeighted(uploadBytes)
 
 // partBuffers recycles buffers of minPartBytes.
 var partBuffers sync.Pool
@@ -127,12 +123,13 @@ func (w *s3Writer) grow(n int) {
 
 // send runs a request in the background, once the memory that it holds fits the bound.
 func (w *s3Writer) send(data []byte, request func() error) error {
-	weight := int64(min(max(cap(data), uploadBytes/uploadsAtOnce), uploadBytes))
-	if uploadMemory.Acquire(w.sending, weight) != nil {
+	room := buffersOf(w.ctx)
+	weight := min(max(int64(cap(data)), room.uploadBytes/uploadsAtOnce), room.uploadBytes)
+	if room.uploads.Acquire(w.sending, weight) != nil {
 		return context.Cause(w.sending)
 	}
 	w.inFlight.Go(func() error {
-		defer uploadMemory.Release(weight)
+		defer room.uploads.Release(weight)
 		if err := request(); err != nil {
 			w.cancel(w.store.fail(w.sending, "write", w.name, err))
 			return context.Cause(w.sending)

@@ -24,8 +24,9 @@ const (
 	trailerBytes   = 8
 	maxFooterBytes = 256 << 20
 	// The first read usually holds the footer and the page index, and all of a small file.
-	localTailBytes  = 16 << 10
-	remoteTailBytes = 64 << 10
+	localTailBytes = 16 << 10
+	// In an object store a second read costs a round trip, so the first grows with the file, as the page index does.
+	leastRemoteTail, mostRemoteTail, remoteTailShare = 64 << 10, 384 << 10, 256
 )
 
 // File is a Parquet file whose footer was read. It is safe for concurrent use. Damage is an errs.Data error that
@@ -95,7 +96,7 @@ func (f *File) readTail() error {
 	}
 	guess := int64(localTailBytes)
 	if _, remote := f.reader.(blob.Prefetcher); remote {
-		guess = remoteTailBytes
+		guess = min(max(size/remoteTailShare, leastRemoteTail), mostRemoteTail)
 	}
 	if err := f.extendTail(min(guess, size)); err != nil {
 		return err

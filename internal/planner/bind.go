@@ -83,9 +83,6 @@ func Bind(ctx context.Context, in Inputs) (*Merge, error) {
 
 // Close frees what Bind took.
 func (m *Merge) Close() {
-	if m.Source != nil {
-		m.Source.Rows.Close()
-	}
 	if m.index != nil {
 		m.index.Close()
 	}

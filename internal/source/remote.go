@@ -1,11 +1,13 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/deltalog"
@@ -15,15 +17,17 @@ import (
 
 // addRemote adds the object at a URL, or else the objects under it, or else those that it matches as a glob.
 func (f *finder) addRemote(ctx context.Context, url string) error {
-	if found, err := f.addObject(ctx, url); found || err != nil {
-		return err
+	// Credentials that may list only some prefixes are refused a missing object, rather than told that it is missing.
+	found, refused := f.addObject(ctx, url)
+	if found || refused != nil && !errors.Is(refused, fs.ErrPermission) {
+		return refused
 	}
 	before := len(f.inputs)
 	if err := f.addPrefix(ctx, strings.TrimSuffix(url, "/"), nil); err != nil || len(f.inputs) > before {
 		return err
 	}
 	if !isPattern(url) {
-		return unreadable(url, fs.ErrNotExist)
+		return cmp.Or(refused, unreadable(url, fs.ErrNotExist))
 	}
 	root, pattern, err := splitPattern(url)
 	if err != nil {
@@ -65,10 +69,15 @@ func (f *finder) addPrefix(ctx context.Context, root string, pattern pattern) er
 	}
 	var found []*input
 	dataset := "" // the URL of the latest one, with a slash
-	err = store.List(ctx, "", blob.ListOptions{Recursive: true}, func(info blob.Info) error {
+	// Only the names that start as the glob does are listed, which matters in a large bucket.
+	start := pattern.literalStart()
+	_, lastRune := utf8.DecodeLastRuneInString(start)
+	err = store.List(ctx, "", blob.ListOptions{Recursive: true, After: start[:len(start)-lastRune]}, func(info blob.Info) error {
 		url, segments := root+"/"+info.Name, strings.Split(info.Name, "/")
 		parents := segments[:len(segments)-1]
 		switch log := slices.Index(parents, deltalog.Folder); {
+		case segments[0] > start && !strings.HasPrefix(segments[0], start):
+			return fs.SkipAll
 		case dataset != "" && strings.HasPrefix(url, dataset):
 		case log >= 0 && pattern.match(parents[:log]) == selected:
 			location := strings.Join(append([]string{root}, parents[:log]...), "/")
@@ -86,4 +95,15 @@ func (f *finder) addPrefix(ctx context.Context, root string, pattern pattern) er
 	})
 	f.inputs = append(f.inputs, found...)
 	return err
+}
+
+// literalStart returns what every name that a pattern selects begins with.
+func (p pattern) literalStart() string {
+	if len(p) == 0 {
+		return ""
+	}
+	if wild := strings.IndexAny(p[0], `*?[\`); wild >= 0 {
+		return p[0][:wild]
+	}
+	return p[0]
 }

@@ -27,5 +27,17 @@ func (p *Place) Begin(ctx context.Context) (context.Context, *memlimit.Pool, err
 		ctx = progress.With(ctx, p.Observer)
 	}
 	pool, err := memlimit.NewPool(p.Limits)
+	if err == nil && blob.IsRemote(p.Store.Location()) {
+		ctx = withTransferBuffers(ctx, pool)
+	}
 	return ctx, pool, err
+}
+
+// withTransferBuffers gives a share of all but a small pool to an object store, for as long as the pool lives.
+func withTransferBuffers(ctx context.Context, pool *memlimit.Pool) context.Context {
+	const smallPool, mostBytes = 16 << 20, 128 << 20
+	if extra := min((pool.Size()-smallPool)/5, mostBytes); extra > 0 && pool.Reserve("S3 transfers").TryGrow(extra) {
+		return blob.WithBuffers(ctx, extra)
+	}
+	return ctx
 }

@@ -9,6 +9,7 @@ import (
 
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/deltalog"
+	"mergeinsert/internal/keyindex"
 	"mergeinsert/internal/planner"
 	"mergeinsert/internal/source"
 	"mergeinsert/internal/table"
@@ -107,7 +108,7 @@ func (j *job) openTable(ctx context.Context) (*table.Table, error) {
 	} else {
 		waited <- false
 	}
-	current, err := table.Open(ctx, j.store, j.pool, deltalog.At{})
+	current, err := table.Open(ctx, keyindex.ListAhead(ctx, j.store), j.pool, deltalog.At{})
 	switch {
 	case <-waited && err == nil:
 		current.Close()

@@ -67,6 +67,18 @@ class Request:
             connection.close()
 
 
+def pages_of(names: int) -> Callable[[Request], Reply]:
+    """An answer that cuts listings into short pages."""
+
+    def answer(request: Request) -> Reply:
+        if request.kind == "list":
+            request = request.unsigned()
+            request.path += f"&max-keys={names}"
+        return request.send()
+
+    return answer
+
+
 @dataclass
 class Exchange:
     began: float

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pytest
 
 from s3 import objects
+from s3.proxy import Reply, pages_of
 from support import merge, read_delta_rs, read_ours, report, run, sorted_rows
 
 ODD = ["x y", "50%", "a/b", "k=v", "..", "né€", "a+b", "q?#&", "a%20b", "tab\there", None]
@@ -131,6 +132,26 @@ def test_sources(url, tmp_path):
     for source in ("absent.csv", "in/*.orc", "empty.csv", "in/day=1/a.parquet/"):
         done = run("merge", tmp_path / "none", f"{url}/{source}", "--on", "id", check=False)
         assert done.returncode in (1, 3) and done.stderr.count(b"\n") == 1 and source.encode() in done.stderr, done
+
+
+def test_a_glob_lists_only_names_that_can_match(url, proxy, tmp_path):
+    for key, name in enumerate(["a/0", "b-1", "b-1x/2", "b-2", "b/3", "c/4", "c/5", "c/6", "c/7"]):
+        objects.put(f"{url}/{name}", b"id,v\n%d,%s\n" % (key, name.encode()))
+    proxy.answer = pages_of(1)
+    run("merge", tmp_path / "t", f"{url}/b-1*", "--on", "id")
+    assert pairs(read_ours(tmp_path / "t")) == [(1, "b-1"), (2, "b-1x/2")]
+    assert len([exchange for exchange in proxy.log if exchange.kind == "list"]) <= 5
+
+
+def test_a_prefix_needs_no_right_to_see_a_missing_object(url, proxy, tmp_path):
+    def hide_absence(request):
+        reply = request.send()
+        return Reply(403) if reply.status == 404 else reply
+
+    objects.put(f"{url}/in/a.parquet", rows([1], "a"))
+    proxy.answer = hide_absence
+    assert report("merge", tmp_path / "t", f"{url}/in", "--on", "id")["inserted"] == 1
+    assert b"403" in run("merge", tmp_path / "t", f"{url}/absent", check=False).stderr
 
 
 def test_json_counts_every_request(url, proxy):

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from s3 import objects
-from s3.proxy import refusal
+from s3.proxy import pages_of, refusal
 from support import arrow_stream, merge, read_ours, run
 
 ONE_HIT = pa.table({"id": [1], "hits": [1]})
@@ -94,12 +94,7 @@ def test_every_request_is_throttled_once(counter, proxy):
 
 
 def test_listings_come_in_pages(url, proxy):
-    def short_page(request):
-        request = request.unsigned()
-        request.path += "&max-keys=2"
-        return request.send()
-
-    spoil(proxy, "list", short_page)
+    proxy.answer = pages_of(2)
     for key in range(5):
         objects.put(f"{url}/in/{key % 2}/{key}.csv", b"id,hits\n%d,1\n" % key)
         run("merge", f"{url}/t", f"{url}/in", "--on", "id", *ADD)
