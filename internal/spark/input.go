@@ -43,24 +43,19 @@ func (t *Translation) StagedInput() Input {
 		}
 		return Input{views: []string{view("source_read", "SELECT "+commas(nulls)+" WHERE false")}}
 	}
+	columns := make([]string, len(fields))
+	for i, field := range fields {
+		columns[i] = sqltext.Name(field.Name) + " " + sqltext.Type(field.Type)
+	}
 	literally := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "]", `\]`, "{", `\{`, "}", `\}`)
 	return Input{Staged: true, views: []string{
-		"-- mergeinsert first writes the source to this folder\n" +
-			parquetView("source_read", fields, literally.Replace(t.root)+"/"+t.stageFolder()),
+		fmt.Sprintf("-- mergeinsert first writes the source to this folder\nCREATE OR REPLACE TEMPORARY VIEW source_read (%s)\n"+
+			"USING parquet OPTIONS (path %s, recursiveFileLookup 'true')", commas(columns), sqltext.Text(literally.Replace(t.root)+"/"+t.stageFolder())),
 	}}
 }
 
 func view(name, query string) string {
 	return "CREATE OR REPLACE TEMPORARY VIEW " + name + " AS\n" + query
-}
-
-func parquetView(name string, fields []arrow.Field, glob string) string {
-	columns := make([]string, len(fields))
-	for i, field := range fields {
-		columns[i] = sqltext.Name(field.Name) + " " + sqltext.Type(field.Type)
-	}
-	return fmt.Sprintf("CREATE OR REPLACE TEMPORARY VIEW %s (%s)\nUSING parquet OPTIONS (path %s, recursiveFileLookup 'true')",
-		name, commas(columns), sqltext.Text(glob))
 }
 
 // inPlace joins each row to a list of the files, which gives its number and the values of its folders. A file that
@@ -70,14 +65,13 @@ func (t *Translation) inPlace(files []source.ParquetFile) (Input, bool) {
 	if !ok {
 		return Input{}, false
 	}
-	var fields []arrow.Field
 	selected, listed := []string{}, []string{"name", "size", "modified", "first_row"}
 	for i, column := range t.read {
 		from := fmt.Sprint("list.folder", i)
 		if name := files[0].Names[i]; name == "" {
 			listed = append(listed, strings.TrimPrefix(from, "list."))
 		} else {
-			from, fields = "file."+sqltext.Name(name), append(fields, arrow.Field{Name: name, Type: t.readType(column)})
+			from = sqltext.Cast("file."+sqltext.Name(name), t.readType(column))
 		}
 		selected = append(selected, from+" AS "+sqltext.Name(t.aliases[column]))
 	}
@@ -96,11 +90,10 @@ func (t *Translation) inPlace(files []source.ParquetFile) (Input, bool) {
 		on += "\n  AND unix_seconds(file._metadata.file_modification_time) = list.modified"
 	}
 	return Input{views: []string{
-		parquetView("source_files", fields, folder+"{"+strings.Join(paths, ",")+"}"),
 		view("source_read", fmt.Sprintf("SELECT /*+ BROADCAST(list) */ %s, list.first_row + file._metadata.row_index AS %s\n"+
-			"FROM source_files AS file JOIN (VALUES %s) AS list(%s)\nON %s",
-			commas(selected), sqltext.Name(t.row), strings.Join(rows, ",\n  "), commas(listed), on)),
-	}}, len(fields) > 0
+			"FROM parquet.%s AS file JOIN (VALUES %s) AS list(%s)\nON %s",
+			commas(selected), sqltext.Name(t.row), sqltext.Name(folder+"{"+strings.Join(paths, ",")+"}"), strings.Join(rows, ",\n  "), commas(listed), on)),
+	}}, true
 }
 
 // relocate gives the files Spark's names for them, and returns the folder that holds them all. It fails unless they

@@ -69,8 +69,10 @@ type Keys struct {
 
 // ReadKeys makes the views, and runs CheckKeys.
 func (s *Script) ReadKeys(ctx context.Context, session *connect.Session) (Keys, error) {
-	if err := Run(ctx, session, s.Views...); err != nil {
-		return Keys{}, err
+	for _, sql := range s.Views {
+		if err := session.Run(ctx, sql); err != nil {
+			return Keys{}, classify(err)
+		}
 	}
 	rows, err := session.Query(ctx, s.CheckKeys, 5)
 	if err != nil {

@@ -20,14 +20,9 @@ import (
 	"mergeinsert/pkg/errs"
 )
 
-// Run runs commands in order.
-func Run(ctx context.Context, session *connect.Session, statements ...string) error {
-	for _, sql := range statements {
-		if err := session.Run(ctx, sql); err != nil {
-			return classify(err)
-		}
-	}
-	return nil
+// Prepare applies the settings to a session.
+func (s *Script) Prepare(ctx context.Context, session *connect.Session) error {
+	return classify(session.Set(ctx, s.Settings))
 }
 
 // Commit is a version that Spark wrote for us.

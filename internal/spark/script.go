@@ -7,6 +7,7 @@ package spark
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -27,7 +28,8 @@ import (
 // Script is the statements of one merge, in the order in which they run.
 type Script struct {
 	// Settings prepare the session, and Views the source.
-	Settings, Views []string
+	Settings map[string]string
+	Views    []string
 	// CheckKeys gives one row; see Keys.
 	CheckKeys string
 	// Count gives a row for each clause; see Counts. It is empty if the merge needs no counts beforehand.
@@ -36,9 +38,13 @@ type Script struct {
 	Merge string
 }
 
-// Statements lists them all.
+// Statements lists them all, with the settings as the statements that would make them.
 func (s *Script) Statements() []string {
-	all := slices.Concat(s.Settings, s.Views, []string{s.CheckKeys, s.Count, s.Merge})
+	var all []string
+	for _, name := range slices.Sorted(maps.Keys(s.Settings)) {
+		all = append(all, "SET "+name+" = "+sqltext.Name(s.Settings[name]))
+	}
+	all = slices.Concat(all, s.Views, []string{s.CheckKeys, s.Count, s.Merge})
 	return slices.DeleteFunc(all, func(sql string) bool { return sql == "" })
 }
 
@@ -120,30 +126,28 @@ func (t *Translation) Script(in Input) (*Script, error) {
 	return s, t.err
 }
 
-func (t *Translation) settings() []string {
+func (t *Translation) settings() map[string]string {
 	codec := t.Table.Settings.Compression
-	settings := []string{
-		"spark.sql.variable.substitute = false",
-		"spark.sql.parser.escapedStringLiterals = false",
-		"spark.sql.caseSensitive = false",
-		"spark.sql.ansi.enabled = true",
-		"spark.sql.session.timeZone = UTC",
-		"spark.sql.timestampType = TIMESTAMP_LTZ",
-		"spark.sql.decimalOperations.allowPrecisionLoss = false",
-		"spark.sql.parquet.outputTimestampType = TIMESTAMP_MICROS",
-		"spark.sql.parquet.datetimeRebaseModeInRead = CORRECTED",
-		"spark.sql.parquet.datetimeRebaseModeInWrite = CORRECTED",
-		"spark.sql.parquet.compression.codec = " + cmp.Or(map[string]string{"lz4": "lz4_raw"}[codec], codec),
-		"spark.databricks.delta.schema.autoMerge.enabled = false",
-		"spark.databricks.delta.merge.deletionVectors.persistent = " + strconv.FormatBool(t.DeletionVectors),
-		"spark.databricks.delta.commitInfo.userMetadata = " + t.mark(),
+	settings := map[string]string{
+		"spark.sql.variable.substitute":                           "false",
+		"spark.sql.parser.escapedStringLiterals":                  "false",
+		"spark.sql.caseSensitive":                                 "false",
+		"spark.sql.ansi.enabled":                                  "true",
+		"spark.sql.session.timeZone":                              "UTC",
+		"spark.sql.timestampType":                                 "TIMESTAMP_LTZ",
+		"spark.sql.decimalOperations.allowPrecisionLoss":          "false",
+		"spark.sql.parquet.outputTimestampType":                   "TIMESTAMP_MICROS",
+		"spark.sql.parquet.inferTimestampNTZ.enabled":             "true",
+		"spark.sql.parquet.datetimeRebaseModeInRead":              "CORRECTED",
+		"spark.sql.parquet.datetimeRebaseModeInWrite":             "CORRECTED",
+		"spark.sql.parquet.compression.codec":                     cmp.Or(map[string]string{"lz4": "lz4_raw"}[codec], codec),
+		"spark.databricks.delta.schema.autoMerge.enabled":         "false",
+		"spark.databricks.delta.merge.deletionVectors.persistent": strconv.FormatBool(t.DeletionVectors),
+		"spark.databricks.delta.commitInfo.userMetadata":          t.mark(),
 	}
 	if txn := t.Request.Txn; txn != nil {
-		settings = append(settings, "spark.databricks.delta.write.txnAppId = "+sqltext.Name(txn.App),
-			fmt.Sprint("spark.databricks.delta.write.txnVersion = ", txn.Version))
-	}
-	for i := range settings {
-		settings[i] = "SET " + settings[i]
+		settings["spark.databricks.delta.write.txnAppId"] = txn.App
+		settings["spark.databricks.delta.write.txnVersion"] = fmt.Sprint(txn.Version)
 	}
 	return settings
 }

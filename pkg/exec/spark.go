@@ -90,7 +90,7 @@ func (a *attempt) translate(ctx context.Context, id string) (s *sparkAttempt, er
 }
 
 func (s *sparkAttempt) runScript(ctx context.Context) error {
-	if err := spark.Run(ctx, s.session, s.script.Settings...); err != nil {
+	if err := s.script.Prepare(ctx, s.session); err != nil {
 		return err
 	}
 	if err := s.checkKeys(ctx); err != nil {

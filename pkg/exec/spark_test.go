@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -40,7 +41,7 @@ ON target."id" <=> source."id" AND (target."id" > 0L)
 WHEN MATCHED AND ((source."v" IS NULL) IS NOT TRUE) THEN UPDATE SET "v" = 'it\'s \u0024{x}'
 WHEN NOT MATCHED THEN INSERT ("id", "v", "f") VALUES (source."id", source."v", source."f")
 WHEN NOT MATCHED BY SOURCE AND (target."id" > 0L) THEN DELETE`, `"`, "`")
-	if got := statements[len(statements)-1]; got != want || statements[0] != "SET spark.sql.variable.substitute = false" {
+	if got := statements[len(statements)-1]; got != want || !slices.Contains(statements, "SET spark.sql.variable.substitute = `false`") {
 		t.Fatalf("got\n%s\nwant\n%s", strings.Join(statements, "\n"), want)
 	}
 }
@@ -110,9 +111,9 @@ func TestTheLogDecidesWhatSparkDid(t *testing.T) {
 			defer interrupt()
 			marks := make(chan string, 2)
 			server := sparktest.Start(t, func(call sparktest.Call) {
-				switch _, mark, found := strings.Cut(call.SQL, "userMetadata = "); {
-				case found:
-					marks <- mark
+				switch {
+				case call.Method == "Config":
+					marks <- string(regexp.MustCompile("mergeinsert-.{36}").Find(call.Body))
 				case strings.HasPrefix(call.SQL, "SELECT"):
 					call.Rows(arrowtest.Batch(t, "a int64, b int64, c int64, d int64, e int64", "[1,1,null,null,null]"))
 				case call.Method == "FetchErrorDetails" && c.cause != "":

@@ -2,6 +2,8 @@ import os
 
 import pytest
 
+pytest.register_assert_rewrite("engines")
+
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "short: part of scripts/spark.sh --short")

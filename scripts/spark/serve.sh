@@ -18,5 +18,9 @@ SPARK_LOCAL_IP=127.0.0.1 exec spark-submit --master 'local[2]' --driver-memory 1
   --conf spark.sql.catalogImplementation=in-memory \
   --conf spark.sql.shuffle.partitions=1 \
   --conf spark.sql.adaptive.enabled=false \
+  --conf spark.sql.artifact.isolation.enabled=false \
+  --conf spark.sql.ui.explainMode=simple \
+  --conf spark.sql.maxPlanStringLength=1000 \
+  --conf spark.buffer.pageSize=1m \
   --conf spark.databricks.delta.snapshotPartitions=1 \
   "$@" --class org.apache.spark.sql.connect.service.SparkConnectServer spark-internal

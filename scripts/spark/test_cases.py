@@ -166,7 +166,7 @@ def test_source_order_spans_files_read_in_place(table, tmp_path):
     for v, name in [("x", "2"), ("x", "10"), ("y", "1")]:
         save(tmp_path / "source" / f"v={v}" / name, {"id": [1, int(name) + 100, 7, 7], "n": [int(name), 0, 1, int(name)]})
     arguments = [tmp_path / "source" / "v=y", tmp_path / "source" / "v=x"]
-    assert b"source_files" in run("explain", table, tmp_path / "source", "--engine", "spark").stdout
+    assert b"FROM parquet." in run("explain", table, tmp_path / "source", "--engine", "spark").stdout
     assert both(table, tmp_path / "source", "--dedupe", "first") == (4, 1, 0)
     assert both(table, *arguments, "--dedupe", "last") == (0, 5, 0)
 

@@ -18,20 +18,8 @@ def start(*args):
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
 
 
-def wait_for(condition, process):
-    while not condition():
-        assert process.poll() is None, process.communicate()
-        time.sleep(0.05)
-
-
-def active_jobs(spark):
-    """Counts the server's threads that run a task, apart from the one that counts."""
-    threads = spark.sql("select reflect('java.lang.Thread', 'getAllStackTraces') from range(0, 1, 1, 1)").first()[0]
-    return threads.count("Executor task launch worker for task") - 1
-
-
 @pytest.mark.short
-def test_interrupt_stops_the_job(spark, tmp_path):
+def test_interrupt_stops_the_job(tmp_path):
     table, ids = tmp_path / "t", list(range(20_000))
     merge(table, pa.table({"id": ids, "v": ["x"] * len(ids)}), "--on", "id")
     slow = "target.v"
@@ -39,18 +27,12 @@ def test_interrupt_stops_the_job(spark, tmp_path):
         slow = f"replace({slow}, 'x', '{'x' * 150}')"
     job = start(table, save(tmp_path / "source", "id,v\n" + "".join(f"{key},y\n" for key in ids)),
                 "--when-matched", f"update set v = length({slow})")  # fmt: skip
-    since = time.monotonic()
-
-    def stuck():
-        nonlocal since
-        since = since if active_jobs(spark) else time.monotonic()
-        return time.monotonic() - since > 3
-
-    wait_for(stuck, job)
+    while not list(table.glob("*.snappy.parquet")):  # Spark has begun to write, which would take minutes
+        assert job.poll() is None, job.communicate()
+        time.sleep(0.05)
     job.send_signal(signal.SIGINT)
     assert json.loads(job.communicate(timeout=60)[0])["error"]["kind"] == "interrupted"
-    assert job.returncode == 130
-    assert any(active_jobs(spark) == 0 or time.sleep(0.2) for _ in range(100))
+    assert job.returncode == 130  # and not 7, so Spark has confirmed the end of the job
     assert versions(table) == 1 and not list(table.glob("_spark/**/*.parquet"))
 
 

@@ -57,6 +57,15 @@ func (s *Session) Close(ctx context.Context) {
 	s.transport.CloseIdleConnections()
 }
 
+// Set applies settings.
+func (s *Session) Set(ctx context.Context, settings map[string]string) error {
+	var pairs []byte
+	for name, value := range settings {
+		pairs = append(pairs, field(setPairs, slices.Concat(field(entryKey, name), field(entryValue, value)))...)
+	}
+	return s.explain(ctx, s.call(ctx, "Config", field(configOperation, field(operationSet, pairs)), ignore))
+}
+
 // Run runs a command.
 func (s *Session) Run(ctx context.Context, sql string) error {
 	return s.execute(ctx, field(planCommand, field(commandSQL, field(sqlCommandText, sql))), ignore)
@@ -112,12 +121,18 @@ func (s *Session) execute(ctx context.Context, plan []byte, each func(response [
 		hangUp()
 	})()
 	err := s.call(running, "ExecutePlan", slices.Concat(field(executePlan, plan), field(executeClientType, "mergeinsert")), each)
+	if _, ended := errors.AsType[*Failure](err); ended && ctx.Err() != nil {
+		return fmt.Errorf("%w: %w", ctx.Err(), ErrStopped)
+	}
+	return s.explain(ctx, err)
+}
+
+// explain completes the error of a call. If the connection broke, it also stops whatever may still be running.
+func (s *Session) explain(ctx context.Context, err error) error {
 	failure, ended := errors.AsType[*Failure](err)
 	switch {
 	case err == nil:
 		return nil
-	case ctx.Err() != nil && ended:
-		return fmt.Errorf("%w: %w", ctx.Err(), ErrStopped)
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case ended:

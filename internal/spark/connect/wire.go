@@ -24,6 +24,10 @@ const (
 	commandSQL        = 5
 	sqlCommandText    = 1
 
+	configOperation = 3
+	operationSet    = 1
+	setPairs        = 1
+
 	responseArrowBatch = 2
 	arrowBatchData     = 2
 

@@ -25,6 +25,8 @@ type Call struct {
 	Request *http.Request
 	// Method is such as ExecutePlan, which alone has SQL.
 	Method, SQL string
+	// Body is the request as it was encoded.
+	Body []byte
 }
 
 // Server records its calls.
@@ -40,8 +42,9 @@ func Start(t testing.TB, answer func(Call)) *Server {
 	s := &Server{}
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		call := Call{ResponseWriter: w, Request: r, Method: path.Base(r.URL.Path)}
-		if body, err := io.ReadAll(r.Body); err == nil && call.Method == "ExecutePlan" {
-			call.SQL = string(get(body[5:], 3, 2, 5, 1)) + string(get(body[5:], 3, 1, 10, 1)) // a command, or a query
+		var err error
+		if call.Body, err = io.ReadAll(r.Body); err == nil && call.Method == "ExecutePlan" {
+			call.SQL = string(get(call.Body[5:], 3, 2, 5, 1)) + string(get(call.Body[5:], 3, 1, 10, 1)) // a command, or a query
 		}
 		s.mu.Lock()
 		s.calls = append(s.calls, call)
