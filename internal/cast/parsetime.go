@@ -9,6 +9,7 @@ import (
 
 var (
 	errNotMoment = errors.New("is not a date or time, such as 2024-01-31 or 2024-01-31 12:00:00")
+	errCount     = errors.New("is a number; if it counts from 1970, convert it with --derive and timestamp_seconds, timestamp_millis or timestamp_micros")
 	errOffset    = errors.New("has an offset, which a column without a zone cannot hold; name its zone with --time-zone")
 )
 
@@ -54,6 +55,9 @@ func ParseDate(text, order string) (int32, error) {
 func ParseTimestamp(text string, zoned bool, options Options) (int64, error) {
 	m, err := ParseMoment(text, options.DateOrder)
 	if err != nil {
+		if len(text) > len("20240131") && strings.Trim(text, "0123456789") == "" {
+			err = errCount
+		}
 		return 0, err
 	}
 	if (m.Nanos%1000 != 0 || m.finer) && !options.TruncateTimestamps {

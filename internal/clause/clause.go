@@ -46,6 +46,8 @@ type Scope struct {
 	Feeds []int
 	// Defaults has, for each table column, what an insert gives it otherwise; nil means null.
 	Defaults []*expr.Expr
+	// DropsNewFields lets a set take a struct that has fields which its column lacks.
+	DropsNewFields bool
 }
 
 // Clause is a checked clause.

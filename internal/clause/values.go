@@ -113,15 +113,48 @@ func (b binder) fill(s slot) (*expr.Expr, error) {
 	case whole >= 0 && len(s.set) > 1:
 		return nil, errs.Usage.Errorf("%s sets %s twice", b.Origin, syntax.Shorten(s.set[whole].Column))
 	case whole >= 0:
-		scope := b.visible
-		scope.Origin += " (set " + syntax.Shorten(s.set[0].Column) + ")"
-		return expr.CompileAs(s.set[0].Value, scope, s.typ)
+		return b.setWhole(s.set[0].Assignment, s.typ)
 	case len(s.set) > 0, s.fed != nil && s.kept != nil && lacksFields(s.fed.Type(), s.typ):
 		return b.fillStruct(s)
 	case s.fed != nil:
 		return s.fed.As(s.typ, b.visible)
 	}
 	return nil, nil
+}
+
+func (b binder) setWhole(set plan.Assignment, to arrow.DataType) (*expr.Expr, error) {
+	scope := b.visible
+	scope.Origin += " (set " + syntax.Shorten(set.Column) + ")"
+	if arrow.IsNested(to.ID()) && !b.DropsNewFields {
+		own, err := expr.Compile(set.Value, scope)
+		if err != nil {
+			return nil, err
+		}
+		if lost := droppedField(own.Type(), to); lost != "" {
+			return nil, errs.Data.Errorf("%s: the value has the field %q, which the dataset lacks; use --new-columns ignore to leave it out",
+				scope.Origin, lost)
+		}
+	}
+	return expr.CompileAs(set.Value, scope, to)
+}
+
+// droppedField returns the name of a struct field, at any depth, that one type has and another lacks.
+func droppedField(from, to arrow.DataType) string {
+	nested, ok := from.(arrow.NestedType)
+	if !ok || from.ID() != to.ID() {
+		return ""
+	}
+	for i, field := range nested.Fields() {
+		if from.ID() == arrow.STRUCT {
+			if i = fieldIndex(to, field.Name); i < 0 {
+				return field.Name
+			}
+		}
+		if lost := droppedField(field.Type, to.(arrow.NestedType).Fields()[i].Type); lost != "" {
+			return lost
+		}
+	}
+	return ""
 }
 
 // fillStruct builds a struct field by field. It is null where the source's is, unless the clause sets a field.

@@ -19,6 +19,8 @@ type checker struct {
 	Scope
 	text string
 	at   syntax.Span // of the part being checked
+	// unreadable is the first error of Scope.Readable.
+	unreadable error
 }
 
 func (c *checker) fail(at syntax.Span, format string, args ...any) {

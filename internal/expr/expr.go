@@ -42,6 +42,9 @@ type Scope struct {
 	Spark bool
 	// Changed is what the word "changed" stands for, where it has a meaning.
 	Changed *Expr
+	// Readable, if set, returns why a source column that a text names cannot be read. Such a column may have the null
+	// type, which would otherwise be folded away.
+	Readable func(column int) error
 }
 
 func (s Scope) schema(side Side) *arrow.Schema { return [...]*arrow.Schema{s.Source, s.Target}[side] }
@@ -79,16 +82,18 @@ func compile(text string, scope Scope, finish func(*checker, *node) *node) (*Exp
 
 // build runs a function that may call checker.fail.
 func build(text string, scope Scope, root func(*checker) *node) (e *Expr, err error) {
-	defer func() {
-		if err != nil {
-			err = errs.Usage.Errorf("%s: %w", cmp.Or(scope.Origin, "expression"), err)
-		}
-	}()
-	defer syntax.Catch(&err)
 	if scope.Now.IsZero() {
 		scope.Now = time.Now()
 	}
 	c := &checker{Scope: scope, text: text, at: syntax.Span{To: len(text)}}
+	defer func() {
+		if c.unreadable != nil {
+			e, err = nil, c.unreadable
+		} else if err != nil {
+			err = errs.Usage.Errorf("%s: %w", cmp.Or(scope.Origin, "expression"), err)
+		}
+	}()
+	defer syntax.Catch(&err)
 	return &Expr{root: root(c), origin: scope.Origin}, nil
 }
 

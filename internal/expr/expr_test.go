@@ -214,6 +214,8 @@ func TestSparkDialect(t *testing.T) {
 		concat_ws(' ', dayofweek(day), dayofyear(day), weekofyear(day), extract(year from day)) => 7 31 5 2026|4 365 1 1969|
 		to_date('2026-01-02 03:04:05') => 2026-01-02
 		CAST(date_trunc('WEEK', ts) AS STRING) => 2026-01-26 00:00:00|1969-12-29 00:00:00|null
+		CAST(timestamp_seconds(-1) AS STRING) => 1969-12-31 23:59:59
+		timestamp_millis(1717236000000) = TIMESTAMP '2024-06-01 10:00:00' AND timestamp_micros(2000) = timestamp_millis(2) => true
 		trunc(day, 'quarter') => 2026-01-01|1969-10-01|null
 		date_format(ts, "yyyyMMdd'T'HH:mm:ss.SSS 1") => 20260131T00:00:00.000 1|19691231T23:59:59.500 1|null
 		datediff(current_date(), date_add(DATE '2026-03-01', 4)) => 10

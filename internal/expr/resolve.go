@@ -133,6 +133,9 @@ func (c *checker) column(side Side, path []syntax.Part) *node {
 	if index < 0 {
 		c.unknownColumn(path, c.knownNames(side), " in the "+side.String())
 	}
+	if side == Source && c.Readable != nil && c.unreadable == nil {
+		c.unreadable = c.Readable(index)
+	}
 	n := columnNode(c.Scope, side, index)
 	for _, part := range path[1:] {
 		if isUnknown(n.typ) { // a source in which the struct is null in every row

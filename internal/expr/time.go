@@ -67,6 +67,16 @@ func timeConversion(from, to arrow.DataType, zone *time.Location) kernel {
 
 func (c *checker) now() *node { return c.literal(zonedType, c.Now.UnixMicro()) }
 
+// fromEpoch makes a function that reads an integer as so many units, of a length in microseconds, since 1970.
+func fromEpoch(name string, unit int64) function {
+	return function{name, 1, 1, func(c *checker, args []*node) *node {
+		return c.applyRising(name, zonedType, checkedUnary(func(count int64) (int64, string) {
+			micros, ok := multiplyInts(count, unit)
+			return micros, unless(ok, "overflows timestamp")
+		}), c.convert(c.integer(args[0]), bigintType))
+	}}
+}
+
 // date returns the day of a date, a timestamp or a text.
 func (c *checker) date(n *node) *node {
 	if !isText(n.typ) {

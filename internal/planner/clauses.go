@@ -135,7 +135,8 @@ func (b *binder) doubtAboutInsert() string {
 // bindList returns the clauses that can change or refuse a row, with those that come before them.
 func (b *binder) bindList(kind clause.Kind, given []plan.Clause) ([]Clause, error) {
 	scope := clause.Scope{Scope: b.scope, Feeds: b.Feeds, Defaults: b.Rules.Defaults()}
-	scope.Source, scope.Target = b.Source.Schema, b.Columns
+	scope.Source, scope.Target, scope.Readable = b.Source.Schema, b.Columns, b.Source.readable
+	scope.DropsNewFields = b.Request.NewColumns == plan.NewColumnsIgnore
 	checked, err := clause.Bind(kind, given, scope)
 	if err != nil {
 		return nil, err

@@ -45,9 +45,10 @@ func bindSource(ctx context.Context, from *source.Source, request plan.Request, 
 		binding.Loose = append(binding.Loose, derivedName(derive))
 	}
 	if table != nil {
-		binding.Table, binding.Declared, binding.Verbatim = table.Arrow(), table.Declared, verbatimPaths(request, table.Arrow())
+		binding.Table, binding.Declared = table.Arrow(), table.Declared
 	}
 	columns := binding.Table
+	binding.Verbatim = verbatimPaths(request, columns)
 	rows, err := from.Bind(ctx, binding)
 	if err != nil {
 		return nil, err
@@ -84,16 +85,16 @@ func (s *Source) derive(derive plan.Assignment, columns *arrow.Schema, scope exp
 	if name == "" {
 		return errs.Usage.Errorf("--derive needs NAME=EXPR, with a name")
 	}
-	scope.Source, scope.Origin = s.Schema, "--derive "+name
+	scope.Source, scope.Readable, scope.Origin = s.Schema, s.readable, "--derive "+name
 	if step.Column = names.Find(names.Of(fields), name); step.Column < 0 {
 		step.Column, fields = len(fields), append(fields, arrow.Field{Name: name, Nullable: true})
 	}
 	field := &fields[step.Column]
-	if i := findColumn(columns, name); i >= 0 {
+	step.Value, err = expr.Compile(derive.Value, scope)
+	if i := findColumn(columns, name); i >= 0 && err == nil {
+		// A struct keeps its own fields, like one that is read, so that --new-columns decides about the new ones.
 		field.Name = columns.Field(i).Name
-		step.Value, err = expr.CompileAs(derive.Value, scope, columns.Field(i).Type)
-	} else {
-		step.Value, err = expr.Compile(derive.Value, scope)
+		step.Value, err = expr.CompileAs(derive.Value, scope, source.Narrowed(columns.Field(i).Type, step.Value.Type()))
 	}
 	if err != nil {
 		return err
@@ -121,6 +122,8 @@ func (s *Source) declared(column int) arrow.DataType {
 	}
 	return s.Rows.Declared(column)
 }
+
+func (s *Source) readable(column int) error { return s.checkReadable([]int{column}) }
 
 // checkReadable refuses columns that have a type which cannot be stored.
 func (s *Source) checkReadable(columns []int) error {

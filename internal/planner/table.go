@@ -47,7 +47,7 @@ func (b *binder) bindTable(ctx context.Context) (err error) {
 
 func (b *binder) warnOfUntypedColumns(ctx context.Context) {
 	for _, column := range b.kept {
-		if field := b.Source.Schema.Field(column); field.Type.ID() == arrow.NULL && b.Source.checkReadable([]int{column}) == nil {
+		if field := b.Source.Schema.Field(column); field.Type.ID() == arrow.NULL && b.Source.readable(column) == nil {
 			progress.Warnf(ctx, "the new column %q has only nulls, so it becomes text; --column-type gives it another type", field.Name)
 		}
 	}

@@ -12,8 +12,8 @@ import (
 	"mergeinsert/pkg/plan"
 )
 
-// verbatimPaths returns the source columns and fields that a request only ever copies into text columns of the
-// table. An expression that does not parse is passed over; compiling it reports that.
+// verbatimPaths returns the source columns and fields that a request only ever passes to text functions or copies
+// into text columns of the table, which are nil if it is new. An expression that does not parse is passed over; compiling it reports that.
 func verbatimPaths(r plan.Request, columns *arrow.Schema) [][]string {
 	var u uses
 	for _, derive := range r.Derive {
@@ -25,7 +25,7 @@ func verbatimPaths(r plan.Request, columns *arrow.Schema) [][]string {
 	for _, c := range slices.Concat(r.WhenMatched, r.WhenNotMatched) {
 		u.add(c.If, false)
 		for _, set := range c.Set {
-			u.add(set.Value, isText(set.Column, columns))
+			u.add(set.Value, columns != nil && isText(set.Column, columns))
 		}
 	}
 	for _, name := range r.DedupeBy {
@@ -33,7 +33,7 @@ func verbatimPaths(r plan.Request, columns *arrow.Schema) [][]string {
 	}
 	neverStored := slices.Concat(r.Exclude, u.derived)
 	return slices.DeleteFunc(u.asText, func(path []string) bool {
-		mayBeAdded := r.NewColumns == plan.NewColumnsAdd && names.Find(neverStored, path[0]) < 0
+		mayBeAdded := (columns == nil || r.NewColumns == plan.NewColumnsAdd) && names.Find(neverStored, path[0]) < 0
 		return mayBeAdded || slices.ContainsFunc(u.otherwise, func(other []string) bool {
 			return len(other) <= len(path) && slices.EqualFunc(other, path[:len(other)], strings.EqualFold)
 		})
@@ -79,7 +79,7 @@ func (u *uses) walk(n *syntax.Node, asText bool) {
 	}
 	for i, argument := range n.Args {
 		if n.Text != "is null" || argument.Kind != syntax.Name {
-			u.walk(argument, asText && passesTextOn(n, i))
+			u.walk(argument, takesText(n, i) || asText && passesTextOn(n, i))
 		}
 	}
 }
@@ -94,14 +94,23 @@ func (u *uses) note(path []string, asText bool) {
 	}
 }
 
-// passesTextOn reports whether the characters of an argument become those of the result.
-func passesTextOn(n *syntax.Node, argument int) bool {
-	isLast := argument == len(n.Args)-1
+func takesText(n *syntax.Node, argument int) bool {
 	switch n.Text {
-	case "||", "coalesce", "ifnull", "nvl", "concat", "concat_ws", "replace", "lower", "upper", "trim", "ltrim", "rtrim":
+	case "||", "concat", "concat_ws", "replace", "lower", "upper", "trim", "ltrim", "rtrim", "length",
+		"like", "ilike", "rlike", "startswith", "endswith", "contains":
 		return true
 	case "substring", "left", "right":
 		return argument == 0
+	}
+	return false
+}
+
+// passesTextOn reports whether an argument may become the result.
+func passesTextOn(n *syntax.Node, argument int) bool {
+	isLast := argument == len(n.Args)-1
+	switch n.Text {
+	case "coalesce", "ifnull", "nvl":
+		return true
 	case "nullif":
 		return argument == 0 && n.Args[len(n.Args)-1].Kind == syntax.Text
 	case "if":

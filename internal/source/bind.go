@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -26,7 +27,7 @@ type Binding struct {
 	Loose []string
 	// Excluded names columns that stay out of the table. JSON that never has such a key has it as null.
 	Excluded []string
-	// Verbatim has the paths of columns and fields that are only copied into text. In a text source they stay as
+	// Verbatim has the paths of columns and fields that are only used as text. In a text source they stay as
 	// they are written, where inference would turn 1.50 into 1.5.
 	Verbatim [][]string
 }
@@ -97,7 +98,8 @@ func (r *Rows) bindColumns(ctx context.Context, binding Binding) error {
 			column.dataType, column.refusal = column.resolveType()
 		}
 		if column.refusal != nil {
-			column.dataType = arrow.Null
+			// With the table's type, a clause that writes the column has to read it, and so meets the refusal.
+			column.dataType = cmp.Or[arrow.DataType](column.wanted, arrow.Null)
 		}
 		column.declared = column.declaredType()
 	}

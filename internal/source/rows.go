@@ -26,7 +26,7 @@ type part struct {
 // Close ends the use of the rows. They hold nothing that the source does not free.
 func (r *Rows) Close() {}
 
-// Schema returns the columns, in stored types. One that cannot be stored has the null type, and see Unstorable.
+// Schema returns the columns, in stored types. One that is Unstorable has the table's type, or else null.
 // A source that has no rows and does not name its columns has none.
 func (r *Rows) Schema() *arrow.Schema { return r.schema }
 
@@ -70,7 +70,7 @@ func (r *Rows) Group(ctx context.Context, part int) (*Group, error) {
 	columns := make([]int, len(r.columns))
 	for i, at := range p.layout.fieldOf {
 		columns[i] = -1
-		if at >= 0 && !p.layout.fields[at].isFolder && arrow.TypeEqual(p.layout.fields[at].read, r.columns[i].dataType) {
+		if at >= 0 && r.columns[i].refusal == nil && !p.layout.fields[at].isFolder && arrow.TypeEqual(p.layout.fields[at].read, r.columns[i].dataType) {
 			columns[i] = at
 		}
 	}

@@ -27,7 +27,7 @@ func (c *boundColumn) resolveType() (arrow.DataType, error) {
 		if err != nil {
 			return nil, err
 		}
-		dataType = narrowed(c.wanted, own)
+		dataType = Narrowed(c.wanted, own)
 	}
 	for _, from := range c.origins {
 		if !from.isText() {
@@ -74,17 +74,17 @@ func (c *boundColumn) declaredType() arrow.DataType {
 	return c.origins[0].declared
 }
 
-// narrowed returns a type of the table in which each struct has the fields of the source's struct.
-func narrowed(table, own arrow.DataType) arrow.DataType {
+// Narrowed returns a type of the table in which each struct has the fields of the source's struct.
+func Narrowed(table, own arrow.DataType) arrow.DataType {
 	if table.ID() != own.ID() {
 		return table
 	}
 	switch table := table.(type) {
 	case *arrow.ListType:
-		return arrow.ListOf(narrowed(table.Elem(), own.(*arrow.ListType).Elem()))
+		return arrow.ListOf(Narrowed(table.Elem(), own.(*arrow.ListType).Elem()))
 	case *arrow.MapType:
 		own := own.(*arrow.MapType)
-		return arrow.MapOf(narrowed(table.KeyType(), own.KeyType()), narrowed(table.ItemType(), own.ItemType()))
+		return arrow.MapOf(Narrowed(table.KeyType(), own.KeyType()), Narrowed(table.ItemType(), own.ItemType()))
 	case *arrow.StructType:
 		return narrowedStruct(table.Fields(), own.(*arrow.StructType).Fields())
 	}
@@ -96,7 +96,7 @@ func narrowedStruct(table, own []arrow.Field) arrow.DataType {
 	matches := matchNames(names.Of(table), names.Of(own))
 	for at, field := range table {
 		if i := slices.Index(matches, at); i >= 0 {
-			fields = append(fields, arrow.Field{Name: field.Name, Type: narrowed(field.Type, own[i].Type), Nullable: true})
+			fields = append(fields, arrow.Field{Name: field.Name, Type: Narrowed(field.Type, own[i].Type), Nullable: true})
 		}
 	}
 	for i, at := range matches {

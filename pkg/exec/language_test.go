@@ -136,6 +136,7 @@ func TestTextCopiedIntoTextKeepsItsSpelling(t *testing.T) {
 		{derive("w"), "id,w\n1,1.50\n", `[1,"1.50"]`},
 		{derive("trim(v) || w"), "id,v,w\n1,1e3,TRUE\n", `[1,"1e3TRUE"]`},
 		{when("update set v = case when source.id = 1 then source.w end if w is not null", "", ""), "id,w\n1,01/02/2026\n", `[1,"01/02/2026"]`},
+		{when("update set v = 'long' if length(w) = 4", "", ""), "id,w\n1,1.50\n", `[1,"long"]`},
 		// A column that is also compared or ordered keeps its inferred type.
 		{when("update set v = w if w > 9", "", ""), "id,w\n1,10\n", `[1,"10"]`},
 		{with(derive("'v' || w"), func(r *plan.Request) { r.DedupeBy = []string{"w"} }), "id,w\n1,10\n1,9\n", `[1,"v10"]`},
@@ -210,5 +211,77 @@ func TestKeysOneNanosecondApartNeverBecomeOneSilently(t *testing.T) {
 			_, err = exec.Merge(t.Context(), inMemory(t), request)
 			expectError(t, err, errs.Data, "twice", "--dedupe")
 		})
+	}
+}
+
+func TestAColumnThatCannotBeReadNeverPassesForNull(t *testing.T) {
+	const columns = "id int64, v double"
+	besideID := func(values arrow.RecordBatch, name string) func() plan.Source {
+		fields := []arrow.Field{{Name: "id", Type: arrow.PrimitiveTypes.Int64}, {Name: name, Type: values.Column(0).DataType()}}
+		arrays := []arrow.Array{arrowtest.Array(t, "int64", "[1]"), values.Column(0)}
+		return func() plan.Source { return from(array.NewRecordBatch(arrow.NewSchema(fields, nil), arrays, 1)) }
+	}
+	for cause, source := range map[string]func(name string) func() plan.Source{
+		"--decimal-mark": func(name string) func() plan.Source {
+			return func() plan.Source { return pipedText("id," + name + "\n1,\"1,234\"\n") }
+		},
+		"--truncate-timestamps": func(name string) func() plan.Source {
+			return besideID(keysOfType(&arrow.DurationType{Unit: arrow.Nanosecond}, "[1]"), name)
+		},
+		"cannot store": func(name string) func() plan.Source {
+			return besideID(keysOfType(arrow.FixedWidthTypes.MonthInterval, `[{"months":1}]`), name)
+		},
+	} {
+		for _, c := range []struct {
+			column  string
+			request plan.Request
+		}{
+			{"v", plan.Request{}},
+			{"v", when("update if changed", "ignore", "")},
+			{"v", when("ignore", "insert", "")},
+			{"w", when("update set v = w", "", "")},
+			{"w", when("delete if w > 1", "", "")},
+			{"w", plan.Request{Derive: []plan.Assignment{{Column: "v", Value: "w + 1"}}, Exclude: []string{"w"}}},
+			{"w", plan.Request{NewColumns: plan.NewColumnsAdd}},
+		} {
+			c.request.Source = source(c.column)()
+			_, err := exec.Merge(t.Context(), tableOf(t, columns, "[1,1.5]", storage.Settings{}), c.request)
+			expectError(t, err, errs.Data, `"`+c.column+`"`, cause)
+		}
+		// It does not matter while nothing reads it.
+		dataset, request := tableOf(t, columns, "[1,1.5]", storage.Settings{}), when("delete if source.id = 1", "ignore", "")
+		request.Source = source("v")()
+		merge(t, dataset, request)
+		expectRows(t, dataset, "")
+	}
+	_, err := exec.Merge(t.Context(), tableOf(t, columns, "[1,1.5]", storage.Settings{}), plan.Request{
+		Source: rowsOf(t, "id int64, v array<int64>", "[1,[2]]"),
+	})
+	expectError(t, err, errs.Data, `"v"`, "cannot be cast")
+}
+
+func TestAComputedStructLosesNoField(t *testing.T) {
+	derive := plan.Request{Derive: []plan.Assignment{{Column: "s", Value: "after"}}, Exclude: []string{"after"}}
+	set := when("update set s = after", "", "")
+	for _, c := range []struct {
+		request plan.Request
+		mode    plan.NewColumns
+		want    string
+	}{
+		{derive, plan.NewColumnsFail, ""},
+		{derive, plan.NewColumnsAdd, `[1,{"a":5,"b":2,"c":3}]`},
+		{derive, plan.NewColumnsIgnore, `[1,{"a":5,"b":2}]`},
+		{set, plan.NewColumnsFail, ""},
+		{set, plan.NewColumnsIgnore, `[1,{"a":5,"b":null}]`},
+	} {
+		dataset := tableOf(t, "id int64, s struct<a:int64,b:int64>", `[1,{"a":1,"b":2}]`, storage.Settings{})
+		c.request.Source, c.request.NewColumns = pipedText(`{"id":1,"after":{"a":5,"c":3}}`), c.mode
+		if c.want == "" {
+			_, err := exec.Merge(t.Context(), dataset, c.request)
+			expectError(t, err, errs.Data, `c"`, "--new-columns")
+			continue
+		}
+		merge(t, dataset, c.request)
+		expectRows(t, dataset, c.want)
 	}
 }
