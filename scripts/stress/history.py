@@ -1,0 +1,90 @@
+"""After thousands of small merges, a merge costs about what the tenth did, and files and index segments are few."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import random
+import resource
+import shutil
+import statistics
+import time
+from pathlib import Path
+
+import pyarrow as pa
+
+from support import arrow_stream, merge, report, run
+
+ROWS, UPDATES, INSERTS = 100_000, 10, 10
+EARLY, SAMPLES = 9, 20
+MOST_FILES, MOST_SLOWDOWN = 99, 2.0
+
+
+def rows_of(keys: list[int], revision: int) -> pa.Table:
+    return pa.table({"id": keys, "revision": [revision] * len(keys), "note": [f"note {key * 7919 % 10007}" for key in keys]})
+
+
+def change(number: int) -> bytes:
+    """The source of a merge: some keys from anywhere in the table, and some new ones."""
+    end = ROWS + number * INSERTS
+    return arrow_stream(rows_of(random.Random(number).sample(range(end), UPDATES) + list(range(end, end + INSERTS)), number))
+
+
+def timed_merge(table: Path, number: int) -> tuple[float, float]:
+    """Returns the seconds of a merge, on the clock and of the processor."""
+    source = change(number)
+    began, used = time.perf_counter(), processor_seconds()
+    run("merge", table, "-", stdin=source)
+    return time.perf_counter() - began, processor_seconds() - used
+
+
+def processor_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def age(folder: Path, write_mode: str, merges: int, check_time: bool) -> None:
+    table, early, copy = folder / "table", folder / "early", folder / "copy"
+    merge(table, rows_of(list(range(ROWS)), -1), "--on", "id", "--write-mode", write_mode)
+    run("index", "create", table)
+    for number in range(merges):
+        if number == EARLY:
+            shutil.copytree(table, early)
+        run("merge", table, "-", stdin=change(number))
+        if number % 200 == 100:  # only for room on the disk: the log stays whole
+            run("vacuum", table, "--retain", "0s", "--force")
+
+    # The two take turns, so that both meet the same noise. Each tenth merge runs on a fresh copy.
+    tenth, late = [], []
+    for sample in range(SAMPLES):
+        shutil.copytree(early, copy, copy_function=os.link)
+        tenth.append(timed_merge(copy, EARLY))
+        shutil.rmtree(copy)
+        late.append(timed_merge(table, merges + sample))
+    (tenth_clock, tenth_cpu), (late_clock, late_cpu) = (map(statistics.median, zip(*each, strict=True)) for each in (tenth, late))
+
+    assert report("verify", table)["rows"] == ROWS + (merges + SAMPLES) * INSERTS
+    index = report("info", table)["indexes"][0]
+    print(
+        f"history, {write_mode}: the tenth merge {tenth_clock * 1000:.1f} ms, after {merges} merges {late_clock * 1000:.1f} ms "
+        f"({late_clock / tenth_clock:.2f}x; processor {late_cpu / tenth_cpu:.2f}x), "
+        f"{index['files']} files, {index['segments']} segments",
+        flush=True,
+    )
+    assert index["covered_files"] == index["files"] <= MOST_FILES and index["segments"] <= MOST_FILES, index
+    assert not check_time or late_clock <= MOST_SLOWDOWN * tenth_clock, "merges have slowed down"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="where the datasets are made")
+    parser.add_argument("--merges", type=int, default=2000)
+    parser.add_argument("--write-mode", choices=["rewrite", "deletion-vectors"], help="by default, both")
+    parser.add_argument("--counts-only", action="store_true", help="report the times, but do not judge them")
+    args = parser.parse_args()
+    for mode in [args.write_mode] if args.write_mode else ["rewrite", "deletion-vectors"]:
+        age(args.folder / f"history-{mode}", mode, args.merges, not args.counts_only)
+
+
+if __name__ == "__main__":
+    main()
