@@ -5,12 +5,14 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 	"github.com/google/uuid"
 
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/deltalog"
+	"mergeinsert/internal/parallel"
 	"mergeinsert/internal/progress"
 	"mergeinsert/pkg/errs"
 )
@@ -197,21 +199,25 @@ func (x *Txn) Abort() {
 }
 
 func (x *Txn) deleteAll(names []string) {
-	const mostFailures = 8 // a store that is down would make each attempt wait
-	ctx := context.WithoutCancel(x.ctx)
-	failures := 0
-	for _, name := range names {
-		err := x.table.Store.Delete(ctx, name)
+	const (
+		concurrentDeletes = 16
+		mostFailures      = 8 // a store that is down would make each attempt wait
+	)
+	var failures atomic.Int64
+	_ = parallel.Each(context.WithoutCancel(x.ctx), concurrentDeletes, len(names), func(ctx context.Context, _, i int) error {
+		err := x.table.Store.Delete(ctx, names[i])
 		if err == nil {
-			continue
+			return nil
 		}
-		if failures++; failures == 1 {
-			progress.Warnf(ctx, "could not remove the unused file %s (%v); vacuum will", name, err)
+		count := failures.Add(1)
+		if count == 1 {
+			progress.Warnf(ctx, "could not remove the unused file %s (%v); vacuum will", names[i], err)
 		}
-		if failures == mostFailures {
-			return
+		if count < mostFailures {
+			return nil
 		}
-	}
+		return err
+	})
 }
 
 func (x *Txn) nextNumber() int {

@@ -99,6 +99,26 @@ class Victim:
         return changed
 
 
+def check_gentle_stops(victim: Victim) -> None:
+    """SIGINT, SIGTERM and a write that is refused, as on a full disk, leave no file behind."""
+    arguments, _ = victim.prepare("merge")
+    command = [os.environ["MERGEINSERT"], *map(str, arguments)]
+    before = set(victim.table.rglob("*"))
+    refused = subprocess.run(["bash", "-c", 'ulimit -f 64 && exec "$@"', "-", *command], capture_output=True, check=False)
+    assert refused.returncode == 1 and set(victim.table.rglob("*")) == before, refused
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        arguments, after = victim.prepare("merge")
+        before = set(victim.table.rglob("*"))
+        with subprocess.Popen([os.environ["MERGEINSERT"], *map(str, arguments), "--quiet"], stderr=subprocess.DEVNULL) as process:
+            while process.poll() is None and set(victim.table.glob("*")) <= before:
+                time.sleep(0.001)
+            process.send_signal(stop)
+        if process.returncode == 0:  # it had committed already
+            victim.check(arguments, after, killed=False)
+        else:
+            assert process.returncode == 128 + stop and set(victim.table.rglob("*")) == before, process
+
+
 def kill_at_random(folder: Path, write_mode: str, kills: int, seed: int) -> str:
     victim = Victim(folder, write_mode, seed)
     durations: dict[str, float] = {}
@@ -117,6 +137,7 @@ def kill_at_random(folder: Path, write_mode: str, kills: int, seed: int) -> str:
             durations[command] = time.monotonic() - began
         landed += victim.check(arguments, after, was_killed) and was_killed
 
+    check_gentle_stops(victim)
     assert as_hits(read_delta_rs(victim.table)) == victim.hits, "delta-rs reads other rows"
     run("compact", victim.table)
     assert not report("vacuum", victim.table, "--retain", "0s", "--force")["unknown"], "vacuum does not know our leftovers"
