@@ -73,7 +73,8 @@ CASES = [
     case("null keys distinct", "", (3, 1, 0), NULLS, NEW_NULLS, "--on id,k"),
     case("null keys match", "--null-keys match --dedupe last", (0, 3, 0), NULLS, NEW_NULLS, "--on id,k", short=True),
     case("null keys fail", "--null-keys fail", (3, "row 1"), NULLS, NEW_NULLS, "--on id,k"),
-    case("NaN and zero", "--dedupe last", (0, 2, 0), {"id": [NAN, 0.0], "v": [1, 2]}, {"id": [NAN, 0.0, -NAN, -0.0], "v": [3, 4, 5, 6]}),
+    case("NaN and zero", "--dedupe last", (0, 2, 0),
+         {"id": [NAN, 0.0], "v": [1, 2]}, {"id": [NAN, 0.0, -NAN, -0.0], "v": [3, 4, 5, 6]}),
     case("repeated target key", "--on id", (0, 3, 0), REPEATS, {"id": [1], "v": ["x"], "n": [0]}, "--on v"),
     case("repeated target key deleted", f"--on id {M} delete", (0, 0, 2), REPEATS, {"id": [9]}, "--on v"),
     case("partial", f"{N} insert", (1, 1, 0), source={"id": [1, 8], "n": [0, 0]}),
@@ -87,7 +88,8 @@ CASES = [
     case("max delete", f"{M} delete {N} ignore --max-delete 2", (3, "would delete 3 rows")),
     case("max delete percent", f"{M} delete {N} ignore --max-delete 75%", (0, 0, 3)),
     case("max delete covered", f"{B} 'delete if n < 25' --max-delete 49%", (3, "1 of 2 rows"), short=True),
-    case("target where", f"--target-where 'n >= 20' {B} delete", (2, 1, 1), source={"id": [1, 2, 4], "v": list("xyz"), "n": [1, 2, 3]}),
+    case("target where", f"--target-where 'n >= 20' {B} delete", (2, 1, 1),
+         source={"id": [1, 2, 4], "v": list("xyz"), "n": [1, 2, 3]}),
     case(
         "change log",
         f"--rename Seq=n --derive 'id=coalesce(after.id, before.id)' --derive v=after.v --exclude op,before,after --dedupe-by n "
@@ -100,24 +102,26 @@ CASES = [
     ),
     case("new column refused", "", (3, "--new-columns add"), source={**S, "x": [1, 2, 3, 4]}),
     case("new column ignored", "--new-columns ignore", (1, 3, 0), source={**S, "x": [1, 2, 3, 4]}),
-    case("new column", f"--new-columns add {M} 'update if changed'", (1, 2, 0), source={**S, "x": [1, None, None, 4], "y": [None] * 4}),
+    case("new column", f"--new-columns add {M} 'update if changed'", (1, 2, 0),
+         source={**S, "x": [1, None, None, 4], "y": [None] * 4}),
     case("new column unwritten", f"--new-columns add {M} delete {N} ignore", (0, 0, 3), source={**S, "x": [1, 2, 3, 4]}),
     case("new column, inserts only", f"--new-columns add {M} ignore", (1, 0, 0), source={**S, "x": [1, 2, 3, 4]}),
     case(
         "new fields", f"--new-columns add {M} 'update if changed'", (1, 1, 0), NESTED,
         {"id": [1, 4], "s": [{"c": 0.5, "a": 1}] * 2, "l": [[{"q": "x", "p": 2}]] * 2, "x": [[1], None]}, short=True,
     ),
-    case("create", "--on id --dedupe last --partition-by v --change-feed --write-mode deletion-vectors", (2, 0, 0), None, REPEATS),
+    case("create", "--on id --dedupe last --partition-by v --change-feed --write-mode deletion-vectors", (2, 0, 0),
+         None, REPEATS),
     case("create from nothing", "--on id", (0, 0, 0), None, "id,v\n"),
     case("create refused", "--on id --derive 'x=n * 9223372036854775807'", (3, "overflow"), None),
-    case("no create", "--on id --no-create", (1, "--no-create"), None),
+    case("no create", "--on id --no-create", (2, "--no-create"), None),
     case("every type as key", f"{M} 'update if changed'", (0, 1, 0), {**TYPES, **PAYLOAD},
          {**TYPES, **PAYLOAD, "map": pa.array([[("k", 1)], None], MAP)}, "--on " + ",".join(TYPES)),
     case("every type created", "--on tiny", (2, 0, 0), None, {**TYPES, **PAYLOAD, "void": [None, None]}),
     case(
         "odd names",
-        [M, f"update set *, {quoted(ODD[4])} = source.{quoted(ODD[5])} || {ODD_LITERAL} if target.{quoted(ODD[2])} != {ODD_LITERAL}",
-         "--dedupe", "last"],
+        [M, f"update set *, {quoted(ODD[4])} = source.{quoted(ODD[5])} || {ODD_LITERAL} "
+         f"if target.{quoted(ODD[2])} != {ODD_LITERAL}", "--dedupe", "last"],
         (1, 1, 0), {name: ["a", ODD_TEXT] for name in ODD}, {name: ["a", ODD_TEXT, "c"] for name in ODD},
         "--on " + shlex.quote(",".join(map(quoted, ODD[:4]))), short=True,
     ),
@@ -129,7 +133,8 @@ CASES = [
     case("set cast", f"{M} 'update set n = source.n * 2 / 2, v = source.n'", (1, 3, 0)),
     case("set cast loses", f"{M} 'update set n = source.n / 2'", (3, ".5")),
     case("set decimal loses", f"{M} 'update set d = target.d * 1.1'", (3, "1.375"), *[{"id": [1], "d": [Decimal("1.25")]}] * 2),
-    case("set float loses", f"{M} 'update set f = source.id'", (3, "16777217"), *[{"id": [2**24 + 1], "f": pa.array([0], pa.float32())}] * 2),
+    case("set float loses", f"{M} 'update set f = source.id'", (3, "16777217"),
+         *[{"id": [2**24 + 1], "f": pa.array([0], pa.float32())}] * 2),
 ]  # fmt: skip
 
 

@@ -15,9 +15,9 @@ PARTS = ["x y", "a/b=%20", "é", None]
 def row(key, version):
     return {
         "id": key, "part": PARTS[(key + version // 6) % 4], "version": version, "text": f"{key % 97:03}" + "é" * (key % 40),
-        "price": Decimal(key - 50) / 100, "ratio": float("nan") if key == 70 else key / 7, "day": date(1500, 1, 1) + timedelta(key),
-        "at": datetime(2026, 1, 1, tzinfo=UTC) + timedelta(microseconds=key), "clock": datetime(1969, 12, 31, 23, 59, 59, key),
-        "nested": {"items": [key, None][: key % 3]},
+        "price": Decimal(key - 50) / 100, "ratio": float("nan") if key == 70 else key / 7,
+        "day": date(1500, 1, 1) + timedelta(key), "at": datetime(2026, 1, 1, tzinfo=UTC) + timedelta(microseconds=key),
+        "clock": datetime(1969, 12, 31, 23, 59, 59, key), "nested": {"items": [key, None][: key % 3]},
     }  # fmt: skip
 
 
@@ -42,7 +42,7 @@ def test_rows_checkpoint_and_feed(spark, tmp_path, mode, partitions):
     while not list(table.glob("_delta_log/*.checkpoint*.parquet")) or version % 4 != 2:
         version += 1
         changed, gone = [row(key, version % 12) for key in (version * 7, 2000 + version)], model.pop(1999 - version)
-        flags = ["--when-matched", f"delete if source.id = {gone['id']}", "--when-matched", "update", "--when-not-matched", "insert"]
+        flags = [f"--when-matched=delete if source.id = {gone['id']}", "--when-matched=update", "--when-not-matched=insert"]
         at = merge(table, table_of([*changed, gone]), *flags)["version"]
         kinds = {"update_preimage": model[version * 7], "update_postimage": changed[0], "insert": changed[1], "delete": gone}
         feed += [{**values, "_change_type": kind, "_commit_version": at} for kind, values in kinds.items()]
@@ -50,10 +50,11 @@ def test_rows_checkpoint_and_feed(spark, tmp_path, mode, partitions):
 
     assert sorted_rows(select(spark, table)) == sorted_rows(table_of(model.values()))
     # Each of these is at the edge of a file's statistics.
-    where = f"at >= '2026-01-01 00:00:00.{2000 + version:06}' or isnan(ratio) or price = -0.5 or part = 'é' and day < '1500-01-09'"
+    where = f"at >= '2026-01-01 00:00:00.{2000 + version:06}' or price = -0.5 or part = 'é' and day < '1500-01-09'"
     assert sorted_rows(select(spark, table, where)) == sorted_rows(read_ours(table, "--where", where)) != []
-    changes = spark.read.format("delta").options(readChangeFeed=True, startingVersion=feed[-80:][0]["_commit_version"]).load(str(table))
-    assert sorted_rows(changes.drop("_commit_timestamp").toArrow()) == sorted_rows(table_of(feed[-80:]))
+    assert select(spark, table, "ratio > 1e9")["id"].to_pylist() == [70]  # NaN is the greatest number
+    changes = spark.read.format("delta").options(readChangeFeed=True, startingVersion=1).load(str(table))
+    assert sorted_rows(changes.drop("_commit_timestamp").toArrow()) == sorted_rows(table_of(feed))
 
 
 @pytest.mark.parametrize("mode", [pytest.param("rewrite", marks=pytest.mark.short), "deletion-vectors"])

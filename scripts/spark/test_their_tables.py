@@ -29,8 +29,8 @@ LAYOUTS = {
 def test_features(spark, tmp_path, layout):
     table, options, text = tmp_path / "t", LAYOUTS[layout], "v"
     name = f"delta.`{table}`"
-    spark.sql(f"""create table {name} using delta {options} as
-        select id, int(id) as n, string(id) as v, int(id % 2) as part, named_struct('a', id) as s from range(0, 100, 1, 1)""")
+    spark.sql(f"create table {name} (id bigint, n int, v string, part int, s struct<a: bigint>) using delta {options}")
+    spark.sql(f"insert into {name} select id, id, string(id), id % 2, named_struct('a', id) from range(0, 100, 1, 1)")
     spark.sql(f"delete from {name} where id % 10 = 9")
     if WIDENING in options:
         spark.sql(f"alter table {name} alter column n type bigint")
@@ -72,8 +72,9 @@ def test_features(spark, tmp_path, layout):
 def test_each_widening(spark, tmp_path):
     table = tmp_path / "t"
     name = f"delta.`{table}`"
-    spark.sql(f"""create table {name} using delta tblproperties ({WIDENING}) as select int(id) as id, tinyint(id) as a, float(id / 3) as b,
-        cast(id / 4 as decimal(4,2)) as c, date '2026-01-01' as d, int(id) as e, int(id) as f, array(int(id)) as g from range(0, 9, 1, 1)""")
+    spark.sql(f"""create table {name} using delta tblproperties ({WIDENING}) as
+        select int(id) as id, tinyint(id) as a, float(id / 3) as b, cast(id / 4 as decimal(4,2)) as c, date '2026-01-01' as d,
+        int(id) as e, int(id) as f, array(int(id)) as g from range(0, 9, 1, 1)""")
     widened = {"id": "bigint", "a": "int", "b": "double", "c": "decimal(24,4)", "d": "timestamp_ntz", "e": "double",
                "f": "decimal(12,1)", "g.element": "bigint"}  # fmt: skip
     spark.sql(f"alter table {name} set tblproperties ('delta.feature.timestampNtz' = 'supported')")
@@ -90,7 +91,8 @@ def test_rules(spark, tmp_path):
     table = tmp_path / "t"
     name = f"delta.`{table}`"
     spark.sql(f"""create table {name} (id bigint not null, at timestamp, day date generated always as (cast(at as date)),
-        n int default 7, code varchar(2)) using delta partitioned by (day) tblproperties ('delta.feature.allowColumnDefaults' = 'supported')""")
+        n int default 7, code varchar(2)) using delta partitioned by (day)
+        tblproperties ('delta.feature.allowColumnDefaults' = 'supported')""")
     spark.sql(f"alter table {name} add constraint positive check (n > 0)")
 
     def merged(csv):

@@ -35,7 +35,7 @@ const (
 	interruptAll  = 1
 
 	detailsErrorID = 3
-	detailsErrors  = 4
+	detailsErrors  = 2
 	errorMessage   = 2
 
 	// Of google.rpc.Status, google.protobuf.Any, google.rpc.ErrorInfo and a map entry.

@@ -82,7 +82,7 @@ func (c Call) Fail(message string) {
 }
 
 // Cause answers FetchErrorDetails.
-func (c Call) Cause(message string) { c.send(wrap([]byte(message), 4, 2)) }
+func (c Call) Cause(message string) { c.send(wrap([]byte(message), 2, 2)) }
 
 // Rows answers a query.
 func (c Call) Rows(rows arrow.RecordBatch) {
