@@ -78,6 +78,10 @@ await_bucket
 if [ "${1:-}" = run ]; then
   PYTHONPATH=scripts "${@:2}"
 else
-  go test -count=1 -run '^TestS3ServerConforms$' ./internal/blob
-  python -m pytest -q --basetemp "$scratch/tests" scripts/s3 "$@"
+  go test -count=1 -run '^TestS3ServerConforms$' ./internal/blob &
+  conformance=$! # it mostly waits for the server's locks
+  failed=0
+  python -m pytest -q --basetemp "$scratch/tests" scripts/s3 "$@" || failed=1
+  wait "$conformance"
+  exit "$failed"
 fi

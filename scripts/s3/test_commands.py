@@ -75,7 +75,8 @@ def test_life_of_a_dataset(url, mode, tmp_path):
 @pytest.mark.parametrize("mode", ["rewrite", "deletion-vectors"])
 def test_odd_partition_values(url, mode):
     ids = list(range(2 * len(ODD)))
-    merge(url, pa.table({"id": ids, "v": ["a"] * len(ids), "p": ODD * 2}), "--on", "id", "--partition-by", "p", "--write-mode", mode)
+    first = pa.table({"id": ids, "v": ["a"] * len(ids), "p": ODD * 2})
+    merge(url, first, "--on", "id", "--partition-by", "p", "--write-mode", mode)
     changed = pa.table({"id": ids[: len(ODD)], "v": ["b"] * len(ODD), "p": ODD})
     assert merge(url, changed)["updated"] == len(ODD)
     run("vacuum", url, "--retain", "0s", "--force")
