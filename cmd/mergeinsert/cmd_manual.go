@@ -112,6 +112,7 @@ func roff(text string) string {
 func manPage(cmd *cobra.Command) string {
 	var page strings.Builder
 	fmt.Fprintf(&page, ".TH %s 1 \"\" \"mergeinsert %s\" \"User Commands\"\n", strings.ToUpper(pageName(cmd)), buildInfo().Version)
+	page.WriteString(".nh\n.ad l\n") // a hyphenated flag or variable could not be copied
 	fmt.Fprintf(&page, ".SH NAME\n%s \\- %s\n.SH SYNOPSIS\n%s.SH DESCRIPTION\n", pageName(cmd), cmd.Short, roff(synopsis(cmd)))
 	for _, paragraph := range paragraphs(cmd) {
 		page.WriteString(roff(paragraph) + ".PP\n")

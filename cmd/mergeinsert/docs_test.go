@@ -1,6 +1,7 @@
 package main
 
 import (
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -56,7 +57,7 @@ func TestDocumentedCommands(t *testing.T) {
 	if _, err := exec.LookPath("bash"); err != nil {
 		t.Skip("the pages are written for bash, which is not on PATH")
 	}
-	for _, name := range []string{"docs/merge.md", "docs/recipes.md"} {
+	for _, name := range append(must(fs.Glob(os.DirFS(checkout), "README*")), "docs/merge.md", "docs/recipes.md") {
 		t.Run(name, func(t *testing.T) {
 			blocks := shellBlock.FindAllStringSubmatch(readPage(t, name), -1)
 			if len(blocks) == 0 {
