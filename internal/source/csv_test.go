@@ -180,6 +180,13 @@ func TestCSVValues(t *testing.T) {
 	}
 }
 
+func TestAHeaderOfGroupsSuggestsSkippingIt(t *testing.T) {
+	got := must(read(t, piped("Who,,What,\nid,name,price,day\n1,a,2,b\n"), Binding{}))
+	if len(got.warnings) == 0 || !strings.Contains(got.warnings[0], "--skip-rows") {
+		t.Errorf("got warnings %q", got.warnings)
+	}
+}
+
 func TestCSVRefusals(t *testing.T) {
 	for content, want := range map[string]string{
 		"id,a\n1,x\n2\n":                     "line 3: the row has 1 field, but the header has 2",

@@ -23,9 +23,6 @@ type part struct {
 	index int
 }
 
-// Close ends the use of the rows. They hold nothing that the source does not free.
-func (r *Rows) Close() {}
-
 // Schema returns the columns, in stored types. One that is Unstorable has the table's type, or else null.
 // A source that has no rows and does not name its columns has none.
 func (r *Rows) Schema() *arrow.Schema { return r.schema }

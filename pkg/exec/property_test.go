@@ -24,6 +24,7 @@ import (
 	"mergeinsert/internal/blob/blobtest"
 	"mergeinsert/internal/cast"
 	"mergeinsert/internal/keyindex"
+	"mergeinsert/internal/render"
 	"mergeinsert/pkg/exec"
 	"mergeinsert/pkg/memlimit"
 	"mergeinsert/pkg/plan"
@@ -190,8 +191,9 @@ func (w *world) drawMerge(first bool) (*modelMerge, plan.Request) {
 	return m, r
 }
 
-// source returns rows as a stream of batches, as a Parquet file, or as one piped in.
-func (w *world) source(rows []row, columns []int, mayBeParquet bool) plan.Source {
+// source returns rows as a stream of batches or, once the table has its types, also as JSON Lines, as a Parquet file,
+// or as one piped in.
+func (w *world) source(rows []row, columns []int, tableExists bool) plan.Source {
 	fields, arrays := make([]arrow.Field, len(columns)), make([]arrow.Array, len(columns))
 	for i, column := range columns {
 		picks := make([]int32, len(rows))
@@ -206,10 +208,14 @@ func (w *world) source(rows []row, columns []int, mayBeParquet bool) plan.Source
 	for low := int64(0); low < all.NumRows(); low += step {
 		batches = append(batches, all.NewSlice(low, min(low+step, all.NumRows())))
 	}
-	if _, nested := w.domains[colValue].DataType().(arrow.NestedType); nested || !mayBeParquet || w.random.IntN(2) == 0 {
+	var file bytes.Buffer
+	if tableExists && len(rows) > 0 && w.random.IntN(4) == 0 {
+		must(render.Write(&file, from(batches...).Reader, render.Options{Format: render.JSONL}))
+		return pipedText(file.String())
+	}
+	if _, nested := w.domains[colValue].DataType().(arrow.NestedType); nested || !tableExists || w.random.IntN(2) == 0 {
 		return from(batches...)
 	}
-	var file bytes.Buffer
 	properties := parquet.NewWriterProperties(parquet.WithCompression(compress.Codecs.Snappy), parquet.WithMaxRowGroupLength(step))
 	writer := must(pqarrow.NewFileWriter(all.Schema(), &file, properties, pqarrow.DefaultWriterProps()))
 	must(0, writer.Write(all))

@@ -176,18 +176,22 @@ func countOf(n int, noun string) string {
 func (c *csvSyntax) finish(ctx context.Context, file *File, traits []Traits) error {
 	among := map[byte]Traits{',': AmongCommas, ';': AmongSemicolons}[c.delimiter]
 	traits = grown(traits, 1+len(c.names))
+	nameless := 0
 	for i, name := range c.names {
 		slot := i + 1
 		if name == "" && traits[slot]&HasText == 0 {
 			continue
 		}
 		if name == "" {
-			name = fmt.Sprintf("column%d", i+1)
+			name, nameless = fmt.Sprintf("column%d", i+1), nameless+1
 		}
 		if c.nullText != nil { // the flag names all the spellings that there are
 			traits[slot] &= firstSpelling - 1
 		}
 		file.Columns = append(file.Columns, Column{name, slot, traits[slot] | among})
+	}
+	if nameless > 1 { // one is usual: the index of a data frame
+		progress.Warnf(ctx, "%s: %d columns have no name; if the header is on a later line, pass --skip-rows", c.name, nameless)
 	}
 	if n := c.repeated.Load(); n > 0 {
 		progress.Warnf(ctx, "%s: skipped %s of the header", c.name, countOf(int(n), "repetition"))
