@@ -65,8 +65,9 @@ def write_rows(path: Path, rows: int, first: int = 0, seed: int = 0) -> Path:
 def merge(table: Path, source: Path, rows: int, *flags: str, piped: bool = False) -> Run:
     command = [os.environ["MERGEINSERT"], "merge", str(table), "-" if piped else str(source), "--on", "id", "--json"]
     feeder = subprocess.Popen(["cat", source], stdout=subprocess.PIPE) if piped else None
+    stdin = feeder.stdout if feeder else None
     start = time.perf_counter()
-    with subprocess.Popen([*command, "--quiet", *flags], stdin=feeder and feeder.stdout, stdout=subprocess.PIPE) as ours:
+    with subprocess.Popen([*command, "--quiet", *flags], stdin=stdin, stdout=subprocess.PIPE) as ours:
         _, status, usage = os.wait4(ours.pid, 0)
         seconds = time.perf_counter() - start
         output = ours.communicate()[0]
