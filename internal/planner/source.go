@@ -130,7 +130,7 @@ func (s *Source) checkReadable(columns []int) error {
 	if s.IsShapeless() {
 		return nil
 	}
-	read, _ := s.resolve(columns)
+	read, _ := s.Resolve(columns)
 	for _, column := range read {
 		if err := s.Rows.Unstorable(column); err != nil {
 			return err
@@ -139,8 +139,8 @@ func (s *Source) checkReadable(columns []int) error {
 	return nil
 }
 
-// resolve returns the columns to read, and the steps to run, to have these columns.
-func (s *Source) resolve(columns []int) (read []int, steps []Derived) {
+// Resolve returns the columns to read, and the steps to run, to have these columns.
+func (s *Source) Resolve(columns []int) (read []int, steps []Derived) {
 	read = Union(columns)
 	for _, step := range slices.Backward(s.Derived) {
 		if i, needed := slices.BinarySearch(read, step.Column); needed {
@@ -179,7 +179,7 @@ type Cursor struct {
 // Cursor returns a cursor on a part. With reuse, each batch may overwrite the one before.
 func (s *Source) Cursor(ctx context.Context, part int, columns []int, reuse bool) (*Cursor, error) {
 	c := &Cursor{source: s, part: part}
-	c.read, c.steps = s.resolve(columns)
+	c.read, c.steps = s.Resolve(columns)
 	var err error
 	c.rows, err = s.Rows.Cursor(ctx, part, c.read, reuse)
 	return c, err

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
 
+	"mergeinsert/internal/arrowtest"
 	"mergeinsert/internal/source/text"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/memlimit"
@@ -184,6 +185,15 @@ func TestAHeaderOfGroupsSuggestsSkippingIt(t *testing.T) {
 	got := must(read(t, piped("Who,,What,\nid,name,price,day\n1,a,2,b\n"), Binding{}))
 	if len(got.warnings) == 0 || !strings.Contains(got.warnings[0], "--skip-rows") {
 		t.Errorf("got warnings %q", got.warnings)
+	}
+}
+
+func TestTextTakesTheTypesOfAFileBesideIt(t *testing.T) {
+	typed := arrowtest.Batch(t, "n int8, price decimal(10,2), at timestamp", `[1,2.5,"2024-01-02T03:00:00Z"]`)
+	folder := writeFiles(t, "a.parquet", parquetOf(t, 10, typed), "b.csv", "n,price,at\n300,0.1,2024-01-02 04:00\n")
+	got := must(read(t, paths(folder), Binding{}))
+	if want := "n int64, price decimal(10,2), at timestamp"; got.columns != want {
+		t.Errorf("got %s, want %s", got.columns, want)
 	}
 }
 

@@ -2,6 +2,7 @@ package source
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"mergeinsert/internal/cast"
 	"mergeinsert/internal/parallel"
 	"mergeinsert/internal/progress"
 	"mergeinsert/internal/source/text"
@@ -102,11 +104,19 @@ func (c *boundColumn) question() (q text.Question, ok bool) {
 	for _, from := range c.origins {
 		if from.isText() {
 			q.Traits, ok = q.Traits|from.traits, true
-		} else if c.wanted == nil && from.read.ID() == arrow.STRING {
-			q.Wanted = from.read // what is text in one file is text in all
+		} else if stored, err := cast.StoredType(from.read); c.wanted == nil && err == nil && overridesInference(stored) {
+			if common, fits := cast.Common(cmp.Or[arrow.DataType](q.Wanted, arrow.Null), stored); fits {
+				q.Wanted = common
+			}
 		}
 	}
 	return q, ok
+}
+
+// overridesInference reports whether text is parsed by this type when another file gives it to a column. The other
+// types widen without loss to what is inferred.
+func overridesInference(stored arrow.DataType) bool {
+	return slices.Contains([]arrow.Type{arrow.STRING, arrow.BINARY, arrow.BOOL, arrow.DECIMAL128, arrow.TIMESTAMP}, stored.ID())
 }
 
 func (r *Rows) survey(ctx context.Context, surveys []textSurvey) error {
