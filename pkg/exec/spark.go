@@ -129,7 +129,7 @@ func (s *sparkAttempt) checkKeys(ctx context.Context) (err error) {
 		err = fmt.Errorf("the cluster reads %d source rows where there are %d", keys.Rows, t.Source.Count)
 	}
 	switch {
-	case err != nil && !s.input.Staged && errs.KindOf(err) == errs.IO && t.Source.Count > 0:
+	case err != nil && !s.input.Staged && errs.KindOf(err) == errs.IO && !errors.Is(err, connect.ErrLost) && t.Source.Count > 0:
 		progress.Warnf(ctx, "the source is copied for Spark, which cannot read it in place: %v", err)
 		s.input = t.StagedInput()
 		if s.script, err = t.Script(s.input); err != nil {

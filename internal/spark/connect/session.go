@@ -31,6 +31,9 @@ const (
 // ErrStopped comes with the error of a cancelled context, if the statement is known to have ended.
 var ErrStopped = errors.New("the job on Spark was stopped")
 
+// ErrLost is the failure of a connection that has worked.
+var ErrLost = errors.New("the connection to Spark failed")
+
 // Session is a Spark session of our own, so that its settings and views touch nobody else.
 type Session struct {
 	address   Address
@@ -142,7 +145,7 @@ func (s *Session) explain(ctx context.Context, err error) error {
 		return fmt.Errorf("cannot reach a Spark Connect server at %s: %w; check --spark-remote", s.address.Host, err)
 	}
 	s.tell(ctx, "Interrupt", enumField(interruptType, interruptAll))
-	return fmt.Errorf("the connection to Spark at %s failed: %w", s.address.Host, err)
+	return fmt.Errorf("%w at %s: %w", ErrLost, s.address.Host, err)
 }
 
 // interruptUntilEnd asks again and again, as a request may overtake the statement that it is meant for.
