@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Starts a throwaway SeaweedFS on loopback, and checks the S3 store and the binary against it.
 #   scripts/s3.sh [--long] [PYTEST ARGS]   the checks; --long runs the race and the memory check at full size
+#   scripts/s3.sh bench [--rows N]         merges against delta-rs, with 30 ms added to each request
 #   scripts/s3.sh run COMMAND...           any command, with the AWS settings of that server and its bucket "bucket"
 # It uses the weed on PATH, or installs one from conda-forge with micromamba.
 source "$(dirname "$0")/lib.sh"
@@ -77,6 +78,10 @@ await_bucket
 
 if [ "${1:-}" = run ]; then
   PYTHONPATH=scripts "${@:2}"
+elif [ "${1:-}" = bench ]; then
+  # The release that the checks pin merges several times slower, which would flatter us.
+  python -m pip install --quiet --disable-pip-version-check --no-deps --target "$scratch/peer" 'deltalake==1.7.*'
+  PYTHONPATH=scripts:$scratch/peer python -m s3.bench "${@:2}"
 else
   go test -count=1 -run '^TestS3ServerConforms$' ./internal/blob &
   conformance=$! # it mostly waits for the server's locks

@@ -1,7 +1,4 @@
-"""Times small merges against delta-rs, with a delay added to each request. Run it through scripts/s3.sh:
-
-scripts/s3.sh run python -m s3.bench
-"""
+"""Times small merges against delta-rs, with a delay added to each request. Run it as scripts/s3.sh bench."""
 
 from __future__ import annotations
 
