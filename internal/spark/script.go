@@ -81,13 +81,7 @@ func Translate(m *planner.Merge, current *table.Table, id string) (*Translation,
 	for _, c := range slices.Concat(m.Matched, m.NotMatched) {
 		used = slices.Concat(used, c.Reads(expr.Source), c.If.Columns(expr.Source))
 	}
-	t.read = planner.Union(used)
-	for _, step := range slices.Backward(m.Source.Derived) {
-		if i, needed := slices.BinarySearch(t.read, step.Column); needed {
-			t.read = planner.Union(slices.Delete(t.read, i, i+1), step.Value.Columns(expr.Source))
-			t.steps = slices.Insert(t.steps, 0, step)
-		}
-	}
+	t.read, t.steps = m.Source.Resolve(used)
 	var reserved []string
 	if len(m.AddedColumns) > 0 { // see evolution
 		reserved = names.Of(m.Columns.Fields())
