@@ -69,7 +69,8 @@ def write_with_delta_rs_until(
         try:
             if turn % 2 == 0:
                 keys = [-1 - turn]
-                deltalake.write_deltalake(table, hits(keys), mode="append")
+                patient = deltalake.CommitProperties(max_commit_retries=200)
+                deltalake.write_deltalake(table, hits(keys), mode="append", commit_properties=patient)
             else:
                 keys = COUNTERS
                 merger = table.merge(hits(keys), "t.id = s.id", source_alias="s", target_alias="t")
