@@ -90,6 +90,10 @@ func (t *translator) form(n *node, args []string) string {
 		return t.comparison(n, args[0], args[1])
 	case "+", "-", "*", "/", "%":
 		return sparkArithmetic(n, args[0], args[1])
+	case "floor", "ceil":
+		if isFloat(n.args[0].typ) { // Spark would give 0 for NaN, and the nearest bigint for what is too large
+			return guarded(args[0], "v < -pow(2, 63) OR v >= pow(2, 63)", n.op+"(v)", overflow(n.typ), n.text)
+		}
 	case "date_trunc":
 		slices.Reverse(args)
 	case "rlike":

@@ -72,7 +72,7 @@ CASES = [
     case("dedupe by, first", "--dedupe-by n --dedupe first", (1, 1, 0), source=REPEATS),
     case("null keys distinct", "", (3, 1, 0), NULLS, NEW_NULLS, "--on id,k"),
     case("null keys match", "--null-keys match --dedupe last", (0, 3, 0), NULLS, NEW_NULLS, "--on id,k", short=True),
-    case("null keys fail", "--null-keys fail", (3, "row 1"), NULLS, NEW_NULLS, "--on id,k"),
+    case("null keys fail", "--null-keys fail", (3, "row 2"), NULLS, {"id": [1, 1], "k": ["x", None]}, "--on id,k"),
     case("NaN and zero", "--dedupe last", (0, 2, 0),
          {"id": [NAN, 0.0], "v": [1, 2]}, {"id": [NAN, 0.0, -NAN, -0.0], "v": [3, 4, 5, 6]}),
     case("repeated target key", "--on id", (0, 3, 0), REPEATS, {"id": [1], "v": ["x"], "n": [0]}, "--on v"),
