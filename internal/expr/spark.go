@@ -94,6 +94,9 @@ func (t *translator) form(n *node, args []string) string {
 		if isFloat(n.args[0].typ) { // Spark would give 0 for NaN, and the nearest bigint for what is too large
 			return guarded(args[0], "v < -pow(2, 63) OR v >= pow(2, 63)", n.op+"(v)", overflow(n.typ), n.text)
 		}
+	case "date_add", "date_sub": // Spark's own would wrap around
+		sign := map[string]string{"date_add": " + ", "date_sub": " - "}[n.op]
+		return "date_from_unix_date(unix_date(" + args[0] + ")" + sign + args[1] + ")"
 	case "date_trunc":
 		slices.Reverse(args)
 	case "rlike":
