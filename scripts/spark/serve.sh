@@ -17,6 +17,7 @@ SPARK_LOCAL_IP=127.0.0.1 exec spark-submit --master 'local[2]' --driver-memory 1
   --conf spark.sql.catalog.spark_catalog=org.apache.spark.sql.delta.catalog.DeltaCatalog \
   --conf spark.sql.catalogImplementation=in-memory \
   --conf spark.sql.shuffle.partitions=1 \
+  --conf spark.sql.sources.parallelPartitionDiscovery.parallelism=2 \
   --conf spark.sql.adaptive.enabled=false \
   --conf spark.sql.artifact.isolation.enabled=false \
   --conf spark.sql.ui.explainMode=simple \
