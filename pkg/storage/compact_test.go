@@ -16,8 +16,6 @@ import (
 	"mergeinsert/pkg/storage"
 )
 
-var fragmentedRows = []string{`[1,"new"]`, `[2,"b"]`, `[3,"c"]`}
-
 // fragmented returns an indexed dataset of fragmentedRows, in three files and a deletion vector.
 func fragmented(t *testing.T) *blobtest.Memory {
 	store := blobtest.NewMemory()
