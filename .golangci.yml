@@ -28,7 +28,7 @@ linters:
             - pkg: mergeinsert/pkg/exec
             - pkg: mergeinsert/internal/planner
         plan:
-          files: ["**/pkg/plan/*.go", "**/internal/**/*.go", "!$test"]
+          files: ["**/pkg/plan/*.go", "**/internal/**/*.go", "!**/internal/datasettest/*.go", "!$test"]
           deny:
             - pkg: mergeinsert/pkg/exec
     errorlint:

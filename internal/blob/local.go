@@ -56,10 +56,9 @@ func (l *local) fail(operation, name string, err error) error {
 	if err == nil {
 		return nil
 	}
-	switch cause := err.(type) {
-	case *fs.PathError:
+	if cause, ok := errors.AsType[*fs.PathError](err); ok {
 		err = cause.Err
-	case *os.LinkError:
+	} else if cause, ok := errors.AsType[*os.LinkError](err); ok {
 		err = cause.Err
 	}
 	return &fs.PathError{Op: operation, Path: filepath.Join(l.location, name), Err: err}

@@ -131,7 +131,7 @@ func StoredType(declared arrow.DataType) (arrow.DataType, error) {
 	case familyStruct:
 		return arrow.StructOf(fields...), nil
 	}
-	var common arrow.DataType = arrow.Null
+	common := arrow.Null
 	for _, member := range fields {
 		if common, ok = Common(common, member.Type); !ok {
 			return nil, errs.Data.Errorf("a Delta table cannot store the type %s: no one type holds all its members", TypeName(declared))

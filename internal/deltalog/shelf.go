@@ -124,7 +124,7 @@ func (s *Shelf) Seal() (err error) {
 		full.plain = string(plain)
 		return nil
 	}
-	packed := s2.Encode(nil, plain)
+	packed := s2.EncodeSnappy(nil, plain)
 	if s.packedBytes < packedBytes || s.pool == nil {
 		s.packedBytes += int64(len(packed))
 		full.packed = append([]byte(nil), packed...)

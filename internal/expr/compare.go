@@ -48,7 +48,7 @@ func (c *checker) align(a, b *node) (*node, *node) {
 	if isUnknown(a.typ) && isUnknown(b.typ) {
 		a = c.convert(a, boolType)
 	}
-	if b.untyped && !(a.untyped && isText(a.typ)) || isUnknown(b.typ) {
+	if b.untyped && (!a.untyped || !isText(a.typ)) || isUnknown(b.typ) {
 		b = c.adapt(b, a.typ)
 	}
 	a = c.adapt(a, b.typ)

@@ -107,7 +107,7 @@ func parseNumber(text string) (arrow.DataType, any, bool) {
 
 // unify converts values to the one type that holds them all. Literals take the type of the others where they can.
 func (c *checker) unify(args []*node) []*node {
-	var t arrow.DataType = arrow.Null
+	t := arrow.Null
 	widen := func(arg *node) {
 		wider, ok := common(t, arg.typ)
 		if !ok {

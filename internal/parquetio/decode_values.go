@@ -192,7 +192,7 @@ type pageDictionary struct {
 // load decodes the current page of a reader.
 func (d *pageDictionary) load(pages *pageReader) error {
 	page := &pages.page
-	if page.encoding != format.Plain && page.encoding != format.PlainDictionary {
+	if page.encoding != format.Plain && page.encoding != plainDictionary {
 		return page.describe(fmt.Errorf("it is a dictionary in encoding %d", page.encoding))
 	}
 	contents, err := pages.contents(&d.memory)

@@ -37,9 +37,12 @@ func (p *pageInfo) end() int64        { return p.bodyOffset() + int64(p.bodySize
 
 func (p *pageInfo) isData() bool { return p.kind == format.DataPage || p.kind == format.DataPageV2 }
 
+// plainDictionary is how old writers name both kinds of dictionary page.
+const plainDictionary = format.PlainDictionary //nolint:staticcheck // deprecated only for writing
+
 // usesDictionary reports whether a data page holds indices.
 func (p *pageInfo) usesDictionary() bool {
-	return p.encoding == format.RLEDictionary || p.encoding == format.PlainDictionary
+	return p.encoding == format.RLEDictionary || p.encoding == plainDictionary
 }
 
 func (p *pageInfo) parse(data []byte) error {

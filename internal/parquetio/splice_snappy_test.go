@@ -38,7 +38,7 @@ func FuzzSnappyPatcher(f *testing.F) {
 			}
 		}
 		f.Add(s2.EncodeSnappy(nil, text), seed)
-		f.Add(s2.EncodeBetter(nil, text), seed) // with repeats, which are not Snappy
+		f.Add(s2.EncodeBetter(nil, text), seed) //nolint:staticcheck // wanted for its repeats, which are not Snappy
 	}
 	f.Fuzz(func(t *testing.T, block []byte, seed uint64) {
 		if size, err := s2.DecodedLen(block); err != nil || size > 1<<20 {

@@ -131,7 +131,7 @@ type streamedDictionary struct {
 }
 
 func (r *pageReader) isStreamedDictionary() bool {
-	plain := r.page.encoding == format.Plain || r.page.encoding == format.PlainDictionary
+	plain := r.page.encoding == format.Plain || r.page.encoding == plainDictionary
 	return r.isHuge() && plain && r.page.uncompressedSize/streamedValueBytes >= r.page.entries &&
 		r.chunk.leaf.physical != format.Boolean
 }

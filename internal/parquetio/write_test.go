@@ -197,7 +197,7 @@ func TestRequiredFieldOfOptionalStructAvoidsDelta(t *testing.T) {
 
 func TestWriterRefusals(t *testing.T) {
 	integer := arrow.PrimitiveTypes.Int64
-	deep := arrow.DataType(integer)
+	deep := integer
 	for range maxSchemaDepth {
 		deep = arrow.StructOf(arrow.Field{Name: "a", Type: deep})
 	}

@@ -41,7 +41,7 @@ func (c *boundColumn) resolveType() (arrow.DataType, error) {
 
 // ownType returns the narrowest stored type that holds the column's values in every input.
 func (c *boundColumn) ownType() (arrow.DataType, error) {
-	var own arrow.DataType = arrow.Null
+	own := arrow.Null
 	var ownFrom string
 	for _, from := range c.origins {
 		stored, err := cast.StoredType(from.read)

@@ -3,6 +3,7 @@ package table
 import (
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"sync"
 
@@ -90,6 +91,10 @@ func (s *stream) start(p partition, like *parquetio.File) (_ *output, err error)
 	}
 	o := &output{stream: s, partition: p, number: x.nextNumber(), memory: t.Pool.Reserve("row groups")}
 	o.name = s.folder + p.folder + fileName(s.prefix, o.number, x.id)
+	if like != nil {
+		// Rewritten files come first in the commit, so that a scan lists old rows before new ones.
+		o.number += math.MinInt
+	}
 	if o.file, err = x.create(o.name); err != nil {
 		return nil, err
 	}

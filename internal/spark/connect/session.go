@@ -91,7 +91,7 @@ func (s *Session) Query(ctx context.Context, sql string, columns int) (rows [][]
 func readRows(data []byte, columns int) (rows [][]int64, err error) {
 	reader, err := ipc.NewReader(bytes.NewReader(data))
 	if err != nil {
-		return nil, fmt.Errorf("%w: %v", errMalformed, err)
+		return nil, fmt.Errorf("%w: %s", errMalformed, err.Error())
 	}
 	defer reader.Release()
 	for reader.Next() {

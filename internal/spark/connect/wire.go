@@ -99,7 +99,7 @@ func readFrame(from io.Reader) ([]byte, error) {
 	}
 	message := make([]byte, length)
 	if _, err := io.ReadFull(from, message); err != nil {
-		return nil, fmt.Errorf("the answer was cut short: %v", err)
+		return nil, fmt.Errorf("the answer was cut short: %s", err.Error()) // not wrapped: io.EOF would mean a clean end
 	}
 	return message, nil
 }
