@@ -11,13 +11,14 @@ import (
 	"syscall"
 	"testing"
 
+	"mergeinsert/internal/must"
 	"mergeinsert/pkg/errs"
 )
 
 // TestContract holds the program to testdata/contract.txt, which lists what scripts may rely on. Lines may be added
 // to it, and never changed or removed.
 func TestContract(t *testing.T) {
-	pinned := strings.Split(strings.TrimSpace(string(must(os.ReadFile(filepath.Join(checkout, "testdata", "contract.txt"))))), "\n")
+	pinned := strings.Split(strings.TrimSpace(string(must.Get(os.ReadFile(filepath.Join(checkout, "testdata", "contract.txt"))))), "\n")
 	offered := slices.Concat(exitCodeLines(), flagLines(), jsonLines(t))
 	for _, line := range pinned {
 		if !slices.Contains(offered, line) {

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"mergeinsert/internal/must"
 )
 
 func readPage(t *testing.T, name string) string {
@@ -33,7 +35,7 @@ func TestEveryCommandHasExamplesAndAManPage(t *testing.T) {
 		if help := output(t, append(words, "--help")...); !regexp.MustCompile(`Examples:\n.*` + cmd.CommandPath()).MatchString(help) {
 			t.Errorf("%s has no example:\n%s", cmd.CommandPath(), help)
 		}
-		page := string(must(os.ReadFile(filepath.Join(pages, pageName(cmd)+".1"))))
+		page := string(must.Get(os.ReadFile(filepath.Join(pages, pageName(cmd)+".1"))))
 		if !strings.Contains(page, ".SH EXAMPLES") || !strings.Contains(page, `\-\-json`) {
 			t.Errorf("the man page of %s is:\n%s", cmd.CommandPath(), page)
 		}
@@ -57,7 +59,7 @@ func TestDocumentedCommands(t *testing.T) {
 	if _, err := exec.LookPath("bash"); err != nil {
 		t.Skip("the pages are written for bash, which is not on PATH")
 	}
-	for _, name := range append(must(fs.Glob(os.DirFS(checkout), "README*")), "docs/merge.md", "docs/recipes.md") {
+	for _, name := range append(must.Get(fs.Glob(os.DirFS(checkout), "README*")), "docs/merge.md", "docs/recipes.md") {
 		t.Run(name, func(t *testing.T) {
 			blocks := shellBlock.FindAllStringSubmatch(readPage(t, name), -1)
 			if len(blocks) == 0 {
@@ -81,12 +83,12 @@ func TestDemo(t *testing.T) {
 	}
 	scratch := t.TempDir()
 	demo := exec.CommandContext(t.Context(), filepath.Join(checkout, "scripts", "demo.sh"))
-	demo.Env = append(os.Environ(), "MERGEINSERT="+must(exec.LookPath("mergeinsert")), "TMPDIR="+scratch)
+	demo.Env = append(os.Environ(), "MERGEINSERT="+must.Get(exec.LookPath("mergeinsert")), "TMPDIR="+scratch)
 	got, err := demo.CombinedOutput()
 	if err != nil || !strings.Contains(string(got), "version 1: 1 inserted, 2 updated, 0 deleted") {
 		t.Fatalf("%v: %s", err, got)
 	}
-	if left := must(os.ReadDir(scratch)); len(left) > 0 {
+	if left := must.Get(os.ReadDir(scratch)); len(left) > 0 {
 		t.Errorf("it left %v", left)
 	}
 }

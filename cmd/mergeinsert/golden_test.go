@@ -7,13 +7,15 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"mergeinsert/internal/must"
 )
 
 // TestGoldenDatasets opens what scripts/golden.sh wrote with earlier versions. The copies have new file times, as
 // those of any checkout or backup do.
 func TestGoldenDatasets(t *testing.T) {
 	enterWorkFolder(t)
-	datasets := must(filepath.Glob("testdata/golden/*/*"))
+	datasets := must.Get(filepath.Glob("testdata/golden/*/*"))
 	if len(datasets) == 0 {
 		t.Fatal("there are no golden datasets")
 	}

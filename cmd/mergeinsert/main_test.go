@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"mergeinsert/internal/must"
 )
 
 // checkout is the root of the repository.
@@ -19,23 +21,16 @@ func TestMain(m *testing.M) {
 	if filepath.Base(os.Args[0]) == "mergeinsert" {
 		main()
 	}
-	checkout = must(filepath.Abs("../.."))
-	bin := must(os.MkdirTemp("", "mergeinsert-bin"))
+	checkout = must.Get(filepath.Abs("../.."))
+	bin := must.Get(os.MkdirTemp("", "mergeinsert-bin"))
 	defer func() { _ = os.RemoveAll(bin) }()
-	if err := os.Symlink(must(os.Executable()), filepath.Join(bin, "mergeinsert")); err != nil {
+	if err := os.Symlink(must.Get(os.Executable()), filepath.Join(bin, "mergeinsert")); err != nil {
 		log.Print(err)
 	}
 	if err := os.Setenv("PATH", bin+string(os.PathListSeparator)+os.Getenv("PATH")); err != nil {
 		log.Print(err)
 	}
 	m.Run()
-}
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
 }
 
 // plainSystem has no terminal, no input and an empty environment.

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"mergeinsert/internal/must"
 )
 
 // largeDataset makes the dataset t, whose rows overflow any pipe, from rows.csv.
@@ -83,7 +85,7 @@ func TestSignalStopsAStalledCommand(t *testing.T) {
 		// The source never ends. Once the pipe has taken more than it holds, the merge is reading.
 		reader, writer := pipe(t)
 		cmd, stderr := start(t, reader, os.Stdout, "merge", "new", "-", "--on", "id")
-		must(writer.Write(must(os.ReadFile("rows.csv"))))
+		must.Get(writer.Write(must.Get(os.ReadFile("rows.csv"))))
 		_ = cmd.Process.Signal(signal)
 		wantExit(t, cmd, stderr, code, "mergeinsert: ")
 		if _, err := os.Stat("new"); err == nil {
@@ -93,7 +95,7 @@ func TestSignalStopsAStalledCommand(t *testing.T) {
 		// The reader takes one line and no more.
 		reader, writer = pipe(t)
 		cmd, stderr = start(t, os.Stdin, writer, "scan", "t")
-		must(bufio.NewReader(reader).ReadString('\n'))
+		must.Get(bufio.NewReader(reader).ReadString('\n'))
 		_ = cmd.Process.Signal(signal)
 		wantExit(t, cmd, stderr, code, "mergeinsert: ")
 	}
@@ -106,7 +108,7 @@ func TestExportToANamedPipe(t *testing.T) {
 		t.Fatal(err)
 	}
 	read := make(chan []byte)
-	go func() { read <- must(io.ReadAll(must(os.Open("pipe.jsonl")))) }()
+	go func() { read <- must.Get(io.ReadAll(must.Get(os.Open("pipe.jsonl")))) }()
 	summary := output(t, "scan", "t", "--columns", "id", "--limit", "1", "-o", "pipe.jsonl")
 	if got := string(<-read); got != "{\"id\":1}\n" || summary != "" {
 		t.Errorf("the pipe got %q, and standard output %q", got, summary)

@@ -14,6 +14,8 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"mergeinsert/internal/must"
 )
 
 // TestScripts runs testdata/script/*.txtar in this process. Besides testscript's own commands, they have:
@@ -40,10 +42,10 @@ func TestScripts(t *testing.T) {
 			"remember":    command(1, func(ts *testscript.TestScript, args []string) { ts.Setenv("sum:"+args[0], listFiles(ts, args[0])) }),
 			"unchanged":   command(1, checkUnchanged),
 			"numbered": command(3, func(ts *testscript.TestScript, args []string) {
-				ts.Check(writeNumbered(args[0], must(strconv.Atoi(args[1])), args[2]))
+				ts.Check(writeNumbered(args[0], must.Get(strconv.Atoi(args[1])), args[2]))
 			}),
 			"truncate": command(2, func(ts *testscript.TestScript, args []string) {
-				ts.Check(os.Truncate(args[0], must(strconv.ParseInt(args[1], 10, 64))))
+				ts.Check(os.Truncate(args[0], must.Get(strconv.ParseInt(args[1], 10, 64))))
 			}),
 		},
 	})

@@ -15,12 +15,11 @@ import (
 	"mergeinsert/internal/arrowtest"
 	"mergeinsert/internal/blob/blobtest"
 	"mergeinsert/internal/datasettest"
+	"mergeinsert/internal/must"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/exec"
 	"mergeinsert/pkg/storage"
 )
-
-func must[T any](v T, err error) T { return datasettest.Must(v, err) }
 
 // encode writes Parquet with arrow-go, as another program would.
 func encode(t *testing.T, rows arrow.RecordBatch) []byte {
@@ -61,7 +60,7 @@ func TestHiveDirectoryWithDifferingFiles(t *testing.T) {
 		"README.txt":                                                      []byte("hello"),
 	})
 	before := store.Names()
-	result := must(d.Init(t.Context(), storage.InitOptions{Key: []string{"id"}}))
+	result := must.Get(d.Init(t.Context(), storage.InitOptions{Key: []string{"id"}}))
 	var types []string
 	for _, column := range result.Schema {
 		types = append(types, column.Name+" "+column.Type)
@@ -78,12 +77,12 @@ func TestHiveDirectoryWithDifferingFiles(t *testing.T) {
 	}
 	request := d.Request("id int64, extra string", `[20,"new"]`)
 	request.On = nil
-	if merged := must(exec.Merge(t.Context(), d.Dataset, request)); merged.FilesScanned != 1 {
+	if merged := must.Get(exec.Merge(t.Context(), d.Dataset, request)); merged.FilesScanned != 1 {
 		t.Errorf("the statistics of the footers pruned nothing: %+v", merged)
 	}
 	d.Check(`[1,{"a":1,"b":null},null,1,"007","2024-01-31"]`, `[20,{"a":null,"b":"b"},"new",2,"x/y z",null]`)
 	_, err := d.Init(t.Context(), storage.InitOptions{})
-	datasettest.WantError(t, err, errs.Usage, "already a dataset")
+	must.Fail(t, err, errs.Usage, "already a dataset")
 }
 
 func TestPartitionColumnAlsoInTheFiles(t *testing.T) {
@@ -93,13 +92,13 @@ func TestPartitionColumnAlsoInTheFiles(t *testing.T) {
 		files[fmt.Sprintf("p=%d/a.parquet", i)] = parquet(t, "p string, id int64", want[i])
 	}
 	d, _ := directory(t, files)
-	must(d.Init(t.Context(), storage.InitOptions{}))
+	must.Get(d.Init(t.Context(), storage.InitOptions{}))
 	d.Check(want...)
 }
 
 func TestExactNanosecondsAreAdopted(t *testing.T) {
 	d, _ := directory(t, map[string][]byte{"a.parquet": nanoseconds(t, 5000)})
-	must(d.Init(t.Context(), storage.InitOptions{}))
+	must.Get(d.Init(t.Context(), storage.InitOptions{}))
 	d.Check(arrowtest.Rows(arrowtest.Batch(t, "at timestamp", `["1970-01-01T00:00:00.000005Z"]`))...)
 }
 
@@ -108,7 +107,7 @@ func TestOtherLetterCaseIsWarnedOf(t *testing.T) {
 		"a.parquet": parquet(t, "id int64, same int64, l array<struct<x:int64>>", `[1,1,[{"x":1}]]`),
 		"b.parquet": parquet(t, "ID int64, same int64, l array<struct<X:int64>>", `[2,2,[{"X":2}]]`),
 	})
-	must(d.Init(t.Context(), storage.InitOptions{}))
+	must.Get(d.Init(t.Context(), storage.InitOptions{}))
 	d.Check(`[1,1,[{"x":1}]]`, `[2,2,[{"x":2}]]`)
 	if !strings.Contains(d.Warnings(), `"id", "l" in another letter case`) {
 		t.Errorf("the warnings are %q", d.Warnings())
@@ -129,12 +128,12 @@ func TestFileThatCannotFitIsNamed(t *testing.T) {
 	} {
 		d, store := directory(t, map[string][]byte{"p=1/a.parquet": good, name: content})
 		_, err := d.Init(t.Context(), storage.InitOptions{})
-		datasettest.WantError(t, err, errs.Data, name)
+		must.Fail(t, err, errs.Data, name)
 		if !slices.Contains(store.Names(), name) || len(store.Names()) != 2 {
 			t.Errorf("left %q", store.Names())
 		}
 	}
 	d, _ := directory(t, nil)
 	_, err := d.Init(t.Context(), storage.InitOptions{})
-	datasettest.WantError(t, err, errs.Usage, "no Parquet files")
+	must.Fail(t, err, errs.Usage, "no Parquet files")
 }

@@ -11,8 +11,8 @@ import (
 
 	"mergeinsert/internal/arrowtest"
 	"mergeinsert/internal/blob"
+	"mergeinsert/internal/must"
 	"mergeinsert/internal/table"
-	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/exec"
 	"mergeinsert/pkg/plan"
 	"mergeinsert/pkg/storage"
@@ -30,43 +30,27 @@ type Dataset struct {
 // On returns the dataset in a store.
 func On(t testing.TB, store blob.Store) *Dataset {
 	d := &Dataset{t: t}
-	d.Dataset = Must(storage.Open(t.Context(), t.TempDir(), storage.Options{Observer: d}))
+	d.Dataset = must.Get(storage.Open(t.Context(), t.TempDir(), storage.Options{Observer: d}))
 	table.PlaceOf(d.Dataset).Store = store
 	return d
-}
-
-// Must panics on an error.
-func Must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
-// WantError fails the test unless the error is of a kind and has some text.
-func WantError(t testing.TB, err error, kind errs.Kind, says string) {
-	t.Helper()
-	if err == nil || errs.KindOf(err) != kind || !strings.Contains(err.Error(), says) {
-		t.Fatalf("got %v; want a %s error with %q", err, kind, says)
-	}
 }
 
 // Request returns an upsert, on the column id, of rows as arrowtest.Batch takes them.
 func (d *Dataset) Request(columns string, rows ...string) plan.Request {
 	batch := arrowtest.Batch(d.t, columns, rows...)
-	return plan.Request{On: []string{"id"}, Source: plan.Source{Reader: Must(array.NewRecordReader(batch.Schema(), []arrow.RecordBatch{batch}))}}
+	return plan.Request{On: []string{"id"}, Source: plan.Source{Reader: must.Get(array.NewRecordReader(batch.Schema(), []arrow.RecordBatch{batch}))}}
 }
 
 // Upsert merges rows of "id int64, v string" with these settings.
 func (d *Dataset) Upsert(settings storage.Settings, rows ...string) *exec.Result {
 	request := d.Request("id int64, v string", rows...)
 	request.Settings = settings
-	return Must(exec.Merge(d.t.Context(), d.Dataset, request))
+	return must.Get(exec.Merge(d.t.Context(), d.Dataset, request))
 }
 
 // Rows returns the rows of a version, as arrowtest.Rows spells them.
 func (d *Dataset) Rows(at storage.At) []string {
-	return d.Drain(Must(d.Scan(d.t.Context(), storage.ScanOptions{At: at})))
+	return d.Drain(must.Get(d.Scan(d.t.Context(), storage.ScanOptions{At: at})))
 }
 
 // Drain returns the rows of a reader, as arrowtest.Rows spells them.

@@ -9,14 +9,15 @@ import (
 	"mergeinsert/internal/arrowtest"
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/blob/blobtest"
+	"mergeinsert/internal/must"
 	"mergeinsert/internal/parquetio"
 )
 
-func (f *fixture) checkpoint() { f.head = must(f.head.Checkpoint(f.Context(), f.store, f.pool)) }
+func (f *fixture) checkpoint() { f.head = must.Get(f.head.Checkpoint(f.Context(), f.store, f.pool)) }
 
 func (f *fixture) checkpointed(kind string) (actions []string) {
 	name := checkpointName(f.head.Version)
-	must(readParquet(f.Context(), blob.FromBytes([]byte(f.read(name))), name, []string{kind}, func(a action) error {
+	must.Get(readParquet(f.Context(), blob.FromBytes([]byte(f.read(name))), name, []string{kind}, func(a action) error {
 		if a.file != nil {
 			actions = append(actions, strings.Clone(a.file.Path))
 		} else {
@@ -56,7 +57,7 @@ func TestCheckpointCarriesEverythingForward(t *testing.T) {
 	f.checkLoadsHead()
 	arrowtest.EqualUnordered(t, f.checkpointed(actionRemove), []string{"recent", "twice"})
 	arrowtest.Equal(t, f.checkpointed(actionDomain), []string{"&{kept {} false}"})
-	if s := must(f.load(At{})); s.txnTimes["a"] != 5 || !strings.Contains(s.Metadata.rest, `"name":"orders"`) {
+	if s := must.Get(f.load(At{})); s.txnTimes["a"] != 5 || !strings.Contains(s.Metadata.rest, `"name":"orders"`) {
 		t.Errorf("lost a time or a name: %v, %s", s.txnTimes, s.Metadata.rest)
 	}
 }
@@ -64,11 +65,11 @@ func TestCheckpointCarriesEverythingForward(t *testing.T) {
 func TestStatisticsOnlyAsStruct(t *testing.T) {
 	f := newFixture(t, blobtest.NewMemory(), propertyStatsAsStruct, "true", "delta.checkpoint.writeStatsAsJson", "false")
 	f.churn(10)
-	file := must(parquetio.Open(blob.FromBytes([]byte(f.read(checkpointName(10)))), "checkpoint"))
+	file := must.Get(parquetio.Open(blob.FromBytes([]byte(f.read(checkpointName(10)))), "checkpoint"))
 	if columns := file.Schema().String(); strings.Contains(columns, "stats: ") || !strings.Contains(columns, "partitionValues_parsed: struct<p: date32") {
 		t.Errorf("columns: %s", columns)
 	}
-	for i, loaded := range must(f.load(At{})).Files {
+	for i, loaded := range must.Get(f.load(At{})).Files {
 		for _, field := range f.head.Schema.Fields() {
 			if got, want := loaded.Stats().Bounds(field), f.head.Files[i].Stats().Bounds(field); got != want || loaded.Rows() != 10 {
 				t.Errorf("%s: got %v, want %v", field.Path, got, want)
@@ -85,7 +86,7 @@ func TestV2CheckpointInParquetWithSidecar(t *testing.T) {
 	}
 	write := func(name string, fill func(w *checkpointWriter)) {
 		staged := &stagedFile{pool: f.pool}
-		w := must(newCheckpointWriter(staged, f.head))
+		w := must.Get(newCheckpointWriter(staged, f.head))
 		if fill(w); w.finish() != nil {
 			t.Fatal(w.err)
 		}
@@ -126,16 +127,16 @@ func TestExpiredLogKeepsWhatRetainedVersionsNeed(t *testing.T) {
 	f.put(sidecarsFolder+"/unused.parquet", "x")
 	store.Age(31 * day)
 	f.churn(32)
-	if expired := must(f.head.ExpiredLog(t.Context(), store, f.pool, 40*day)); expired != nil {
+	if expired := must.Get(f.head.ExpiredLog(t.Context(), store, f.pool, 40*day)); expired != nil {
 		t.Errorf("expired within the retention: %v", expired)
 	}
-	expired := must(f.head.ExpiredLog(t.Context(), store, f.pool, 0))
+	expired := must.Get(f.head.ExpiredLog(t.Context(), store, f.pool, 0))
 	if len(expired) != 22 || expired[20].Name != commitName(19) {
 		t.Fatalf("want 20 commits, a checkpoint and a sidecar; got %v", expired)
 	}
 	for _, file := range expired {
 		f.remove(file.Name)
 	}
-	must(f.load(At{Version: new(int64(25))}))
+	must.Get(f.load(At{Version: new(int64(25))}))
 	f.checkLoadsHead()
 }

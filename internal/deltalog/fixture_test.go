@@ -10,26 +10,12 @@ import (
 	"mergeinsert/internal/arrowtest"
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/blob/blobtest"
+	"mergeinsert/internal/must"
 	"mergeinsert/internal/parquetio"
 	"mergeinsert/internal/schema"
 	"mergeinsert/internal/value"
-	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/memlimit"
 )
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
-func wantError(t testing.TB, err error, kind errs.Kind, says string) {
-	t.Helper()
-	if err == nil || errs.KindOf(err) != kind || !strings.Contains(err.Error(), says) {
-		t.Fatalf("got %v; want a %s error with %q", err, kind, says)
-	}
-}
 
 // asRemote makes a store take the ways that object stores do.
 type asRemote struct{ blob.Store }
@@ -51,12 +37,12 @@ type fixture struct {
 
 // newFixture creates a table with these properties, as names and values in turn, and the smallest pool.
 func newFixture(t testing.TB, store blob.Store, properties ...string) *fixture {
-	f := &fixture{TB: t, store: store, pool: must(memlimit.NewPool(memlimit.Limits{MemPoolSize: memlimit.MinMemPoolSize, TempDir: t.TempDir()}))}
-	metadata := NewMetadata(must(schema.FromArrow(arrowtest.Schema(t, "id int64, name string, p date"), nil)), []string{"p"}, nil)
+	f := &fixture{TB: t, store: store, pool: must.Get(memlimit.NewPool(memlimit.Limits{MemPoolSize: memlimit.MinMemPoolSize, TempDir: t.TempDir()}))}
+	metadata := NewMetadata(must.Get(schema.FromArrow(arrowtest.Schema(t, "id int64, name string, p date"), nil)), []string{"p"}, nil)
 	for ; len(properties) > 0; properties = properties[2:] {
 		metadata = metadata.WithProperty(properties[0], properties[1])
 	}
-	f.commit(&Commit{Metadata: &metadata, Protocol: new(Protocol{}.With(must(NeededFeatures(metadata))...))})
+	f.commit(&Commit{Metadata: &metadata, Protocol: new(Protocol{}.With(must.Get(NeededFeatures(metadata))...))})
 	return f
 }
 
@@ -64,7 +50,7 @@ func (f *fixture) publish(base *Snapshot, c *Commit) (*Snapshot, error) {
 	return Publish(f.Context(), f.store, f.pool, base, c, nil)
 }
 
-func (f *fixture) commit(c *Commit) { f.head = must(f.publish(f.head, c)) }
+func (f *fixture) commit(c *Commit) { f.head = must.Get(f.publish(f.head, c)) }
 
 // file returns a file with the ids from 10n to 10n+9.
 func (f *fixture) file(n int) *File {
@@ -109,7 +95,7 @@ func (f *fixture) put(name, content string) {
 }
 
 func (f *fixture) read(name string) string {
-	return string(must(blob.ReadFile(f.Context(), f.store, name, 1<<30)))
+	return string(must.Get(blob.ReadFile(f.Context(), f.store, name, 1<<30)))
 }
 
 func (f *fixture) remove(name string) {
@@ -121,21 +107,21 @@ func (f *fixture) remove(name string) {
 // foreign commits lines as another writer would.
 func (f *fixture) foreign(lines ...string) {
 	f.put(commitName(f.head.Version+1), strings.Join(lines, "\n"))
-	f.head = must(f.load(At{}))
+	f.head = must.Get(f.load(At{}))
 }
 
 // state spells all that a snapshot knows, a line for each part.
 func state(s *Snapshot) []string {
 	lines := []string{fmt.Sprint(s.Version, s.Protocol, s.Txns, s.Metadata.ID, s.Metadata.Configuration, s.Metadata.PartitionColumns, s.Schema.Arrow())}
 	for _, file := range s.Files {
-		lines = append(lines, fmt.Sprint(file.Rows(), string(must(appendAdd(nil, file, false)))))
+		lines = append(lines, fmt.Sprint(file.Rows(), string(must.Get(appendAdd(nil, file, false)))))
 	}
 	return lines
 }
 
 func (f *fixture) checkLoadsHead() {
 	f.Helper()
-	arrowtest.Equal(f, state(must(f.load(At{}))), state(f.head))
+	arrowtest.Equal(f, state(must.Get(f.load(At{}))), state(f.head))
 }
 
 // unlisted is a store that must not be listed.

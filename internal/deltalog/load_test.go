@@ -13,6 +13,7 @@ import (
 	"mergeinsert/internal/arrowtest"
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/blob/blobtest"
+	"mergeinsert/internal/must"
 	"mergeinsert/pkg/errs"
 )
 
@@ -25,7 +26,7 @@ func TestEveryVersionLoadsAsItWasCommitted(t *testing.T) {
 			states = append(states, state(f.head))
 		}
 		for version, want := range states {
-			arrowtest.Equal(t, state(must(f.load(At{Version: new(int64(version))}))), want)
+			arrowtest.Equal(t, state(must.Get(f.load(At{Version: new(int64(version))}))), want)
 		}
 		for version := range int64(20) {
 			f.remove(commitName(version))
@@ -33,7 +34,7 @@ func TestEveryVersionLoadsAsItWasCommitted(t *testing.T) {
 		f.checkLoadsHead()
 		for _, version := range []int64{-1, 9, 25} {
 			_, err := f.load(At{Version: &version})
-			wantError(t, err, errs.Usage, "versions 10 to 24")
+			must.Fail(t, err, errs.Usage, "versions 10 to 24")
 		}
 		if f.pool.Peak() != 0 {
 			t.Errorf("a tiny table took %d bytes of the pool", f.pool.Peak())
@@ -77,7 +78,7 @@ func TestOpeningDoesNotGrowWithTheLog(t *testing.T) {
 	f := newFixture(t, blobtest.NewMemory())
 	calls := func() int {
 		counted := blobtest.FailCall(unlisted{f.store}, -1, blobtest.FailOnce)
-		must(Load(t.Context(), counted, f.pool, At{})).Close()
+		must.Get(Load(t.Context(), counted, f.pool, At{})).Close()
 		return counted.Calls()
 	}
 	f.churn(105)
@@ -97,7 +98,7 @@ func TestGapIsNamed(t *testing.T) {
 				f.remove(commitName(version))
 			}
 			_, err := f.load(At{})
-			wantError(t, err, errs.Data, commitName(c.to))
+			must.Fail(t, err, errs.Data, commitName(c.to))
 		})
 	}
 }
@@ -109,7 +110,7 @@ func TestCommitCutAnywhereIsNoticed(t *testing.T) {
 	for length := range len(whole) - 1 {
 		f.put(commitName(5), whole[:length])
 		_, err := f.load(At{})
-		wantError(t, err, errs.Data, commitName(5))
+		must.Fail(t, err, errs.Data, commitName(5))
 	}
 }
 
@@ -120,7 +121,7 @@ func TestDamagedCheckpointIsNamed(t *testing.T) {
 	for _, damaged := range []string{"", whole[:len(whole)/2], strings.Replace(whole, "part-", "tarp-", 1)} {
 		f.put(checkpointName(10), damaged)
 		_, err := f.load(At{})
-		wantError(t, err, errs.Data, checkpointName(10))
+		must.Fail(t, err, errs.Data, checkpointName(10))
 	}
 }
 
@@ -150,13 +151,13 @@ func TestReconciliation(t *testing.T) {
 		if got := fmt.Sprintf("%q", ids); got != step.want {
 			t.Fatalf("after %s: %s, want %s", step.lines, got, step.want)
 		}
-		arrowtest.Equal(t, state(must(before.Advance(must(ReadCommit(t.Context(), f.store, f.head.Version))))), state(f.head))
+		arrowtest.Equal(t, state(must.Get(before.Advance(must.Get(ReadCommit(t.Context(), f.store, f.head.Version))))), state(f.head))
 	}
 }
 
 func TestTravelByTime(t *testing.T) {
 	root := t.TempDir()
-	f := newFixture(t, must(blob.Open(t.Context(), root, nil)))
+	f := newFixture(t, must.Get(blob.Open(t.Context(), root, nil)))
 	f.churn(2)
 	start := time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC)
 	for version := range int64(3) {
@@ -169,7 +170,7 @@ func TestTravelByTime(t *testing.T) {
 	f.commit(&Commit{Metadata: &stamping, Protocol: new(f.head.Protocol.With(FeatureInCommitTimestamp))})
 	f.churn(13)
 	times := map[time.Time]int64{start: 0, start.Add(119 * time.Minute): 1, start.AddDate(1, 0, 0): 2, start.AddDate(100, 0, 0): 13}
-	for _, commit := range must(History(t.Context(), f.store, 11)) {
+	for _, commit := range must.Get(History(t.Context(), f.store, 11)) {
 		times[commit.Timestamp] = commit.Version
 		if err := os.Chtimes(filepath.Join(root, commitName(commit.Version)), start, start); err != nil {
 			t.Fatal(err)
@@ -179,16 +180,16 @@ func TestTravelByTime(t *testing.T) {
 		t.Fatalf("in-commit timestamps must differ and say where they start: %v, %v", times, f.head.Metadata.Configuration)
 	}
 	for at, want := range times {
-		if got := must(f.load(At{Time: &at})).Version; got != want {
+		if got := must.Get(f.load(At{Time: &at})).Version; got != want {
 			t.Errorf("at %v: version %d, want %d", at, got, want)
 		}
 	}
 	_, err := f.load(At{Time: new(start.Add(-time.Millisecond))})
-	wantError(t, err, errs.Usage, "as early as")
+	must.Fail(t, err, errs.Usage, "as early as")
 }
 
 func manyFiles(t testing.TB, count int) *fixture {
-	f := newFixture(t, must(blob.Open(t.Context(), t.TempDir(), nil)))
+	f := newFixture(t, must.Get(blob.Open(t.Context(), t.TempDir(), nil)))
 	files := make([]*File, count)
 	for i := range files {
 		files[i] = f.file(i)
@@ -209,7 +210,7 @@ func TestHundredThousandFilesFitTheSmallestPool(t *testing.T) {
 	f := manyFiles(t, count)
 	for _, form := range []string{"commit", "checkpoint"} {
 		before := liveBytes()
-		s := must(f.load(At{}))
+		s := must.Get(f.load(At{}))
 		if held := liveBytes() - before; held > 25<<20 || len(s.Files) != count {
 			t.Errorf("from a %s: %d files in %d MiB", form, len(s.Files), held>>20)
 		}
@@ -220,7 +221,7 @@ func TestHundredThousandFilesFitTheSmallestPool(t *testing.T) {
 			}
 		}
 		if form == "commit" {
-			must(s.Checkpoint(t.Context(), f.store, f.pool))
+			must.Get(s.Checkpoint(t.Context(), f.store, f.pool))
 		}
 	}
 }
@@ -232,13 +233,13 @@ func TestStatisticsSpill(t *testing.T) {
 	var kept []*File
 	noise := func(i int) string { return string(blobtest.Bytes(byte(i), 40<<10)) }
 	for i := range 150 {
-		kept = append(kept, must(shelf.Keep(&File{block: blockOf(details{stats: noise(i)})})))
+		kept = append(kept, must.Get(shelf.Keep(&File{block: blockOf(details{stats: noise(i)})})))
 	}
 	if err := shelf.Seal(); err != nil || f.pool.Spilled() == 0 {
 		t.Fatalf("spilled %d bytes: %v", f.pool.Spilled(), err)
 	}
 	for i, file := range kept {
-		if must(file.details()).stats != noise(i) {
+		if must.Get(file.details()).stats != noise(i) {
 			t.Fatalf("file %d has other statistics", i)
 		}
 	}
@@ -276,7 +277,7 @@ func BenchmarkLoad(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
-				must(Load(b.Context(), f.store, f.pool, At{})).Close()
+				must.Get(Load(b.Context(), f.store, f.pool, At{})).Close()
 			}
 		})
 	}
@@ -287,7 +288,7 @@ func BenchmarkLoad(b *testing.B) {
 	}
 	f = manyFiles(b, 100_000)
 	run("files=100000/commit", f)
-	must(f.head.Checkpoint(b.Context(), f.store, f.pool))
+	must.Get(f.head.Checkpoint(b.Context(), f.store, f.pool))
 	run("files=100000/checkpoint", f)
 }
 
@@ -297,7 +298,7 @@ func BenchmarkCheckpoint(b *testing.B) {
 		run := func(b *testing.B) {
 			for b.Loop() {
 				f.remove(checkpointName(f.head.Version))
-				must(f.head.Checkpoint(b.Context(), f.store, f.pool))
+				must.Get(f.head.Checkpoint(b.Context(), f.store, f.pool))
 			}
 		}
 		b.Run(fmt.Sprint("files=", count), run)

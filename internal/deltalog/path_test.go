@@ -9,13 +9,14 @@ import (
 	"mergeinsert/internal/arrowtest"
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/hive"
+	"mergeinsert/internal/must"
 	"mergeinsert/internal/value"
 	"mergeinsert/pkg/errs"
 )
 
 func TestLoggedPaths(t *testing.T) {
 	root := t.TempDir()
-	local := must(blob.Open(t.Context(), root, nil))
+	local := must.Get(blob.Open(t.Context(), root, nil))
 	absolute := "/" + strings.TrimPrefix(encodePath(filepath.ToSlash(root)), "/")
 	for _, c := range []struct {
 		store        blob.Store
@@ -34,7 +35,7 @@ func TestLoggedPaths(t *testing.T) {
 	} {
 		name, err := (&File{Path: c.logged}).Name(c.store)
 		if c.want == "" {
-			wantError(t, err, errs.Unsupported, "outside")
+			must.Fail(t, err, errs.Unsupported, "outside")
 		} else if name != c.want {
 			t.Errorf("%s is %q: %v", c.logged, name, err)
 		}
@@ -63,11 +64,11 @@ func TestPartitionValuesReadBackOrAreRefused(t *testing.T) {
 			v := value.At(values, row)
 			text, err := FormatPartitionValue(v, dataType)
 			if err != nil {
-				wantError(t, err, errs.Data, "partition value")
+				must.Fail(t, err, errs.Data, "partition value")
 				continue
 			}
 			logged := (&File{partition: encodePartition(map[string]*string{"p": text})}).PartitionValues()["p"]
-			if accepted++; value.Compare(must(ParsePartitionValue(logged, dataType)), v) != 0 {
+			if accepted++; value.Compare(must.Get(ParsePartitionValue(logged, dataType)), v) != 0 {
 				t.Fatalf("%s %v is logged as %q", dataType, v, *logged)
 			}
 		}
@@ -76,5 +77,5 @@ func TestPartitionValuesReadBackOrAreRefused(t *testing.T) {
 		}
 	}
 	_, err := ParsePartitionValue(new("300"), arrowtest.Type(t, "int8"))
-	wantError(t, err, errs.Data, "300")
+	must.Fail(t, err, errs.Data, "300")
 }

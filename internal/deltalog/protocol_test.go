@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"mergeinsert/internal/blob/blobtest"
+	"mergeinsert/internal/must"
 	"mergeinsert/pkg/errs"
 )
 
@@ -45,11 +46,11 @@ func TestFeaturesAreRefusedByName(t *testing.T) {
 		f.put(commitName(1), `{"protocol":{"minReaderVersion":`+c.protocol+"}}\n"+`{"metaData":`+metadata+`}`)
 		switch s, err := f.load(At{}); {
 		case c.read != "":
-			wantError(t, err, errs.Unsupported, c.read)
+			must.Fail(t, err, errs.Unsupported, c.read)
 		case err != nil:
 			t.Errorf("%s: %v", c.protocol, err)
 		case c.write != "":
-			wantError(t, s.CheckWritable(), errs.Unsupported, c.write)
+			must.Fail(t, s.CheckWritable(), errs.Unsupported, c.write)
 		case s.CheckWritable() != nil:
 			t.Errorf("%s: %v", c.protocol, s.CheckWritable())
 		}

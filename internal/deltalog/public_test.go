@@ -14,6 +14,7 @@ import (
 	"mergeinsert/internal/arrowtest"
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/blob/blobtest"
+	"mergeinsert/internal/must"
 	"mergeinsert/internal/parquetio"
 	"mergeinsert/internal/value"
 	"mergeinsert/pkg/memlimit"
@@ -21,31 +22,31 @@ import (
 
 // unpack returns the table in an archive, and how many rows are listed for it.
 func unpack(t *testing.T, archive string) (f *fixture, rows int64) {
-	f = &fixture{TB: t, store: blobtest.NewMemory(), pool: must(memlimit.NewPool(memlimit.Limits{}))}
-	entries := tar.NewReader(must(gzip.NewReader(strings.NewReader(string(must(os.ReadFile(archive)))))))
+	f = &fixture{TB: t, store: blobtest.NewMemory(), pool: must.Get(memlimit.NewPool(memlimit.Limits{}))}
+	entries := tar.NewReader(must.Get(gzip.NewReader(strings.NewReader(string(must.Get(os.ReadFile(archive)))))))
 	for {
 		entry, err := entries.Next()
 		if errors.Is(err, io.EOF) {
 			return f, rows
 		}
-		name, content := path.Clean(must(entry, err).Name), must(io.ReadAll(entries))
+		name, content := path.Clean(must.Get(entry, err).Name), must.Get(io.ReadAll(entries))
 		if inTable, ok := strings.CutPrefix(name, "table/"); ok && entry.Typeflag == tar.TypeReg {
 			f.put(inTable, string(content))
 		} else if strings.HasSuffix(name, ".parquet") {
-			rows += must(parquetio.Open(blob.FromBytes(content), name)).Rows()
+			rows += must.Get(parquetio.Open(blob.FromBytes(content), name)).Rows()
 		}
 	}
 }
 
 func TestTablesOfOtherWriters(t *testing.T) {
-	archives := must(filepath.Glob("../../../shared/public/delta/*.tar.gz"))
+	archives := must.Get(filepath.Glob("../../../shared/public/delta/*.tar.gz"))
 	if len(archives) == 0 {
 		t.Skip("the Delta project's test tables are not in ../shared/public/delta")
 	}
 	for _, archive := range archives {
 		t.Run(filepath.Base(archive), func(t *testing.T) {
 			f, want := unpack(t, archive)
-			f.head = must(f.load(At{}))
+			f.head = must.Get(f.load(At{}))
 			var rows int64
 			for _, file := range f.head.Files {
 				rows += f.checkFile(file)
@@ -55,29 +56,29 @@ func TestTablesOfOtherWriters(t *testing.T) {
 			}
 			var replayed *Snapshot
 			for version := range f.head.Version + 1 {
-				replayed = must(replayed.Advance(must(ReadCommit(t.Context(), f.store, version))))
+				replayed = must.Get(replayed.Advance(must.Get(ReadCommit(t.Context(), f.store, version))))
 			}
 			arrowtest.EqualUnordered(t, identities(f.head), identities(replayed))
 			f.commit(&Commit{})
 			f.checkpoint()
-			arrowtest.Equal(t, identities(must(f.load(At{}))), identities(f.head))
+			arrowtest.Equal(t, identities(must.Get(f.load(At{}))), identities(f.head))
 		})
 	}
 }
 
 func identities(s *Snapshot) (ids []string) {
 	for _, file := range s.Files {
-		ids = append(ids, file.ID()+encodePartition(file.PartitionValues())+must(file.details()).stats)
+		ids = append(ids, file.ID()+encodePartition(file.PartitionValues())+must.Get(file.details()).stats)
 	}
 	return ids
 }
 
 // checkFile holds the log against the footer of a file, and returns its live rows.
 func (f *fixture) checkFile(file *File) int64 {
-	name := must(file.Name(f.store))
-	summary := must(parquetio.Open(blob.FromBytes([]byte(f.read(name))), name)).Summarize()
+	name := must.Get(file.Name(f.store))
+	summary := must.Get(parquetio.Open(blob.FromBytes([]byte(f.read(name))), name)).Summarize()
 	for _, field := range f.head.Schema.Fields() {
-		must(ParsePartitionValue(file.PartitionValues()[field.PhysicalPath[0]], field.Type))
+		must.Get(ParsePartitionValue(file.PartitionValues()[field.PhysicalPath[0]], field.Type))
 		for _, column := range summary.Columns {
 			if strings.Join(column.Path, ".") != strings.Join(field.PhysicalPath, ".") {
 				continue
@@ -90,7 +91,7 @@ func (f *fixture) checkFile(file *File) int64 {
 		}
 	}
 	if file.DeletionVector != nil {
-		return summary.Rows - int64(must(file.DeletionVector.Read(f.Context(), f.store)).GetCardinality())
+		return summary.Rows - int64(must.Get(file.DeletionVector.Read(f.Context(), f.store)).GetCardinality())
 	}
 	return summary.Rows
 }

@@ -10,6 +10,7 @@ import (
 
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/blob/blobtest"
+	"mergeinsert/internal/must"
 	"mergeinsert/pkg/errs"
 )
 
@@ -55,15 +56,15 @@ func TestRacingWritersAllLand(t *testing.T) {
 			writers.Go(func() {
 				head := f.head
 				for i := range 6 {
-					head = must(f.publish(head, &Commit{Adds: changes(f.file(writer*10 + i))}))
+					head = must.Get(f.publish(head, &Commit{Adds: changes(f.file(writer*10 + i))}))
 				}
 			})
 		}
 		writers.Wait()
-		if s := must(f.load(At{})); s.Version != 48 || len(s.Files) != 48 {
+		if s := must.Get(f.load(At{})); s.Version != 48 || len(s.Files) != 48 {
 			t.Errorf("version %d with %d files", s.Version, len(s.Files))
 		}
-		history := must(History(t.Context(), store, 0))
+		history := must.Get(History(t.Context(), store, 0))
 		for i, older := range history[1:] {
 			if !older.Timestamp.Before(history[i].Timestamp) {
 				t.Errorf("version %d is not before the next", older.Version)
@@ -87,7 +88,7 @@ func TestOutcomeUnderFaults(t *testing.T) {
 				}
 				_, err := Publish(t.Context(), store, seed.pool, seed.head, &Commit{Adds: changes(seed.file(99))}, nil)
 				fired = faulty.Fired()
-				version := must(Load(t.Context(), disk.CrashClone(nil), seed.pool, At{})).Version
+				version := must.Get(Load(t.Context(), disk.CrashClone(nil), seed.pool, At{})).Version
 				unknown := err != nil && errs.KindOf(err) == errs.UnknownOutcome
 				if unknown && (fault == blobtest.FailOnce || fault == blobtest.LoseReply) || !unknown && (err == nil) != (version == 10) || version > 10 {
 					t.Fatalf("remote %t, fault %v at call %d: version %d, but %v", remote, fault, n, version, err)
@@ -114,7 +115,7 @@ func TestOwnCommitIsRecognisedAfterCancellation(t *testing.T) {
 		cancel()
 		return errors.Join(put(), fs.ErrExist)
 	}}
-	f.head = must(Publish(ctx, asRemote{repeated}, f.pool, f.head, &Commit{Adds: changes(f.file(1))}, nil))
+	f.head = must.Get(Publish(ctx, asRemote{repeated}, f.pool, f.head, &Commit{Adds: changes(f.file(1))}, nil))
 	f.checkLoadsHead()
 	if _, err := Publish(ctx, f.store, f.pool, f.head, &Commit{}, nil); !errors.Is(err, context.Canceled) {
 		t.Fatal(err)
@@ -125,7 +126,7 @@ func TestPutThatMayStillArriveIsUnknown(t *testing.T) {
 	f := newFixture(t, blobtest.NewMemory())
 	for cause, kind := range map[error]errs.Kind{errors.New("timeout"): errs.UnknownOutcome, fs.ErrPermission: errs.IO} {
 		_, err := Publish(t.Context(), asRemote{meddling{f.store, func(func() error) error { return cause }}}, f.pool, f.head, &Commit{}, nil)
-		wantError(t, err, kind, cause.Error())
+		must.Fail(t, err, kind, cause.Error())
 	}
 }
 
@@ -134,17 +135,17 @@ func TestNoCommitIntoAnExpiredStretchOfTheLog(t *testing.T) {
 	f.churn(2)
 	slow := f.head
 	f.churn(11)
-	for _, file := range must(f.head.ExpiredLog(t.Context(), f.store, f.pool, 0)) {
+	for _, file := range must.Get(f.head.ExpiredLog(t.Context(), f.store, f.pool, 0)) {
 		f.remove(file.Name)
 	}
 	_, err := f.publish(slow, &Commit{Adds: changes(f.file(99))})
-	wantError(t, err, errs.Conflict, "expired")
+	must.Fail(t, err, errs.Conflict, "expired")
 }
 
 func TestAppendOnly(t *testing.T) {
 	f := newFixture(t, blobtest.NewMemory(), PropertyAppendOnly, "true")
 	f.churn(1)
 	_, err := f.publish(f.head, &Commit{Removes: changes(f.head.Files[0])})
-	wantError(t, err, errs.Data, "append-only")
+	must.Fail(t, err, errs.Data, "append-only")
 	f.commit(&Commit{Removes: []Change{{f.head.Files[0], false}}, Adds: []Change{{f.file(5), false}}})
 }

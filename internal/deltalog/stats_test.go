@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
 	"mergeinsert/internal/arrowtest"
+	"mergeinsert/internal/must"
 	"mergeinsert/internal/parquetio"
 	"mergeinsert/internal/schema"
 	"mergeinsert/internal/value"
@@ -100,7 +101,7 @@ func TestOurBoundsAreTrue(t *testing.T) {
 }
 
 func TestWhichColumnsGetStatistics(t *testing.T) {
-	columns := must(schema.FromArrow(arrowtest.Schema(t, "p int64, a int64, l array<int64>, s struct<x:int64,y:struct<z:int64>>, f float64"), nil))
+	columns := must.Get(schema.FromArrow(arrowtest.Schema(t, "p int64, a int64, l array<int64>, s struct<x:int64,y:struct<z:int64>>, f float64"), nil))
 	summary := parquetio.Summary{Rows: 1}
 	for _, path := range []string{"a", "s.x", "s.y.z"} {
 		summary.Columns = append(summary.Columns, parquetio.ColumnSummary{Path: strings.Split(path, "."), Bounds: value.Exactly(int64(1)), Nulls: -1})
@@ -126,7 +127,7 @@ func TestWhichColumnsGetStatistics(t *testing.T) {
 
 func TestVectorMakesBoundsWideAndKeepsTags(t *testing.T) {
 	file := &File{Path: "a", block: blockOf(details{`{"tightBounds":true,"minValues":{"a":1.10}}`, `,"tags":{"k":"v"}`})}
-	got := must(file.WithDeletionVector(&DeletionVector{}, 7).details())
+	got := must.Get(file.WithDeletionVector(&DeletionVector{}, 7).details())
 	if want := (details{`{"numRecords":7,"minValues":{"a":1.10},"tightBounds":false}`, `,"tags":{"k":"v"}`}); got != want {
 		t.Errorf("got %v", got)
 	}

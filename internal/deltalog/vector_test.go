@@ -7,6 +7,7 @@ import (
 
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/blob/blobtest"
+	"mergeinsert/internal/must"
 	"mergeinsert/pkg/errs"
 )
 
@@ -21,7 +22,7 @@ func everyThird(count uint64) *roaring64.Bitmap {
 func writeVectors(t testing.TB, store blob.Store, bitmaps ...*roaring64.Bitmap) (vectors []*DeletionVector) {
 	w := NewVectorWriter(func(name string) (blob.Writer, error) { return store.Create(t.Context(), name) })
 	for _, deleted := range bitmaps {
-		vectors = append(vectors, must(w.Write(deleted)))
+		vectors = append(vectors, must.Get(w.Write(deleted)))
 	}
 	if err := w.Close(); err != nil {
 		t.Fatal(err)
@@ -34,13 +35,13 @@ func TestVectorsReadBack(t *testing.T) {
 	runs.AddRange(5, 200_000)
 	bitmaps := []*roaring64.Bitmap{everyThird(1), everyThird(2), runs, everyThird(1000), everyThird(90_000)}
 	vectors := writeVectors(t, store, bitmaps...)
-	name, absolute := must(vectors[4].Name(store)), *vectors[4]
-	if vectors[0].StorageType != vectorInline || !IsOurVectorFile(name) || name != must(vectors[3].Name(store)) {
+	name, absolute := must.Get(vectors[4].Name(store)), *vectors[4]
+	if vectors[0].StorageType != vectorInline || !IsOurVectorFile(name) || name != must.Get(vectors[3].Name(store)) {
 		t.Errorf("stored as %v and in %s", vectors[0], name)
 	}
 	absolute.StorageType, absolute.PathOrInlineDv = vectorAbsolute, store.Location()+"/"+name
 	for i, vector := range append(vectors, &absolute) {
-		if !must(vector.Read(t.Context(), store)).Equals(bitmaps[min(i, 4)]) {
+		if !must.Get(vector.Read(t.Context(), store)).Equals(bitmaps[min(i, 4)]) {
 			t.Errorf("vector %d differs", i)
 		}
 	}
@@ -48,7 +49,7 @@ func TestVectorsReadBack(t *testing.T) {
 
 func TestVectorNameOfTheProtocol(t *testing.T) {
 	vector := DeletionVector{StorageType: "u", PathOrInlineDv: "ab^-aqEH.-t@S}K{vb[*k^"}
-	if name := must(vector.Name(blobtest.NewMemory())); name != "ab/deletion_vector_d2c639aa-8816-431a-aaf6-d3fe2512ff61.bin" {
+	if name := must.Get(vector.Name(blobtest.NewMemory())); name != "ab/deletion_vector_d2c639aa-8816-431a-aaf6-d3fe2512ff61.bin" {
 		t.Error(name)
 	}
 }
@@ -56,12 +57,12 @@ func TestVectorNameOfTheProtocol(t *testing.T) {
 func TestDamagedVectorIsNamed(t *testing.T) {
 	f := newFixture(t, blobtest.NewMemory())
 	vector := writeVectors(t, f.store, everyThird(1000))[0]
-	name := must(vector.Name(f.store))
+	name := must.Get(vector.Name(f.store))
 	whole := f.read(name)
 	check := func(v DeletionVector) {
 		t.Helper()
 		_, err := v.Read(t.Context(), f.store)
-		wantError(t, err, errs.Data, name)
+		must.Fail(t, err, errs.Data, name)
 	}
 	absurd, miscounted := *vector, *vector
 	absurd.SizeInBytes, miscounted.Cardinality = 1<<31-1, 5

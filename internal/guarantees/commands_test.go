@@ -10,6 +10,7 @@ import (
 
 	"mergeinsert/internal/blob/blobtest"
 	"mergeinsert/internal/datasettest"
+	"mergeinsert/internal/must"
 	"mergeinsert/pkg/exec"
 	"mergeinsert/pkg/plan"
 	"mergeinsert/pkg/storage"
@@ -17,15 +18,13 @@ import (
 
 const columns = "id int64, p int64, hits int64"
 
-func must[T any](v T, err error) T { return datasettest.Must(v, err) }
-
 type command func(context.Context, *datasettest.Dataset) error
 
 // merge adds the hits of rows written as "[1,2,3] [4,5,6]" to those of the table.
 func merge(rows string, changes ...func(*plan.Request)) command {
 	return func(ctx context.Context, d *datasettest.Dataset) error {
 		request := d.Request(columns, strings.Fields(rows)...)
-		request.WhenMatched = []plan.Clause{must(plan.ParseClause("update set hits = target.hits + source.hits"))}
+		request.WhenMatched = []plan.Clause{must.Get(plan.ParseClause("update set hits = target.hits + source.hits"))}
 		for _, change := range changes {
 			change(&request)
 		}
@@ -35,7 +34,7 @@ func merge(rows string, changes ...func(*plan.Request)) command {
 }
 
 func deletingOthers(request *plan.Request) {
-	request.WhenNotMatchedBySource = []plan.Clause{must(plan.ParseClause("delete if p = 0"))}
+	request.WhenNotMatchedBySource = []plan.Clause{must.Get(plan.ParseClause("delete if p = 0"))}
 }
 
 func create(mode storage.WriteMode) command {
@@ -115,7 +114,7 @@ func after(t *testing.T, store *blobtest.Memory, commands ...command) *blobtest.
 func loseSegments(t *testing.T, store *blobtest.Memory) *blobtest.Memory {
 	for _, name := range store.Names() {
 		if strings.HasSuffix(name, ".seg") {
-			must(0, store.Delete(t.Context(), name))
+			must.Get(0, store.Delete(t.Context(), name))
 		}
 	}
 	return store

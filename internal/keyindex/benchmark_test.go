@@ -10,13 +10,14 @@ import (
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/deltalog"
 	"mergeinsert/internal/keys"
+	"mergeinsert/internal/must"
 )
 
 var benchmarkRows = flag.Int("rows", 1_000_000, "rows in the table of each benchmark")
 
 // benchmarkTable has a serial integer and a random text in each row, in files of a million.
 func benchmarkTable(b *testing.B, ids []int64) *fixture {
-	f := newFixture(b, must(blob.Open(b.Context(), b.TempDir(), nil)), 0, idAndUID)
+	f := newFixture(b, must.Get(blob.Open(b.Context(), b.TempDir(), nil)), 0, idAndUID)
 	for part := range slices.Chunk(ids, 1_000_000) {
 		f.commit(rowsOf(part))
 	}

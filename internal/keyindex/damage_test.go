@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"mergeinsert/internal/blob/blobtest"
+	"mergeinsert/internal/must"
 )
 
 func TestDamageIsNoticedAndRepaired(t *testing.T) {
@@ -30,7 +31,7 @@ func TestDamageIsNoticedAndRepaired(t *testing.T) {
 		if uncovered := f.wantRight(byUID); uncovered != 1 || len(f.heard.warnings) != 1 || !strings.Contains(f.heard.warnings[0], name) {
 			t.Fatalf("damage %d: %d files not covered, warnings %q", i, uncovered, f.heard.warnings)
 		}
-		if problems := must(f.load().Verify(f.ctx)); len(problems) != 1 || !strings.Contains(problems[0], name) {
+		if problems := must.Get(f.load().Verify(f.ctx)); len(problems) != 1 || !strings.Contains(problems[0], name) {
 			t.Fatalf("damage %d: problems %q", i, problems)
 		}
 		f.ok(f.load().Update(f.ctx))
@@ -65,7 +66,7 @@ func TestVerifyComparesWithTheData(t *testing.T) {
 		out.add(1<<63+1, 0, nil)
 		return nil
 	}))
-	if problems := must(f.load().Verify(f.ctx)); len(problems) != 1 || !strings.Contains(problems[0], file.Path) {
+	if problems := must.Get(f.load().Verify(f.ctx)); len(problems) != 1 || !strings.Contains(problems[0], file.Path) {
 		t.Errorf("problems %q", problems)
 	}
 }
@@ -100,7 +101,7 @@ func TestSweep(t *testing.T) {
 	f.put(indexFolder+"notes.txt", nil)
 	for _, dryRun := range []bool{true, false} {
 		var got []string
-		for _, file := range must(f.load().Sweep(f.ctx, dryRun)) {
+		for _, file := range must.Get(f.load().Sweep(f.ctx, dryRun)) {
 			got = append(got, file.Name)
 		}
 		if !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))) {

@@ -8,6 +8,7 @@ import (
 
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/blob/blobtest"
+	"mergeinsert/internal/must"
 )
 
 func TestExtendWithoutAnIndexMakesNoCall(t *testing.T) {
@@ -158,12 +159,12 @@ func TestReaderOutlivesARivalsMerge(t *testing.T) {
 	}
 	// From our older version, the rival's file is not live, but it is not dead either.
 	f.ok(f.load().Update(f.ctx))
-	must(f.load().Sweep(f.ctx, false))
+	must.Get(f.load().Sweep(f.ctx, false))
 	f.on(store).wantWhole(byID)
 }
 
 func TestConcurrentWriters(t *testing.T) {
-	store := must(blob.Open(t.Context(), t.TempDir(), nil))
+	store := must.Get(blob.Open(t.Context(), t.TempDir(), nil))
 	f := newFixture(t, store, 0, idAndUID)
 	f.create(byID, byUID)
 	var group sync.WaitGroup

@@ -20,6 +20,7 @@ import (
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/deltalog"
 	"mergeinsert/internal/keys"
+	"mergeinsert/internal/must"
 	"mergeinsert/internal/progress"
 	"mergeinsert/internal/schema"
 	"mergeinsert/internal/table"
@@ -52,20 +53,13 @@ func (o *observer) Warn(message string) {
 	o.warnings = append(o.warnings, message)
 }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func newFixture(t testing.TB, store blob.Store, poolSize int64, columns string, partitionBy ...string) *fixture {
 	f := &fixture{TB: t, heard: &observer{}}
 	f.ctx = progress.With(t.Context(), f.heard)
-	pool := must(memlimit.NewPool(memlimit.Limits{MemPoolSize: poolSize, TempDir: t.TempDir(), Threads: 2}))
+	pool := must.Get(memlimit.NewPool(memlimit.Limits{MemPoolSize: poolSize, TempDir: t.TempDir(), Threads: 2}))
 	stored := arrowtest.Schema(t, columns)
-	columnSchema := must(schema.FromArrow(stored, make([]arrow.DataType, stored.NumFields())))
-	f.table = must(table.Draft(f.ctx, store, pool, columnSchema, table.Settings{PartitionBy: partitionBy}))
+	columnSchema := must.Get(schema.FromArrow(stored, make([]arrow.DataType, stored.NumFields())))
+	f.table = must.Get(table.Draft(f.ctx, store, pool, columnSchema, table.Settings{PartitionBy: partitionBy}))
 	f.commit(nil)
 	return f
 }
@@ -74,7 +68,7 @@ func newFixture(t testing.TB, store blob.Store, poolSize int64, columns string, 
 func (f *fixture) on(store blob.Store) *fixture {
 	other := &fixture{TB: f.TB, heard: &observer{}}
 	other.ctx = progress.With(f.Context(), other.heard)
-	other.table = must(table.Open(other.ctx, store, must(memlimit.NewPool(f.table.Pool.Limits())), deltalog.At{}))
+	other.table = must.Get(table.Open(other.ctx, store, must.Get(memlimit.NewPool(f.table.Pool.Limits())), deltalog.At{}))
 	return other
 }
 
@@ -106,7 +100,7 @@ func (f *fixture) commit(rows []arrow.Array, remove ...*deltalog.File) []*deltal
 	for _, file := range remove {
 		txn.Remove(file)
 	}
-	f.table = must(txn.Commit(deltalog.Commit{Operation: "WRITE"}, nil))
+	f.table = must.Get(txn.Commit(deltalog.Commit{Operation: "WRITE"}, nil))
 	return txn.Added()
 }
 
@@ -161,11 +155,11 @@ type hit struct {
 func (f *fixture) scan(x *Index) map[string][]hit {
 	places := map[string][]hit{"": nil, string(keys.AppendInt(nil, -12345)): nil}
 	for i, entry := range f.table.Files() {
-		file := must(f.table.OpenFile(f.ctx, entry))
-		cursor := must(file.Cursor(x.Columns, false))
+		file := must.Get(f.table.OpenFile(f.ctx, entry))
+		cursor := must.Get(file.Cursor(x.Columns, false))
 		for row := int64(0); row < file.Rows(); {
 			var encoded keys.Encoded
-			encoded.Encode(must(cursor.Next(1 << 20)).Columns())
+			encoded.Encode(must.Get(cursor.Next(1 << 20)).Columns())
 			for k := range encoded.Len() {
 				key := string(encoded.Key(k))
 				if places[key] = places[key][:len(places[key])]; x.Covers(i) {
@@ -231,7 +225,7 @@ func (f *fixture) wantWhole(indexes ...[]int) {
 
 func (f *fixture) segments() []string {
 	var names []string
-	for _, file := range must(list(f.ctx, f.table.Store)) {
+	for _, file := range must.Get(list(f.ctx, f.table.Store)) {
 		if strings.HasSuffix(file.Name, segmentSuffix) {
 			names = append(names, file.Name)
 		}
@@ -242,7 +236,7 @@ func (f *fixture) segments() []string {
 func (f *fixture) status() Status { return f.load().Describe(f.ctx)[0] }
 
 func (f *fixture) read(name string) []byte {
-	return must(blob.ReadFile(f.ctx, f.table.Store, name, 1<<30))
+	return must.Get(blob.ReadFile(f.ctx, f.table.Store, name, 1<<30))
 }
 
 func (f *fixture) put(name string, data []byte) {

@@ -17,6 +17,7 @@ import (
 	"mergeinsert/internal/blob/blobtest"
 	"mergeinsert/internal/deltalog"
 	"mergeinsert/internal/keys"
+	"mergeinsert/internal/must"
 	"mergeinsert/internal/table"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/memlimit"
@@ -24,7 +25,7 @@ import (
 
 func TestEveryKeyTypeWithNullsAndRepeats(t *testing.T) {
 	const columns = "a int8, b int64, c string, d binary, e float64, f decimal(20,2), g date, h timestamp, i boolean"
-	f := newFixture(t, must(blob.Open(t.Context(), t.TempDir(), nil)), 0, columns)
+	f := newFixture(t, must.Get(blob.Open(t.Context(), t.TempDir(), nil)), 0, columns)
 	random := rand.New(rand.NewPCG(1, 1))
 	rows := func() []arrow.Array {
 		return arrowtest.RandomBatch(random, arrowtest.Schema(t, columns), 700, 0.1).Columns()
@@ -78,8 +79,8 @@ func TestFailedCreationLeavesNothing(t *testing.T) {
 	store := blobtest.NewMemory()
 	f := newFixture(t, store, 0, idAndUID)
 	f.commit(serialRows(0, 20_000))
-	pool := must(memlimit.NewPool(memlimit.Limits{MemPoolSize: memlimit.MinMemPoolSize, MaxTempDirSize: 1000, TempDir: t.TempDir()}))
-	f.table = must(table.Open(f.ctx, store, pool, deltalog.At{}))
+	pool := must.Get(memlimit.NewPool(memlimit.Limits{MemPoolSize: memlimit.MinMemPoolSize, MaxTempDirSize: 1000, TempDir: t.TempDir()}))
+	f.table = must.Get(table.Open(f.ctx, store, pool, deltalog.At{}))
 	if _, err := f.load().Create(f.ctx, byUID); err == nil || errs.KindOf(err) != errs.Limit || len(f.load().listing) > 0 {
 		t.Errorf("got %v, with the files %v", err, f.load().listing)
 	}
@@ -169,7 +170,7 @@ func TestIndexIsBoundToItsTableAndFiles(t *testing.T) {
 	for _, file := range f.load().listing {
 		other.put(file.Name, f.read(file.Name))
 	}
-	if swept := must(other.load().Sweep(f.ctx, true)); other.load().Has(byID) || len(swept) != 2 {
+	if swept := must.Get(other.load().Sweep(f.ctx, true)); other.load().Has(byID) || len(swept) != 2 {
 		t.Errorf("another table took the index for its own, or sweeps %v", swept)
 	}
 
@@ -177,7 +178,7 @@ func TestIndexIsBoundToItsTableAndFiles(t *testing.T) {
 		retyped := newFixture(t, blobtest.NewMemory(), 0, columns).table
 		metadata := retyped.Metadata
 		metadata.ID = f.table.Metadata.ID
-		status := Load(f.ctx, must(f.table.Redefined(retyped.Protocol, metadata, retyped.Schema))).Describe(f.ctx)
+		status := Load(f.ctx, must.Get(f.table.Redefined(retyped.Protocol, metadata, retyped.Schema))).Describe(f.ctx)
 		if status[0].CoveredFiles != covered {
 			t.Errorf("as %s: %+v", columns, status)
 		}

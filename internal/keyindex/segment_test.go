@@ -11,6 +11,7 @@ import (
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/blob/blobtest"
 	"mergeinsert/internal/keys"
+	"mergeinsert/internal/must"
 	"mergeinsert/pkg/memlimit"
 )
 
@@ -34,8 +35,8 @@ func TestSortRecords(t *testing.T) {
 // rawSegment writes and opens a segment of one file.
 func rawSegment(t testing.TB, store blob.Store, rows int, fill func(*treeWriter) error) *segment {
 	const name = "segment"
-	size := must(writeSegment(t.Context(), store, name, footer{slots: []slot{{rows: int64(rows)}}}, fill))
-	s := must(openSegment(t.Context(), store, blob.Info{Name: name, Size: size}))
+	size := must.Get(writeSegment(t.Context(), store, name, footer{slots: []slot{{rows: int64(rows)}}}, fill))
+	s := must.Get(openSegment(t.Context(), store, blob.Info{Name: name, Size: size}))
 	s.serves[0] = 0
 	return s
 }
@@ -76,7 +77,7 @@ func TestTreesOfEveryHeight(t *testing.T) {
 
 func TestSortWithSeveralPasses(t *testing.T) {
 	const rows = 3000
-	pool := must(memlimit.NewPool(memlimit.Limits{MemPoolSize: memlimit.MinMemPoolSize, TempDir: t.TempDir()}))
+	pool := must.Get(memlimit.NewPool(memlimit.Limits{MemPoolSize: memlimit.MinMemPoolSize, TempDir: t.TempDir()}))
 	sorter := newSorter(pool)
 	buffer := sorter.newBuffer()
 	for row, id := range rand.New(rand.NewPCG(7, 7)).Perm(rows) {

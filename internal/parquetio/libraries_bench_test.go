@@ -14,6 +14,8 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 	"github.com/parquet-go/parquet-go"
+
+	"mergeinsert/internal/must"
 )
 
 const typicalBatchRows = 8192
@@ -22,7 +24,7 @@ const typicalBatchRows = 8192
 func measure(b *testing.B, run func()) {
 	spent := func() int64 {
 		var usage syscall.Rusage
-		mustDo(syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+		must.Succeed(syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
 		return usage.Utime.Nano() + usage.Stime.Nano()
 	}
 	b.ReportAllocs()
@@ -34,9 +36,9 @@ func measure(b *testing.B, run func()) {
 }
 
 func countWithArrow(data []byte) (n int) {
-	reader := mustGet(pqarrow.NewFileReader(mustGet(file.NewParquetReader(bytes.NewReader(data))),
+	reader := must.Get(pqarrow.NewFileReader(must.Get(file.NewParquetReader(bytes.NewReader(data))),
 		pqarrow.ArrowReadProperties{BatchSize: typicalBatchRows}, memory.DefaultAllocator))
-	batches := mustGet(reader.GetRecordReader(context.Background(), nil, nil))
+	batches := must.Get(reader.GetRecordReader(context.Background(), nil, nil))
 	defer batches.Release()
 	for batches.Next() {
 		n += int(batches.RecordBatch().NumRows())
@@ -51,13 +53,13 @@ func countWithParquetGo(data []byte) (n int) {
 		if n += got; err == io.EOF {
 			return n
 		}
-		mustDo(err)
+		must.Succeed(err)
 	}
 }
 
 func countRows(data []byte) (n int) {
 	f := openData(data)
-	mustDo(scanFile(f, everyColumn(f), ReadOptions{BatchRows: typicalBatchRows, Reuse: true}, func(rows arrow.RecordBatch) {
+	must.Succeed(scanFile(f, everyColumn(f), ReadOptions{BatchRows: typicalBatchRows, Reuse: true}, func(rows arrow.RecordBatch) {
 		n += int(rows.NumRows())
 	}))
 	return n

@@ -14,6 +14,8 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 	"github.com/parquet-go/parquet-go"
+
+	"mergeinsert/internal/must"
 )
 
 const (
@@ -72,25 +74,19 @@ func typicalTable(n int) ([]typicalRow, arrow.RecordBatch) {
 	return rows, b.NewRecordBatch()
 }
 
-func mustDo(err error) {
-	if err != nil {
-		panic(err)
-	}
-}
-
 func writeWithArrow(rows arrow.RecordBatch, options ...arrowparquet.WriterProperty) []byte {
 	var out bytes.Buffer
-	w := mustGet(pqarrow.NewFileWriter(rows.Schema(), &out, arrowparquet.NewWriterProperties(options...), pqarrow.DefaultWriterProps()))
-	mustDo(w.Write(rows))
-	mustDo(w.Close())
+	w := must.Get(pqarrow.NewFileWriter(rows.Schema(), &out, arrowparquet.NewWriterProperties(options...), pqarrow.DefaultWriterProps()))
+	must.Succeed(w.Write(rows))
+	must.Succeed(w.Close())
 	return out.Bytes()
 }
 
 func writeWithParquetGo[T any](rows []T, options ...parquet.WriterOption) []byte {
 	var out bytes.Buffer
 	w := parquet.NewGenericWriter[T](&out, options...)
-	mustGet(w.Write(rows))
-	mustDo(w.Close())
+	must.Get(w.Write(rows))
+	must.Succeed(w.Close())
 	return out.Bytes()
 }
 
@@ -101,9 +97,9 @@ func writeTypicalWithArrow(table arrow.RecordBatch) []byte {
 
 func writeTypical(table arrow.RecordBatch) []byte {
 	var out memoryFile
-	w := mustGet(NewWriter(&out, table.Schema(), WriteOptions{}))
-	mustDo(w.Write(table.Columns()))
-	mustGet(w.Finish())
+	w := must.Get(NewWriter(&out, table.Schema(), WriteOptions{}))
+	must.Succeed(w.Write(table.Columns()))
+	must.Get(w.Finish())
 	return out.Bytes()
 }
 
@@ -114,7 +110,7 @@ func BenchmarkReadColumn(b *testing.B) {
 		for i, field := range f.Schema().Fields() {
 			b.Run(writer+"/"+field.Name, func(b *testing.B) {
 				for b.Loop() {
-					mustDo(scanFile(f, []int{i}, ReadOptions{Reuse: true}, func(arrow.RecordBatch) {}))
+					must.Succeed(scanFile(f, []int{i}, ReadOptions{Reuse: true}, func(arrow.RecordBatch) {}))
 				}
 				b.ReportMetric(float64(b.Elapsed())/float64(b.N)/typicalRows, "ns/row")
 			})
@@ -128,8 +124,8 @@ func BenchmarkOpenAndTakeOneRow(b *testing.B) {
 	b.ReportAllocs()
 	for b.Loop() {
 		f := openData(data)
-		cursor := mustGet(f.Cursor(everyColumn(f), ReadOptions{}))
-		mustGet(cursor.Take([]int64{typicalRows / 3}))
+		cursor := must.Get(f.Cursor(everyColumn(f), ReadOptions{}))
+		must.Get(cursor.Take([]int64{typicalRows / 3}))
 		cursor.Close()
 	}
 }

@@ -25,6 +25,7 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"mergeinsert/internal/blob"
+	"mergeinsert/internal/must"
 	"mergeinsert/internal/value"
 	"mergeinsert/pkg/errs"
 )
@@ -64,9 +65,9 @@ func (c *craftedFile) with(change func(*craftedFile)) *craftedFile {
 
 func (c *craftedFile) bytes() []byte {
 	c.header.CompressedPageSize = int32(len(c.body))
-	page := append(mustGet(thrift.Marshal(new(thrift.CompactProtocol), &c.header)), c.body...)
+	page := append(must.Get(thrift.Marshal(new(thrift.CompactProtocol), &c.header)), c.body...)
 	c.chunk().TotalCompressedSize = int64(len(page))
-	return withFooter(page, mustGet(thrift.Marshal(new(thrift.CompactProtocol), &c.meta)))
+	return withFooter(page, must.Get(thrift.Marshal(new(thrift.CompactProtocol), &c.meta)))
 }
 
 func withFooter(pages, footer []byte) []byte {
@@ -79,7 +80,7 @@ func plainly(values ...any) (data []byte) {
 		if text, ok := v.(string); ok {
 			data = append(append(data, plainly(int32(len(text)))...), text...)
 		} else {
-			data = mustGet(binary.Append(data, binary.LittleEndian, v))
+			data = must.Get(binary.Append(data, binary.LittleEndian, v))
 		}
 	}
 	return data
@@ -116,7 +117,7 @@ func readEverything(data []byte) error {
 				got, err = cursor.Take(rows)
 			}
 			for j := 0; err == nil && j < int(got.NumCols()); j++ {
-				mustDo(array.ValidateFull(got.Column(j)))
+				must.Succeed(array.ValidateFull(got.Column(j)))
 			}
 		}
 		failures = append(failures, endAs(err, nil))
@@ -187,7 +188,7 @@ func TestLegacyLayouts(t *testing.T) {
 	}
 	stored := plainly("\xff", "\x00\xff", strings.Repeat("\xff", 20)+"\xfe", "\x01\x00\x00\x00\x00\x00\x00\x00\x02")
 	f := openData(craft(format.ByteArray, &format.DecimalType{Precision: 38}, 4, stored).bytes())
-	got := mustGet(mustGet(f.Cursor([]int{0}, ReadOptions{})).Next(4)).Column(0).(*array.Decimal128).Values()
+	got := must.Get(must.Get(f.Cursor([]int{0}, ReadOptions{})).Next(4)).Column(0).(*array.Decimal128).Values()
 	if want := []decimal128.Num{decimal128.FromI64(-1), decimal128.FromI64(255), decimal128.FromI64(-2), decimal128.New(1, 2)}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
@@ -255,7 +256,7 @@ func TestHugeSnappyPageTakesLittleMemory(t *testing.T) {
 		t.Errorf("allocated %d bytes for a page of %d", allocated, len(plain))
 	}
 	file.body[len(file.body)-1]++
-	if _, err := mustGet(openData(file.bytes()).Cursor([]int{0}, ReadOptions{})).Next(1); !errors.Is(err, errChecksum) {
+	if _, err := must.Get(openData(file.bytes()).Cursor([]int{0}, ReadOptions{})).Next(1); !errors.Is(err, errChecksum) {
 		t.Errorf("the first row of a damaged page: %v", err)
 	}
 }
@@ -275,7 +276,7 @@ func (r *failingReader) ReadAt(dst []byte, offset int64) (int, error) {
 func TestAnErrorOfTheStoreIsNotDamage(t *testing.T) {
 	_, table := typicalTable(1000)
 	reader := &failingReader{Reader: blob.FromBytes(writeWithArrow(table))}
-	f := mustGet(Open(reader, "test.parquet"))
+	f := must.Get(Open(reader, "test.parquet"))
 	reader.err = io.ErrClosedPipe
 	if err := scanFile(f, []int{0}, ReadOptions{}, nil); !errors.Is(err, io.ErrClosedPipe) || errs.KindOf(err) != errs.IO {
 		t.Errorf("got %v", err)
@@ -303,7 +304,7 @@ func expectNoPanic(t *testing.T, data []byte) {
 func TestRandomDamageIsRefusedOrHarmless(t *testing.T) {
 	r := rand.New(rand.NewPCG(9, 9))
 	for _, sound := range smallFiles() {
-		mustDo(readEverything(sound))
+		must.Succeed(readEverything(sound))
 		for range 400 {
 			data := slices.Clone(sound)
 			for range 1 + r.IntN(2) {

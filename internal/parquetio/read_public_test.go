@@ -17,6 +17,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 
 	"mergeinsert/internal/blob"
+	"mergeinsert/internal/must"
 )
 
 func publicFiles(t testing.TB) map[string][]byte {
@@ -26,19 +27,12 @@ func publicFiles(t testing.TB) map[string][]byte {
 	}
 	files := map[string][]byte{}
 	for _, path := range paths {
-		files[filepath.Base(path)] = mustGet(os.ReadFile(path))
+		files[filepath.Base(path)] = must.Get(os.ReadFile(path))
 	}
 	return files
 }
 
-func mustGet[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
-func openData(data []byte) *File { return mustGet(Open(blob.FromBytes(data), "test.parquet")) }
+func openData(data []byte) *File { return must.Get(Open(blob.FromBytes(data), "test.parquet")) }
 
 func everyColumn(f *File) []int {
 	columns := make([]int, f.Schema().NumFields())
@@ -90,7 +84,7 @@ func readText(t *testing.T, f *File, column int, options ReadOptions) (text []st
 func checkRandomAccess(t *testing.T, f *File, want [][]string, random *rand.Rand) {
 	t.Helper()
 	options := ReadOptions{BatchRows: 1 + random.IntN(300), BatchBytes: 1 << random.IntN(20), Reuse: random.IntN(2) == 0}
-	cursor := mustGet(f.Cursor(everyColumn(f), options))
+	cursor := must.Get(f.Cursor(everyColumn(f), options))
 	defer cursor.Close()
 	stride := 1 + random.Int64N(1+f.Rows()>>random.IntN(10))
 	for next := random.Int64N(stride); next < f.Rows(); next += random.Int64N(stride) {
@@ -100,12 +94,12 @@ func checkRandomAccess(t *testing.T, f *File, want [][]string, random *rand.Rand
 			for row := next; row < f.Rows() && len(rows) < 50; row += 1 + random.Int64N(stride) {
 				rows = append(rows, row)
 			}
-			got = mustGet(cursor.Take(rows))
+			got = must.Get(cursor.Take(rows))
 		} else {
 			if err := cursor.SkipTo(next); err != nil {
 				t.Fatal(err)
 			}
-			got = mustGet(cursor.Next(1 + random.IntN(100)))
+			got = must.Get(cursor.Next(1 + random.IntN(100)))
 			for i := range got.NumRows() {
 				rows = append(rows, next+i)
 			}
@@ -153,12 +147,12 @@ func TestPublicFiles(t *testing.T) {
 }
 
 func readWithArrow(data []byte) (columns [][]string) {
-	table := mustGet(pqarrow.ReadTable(context.Background(), bytes.NewReader(data), nil, pqarrow.ArrowReadProperties{}, memory.DefaultAllocator))
+	table := must.Get(pqarrow.ReadTable(context.Background(), bytes.NewReader(data), nil, pqarrow.ArrowReadProperties{}, memory.DefaultAllocator))
 	for i := range int(table.NumCols()) {
 		var text []string
 		for _, chunk := range table.Column(i).Data().Chunks() {
 			if arrow.TypeEqual(chunk.DataType(), arrow.FixedWidthTypes.Timestamp_ns) { // only INT96 in these files
-				chunk = mustGet(compute.CastToType(context.Background(), chunk, arrow.FixedWidthTypes.Timestamp_us))
+				chunk = must.Get(compute.CastToType(context.Background(), chunk, arrow.FixedWidthTypes.Timestamp_us))
 			}
 			text = append(text, textOf(chunk)...)
 		}

@@ -20,6 +20,7 @@ import (
 	"mergeinsert/internal/arrowtest"
 	"mergeinsert/internal/batch"
 	"mergeinsert/internal/blob"
+	"mergeinsert/internal/must"
 	"mergeinsert/internal/value"
 )
 
@@ -154,7 +155,7 @@ func TestKeepReadsSomeFieldsOfAStruct(t *testing.T) {
 		"":          `[{"a":1} null {"a":2}]`,
 	} {
 		options := ReadOptions{Keep: func(path []string) bool { return slices.Contains(strings.Fields(keep), strings.Join(path, ".")) }}
-		got := mustGet(mustGet(f.Cursor([]int{0}, options)).Next(10))
+		got := must.Get(must.Get(f.Cursor([]int{0}, options)).Next(10))
 		if text := fmt.Sprint(arrowtest.Values(got.Column(0))); text != want {
 			t.Errorf("keeping %q: got %s, want %s", keep, text, want)
 		}
@@ -165,7 +166,7 @@ func TestCursorWithoutColumnsCountsRows(t *testing.T) {
 	_, rows := typicalTable(25)
 	var sizes []int64
 	f := openData(writeWithArrow(rows, arrowparquet.WithMaxRowGroupLength(10)))
-	mustDo(scanFile(f, nil, ReadOptions{BatchRows: 7}, func(rows arrow.RecordBatch) { sizes = append(sizes, rows.NumRows()) }))
+	must.Succeed(scanFile(f, nil, ReadOptions{BatchRows: 7}, func(rows arrow.RecordBatch) { sizes = append(sizes, rows.NumRows()) }))
 	if want := []int64{7, 3, 7, 3, 5}; !slices.Equal(sizes, want) {
 		t.Errorf("got %v, want %v", sizes, want)
 	}
@@ -182,7 +183,7 @@ func declaredFields() *arrow.Schema {
 
 func declaredFile() []byte {
 	var out bytes.Buffer
-	mustDo(mustGet(pqarrow.NewFileWriter(declaredFields(), &out, nil, pqarrow.NewArrowWriterProperties(pqarrow.WithStoreSchema()))).Close())
+	must.Succeed(must.Get(pqarrow.NewFileWriter(declaredFields(), &out, nil, pqarrow.NewArrowWriterProperties(pqarrow.WithStoreSchema()))).Close())
 	return out.Bytes()
 }
 
@@ -230,7 +231,7 @@ func TestBatchesAreBoundedInBytes(t *testing.T) {
 	} {
 		for _, encoding := range []arrowparquet.WriterProperty{arrowparquet.WithDictionaryDefault(true), arrowparquet.WithDictionaryDefault(false)} {
 			f, batches := openData(writeWithArrow(rows, encoding)), 0
-			mustDo(scanFile(f, everyColumn(f), ReadOptions{BatchBytes: limit}, func(got arrow.RecordBatch) {
+			must.Succeed(scanFile(f, everyColumn(f), ReadOptions{BatchBytes: limit}, func(got arrow.RecordBatch) {
 				if batches++; batch.RowsBytes(got) > limit+rowBytes {
 					t.Errorf("%s: a batch has %d bytes", name, batch.RowsBytes(got))
 				}
@@ -255,7 +256,7 @@ func expectStrings(t *testing.T, f *File, want arrow.Array) uint64 {
 	t.Helper()
 	row := int64(0)
 	allocated := allocatedBy(func() {
-		mustDo(scanFile(f, []int{0}, ReadOptions{BatchBytes: 256 << 10, Reuse: true}, func(got arrow.RecordBatch) {
+		must.Succeed(scanFile(f, []int{0}, ReadOptions{BatchBytes: 256 << 10, Reuse: true}, func(got arrow.RecordBatch) {
 			if !array.SliceEqual(got.Column(0), 0, got.NumRows(), want, row, row+got.NumRows()) {
 				t.Fatalf("the batch from row %d differs", row)
 			}
@@ -338,11 +339,11 @@ func TestTakeReadsFewPagesAndAnnouncesThem(t *testing.T) {
 		data := writeWithArrow(table, arrowparquet.WithPageIndexEnabled(indexed), arrowparquet.WithDataPageSize(100<<10),
 			arrowparquet.WithDictionaryPageSizeLimit(10_000), arrowparquet.WithMaxRowGroupLength(30_000))
 		reader := &slowReader{Reader: blob.FromBytes(data)}
-		f := mustGet(Open(reader, "slow.parquet"))
+		f := must.Get(Open(reader, "slow.parquet"))
 		reader.read, reader.unannounced = 0, 0
-		cursor := mustGet(f.Cursor(everyColumn(f), ReadOptions{}))
+		cursor := must.Get(f.Cursor(everyColumn(f), ReadOptions{}))
 		for rows := want; len(rows) > 0; {
-			got := mustGet(cursor.Take(rows))
+			got := must.Get(cursor.Take(rows))
 			if !array.SliceEqual(got.Column(1), 0, 1, table.Column(1), rows[0], rows[0]+1) {
 				t.Errorf("row %d differs", rows[0])
 			}
@@ -352,7 +353,7 @@ func TestTakeReadsFewPagesAndAnnouncesThem(t *testing.T) {
 			t.Errorf("indexed %v: read %d of %d bytes, %d unannounced", indexed, reader.read, len(data), reader.unannounced)
 		}
 		reader.announced, reader.read = nil, 0
-		mustDo(scanFile(f, everyColumn(f), ReadOptions{}, func(arrow.RecordBatch) {}))
+		must.Succeed(scanFile(f, everyColumn(f), ReadOptions{}, func(arrow.RecordBatch) {}))
 		if reader.read > int64(len(data)) || reader.unannounced > 0 || len(reader.announced) != 4 {
 			t.Errorf("a scan read %d of %d bytes, %d unannounced, in %d ranges", reader.read, len(data), reader.unannounced, len(reader.announced))
 		}
@@ -382,7 +383,7 @@ func TestBoundsEncloseTheValues(t *testing.T) {
 				t.Errorf("%s has no bounds", dataType)
 			}
 			checkBounds(t, bounds, column, group.Start, group.Rows)
-			for _, page := range mustGet(f.Pages(i, []string{"c0"})) {
+			for _, page := range must.Get(f.Pages(i, []string{"c0"})) {
 				checkBounds(t, page.Bounds, column, page.Start, page.Rows)
 			}
 		}

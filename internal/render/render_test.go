@@ -17,24 +17,18 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 
 	"mergeinsert/internal/arrowtest"
+	"mergeinsert/internal/must"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/memlimit"
 )
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 func readerOf(batches ...arrow.RecordBatch) array.RecordReader {
-	return must(array.NewRecordReader(batches[0].Schema(), batches))
+	return must.Get(array.NewRecordReader(batches[0].Schema(), batches))
 }
 
 func written(options Options, batches ...arrow.RecordBatch) string {
 	var out strings.Builder
-	must(Write(&out, readerOf(batches...), options))
+	must.Get(Write(&out, readerOf(batches...), options))
 	return out.String()
 }
 
@@ -92,15 +86,15 @@ func TestSafeText(t *testing.T) {
 }
 
 func readArrowFile(path string) (batches []arrow.RecordBatch) {
-	file := must(ipc.NewFileReader(bytes.NewReader(must(os.ReadFile(path)))))
+	file := must.Get(ipc.NewFileReader(bytes.NewReader(must.Get(os.ReadFile(path)))))
 	for i := range file.NumRecords() {
-		batches = append(batches, must(file.RecordBatchAt(i)))
+		batches = append(batches, must.Get(file.RecordBatchAt(i)))
 	}
 	return batches
 }
 
 func readParquetFile(t *testing.T, path string) (batches []arrow.RecordBatch) {
-	table := must(pqarrow.ReadTable(t.Context(), bytes.NewReader(must(os.ReadFile(path))), nil, pqarrow.ArrowReadProperties{}, memory.DefaultAllocator))
+	table := must.Get(pqarrow.ReadTable(t.Context(), bytes.NewReader(must.Get(os.ReadFile(path))), nil, pqarrow.ArrowReadProperties{}, memory.DefaultAllocator))
 	for reader := array.NewTableReader(table, -1); reader.Next(); {
 		reader.RecordBatch().Retain()
 		batches = append(batches, reader.RecordBatch())
@@ -116,9 +110,9 @@ func TestArrowsReadersGetTheSameRows(t *testing.T) {
 		}, nil)
 		batches := []arrow.RecordBatch{arrowtest.RandomBatch(random, schema, 50, 0.2), arrowtest.RandomBatch(random, schema, 7, 0.2)}
 		path := filepath.Join(t.TempDir(), "out")
-		must(Export(path, readerOf(batches...), Options{Format: Arrow}))
+		must.Get(Export(path, readerOf(batches...), Options{Format: Arrow}))
 		arrowtest.Equal(t, arrowtest.Rows(readArrowFile(path)...), arrowtest.Rows(batches...))
-		must(Export(path, readerOf(batches...), Options{Format: Parquet}))
+		must.Get(Export(path, readerOf(batches...), Options{Format: Parquet}))
 		arrowtest.Equal(t, arrowtest.Rows(readParquetFile(t, path)...), arrowtest.Rows(batches...))
 	}
 }
@@ -138,11 +132,11 @@ func dictionaryBatch(values ...string) arrow.RecordBatch {
 func TestArrowFileJoinsTheDictionariesOfItsBatches(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "out.arrow")
 	batches := []arrow.RecordBatch{dictionaryBatch("a", "b", "a"), dictionaryBatch(), dictionaryBatch("c", "b")}
-	must(Export(path, readerOf(batches...), Options{Format: Arrow}))
+	must.Get(Export(path, readerOf(batches...), Options{Format: Arrow}))
 	read := readArrowFile(path)
 	var values []string
 	for _, rows := range read {
-		values = append(values, string(must(rows.Column(0).MarshalJSON())))
+		values = append(values, string(must.Get(rows.Column(0).MarshalJSON())))
 	}
 	arrowtest.Equal(t, values, []string{`["a","b","a",null]`, `[null]`, `["c","b",null]`})
 	if !read[0].Schema().Equal(batches[0].Schema()) {
@@ -166,12 +160,12 @@ func TestDirectoryExportIsCutIntoParts(t *testing.T) {
 	partBytes = 8
 	directory := filepath.Join(t.TempDir(), "new", "out") + "/"
 	batch := func(id string) arrow.RecordBatch { return arrowtest.Batch(t, "id int64", "["+id+"]") }
-	if count := must(Export(directory, readerOf(batch("10"), batch("20"), batch("30")), Options{Format: CSV})); count != 3 {
+	if count := must.Get(Export(directory, readerOf(batch("10"), batch("20"), batch("30")), Options{Format: CSV})); count != 3 {
 		t.Errorf("it counts %d rows", count)
 	}
 	var files []string
-	for _, entry := range must(os.ReadDir(directory)) {
-		files = append(files, entry.Name()+" "+string(must(os.ReadFile(directory+entry.Name()))))
+	for _, entry := range must.Get(os.ReadDir(directory)) {
+		files = append(files, entry.Name()+" "+string(must.Get(os.ReadFile(directory+entry.Name()))))
 	}
 	arrowtest.Equal(t, files, []string{"part-00000.csv id\n10\n20\n", "part-00001.csv id\n30\n"})
 }
@@ -192,7 +186,7 @@ func TestFailedExportLeavesNothing(t *testing.T) {
 			t.Errorf("%s: %v", path, err)
 		}
 	}
-	if entries := must(os.ReadDir(".")); len(entries) != 1 || string(must(os.ReadFile("old.csv"))) != "old" {
+	if entries := must.Get(os.ReadDir(".")); len(entries) != 1 || string(must.Get(os.ReadFile("old.csv"))) != "old" {
 		t.Errorf("it left %v", entries)
 	}
 }

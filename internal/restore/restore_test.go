@@ -8,13 +8,12 @@ import (
 	"mergeinsert/internal/arrowtest"
 	"mergeinsert/internal/blob/blobtest"
 	"mergeinsert/internal/datasettest"
+	"mergeinsert/internal/must"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/exec"
 	"mergeinsert/pkg/plan"
 	"mergeinsert/pkg/storage"
 )
-
-func must[T any](v T, err error) T { return datasettest.Must(v, err) }
 
 func version(n int64) storage.At { return storage.At{Version: &n} }
 
@@ -24,7 +23,7 @@ func replay(t *testing.T, d *datasettest.Dataset, rows []string, version int64) 
 	for _, row := range rows {
 		counts[row]++
 	}
-	for _, change := range d.Drain(must(d.Changes(t.Context(), storage.ChangesOptions{From: version, To: &version}))) {
+	for _, change := range d.Drain(must.Get(d.Changes(t.Context(), storage.ChangesOptions{From: version, To: &version}))) {
 		cells := strings.Split(change, ",")
 		counts[cells[0]+","+cells[1]+"]"] += map[string]int{`"insert"`: 1, `"delete"`: -1}[cells[2]]
 	}
@@ -44,17 +43,17 @@ func TestRowsFeedAndIndex(t *testing.T) {
 		d.Upsert(storage.Settings{WriteMode: mode, ChangeFeed: new(true)}, `[1,"a"]`, `[2,"a"]`, `[3,"a"]`, `[4,"a"]`, `[5,"a"]`, `[6,"a"]`)
 		d.Upsert(storage.Settings{}, `[1,"b"]`, `[7,"b"]`)
 		d.Upsert(storage.Settings{}, `[2,"c"]`)
-		must(d.CreateIndex(t.Context(), nil))
+		must.Get(d.CreateIndex(t.Context(), nil))
 		for _, n := range []int64{1, 0, 2} {
 			before, want := d.Rows(storage.At{}), d.Rows(version(n))
-			result := must(d.Restore(t.Context(), version(n)))
+			result := must.Get(d.Restore(t.Context(), version(n)))
 			d.Check(want...)
 			arrowtest.EqualUnordered(t, replay(t, d, before, result.Version), want)
-			if index := must(d.Indexes(t.Context()))[0]; index.CoveredFiles != index.Files {
+			if index := must.Get(d.Indexes(t.Context()))[0]; index.CoveredFiles != index.Files {
 				t.Errorf("%s: %+v", mode, index)
 			}
 		}
-		if again := must(d.Restore(t.Context(), version(2))); again.Committed || again.Version != 5 {
+		if again := must.Get(d.Restore(t.Context(), version(2))); again.Committed || again.Version != 5 {
 			t.Errorf("%s: restoring the same files gave %+v", mode, again)
 		}
 	}
@@ -65,11 +64,11 @@ func TestSchemaGoesBackAndSettingsStay(t *testing.T) {
 	d.Upsert(storage.Settings{}, `[1,"a"]`)
 	request := d.Request("id int64, v string, extra int64", `[2,"b",9]`)
 	request.NewColumns = plan.NewColumnsAdd
-	must(exec.Merge(t.Context(), d.Dataset, request))
-	must(d.Set(t.Context(), storage.SetOptions{Key: []string{"extra"}, Settings: storage.Settings{WriteMode: storage.DeletionVectors}}))
-	must(d.Restore(t.Context(), version(0)))
+	must.Get(exec.Merge(t.Context(), d.Dataset, request))
+	must.Get(d.Set(t.Context(), storage.SetOptions{Key: []string{"extra"}, Settings: storage.Settings{WriteMode: storage.DeletionVectors}}))
+	must.Get(d.Restore(t.Context(), version(0)))
 	d.Check(`[1,"a"]`)
-	if info := must(d.Info(t.Context(), storage.At{})); info.WriteMode != storage.DeletionVectors || info.Key[0] != "id" {
+	if info := must.Get(d.Info(t.Context(), storage.At{})); info.WriteMode != storage.DeletionVectors || info.Key[0] != "id" {
 		t.Errorf("%+v", info)
 	}
 }
@@ -78,14 +77,14 @@ func TestRefusals(t *testing.T) {
 	d := datasettest.On(t, blobtest.NewMemory())
 	d.Upsert(storage.Settings{}, `[1,"a"]`)
 	d.Upsert(storage.Settings{}, `[1,"b"]`)
-	must(d.Vacuum(t.Context(), storage.VacuumOptions{Retain: new(time.Duration(0)), Force: true}))
+	must.Get(d.Vacuum(t.Context(), storage.VacuumOptions{Retain: new(time.Duration(0)), Force: true}))
 	_, err := d.Restore(t.Context(), version(0))
-	datasettest.WantError(t, err, errs.Data, "-mi.parquet is missing")
+	must.Fail(t, err, errs.Data, "-mi.parquet is missing")
 	_, err = d.Restore(t.Context(), version(7))
-	datasettest.WantError(t, err, errs.Usage, "no version 7")
-	must(d.Set(t.Context(), storage.SetOptions{Enable: []string{"appendOnly"}}))
+	must.Fail(t, err, errs.Usage, "no version 7")
+	must.Get(d.Set(t.Context(), storage.SetOptions{Enable: []string{"appendOnly"}}))
 	d.Upsert(storage.Settings{}, `[2,"b"]`)
 	_, err = d.Restore(t.Context(), version(1))
-	datasettest.WantError(t, err, errs.Data, "append-only")
+	must.Fail(t, err, errs.Data, "append-only")
 	d.Check(`[1,"b"]`, `[2,"b"]`)
 }

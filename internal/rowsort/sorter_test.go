@@ -15,6 +15,7 @@ import (
 	"mergeinsert/internal/arrowtest"
 	"mergeinsert/internal/batch"
 	"mergeinsert/internal/keys"
+	"mergeinsert/internal/must"
 	tt "mergeinsert/internal/table/tabletest"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/memlimit"
@@ -42,9 +43,9 @@ func TestSortIsStableSpilledOrNot(t *testing.T) {
 		var batches []arrow.RecordBatch
 		for i := range 20 {
 			batches = append(batches, arrowtest.RandomBatch(r, columns, r.IntN(300), 0.1))
-			tt.Check(s.Add(t.Context(), batches[i].Columns()))
+			must.Succeed(s.Add(t.Context(), batches[i].Columns()))
 			if seed%2 == 0 && i%3 == 0 {
-				tt.Check(s.spill(t.Context()))
+				must.Succeed(s.spill(t.Context()))
 			}
 		}
 		all := batch.ConcatRows(batches)
@@ -56,7 +57,7 @@ func TestSortIsStableSpilledOrNot(t *testing.T) {
 		}
 		slices.SortStableFunc(order, func(a, b int32) int { return bytes.Compare(encoded.Key(int(a)), encoded.Key(int(b))) })
 		var got []string
-		tt.Check(s.Each(t.Context(), func(sorted []arrow.Array) error {
+		must.Succeed(s.Each(t.Context(), func(sorted []arrow.Array) error {
 			got = append(got, arrowtest.Rows(array.NewRecordBatch(columns, sorted, -1))...)
 			return nil
 		}))
@@ -70,10 +71,10 @@ func TestWideRowsMergeInPasses(t *testing.T) {
 	pool, columns := tt.Pool(t, memlimit.MinMemPoolSize), arrowtest.Schema(t, "id int64, text string")
 	s, wide := sorterOf(t, pool, columns, 0), batch.Repeat(arrow.BinaryTypes.String, strings.Repeat("x", 1<<20), 1)
 	for i := range int64(rows) {
-		tt.Check(s.Add(t.Context(), []arrow.Array{batch.Repeat(arrow.PrimitiveTypes.Int64, i*7%rows, 1), wide}))
+		must.Succeed(s.Add(t.Context(), []arrow.Array{batch.Repeat(arrow.PrimitiveTypes.Int64, i*7%rows, 1), wide}))
 	}
 	next := int64(0)
-	tt.Check(s.Each(t.Context(), func(sorted []arrow.Array) error {
+	must.Succeed(s.Each(t.Context(), func(sorted []arrow.Array) error {
 		if ids := sorted[0].(*array.Int64).Int64Values(); !slices.Equal(ids, []int64{next}) {
 			t.Fatalf("got ids %v, want only %d", ids, next)
 		}
@@ -87,11 +88,11 @@ func TestWideRowsMergeInPasses(t *testing.T) {
 
 func TestLimitsAndCancellation(t *testing.T) {
 	rows := tt.Range(t, 0, 50_000, 1)
-	small := tt.Must(memlimit.NewPool(memlimit.Limits{MemPoolSize: memlimit.MinMemPoolSize, MaxTempDirSize: 100_000, TempDir: t.TempDir()}))
-	tt.WantError(t, sorterOf(t, small, rows.Schema(), 2).Add(t.Context(), rows.Columns()), errs.Limit, "--max-temp-dir-size")
+	small := must.Get(memlimit.NewPool(memlimit.Limits{MemPoolSize: memlimit.MinMemPoolSize, MaxTempDirSize: 100_000, TempDir: t.TempDir()}))
+	must.Fail(t, sorterOf(t, small, rows.Schema(), 2).Add(t.Context(), rows.Columns()), errs.Limit, "--max-temp-dir-size")
 
 	s := sorterOf(t, tt.Pool(t, 0), rows.Schema(), 2)
-	tt.Check(s.Add(t.Context(), rows.Columns()))
+	must.Succeed(s.Add(t.Context(), rows.Columns()))
 	ctx, cancel := context.WithCancel(t.Context())
 	if err := s.Each(ctx, func([]arrow.Array) error { cancel(); return nil }); !errors.Is(err, context.Canceled) {
 		t.Fatalf("got %v", err)
@@ -109,9 +110,9 @@ func BenchmarkSort(b *testing.B) {
 			for b.Loop() {
 				s := sorterOf(b, tt.Pool(b, size), batches[0].Schema(), 0)
 				for _, rows := range batches {
-					tt.Check(s.Add(b.Context(), rows.Columns()))
+					must.Succeed(s.Add(b.Context(), rows.Columns()))
 				}
-				tt.Check(s.Each(b.Context(), func([]arrow.Array) error { return nil }))
+				must.Succeed(s.Each(b.Context(), func([]arrow.Array) error { return nil }))
 				s.Close()
 			}
 		})

@@ -11,6 +11,7 @@ import (
 	"mergeinsert/internal/arrowtest"
 	"mergeinsert/internal/blob/blobtest"
 	"mergeinsert/internal/deltalog"
+	"mergeinsert/internal/must"
 	"mergeinsert/internal/schema"
 	"mergeinsert/internal/table"
 	tt "mergeinsert/internal/table/tabletest"
@@ -22,8 +23,8 @@ const feedColumns = "id int64, part string"
 // putCommit writes the next version as another writer would.
 func putCommit(t *testing.T, before *table.Table, actions string) *table.Table {
 	name := fmt.Sprintf("_delta_log/%020d.json", before.Snapshot.Version+1)
-	tt.Check(before.Store.PutIfAbsent(t.Context(), name, strings.NewReader(actions+"\n")))
-	return tt.Must(table.Open(t.Context(), before.Store, before.Pool, deltalog.At{}))
+	must.Succeed(before.Store.PutIfAbsent(t.Context(), name, strings.NewReader(actions+"\n")))
+	return must.Get(table.Open(t.Context(), before.Store, before.Pool, deltalog.At{}))
 }
 
 // changes returns the feed without its times.
@@ -54,20 +55,20 @@ func TestChangesOfAddsRemovesAndVectors(t *testing.T) {
 	moving := now.Begin(t.Context(), false)
 	moving.Remove(now.Files()[0])
 	tt.Write(moving, arrowtest.Batch(t, feedColumns, `[2,"a"]`, `[3,"a"]`))
-	now = tt.Must(moving.Commit(deltalog.Commit{}, nil))
+	now = must.Get(moving.Commit(deltalog.Commit{}, nil))
 	now = putCommit(t, now, fmt.Sprintf(`{"remove":{"path":%q,"dataChange":true}}`, now.Files()[0].Path))
 	want := []string{
 		`[1,"a","insert",1]`, `[2,"a","insert",1]`, `[3,"a","insert",1]`,
 		`[1,"a","delete",2]`, `[3,"a","delete",3]`, `[3,"a","insert",4]`, `[2,"a","delete",6]`, `[3,"a","delete",6]`,
 	}
-	arrowtest.Equal(t, tt.Must(changes(t, now, 0, nil)), want)
-	arrowtest.Equal(t, tt.Must(changes(t, now, 3, new(int64(5)))), want[4:6])
-	arrowtest.Equal(t, tt.Must(changes(t, now, 7, nil)), nil)
+	arrowtest.Equal(t, must.Get(changes(t, now, 0, nil)), want)
+	arrowtest.Equal(t, must.Get(changes(t, now, 3, new(int64(5)))), want[4:6])
+	arrowtest.Equal(t, must.Get(changes(t, now, 7, nil)), nil)
 
-	stream := tt.Must(OpenFeed(t.Context(), now.Store, now.Pool, 2, nil)).Rows(t.Context())
+	stream := must.Get(OpenFeed(t.Context(), now.Store, now.Pool, 2, nil)).Rows(t.Context())
 	defer stream.Close()
-	at := tt.Must(stream.Next()).Column(4).(*array.Timestamp).Value(0).ToTime(arrow.Microsecond)
-	if logged := tt.Must(deltalog.ReadCommit(t.Context(), now.Store, 2)).Timestamp; at.UnixMilli() != logged.UnixMilli() {
+	at := must.Get(stream.Next()).Column(4).(*array.Timestamp).Value(0).ToTime(arrow.Microsecond)
+	if logged := must.Get(deltalog.ReadCommit(t.Context(), now.Store, 2)).Timestamp; at.UnixMilli() != logged.UnixMilli() {
 		t.Errorf("the time is %v, want %v", at, logged)
 	}
 }
@@ -82,21 +83,21 @@ func replaceFile(t *testing.T, before *table.Table, record func(x *table.Txn)) *
 
 func TestChangeFilesTakePrecedenceAndNewColumnsAreNull(t *testing.T) {
 	now := replaceFile(t, newFeedTable(t, true), func(x *table.Txn) {
-		tt.Check(x.RecordChanges(table.ChangePreimage, arrowtest.Batch(t, feedColumns, `[3,"a"]`).Columns()))
-		tt.Check(x.RecordChanges(table.ChangePostimage, arrowtest.Batch(t, feedColumns, `[3,"b"]`).Columns()))
+		must.Succeed(x.RecordChanges(table.ChangePreimage, arrowtest.Batch(t, feedColumns, `[3,"a"]`).Columns()))
+		must.Succeed(x.RecordChanges(table.ChangePostimage, arrowtest.Batch(t, feedColumns, `[3,"b"]`).Columns()))
 	})
 	wider := arrowtest.Batch(t, feedColumns+", extra int32", `[4,"a",9]`)
-	now = tt.Append(t, tt.Must(now.Extended(wider.Schema(), nil)), wider)
-	arrowtest.EqualUnordered(t, tt.Must(changes(t, now, 2, nil)),
+	now = tt.Append(t, must.Get(now.Extended(wider.Schema(), nil)), wider)
+	arrowtest.EqualUnordered(t, must.Get(changes(t, now, 2, nil)),
 		[]string{`[3,"a",null,"update_preimage",2]`, `[3,"b",null,"update_postimage",2]`, `[4,"a",9,"insert",3]`})
-	arrowtest.EqualUnordered(t, tt.Must(changes(t, now, 2, new(int64(2)))), []string{`[3,"a","update_preimage",2]`, `[3,"b","update_postimage",2]`})
+	arrowtest.EqualUnordered(t, must.Get(changes(t, now, 2, new(int64(2)))), []string{`[3,"a","update_preimage",2]`, `[3,"b","update_postimage",2]`})
 }
 
 func TestChangesThatCannotBeTold(t *testing.T) {
 	refused := func(of *table.Table, from int64, to *int64, kind errs.Kind, parts ...string) {
 		t.Helper()
 		_, err := changes(t, of, from, to)
-		tt.WantError(t, err, kind, parts...)
+		must.Fail(t, err, kind, parts...)
 	}
 	rewritten := replaceFile(t, newFeedTable(t, false), func(*table.Txn) {})
 	refused(rewritten, 0, nil, errs.Data, "version 2 rewrote files", "--change-feed")
@@ -105,27 +106,27 @@ func TestChangesThatCannotBeTold(t *testing.T) {
 	refused(rewritten, 1, new(int64(0)), errs.Usage, "--to 0")
 
 	overwritten := replaceFile(t, newFeedTable(t, true), func(*table.Txn) {})
-	if rows := tt.Must(changes(t, overwritten, 2, nil)); len(rows) != 6 {
+	if rows := must.Get(changes(t, overwritten, 2, nil)); len(rows) != 6 {
 		t.Errorf("an overwrite with a feed gives %q", rows)
 	}
 
 	vacuumed := newFeedTable(t, true)
-	tt.Check(vacuumed.Store.Delete(t.Context(), tt.Must(vacuumed.Files()[0].Name(vacuumed.Store))))
+	must.Succeed(vacuumed.Store.Delete(t.Context(), must.Get(vacuumed.Files()[0].Name(vacuumed.Store))))
 	refused(vacuumed, 0, nil, errs.Data, "version 1 are gone", "-mi.parquet")
 
 	expired := newFeedTable(t, true)
-	tt.Must(expired.Snapshot.Checkpoint(t.Context(), expired.Store, expired.Pool))
-	tt.Check(expired.Store.Delete(t.Context(), "_delta_log/00000000000000000000.json"))
+	must.Get(expired.Snapshot.Checkpoint(t.Context(), expired.Store, expired.Pool))
+	must.Succeed(expired.Store.Delete(t.Context(), "_delta_log/00000000000000000000.json"))
 	refused(expired, 0, nil, errs.Data, "version 0 are gone")
-	if rows := tt.Must(changes(t, expired, 1, nil)); len(rows) != 3 {
+	if rows := must.Get(changes(t, expired, 1, nil)); len(rows) != 3 {
 		t.Errorf("the first version of the log gives %q", rows)
 	}
 
 	for columns, reason := range map[string]string{"id string, part string": `type of column "id"`, "other int64, part string": `"id" was removed`} {
 		before := newFeedTable(t, true)
-		other, metadata := tt.Must(schema.FromArrow(arrowtest.Schema(t, columns), nil)), before.Metadata
+		other, metadata := must.Get(schema.FromArrow(arrowtest.Schema(t, columns), nil)), before.Metadata
 		metadata.SchemaString = other.JSON()
-		replaced := tt.Commit(t, tt.Must(before.Redefined(before.Protocol, metadata, other)), func(x *table.Txn) { x.Remove(before.Files()[0]) })
+		replaced := tt.Commit(t, must.Get(before.Redefined(before.Protocol, metadata, other)), func(x *table.Txn) { x.Remove(before.Files()[0]) })
 		refused(replaced, 2, nil, errs.Data, "version 2", reason)
 	}
 }

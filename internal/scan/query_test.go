@@ -20,6 +20,7 @@ import (
 	"mergeinsert/internal/blob/blobtest"
 	"mergeinsert/internal/expr"
 	"mergeinsert/internal/keyindex"
+	"mergeinsert/internal/must"
 	"mergeinsert/internal/parquetio"
 	"mergeinsert/internal/progress"
 	"mergeinsert/internal/table"
@@ -69,7 +70,7 @@ func drain(s *Stream) (rows []string, err error) {
 }
 
 func where(of *table.Table, condition string) Query {
-	return Query{of.AllColumns(), tt.Must(expr.CompileCondition(condition, expr.Scope{Target: of.Schema.Arrow()}))}
+	return Query{of.AllColumns(), must.Get(expr.CompileCondition(condition, expr.Scope{Target: of.Schema.Arrow()}))}
 }
 
 func TestQueriesAgreeWithAModel(t *testing.T) {
@@ -86,27 +87,27 @@ func TestQueriesAgreeWithAModel(t *testing.T) {
 	for seed := range uint64(8) {
 		r := rand.New(rand.NewPCG(seed, 0))
 		settings := table.Settings{DeletionVectors: true, PartitionBy: []string{"part"}[:seed%2]}
-		pool := tt.Must(memlimit.NewPool(memlimit.Limits{BatchSize: 1 + r.IntN(400), Threads: 1 + r.IntN(4)}))
+		pool := must.Get(memlimit.NewPool(memlimit.Limits{BatchSize: 1 + r.IntN(400), Threads: 1 + r.IntN(4)}))
 		now := tt.Create(t, blobtest.NewMemory(), pool, tt.NumberedColumns, settings)
 		for start := int64(0); start < rows; start += 1000 {
 			if now = tt.Append(t, now, tt.Range(t, start, start+1000, 3)); start == int64(seed/2)*1000 {
-				tt.Must(keyindex.Load(t.Context(), now).Create(t.Context(), []int{0}))
+				must.Get(keyindex.Load(t.Context(), now).Create(t.Context(), []int{0}))
 			}
 		}
 		for _, file := range now.Files() {
 			now = tt.Delete(t, now, file, 0, uint64(r.IntN(300)), uint64(r.IntN(10)))
 		}
 		all := tt.Rows(t, now)
-		arrowtest.Equal(t, tt.Must(drain(Rows(t.Context(), now, Query{Columns: now.AllColumns()}))), all)
+		arrowtest.Equal(t, must.Get(drain(Rows(t.Context(), now, Query{Columns: now.AllColumns()}))), all)
 		for condition, meets := range conditions {
 			want := slices.DeleteFunc(slices.Clone(all), func(row string) bool {
 				var id int64
-				tt.Must(fmt.Sscanf(row, "[%d,", &id))
+				must.Get(fmt.Sscanf(row, "[%d,", &id))
 				return !meets(id)
 			})
 			query := where(now, condition)
-			arrowtest.Equal(t, tt.Must(drain(Rows(t.Context(), now, query))), want)
-			if count := tt.Must(Count(t.Context(), now, query.Where, math.MaxInt64)); count != int64(len(want)) {
+			arrowtest.Equal(t, must.Get(drain(Rows(t.Context(), now, query))), want)
+			if count := must.Get(Count(t.Context(), now, query.Where, math.MaxInt64)); count != int64(len(want)) {
 				t.Fatalf("seed %d: %s counts %d, want %d", seed, condition, count, len(want))
 			}
 		}
@@ -120,20 +121,20 @@ func TestLargeFilesArePrunedStreamedAndClosed(t *testing.T) {
 	now = tt.Append(t, tt.Append(t, now, tt.Range(t, 0, 400_000, 3)), tt.Range(t, 400_000, 400_010, 3))
 
 	meter.BytesRead.Store(0)
-	arrowtest.Equal(t, tt.Must(drain(Rows(t.Context(), now, where(now, "id between 200000 and 200002")))), arrowtest.Rows(tt.Range(t, 200_000, 200_003, 3)))
+	arrowtest.Equal(t, must.Get(drain(Rows(t.Context(), now, where(now, "id between 200000 and 200002")))), arrowtest.Rows(tt.Range(t, 200_000, 200_003, 3)))
 	if read := meter.BytesRead.Load(); store.opened.Load() != 1 || read > now.Files()[0].Size/20 {
 		t.Errorf("a narrow range opened %d files and read %d bytes", store.opened.Load(), read)
 	}
-	file := tt.Must(Open(t.Context(), now, now.Files()[0], nil))
+	file := must.Get(Open(t.Context(), now, now.Files()[0], nil))
 	file.where = where(now, "id = 140000 or id = 250000").Where
-	if spans := tt.Must(file.spans(1)); len(spans) != 2 || spans[0].end-spans[0].start > 16<<10 {
+	if spans := must.Get(file.spans(1)); len(spans) != 2 || spans[0].end-spans[0].start > 16<<10 {
 		t.Errorf("two keys leave the rows %v", spans)
 	}
 	file.File.Close()
 
 	stream, next := Rows(t.Context(), now, Query{Columns: []int{0}}), int64(0)
 	for next < 400_010 {
-		for _, id := range arrow.GetValues[int64](tt.Must(stream.Next()).Column(0).Data(), 1) {
+		for _, id := range arrow.GetValues[int64](must.Get(stream.Next()).Column(0).Data(), 1) {
 			if next++; id != next-1 {
 				t.Fatalf("got id %d, want %d", id, next-1)
 			}
@@ -143,7 +144,7 @@ func TestLargeFilesArePrunedStreamedAndClosed(t *testing.T) {
 
 	ctx, cancel := context.WithCancel(t.Context())
 	stream = Rows(ctx, now, Query{Columns: now.AllColumns()})
-	tt.Must(stream.Next())
+	must.Get(stream.Next())
 	cancel()
 	if _, err := drain(stream); !errors.Is(err, context.Canceled) || store.open.Load() != 0 {
 		t.Fatalf("after cancelling, the error is %v and %d files are open", err, store.open.Load())
@@ -164,12 +165,12 @@ func TestEqualityUsesTheIndexUnlessItIsDamaged(t *testing.T) {
 	for file := range int64(5) {
 		now = tt.Append(t, now, tt.Numbered(t, 2000, 3, func(i int) int64 { return int64(i)*5 + file }))
 	}
-	tt.Must(keyindex.Load(t.Context(), now).Create(t.Context(), []int{0}))
+	must.Get(keyindex.Load(t.Context(), now).Create(t.Context(), []int{0}))
 	find := func(wantOpened int64) (warned []string) {
 		t.Helper()
 		observer := &warnings{Observer: progress.From(t.Context())}
 		store.opened.Store(0)
-		got := tt.Must(drain(Rows(progress.With(t.Context(), observer), now, where(now, "id = 7 and part = 1"))))
+		got := must.Get(drain(Rows(progress.With(t.Context(), observer), now, where(now, "id = 7 and part = 1"))))
 		if arrowtest.Equal(t, got, arrowtest.Rows(tt.Range(t, 7, 8, 3))); store.opened.Load() != wantOpened {
 			t.Fatalf("%d files were opened, want %d", store.opened.Load(), wantOpened)
 		}
@@ -177,9 +178,9 @@ func TestEqualityUsesTheIndexUnlessItIsDamaged(t *testing.T) {
 	}
 	find(1)
 	for _, name := range memory.Names() {
-		if data := tt.Must(blob.ReadFile(t.Context(), memory, name, 1<<30)); strings.HasPrefix(name, keyindex.Folder) && len(data) > 1000 {
+		if data := must.Get(blob.ReadFile(t.Context(), memory, name, 1<<30)); strings.HasPrefix(name, keyindex.Folder) && len(data) > 1000 {
 			data[20] ^= 1
-			tt.Check(memory.Put(t.Context(), name, bytes.NewReader(data)))
+			must.Succeed(memory.Put(t.Context(), name, bytes.NewReader(data)))
 		}
 	}
 	if warned := find(5); len(warned) == 0 {
@@ -194,7 +195,7 @@ func TestCountReadsOnlyFilesThatTheLogDoesNotCount(t *testing.T) {
 	rows := tt.Range(t, 0, 5, 1)
 	size := tt.WriteParquet(t, store, "plain.parquet", rows.Schema(), rows).Bytes
 	now = putCommit(t, now, fmt.Sprintf(`{"add":{"path":"plain.parquet","partitionValues":{},"size":%d,"modificationTime":1,"dataChange":true}}`, size))
-	if all, few := tt.Must(Count(t.Context(), now, nil, 99)), tt.Must(Count(t.Context(), now, nil, 11)); all != 14 || few != 11 || store.opened.Load() != 0 {
+	if all, few := must.Get(Count(t.Context(), now, nil, 99)), must.Get(Count(t.Context(), now, nil, 11)); all != 14 || few != 11 || store.opened.Load() != 0 {
 		t.Fatalf("the counts are %d and %d, and %d files were opened", all, few, store.opened.Load())
 	}
 }
@@ -204,12 +205,12 @@ func TestErrorsComeInOrderAndNameTheirPlace(t *testing.T) {
 	now = tt.Append(t, now, tt.Range(t, 0, 3, 1))
 	overflows := where(now, "id * 9223372036854775807 >= 0")
 	_, err := drain(Rows(t.Context(), now, overflows))
-	tt.WantError(t, err, errs.Data, "-mi.parquet, row 3")
+	must.Fail(t, err, errs.Data, "-mi.parquet, row 3")
 
 	now = tt.Delete(t, now, now.Files()[0], 2)
 	now = tt.Adopt(t, now, "gone.parquet", parquetio.Summary{Rows: 1, Bytes: 100})
 	rows, err := drain(Rows(t.Context(), now, overflows))
-	tt.WantError(t, err, errs.Data, "gone.parquet")
+	must.Fail(t, err, errs.Data, "gone.parquet")
 	arrowtest.Equal(t, rows, arrowtest.Rows(tt.Range(t, 0, 2, 1)))
 }
 
@@ -230,7 +231,7 @@ func BenchmarkRows(b *testing.B) {
 			for b.Loop() {
 				stream := Rows(b.Context(), c.table, c.query)
 				for _, err := stream.Next(); !errors.Is(err, io.EOF); _, err = stream.Next() {
-					tt.Check(err)
+					must.Succeed(err)
 				}
 				stream.Close()
 			}

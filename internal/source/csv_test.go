@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"mergeinsert/internal/arrowtest"
+	"mergeinsert/internal/must"
 	"mergeinsert/internal/source/text"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/memlimit"
@@ -32,18 +33,18 @@ func gzipped(t testing.TB, content string) string {
 	var out bytes.Buffer
 	w := gzip.NewWriter(&out)
 	_, err := w.Write([]byte(content))
-	check(t, errors.Join(err, w.Close()))
+	must.Succeed(errors.Join(err, w.Close()))
 	return out.String()
 }
 
 func zstdOf(content string) string {
-	return string(must(zstd.NewWriter(nil)).EncodeAll([]byte(content), nil))
+	return string(must.Get(zstd.NewWriter(nil)).EncodeAll([]byte(content), nil))
 }
 
 func TestCSVAsPeopleSaveIt(t *testing.T) {
 	replace := func(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(cleanCSV) }
 	utf16 := func(order unicode.Endianness, mark unicode.BOMPolicy) string {
-		return must(unicode.UTF16(order, mark).NewEncoder().String(cleanCSV))
+		return must.Get(unicode.UTF16(order, mark).NewEncoder().String(cleanCSV))
 	}
 	semicolons := replace(", ", ", ", ",", ";")
 	for name, content := range map[string]string{
@@ -103,7 +104,7 @@ func TestFlagsSettleWhatIsAmbiguous(t *testing.T) {
 		flags                plan.Source
 		rows                 []string
 	}{
-		{"--encoding", must(charmap.Windows1252.NewEncoder().String(cleanCSV)), "", plan.Source{Encoding: "cp1252"}, cleanRows},
+		{"--encoding", must.Get(charmap.Windows1252.NewEncoder().String(cleanCSV)), "", plan.Source{Encoding: "cp1252"}, cleanRows},
 		{"--delimiter", "a;b,c\n1;2,3\n", "", plan.Source{Delimiter: ";"}, []string{`[1,2.3]`}},
 		{"--skip-rows", "a,b\nid,x,y\n1,2,3\n", "", plan.Source{SkipRows: new(1)}, []string{`[1,2,3]`}},
 		{"--date-order", "id,d\n1,01/02/2024\n", "", plan.Source{DateOrder: "mdy"}, []string{`[1,"2024-01-02"]`}},
@@ -182,7 +183,7 @@ func TestCSVValues(t *testing.T) {
 }
 
 func TestAHeaderOfGroupsSuggestsSkippingIt(t *testing.T) {
-	got := must(read(t, piped("Who,,What,\nid,name,price,day\n1,a,2,b\n"), Binding{}))
+	got := must.Get(read(t, piped("Who,,What,\nid,name,price,day\n1,a,2,b\n"), Binding{}))
 	if len(got.warnings) == 0 || !strings.Contains(got.warnings[0], "--skip-rows") {
 		t.Errorf("got warnings %q", got.warnings)
 	}
@@ -191,7 +192,7 @@ func TestAHeaderOfGroupsSuggestsSkippingIt(t *testing.T) {
 func TestTextTakesTheTypesOfAFileBesideIt(t *testing.T) {
 	typed := arrowtest.Batch(t, "n int8, price decimal(10,2), at timestamp", `[1,2.5,"2024-01-02T03:00:00Z"]`)
 	folder := writeFiles(t, "a.parquet", parquetOf(t, 10, typed), "b.csv", "n,price,at\n300,0.1,2024-01-02 04:00\n")
-	got := must(read(t, paths(folder), Binding{}))
+	got := must.Get(read(t, paths(folder), Binding{}))
 	if want := "n int64, price decimal(10,2), at timestamp"; got.columns != want {
 		t.Errorf("got %s, want %s", got.columns, want)
 	}

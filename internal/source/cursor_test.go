@@ -16,6 +16,7 @@ import (
 	"mergeinsert/internal/arrowtest"
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/deltalog"
+	"mergeinsert/internal/must"
 	"mergeinsert/internal/schema"
 	"mergeinsert/internal/table"
 	"mergeinsert/pkg/memlimit"
@@ -25,15 +26,15 @@ import (
 // writeDataset makes a dataset of the rows, and deletes some of them with a deletion vector.
 func writeDataset(t *testing.T, location string, rows arrow.RecordBatch, deleted *roaring64.Bitmap) {
 	ctx, pool := t.Context(), newPool(t, memlimit.DefaultMemPoolSize)
-	columns := must(schema.FromArrow(rows.Schema(), make([]arrow.DataType, rows.NumCols())))
-	draft := must(table.Draft(ctx, must(blob.Open(ctx, location, nil)), pool, columns, table.Settings{DeletionVectors: true}))
+	columns := must.Get(schema.FromArrow(rows.Schema(), make([]arrow.DataType, rows.NumCols())))
+	draft := must.Get(table.Draft(ctx, must.Get(blob.Open(ctx, location, nil)), pool, columns, table.Settings{DeletionVectors: true}))
 	txn := draft.Begin(ctx, true)
 	appender := txn.NewAppender()
-	check(t, errors.Join(appender.Append(rows.Columns()), appender.Close()))
-	created := must(txn.Commit(deltalog.Commit{Operation: "WRITE"}, nil))
+	must.Succeed(errors.Join(appender.Append(rows.Columns()), appender.Close()))
+	created := must.Get(txn.Commit(deltalog.Commit{Operation: "WRITE"}, nil))
 	txn = created.Begin(ctx, true)
-	check(t, txn.SetDeleted(created.Files()[0], rows.NumRows(), deleted))
-	must(txn.Commit(deltalog.Commit{Operation: "DELETE"}, nil)).Close()
+	must.Succeed(txn.SetDeleted(created.Files()[0], rows.NumRows(), deleted))
+	must.Get(txn.Commit(deltalog.Commit{Operation: "DELETE"}, nil)).Close()
 }
 
 func TestDatasetInsideADirectory(t *testing.T) {
@@ -80,17 +81,17 @@ func TestCursorsMoveAlikeInEveryFormat(t *testing.T) {
 
 func moveAtRandom(t *testing.T, rows *Rows, part int, want []string) {
 	r := rand.New(rand.NewPCG(5, uint64(part)))
-	cursor := must(rows.Cursor(t.Context(), part, []int{0, 1}, true))
+	cursor := must.Get(rows.Cursor(t.Context(), part, []int{0, 1}, true))
 	defer cursor.Close()
 	for row, end := int64(0), int64(len(want)); row < end; {
 		switch reach := int64(1) << r.IntN(14); r.IntN(3) {
 		case 0:
-			got := arrowtest.Rows(must(cursor.Next(int(reach))))
+			got := arrowtest.Rows(must.Get(cursor.Next(int(reach))))
 			arrowtest.Equal(t, got, want[row:row+min(int64(len(got)), reach)])
 			row += int64(len(got))
 		case 1:
 			row = min(row+reach, end)
-			check(t, cursor.SkipTo(row))
+			must.Succeed(cursor.SkipTo(row))
 		default:
 			picks := make([]int64, 1+r.IntN(20))
 			for i := range picks {
@@ -98,7 +99,7 @@ func moveAtRandom(t *testing.T, rows *Rows, part int, want []string) {
 			}
 			slices.Sort(picks)
 			picks = slices.Compact(picks)
-			for i, got := range arrowtest.Rows(must(cursor.Take(picks))) {
+			for i, got := range arrowtest.Rows(must.Get(cursor.Take(picks))) {
 				arrowtest.Equal(t, []string{got}, want[picks[i]:picks[i]+1])
 				row = picks[i] + 1
 			}

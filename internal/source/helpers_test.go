@@ -18,25 +18,12 @@ import (
 
 	"mergeinsert/internal/arrowtest"
 	"mergeinsert/internal/cast"
+	"mergeinsert/internal/must"
 	"mergeinsert/internal/progress"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/memlimit"
 	"mergeinsert/pkg/plan"
 )
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // writeFiles makes files, given as names and contents, in a new directory.
 func writeFiles(t testing.TB, namesAndContents ...string) string {
@@ -44,8 +31,8 @@ func writeFiles(t testing.TB, namesAndContents ...string) string {
 	dir := t.TempDir()
 	for i := 0; i < len(namesAndContents); i += 2 {
 		path := filepath.Join(dir, namesAndContents[i])
-		check(t, os.MkdirAll(filepath.Dir(path), 0o755))
-		check(t, os.WriteFile(path, []byte(namesAndContents[i+1]), 0o644))
+		must.Succeed(os.MkdirAll(filepath.Dir(path), 0o755))
+		must.Succeed(os.WriteFile(path, []byte(namesAndContents[i+1]), 0o644))
 	}
 	return dir
 }
@@ -53,7 +40,7 @@ func writeFiles(t testing.TB, namesAndContents ...string) string {
 func parquetOf(t testing.TB, groupRows int64, rows arrow.RecordBatch) string {
 	var out bytes.Buffer
 	table := array.NewTableFromRecords(rows.Schema(), []arrow.RecordBatch{rows})
-	check(t, pqarrow.WriteTable(table, &out, groupRows, nil, pqarrow.NewArrowWriterProperties(pqarrow.WithStoreSchema())))
+	must.Succeed(pqarrow.WriteTable(table, &out, groupRows, nil, pqarrow.NewArrowWriterProperties(pqarrow.WithStoreSchema())))
 	return out.String()
 }
 
@@ -61,16 +48,16 @@ func arrowStreamOf(t testing.TB, batches ...arrow.RecordBatch) string {
 	var out bytes.Buffer
 	w := ipc.NewWriter(&out, ipc.WithSchema(batches[0].Schema()))
 	for _, rows := range batches {
-		check(t, w.Write(rows))
+		must.Succeed(w.Write(rows))
 	}
-	check(t, w.Close())
+	must.Succeed(w.Close())
 	return out.String()
 }
 
 func arrowFileOf(t testing.TB, rows arrow.RecordBatch) string {
 	var out bytes.Buffer
-	w := must(ipc.NewFileWriter(&out, ipc.WithSchema(rows.Schema()), ipc.WithLZ4()))
-	check(t, errors.Join(w.Write(rows), w.Close()))
+	w := must.Get(ipc.NewFileWriter(&out, ipc.WithSchema(rows.Schema()), ipc.WithLZ4()))
+	must.Succeed(errors.Join(w.Write(rows), w.Close()))
 	return out.String()
 }
 
@@ -92,7 +79,7 @@ func (o *outcome) Warn(message string) {
 }
 
 func newPool(t testing.TB, size int64) *memlimit.Pool {
-	pool := must(memlimit.NewPool(memlimit.Limits{MemPoolSize: size, Threads: 2}))
+	pool := must.Get(memlimit.NewPool(memlimit.Limits{MemPoolSize: size, Threads: 2}))
 	t.Cleanup(func() {
 		if pool.Used() != 0 {
 			t.Errorf("the pool still holds %d bytes", pool.Used())
@@ -111,10 +98,10 @@ func bindingTo(t testing.TB, table string) Binding {
 func bound(t testing.TB, pool *memlimit.Pool, spec plan.Source, binding Binding) *Rows {
 	t.Helper()
 	s, err := Open(t.Context(), pool, nil, spec)
-	check(t, err)
+	must.Succeed(err)
 	t.Cleanup(s.Close)
 	rows, err := s.Bind(t.Context(), binding)
-	check(t, err)
+	must.Succeed(err)
 	return rows
 }
 
@@ -171,7 +158,7 @@ func eachBatch(ctx context.Context, rows *Rows, columns []int, visit func(arrow.
 func expect(t testing.TB, spec plan.Source, binding Binding, columns string, rows ...string) *outcome {
 	t.Helper()
 	got, err := read(t, spec, binding)
-	check(t, err)
+	must.Succeed(err)
 	if columns != "" && got.columns != columns {
 		t.Errorf("got columns %s\nwant %s", got.columns, columns)
 	}

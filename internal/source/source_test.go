@@ -17,20 +17,21 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"mergeinsert/internal/arrowtest"
+	"mergeinsert/internal/must"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/memlimit"
 	"mergeinsert/pkg/plan"
 )
 
 func recordsOf(batches ...arrow.RecordBatch) plan.Source {
-	return plan.Source{Reader: must(array.NewRecordReader(batches[0].Schema(), batches))}
+	return plan.Source{Reader: must.Get(array.NewRecordReader(batches[0].Schema(), batches))}
 }
 
 // declaredBatch builds one column of any Arrow type beside an id.
 func declaredBatch(dataType arrow.DataType, rows string) arrow.RecordBatch {
 	schema := arrow.NewSchema([]arrow.Field{{Name: "id", Type: arrow.PrimitiveTypes.Int8}, {Name: "v", Type: dataType, Nullable: true}}, nil)
 	batch, _, err := array.RecordFromJSON(memory.DefaultAllocator, schema, strings.NewReader(rows))
-	return must(batch, err)
+	return must.Get(batch, err)
 }
 
 func TestContentDecidesTheFormat(t *testing.T) {
@@ -151,7 +152,7 @@ func TestDeclaredTypes(t *testing.T) {
 		}
 		expectError(t, piped(encode(nanos)), Binding{}, errs.Data, `row 2: column "v"`, "--truncate-timestamps")
 		// A column that cannot be stored matters only if it is read.
-		check(t, eachBatch(t.Context(), bound(t, pool, piped(encode(nanos)), Binding{}), []int{0}, func(arrow.RecordBatch) {}))
+		must.Succeed(eachBatch(t.Context(), bound(t, pool, piped(encode(nanos)), Binding{}), []int{0}, func(arrow.RecordBatch) {}))
 	}
 }
 
@@ -162,7 +163,7 @@ func TestDictionariesAreUnwrappedInSmallBatches(t *testing.T) {
 	record := array.NewRecordBatch(arrow.NewSchema([]arrow.Field{{Name: "v", Type: column.DataType()}}, nil), []arrow.Array{column}, 100)
 	var total, most int64
 	rows := bound(t, newPool(t, memlimit.MinMemPoolSize), recordsOf(record), Binding{})
-	check(t, eachBatch(t.Context(), rows, []int{0}, func(b arrow.RecordBatch) { total, most = total+b.NumRows(), max(most, b.NumRows()) }))
+	must.Succeed(eachBatch(t.Context(), rows, []int{0}, func(b arrow.RecordBatch) { total, most = total+b.NumRows(), max(most, b.NumRows()) }))
 	if total != 100 || most > 3 {
 		t.Errorf("got %d rows, up to %d at a time", total, most)
 	}
@@ -174,13 +175,13 @@ func TestSpoolKeepsToItsShare(t *testing.T) {
 	for _, spec := range []plan.Source{recordsOf(rows), piped(parquetOf(t, 30_000, rows)), piped(arrowFileOf(t, rows))} {
 		pool := newPool(t, 4<<20)
 		var got []string
-		check(t, eachBatch(t.Context(), bound(t, pool, spec, Binding{}), []int{0, 1, 2}, func(b arrow.RecordBatch) { got = append(got, arrowtest.Rows(b)...) }))
+		must.Succeed(eachBatch(t.Context(), bound(t, pool, spec, Binding{}), []int{0, 1, 2}, func(b arrow.RecordBatch) { got = append(got, arrowtest.Rows(b)...) }))
 		arrowtest.Equal(t, got, want)
 		if pool.Peak() == 0 || pool.Peak() > pool.Size()/8 || pool.Spilled() == 0 {
 			t.Errorf("the spool held %d bytes and spilled %d", pool.Peak(), pool.Spilled())
 		}
 	}
-	pool := must(memlimit.NewPool(memlimit.Limits{MemPoolSize: memlimit.MinMemPoolSize, MaxTempDirSize: 1000}))
+	pool := must.Get(memlimit.NewPool(memlimit.Limits{MemPoolSize: memlimit.MinMemPoolSize, MaxTempDirSize: 1000}))
 	if _, err := Open(t.Context(), pool, nil, recordsOf(rows)); err == nil || errs.KindOf(err) != errs.Limit || pool.Used() != 0 {
 		t.Errorf("past the temp limit: %v, with %d bytes held", err, pool.Used())
 	}
@@ -193,7 +194,7 @@ func TestManyFilesKeepFewOpen(t *testing.T) {
 		files = append(files, fmt.Sprintf("%d.parquet", i), content)
 	}
 	rows, read := bound(t, newPool(t, memlimit.MinMemPoolSize), paths(writeFiles(t, files...)), Binding{}), 0
-	check(t, eachBatch(t.Context(), rows, []int{0}, func(arrow.RecordBatch) { read++ }))
+	must.Succeed(eachBatch(t.Context(), rows, []int{0}, func(arrow.RecordBatch) { read++ }))
 	if s := rows.source; read != 10*maxIdleHandles || len(s.handles.open) > maxIdleHandles || len(s.layouts) != 1 {
 		t.Errorf("read %d files, with %d open and %d layouts", read, len(s.handles.open), len(s.layouts))
 	}
@@ -207,7 +208,7 @@ func TestChangedFile(t *testing.T) {
 	} {
 		spec := saved(t, "s.csv", "id\n1\n", plan.Source{})
 		s := bound(t, newPool(t, memlimit.MinMemPoolSize), spec, Binding{}).source
-		check(t, errors.Join(s.CheckUnchanged(t.Context()), change(spec.Paths[0])))
+		must.Succeed(errors.Join(s.CheckUnchanged(t.Context()), change(spec.Paths[0])))
 		if err := s.CheckUnchanged(t.Context()); err == nil || errs.KindOf(err) != errs.Data {
 			t.Errorf("got %v", err)
 		}
@@ -225,19 +226,19 @@ func TestSilentPipeIsInterrupted(t *testing.T) {
 	if err == nil || errs.KindOf(err) != errs.Interrupted {
 		t.Errorf("got %v", err)
 	}
-	check(t, in.Close())
+	must.Succeed(in.Close())
 }
 
 func TestGroup(t *testing.T) {
 	content := parquetOf(t, 2, arrowtest.Batch(t, "id int8, s string", `[1,"a"]`, `[2,"b"]`, `[3,"c"]`))
 	dir := writeFiles(t, "k=1/a.parquet", content, "k=2/b.csv", "id,s\n4,d\n")
 	rows := bound(t, newPool(t, memlimit.MinMemPoolSize), paths(dir), bindingTo(t, "id int64"))
-	group := must(rows.Group(t.Context(), 1))
+	group := must.Get(rows.Group(t.Context(), 1))
 	defer group.Close()
 	if got := fmt.Sprint(rows.Parts(), group.Group, group.Columns); got != "[2 1 1] 1 [-1 1 -1]" {
 		t.Errorf("got %s", got)
 	}
-	if place := rows.Locate(1, 0); !strings.HasSuffix(place, "a.parquet row 3") || must(rows.Group(t.Context(), 2)) != nil {
+	if place := rows.Locate(1, 0); !strings.HasSuffix(place, "a.parquet row 3") || must.Get(rows.Group(t.Context(), 2)) != nil {
 		t.Errorf("got %s, or a row group of a CSV file", place)
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"mergeinsert/internal/must"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/memlimit"
 	"mergeinsert/pkg/plan"
@@ -40,13 +41,13 @@ func FuzzCSVRoundTrip(f *testing.F) {
 			t.Skip()
 		}
 		var content bytes.Buffer
-		check(t, csv.NewWriter(&content).WriteAll([][]string{{"id", "a", "b"}, {"1", a, b}, {"2", b, a}}))
+		must.Succeed(csv.NewWriter(&content).WriteAll([][]string{{"id", "a", "b"}, {"1", a, b}, {"2", b, a}}))
 		flags := piped(content.String())
 		flags.Format, flags.Delimiter, flags.SkipRows, flags.Encoding = "csv", ",", new(0), "utf-8"
 		got, err := read(t, flags, bindingTo(t, "a string, b string"))
-		check(t, err)
+		must.Succeed(err)
 		var rows [][]any
-		check(t, json.Unmarshal([]byte("["+strings.Join(got.rows, ",")+"]"), &rows))
+		must.Succeed(json.Unmarshal([]byte("["+strings.Join(got.rows, ",")+"]"), &rows))
 		if want := [][]any{{1.0, a, b}, {2.0, b, a}}; !reflect.DeepEqual(rows, want) {
 			t.Fatalf("got %q, want %q", rows, want)
 		}
@@ -68,7 +69,7 @@ func FuzzJSONValue(f *testing.F) {
 				return
 			}
 		}
-		check(t, err)
+		must.Succeed(err)
 	})
 }
 
@@ -89,17 +90,17 @@ func BenchmarkText(b *testing.B) {
 				b.SetBytes(int64(len(content)))
 				b.ReportAllocs()
 				for b.Loop() {
-					s := must(Open(b.Context(), must(memlimit.NewPool(memlimit.Limits{Threads: 1})), nil, spec))
+					s := must.Get(Open(b.Context(), must.Get(memlimit.NewPool(memlimit.Limits{Threads: 1})), nil, spec))
 					work(s)
 					s.Close()
 				}
 			})
 		}
 		run("cut", func(*Source) {})
-		run("infer", func(s *Source) { must(s.Bind(b.Context(), Binding{})) })
+		run("infer", func(s *Source) { must.Get(s.Bind(b.Context(), Binding{})) })
 		run("parse", func(s *Source) {
-			rows := must(s.Bind(b.Context(), bindingTo(b, columns)))
-			check(b, eachBatch(b.Context(), rows, allColumns(rows), func(arrow.RecordBatch) {}))
+			rows := must.Get(s.Bind(b.Context(), bindingTo(b, columns)))
+			must.Succeed(eachBatch(b.Context(), rows, allColumns(rows), func(arrow.RecordBatch) {}))
 		})
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"mergeinsert/internal/arrowtest"
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/blob/blobtest"
+	"mergeinsert/internal/must"
 	"mergeinsert/internal/parquetio"
 	"mergeinsert/internal/table"
 	tt "mergeinsert/internal/table/tabletest"
@@ -36,7 +37,7 @@ func adopt(t *testing.T, before *table.Table, columns *arrow.Schema, rows arrow.
 }
 
 func openFirst(t *testing.T, of *table.Table) *table.DataFile {
-	file := tt.Must(of.OpenFile(t.Context(), of.Files()[0]))
+	file := must.Get(of.OpenFile(t.Context(), of.Files()[0]))
 	t.Cleanup(file.Close)
 	return file
 }
@@ -45,9 +46,9 @@ func openFirst(t *testing.T, of *table.Table) *table.DataFile {
 func rewriteAll(t *testing.T, before *table.Table) *table.Table {
 	file := openFirst(t, before)
 	return tt.Commit(t, before, func(x *table.Txn) {
-		rewriter := tt.Must(x.Rewrite(file))
-		tt.Check(rewriter.Splice(0, file.Rows(), nil, nil))
-		tt.Must(rewriter.Close())
+		rewriter := must.Get(x.Rewrite(file))
+		must.Succeed(rewriter.Splice(0, file.Rows(), nil, nil))
+		must.Get(rewriter.Close())
 	})
 }
 
@@ -84,7 +85,7 @@ func TestOldFilesTakeTheShapeOfTheTable(t *testing.T) {
 			}
 			file := openFirst(t, old)
 			found := []value.Bounds{file.GroupBounds(0)(c.path)}
-			for _, page := range tt.Must(file.FieldPages(0, c.path)) {
+			for _, page := range must.Get(file.FieldPages(0, c.path)) {
 				found = append(found, page.Bounds)
 			}
 			for _, got := range found {
@@ -104,13 +105,13 @@ func TestAdoptedTypesThatDeltaLacks(t *testing.T) {
 	}, nil)
 	rows, _, err := array.RecordFromJSON(memory.DefaultAllocator, columns, strings.NewReader(
 		`[{"small":200,"big":"18446744073709551615","at":"2024-01-01T00:00:00.000001Z"}]`))
-	tt.Check(err)
+	must.Succeed(err)
 	for _, int96 := range []bool{false, true} {
 		var data bytes.Buffer
 		properties := pqarrow.NewArrowWriterProperties(pqarrow.WithDeprecatedInt96Timestamps(int96))
-		tt.Check(pqarrow.WriteTable(array.NewTableFromRecords(columns, []arrow.RecordBatch{rows}), &data, 10, parquet.NewWriterProperties(), properties))
+		must.Succeed(pqarrow.WriteTable(array.NewTableFromRecords(columns, []arrow.RecordBatch{rows}), &data, 10, parquet.NewWriterProperties(), properties))
 		empty := create(t, "small int16, big decimal(20,0), at timestamp_ntz", table.Settings{})
-		tt.Check(empty.Store.Put(t.Context(), "old.parquet", bytes.NewReader(data.Bytes())))
+		must.Succeed(empty.Store.Put(t.Context(), "old.parquet", bytes.NewReader(data.Bytes())))
 		old := tt.Adopt(t, empty, "old.parquet", parquetio.Summary{Rows: 1, Bytes: int64(data.Len())})
 		want := []string{`[200,18446744073709551615,"2024-01-01T00:00:00.000001"]`}
 		arrowtest.Equal(t, tt.Rows(t, old), want)
@@ -149,7 +150,7 @@ func TestColumnMappingAtAnyDepth(t *testing.T) {
 				t.Errorf("bounds are %+v", got)
 			}
 			const wider = "id int64, list array<struct<a:int64,b:int64,c:int64>>, extra string"
-			draft := tt.Must(rewriteAll(t, old).Extended(arrowtest.Schema(t, wider), nil))
+			draft := must.Get(rewriteAll(t, old).Extended(arrowtest.Schema(t, wider), nil))
 			after := tt.Append(t, draft, arrowtest.Batch(t, wider, `[2,[{"a":1,"b":2,"c":3}],"x"]`))
 			arrowtest.Equal(t, tt.Rows(t, after), []string{`[1,[{"a":3,"b":4,"c":null}],null]`, `[2,[{"a":1,"b":2,"c":3}],"x"]`})
 			if id := after.Metadata.Configuration["delta.columnMapping.maxColumnId"]; id != "7" {
@@ -167,20 +168,20 @@ func TestMappingByIDRefusesFileWithoutIDs(t *testing.T) {
 	rows := arrowtest.Batch(t, "id int64", `[1]`)
 	old := adopt(t, empty, rows.Schema(), rows)
 	_, err := old.OpenFile(t.Context(), old.Files()[0])
-	tt.WantError(t, err, errs.Data, "old.parquet", "field ids")
+	must.Fail(t, err, errs.Data, "old.parquet", "field ids")
 }
 
 func TestVoidColumnIsNullAndNeverWritten(t *testing.T) {
 	empty := tt.Define(t, blobtest.NewMemory(), field("nothing", `"void"`, true, "")+","+field("id", `"long"`, true, ""), nil)
-	tt.Check(empty.CheckWritable())
+	must.Succeed(empty.CheckWritable())
 	after := tt.Commit(t, empty, func(x *table.Txn) {
 		appender := x.NewAppender()
-		tt.Check(appender.Append([]arrow.Array{array.NewNull(1), arrowtest.Array(t, "int64", "[1]")}))
-		tt.Check(appender.Close())
+		must.Succeed(appender.Append([]arrow.Array{array.NewNull(1), arrowtest.Array(t, "int64", "[1]")}))
+		must.Succeed(appender.Close())
 	})
 	arrowtest.Equal(t, tt.Rows(t, after), []string{`[null,1]`})
 	nested := tt.Define(t, blobtest.NewMemory(), field("l", `{"type":"array","elementType":"void","containsNull":true}`, true, ""), nil)
-	tt.WantError(t, nested.CheckWritable(), errs.Unsupported, `"l"`, "void")
+	must.Fail(t, nested.CheckWritable(), errs.Unsupported, `"l"`, "void")
 }
 
 func TestFileThatContradictsTheLogIsDamage(t *testing.T) {
@@ -188,21 +189,21 @@ func TestFileThatContradictsTheLogIsDamage(t *testing.T) {
 	for want, spoil := range map[string]func(store blob.Store, summary *parquetio.Summary){
 		"bytes, but the log says":    func(_ blob.Store, summary *parquetio.Summary) { summary.Bytes-- },
 		"2 rows, but the log says 3": func(_ blob.Store, summary *parquetio.Summary) { summary.Rows++ },
-		"does not exist":             func(store blob.Store, _ *parquetio.Summary) { tt.Check(store.Delete(t.Context(), "f.parquet")) },
+		"does not exist":             func(store blob.Store, _ *parquetio.Summary) { must.Succeed(store.Delete(t.Context(), "f.parquet")) },
 	} {
 		empty := create(t, "id int64", table.Settings{})
 		summary := tt.WriteParquet(t, empty.Store, "f.parquet", rows.Schema(), rows)
 		spoil(empty.Store, &summary)
 		after := tt.Adopt(t, empty, "f.parquet", summary)
 		_, err := after.OpenFile(t.Context(), after.Files()[0])
-		tt.WantError(t, err, errs.Data, "f.parquet", want)
+		must.Fail(t, err, errs.Data, "f.parquet", want)
 	}
 }
 
 func TestColumnOfAnotherKindIsRefusedByName(t *testing.T) {
 	rows := arrowtest.Batch(t, "id int64, v array<int32>", `[1,[2]]`)
 	file := openFirst(t, adopt(t, create(t, "id int64, v int64", table.Settings{}), rows.Schema(), rows))
-	tt.Must(file.Cursor([]int{0}, false)).Close()
+	must.Get(file.Cursor([]int{0}, false)).Close()
 	_, err := file.Cursor([]int{1}, false)
-	tt.WantError(t, err, errs.Data, "old.parquet", `"v"`)
+	must.Fail(t, err, errs.Data, "old.parquet", `"v"`)
 }

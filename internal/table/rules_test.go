@@ -14,6 +14,7 @@ import (
 	"mergeinsert/internal/blob/blobtest"
 	"mergeinsert/internal/cast"
 	"mergeinsert/internal/expr"
+	"mergeinsert/internal/must"
 	"mergeinsert/internal/table"
 	tt "mergeinsert/internal/table/tabletest"
 	"mergeinsert/pkg/errs"
@@ -24,12 +25,12 @@ func field(name, dataType string, nullable bool, metadata string) string {
 }
 
 func rulesOf(t *testing.T, properties map[string]string, fields ...string) *table.Rules {
-	return tt.Must(tt.Define(t, blobtest.NewMemory(), strings.Join(fields, ","), properties).Rules())
+	return must.Get(tt.Define(t, blobtest.NewMemory(), strings.Join(fields, ","), properties).Rules())
 }
 
 func wantBrokenRow(t *testing.T, err error, row int, parts ...string) {
 	t.Helper()
-	tt.WantError(t, err, errs.Data, parts...)
+	must.Fail(t, err, errs.Data, parts...)
 	if broken, ok := errors.AsType[*cast.RowError](err); !ok || broken.Row != row {
 		t.Fatalf("%v: got %+v, want row %d", err, broken, row)
 	}
@@ -49,7 +50,7 @@ func TestNotNullAndLengthAtAnyDepth(t *testing.T) {
 		{field("v", `"string"`, true, `"__CHAR_VARCHAR_TYPE_STRING":"varchar(3)"`), "string", `["long","äöü",null,"abcd"]`, 2},
 	} {
 		rules, all := rulesOf(t, nil, c.field), arrowtest.Array(t, c.dataType, c.values)
-		tt.Must(rules.Enforce([]arrow.Array{array.NewSlice(all, 1, int64(all.Len()-1))}, []int{0}))
+		must.Get(rules.Enforce([]arrow.Array{array.NewSlice(all, 1, int64(all.Len()-1))}, []int{0}))
 		_, err := rules.Enforce([]arrow.Array{array.NewSlice(all, 1, int64(all.Len()))}, []int{0})
 		wantBrokenRow(t, err, c.broken, `"v"`)
 	}
@@ -76,11 +77,11 @@ func TestChecksGeneratedColumnsAndDefaults(t *testing.T) {
 		return arrays
 	}
 	update := row("[1,2]", "[10,20]", "", "[99,99]", "")
-	if generated := tt.Must(rules.Enforce(update, []int{0})); !slices.Equal(generated, []int{2}) {
+	if generated := must.Get(rules.Enforce(update, []int{0})); !slices.Equal(generated, []int{2}) {
 		t.Fatalf("generated %v", generated)
 	}
 	arrowtest.Equal(t, arrowtest.Values(update[2]), []string{"11", "22"})
-	if generated := tt.Must(rules.Enforce(row("", "", "", "", "[1]"), []int{4})); generated != nil {
+	if generated := must.Get(rules.Enforce(row("", "", "", "", "[1]"), []int{4})); generated != nil {
 		t.Fatalf("an unrelated update generated %v", generated)
 	}
 	_, err := rules.Enforce(row("[1,null]", "[1,1]", "", "[9,9]", "[0,0]"), []int{0, 1, 3, 4})
@@ -89,11 +90,11 @@ func TestChecksGeneratedColumnsAndDefaults(t *testing.T) {
 	wantBrokenRow(t, err, 1, `"cap"`, "total=22")
 	_, err = rules.Enforce(row("[1,2]", "[1,1]", "[2,4]", "[9,9]", ""), []int{2})
 	wantBrokenRow(t, err, 1, `"total"`, "--exclude")
-	arrowtest.Equal(t, arrowtest.Values(tt.Must(rules.Defaults()[1].Eval(expr.Input{Rows: 2}))), []string{"42", "42"})
+	arrowtest.Equal(t, arrowtest.Values(must.Get(rules.Defaults()[1].Eval(expr.Input{Rows: 2}))), []string{"42", "42"})
 }
 
 func TestRuleThatWeCannotEvaluateStopsWritesOnly(t *testing.T) {
 	ruled := tt.Define(t, blobtest.NewMemory(), field("a", `"string"`, true, ""), map[string]string{"delta.constraints.odd": "soundex(a) = 'A1'"})
-	tt.WantError(t, ruled.CheckWritable(), errs.Unsupported, `"odd"`, "checkConstraints")
-	tt.Check(ruled.CheckRearrangeable())
+	must.Fail(t, ruled.CheckWritable(), errs.Unsupported, `"odd"`, "checkConstraints")
+	must.Succeed(ruled.CheckRearrangeable())
 }

@@ -9,6 +9,7 @@ import (
 	"mergeinsert/internal/arrowtest"
 	"mergeinsert/internal/blob/blobtest"
 	"mergeinsert/internal/deltalog"
+	"mergeinsert/internal/must"
 	"mergeinsert/internal/schema"
 	"mergeinsert/internal/table"
 	tt "mergeinsert/internal/table/tabletest"
@@ -16,7 +17,7 @@ import (
 )
 
 func columnsOf(t *testing.T, columns string) *schema.Schema {
-	return tt.Must(schema.FromArrow(arrowtest.Schema(t, columns), nil))
+	return must.Get(schema.FromArrow(arrowtest.Schema(t, columns), nil))
 }
 
 func TestSettingsSurviveTheLog(t *testing.T) {
@@ -25,7 +26,7 @@ func TestSettingsSurviveTheLog(t *testing.T) {
 	for _, name := range append(odd, "day") {
 		fields = append(fields, field(name, `"long"`, true, ""))
 	}
-	columns := tt.Must(schema.Parse(`{"type":"struct","fields":[`+strings.Join(fields, ",")+`]}`, schema.MappingNone))
+	columns := must.Get(schema.Parse(`{"type":"struct","fields":[`+strings.Join(fields, ",")+`]}`, schema.MappingNone))
 	want := table.Settings{
 		Key: odd, PartitionBy: []string{"day"}, DeletionVectors: true, ChangeFeed: true, AppendOnly: true,
 		Compression: "zstd", TargetFileSize: 12345,
@@ -33,13 +34,13 @@ func TestSettingsSurviveTheLog(t *testing.T) {
 	given := want
 	given.PartitionBy = []string{"DAY"}
 	store, pool := blobtest.NewMemory(), tt.Pool(t, 0)
-	tt.Commit(t, tt.Must(table.Draft(t.Context(), store, pool, columns, given)), func(*table.Txn) {})
-	read := tt.Must(table.Open(t.Context(), store, pool, deltalog.At{}))
+	tt.Commit(t, must.Get(table.Draft(t.Context(), store, pool, columns, given)), func(*table.Txn) {})
+	read := must.Get(table.Open(t.Context(), store, pool, deltalog.At{}))
 	if !reflect.DeepEqual(read.Settings, want) {
 		t.Fatalf("got %+v, want %+v", read.Settings, want)
 	}
 	plain := table.Settings{PartitionBy: want.PartitionBy, Compression: "snappy", TargetFileSize: 128 << 20}
-	after := tt.Commit(t, tt.Must(read.WithSettings(plain)), func(*table.Txn) {})
+	after := tt.Commit(t, must.Get(read.WithSettings(plain)), func(*table.Txn) {})
 	if !reflect.DeepEqual(after.Settings, plain) || !after.AllowsDeletionVectors() {
 		t.Fatalf("got %+v, want %+v with deletion vectors still allowed", after.Settings, plain)
 	}
@@ -51,7 +52,7 @@ func TestPlainTableHasTheLowestReaderVersion(t *testing.T) {
 		t.Fatalf("the protocol is %+v", p)
 	}
 	_, err := plain.Extended(arrowtest.Schema(t, "id int64, at timestamp_ntz"), nil)
-	tt.WantError(t, err, errs.Unsupported, "mergeinsert set", "--enable timestampNtz")
+	must.Fail(t, err, errs.Unsupported, "mergeinsert set", "--enable timestampNtz")
 }
 
 func TestPropertiesOfOtherWriters(t *testing.T) {
@@ -75,20 +76,20 @@ func TestDraftRefusesBadSettings(t *testing.T) {
 		`"zstd"`:             {Compression: "zsdt"},
 	} {
 		_, err := table.Draft(t.Context(), blobtest.NewMemory(), tt.Pool(t, 0), columnsOf(t, "day date, tags array<string>"), settings)
-		tt.WantError(t, err, errs.Usage, want)
+		must.Fail(t, err, errs.Usage, want)
 	}
 	_, err := table.Draft(t.Context(), blobtest.NewMemory(), tt.Pool(t, 0), columnsOf(t, "day date"), table.Settings{PartitionBy: []string{"day"}})
-	tt.WantError(t, err, errs.Usage, "every column")
+	must.Fail(t, err, errs.Usage, "every column")
 	_, err = table.Draft(t.Context(), blobtest.NewMemory(), tt.Pool(t, 0), columnsOf(t, "_change_type string"), table.Settings{ChangeFeed: true})
-	tt.WantError(t, err, errs.Data, "_change_type")
+	must.Fail(t, err, errs.Data, "_change_type")
 }
 
 func TestDraftNeedsAVacantPlace(t *testing.T) {
 	for name, want := range map[string]string{"day=1/part-0.parquet": "mergeinsert init", "notes.txt": "notes.txt"} {
 		store := blobtest.NewMemory()
-		tt.Check(store.Put(t.Context(), name, strings.NewReader("x")))
+		must.Succeed(store.Put(t.Context(), name, strings.NewReader("x")))
 		_, err := table.Draft(t.Context(), store, tt.Pool(t, 0), columnsOf(t, "id int64"), table.Settings{})
-		tt.WantError(t, err, errs.Usage, want)
+		must.Fail(t, err, errs.Usage, want)
 	}
 }
 
@@ -96,14 +97,14 @@ func TestRacingCreatorsBothProceed(t *testing.T) {
 	store, pool := blobtest.NewMemory(), tt.Pool(t, 0)
 	start := func() *table.Txn {
 		settings := table.Settings{PartitionBy: []string{"part"}}
-		x := tt.Must(table.Draft(t.Context(), store, pool, columnsOf(t, tt.NumberedColumns), settings)).Begin(t.Context(), true)
+		x := must.Get(table.Draft(t.Context(), store, pool, columnsOf(t, tt.NumberedColumns), settings)).Begin(t.Context(), true)
 		tt.Write(x, tt.Range(t, 0, 4, 2))
 		_, _, err := x.Flush()
-		tt.Check(err)
+		must.Succeed(err)
 		return x
 	}
 	first, second := start(), start()
-	winner := tt.Must(first.Commit(deltalog.Commit{}, nil))
+	winner := must.Get(first.Commit(deltalog.Commit{}, nil))
 	for _, loser := range []*table.Txn{second, start()} {
 		if _, err := loser.Commit(deltalog.Commit{}, nil); !errors.Is(err, deltalog.ErrConflict) {
 			t.Fatalf("the loser got %v", err)

@@ -20,6 +20,7 @@ import (
 	"mergeinsert/internal/blob/blobtest"
 	"mergeinsert/internal/cast"
 	"mergeinsert/internal/deltalog"
+	"mergeinsert/internal/must"
 	"mergeinsert/internal/parallel"
 	"mergeinsert/internal/parquetio"
 	"mergeinsert/internal/table"
@@ -67,10 +68,10 @@ func wantRisingIDs(t *testing.T, of *table.Table, total int) {
 	t.Helper()
 	last := map[string]int64{}
 	for _, entry := range of.Files() {
-		file := tt.Must(of.OpenFile(t.Context(), entry))
-		cursor, key := tt.Must(file.Cursor([]int{0}, true)), of.PartitionKey(entry)
+		file := must.Get(of.OpenFile(t.Context(), entry))
+		cursor, key := must.Get(file.Cursor([]int{0}, true)), of.PartitionKey(entry)
 		for read := int64(0); read < file.Rows(); {
-			rows := tt.Must(cursor.Next(1 << 20))
+			rows := must.Get(cursor.Next(1 << 20))
 			for _, id := range arrow.GetValues[int64](rows.Column(0).Data(), 1) {
 				if before, seen := last[key]; seen && id <= before {
 					t.Fatalf("partition %s has %d after %d", key, id, before)
@@ -102,7 +103,7 @@ type countedWriter struct {
 func (s countingStore) Create(ctx context.Context, name string) (blob.Writer, error) {
 	select {
 	case s.open <- struct{}{}:
-		return countedWriter{tt.Must(s.Store.Create(ctx, name)), s.open}, nil
+		return countedWriter{must.Get(s.Store.Create(ctx, name)), s.open}, nil
 	default:
 		return nil, fmt.Errorf("more than %d files are open", cap(s.open))
 	}
@@ -142,9 +143,9 @@ func TestLargePartitionsAreWrittenDirectly(t *testing.T) {
 				ids[i], parts[i] = int64(start+i), int64(start/each)
 			}
 			parts[5] = 9 // a small partition among them
-			tt.Check(appender.Append(template.Columns()))
+			must.Succeed(appender.Append(template.Columns()))
 		}
-		tt.Check(appender.Close())
+		must.Succeed(appender.Close())
 	})
 	if len(after.Files()) != 3 || pool.Spilled() > 2*9<<20 {
 		t.Fatalf("%d files, %d bytes spilled", len(after.Files()), pool.Spilled())
@@ -156,22 +157,22 @@ func TestOddPartitionValuesStayInside(t *testing.T) {
 	values := []string{"x y", "..", "../../out", "/", "a/b", "%2F", "a=b", `\..\`, "ünï", "a\x00b", "end.", "__HIVE_DEFAULT_PARTITION__x", strings.Repeat("é", 3000)}
 	for _, column := range []string{"part", "_part", ".."} {
 		root := filepath.Join(t.TempDir(), "a", "b", "table")
-		store := tt.Must(blob.Open(t.Context(), root, nil))
+		store := must.Get(blob.Open(t.Context(), root, nil))
 		lines := []string{`[0,null]`}
 		for i, v := range values {
-			lines = append(lines, fmt.Sprintf(`[%d,%s]`, i+1, tt.Must(json.Marshal(v))))
+			lines = append(lines, fmt.Sprintf(`[%d,%s]`, i+1, must.Get(json.Marshal(v))))
 		}
 		columns := fmt.Sprintf("id int64, `%s` string", column)
 		rows := arrowtest.Batch(t, columns, lines...)
 		tt.Append(t, tt.Create(t, store, tt.Pool(t, 0), columns, table.Settings{PartitionBy: []string{column}}), rows)
-		after := tt.Must(table.Open(t.Context(), store, tt.Pool(t, 0), deltalog.At{}))
+		after := must.Get(table.Open(t.Context(), store, tt.Pool(t, 0), deltalog.At{}))
 		arrowtest.EqualUnordered(t, tt.Rows(t, rewriteAll(t, after)), arrowtest.Rows(rows))
 		for _, file := range after.Files() {
-			name := tt.Must(file.Name(store))
+			name := must.Get(file.Name(store))
 			if !table.IsOurFile(name) || strings.Count(name, "/") != 1 || strings.ContainsAny(name[:1], "._") {
 				t.Errorf("a file is named %q", name)
 			}
-			tt.Must(os.Stat(filepath.Join(root, name)))
+			must.Get(os.Stat(filepath.Join(root, name)))
 		}
 	}
 }
@@ -183,7 +184,7 @@ func TestPartitionValuesKeepTheirIdentity(t *testing.T) {
 
 	x := create(t, "id int64, part string", byPart).Begin(t.Context(), true)
 	defer x.Abort()
-	tt.WantError(t, x.NewAppender().Append(arrowtest.Batch(t, "id int64, part string", `[1,""]`).Columns()), errs.Data, `"part"`)
+	must.Fail(t, x.NewAppender().Append(arrowtest.Batch(t, "id int64, part string", `[1,""]`).Columns()), errs.Data, `"part"`)
 }
 
 func TestIsOurFile(t *testing.T) {
@@ -201,7 +202,7 @@ func TestIsOurFile(t *testing.T) {
 func TestAppendGroupCopiesOnlyWhatFits(t *testing.T) {
 	rows, sources := tt.Range(t, 0, 20_000, 3), blobtest.NewMemory()
 	tt.WriteParquet(t, sources, "source", rows.Schema(), rows, rows.NewSlice(0, 10))
-	source := tt.Must(parquetio.Open(tt.Must(sources.Open(t.Context(), "source", blob.UnknownSize)), "source"))
+	source := must.Get(parquetio.Open(must.Get(sources.Open(t.Context(), "source", blob.UnknownSize)), "source"))
 	notNull := tt.Define(t, blobtest.NewMemory(), field("id", `"long"`, false, "")+","+field("part", `"long"`, true, "")+","+field("text", `"string"`, true, ""), nil)
 	for name, c := range map[string]struct {
 		into  *table.Table
@@ -217,10 +218,10 @@ func TestAppendGroupCopiesOnlyWhatFits(t *testing.T) {
 	} {
 		after := tt.Commit(t, c.into, func(x *table.Txn) {
 			appender := x.NewAppender()
-			if copied := tt.Must(appender.AppendGroup(source, c.group, []int{0, 1, 2})); copied != (c.want > 0) {
+			if copied := must.Get(appender.AppendGroup(source, c.group, []int{0, 1, 2})); copied != (c.want > 0) {
 				t.Errorf("%s: copied is %t", name, copied)
 			}
-			tt.Check(appender.Close())
+			must.Succeed(appender.Close())
 		})
 		arrowtest.Equal(t, tt.Rows(t, after), arrowtest.Rows(rows.NewSlice(0, int64(c.want))))
 		if len(after.Files()) != min(c.want, 1) {
@@ -234,12 +235,12 @@ func TestRewriterPatchesAndDrops(t *testing.T) {
 	before := tt.Append(t, create(t, columns, byPart), arrowtest.Batch(t, columns, `["a",1,"x"]`, `["a",2,"y"]`, `["a",3,"z"]`, `["b",4,"w"]`))
 	after := tt.Commit(t, before, func(x *table.Txn) {
 		for _, entry := range before.Files() {
-			file := tt.Must(before.OpenFile(t.Context(), entry))
+			file := must.Get(before.OpenFile(t.Context(), entry))
 			defer file.Close()
 			patch := table.Patch{Rows: []int64{2}, Values: arrowtest.Array(t, "string", `["new"]`)}
-			rewriter := tt.Must(x.Rewrite(file))
-			tt.Check(rewriter.Splice(0, file.Rows(), []int64{0}, []table.Patch{patch, {}, patch}))
-			if added := tt.Must(rewriter.Close()); (added == nil) != (file.Rows() == 1) {
+			rewriter := must.Get(x.Rewrite(file))
+			must.Succeed(rewriter.Splice(0, file.Rows(), []int64{0}, []table.Patch{patch, {}, patch}))
+			if added := must.Get(rewriter.Close()); (added == nil) != (file.Rows() == 1) {
 				t.Errorf("a file of %d rows became %v", file.Rows(), added)
 			}
 		}
@@ -261,7 +262,7 @@ func TestDeletionVectorsAccumulate(t *testing.T) {
 		t.Fatal("a file without a live row stayed")
 	}
 	plain := tt.Append(t, create(t, tt.NumberedColumns, table.Settings{}), rows)
-	tt.WantError(t, plain.Begin(t.Context(), true).SetDeleted(plain.Files()[0], 3, roaring64.BitmapOf(1)), errs.Unsupported, "mergeinsert set")
+	must.Fail(t, plain.Begin(t.Context(), true).SetDeleted(plain.Files()[0], 3, roaring64.BitmapOf(1)), errs.Unsupported, "mergeinsert set")
 }
 
 func TestAppendOnlyRefusesRemovesThatChangeData(t *testing.T) {
@@ -269,17 +270,17 @@ func TestAppendOnlyRefusesRemovesThatChangeData(t *testing.T) {
 	x := before.Begin(t.Context(), true)
 	defer x.Abort()
 	_, err := x.Rewrite(openFirst(t, before))
-	tt.WantError(t, err, errs.Data, "append-only")
-	tt.WantError(t, x.SetDeleted(before.Files()[0], 3, roaring64.BitmapOf(1)), errs.Data, "append-only")
+	must.Fail(t, err, errs.Data, "append-only")
+	must.Fail(t, x.SetDeleted(before.Files()[0], 3, roaring64.BitmapOf(1)), errs.Data, "append-only")
 	x.Remove(before.Files()[0])
 	_, err = x.Commit(deltalog.Commit{}, nil)
-	tt.WantError(t, err, errs.Data, "append-only")
+	must.Fail(t, err, errs.Data, "append-only")
 
 	moving := before.Begin(t.Context(), false)
 	defer moving.Abort()
 	moving.Remove(before.Files()[0])
 	tt.Write(moving, tt.Range(t, 0, 3, 1))
-	tt.Must(moving.Commit(deltalog.Commit{}, nil))
+	must.Get(moving.Commit(deltalog.Commit{}, nil))
 }
 
 func TestChangesAreRecordedConcurrently(t *testing.T) {
@@ -295,12 +296,12 @@ func TestChangesAreRecordedConcurrently(t *testing.T) {
 			}
 		}
 		after := tt.Commit(t, empty, func(x *table.Txn) {
-			tt.Check(parallel.Each(t.Context(), 4, len(batches), func(_ context.Context, _, i int) error {
+			must.Succeed(parallel.Each(t.Context(), 4, len(batches), func(_ context.Context, _, i int) error {
 				return x.RecordChanges(types[i%4], batches[i].Columns())
 			}))
 		})
-		for _, entry := range tt.Must(deltalog.ReadCommit(t.Context(), after.Store, 1)).ChangeFiles {
-			file := tt.Must(after.OpenChangeFile(t.Context(), entry))
+		for _, entry := range must.Get(deltalog.ReadCommit(t.Context(), after.Store, 1)).ChangeFiles {
+			file := must.Get(after.OpenChangeFile(t.Context(), entry))
 			if !strings.HasPrefix(file.Name(), "_change_data/") || !table.IsOurFile(file.Name()) {
 				t.Errorf("a change file is named %s", file.Name())
 			}
@@ -314,24 +315,24 @@ func TestChangesAreRecordedConcurrently(t *testing.T) {
 func TestAbortLeavesNothingBehind(t *testing.T) {
 	root := t.TempDir()
 	list := func() (names []string) {
-		tt.Check(filepath.WalkDir(root, func(name string, _ fs.DirEntry, err error) error {
+		must.Succeed(filepath.WalkDir(root, func(name string, _ fs.DirEntry, err error) error {
 			names = append(names, name)
 			return err
 		}))
 		return names
 	}
 	settings := table.Settings{PartitionBy: []string{"part"}, ChangeFeed: true, DeletionVectors: true}
-	before := tt.Append(t, tt.Create(t, tt.Must(blob.Open(t.Context(), root, nil)), tt.Pool(t, 0), tt.NumberedColumns, settings), tt.Range(t, 0, 9000, 1))
+	before := tt.Append(t, tt.Create(t, must.Get(blob.Open(t.Context(), root, nil)), tt.Pool(t, 0), tt.NumberedColumns, settings), tt.Range(t, 0, 9000, 1))
 	want, held := list(), before.Pool.Used()
 	ctx, cancel := context.WithCancel(t.Context())
 	x := before.Begin(ctx, true)
 	tt.Write(x, tt.Range(t, 0, 50, 5))
-	tt.Check(x.RecordChanges(table.ChangeInsert, tt.Range(t, 0, 50, 5).Columns()))
-	tt.Check(x.SetDeleted(before.Files()[0], 9000, everyOther(9000)))
+	must.Succeed(x.RecordChanges(table.ChangeInsert, tt.Range(t, 0, 50, 5).Columns()))
+	must.Succeed(x.SetDeleted(before.Files()[0], 9000, everyOther(9000)))
 	_, _, err := x.Flush()
-	tt.Check(err)
-	tt.Check(x.NewAppenderBeside(before.Files()[0]).Append(tt.Range(t, 0, 5, 1).Columns()))
-	tt.Check(x.NewAppender().Append(tt.Range(t, 0, 9000, 2).Columns()))
+	must.Succeed(err)
+	must.Succeed(x.NewAppenderBeside(before.Files()[0]).Append(tt.Range(t, 0, 5, 1).Columns()))
+	must.Succeed(x.NewAppender().Append(tt.Range(t, 0, 9000, 2).Columns()))
 	cancel()
 	x.Abort()
 	if got := list(); !slices.Equal(got, want) || before.Pool.Used() != held {
@@ -360,7 +361,7 @@ func TestEveryStorageFailure(t *testing.T) {
 		x := before.Begin(t.Context(), true)
 		defer x.Abort()
 		tt.Write(x, tt.Range(t, 0, 4, 2))
-		tt.Check(x.RecordChanges(table.ChangeInsert, tt.Range(t, 0, 4, 2).Columns()))
+		must.Succeed(x.RecordChanges(table.ChangeInsert, tt.Range(t, 0, 4, 2).Columns()))
 		if err := x.SetDeleted(before.Files()[0], 5000, everyOther(5000)); err != nil {
 			return err
 		}
@@ -373,7 +374,7 @@ func TestEveryStorageFailure(t *testing.T) {
 			faulty := blobtest.FailCall(store, n, fault)
 			err := change(faulty)
 			fired = faulty.Fired()
-			rows := len(tt.Rows(t, tt.Must(table.Open(t.Context(), store.CrashClone(nil), tt.Pool(t, 0), deltalog.At{}))))
+			rows := len(tt.Rows(t, must.Get(table.Open(t.Context(), store.CrashClone(nil), tt.Pool(t, 0), deltalog.At{}))))
 			switch {
 			case err == nil && rows == 2504, err != nil && errs.KindOf(err) == errs.UnknownOutcome && (rows == 2504 || rows == 5000):
 			case err == nil || rows != 5000:
@@ -396,13 +397,13 @@ func BenchmarkAppend(b *testing.B) {
 			for start := int64(0); start < 2<<20; start += 16 << 10 {
 				batches = append(batches, tt.Range(b, start, start+16<<10, max(parts, 1)))
 			}
-			empty := tt.Create(b, tt.Must(blob.Open(b.Context(), b.TempDir(), nil)), tt.Pool(b, 0), tt.NumberedColumns, settings)
+			empty := tt.Create(b, must.Get(blob.Open(b.Context(), b.TempDir(), nil)), tt.Pool(b, 0), tt.NumberedColumns, settings)
 			b.ReportAllocs()
 			for b.Loop() {
 				x := empty.Begin(b.Context(), true)
 				tt.Write(x, batches...)
 				_, _, err := x.Flush()
-				tt.Check(err)
+				must.Succeed(err)
 				x.Abort()
 			}
 		})

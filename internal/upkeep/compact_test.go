@@ -12,6 +12,7 @@ import (
 	"mergeinsert/internal/arrowtest"
 	"mergeinsert/internal/blob/blobtest"
 	"mergeinsert/internal/deltalog"
+	"mergeinsert/internal/must"
 	"mergeinsert/internal/parquetio"
 	"mergeinsert/internal/table"
 	tt "mergeinsert/internal/table/tabletest"
@@ -28,13 +29,13 @@ func create(t testing.TB, settings table.Settings) *table.Table {
 func compact(t *testing.T, before *table.Table, sortBy ...string) *table.Table {
 	t.Helper()
 	held := before.Pool.Used()
-	after := tt.Must(Compact(t.Context(), before, sortBy)).Table
+	after := must.Get(Compact(t.Context(), before, sortBy)).Table
 	arrowtest.EqualUnordered(t, tt.Rows(t, after), tt.Rows(t, before))
-	commit := tt.Must(deltalog.ReadCommit(t.Context(), after.Store, after.Snapshot.Version))
+	commit := must.Get(deltalog.ReadCommit(t.Context(), after.Store, after.Snapshot.Version))
 	if slices.ContainsFunc(slices.Concat(commit.Adds, commit.Removes), func(c deltalog.Change) bool { return c.DataChange }) {
 		t.Error("the commit claims to change data")
 	}
-	if again := tt.Must(Compact(t.Context(), after, nil)); again != nil {
+	if again := must.Get(Compact(t.Context(), after, nil)); again != nil {
 		t.Errorf("a second compaction replaced %d files", len(again.Removed))
 	}
 	if before.Pool.Used() > held {
@@ -44,7 +45,7 @@ func compact(t *testing.T, before *table.Table, sortBy ...string) *table.Table {
 }
 
 func groupsOf(t *testing.T, of *table.Table, entry *deltalog.File) []parquetio.Group {
-	file := tt.Must(of.OpenFile(t.Context(), entry))
+	file := must.Get(of.OpenFile(t.Context(), entry))
 	defer file.Close()
 	return file.Groups()
 }
@@ -67,8 +68,8 @@ func TestCompactJoinsEachPartitionInKeyOrder(t *testing.T) {
 
 func byID(a, b string) int {
 	var x, y int64
-	tt.Must(fmt.Sscanf(a, "[%d,", &x))
-	tt.Must(fmt.Sscanf(b, "[%d,", &y))
+	must.Get(fmt.Sscanf(a, "[%d,", &x))
+	must.Get(fmt.Sscanf(b, "[%d,", &y))
 	return cmp.Compare(x, y)
 }
 
@@ -76,7 +77,7 @@ func TestCompactLeavesLargeFilesUnlessTheyAreFlawed(t *testing.T) {
 	const rows = 70_000
 	now := create(t, table.Settings{TargetFileSize: 2 << 20})
 	now = tt.Append(t, tt.Append(t, now, tt.Range(t, 0, rows, 2)), tt.Range(t, rows, 2*rows, 2))
-	if outcome := tt.Must(Compact(t.Context(), now, nil)); outcome != nil {
+	if outcome := must.Get(Compact(t.Context(), now, nil)); outcome != nil {
 		t.Fatalf("%d large files were replaced", len(outcome.Removed))
 	}
 	whole := now.Files()[0]
@@ -101,20 +102,20 @@ func TestSortSpillsInTheSmallestPool(t *testing.T) {
 	now := create(t, table.Settings{TargetFileSize: 512 << 10})
 	now = tt.Append(t, now, tt.Numbered(t, rows, 3, func(i int) int64 { return int64(i) * 7919 % rows }))
 	now = tt.Delete(t, now, now.Files()[0], 0)
-	after := tt.Must(Compact(t.Context(), now, []string{"ID"})).Table
+	after := must.Get(Compact(t.Context(), now, []string{"ID"})).Table
 	arrowtest.Equal(t, tt.Rows(t, after), arrowtest.Rows(tt.Range(t, 1, rows, 3)))
 	if after.Pool.Spilled() < rows*16 || len(after.Files()) < 3 {
 		t.Fatalf("%d bytes spilled, %d files", after.Pool.Spilled(), len(after.Files()))
 	}
 	_, err := Compact(t.Context(), after, []string{"txet"})
-	tt.WantError(t, err, errs.Usage, "--sort-by", `"text"`)
+	must.Fail(t, err, errs.Usage, "--sort-by", `"text"`)
 }
 
 func TestCompactBesideOtherWriters(t *testing.T) {
 	before := create(t, table.Settings{})
 	before = tt.Append(t, tt.Append(t, before, tt.Range(t, 0, 5, 1)), tt.Range(t, 5, 10, 1))
 	tt.Append(t, before, tt.Range(t, 10, 15, 1))
-	joined := tt.Must(Compact(t.Context(), before, nil)).Table
+	joined := must.Get(Compact(t.Context(), before, nil)).Table
 	arrowtest.EqualUnordered(t, tt.Rows(t, joined), arrowtest.Rows(tt.Range(t, 0, 15, 1)))
 
 	tt.Delete(t, joined, joined.Files()[0], 0)
@@ -124,7 +125,7 @@ func TestCompactBesideOtherWriters(t *testing.T) {
 		t.Fatalf("after a rival's delete the error is %v, and the store holds %q", err, store.Names())
 	}
 
-	tt.Check(store.Delete(t.Context(), joined.Files()[0].Path))
+	must.Succeed(store.Delete(t.Context(), joined.Files()[0].Path))
 	if _, err := Compact(t.Context(), joined, nil); !errors.Is(err, deltalog.ErrConflict) {
 		t.Fatalf("after a vacuum the error is %v", err)
 	}

@@ -8,6 +8,7 @@ import (
 	"mergeinsert/internal/arrowtest"
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/deltalog"
+	"mergeinsert/internal/must"
 	"mergeinsert/internal/parquetio"
 	"mergeinsert/internal/table"
 	tt "mergeinsert/internal/table/tabletest"
@@ -100,7 +101,7 @@ func TestFoldKeepsRowsAndCostsNothingUntilDue(t *testing.T) {
 	for i := range int64(20) {
 		now = tt.Append(t, now, tt.Range(t, i*10, i*10+10, 3))
 		files, requests := now.Files(), meter.Requests.Load()
-		folded := tt.Must(FoldSmallFiles(t.Context(), now, files[len(files)-1:]))
+		folded := must.Get(FoldSmallFiles(t.Context(), now, files[len(files)-1:]))
 		if due := len(files) == foldCount; due != (folded != now) || !due && meter.Requests.Load() != requests {
 			t.Fatalf("%d files became %d, with %d requests", len(files), len(folded.Files()), meter.Requests.Load()-requests)
 		}
@@ -115,7 +116,7 @@ func TestFoldThatLosesItsRaceIsNoError(t *testing.T) {
 		now = tt.Append(t, now, tt.Range(t, i*10, i*10+10, 3))
 	}
 	tt.Delete(t, now, now.Files()[0], 0)
-	if folded := tt.Must(FoldSmallFiles(t.Context(), now, now.Files()[:1])); folded != now {
+	if folded := must.Get(FoldSmallFiles(t.Context(), now, now.Files()[:1])); folded != now {
 		t.Fatal("the fold committed over a rival's delete")
 	}
 }

@@ -19,6 +19,7 @@ import (
 	"mergeinsert/internal/blob/blobtest"
 	"mergeinsert/internal/datasettest"
 	"mergeinsert/internal/deltalog"
+	"mergeinsert/internal/must"
 	"mergeinsert/internal/turns"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/storage"
@@ -30,8 +31,6 @@ const (
 )
 
 var everything = storage.VacuumOptions{Retain: new(time.Duration(0)), Force: true}
-
-func must[T any](v T, err error) T { return datasettest.Must(v, err) }
 
 func put(t *testing.T, store blob.Store, name, content string) {
 	if err := store.Put(t.Context(), name, strings.NewReader(content)); err != nil {
@@ -59,20 +58,20 @@ func TestRetention(t *testing.T) {
 	put(t, store, young, "young")
 
 	_, err := d.Vacuum(t.Context(), storage.VacuumOptions{Retain: new(167 * time.Hour)})
-	datasettest.WantError(t, err, errs.Usage, "--force")
-	result := must(d.Vacuum(t.Context(), storage.VacuumOptions{}))
+	must.Fail(t, err, errs.Usage, "--force")
+	result := must.Get(d.Vacuum(t.Context(), storage.VacuumOptions{}))
 	arrowtest.Equal(t, result.Deleted, []string{orphan})
 	arrowtest.Equal(t, result.Unknown, []string{"notes/mine.parquet"})
 	arrowtest.Equal(t, d.Rows(storage.At{Version: new(int64(0))}), []string{`[1,"a"]`})
-	if version := must(d.Info(t.Context(), storage.At{})).Version; version != 1 {
+	if version := must.Get(d.Info(t.Context(), storage.At{})).Version; version != 1 {
 		t.Errorf("an ordinary vacuum made version %d", version)
 	}
 
 	before, dry := store.Names(), everything
 	dry.DryRun = true
-	planned := must(d.Vacuum(t.Context(), dry)).Deleted
+	planned := must.Get(d.Vacuum(t.Context(), dry)).Deleted
 	arrowtest.Equal(t, store.Names(), before)
-	arrowtest.Equal(t, must(d.Vacuum(t.Context(), everything)).Deleted, planned)
+	arrowtest.Equal(t, must.Get(d.Vacuum(t.Context(), everything)).Deleted, planned)
 	if len(planned) != 2 || slices.Contains(store.Names(), young) {
 		t.Errorf("deleted %q, which left %q", planned, store.Names())
 	}
@@ -83,7 +82,7 @@ func TestVectorsChangesSegmentsAndLog(t *testing.T) {
 	store := blobtest.NewMemory()
 	d := datasettest.On(t, store)
 	d.Upsert(storage.Settings{WriteMode: storage.DeletionVectors, ChangeFeed: new(true)}, everyNth(1, "a")...)
-	must(d.CreateIndex(t.Context(), nil))
+	must.Get(d.CreateIndex(t.Context(), nil))
 	for i := range 11 {
 		d.Upsert(storage.Settings{}, append(everyNth(10, fmt.Sprint(i)), fmt.Sprintf(`[%d,"x"]`, 10*i+1))...)
 	}
@@ -91,11 +90,11 @@ func TestVectorsChangesSegmentsAndLog(t *testing.T) {
 	d.Upsert(storage.Settings{}, everyNth(17, "z")...)
 	want := d.Rows(storage.At{})
 	store.Age(31 * day)
-	must(d.Vacuum(t.Context(), everything))
+	must.Get(d.Vacuum(t.Context(), everything))
 	count := func(prefix string) int {
 		return len(slices.DeleteFunc(store.Names(), func(name string) bool { return !strings.HasPrefix(name, prefix) }))
 	}
-	info := must(d.Info(t.Context(), storage.At{}))
+	info := must.Get(d.Info(t.Context(), storage.At{}))
 	if count("_dv/") != 1 || count("_change_data/") != 0 || count("part-") != info.Files || count("_delta_log/0000000000000000000") != 0 ||
 		info.Indexes[0].CoveredFiles != info.Files {
 		t.Errorf("%+v with the files %q", info, store.Names())
@@ -122,7 +121,7 @@ func TestMergeStartsAgainWhenItsFilesAreVacuumed(t *testing.T) {
 	d := datasettest.On(t, store)
 	d.Upsert(storage.Settings{}, `[1,"a"]`)
 	deleted := 0
-	merging := datasettest.On(t, &racing{Store: store, vacuum: func() { deleted = must(d.Vacuum(t.Context(), everything)).FilesDeleted }})
+	merging := datasettest.On(t, &racing{Store: store, vacuum: func() { deleted = must.Get(d.Vacuum(t.Context(), everything)).FilesDeleted }})
 	if result := merging.Upsert(storage.Settings{}, `[1,"b"]`); result.Attempts != 2 || deleted != 1 {
 		t.Errorf("%d attempts, %d files deleted", result.Attempts, deleted)
 	}
@@ -131,15 +130,15 @@ func TestMergeStartsAgainWhenItsFilesAreVacuumed(t *testing.T) {
 
 func TestNothingOutsideTheDatasetIsDeleted(t *testing.T) {
 	parent := t.TempDir()
-	outside := must(blob.Open(t.Context(), parent, nil))
-	store := must(blob.Open(t.Context(), filepath.Join(parent, "t"), nil))
+	outside := must.Get(blob.Open(t.Context(), parent, nil))
+	store := must.Get(blob.Open(t.Context(), filepath.Join(parent, "t"), nil))
 	d := datasettest.On(t, store)
 	d.Upsert(storage.Settings{}, `[1,"a"]`)
-	inner := datasettest.On(t, must(blob.Open(t.Context(), filepath.Join(parent, "t", "inner"), nil)))
+	inner := datasettest.On(t, must.Get(blob.Open(t.Context(), filepath.Join(parent, "t", "inner"), nil)))
 	inner.Upsert(storage.Settings{}, `[2,"b"]`)
 	put(t, outside, "other/"+orphan, "theirs")
-	live := filepath.Base(must(filepath.Glob(filepath.Join(parent, "t", "part-*")))[0])
-	put(t, store, "moved/"+live, string(must(blob.ReadFile(t.Context(), store, live, 1<<20))))
+	live := filepath.Base(must.Get(filepath.Glob(filepath.Join(parent, "t", "part-*")))[0])
+	put(t, store, "moved/"+live, string(must.Get(blob.ReadFile(t.Context(), store, live, 1<<20))))
 	for link, target := range map[string]string{"link": "../other", orphan: "../other/" + orphan, live: "moved/" + live} {
 		_ = os.Remove(filepath.Join(parent, "t", link))
 		if err := os.Symlink(target, filepath.Join(parent, "t", link)); err != nil {
@@ -151,10 +150,10 @@ func TestNothingOutsideTheDatasetIsDeleted(t *testing.T) {
 		removes += fmt.Sprintf("{\"remove\":{\"path\":%q,\"deletionTimestamp\":1}}\n", logged)
 	}
 	put(t, store, "_delta_log/00000000000000000001.json", removes)
-	result := must(d.Vacuum(t.Context(), everything))
+	result := must.Get(d.Vacuum(t.Context(), everything))
 	arrowtest.Equal(t, result.Deleted, nil)
 	arrowtest.EqualUnordered(t, result.Unknown, []string{"inner/", "link", orphan, "moved/" + live})
-	must(outside.Stat(t.Context(), "other/"+orphan))
+	must.Get(outside.Stat(t.Context(), "other/"+orphan))
 	inner.Check(`[2,"b"]`)
 	d.Check(`[1,"a"]`)
 }
@@ -174,7 +173,7 @@ func TestStaleTicketsAndNoticesGoAndLiveOnesStay(t *testing.T) {
 		put(t, store, fmt.Sprintf("_mergeinsert/turns/%020d-1000-A", time.Now().Add(taken).UnixNano()), "")
 	}
 	put(t, store, "_mergeinsert/notices/vacuum_1_A", "")
-	must(d.Vacuum(t.Context(), storage.VacuumOptions{}))
+	must.Get(d.Vacuum(t.Context(), storage.VacuumOptions{}))
 	arrowtest.Equal(t, store.Names(), want)
 }
 
@@ -206,7 +205,7 @@ func TestVacuumMakesRoomOnAFullDisk(t *testing.T) {
 	d.Upsert(storage.Settings{}, `[1,"a"]`)
 	d.Upsert(storage.Settings{}, `[1,"b"]`)
 	put(t, store, orphan, "young")
-	if result := must(datasettest.On(t, &full{Store: store}).Vacuum(t.Context(), everything)); result.FilesDeleted != 2 {
+	if result := must.Get(datasettest.On(t, &full{Store: store}).Vacuum(t.Context(), everything)); result.FilesDeleted != 2 {
 		t.Errorf("deleted %q", result.Deleted)
 	}
 	d.Check(`[1,"b"]`)

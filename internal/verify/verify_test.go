@@ -14,6 +14,7 @@ import (
 	"mergeinsert/internal/blob/blobtest"
 	"mergeinsert/internal/cast"
 	"mergeinsert/internal/keyindex"
+	"mergeinsert/internal/must"
 	"mergeinsert/internal/parquetio"
 	"mergeinsert/internal/table"
 	tt "mergeinsert/internal/table/tabletest"
@@ -25,7 +26,7 @@ func create(t *testing.T, columns string, key ...string) *table.Table {
 }
 
 func check(t *testing.T, store blob.Store) *Report {
-	return tt.Must(Table(t.Context(), store, tt.Pool(t, 0)))
+	return must.Get(Table(t.Context(), store, tt.Pool(t, 0)))
 }
 
 func wantProblem(t *testing.T, report *Report, parts ...string) {
@@ -61,18 +62,18 @@ func TestDamageToAnyFileIsNamed(t *testing.T) {
 		deleted.Add(row)
 	}
 	now = tt.Commit(t, now, func(x *table.Txn) {
-		tt.Check(x.SetDeleted(now.Files()[0], 9000, deleted))
-		tt.Check(x.RecordChanges(table.ChangeDelete, tt.Range(t, 0, 1000, 3).Columns()))
+		must.Succeed(x.SetDeleted(now.Files()[0], 9000, deleted))
+		must.Succeed(x.RecordChanges(table.ChangeDelete, tt.Range(t, 0, 1000, 3).Columns()))
 	})
-	tt.Must(now.Snapshot.Checkpoint(t.Context(), now.Store, now.Pool))
+	must.Get(now.Snapshot.Checkpoint(t.Context(), now.Store, now.Pool))
 	now = tt.Append(t, now, tt.Range(t, 9000, 9500, 3))
-	tt.Must(keyindex.Load(t.Context(), now).Create(t.Context(), []int{0}))
+	must.Get(keyindex.Load(t.Context(), now).Create(t.Context(), []int{0}))
 	whole := now.Store.(*blobtest.Memory)
 	if report := check(t, whole); report.Problems != nil {
 		t.Fatal(report.Problems)
 	}
 	for _, name := range whole.Names() {
-		data := tt.Must(blob.ReadFile(t.Context(), whole, name, 1<<30))
+		data := must.Get(blob.ReadFile(t.Context(), whole, name, 1<<30))
 		if len(data) < 300 {
 			continue // hints and markers
 		}
@@ -82,13 +83,13 @@ func TestDamageToAnyFileIsNamed(t *testing.T) {
 		}
 		for _, damaged := range [][]byte{flipped, data[:len(data)-9]} {
 			store := whole.Clone()
-			tt.Check(store.Put(t.Context(), name, bytes.NewReader(damaged)))
+			must.Succeed(store.Put(t.Context(), name, bytes.NewReader(damaged)))
 			wantProblem(t, check(t, store), name[strings.LastIndex(name, "/")+1:])
 		}
 	}
 	for name, want := range map[string]string{"_delta_log/00000000000000000001.json": "gap", now.Files()[1].Path: "does not exist"} {
 		store := whole.Clone()
-		tt.Check(store.Delete(t.Context(), name))
+		must.Succeed(store.Delete(t.Context(), name))
 		wantProblem(t, check(t, store), name, want)
 	}
 }
@@ -134,7 +135,7 @@ func TestRepeatedKeys(t *testing.T) {
 
 	large := tt.Append(t, tt.Append(t, create(t, tt.NumberedColumns, "id"), tt.Range(t, 0, 100_000, 1)), tt.Range(t, 99_950, 100_100, 1))
 	pool := tt.Pool(t, memlimit.MinMemPoolSize)
-	report = tt.Must(Table(t.Context(), large.Store, pool))
+	report = must.Get(Table(t.Context(), large.Store, pool))
 	if len(report.Problems)+report.Omitted != 50 || len(report.Problems) != mostRepeats || pool.Spilled() == 0 || pool.Used() != 0 {
 		t.Fatalf("%d+%d problems, %d bytes spilled, %d held", len(report.Problems), report.Omitted, pool.Spilled(), pool.Used())
 	}

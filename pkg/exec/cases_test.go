@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"mergeinsert/internal/blob/blobtest"
+	"mergeinsert/internal/must"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/exec"
 	"mergeinsert/pkg/plan"
@@ -119,8 +120,8 @@ func (c mergeCase) run(t *testing.T, mode storage.WriteMode) {
 	}
 	result, err := exec.Merge(t.Context(), dataset, request())
 	if c.wantKind != "" {
-		expectError(t, err, c.wantKind, c.wantErr...)
-		expectError(t, analyzeErr, c.wantKind, c.wantErr...)
+		must.Fail(t, err, c.wantKind, c.wantErr...)
+		must.Fail(t, analyzeErr, c.wantKind, c.wantErr...)
 		if !slices.Equal(files(), before) {
 			t.Fatalf("a failed merge left the files %q", files())
 		}
@@ -166,11 +167,11 @@ func TestAMergeNeverUpgradesTheProtocol(t *testing.T) {
 	dataset := inMemory(t)
 	merge(t, dataset, plan.Request{Source: rowsOf(t, idValue, "[1,1]"), On: []string{"id"}})
 	_, err := exec.Merge(t.Context(), dataset, plan.Request{Source: rowsOf(t, idValue, "[1,2]"), Settings: storage.Settings{WriteMode: storage.DeletionVectors}})
-	expectError(t, err, errs.Unsupported, "mergeinsert set")
+	must.Fail(t, err, errs.Unsupported, "mergeinsert set")
 	_, err = exec.Merge(t.Context(), dataset, plan.Request{
 		Source: rowsOf(t, idValue+", at timestamp_ntz", `[1,2,"2024-01-01T00:00:00"]`), NewColumns: plan.NewColumnsAdd,
 	})
-	expectError(t, err, errs.Unsupported, "mergeinsert set")
+	must.Fail(t, err, errs.Unsupported, "mergeinsert set")
 }
 
 func TestSamplesShowOldBesideNew(t *testing.T) {
@@ -180,7 +181,7 @@ func TestSamplesShowOldBesideNew(t *testing.T) {
 		request := when("", "", "delete")
 		request.Source = rowsOf(t, idValue, "[4,4] [1,null] [3,3]")
 		var got []string
-		for _, sample := range must(exec.Analyze(t.Context(), dataset, request, 4)).Samples {
+		for _, sample := range must.Get(exec.Analyze(t.Context(), dataset, request, 4)).Samples {
 			last := sample.Columns[len(sample.Columns)-1]
 			got = append(got, fmt.Sprintf("%s %s %d %s>%s", sample.Action, sample.Key, len(sample.Columns), *cmp.Or(last.Old, new("-")), *cmp.Or(last.New, new("-"))))
 		}

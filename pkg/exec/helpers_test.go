@@ -12,8 +12,8 @@ import (
 	"mergeinsert/internal/arrowtest"
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/blob/blobtest"
+	"mergeinsert/internal/must"
 	"mergeinsert/internal/table"
-	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/exec"
 	"mergeinsert/pkg/memlimit"
 	"mergeinsert/pkg/plan"
@@ -21,13 +21,6 @@ import (
 )
 
 var writeModes = []storage.WriteMode{storage.Rewrite, storage.DeletionVectors}
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
 
 // warnings is an observer that keeps them.
 type warnings struct {
@@ -45,7 +38,7 @@ func (w *warnings) Warn(message string) {
 
 func openStore(t testing.TB, store blob.Store, options storage.Options) *storage.Dataset {
 	t.Helper()
-	dataset := must(storage.Open(t.Context(), "unused", options))
+	dataset := must.Get(storage.Open(t.Context(), "unused", options))
 	table.PlaceOf(dataset).Store = store
 	return dataset
 }
@@ -61,7 +54,7 @@ func limited(t testing.TB, dataset *storage.Dataset, limits memlimit.Limits) *st
 }
 
 func from(batches ...arrow.RecordBatch) plan.Source {
-	return plan.Source{Reader: must(array.NewRecordReader(batches[0].Schema(), batches))}
+	return plan.Source{Reader: must.Get(array.NewRecordReader(batches[0].Schema(), batches))}
 }
 
 // rowsOf builds a source from rows written as "[1,2] [3,4]".
@@ -71,7 +64,7 @@ func rowsOf(t testing.TB, columns, rows string) plan.Source {
 
 func clauses(texts ...string) (list []plan.Clause) {
 	for _, text := range texts {
-		list = append(list, must(plan.ParseClause(text)))
+		list = append(list, must.Get(plan.ParseClause(text)))
 	}
 	return list
 }
@@ -109,18 +102,6 @@ func scan(t testing.TB, dataset *storage.Dataset) []string {
 func expectRows(t testing.TB, dataset *storage.Dataset, rows string) {
 	t.Helper()
 	arrowtest.EqualUnordered(t, scan(t, dataset), strings.Fields(rows))
-}
-
-func expectError(t testing.TB, err error, kind errs.Kind, parts ...string) {
-	t.Helper()
-	if err == nil || errs.KindOf(err) != kind {
-		t.Fatalf("got the error %v, want one of kind %s", err, kind)
-	}
-	for _, part := range parts {
-		if !strings.Contains(err.Error(), part) {
-			t.Fatalf("the error %q lacks %q", err, part)
-		}
-	}
 }
 
 // sequence returns rows (id, v) for the ids from low up to high, in steps.

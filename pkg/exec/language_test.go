@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 
 	"mergeinsert/internal/arrowtest"
+	"mergeinsert/internal/must"
 	"mergeinsert/internal/syntax"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/exec"
@@ -26,16 +27,16 @@ func pipedText(content string) plan.Source {
 // pipedParquet records the Arrow schema in the file, as pyarrow does.
 func pipedParquet(rows arrow.RecordBatch) plan.Source {
 	var file strings.Builder
-	writer := must(pqarrow.NewFileWriter(rows.Schema(), &file, nil, pqarrow.NewArrowWriterProperties(pqarrow.WithStoreSchema())))
-	must(0, writer.Write(rows))
-	must(0, writer.Close())
+	writer := must.Get(pqarrow.NewFileWriter(rows.Schema(), &file, nil, pqarrow.NewArrowWriterProperties(pqarrow.WithStoreSchema())))
+	must.Get(0, writer.Write(rows))
+	must.Get(0, writer.Close())
 	return pipedText(file.String())
 }
 
 // keysOfType returns one column, k, of any Arrow type, from a JSON array.
 func keysOfType(dataType arrow.DataType, values string) arrow.RecordBatch {
 	column, _, err := array.FromJSON(memory.DefaultAllocator, dataType, strings.NewReader(values))
-	must(0, err)
+	must.Get(0, err)
 	schema := arrow.NewSchema([]arrow.Field{{Name: "k", Type: dataType, Nullable: true}}, nil)
 	return array.NewRecordBatch(schema, []arrow.Array{column}, int64(column.Len()))
 }
@@ -122,7 +123,7 @@ func TestABatchOfAChangeLogMayLackAnImage(t *testing.T) {
 	_, err := exec.Merge(t.Context(), inMemory(t), plan.Request{
 		Source: pipedText(`{"id":1,"password":"x"}`), On: []string{"id"}, Exclude: []string{"pasword"},
 	})
-	expectError(t, err, errs.Usage, `did you mean "password"`)
+	must.Fail(t, err, errs.Usage, `did you mean "password"`)
 }
 
 func TestTextCopiedIntoTextKeepsItsSpelling(t *testing.T) {
@@ -179,7 +180,7 @@ func TestADecimalKeyMatchesAnyOfItsSpellings(t *testing.T) {
 	merge(t, dataset, plan.Request{Source: pipedText("k,v\n2.50,b\n")})
 	expectRows(t, dataset, `[2.5,"b"]`)
 	_, err := exec.Merge(t.Context(), dataset, plan.Request{Source: pipedText("k,v\n2.5,c\n2.54,d\n")})
-	expectError(t, err, errs.Data, `"k"`, "line 3", "2.54")
+	must.Fail(t, err, errs.Data, `"k"`, "line 3", "2.54")
 }
 
 func TestAnUnsignedValueNeverWraps(t *testing.T) {
@@ -189,7 +190,7 @@ func TestAnUnsignedValueNeverWraps(t *testing.T) {
 		merge(t, dataset, plan.Request{Source: source(), On: []string{"k"}})
 		expectRows(t, dataset, "[200]")
 		_, err := exec.Merge(t.Context(), tableOf(t, "k int8", "[-56]", storage.Settings{}), plan.Request{Source: source()})
-		expectError(t, err, errs.Data, `"k"`, "row 1", "200", "int8")
+		must.Fail(t, err, errs.Data, `"k"`, "row 1", "200", "int8")
 	}
 }
 
@@ -204,12 +205,12 @@ func TestKeysOneNanosecondApartNeverBecomeOneSilently(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			request := plan.Request{Source: source(), On: []string{"k"}, Dedupe: plan.DedupeLast}
 			_, err := exec.Merge(t.Context(), inMemory(t), request)
-			expectError(t, err, errs.Data, `"k"`, "--truncate-timestamps")
+			must.Fail(t, err, errs.Data, `"k"`, "--truncate-timestamps")
 
 			request.Source, request.Dedupe = source(), ""
 			request.Source.TruncateTimestamps = true
 			_, err = exec.Merge(t.Context(), inMemory(t), request)
-			expectError(t, err, errs.Data, "twice", "--dedupe")
+			must.Fail(t, err, errs.Data, "twice", "--dedupe")
 		})
 	}
 }
@@ -246,7 +247,7 @@ func TestAColumnThatCannotBeReadNeverPassesForNull(t *testing.T) {
 		} {
 			c.request.Source = source(c.column)()
 			_, err := exec.Merge(t.Context(), tableOf(t, columns, "[1,1.5]", storage.Settings{}), c.request)
-			expectError(t, err, errs.Data, `"`+c.column+`"`, cause)
+			must.Fail(t, err, errs.Data, `"`+c.column+`"`, cause)
 		}
 		// It does not matter while nothing reads it.
 		dataset, request := tableOf(t, columns, "[1,1.5]", storage.Settings{}), when("delete if source.id = 1", "ignore", "")
@@ -257,7 +258,7 @@ func TestAColumnThatCannotBeReadNeverPassesForNull(t *testing.T) {
 	_, err := exec.Merge(t.Context(), tableOf(t, columns, "[1,1.5]", storage.Settings{}), plan.Request{
 		Source: rowsOf(t, "id int64, v array<int64>", "[1,[2]]"),
 	})
-	expectError(t, err, errs.Data, `"v"`, "cannot be cast")
+	must.Fail(t, err, errs.Data, `"v"`, "cannot be cast")
 }
 
 func TestAComputedStructLosesNoField(t *testing.T) {
@@ -278,7 +279,7 @@ func TestAComputedStructLosesNoField(t *testing.T) {
 		c.request.Source, c.request.NewColumns = pipedText(`{"id":1,"after":{"a":5,"c":3}}`), c.mode
 		if c.want == "" {
 			_, err := exec.Merge(t.Context(), dataset, c.request)
-			expectError(t, err, errs.Data, `c"`, "--new-columns")
+			must.Fail(t, err, errs.Data, `c"`, "--new-columns")
 			continue
 		}
 		merge(t, dataset, c.request)

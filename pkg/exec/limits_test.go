@@ -15,6 +15,7 @@ import (
 	"mergeinsert/internal/arrowtest"
 	"mergeinsert/internal/batch"
 	"mergeinsert/internal/blob/blobtest"
+	"mergeinsert/internal/must"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/exec"
 	"mergeinsert/pkg/memlimit"
@@ -43,7 +44,7 @@ func TestSpillingChangesNoRow(t *testing.T) {
 			store := blobtest.NewMemory()
 			roomy := openStore(t, store, storage.Options{Limits: memlimit.Limits{MemPoolSize: 1 << 30}})
 			merge(t, roomy, plan.Request{Source: from(sequence(t, 0, 150_000, 1, 1)), On: []string{"id"}, Settings: storage.Settings{WriteMode: mode}})
-			must(roomy.CreateIndex(t.Context(), nil))
+			must.Get(roomy.CreateIndex(t.Context(), nil))
 			tight := openStore(t, store.Clone(), storage.Options{Limits: smallestPool})
 
 			request.Source = from(source)
@@ -67,7 +68,7 @@ func TestOneHotKeyOnEitherSide(t *testing.T) {
 	if result := merge(t, dataset, request); countsOf(result) != fmt.Sprint(0, rows, 0, rows) {
 		t.Fatalf("got %+v", result)
 	}
-	if n := must(dataset.Count(t.Context(), storage.ScanOptions{Where: fmt.Sprint("id >= ", rows)})); n != rows {
+	if n := must.Get(dataset.Count(t.Context(), storage.ScanOptions{Where: fmt.Sprint("id >= ", rows)})); n != rows {
 		t.Fatalf("%d rows were updated by the last duplicate", n)
 	}
 }
@@ -86,7 +87,7 @@ func TestWideUpdatesOutgrowTheirWindow(t *testing.T) {
 	dataset := limited(t, inMemory(t), smallestPool)
 	created := merge(t, dataset, plan.Request{Source: wide("a"), On: []string{"id"}, Dedupe: plan.DedupeFirst})
 	updated := merge(t, dataset, plan.Request{Source: wide("b"), Dedupe: plan.DedupeLast, WhenMatched: clauses("update set text = source.text || 'c' if changed")})
-	if n := must(dataset.Count(t.Context(), storage.ScanOptions{Where: "text like 'b%c'"})); n != created.Inserted || updated.Updated != n {
+	if n := must.Get(dataset.Count(t.Context(), storage.ScanOptions{Where: "text like 'b%c'"})); n != created.Inserted || updated.Updated != n {
 		t.Fatalf("%d rows have the new text after %+v and %+v", n, created, updated)
 	}
 }
@@ -113,8 +114,8 @@ func TestPastTheTempLimitNothingIsLeft(t *testing.T) {
 		if err == nil && limit > 2<<20 {
 			return
 		}
-		expectError(t, err, errs.Limit, "--max-temp-dir-size")
-		if left := must(os.ReadDir(temp)); len(left) > 0 || !slices.Equal(store.Names(), before) {
+		must.Fail(t, err, errs.Limit, "--max-temp-dir-size")
+		if left := must.Get(os.ReadDir(temp)); len(left) > 0 || !slices.Equal(store.Names(), before) {
 			t.Fatalf("left %v in the temp directory and %q in the dataset", left, store.Names())
 		}
 	}
@@ -141,7 +142,7 @@ func TestAnInterruptedMergeLeavesNothing(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		dataset := openStore(t, store, storage.Options{Observer: &cancelAt{phase: phase, cancel: cancel}})
 		_, err := exec.Merge(ctx, dataset, plan.Request{Source: from(sequence(t, 500, 1500, 1, 1)), WhenMatched: clauses("update if changed")})
-		if expectError(t, err, errs.Interrupted); !slices.Equal(store.Names(), before) {
+		if must.Fail(t, err, errs.Interrupted); !slices.Equal(store.Names(), before) {
 			t.Fatalf("an interruption while %s left %q", phase, store.Names())
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"mergeinsert/internal/arrowtest"
+	"mergeinsert/internal/must"
 	"mergeinsert/pkg/plan"
 	"mergeinsert/pkg/storage"
 )
@@ -22,7 +23,7 @@ func TestOddPartitionValuesMergedTwiceLeaveOneRowInsideTheDataset(t *testing.T) 
 	for _, mode := range writeModes {
 		outer := t.TempDir()
 		folder := filepath.Join(outer, "a", "b", "table")
-		dataset := must(storage.Open(t.Context(), folder, storage.Options{}))
+		dataset := must.Get(storage.Open(t.Context(), folder, storage.Options{}))
 		for v := range 2 {
 			merge(t, dataset, plan.Request{
 				Source: from(arrowtest.Batch(t, "p string, v int64", rows(v)...)), On: []string{"p"},

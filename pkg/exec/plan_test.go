@@ -9,6 +9,7 @@ import (
 
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/blob/blobtest"
+	"mergeinsert/internal/must"
 	"mergeinsert/pkg/exec"
 	"mergeinsert/pkg/plan"
 	"mergeinsert/pkg/storage"
@@ -46,7 +47,7 @@ func threeFiles(t *testing.T, mode storage.WriteMode) *storage.Dataset {
 
 func explain(t *testing.T, dataset *storage.Dataset, request plan.Request, rows string) *plan.Plan {
 	request.Source = rowsOf(t, idValue, rows)
-	return must(exec.Explain(t.Context(), dataset, request))
+	return must.Get(exec.Explain(t.Context(), dataset, request))
 }
 
 func TestTheScanNamesOnlyKeyAndConditionColumns(t *testing.T) {
@@ -59,7 +60,7 @@ func TestTheScanNamesOnlyKeyAndConditionColumns(t *testing.T) {
 		"id ts region": when("update if source.ts > target.ts", "", "delete if region = 'a'"),
 	} {
 		request.Source = rowsOf(t, columns, `[1,2,"a","c"]`)
-		if got := must(exec.Explain(t.Context(), dataset, request)).Find("KeyScan").Columns; strings.Join(got, " ") != want {
+		if got := must.Get(exec.Explain(t.Context(), dataset, request)).Find("KeyScan").Columns; strings.Join(got, " ") != want {
 			t.Errorf("the scan reads %q, want %s", got, want)
 		}
 	}
@@ -87,7 +88,7 @@ func TestOneOldKeyAmongManyNewOnesPrunesWhatLiesBetween(t *testing.T) {
 func TestPagesWithoutASourceKeyAreNotScanned(t *testing.T) {
 	dataset := inMemory(t)
 	merge(t, dataset, plan.Request{Source: from(sequence(t, 0, 400_000, 1, 0)), On: []string{"id"}})
-	analysis := must(exec.Analyze(t.Context(), dataset, plan.Request{Source: rowsOf(t, idValue, "[5,1] [399000,1]")}, 0))
+	analysis := must.Get(exec.Analyze(t.Context(), dataset, plan.Request{Source: rowsOf(t, idValue, "[5,1] [399000,1]")}, 0))
 	if rows := analysis.Plan.Find("KeyScan").Actual.Rows; rows > 20_000 || analysis.Result.Updated != 2 {
 		t.Fatalf("scanned %d rows for %+v", rows, analysis.Result)
 	}
@@ -98,7 +99,7 @@ func TestOtherPartitionsAreNotOpened(t *testing.T) {
 	plain := inMemory(t)
 	merge(t, plain, plan.Request{Source: rowsOf(t, columns, "[1,1] [1,2] [1,3]"), On: []string{"id", "p"}, Settings: storage.Settings{PartitionBy: []string{"p"}}})
 	dataset, store := watch(t, plain)
-	if files := must(exec.Explain(t.Context(), dataset, plan.Request{Source: rowsOf(t, columns, "[1,1] [1,3]")})).Find("KeyScan").Files; files.PrunedByPartition != 1 {
+	if files := must.Get(exec.Explain(t.Context(), dataset, plan.Request{Source: rowsOf(t, columns, "[1,1] [1,3]")})).Find("KeyScan").Files; files.PrunedByPartition != 1 {
 		t.Fatalf("the plan has the files %+v", files)
 	}
 	merge(t, dataset, plan.Request{Source: rowsOf(t, columns, "[1,1] [1,3]")})
@@ -129,11 +130,11 @@ func TestAKeyWithinTheMillisecondOfALoggedMaximumIsFound(t *testing.T) {
 // cutStatistics makes the first commit say what a writer that truncates would have.
 func cutStatistics(t *testing.T, store blob.Store, ours, theirs string) {
 	const name = "_delta_log/00000000000000000000.json"
-	commit := strings.ReplaceAll(string(must(blob.ReadFile(t.Context(), store, name, 1<<20))), ours, theirs)
+	commit := strings.ReplaceAll(string(must.Get(blob.ReadFile(t.Context(), store, name, 1<<20))), ours, theirs)
 	if strings.Count(commit, theirs+"Z") != 2 {
 		t.Fatalf("the commit does not have %s as both bounds: %s", theirs, commit)
 	}
-	must(0, store.Put(t.Context(), name, strings.NewReader(commit)))
+	must.Get(0, store.Put(t.Context(), name, strings.NewReader(commit)))
 }
 
 func leaves(p *plan.Plan) (names []string) {
@@ -156,11 +157,11 @@ func TestTheThreePlans(t *testing.T) {
 		}
 	}
 	expect(plan.Request{}, "none on this key", "KeyScan")
-	must(dataset.CreateIndex(t.Context(), nil))
+	must.Get(dataset.CreateIndex(t.Context(), nil))
 	expect(plan.Request{}, "cheaper than a scan", "IndexLookup")
 	expect(plan.Request{UseIndex: plan.UseIndexNever}, "--use-index never", "KeyScan")
 	expect(when("", "", "delete"), "by-source", "KeyScan")
-	if p := must(exec.Explain(t.Context(), dataset, plan.Request{Source: from(sequence(t, 0, 30_000, 1, 1))})); !strings.Contains(p.String(), "a scan is cheaper") {
+	if p := must.Get(exec.Explain(t.Context(), dataset, plan.Request{Source: from(sequence(t, 0, 30_000, 1, 1))})); !strings.Contains(p.String(), "a scan is cheaper") {
 		t.Fatalf("a source as large as the table has the plan\n%s", p)
 	}
 
@@ -170,7 +171,7 @@ func TestTheThreePlans(t *testing.T) {
 	expect(plan.Request{}, "", "IndexLookup")
 	for _, name := range store.Names() {
 		if strings.HasSuffix(name, ".seg") && !slices.Contains(before, name) {
-			must(0, store.Delete(t.Context(), name))
+			must.Get(0, store.Delete(t.Context(), name))
 		}
 	}
 	expect(plan.Request{}, "does not cover", "Union", "IndexLookup", "KeyScan")
@@ -184,13 +185,13 @@ func TestTheThreePlans(t *testing.T) {
 
 func TestADamagedIndexCostsAWarning(t *testing.T) {
 	dataset := threeFiles(t, storage.Rewrite)
-	must(dataset.CreateIndex(t.Context(), nil))
+	must.Get(dataset.CreateIndex(t.Context(), nil))
 	store, seen := storeOf(dataset).(*blobtest.Memory), &warnings{}
 	for _, name := range store.Names() {
 		if strings.HasSuffix(name, ".seg") {
-			data := slices.Clone(must(blob.ReadFile(t.Context(), store, name, 1<<30)))
+			data := slices.Clone(must.Get(blob.ReadFile(t.Context(), store, name, 1<<30)))
 			data[100] ^= 1
-			must(0, store.Put(t.Context(), name, strings.NewReader(string(data))))
+			must.Get(0, store.Put(t.Context(), name, strings.NewReader(string(data))))
 		}
 	}
 	result := merge(t, openStore(t, store, storage.Options{Observer: seen}), plan.Request{Source: from(sequence(t, 0, 30_000, 3, 1)), UseIndex: plan.UseIndexAlways})
@@ -220,7 +221,7 @@ func TestAFileThatIsMostlyDeadIsRewritten(t *testing.T) {
 			t.Fatalf("deleting up to %d gave %+v", step.high, result)
 		}
 	}
-	if rows := must(dataset.Count(t.Context(), storage.ScanOptions{Where: "id < 10000"})); rows != 4000 {
+	if rows := must.Get(dataset.Count(t.Context(), storage.ScanOptions{Where: "id < 10000"})); rows != 4000 {
 		t.Fatalf("%d rows are left", rows)
 	}
 }

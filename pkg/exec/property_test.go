@@ -24,6 +24,7 @@ import (
 	"mergeinsert/internal/blob/blobtest"
 	"mergeinsert/internal/cast"
 	"mergeinsert/internal/keyindex"
+	"mergeinsert/internal/must"
 	"mergeinsert/internal/render"
 	"mergeinsert/pkg/exec"
 	"mergeinsert/pkg/memlimit"
@@ -100,7 +101,7 @@ func (w *world) keyDomain() arrow.Array {
 	if to.ID() == arrow.STRING {
 		return arrowtest.Array(w, "string", `["`+strings.Join(arrowtest.Values(numbers), `","`)+`"]`)
 	}
-	return must(cast.To(numbers, to, cast.Options{}))
+	return must.Get(cast.To(numbers, to, cast.Options{}))
 }
 
 func distinctValues(values arrow.Array) arrow.Array {
@@ -210,21 +211,21 @@ func (w *world) source(rows []row, columns []int, tableExists bool) plan.Source 
 	}
 	var file bytes.Buffer
 	if tableExists && len(rows) > 0 && w.random.IntN(4) == 0 {
-		must(render.Write(&file, from(batches...).Reader, render.Options{Format: render.JSONL}))
+		must.Get(render.Write(&file, from(batches...).Reader, render.Options{Format: render.JSONL}))
 		return pipedText(file.String())
 	}
 	if _, nested := w.domains[colValue].DataType().(arrow.NestedType); nested || !tableExists || w.random.IntN(2) == 0 {
 		return from(batches...)
 	}
 	properties := parquet.NewWriterProperties(parquet.WithCompression(compress.Codecs.Snappy), parquet.WithMaxRowGroupLength(step))
-	writer := must(pqarrow.NewFileWriter(all.Schema(), &file, properties, pqarrow.DefaultWriterProps()))
-	must(0, writer.Write(all))
-	must(0, writer.Close())
+	writer := must.Get(pqarrow.NewFileWriter(all.Schema(), &file, properties, pqarrow.DefaultWriterProps()))
+	must.Get(0, writer.Write(all))
+	must.Get(0, writer.Close())
 	if w.random.IntN(2) == 0 {
 		return plan.Source{Paths: []string{"-"}, Stdin: &file}
 	}
 	path := filepath.Join(w.TempDir(), "source.parquet")
-	must(0, os.WriteFile(path, file.Bytes(), 0o600))
+	must.Get(0, os.WriteFile(path, file.Bytes(), 0o600))
 	return plan.Source{Paths: []string{path}}
 }
 
@@ -255,7 +256,7 @@ func (w *world) step(step int) {
 	w.rows = model.run(w.rows, source)
 	if w.random.IntN(3) == 0 {
 		request.Source = w.source(source, model.sourceColumns, step > 0)
-		if got := countsOf(&must(exec.Analyze(w.Context(), dataset, request, oneOf(w.random, 0, 3))).Result); got != model.counts() {
+		if got := countsOf(&must.Get(exec.Analyze(w.Context(), dataset, request, oneOf(w.random, 0, 3))).Result); got != model.counts() {
 			w.Fatalf("a dry run counts %s, want %s", got, model.counts())
 		}
 	}
@@ -277,7 +278,7 @@ func (w *world) replay(dataset *storage.Dataset, version int64, before []string)
 	for _, r := range before {
 		counts[r]++
 	}
-	changes := must(dataset.Changes(w.Context(), storage.ChangesOptions{From: version, To: &version}))
+	changes := must.Get(dataset.Changes(w.Context(), storage.ChangesOptions{From: version, To: &version}))
 	defer changes.Release()
 	signs := map[string]int{"insert": 1, "update_postimage": 1, "delete": -1, "update_preimage": -1}
 	for changes.Next() {
@@ -287,7 +288,7 @@ func (w *world) replay(dataset *storage.Dataset, version int64, before []string)
 			counts[r] += signs[rows.Column(modelColumns).(*array.String).Value(i)]
 		}
 	}
-	must(0, changes.Err())
+	must.Get(0, changes.Err())
 	for r, count := range counts {
 		if count < 0 {
 			w.Fatalf("the change feed removes %s, which was not there", r)
@@ -302,7 +303,7 @@ func (w *world) shapeIndex(dataset *storage.Dataset, on []string) {
 	if w.index == "none" {
 		return
 	}
-	must(dataset.CreateIndex(w.Context(), on))
+	must.Get(dataset.CreateIndex(w.Context(), on))
 	segments := slices.DeleteFunc(w.store.Names(), func(name string) bool {
 		return !strings.HasPrefix(name, keyindex.Folder) || !strings.HasSuffix(name, ".seg")
 	})
@@ -314,10 +315,10 @@ func (w *world) shapeIndex(dataset *storage.Dataset, on []string) {
 	}
 	switch name := oneOf(w.random, segments...); w.index {
 	case "partial":
-		must(0, w.store.Delete(w.Context(), name))
+		must.Get(0, w.store.Delete(w.Context(), name))
 	case "damaged":
-		data := slices.Clone(must(blob.ReadFile(w.Context(), w.store, name, 1<<30)))
+		data := slices.Clone(must.Get(blob.ReadFile(w.Context(), w.store, name, 1<<30)))
 		data[w.random.IntN(len(data))] ^= 0x10
-		must(0, w.store.Put(w.Context(), name, bytes.NewReader(data)))
+		must.Get(0, w.store.Put(w.Context(), name, bytes.NewReader(data)))
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"mergeinsert/internal/deltalog"
+	"mergeinsert/internal/must"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/exec"
 	"mergeinsert/pkg/plan"
@@ -92,7 +93,7 @@ func TestRetriesRunOut(t *testing.T) {
 		bump()
 		raced := openStore(t, storeOf(dataset), storage.Options{Observer: &rival{times: 100, write: bump}})
 		_, err := exec.Merge(t.Context(), raced, plan.Request{Source: rowsOf(t, idValue, "[1,0]"), Retry: &retry})
-		expectError(t, err, errs.Conflict, fmt.Sprint("attempt ", attempts), "--conflict-retries")
+		must.Fail(t, err, errs.Conflict, fmt.Sprint("attempt ", attempts), "--conflict-retries")
 		expectRows(t, dataset, fmt.Sprintf("[1,%d]", attempts+1))
 	}
 }
@@ -100,9 +101,9 @@ func TestRetriesRunOut(t *testing.T) {
 func TestEightWritersCountEveryMergeOnce(t *testing.T) {
 	const writers, merges = 8, 10
 	for _, mode := range writeModes {
-		dataset := must(storage.Open(t.Context(), t.TempDir(), storage.Options{}))
+		dataset := must.Get(storage.Open(t.Context(), t.TempDir(), storage.Options{}))
 		merge(t, dataset, plan.Request{Source: rowsOf(t, idValue, "[-1,0]"), On: []string{"id"}, Settings: storage.Settings{WriteMode: mode}})
-		must(dataset.CreateIndex(t.Context(), nil))
+		must.Get(dataset.CreateIndex(t.Context(), nil))
 		var group errgroup.Group
 		for range writers {
 			group.Go(func() error {
@@ -116,13 +117,13 @@ func TestEightWritersCountEveryMergeOnce(t *testing.T) {
 				return nil
 			})
 		}
-		must(0, group.Wait())
+		must.Get(0, group.Wait())
 		want := []string{fmt.Sprintf("[-1,%d]", writers*merges)}
 		for i := range merges {
 			want = append(want, fmt.Sprintf("[%d,%d]", i, writers))
 		}
 		expectRows(t, dataset, strings.Join(want, " "))
-		must(dataset.Verify(t.Context()))
+		must.Get(dataset.Verify(t.Context()))
 	}
 }
 
@@ -133,9 +134,9 @@ func TestABareRemovalAfterACompactionIsAConflict(t *testing.T) {
 	merge(t, dataset, plan.Request{Source: rowsOf(t, columns, "[1,1]"), On: []string{"id", "p"}, Settings: storage.Settings{PartitionBy: []string{"p"}}})
 	store := storeOf(dataset)
 	raced := openStore(t, store, storage.Options{Observer: &rival{times: 1, write: func() {
-		must(dataset.Compact(t.Context(), storage.CompactOptions{SortBy: []string{"id"}}))
-		removal := fmt.Sprintf(`{"remove":{"path":%q,"dataChange":true}}`+"\n", must(deltalog.ReadCommit(t.Context(), store, 1)).Adds[0].Path)
-		must(0, store.Put(t.Context(), "_delta_log/00000000000000000002.json", strings.NewReader(removal)))
+		must.Get(dataset.Compact(t.Context(), storage.CompactOptions{SortBy: []string{"id"}}))
+		removal := fmt.Sprintf(`{"remove":{"path":%q,"dataChange":true}}`+"\n", must.Get(deltalog.ReadCommit(t.Context(), store, 1)).Adds[0].Path)
+		must.Get(0, store.Put(t.Context(), "_delta_log/00000000000000000002.json", strings.NewReader(removal)))
 	}}})
 	request := when("ignore", "", "")
 	request.Source = rowsOf(t, columns, "[1,1] [2,1]")

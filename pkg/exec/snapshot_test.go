@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"mergeinsert/internal/arrowtest"
+	"mergeinsert/internal/must"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/exec"
 	"mergeinsert/pkg/plan"
@@ -46,7 +47,7 @@ func TestASnapshotInTheOrderOfTheTable(t *testing.T) {
 		request := when("update if source.v > target.v", "", "delete")
 		request.Source = from(int64Rows(t, idValue, append(ids, 30_001), append(values, 0)))
 		_, err := exec.Merge(t.Context(), dataset, request)
-		expectError(t, err, errs.Data, "30001")
+		must.Fail(t, err, errs.Data, "30001")
 
 		request.Source, request.Dedupe = from(int64Rows(t, idValue, append(ids, 30_001), append(values, 99))), plan.DedupeFirst
 		if result := merge(t, dataset, request); result.SkippedDuplicates != 1 || result.Deleted != (rows+10)/11 {

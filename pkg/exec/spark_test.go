@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"mergeinsert/internal/arrowtest"
+	"mergeinsert/internal/must"
 	"mergeinsert/internal/spark/sparktest"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/exec"
@@ -24,7 +25,7 @@ import (
 func sparkTable(t *testing.T) (folder string, dataset *storage.Dataset, request plan.Request) {
 	const columns = "id int64, v string, f float64"
 	folder = t.TempDir()
-	dataset = must(storage.Open(t.Context(), folder, storage.Options{}))
+	dataset = must.Get(storage.Open(t.Context(), folder, storage.Options{}))
 	merge(t, dataset, plan.Request{Source: rowsOf(t, columns, `[1,"a",0]`), On: []string{"id"}})
 	return folder, dataset, plan.Request{Source: rowsOf(t, columns, `[1,"b",0]`), Engine: plan.EngineSpark}
 }
@@ -34,7 +35,7 @@ func TestExplainOnSparkPrintsTheMerge(t *testing.T) {
 	request.NullKeys, request.TargetWhere = plan.NullKeysMatch, "id > 0"
 	request.WhenMatched = clauses("ignore if source.v is null", "update set v = 'it''s ${x}'")
 	request.WhenNotMatchedBySource = clauses("delete")
-	statements := must(exec.Explain(t.Context(), dataset, request)).SQL
+	statements := must.Get(exec.Explain(t.Context(), dataset, request)).SQL
 	want := strings.ReplaceAll(`MERGE INTO delta."file:`+filepath.ToSlash(folder)+`" AS target
 USING source_kept AS source
 ON target."id" <=> source."id" AND (target."id" > 0L)
@@ -60,13 +61,13 @@ func TestSparkRefusesBeforeItConnects(t *testing.T) {
 		request.SparkRemote = server.URL
 		change(&request)
 		_, err := exec.Merge(t.Context(), dataset, request)
-		expectError(t, err, errs.Usage, flag)
+		must.Fail(t, err, errs.Usage, flag)
 	}
 }
 
 func TestSparkUnreachable(t *testing.T) {
 	_, dataset, request := sparkTable(t)
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	listener := must.Get(net.Listen("tcp", "127.0.0.1:0"))
 	defer func() { _ = listener.Close() }()
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
@@ -75,7 +76,7 @@ func TestSparkUnreachable(t *testing.T) {
 	}()
 	request.SparkRemote = "sc://" + listener.Addr().String() + "/;token=secret"
 	_, err := exec.Merge(t.Context(), dataset, request)
-	if expectError(t, err, errs.IO, "cannot reach", listener.Addr().String()); strings.Contains(err.Error(), "secret") {
+	if must.Fail(t, err, errs.IO, "cannot reach", listener.Addr().String()); strings.Contains(err.Error(), "secret") {
 		t.Fatal(err)
 	}
 }
@@ -122,7 +123,7 @@ func TestTheLogDecidesWhatSparkDid(t *testing.T) {
 					const info = `{"commitInfo":{"operation":"MERGE","userMetadata":%q,"operationMetrics":{"numTargetRowsUpdated":"1"}}}`
 					for version, mark := range []string{"a rival", <-marks} {
 						if name := fmt.Sprintf("%s/_delta_log/%020d.json", folder, version+1); c.commits {
-							must(0, os.WriteFile(name, fmt.Appendf(nil, info, mark), 0o600))
+							must.Get(0, os.WriteFile(name, fmt.Appendf(nil, info, mark), 0o600))
 						}
 					}
 					if c.interrupts {
@@ -134,12 +135,12 @@ func TestTheLogDecidesWhatSparkDid(t *testing.T) {
 			request.SparkRemote, request.Retry = server.URL, &plan.Retry{Retries: 1, Timeout: 1 << 40}
 			result, err := exec.Merge(ctx, dataset, request)
 			if c.want != done {
-				expectError(t, err, c.want, c.says)
+				must.Fail(t, err, c.want, c.says)
 			} else if err != nil || !result.Committed || result.Version != 2 || result.Updated != 1 {
 				t.Fatal(result, err)
 			}
 			released := slices.ContainsFunc(server.Calls(), func(call sparktest.Call) bool { return call.Method == "ReleaseSession" })
-			if staged := must(filepath.Glob(folder + "/_spark/*/*")); len(staged) > 0 || !released {
+			if staged := must.Get(filepath.Glob(folder + "/_spark/*/*")); len(staged) > 0 || !released {
 				t.Fatalf("left %v, or the session", staged)
 			}
 		})

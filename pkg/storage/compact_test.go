@@ -11,7 +11,7 @@ import (
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/blob/blobtest"
 	"mergeinsert/internal/datasettest"
-	tt "mergeinsert/internal/table/tabletest"
+	"mergeinsert/internal/must"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/storage"
 )
@@ -21,7 +21,7 @@ func fragmented(t *testing.T) *blobtest.Memory {
 	store := blobtest.NewMemory()
 	d, settings := datasettest.On(t, store), storage.Settings{WriteMode: storage.DeletionVectors}
 	d.Upsert(settings, `[1,"a"]`, `[2,"b"]`)
-	tt.Must(d.CreateIndex(t.Context(), nil))
+	must.Get(d.CreateIndex(t.Context(), nil))
 	d.Upsert(settings, `[3,"c"]`)
 	d.Upsert(settings, `[1,"new"]`)
 	return store
@@ -44,15 +44,15 @@ func TestCompactRetriesALostRaceAndKeepsTheIndex(t *testing.T) {
 	store := fragmented(t)
 	rival := sync.OnceFunc(func() { datasettest.On(t, store).Upsert(storage.Settings{}, `[3,"rival"]`) })
 	d := datasettest.On(t, racedStore{store, rival})
-	result := tt.Must(d.Compact(t.Context(), storage.CompactOptions{}))
+	result := must.Get(d.Compact(t.Context(), storage.CompactOptions{}))
 	if !result.Committed || result.Attempts != 2 || result.FilesAdded != 1 || result.Rows != 3 || result.Version != 4 {
 		t.Fatalf("got %+v", result)
 	}
 	d.Check(`[1,"new"]`, `[2,"b"]`, `[3,"rival"]`)
-	if index := tt.Must(d.Indexes(t.Context()))[0]; index.CoveredFiles != 1 || index.Files != 1 {
+	if index := must.Get(d.Indexes(t.Context()))[0]; index.CoveredFiles != 1 || index.Files != 1 {
 		t.Fatalf("the index is %+v", index)
 	}
-	if again := tt.Must(d.Compact(t.Context(), storage.CompactOptions{})); again.Committed || again.Version != 4 {
+	if again := must.Get(d.Compact(t.Context(), storage.CompactOptions{})); again.Committed || again.Version != 4 {
 		t.Fatalf("a second compaction gives %+v", again)
 	}
 }
@@ -60,12 +60,12 @@ func TestCompactRetriesALostRaceAndKeepsTheIndex(t *testing.T) {
 func TestVerifyReturnsItsReportWithTheError(t *testing.T) {
 	store := fragmented(t)
 	lost := store.Names()[slices.IndexFunc(store.Names(), func(name string) bool { return strings.HasPrefix(name, "part-") })]
-	tt.Check(store.Delete(t.Context(), lost))
+	must.Succeed(store.Delete(t.Context(), lost))
 	report, err := datasettest.On(t, store).Verify(t.Context())
-	tt.WantError(t, err, errs.Data, lost)
+	must.Fail(t, err, errs.Data, lost)
 	if !slices.ContainsFunc(report.Problems, func(p storage.Problem) bool { return p.File == lost }) || report.Files != 3 {
 		t.Fatalf("got %+v", report)
 	}
 	_, err = datasettest.On(t, blobtest.NewMemory()).Verify(t.Context())
-	tt.WantError(t, err, errs.Usage, "no dataset")
+	must.Fail(t, err, errs.Usage, "no dataset")
 }

@@ -15,8 +15,8 @@ import (
 	"mergeinsert/internal/blob/blobtest"
 	"mergeinsert/internal/cast"
 	"mergeinsert/internal/datasettest"
+	"mergeinsert/internal/must"
 	"mergeinsert/internal/parquetio"
-	tt "mergeinsert/internal/table/tabletest"
 	"mergeinsert/pkg/storage"
 )
 
@@ -38,16 +38,16 @@ func listedRows(t *testing.T, files *blobtest.Memory, columns *arrow.Schema) (ro
 		if !strings.HasSuffix(name, ".parquet") {
 			continue
 		}
-		file := tt.Must(parquetio.Open(tt.Must(files.Open(t.Context(), name, blob.UnknownSize)), name))
+		file := must.Get(parquetio.Open(must.Get(files.Open(t.Context(), name, blob.UnknownSize)), name))
 		var order []int
 		for _, field := range columns.Fields() {
 			order = append(order, file.Schema().FieldIndices(field.Name)[0])
 		}
-		cursor := tt.Must(file.Cursor(order, parquetio.ReadOptions{BatchRows: 1000, BatchBytes: 1 << 20}))
+		cursor := must.Get(file.Cursor(order, parquetio.ReadOptions{BatchRows: 1000, BatchBytes: 1 << 20}))
 		for read, err := cursor.Next(1000); !errors.Is(err, io.EOF); read, err = cursor.Next(1000) {
 			var arrays []arrow.Array
-			for i, column := range tt.Must(read, err).Columns() {
-				arrays = append(arrays, tt.Must(cast.To(column, columns.Field(i).Type, cast.Options{})))
+			for i, column := range must.Get(read, err).Columns() {
+				arrays = append(arrays, must.Get(cast.To(column, columns.Field(i).Type, cast.Options{})))
 			}
 			rows = append(rows, arrowtest.Rows(array.NewRecordBatch(columns, arrays, read.NumRows()))...)
 		}
@@ -57,28 +57,28 @@ func listedRows(t *testing.T, files *blobtest.Memory, columns *arrow.Schema) (ro
 }
 
 func TestTablesOfOtherWritersScanVerifyAndCompact(t *testing.T) {
-	archives := tt.Must(filepath.Glob("../../../shared/public/delta/*.tar.gz"))
+	archives := must.Get(filepath.Glob("../../../shared/public/delta/*.tar.gz"))
 	if len(archives) == 0 {
 		t.Skip("the Delta project's test tables are not in ../shared/public/delta")
 	}
 	for _, archive := range archives {
 		t.Run(filepath.Base(archive), func(t *testing.T) {
 			d := datasettest.On(t, blobtest.Unpack(t, archive, "table"))
-			reader := tt.Must(d.Scan(t.Context(), storage.ScanOptions{}))
+			reader := must.Get(d.Scan(t.Context(), storage.ScanOptions{}))
 			reader.Release()
 			want := listedRows(t, blobtest.Unpack(t, archive, "expected"), reader.Schema())
 			for i, row := range want {
 				want[i] = strings.NewReplacer(misreadings[filepath.Base(archive)]...).Replace(row)
 			}
 			d.Check(want...)
-			if count := tt.Must(d.Count(t.Context(), storage.ScanOptions{})); count != int64(len(want)) {
+			if count := must.Get(d.Count(t.Context(), storage.ScanOptions{})); count != int64(len(want)) {
 				t.Errorf("the count is %d, want %d", count, len(want))
 			}
-			tt.Must(d.Compact(t.Context(), storage.CompactOptions{}))
+			must.Get(d.Compact(t.Context(), storage.CompactOptions{}))
 			d.Check(want...)
 			for _, field := range reader.Schema().Fields() {
 				if !arrow.IsNested(field.Type.ID()) {
-					tt.Must(d.Compact(t.Context(), storage.CompactOptions{SortBy: []string{field.Name}}))
+					must.Get(d.Compact(t.Context(), storage.CompactOptions{SortBy: []string{field.Name}}))
 					d.Check(want...)
 					break
 				}

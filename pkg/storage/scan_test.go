@@ -8,6 +8,7 @@ import (
 	"mergeinsert/internal/arrowtest"
 	"mergeinsert/internal/blob/blobtest"
 	"mergeinsert/internal/datasettest"
+	"mergeinsert/internal/must"
 	"mergeinsert/internal/schema"
 	"mergeinsert/internal/table"
 	tt "mergeinsert/internal/table/tabletest"
@@ -30,8 +31,8 @@ func TestScanOptions(t *testing.T) {
 		{storage.ScanOptions{Where: "id > 1", Limit: new(int64(1))}, []string{`[2,"b"]`}},
 		{storage.ScanOptions{Limit: new(int64(0))}, nil},
 	} {
-		arrowtest.Equal(t, d.Drain(tt.Must(d.Scan(t.Context(), c.options))), c.want)
-		if count := tt.Must(d.Count(t.Context(), c.options)); count != int64(len(c.want)) {
+		arrowtest.Equal(t, d.Drain(must.Get(d.Scan(t.Context(), c.options))), c.want)
+		if count := must.Get(d.Count(t.Context(), c.options)); count != int64(len(c.want)) {
 			t.Errorf("%+v counts %d", c.options, count)
 		}
 	}
@@ -39,25 +40,25 @@ func TestScanOptions(t *testing.T) {
 		"--columns": {Columns: []string{"w"}}, "--where": {Where: "id +"}, "--limit": {Limit: new(int64(-1))},
 	} {
 		_, err := d.Scan(t.Context(), options)
-		tt.WantError(t, err, errs.Usage, want)
+		must.Fail(t, err, errs.Usage, want)
 	}
 }
 
 func TestDeclaredTypesAreRestoredWhileTheyFit(t *testing.T) {
 	store := blobtest.NewMemory()
-	columns := tt.Must(schema.FromArrow(arrowtest.Schema(t, "n int16"), []arrow.DataType{arrow.PrimitiveTypes.Uint8}))
-	draft := tt.Must(table.Draft(t.Context(), store, tt.Pool(t, 0), columns, table.Settings{}))
+	columns := must.Get(schema.FromArrow(arrowtest.Schema(t, "n int16"), []arrow.DataType{arrow.PrimitiveTypes.Uint8}))
+	draft := must.Get(table.Draft(t.Context(), store, tt.Pool(t, 0), columns, table.Settings{}))
 	tt.Append(t, tt.Append(t, draft, arrowtest.Batch(t, "n int16", "[200]")), arrowtest.Batch(t, "n int16", "[300]"))
 	d := datasettest.On(t, store)
 	arrowtest.Equal(t, d.Rows(storage.At{}), []string{"[200]", "[300]"})
 	for _, rows := range []*storage.Rows{
-		tt.Must(d.Scan(t.Context(), storage.ScanOptions{DeclaredTypes: true})),
-		tt.Must(d.Changes(t.Context(), storage.ChangesOptions{DeclaredTypes: true})),
+		must.Get(d.Scan(t.Context(), storage.ScanOptions{DeclaredTypes: true})),
+		must.Get(d.Changes(t.Context(), storage.ChangesOptions{DeclaredTypes: true})),
 	} {
 		if !rows.Next() || rows.RecordBatch().Column(0).GetOneForMarshal(0) != float64(200) || rows.Schema().Field(0).Type.ID() != arrow.UINT8 || rows.Next() {
 			t.Fatalf("got %v in the columns %v", rows.RecordBatch(), rows.Schema())
 		}
-		tt.WantError(t, rows.Err(), errs.Data, `"n"`, "300", "--stored-types")
+		must.Fail(t, rows.Err(), errs.Data, `"n"`, "300", "--stored-types")
 		rows.Release()
 	}
 }

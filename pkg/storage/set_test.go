@@ -7,6 +7,7 @@ import (
 
 	"mergeinsert/internal/blob/blobtest"
 	"mergeinsert/internal/datasettest"
+	"mergeinsert/internal/must"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/storage"
 )
@@ -26,14 +27,14 @@ func TestSetUpgradesOnlyAsFarAsNeeded(t *testing.T) {
 		{storage.SetOptions{Settings: storage.Settings{WriteMode: storage.DeletionVectors}}, "3/7", "", storage.DeletionVectors},
 		{storage.SetOptions{Settings: storage.Settings{WriteMode: storage.Rewrite}}, "3/7", "", storage.Rewrite},
 	} {
-		result := datasettest.Must(d.Set(t.Context(), c.options))
-		info := datasettest.Must(d.Info(t.Context(), storage.At{}))
+		result := must.Get(d.Set(t.Context(), c.options))
+		info := must.Get(d.Info(t.Context(), storage.At{}))
 		protocol := fmt.Sprintf("%d/%d", info.Protocol.MinReaderVersion, info.Protocol.MinWriterVersion)
 		if !result.Committed || protocol != c.protocol || info.WriteMode != c.mode || info.Key[0] != "v" || info.Compression != "zstd" ||
 			!strings.Contains(result.ShutsOut, c.shutsOut) || (result.ShutsOut == "") != (c.shutsOut == "") {
 			t.Errorf("%+v gave %+v and %+v", c, result, info)
 		}
-		if again := datasettest.Must(d.Set(t.Context(), c.options)); again.Committed || again.Version != result.Version {
+		if again := must.Get(d.Set(t.Context(), c.options)); again.Committed || again.Version != result.Version {
 			t.Errorf("%+v again gave %+v", c, again)
 		}
 	}
@@ -50,8 +51,8 @@ func TestSetRefusals(t *testing.T) {
 		"--partition-by":      {Settings: storage.Settings{PartitionBy: []string{"v"}}},
 	} {
 		_, err := d.Set(t.Context(), options)
-		datasettest.WantError(t, err, errs.Usage, says)
+		must.Fail(t, err, errs.Usage, says)
 	}
 	_, err := d.Set(t.Context(), storage.SetOptions{Enable: []string{"rowTracking"}})
-	datasettest.WantError(t, err, errs.Unsupported, "rowTracking")
+	must.Fail(t, err, errs.Unsupported, "rowTracking")
 }

@@ -17,6 +17,7 @@ import (
 
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/cast"
+	"mergeinsert/internal/must"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/memlimit"
 )
@@ -27,16 +28,9 @@ var (
 	encodedText = &arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Uint16, ValueType: text}
 )
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 func column(dataType arrow.DataType, values string) arrow.Array {
 	built, _, err := array.FromJSON(memory.DefaultAllocator, dataType, strings.NewReader("["+values+"]"))
-	return must(built, err)
+	return must.Get(built, err)
 }
 
 func record(values arrow.Array) arrow.RecordBatch {
@@ -52,19 +46,19 @@ func write(asFile bool, options []ipc.Option, columns ...arrow.Array) []byte {
 		Close() error
 	} = ipc.NewWriter(&out, options...)
 	if asFile {
-		w = must(ipc.NewFileWriter(&out, options...))
+		w = must.Get(ipc.NewFileWriter(&out, options...))
 	}
 	for _, values := range columns {
-		must(0, w.Write(record(values)))
+		must.Get(0, w.Write(record(values)))
 	}
-	must(0, w.Close())
+	must.Get(0, w.Close())
 	return out.Bytes()
 }
 
 // readAll passes each window, of about so many bytes, to visit.
 func readAll(t testing.TB, data []byte, windowBytes int64, visit func(arrow.RecordBatch) error) (err error) {
 	var r *Reader
-	pool := must(memlimit.NewPool(memlimit.Limits{MaxTempDirSize: 100 << 20}))
+	pool := must.Get(memlimit.NewPool(memlimit.Limits{MaxTempDirSize: 100 << 20}))
 	if IsFile(data) {
 		r, err = OpenFile(t.Context(), pool, "s.arrow", blob.FromBytes(data))
 	} else {

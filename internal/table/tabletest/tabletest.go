@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 	"testing"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
@@ -16,47 +15,21 @@ import (
 	"mergeinsert/internal/arrowtest"
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/deltalog"
+	"mergeinsert/internal/must"
 	"mergeinsert/internal/parquetio"
 	"mergeinsert/internal/schema"
 	"mergeinsert/internal/table"
-	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/memlimit"
 )
 
-// Must returns the value, and panics on an error.
-func Must[T any](v T, err error) T {
-	Check(err)
-	return v
-}
-
-// Check panics on an error.
-func Check(err error) {
-	if err != nil {
-		panic(err)
-	}
-}
-
-// WantError fails the test unless err has this kind and every part in its text.
-func WantError(t testing.TB, err error, kind errs.Kind, parts ...string) {
-	t.Helper()
-	if err == nil || errs.KindOf(err) != kind {
-		t.Fatalf("got error %v, want one of kind %s", err, kind)
-	}
-	for _, part := range parts {
-		if !strings.Contains(err.Error(), part) {
-			t.Fatalf("error %q lacks %q", err, part)
-		}
-	}
-}
-
 // Pool returns a pool of two workers; size 0 is the default.
 func Pool(t testing.TB, size int64) *memlimit.Pool {
-	return Must(memlimit.NewPool(memlimit.Limits{MemPoolSize: size, Threads: 2, TempDir: t.TempDir()}))
+	return must.Get(memlimit.NewPool(memlimit.Limits{MemPoolSize: size, Threads: 2, TempDir: t.TempDir()}))
 }
 
 // Create commits an empty table with columns such as "id int64, v string".
 func Create(t testing.TB, store blob.Store, pool *memlimit.Pool, columns string, settings table.Settings) *table.Table {
-	draft := Must(table.Draft(t.Context(), store, pool, Must(schema.FromArrow(arrowtest.Schema(t, columns), nil)), settings))
+	draft := must.Get(table.Draft(t.Context(), store, pool, must.Get(schema.FromArrow(arrowtest.Schema(t, columns), nil)), settings))
 	return Commit(t, draft, func(*table.Txn) {})
 }
 
@@ -67,10 +40,10 @@ func Define(t testing.TB, store blob.Store, fields string, properties map[string
 	if mode, ok := properties["delta.columnMapping.mode"]; ok {
 		mapping = schema.Mapping(mode)
 	}
-	metadata := deltalog.NewMetadata(Must(schema.Parse(`{"type":"struct","fields":[`+fields+`]}`, mapping)), partitionBy, properties)
-	protocol := deltalog.Protocol{}.With(Must(deltalog.NeededFeatures(metadata))...)
+	metadata := deltalog.NewMetadata(must.Get(schema.Parse(`{"type":"struct","fields":[`+fields+`]}`, mapping)), partitionBy, properties)
+	protocol := deltalog.Protocol{}.With(must.Get(deltalog.NeededFeatures(metadata))...)
 	commit := &deltalog.Commit{Operation: "CREATE TABLE", Protocol: &protocol, Metadata: &metadata}
-	return Must(table.FromSnapshot(store, pool, Must(deltalog.Publish(t.Context(), store, pool, nil, commit, nil))))
+	return must.Get(table.FromSnapshot(store, pool, must.Get(deltalog.Publish(t.Context(), store, pool, nil, commit, nil))))
 }
 
 // Commit commits what write does, and returns the new version.
@@ -78,7 +51,7 @@ func Commit(t testing.TB, before *table.Table, write func(x *table.Txn)) *table.
 	x := before.Begin(t.Context(), true)
 	defer x.Abort()
 	write(x)
-	return Must(x.Commit(deltalog.Commit{Operation: "WRITE"}, nil))
+	return must.Get(x.Commit(deltalog.Commit{Operation: "WRITE"}, nil))
 }
 
 // Append commits rows, written by one appender.
@@ -90,28 +63,28 @@ func Append(t testing.TB, before *table.Table, batches ...arrow.RecordBatch) *ta
 func Write(x *table.Txn, batches ...arrow.RecordBatch) {
 	appender := x.NewAppender()
 	for _, rows := range batches {
-		Check(appender.Append(rows.Columns()))
+		must.Succeed(appender.Append(rows.Columns()))
 	}
-	Check(appender.Close())
+	must.Succeed(appender.Close())
 }
 
 // Delete commits a deletion vector that removes more rows of a file.
 func Delete(t testing.TB, before *table.Table, file *deltalog.File, rows ...uint64) *table.Table {
-	deleted := Must(before.Deleted(t.Context(), file))
+	deleted := must.Get(before.Deleted(t.Context(), file))
 	deleted.Or(roaring64.BitmapOf(rows...))
-	return Commit(t, before, func(x *table.Txn) { Check(x.SetDeleted(file, file.Rows(), deleted)) })
+	return Commit(t, before, func(x *table.Txn) { must.Succeed(x.SetDeleted(file, file.Rows(), deleted)) })
 }
 
 // WriteParquet writes a file outside any commit, with a row group for each batch.
 func WriteParquet(t testing.TB, store blob.Store, name string, columns *arrow.Schema, batches ...arrow.RecordBatch) parquetio.Summary {
-	out := Must(store.Create(t.Context(), name))
-	writer := Must(parquetio.NewWriter(out, columns, parquetio.WriteOptions{}))
+	out := must.Get(store.Create(t.Context(), name))
+	writer := must.Get(parquetio.NewWriter(out, columns, parquetio.WriteOptions{}))
 	for _, rows := range batches {
-		Check(writer.Write(rows.Columns()))
-		Check(writer.EndGroup())
+		must.Succeed(writer.Write(rows.Columns()))
+		must.Succeed(writer.EndGroup())
 	}
-	summary := Must(writer.Finish())
-	Check(out.Close())
+	summary := must.Get(writer.Finish())
+	must.Succeed(out.Close())
 	return summary
 }
 
@@ -150,9 +123,9 @@ func Rows(t testing.TB, of *table.Table) (rows []string) {
 
 // FileRows returns the live rows of one file.
 func FileRows(t testing.TB, of *table.Table, entry *deltalog.File) (rows []string) {
-	file := Must(of.OpenFile(t.Context(), entry))
+	file := must.Get(of.OpenFile(t.Context(), entry))
 	defer file.Close()
-	deleted := Must(of.Deleted(t.Context(), entry))
+	deleted := must.Get(of.Deleted(t.Context(), entry))
 	for i, row := range ReadAll(file) {
 		if !deleted.ContainsInt(i) {
 			rows = append(rows, row)
@@ -167,13 +140,13 @@ func ReadAll(file *table.DataFile) (rows []string) {
 	for i := range columns {
 		columns[i] = i
 	}
-	cursor := Must(file.Cursor(columns, true))
+	cursor := must.Get(file.Cursor(columns, true))
 	defer cursor.Close()
 	for {
 		read, err := cursor.Next(1 << 20)
 		if errors.Is(err, io.EOF) {
 			return rows
 		}
-		rows = append(rows, arrowtest.Rows(Must(read, err))...)
+		rows = append(rows, arrowtest.Rows(must.Get(read, err))...)
 	}
 }
