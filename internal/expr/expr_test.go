@@ -241,7 +241,7 @@ func TestCompileErrors(t *testing.T) {
 		"name + 1 > 0":               "expected a number",
 		"ts - 1 > ts":                "takes an interval",
 		"coalesce(n, name) is null":  "»name«",
-		"lengh(name) > 1":           `no function "lengh"; did you mean "length"?`,
+		"lengh(name) > 1":            `no function "lengh"; did you mean "length"?`,
 		"round() > 1":                "must be 1 or 2, not 0",
 		"round(f, n) > 1":            "constant number of places",
 		`name like 'a\'`:             "escape character",
