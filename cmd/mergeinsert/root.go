@@ -6,12 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"mergeinsert/internal/blob"
 	"mergeinsert/internal/names"
 	"mergeinsert/pkg/memlimit"
 	"mergeinsert/pkg/storage"
@@ -120,6 +122,9 @@ func explainFlagError(cmd *cobra.Command, err error) error {
 	if short := unknown.GetSpecifiedShortnames(); short != "" {
 		typed, dashes = short, "-"
 	}
+	if cmd.Name() == "merge" && (typed == "dry-run" || typed == "analyze") {
+		return fmt.Errorf("merge has no --%s; for a dry run, give the same arguments to: mergeinsert explain --analyze", typed)
+	}
 	return fmt.Errorf("unknown flag %s%s; %s", dashes, typed, suggest(cmd, "--", known, typed))
 }
 
@@ -141,8 +146,13 @@ func checkDataset(location string) error {
 	if location == "-" {
 		return errors.New("the DATASET comes first, and cannot be standard input")
 	}
-	if info, err := os.Stat(location); err == nil && !info.IsDir() {
+	path := blob.LocalPath(location)
+	info, err := os.Stat(path)
+	if err == nil && !info.IsDir() {
 		return fmt.Errorf("%s is a file; the DATASET comes first, and is a directory", location)
+	}
+	if target, notLink := os.Readlink(filepath.Clean(path)); notLink == nil && errors.Is(err, os.ErrNotExist) {
+		return fmt.Errorf("%s is a link to %s, which does not exist; create or mount that directory", location, target)
 	}
 	return nil
 }

@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net/url"
+	"path/filepath"
 	"strings"
 
 	"mergeinsert/pkg/errs"
@@ -15,6 +17,7 @@ import (
 func Open(ctx context.Context, location string, meter *Meter) (Store, error) {
 	var store Store
 	var err error
+	location = LocalPath(location)
 	switch scheme := schemeOf(location); {
 	case location == "":
 		err = errs.Usage.Errorf("the location is empty; give a directory or an s3://bucket/prefix URL")
@@ -22,6 +25,8 @@ func Open(ctx context.Context, location string, meter *Meter) (Store, error) {
 		store, err = openLocal(location)
 	case scheme == "s3", scheme == "s3a":
 		store, err = openS3(ctx, location)
+	case scheme == "file":
+		err = errs.Usage.Errorf("%s names another host; a local file URL has three slashes, as in file:///data/orders", location)
 	default:
 		err = errs.Usage.Errorf("%s:// locations are not supported; give a directory or an s3://bucket/prefix URL", scheme)
 	}
@@ -29,6 +34,25 @@ func Open(ctx context.Context, location string, meter *Meter) (Store, error) {
 		return nil, err
 	}
 	return Metered(store, meter), nil
+}
+
+// LocalPath returns the path that a file URL names, as in file:///a, file://localhost/a or Spark's file:/a. It returns
+// any other location as it is.
+func LocalPath(location string) string {
+	scheme, path, _ := strings.Cut(location, ":")
+	if rest, ok := strings.CutPrefix(path, "//"); ok {
+		path = strings.TrimPrefix(rest, "localhost")
+	}
+	if !strings.EqualFold(scheme, "file") || !strings.HasPrefix(path, "/") {
+		return location
+	}
+	if unescaped, err := url.PathUnescape(path); err == nil {
+		path = unescaped
+	}
+	if filepath.VolumeName(path[1:]) != "" { // file:///C:/data
+		path = path[1:]
+	}
+	return filepath.FromSlash(path)
 }
 
 // IsRemote reports whether a location is a URL of an object store.

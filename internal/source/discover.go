@@ -19,16 +19,17 @@ import (
 
 // finder turns arguments into inputs, in source order.
 type finder struct {
-	meter  *blob.Meter
-	inputs []*input
+	meter   *blob.Meter
+	skipped []string
+	inputs  []*input
 }
 
-func discover(ctx context.Context, meter *blob.Meter, spec plan.Source) ([]*input, error) {
-	f := &finder{meter: meter}
+func discover(ctx context.Context, meter *blob.Meter, spec plan.Source, skipped []string) ([]*input, error) {
+	f := &finder{meter: meter, skipped: skipped}
 	for i, path := range spec.Paths {
 		var err error
 		before := len(f.inputs)
-		switch {
+		switch path := blob.LocalPath(path); {
 		case path == "":
 			err = errs.Usage.Errorf("the name of a source is empty")
 		case path == "-" && slices.Contains(spec.Paths[:i], "-"):
@@ -84,6 +85,11 @@ func (f *finder) addLocal(ctx context.Context, path string) error {
 // addTree adds what a pattern, which may be empty, selects under a local directory.
 func (f *finder) addTree(ctx context.Context, argument, root string, pattern pattern) error {
 	walk := &walk{ctx: ctx, root: root, pattern: pattern}
+	for _, location := range f.skipped {
+		if info, err := os.Stat(location); err == nil {
+			walk.skipped = append(walk.skipped, info)
+		}
+	}
 	if err := walk.directory(nil, nil); err != nil {
 		return err
 	}
@@ -101,6 +107,7 @@ type walk struct {
 	ctx     context.Context
 	root    string
 	pattern pattern
+	skipped []fs.FileInfo
 	found   []*input
 }
 
@@ -112,7 +119,8 @@ func (w *walk) directory(segments []string, above []fs.FileInfo) error {
 	if err != nil {
 		return unreadable(path, err)
 	}
-	if slices.ContainsFunc(above, func(other fs.FileInfo) bool { return os.SameFile(self, other) }) {
+	isSelf := func(other fs.FileInfo) bool { return os.SameFile(self, other) }
+	if slices.ContainsFunc(above, isSelf) || len(segments) > 0 && slices.ContainsFunc(w.skipped, isSelf) {
 		return nil
 	}
 	entries, err := os.ReadDir(path)

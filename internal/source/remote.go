@@ -79,6 +79,7 @@ func (f *finder) addPrefix(ctx context.Context, root string, pattern pattern) er
 		case segments[0] > start && !strings.HasPrefix(segments[0], start):
 			return fs.SkipAll
 		case dataset != "" && strings.HasPrefix(url, dataset):
+		case slices.ContainsFunc(f.skipped, func(skipped string) bool { return isBelow(skipped, root) && isBelow(url, skipped) }):
 		case log >= 0 && pattern.match(parents[:log]) == selected:
 			location := strings.Join(append([]string{root}, parents[:log]...), "/")
 			dataset = location + "/"
@@ -95,6 +96,13 @@ func (f *finder) addPrefix(ctx context.Context, root string, pattern pattern) er
 	})
 	f.inputs = append(f.inputs, found...)
 	return err
+}
+
+// isBelow reports whether a URL lies strictly under another. s3:// and s3a:// name the same objects.
+func isBelow(url, folder string) bool {
+	_, inner, _ := strings.Cut(url, "://")
+	_, outer, isURL := strings.Cut(folder, "://")
+	return isURL && strings.HasPrefix(inner, outer+"/")
 }
 
 // literalStart returns what every name that a pattern selects begins with.

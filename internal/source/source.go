@@ -68,8 +68,9 @@ type content interface {
 	close()
 }
 
-// Open finds the inputs and reads each stream to its end. Later reads of remote files use ctx too.
-func Open(ctx context.Context, pool *memlimit.Pool, meter *blob.Meter, spec plan.Source) (*Source, error) {
+// Open finds the inputs and reads each stream to its end. Later reads of remote files use ctx too. A directory
+// or a glob passes over the skipped locations below it, so that the dataset being merged into may lie among its sources.
+func Open(ctx context.Context, pool *memlimit.Pool, meter *blob.Meter, spec plan.Source, skipped ...string) (*Source, error) {
 	options, err := parseOptions(spec)
 	if err != nil {
 		return nil, err
@@ -78,14 +79,14 @@ func Open(ctx context.Context, pool *memlimit.Pool, meter *blob.Meter, spec plan
 		meter = new(blob.Meter)
 	}
 	s := &Source{pool: pool, meter: meter, options: options, spool: spool.New(pool), layouts: map[string]*layout{}}
-	if err := s.open(ctx, spec); err != nil {
+	if err := s.open(ctx, spec, skipped); err != nil {
 		s.Close()
 		return nil, err
 	}
 	return s, nil
 }
 
-func (s *Source) open(ctx context.Context, spec plan.Source) (err error) {
+func (s *Source) open(ctx context.Context, spec plan.Source, skipped []string) (err error) {
 	progress.From(ctx).Phase("reading the source", 0)
 	switch {
 	case spec.Reader != nil && len(spec.Paths) > 0:
@@ -96,7 +97,7 @@ func (s *Source) open(ctx context.Context, spec plan.Source) (err error) {
 	case len(spec.Paths) == 0:
 		return errs.Usage.Errorf("no source was given: name a file, a directory, or - for standard input")
 	default:
-		if s.inputs, err = discover(ctx, s.meter, spec); err == nil {
+		if s.inputs, err = discover(ctx, s.meter, spec, skipped); err == nil {
 			err = s.loadAll(ctx)
 		}
 	}
