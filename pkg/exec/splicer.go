@@ -24,17 +24,36 @@ type splicer struct {
 	// pending has, for each column, patches by rising row.
 	pending      [][]table.Patch
 	pendingBytes int64
-	limit        int64
+	// pendingRows counts the rows patched since the last write.
+	pendingRows int
+	limit       int64
 	// changed are the columns that were ever patched.
 	changed []int
 	drop    []int64
 }
 
-// mostDropped bounds the list of rows to drop, and so cuts a giant row group that loses very many.
-const mostDropped = 512 << 10
+// mostListed bounds the lists of rows to drop and to patch, and so cuts a giant row group in which very many change.
+const mostListed = 512 << 10
+
+// rowLists lets columns that change in the same rows share one list of them, which may well outweigh their values.
+type rowLists [][]int64
+
+func (l *rowLists) share(rows []int64) []int64 {
+	for _, known := range *l {
+		if slices.Equal(known, rows) {
+			return known
+		}
+	}
+	*l = append(*l, rows)
+	return rows
+}
 
 // patch takes the updates of some rows, all of them before end. No row before end changes later.
 func (s *splicer) patch(updates []rowUpdate, end int64) error {
+	for _, update := range updates {
+		s.pendingRows += len(update.rows)
+	}
+	var lists rowLists
 	for column := range s.pending {
 		var rows [][]int64
 		var values []arrow.Array
@@ -49,7 +68,7 @@ func (s *splicer) patch(updates []rowUpdate, end int64) error {
 		patch := table.Patch{Rows: rows[0], Values: values[0]}
 		if len(rows) > 1 {
 			merged, refs := interleave(rows)
-			patch = table.Patch{Rows: merged, Values: batch.Gather(values, refs)}
+			patch = table.Patch{Rows: lists.share(merged), Values: batch.Gather(values, refs)}
 		}
 		s.pending[column] = append(s.pending[column], patch)
 		s.pendingBytes += int64(batch.Bytes(patch.Values))
@@ -57,7 +76,7 @@ func (s *splicer) patch(updates []rowUpdate, end int64) error {
 			s.changed = append(s.changed, column)
 		}
 	}
-	if err := s.writeGroupsBefore(end); err != nil || s.pendingBytes <= s.limit {
+	if err := s.writeGroupsBefore(end); err != nil || s.pendingBytes <= s.limit && s.pendingRows <= mostListed {
 		return err
 	}
 	return s.writeUpTo(end)
@@ -77,13 +96,15 @@ func (s *splicer) writeUpTo(end int64) error {
 	for s.next < end {
 		stop := s.collectDropped(end)
 		patches := make([]table.Patch, len(s.pending))
+		var lists rowLists
 		for column := range patches {
 			patches[column] = s.takePending(column, stop)
+			patches[column].Rows = lists.share(patches[column].Rows)
 		}
 		if err := s.to.Splice(s.next, stop, s.drop, patches); err != nil {
 			return err
 		}
-		s.next = stop
+		s.next, s.pendingRows = stop, 0
 	}
 	return nil
 }
@@ -94,7 +115,7 @@ func (s *splicer) collectDropped(end int64) int64 {
 	dead := s.dead.Iterator()
 	for dead.AdvanceIfNeeded(uint64(s.next)); dead.HasNext(); {
 		row := int64(dead.Next())
-		if row >= end || len(s.drop) == mostDropped {
+		if row >= end || len(s.drop) == mostListed {
 			return min(row, end)
 		}
 		s.drop = append(s.drop, row)
