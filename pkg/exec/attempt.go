@@ -43,7 +43,6 @@ type attempt struct {
 	// updates carries source columns to the target rows that they update.
 	updates *position.Routed
 
-	// txn is nil in a dry run.
 	txn *table.Txn
 	// feed says that changes are recorded in files. Readers tell those of a commit that only inserts from its adds.
 	feed    bool
@@ -66,13 +65,12 @@ func (a *attempt) run(ctx context.Context) error {
 		return nil
 	}
 	m := a.merge
+	a.stats.source.usage.SpillBytes = a.pool.Spilled() // so far, only the spool
 	a.join = a.newJoin(ctx)
 	a.pairs = position.NewLinks(a.pool, "the matched rows", a.pool.Size()/8, m.Source.Space)
 	a.actions = position.NewLinks(a.pool, "the changed rows", a.pool.Size()/8, m.Source.Space)
 	a.sampler = newSampler(m, a.samples)
-	if !a.dryRun {
-		a.txn = m.Table.Begin(ctx, true)
-	}
+	a.txn = m.Table.Begin(ctx, true)
 	for _, stage := range []func(context.Context) error{a.readKeys, a.joinKeys, a.decide, a.checkChanges, a.readRows, a.editFiles} {
 		if err := stage(ctx); err != nil {
 			return a.explainFailure(ctx, err)
@@ -91,7 +89,7 @@ func (a *attempt) checkChanges(ctx context.Context) error {
 	if a.updated.Load()+deleted == 0 {
 		return nil
 	}
-	a.feed = a.merge.Table.Settings.ChangeFeed && !a.dryRun
+	a.feed = a.merge.Table.Settings.ChangeFeed
 	if err := a.merge.Table.CheckRemovable(); err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 
@@ -17,14 +18,13 @@ import (
 )
 
 // commit publishes the files of an attempt that has run, unless there is nothing to record.
-func (a *attempt) commit(ctx context.Context) (err error) {
+func (a *attempt) commit(ctx context.Context) error {
 	r := &a.result
 	if r.TxnSkipped || !r.Changed() && !a.merge.Creates() && a.request.Txn == nil {
 		return nil
 	}
-	a.freeStages()
 	progress.From(ctx).Phase("committing", 0)
-	if r.FilesAdded, r.FilesRemoved, err = a.txn.Flush(); err != nil {
+	if err := a.flushFiles(); err != nil {
 		return err
 	}
 	after, err := a.txn.Commit(a.commitInfo(), func(winner *deltalog.Commit) (bool, error) {
@@ -40,6 +40,17 @@ func (a *attempt) commit(ctx context.Context) (err error) {
 		progress.Warnf(ctx, "the merge is committed, but %v", err)
 	}
 	return nil
+}
+
+// flushFiles writes the rows that waited for their partition to be complete, and counts the files.
+func (a *attempt) flushFiles() (err error) {
+	if a.result.TxnSkipped {
+		return nil
+	}
+	a.freeStages()
+	defer a.stats.write.timeSince(time.Now())
+	a.result.FilesAdded, a.result.FilesRemoved, err = a.txn.Flush()
+	return err
 }
 
 func (a *attempt) commitInfo() deltalog.Commit {

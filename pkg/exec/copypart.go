@@ -16,7 +16,7 @@ func (r *rowReader) copyPart(ctx context.Context, blocks []int) (int, error) {
 	space := r.merge.Source.Space
 	part, _, _ := space.Span(blocks[0])
 	first, end := space.BlocksOf(part)
-	if n := end - first; r.appender == nil || r.feed || blocks[0] != first || len(blocks) < n || blocks[n-1] != end-1 {
+	if n := end - first; r.seesEachChange() || blocks[0] != first || len(blocks) < n || blocks[n-1] != end-1 {
 		return 0, nil
 	}
 	blocks = blocks[:end-first]

@@ -141,22 +141,19 @@ func (e *editor) combine(start int64, marks []position.Tag, parcel position.Parc
 }
 
 // oldColumns returns the target columns that the edits of a file need.
-func (e *editor) oldColumns(inPlace bool) (columns []int) {
-	if e.feed || e.samples > 0 {
+func (e *editor) oldColumns() (columns []int) {
+	if e.seesEachChange() {
 		return e.merge.Table.AllColumns()
 	}
 	for label := range e.targetClauses() {
 		if c := e.targetClause(label); c.Action == plan.Update && !c.Replaces {
-			columns = planner.Union(columns, e.merge.OldValues(c, !inPlace))
+			columns = planner.Union(columns, e.merge.OldValues(c, e.merge.DeletionVectors))
 		}
 	}
 	return columns
 }
 
 func (e *editor) append(rows []arrow.Array) error {
-	if e.txn == nil {
-		return nil
-	}
 	if e.appender == nil {
 		e.appender = e.txn.NewAppender()
 	}

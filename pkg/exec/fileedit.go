@@ -19,9 +19,8 @@ import (
 // is marked dead and appended elsewhere.
 type fileEdit struct {
 	*editor
-	item    int
-	inPlace bool
-	old     *targetReader
+	item int
+	old  *targetReader
 	// dead are the rows that the file loses, with those of its old deletion vector.
 	dead *roaring64.Bitmap
 	// splicer is nil until a row is patched or the file must be rewritten.
@@ -33,8 +32,7 @@ func (e *editor) newFileEdit(item int) (*fileEdit, error) {
 	if err != nil {
 		return nil, err
 	}
-	inPlace := !e.merge.DeletionVectors || e.dryRun
-	return &fileEdit{editor: e, item: item, inPlace: inPlace, old: e.newTargetReader(item, e.oldColumns(inPlace)), dead: dead.Clone()}, nil
+	return &fileEdit{editor: e, item: item, old: e.newTargetReader(item, e.oldColumns()), dead: dead.Clone()}, nil
 }
 
 func (f *fileEdit) apply(step edits) error {
@@ -66,7 +64,7 @@ func (f *fileEdit) applyClauses(step edits, in expr.Input) error {
 			continue
 		}
 		c, rows := f.targetClause(label), pick(step.rows, picked)
-		if c.Action == plan.Delete || c.Replaces && !f.isRouted(c) {
+		if c.Action == plan.Delete || c.Replaces {
 			if err := f.remove(c, rows, in, picked); err != nil {
 				return err
 			}
@@ -85,7 +83,7 @@ func (f *fileEdit) applyClauses(step edits, in expr.Input) error {
 			updates = append(updates, update)
 		}
 	}
-	if len(updates) == 0 || f.txn == nil {
+	if len(updates) == 0 {
 		return nil
 	}
 	if err := f.startRewrite(); err != nil {
@@ -97,15 +95,22 @@ func (f *fileEdit) applyClauses(step edits, in expr.Input) error {
 // remove deals with rows that are deleted, or whose replacements have been appended already.
 func (f *fileEdit) remove(c *planner.Clause, rows []int64, in expr.Input, picked []int32) error {
 	f.markDead(rows)
-	if !f.feed && f.samples == 0 {
+	if !f.seesEachChange() {
 		return nil
 	}
 	old := takeRows(expr.Input{Rows: in.Rows, Target: in.Target}, picked).Target
-	if c.Action != plan.Delete {
-		return f.record(table.ChangePreimage, old)
+	if c.Action == plan.Delete {
+		f.sampler.add(plan.Delete, old, nil, f.positionsOf(rows))
+		return f.record(table.ChangeDelete, old)
 	}
-	f.sampler.add(plan.Delete, old, nil, f.positionsOf(rows))
-	return f.record(table.ChangeDelete, old)
+	if f.samples > 0 {
+		replacements, err := f.newRows(c, takeRows(in, picked))
+		if err != nil {
+			return err
+		}
+		f.sampler.add(plan.Update, old, replacements, f.positionsOf(rows))
+	}
+	return f.record(table.ChangePreimage, old)
 }
 
 func (f *fileEdit) markDead(rows []int64) {
@@ -145,7 +150,7 @@ func (f *fileEdit) update(c *planner.Clause, rows []int64, in expr.Input) (rowUp
 	if err := cmp.Or(f.record(table.ChangePreimage, in.Target), f.record(table.ChangePostimage, whole)); err != nil {
 		return rowUpdate{}, err
 	}
-	if !f.inPlace {
+	if f.merge.DeletionVectors {
 		f.markDead(rows)
 		return rowUpdate{}, f.append(whole)
 	}
@@ -191,9 +196,6 @@ func (f *fileEdit) startRewrite() error {
 // finish removes the file, gives it a deletion vector, or completes its rewrite. A file that is mostly dead is
 // rewritten in either mode.
 func (f *fileEdit) finish() error {
-	if f.txn == nil {
-		return nil
-	}
 	entry, rows, dead := f.access.Files[f.item], f.access.Space.Rows(f.item), int64(f.dead.GetCardinality())
 	switch {
 	case dead == rows:

@@ -29,7 +29,7 @@ type job struct {
 	started time.Time
 	source  *source.Source
 
-	dryRun  bool
+	// samples is how many changes to keep for showing.
 	samples int
 
 	ticket *turns.Ticket

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"mergeinsert/internal/blob"
 	"mergeinsert/internal/deltalog"
 	"mergeinsert/internal/keyindex"
 	"mergeinsert/internal/parallel"
@@ -71,9 +72,13 @@ func Analyze(ctx context.Context, dataset *storage.Dataset, request plan.Request
 	if j.request.Engine == plan.EngineSpark {
 		return nil, errs.Usage.Errorf("--analyze runs on the local engine; drop --engine spark")
 	}
-	j.dryRun, j.samples = true, samples
+	// The files are encoded as in any merge, so that their number, their memory and their errors are the same.
+	j.store, j.samples = blob.Discarding(j.store), samples
 	err = j.withAttempt(ctx, func(a *attempt) error {
 		if err := a.run(ctx); err != nil {
+			return err
+		}
+		if err := a.flushFiles(); err != nil {
 			return err
 		}
 		analysis = &Analysis{Plan: a.describe(), Result: a.result, Samples: a.sampler.sorted()}

@@ -98,9 +98,7 @@ type rowReader struct {
 }
 
 func (r *rowReader) do(ctx context.Context, run int) error {
-	if r.txn != nil {
-		r.appender = r.txn.NewAppender()
-	}
+	r.appender = r.txn.NewAppender()
 	for blocks := r.runs[run]; len(blocks) > 0; {
 		done, err := r.copyPart(ctx, blocks)
 		if err == nil && done == 0 {
@@ -114,9 +112,6 @@ func (r *rowReader) do(ctx context.Context, run int) error {
 			r.actions.Drop(block)
 		}
 		blocks = blocks[done:]
-	}
-	if r.appender == nil {
-		return nil
 	}
 	return r.appender.Close()
 }
@@ -149,10 +144,10 @@ func (r *rowReader) dispatch(rows *linkedRows) error {
 			for _, row := range picked {
 				r.deliveries = append(r.deliveries, rows.deliveryOf(row, label))
 			}
-			continue
-		}
-		for _, row := range picked {
-			r.toMarks.Add(rows.targets[row], label)
+		} else {
+			for _, row := range picked {
+				r.toMarks.Add(rows.targets[row], label)
+			}
 		}
 		if c.Replaces && len(picked) > 0 {
 			fresh = append(fresh, freshRows{clause: c, rows: picked})
@@ -190,7 +185,7 @@ func (r *rowReader) inserts(rows *linkedRows) (fresh []freshRows, err error) {
 
 // appendFresh computes the new rows of a batch, and appends them in source order.
 func (r *rowReader) appendFresh(rows *linkedRows, fresh []freshRows) error {
-	if len(fresh) == 2 && !r.feed && fresh[0].clause.Verbatim != nil && slices.Equal(fresh[0].clause.Verbatim, fresh[1].clause.Verbatim) {
+	if len(fresh) == 2 && !r.seesEachChange() && fresh[0].clause.Verbatim != nil && slices.Equal(fresh[0].clause.Verbatim, fresh[1].clause.Verbatim) {
 		// The plain upsert: inserts and replacements are the same columns, so they need not be parted and joined again.
 		both, _ := interleave([][]int32{fresh[0].rows, fresh[1].rows})
 		fresh = []freshRows{{fresh[0].clause, both}}
@@ -210,7 +205,7 @@ func (r *rowReader) appendFresh(rows *linkedRows, fresh []freshRows) error {
 			return err
 		}
 	}
-	if r.appender == nil || len(fresh) == 0 {
+	if len(fresh) == 0 {
 		return nil
 	}
 	if len(fresh) == 1 {
@@ -245,6 +240,9 @@ func (a *attempt) newRows(c *planner.Clause, in expr.Input) ([]arrow.Array, erro
 	_, err = a.merge.Rules.Enforce(row, written)
 	return row, err
 }
+
+// seesEachChange reports whether the change feed or the samples need each changed row, with the kind of its change.
+func (a *attempt) seesEachChange() bool { return a.feed || a.samples > 0 }
 
 // record writes rows to the change feed, if the commit has one.
 func (a *attempt) record(change table.ChangeType, rows []arrow.Array) error {

@@ -39,7 +39,7 @@ func (r *Result) Changed() bool { return r.Inserted+r.Updated+r.Deleted > 0 }
 type Analysis struct {
 	// Plan holds what each operator did.
 	Plan *plan.Plan
-	// Result has the counts of rows that the merge would report.
+	// Result has the counts of rows and files that the merge would report.
 	Result  Result
 	Samples []Sample
 }

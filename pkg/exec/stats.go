@@ -40,10 +40,10 @@ func (a *attempt) addActuals(p *plan.Plan) {
 	s.dedupe.rows.Store(r.SourceRows - r.SkippedDuplicates)
 	s.clauses.rows.Store(r.Inserted + r.Updated + r.Deleted)
 	s.write.rows.Store(r.Inserted + r.Updated + r.Deleted)
-	// What the other operators did not spill is the spool of the source.
-	s.source.usage.SpillBytes = a.pool.Spilled()
-	for _, other := range []*operatorStats{&s.dedupe, &s.join, &s.clauses, &s.write} {
-		s.source.usage.SpillBytes = max(s.source.usage.SpillBytes-other.usage.SpillBytes, 0)
+	// What the other operators did not spill is the rows that waited to be written.
+	s.write.usage.SpillBytes = a.pool.Spilled()
+	for _, other := range []*operatorStats{&s.source, &s.dedupe, &s.join, &s.clauses} {
+		s.write.usage.SpillBytes = max(s.write.usage.SpillBytes-other.usage.SpillBytes, 0)
 	}
 	for name, of := range map[string]*operatorStats{
 		"Source": &s.source, "Dedupe": &s.dedupe, "KeyScan": &s.scan, "IndexLookup": &s.lookup,
