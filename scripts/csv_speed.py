@@ -8,19 +8,19 @@ It exits 1 if a merge runs at less than half of DuckDB's speed, or outgrows its 
 from __future__ import annotations
 
 import argparse
-import json
-import os
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
+import duckdb
+
+from bench.measure import Measured, clone, measure
+
 MIB = 1 << 20
-ALLOWANCE_MIB = 100
 LEAST_RATIO = 0.5
 
 ROWS = """
@@ -35,26 +35,14 @@ select i as id,
 from range({first}, {first} + {rows}) t(i)
 """
 
-# DuckDB runs in a process of its own, since Linux counts a parent's memory in the peak of its child.
-DUCKDB = """
-import duckdb, sys, time
-db = duckdb.connect()
-db.execute('set enable_progress_bar = false')
-start = time.perf_counter()
-db.execute(sys.argv[1])
-print(time.perf_counter() - start)
-"""
-
-
-@dataclass(order=True)
-class Run:
-    seconds: float
-    peak_mib: float
-
 
 def duckdb_seconds(statement: str) -> float:
-    """The time of the statement alone, without Python's start."""
-    return float(subprocess.run([sys.executable, "-c", DUCKDB, statement], stdout=subprocess.PIPE, check=True).stdout)
+    """The time of the statement alone, on a new connection."""
+    with duckdb.connect() as db:
+        db.execute("set enable_progress_bar = false")
+        start = time.perf_counter()
+        db.execute(statement)
+        return time.perf_counter() - start
 
 
 def write_rows(path: Path, rows: int, first: int = 0, seed: int = 0) -> Path:
@@ -62,31 +50,21 @@ def write_rows(path: Path, rows: int, first: int = 0, seed: int = 0) -> Path:
     return path
 
 
-def merge(table: Path, source: Path, rows: int, *flags: str, piped: bool = False) -> Run:
-    command = [os.environ["MERGEINSERT"], "merge", str(table), "-" if piped else str(source), "--on", "id", "--json"]
-    feeder = subprocess.Popen(["cat", source], stdout=subprocess.PIPE) if piped else None
-    stdin = feeder.stdout if feeder else None
-    start = time.perf_counter()
-    with subprocess.Popen([*command, "--quiet", *flags], stdin=stdin, stdout=subprocess.PIPE) as ours:
-        _, status, usage = os.wait4(ours.pid, 0)
-        seconds = time.perf_counter() - start
-        output = ours.communicate()[0]
-    if status != 0:
-        sys.exit(f"the merge of {source.name} failed: {output.decode()}")
-    if feeder:
-        feeder.communicate()
-    result = json.loads(output)
-    if result["inserted"] + result["updated"] != rows:
-        sys.exit(f"the merge of {source.name} did not write {rows} rows: {result}")
-    return Run(seconds, usage.ru_maxrss / (MIB if sys.platform == "darwin" else 1024))
+def merge(table: Path, source: Path, rows: int, pool_mib: int = 150, piped: bool = False) -> Measured:
+    if piped:
+        with subprocess.Popen(["cat", source], stdout=subprocess.PIPE) as feeder:
+            run = measure("merge", table, "-", "--on", "id", pool_mib=pool_mib, stdin=feeder.stdout)
+    else:
+        run = measure("merge", table, source, "--on", "id", pool_mib=pool_mib)
+    if run.result["inserted"] + run.result["updated"] != rows:
+        sys.exit(f"the merge of {source.name} did not write {rows} rows: {run.result}")
+    return run
 
 
 def fresh_table(work: Path, copy_of: Path | None) -> Path:
     table = work / "table"
     shutil.rmtree(table, ignore_errors=True)
-    if copy_of:
-        shutil.copytree(copy_of, table, copy_function=os.link)
-    return table
+    return clone(copy_of, table) if copy_of else table
 
 
 def speed(work: Path, base: Path, source: Path, rows: int, repeat: int) -> Iterator[bool]:
@@ -95,9 +73,9 @@ def speed(work: Path, base: Path, source: Path, rows: int, repeat: int) -> Itera
     print("| Merge | Seconds | DuckDB converts | Relative speed | Peak MiB |\n|---|---|---|---|---|")
     for name, old in {"Create a table": None, "Update half, insert half": base}.items():
         turns = [(duckdb_seconds(convert), merge(fresh_table(work, old), source, rows)) for _ in range(repeat)]
-        theirs, ours = min(turn[0] for turn in turns), min(turn[1] for turn in turns)
+        theirs, ours = min(turn[0] for turn in turns), min((turn[1] for turn in turns), key=lambda run: run.seconds)
         ratio = theirs / ours.seconds
-        print(f"| {name} | {ours.seconds:.2f} | {theirs:.2f} | {ratio:.2f} | {ours.peak_mib:.0f} |", flush=True)
+        print(f"| {name} | {ours.seconds:.2f} | {theirs:.2f} | {ratio:.2f} | {ours.peak_mib} |", flush=True)
         yield ratio >= LEAST_RATIO
 
 
@@ -105,11 +83,11 @@ def memory(work: Path, base: Path, rows: int) -> Iterator[bool]:
     pool_mib = 16
     print(f"| Source, with a {pool_mib}MiB pool | MiB | Peak MiB, from a file | From a pipe |\n|---|---|---|---|")
     for name in ("large.csv", "large.csv.gz", "large.jsonl"):
-        source, flags = write_rows(work / name, rows, rows // 2, 1), ("--mem-pool-size", f"{pool_mib}MiB")
-        peaks = [merge(fresh_table(work, base), source, rows, *flags, piped=piped).peak_mib for piped in (False, True)]
-        print(f"| {name} | {source.stat().st_size / MIB:.0f} | {peaks[0]:.0f} | {peaks[1]:.0f} |", flush=True)
+        source = write_rows(work / name, rows, rows // 2, 1)
+        runs = [merge(fresh_table(work, base), source, rows, pool_mib, piped) for piped in (False, True)]
+        print(f"| {name} | {source.stat().st_size / MIB:.0f} | {runs[0].peak_mib} | {runs[1].peak_mib} |", flush=True)
         source.unlink()
-        yield max(peaks) < pool_mib + ALLOWANCE_MIB
+        yield not any(run.over_bound for run in runs)
 
 
 def main() -> None:

@@ -1,7 +1,4 @@
-"""Times commands on tables of many partitions, files and commits. Run it through scale.sh.
-
-It imports no large package: a child's peak memory starts from that of its parent.
-"""
+"""Times commands on tables of many partitions, files and commits. Run it through scale.sh."""
 
 from __future__ import annotations
 
@@ -9,14 +6,14 @@ import argparse
 import json
 import os
 import shutil
-import subprocess
 import sys
-import time
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-ALLOWANCE_MIB = 100
+from bench.measure import ALLOWANCE_MIB, measure
+from clock import processor_seconds
+
 PAYLOAD = [f"c{i}" for i in range(10)]
 
 
@@ -27,21 +24,14 @@ class Runner:
         self.pool_mib, self.within_bound = pool_mib, True
 
     def __call__(self, label: str, *args: object, **expected: int) -> None:
-        command = [os.environ["MERGEINSERT"], *map(str, args), "--json"]
-        environment = os.environ | {"MERGEINSERT_MEM_POOL_SIZE": f"{self.pool_mib}MiB"}
-        start = time.monotonic()
-        child = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=environment)
-        assert child.stdout
-        output = child.stdout.read()
-        _, status, usage = os.wait4(child.pid, 0)
-        seconds = time.monotonic() - start
-        if status != 0 or any(json.loads(output)[name] != value for name, value in expected.items()):
-            sys.exit(f"{command[1:]} should give {expected}, but gave {output.decode()}")
-        peak_mib = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-        over = peak_mib > self.pool_mib + ALLOWANCE_MIB
-        self.within_bound &= not over
+        before = processor_seconds()
+        run = measure(*args, pool_mib=self.pool_mib)
+        used = processor_seconds() - before
+        if any(run.result[name] != value for name, value in expected.items()):
+            sys.exit(f"{args} should give {expected}, but gave {run.result}")
+        self.within_bound &= not run.over_bound
         if label:
-            figures = f"{seconds:.2f} s | {usage.ru_utime + usage.ru_stime:.2f} s | {peak_mib:.0f} MiB{' (over)' * over}"
+            figures = f"{run.seconds:.2f} s | {used:.2f} s | {run.peak_mib} MiB{' (over)' * run.over_bound}"
             print(f"| {label} | {self.pool_mib} MiB | {figures} |", flush=True)
 
 

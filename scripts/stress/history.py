@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import os
 import random
-import resource
 import shutil
 import statistics
 import time
@@ -13,6 +12,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from clock import processor_seconds
 from support import arrow_stream, merge, report, run
 
 ROWS, UPDATES, INSERTS = 100_000, 10, 10
@@ -36,11 +36,6 @@ def timed_merge(table: Path, number: int) -> tuple[float, float]:
     began, used = time.perf_counter(), processor_seconds()
     run("merge", table, "-", stdin=source)
     return time.perf_counter() - began, processor_seconds() - used
-
-
-def processor_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
 
 
 def age(folder: Path, write_mode: str, merges: int, check_time: bool) -> None:
