@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// heapHeadroom is what the Go runtime may hold beyond the pool. The rest of memlimit.Allowance is for the
+	// heapHeadroom is what the Go runtime may hold beyond the pool. The rest of the allowance of 100 MiB is for the
 	// program's own pages, and for what is allocated while a collection runs.
 	heapHeadroom = 60 << 20
 	// The first collection comes at 4 MiB times gcPercent/100, which a small merge never reaches. Later ones are

@@ -200,7 +200,7 @@ func benchmarkRows(b *testing.B) (arrow.RecordBatch, []int32) {
 	for i, row := range r.Perm(len(shuffled)) {
 		shuffled[i] = int32(row)
 	}
-	b.SetBytes(int64(batch.RowsBytes(rows)))
+	b.SetBytes(int64(arrowtest.Bytes(rows)))
 	return rows, shuffled
 }
 

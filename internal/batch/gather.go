@@ -31,25 +31,6 @@ func Concat(arrays []arrow.Array) arrow.Array {
 	return array.MakeFromData(s.finish())
 }
 
-// ConcatRows is Concat for every column.
-func ConcatRows(batches []arrow.RecordBatch) arrow.RecordBatch {
-	if len(batches) == 1 {
-		return batches[0]
-	}
-	var rows int64
-	for _, b := range batches {
-		rows += b.NumRows()
-	}
-	columns, pieces := make([]arrow.Array, batches[0].NumCols()), make([]arrow.Array, len(batches))
-	for c := range columns {
-		for i, b := range batches {
-			pieces[i] = b.Column(c)
-		}
-		columns[c] = Concat(pieces)
-	}
-	return array.NewRecordBatch(batches[0].Schema(), columns, rows)
-}
-
 func dataOf(arrays []arrow.Array) []arrow.ArrayData {
 	data := make([]arrow.ArrayData, len(arrays))
 	for i, column := range arrays {

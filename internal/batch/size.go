@@ -8,15 +8,6 @@ func Bytes(column arrow.Array) int { return RangeBytes(column, 0, column.Len()) 
 // RangeBytes is Bytes for n rows of a column, from row on.
 func RangeBytes(column arrow.Array, row, n int) int { return rangeBytes(column.Data(), row, n) }
 
-// RowsBytes is Bytes for every column.
-func RowsBytes(rows arrow.RecordBatch) int {
-	total := 0
-	for _, column := range rows.Columns() {
-		total += Bytes(column)
-	}
-	return total
-}
-
 func rangeBytes(data arrow.ArrayData, row, n int) int {
 	if n == 0 {
 		return 0

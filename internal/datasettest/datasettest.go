@@ -3,7 +3,6 @@ package datasettest
 
 import (
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -12,25 +11,24 @@ import (
 	"mergeinsert/internal/arrowtest"
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/must"
+	"mergeinsert/internal/progress/progresstest"
 	"mergeinsert/internal/table"
 	"mergeinsert/pkg/exec"
 	"mergeinsert/pkg/plan"
 	"mergeinsert/pkg/storage"
 )
 
-// Dataset is a dataset whose helpers fail the test on an error.
+// Dataset is a dataset whose own methods fail the test on an error.
 type Dataset struct {
 	*storage.Dataset
-	t testing.TB
-
-	mu       sync.Mutex
-	warnings []string
+	t     testing.TB
+	heard progresstest.Recorder
 }
 
 // On returns the dataset in a store.
 func On(t testing.TB, store blob.Store) *Dataset {
 	d := &Dataset{t: t}
-	d.Dataset = must.Get(storage.Open(t.Context(), t.TempDir(), storage.Options{Observer: d}))
+	d.Dataset = must.Get(storage.Open(t.Context(), t.TempDir(), storage.Options{Observer: &d.heard}))
 	table.PlaceOf(d.Dataset).Store = store
 	return d
 }
@@ -76,21 +74,4 @@ func (d *Dataset) Check(rows ...string) {
 }
 
 // Warnings returns all that the observer was told, a line each.
-func (d *Dataset) Warnings() string {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return strings.Join(d.warnings, "\n")
-}
-
-// Warn implements storage.Observer.
-func (d *Dataset) Warn(message string) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.warnings = append(d.warnings, message)
-}
-
-// Phase implements storage.Observer.
-func (*Dataset) Phase(string, int64) {}
-
-// Advance implements storage.Observer.
-func (*Dataset) Advance(int64) {}
+func (d *Dataset) Warnings() string { return strings.Join(d.heard.Warnings(), "\n") }

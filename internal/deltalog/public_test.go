@@ -1,12 +1,6 @@
 package deltalog
 
 import (
-	"archive/tar"
-	"compress/gzip"
-	"errors"
-	"io"
-	"os"
-	"path"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -19,24 +13,6 @@ import (
 	"mergeinsert/internal/value"
 	"mergeinsert/pkg/memlimit"
 )
-
-// unpack returns the table in an archive, and how many rows are listed for it.
-func unpack(t *testing.T, archive string) (f *fixture, rows int64) {
-	f = &fixture{TB: t, store: blobtest.NewMemory(), pool: must.Get(memlimit.NewPool(memlimit.Limits{}))}
-	entries := tar.NewReader(must.Get(gzip.NewReader(strings.NewReader(string(must.Get(os.ReadFile(archive)))))))
-	for {
-		entry, err := entries.Next()
-		if errors.Is(err, io.EOF) {
-			return f, rows
-		}
-		name, content := path.Clean(must.Get(entry, err).Name), must.Get(io.ReadAll(entries))
-		if inTable, ok := strings.CutPrefix(name, "table/"); ok && entry.Typeflag == tar.TypeReg {
-			f.put(inTable, string(content))
-		} else if strings.HasSuffix(name, ".parquet") {
-			rows += must.Get(parquetio.Open(blob.FromBytes(content), name)).Rows()
-		}
-	}
-}
 
 func TestTablesOfOtherWriters(t *testing.T) {
 	archives := must.Get(filepath.Glob("../../../shared/public/delta/*.tar.gz"))
@@ -94,4 +70,15 @@ func (f *fixture) checkFile(file *File) int64 {
 		return summary.Rows - int64(must.Get(file.DeletionVector.Read(f.Context(), f.store)).GetCardinality())
 	}
 	return summary.Rows
+}
+
+// unpack returns the table in an archive, and how many rows are listed for it.
+func unpack(t *testing.T, archive string) (f *fixture, rows int64) {
+	listed := blobtest.Unpack(t, archive, "expected")
+	for _, name := range listed.Names() {
+		if strings.HasSuffix(name, ".parquet") {
+			rows += must.Get(parquetio.Open(must.Get(listed.Open(t.Context(), name, blob.UnknownSize)), name)).Rows()
+		}
+	}
+	return &fixture{TB: t, store: blobtest.Unpack(t, archive, "table"), pool: must.Get(memlimit.NewPool(memlimit.Limits{}))}, rows
 }

@@ -168,11 +168,7 @@ func gather[T any](values []T, rows []int32) []T {
 	if rows == nil {
 		return values
 	}
-	out := make([]T, len(rows))
-	for i, row := range rows {
-		out[i] = values[row]
-	}
-	return out
+	return batch.Pick(values, rows)
 }
 
 type numeric interface {

@@ -114,7 +114,7 @@ func after(t *testing.T, store *blobtest.Memory, commands ...command) *blobtest.
 func loseSegments(t *testing.T, store *blobtest.Memory) *blobtest.Memory {
 	for _, name := range store.Names() {
 		if strings.HasSuffix(name, ".seg") {
-			must.Get(0, store.Delete(t.Context(), name))
+			must.Succeed(store.Delete(t.Context(), name))
 		}
 	}
 	return store

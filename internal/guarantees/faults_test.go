@@ -49,7 +49,7 @@ func scenarios(t *testing.T) []scenario {
 	rewritten, marked := after(t, empty, history(storage.Rewrite, 3)), after(t, empty, history(storage.DeletionVectors, 3))
 	expired := after(t, empty, history(storage.Rewrite, 12))
 	expired.Age(31 * 24 * time.Hour)
-	must.Get(0, expired.Put(t.Context(), "part-00000-8d3c1f0a-52be-4c11-9d6e-000000000001-mi.parquet", strings.NewReader("orphan")))
+	must.Succeed(expired.Put(t.Context(), "part-00000-8d3c1f0a-52be-4c11-9d6e-000000000001-mi.parquet", strings.NewReader("orphan")))
 	upsert := merge("[2,0,1] [9,1,1]", func(request *plan.Request) { request.UseIndex = plan.UseIndexAlways })
 	return []scenario{
 		{"create", empty, create(storage.Rewrite), []string{"p=0/", "p=1/"}},

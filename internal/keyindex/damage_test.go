@@ -28,8 +28,8 @@ func TestDamageIsNoticedAndRepaired(t *testing.T) {
 	for i, damaged := range versions {
 		f := whole.on(store.Clone())
 		f.put(name, damaged)
-		if uncovered := f.wantRight(byUID); uncovered != 1 || len(f.heard.warnings) != 1 || !strings.Contains(f.heard.warnings[0], name) {
-			t.Fatalf("damage %d: %d files not covered, warnings %q", i, uncovered, f.heard.warnings)
+		if uncovered := f.wantRight(byUID); uncovered != 1 || len(f.heard.Warnings()) != 1 || !strings.Contains(f.heard.Warnings()[0], name) {
+			t.Fatalf("damage %d: %d files not covered, warnings %q", i, uncovered, f.heard.Warnings())
 		}
 		if problems := must.Get(f.load().Verify(f.ctx)); len(problems) != 1 || !strings.Contains(problems[0], name) {
 			t.Fatalf("damage %d: problems %q", i, problems)
@@ -49,8 +49,8 @@ func TestDamageDoesNotStopMerging(t *testing.T) {
 	for i := range 4 {
 		f.merge(serialRows(200*(i+1), 200))
 	}
-	if len(f.heard.warnings) != 1 || len(f.segments()) != 1 {
-		t.Errorf("warnings %q, segments %v", f.heard.warnings, f.segments())
+	if len(f.heard.Warnings()) != 1 || len(f.segments()) != 1 {
+		t.Errorf("warnings %q, segments %v", f.heard.Warnings(), f.segments())
 	}
 	f.wantWhole(byUID)
 }
@@ -77,8 +77,8 @@ func TestNewerFormatIsLeftAlone(t *testing.T) {
 	f.create(byID)
 	name := f.segments()[0]
 	f.put(name, appendTrailer([]byte("the future"), 0, formatVersion+1))
-	if f.wantRight(byID) != 1 || !strings.Contains(f.heard.warnings[0], "format 2") {
-		t.Errorf("warnings %q", f.heard.warnings)
+	if f.wantRight(byID) != 1 || !strings.Contains(f.heard.Warnings()[0], "format 2") {
+		t.Errorf("warnings %q", f.heard.Warnings())
 	}
 	if f.ok(f.load().Update(f.ctx)); f.wantRight(byID) != 0 || !slices.Contains(f.segments(), name) {
 		t.Errorf("segments %v", f.segments())

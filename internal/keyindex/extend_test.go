@@ -154,8 +154,8 @@ func TestReaderOutlivesARivalsMerge(t *testing.T) {
 	}
 	x := catalog.Open(f.ctx, byID)
 	defer x.Close()
-	if f.ok(f.lookUp(x)); len(x.uncovered())+len(f.heard.warnings) > 0 {
-		t.Errorf("not covered: %v; warnings: %q", x.uncovered(), f.heard.warnings)
+	if f.ok(f.lookUp(x)); len(x.uncovered())+len(f.heard.Warnings()) > 0 {
+		t.Errorf("not covered: %v; warnings: %q", x.uncovered(), f.heard.Warnings())
 	}
 	// From our older version, the rival's file is not live, but it is not dead either.
 	f.ok(f.load().Update(f.ctx))
@@ -172,8 +172,8 @@ func TestConcurrentWriters(t *testing.T) {
 		group.Go(func() {
 			for i := range 15 {
 				rival := f.on(store)
-				if rival.merge(serialRows(1000*writer+20*i, 20)); len(rival.heard.warnings) > 0 {
-					t.Errorf("warnings: %q", rival.heard.warnings)
+				if rival.merge(serialRows(1000*writer+20*i, 20)); len(rival.heard.Warnings()) > 0 {
+					t.Errorf("warnings: %q", rival.heard.Warnings())
 				}
 			}
 		})

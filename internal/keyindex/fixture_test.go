@@ -8,7 +8,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -22,6 +21,7 @@ import (
 	"mergeinsert/internal/keys"
 	"mergeinsert/internal/must"
 	"mergeinsert/internal/progress"
+	"mergeinsert/internal/progress/progresstest"
 	"mergeinsert/internal/schema"
 	"mergeinsert/internal/table"
 	"mergeinsert/pkg/memlimit"
@@ -36,25 +36,11 @@ type fixture struct {
 	testing.TB
 	ctx   context.Context
 	table *table.Table
-	heard *observer
-}
-
-type observer struct {
-	mu       sync.Mutex
-	warnings []string
-}
-
-func (*observer) Phase(string, int64) {}
-func (*observer) Advance(int64)       {}
-
-func (o *observer) Warn(message string) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.warnings = append(o.warnings, message)
+	heard *progresstest.Recorder
 }
 
 func newFixture(t testing.TB, store blob.Store, poolSize int64, columns string, partitionBy ...string) *fixture {
-	f := &fixture{TB: t, heard: &observer{}}
+	f := &fixture{TB: t, heard: &progresstest.Recorder{}}
 	f.ctx = progress.With(t.Context(), f.heard)
 	pool := must.Get(memlimit.NewPool(memlimit.Limits{MemPoolSize: poolSize, TempDir: t.TempDir(), Threads: 2}))
 	stored := arrowtest.Schema(t, columns)
@@ -66,7 +52,7 @@ func newFixture(t testing.TB, store blob.Store, poolSize int64, columns string, 
 
 // on returns the latest version of the table in another store, as another process would see it.
 func (f *fixture) on(store blob.Store) *fixture {
-	other := &fixture{TB: f.TB, heard: &observer{}}
+	other := &fixture{TB: f.TB, heard: &progresstest.Recorder{}}
 	other.ctx = progress.With(f.Context(), other.heard)
 	other.table = must.Get(table.Open(other.ctx, store, must.Get(memlimit.NewPool(f.table.Pool.Limits())), deltalog.At{}))
 	return other
@@ -212,14 +198,14 @@ func (f *fixture) wantRight(columns []int) (uncovered int) {
 // wantWhole checks that indexes are right, complete and sound.
 func (f *fixture) wantWhole(indexes ...[]int) {
 	f.Helper()
-	f.heard.warnings = nil
+	f.heard.Clear()
 	for _, columns := range indexes {
-		if uncovered := f.wantRight(columns); uncovered > 0 || !f.load().Has(columns) {
+		if uncovered := f.wantRight(columns); uncovered > 0 || f.load().find(columns) == nil {
 			f.Fatalf("the index on %v is missing or leaves %d files out", columns, uncovered)
 		}
 	}
-	if problems, err := f.load().Verify(f.ctx); err != nil || len(problems)+len(f.heard.warnings) > 0 {
-		f.Fatalf("problems %q, warnings %q, error %v", problems, f.heard.warnings, err)
+	if problems, err := f.load().Verify(f.ctx); err != nil || len(problems)+len(f.heard.Warnings()) > 0 {
+		f.Fatalf("problems %q, warnings %q, error %v", problems, f.heard.Warnings(), err)
 	}
 }
 

@@ -170,7 +170,7 @@ func TestIndexIsBoundToItsTableAndFiles(t *testing.T) {
 	for _, file := range f.load().listing {
 		other.put(file.Name, f.read(file.Name))
 	}
-	if swept := must.Get(other.load().Sweep(f.ctx, true)); other.load().Has(byID) || len(swept) != 2 {
+	if swept := must.Get(other.load().Sweep(f.ctx, true)); other.load().find(byID) != nil || len(swept) != 2 {
 		t.Errorf("another table took the index for its own, or sweeps %v", swept)
 	}
 

@@ -31,9 +31,6 @@ type Status struct {
 // Err returns why the indexes could not be listed, for a command that cannot do without them.
 func (c *Catalog) Err() error { return c.listErr }
 
-// Has reports whether there is an index on these columns, in any order.
-func (c *Catalog) Has(columns []int) bool { return c.find(columns) != nil }
-
 // Describe returns the state of every index, sorted by columns. It reads only the footers of the segments.
 func (c *Catalog) Describe(ctx context.Context) []Status {
 	var all []Status

@@ -10,6 +10,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 	"github.com/apache/arrow-go/v18/arrow/decimal256"
 	"github.com/parquet-go/parquet-go/format"
+
+	"mergeinsert/internal/batch"
 )
 
 // badValue is a value that its type cannot hold.
@@ -40,7 +42,7 @@ func findInvalidText(values *physicalValues) *badValue {
 	}
 	offsets := values.offsets[:values.count+1]
 	all := values.data[offsets[0]:offsets[values.count]]
-	if isASCII(all) || values.gap == 0 && utf8.Valid(all) && startAtRunes(values.data, offsets) {
+	if batch.IsASCII(all) || values.gap == 0 && utf8.Valid(all) && startAtRunes(values.data, offsets) {
 		return nil
 	}
 	for i := range values.count {
@@ -49,18 +51,6 @@ func findInvalidText(values *physicalValues) *badValue {
 		}
 	}
 	return nil
-}
-
-func isASCII(text []byte) bool {
-	var seen uint64
-	for ; len(text) >= 32; text = text[32:] {
-		seen |= binary.LittleEndian.Uint64(text) | binary.LittleEndian.Uint64(text[8:]) |
-			binary.LittleEndian.Uint64(text[16:]) | binary.LittleEndian.Uint64(text[24:])
-	}
-	for _, b := range text {
-		seen |= uint64(b)
-	}
-	return seen&0x8080808080808080 == 0
 }
 
 func startAtRunes(text []byte, offsets []int32) bool {

@@ -232,11 +232,11 @@ func TestBatchesAreBoundedInBytes(t *testing.T) {
 		for _, encoding := range []arrowparquet.WriterProperty{arrowparquet.WithDictionaryDefault(true), arrowparquet.WithDictionaryDefault(false)} {
 			f, batches := openData(writeWithArrow(rows, encoding)), 0
 			must.Succeed(scanFile(f, everyColumn(f), ReadOptions{BatchBytes: limit}, func(got arrow.RecordBatch) {
-				if batches++; batch.RowsBytes(got) > limit+rowBytes {
-					t.Errorf("%s: a batch has %d bytes", name, batch.RowsBytes(got))
+				if batches++; arrowtest.Bytes(got) > limit+rowBytes {
+					t.Errorf("%s: a batch has %d bytes", name, arrowtest.Bytes(got))
 				}
 			}))
-			if most := 2*batch.RowsBytes(rows)/limit + 1; batches > most {
+			if most := 2*arrowtest.Bytes(rows)/limit + 1; batches > most {
 				t.Errorf("%s: %d batches, want at most %d", name, batches, most)
 			}
 		}

@@ -30,9 +30,6 @@ func NewSpace(rows []int64) *Space {
 	return s
 }
 
-// Items returns the number of items.
-func (s *Space) Items() int { return len(s.rows) }
-
 // Rows returns the rows of an item.
 func (s *Space) Rows(item int) int64 { return s.rows[item] }
 

@@ -48,7 +48,7 @@ func TestSortIsStableSpilledOrNot(t *testing.T) {
 				must.Succeed(s.spill(t.Context()))
 			}
 		}
-		all := batch.ConcatRows(batches)
+		all := concat(batches)
 		var encoded keys.Encoded
 		encoded.Encode([]arrow.Array{all.Column(2), all.Column(1)})
 		order := make([]int32, all.NumRows())
@@ -117,4 +117,16 @@ func BenchmarkSort(b *testing.B) {
 			}
 		})
 	}
+}
+
+func concat(batches []arrow.RecordBatch) arrow.RecordBatch {
+	columns := make([]arrow.Array, batches[0].NumCols())
+	for c := range columns {
+		var pieces []arrow.Array
+		for _, b := range batches {
+			pieces = append(pieces, b.Column(c))
+		}
+		columns[c] = batch.Concat(pieces)
+	}
+	return array.NewRecordBatch(batches[0].Schema(), columns, int64(columns[0].Len()))
 }

@@ -23,6 +23,7 @@ import (
 	"mergeinsert/internal/must"
 	"mergeinsert/internal/parquetio"
 	"mergeinsert/internal/progress"
+	"mergeinsert/internal/progress/progresstest"
 	"mergeinsert/internal/table"
 	tt "mergeinsert/internal/table/tabletest"
 	"mergeinsert/pkg/errs"
@@ -151,13 +152,6 @@ func TestLargeFilesArePrunedStreamedAndClosed(t *testing.T) {
 	}
 }
 
-type warnings struct {
-	progress.Observer
-	list []string
-}
-
-func (w *warnings) Warn(message string) { w.list = append(w.list, message) }
-
 func TestEqualityUsesTheIndexUnlessItIsDamaged(t *testing.T) {
 	memory := blobtest.NewMemory()
 	store := &watchedStore{Store: memory}
@@ -168,13 +162,13 @@ func TestEqualityUsesTheIndexUnlessItIsDamaged(t *testing.T) {
 	must.Get(keyindex.Load(t.Context(), now).Create(t.Context(), []int{0}))
 	find := func(wantOpened int64) (warned []string) {
 		t.Helper()
-		observer := &warnings{Observer: progress.From(t.Context())}
+		observer := &progresstest.Recorder{}
 		store.opened.Store(0)
 		got := must.Get(drain(Rows(progress.With(t.Context(), observer), now, where(now, "id = 7 and part = 1"))))
 		if arrowtest.Equal(t, got, arrowtest.Rows(tt.Range(t, 7, 8, 3))); store.opened.Load() != wantOpened {
 			t.Fatalf("%d files were opened, want %d", store.opened.Load(), wantOpened)
 		}
-		return observer.list
+		return observer.Warnings()
 	}
 	find(1)
 	for _, name := range memory.Names() {

@@ -177,15 +177,15 @@ func TestCSVValues(t *testing.T) {
 	expect(t, piped("a,b\n1.234,1\n"), Binding{}, "", `[1.234,1]`)
 
 	got := expect(t, piped("lsn\n9\n10\nabout 11\n"), Binding{}, "lsn string", `["9"]`, `["10"]`, `["about 11"]`)
-	if len(got.warnings) != 1 || !strings.Contains(got.warnings[0], `line 4: column "lsn": value "about 11"`) {
-		t.Errorf("got warnings %q", got.warnings)
+	if len(got.Warnings()) != 1 || !strings.Contains(got.Warnings()[0], `line 4: column "lsn": value "about 11"`) {
+		t.Errorf("got warnings %q", got.Warnings())
 	}
 }
 
 func TestAHeaderOfGroupsSuggestsSkippingIt(t *testing.T) {
 	got := must.Get(read(t, piped("Who,,What,\nid,name,price,day\n1,a,2,b\n"), Binding{}))
-	if len(got.warnings) == 0 || !strings.Contains(got.warnings[0], "--skip-rows") {
-		t.Errorf("got warnings %q", got.warnings)
+	if len(got.Warnings()) == 0 || !strings.Contains(got.Warnings()[0], "--skip-rows") {
+		t.Errorf("got warnings %q", got.Warnings())
 	}
 }
 

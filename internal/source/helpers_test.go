@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -20,6 +19,7 @@ import (
 	"mergeinsert/internal/cast"
 	"mergeinsert/internal/must"
 	"mergeinsert/internal/progress"
+	"mergeinsert/internal/progress/progresstest"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/memlimit"
 	"mergeinsert/pkg/plan"
@@ -63,19 +63,9 @@ func arrowFileOf(t testing.TB, rows arrow.RecordBatch) string {
 
 // outcome is all that a source gave.
 type outcome struct {
-	columns  string
-	rows     []string
-	warnings []string
-	mu       sync.Mutex
-}
-
-func (*outcome) Phase(string, int64) {}
-func (*outcome) Advance(int64)       {}
-
-func (o *outcome) Warn(message string) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.warnings = append(o.warnings, message)
+	columns string
+	rows    []string
+	progresstest.Recorder
 }
 
 func newPool(t testing.TB, size int64) *memlimit.Pool {

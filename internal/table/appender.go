@@ -3,6 +3,7 @@ package table
 import (
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"mergeinsert/internal/batch"
 	"mergeinsert/internal/deltalog"
 	"mergeinsert/internal/parquetio"
 )
@@ -42,12 +43,12 @@ func (s *stream) newAppender() *Appender {
 // Append takes rows, with an array for each column of the table, and keeps no reference to them.
 func (a *Appender) Append(columns []arrow.Array) error {
 	layout := a.stream.layout
-	inFiles := pick(columns, layout.inFiles)
+	inFiles := batch.Pick(columns, layout.inFiles)
 	switch {
 	case inFiles[0].Len() == 0:
 		return nil
 	case a.router != nil:
-		return a.router.route(pick(columns, layout.partition), inFiles)
+		return a.router.route(batch.Pick(columns, layout.partition), inFiles)
 	}
 	return a.files.write(inFiles)
 }

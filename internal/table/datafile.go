@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"mergeinsert/internal/batch"
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/cast"
 	"mergeinsert/internal/deltalog"
@@ -125,7 +125,7 @@ func (f *DataFile) converter(column int) (converter, error) {
 	}
 	return func(read arrow.Array) (arrow.Array, error) {
 		// Delta has no nanoseconds: every reader cuts those of a data file.
-		converted, err := cast.To(array.MakeFromData(retyped(read.Data(), renamed)), field.Type, cast.Options{TruncateTimestamps: true})
+		converted, err := cast.To(batch.Retype(read, renamed), field.Type, cast.Options{TruncateTimestamps: true})
 		if err != nil {
 			return nil, misfit(err)
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"mergeinsert/internal/batch"
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/cast"
 	"mergeinsert/internal/deltalog"
@@ -40,7 +41,7 @@ func DraftInPlace(store blob.Store, pool *memlimit.Pool, columns *schema.Schema,
 	if len(partition) == columns.Arrow().NumFields() {
 		return nil, errs.Usage.Errorf("--partition-by takes every column; leave at least one for the data files")
 	}
-	partitionBy := pick(names.Of(columns.Arrow().Fields()), partition)
+	partitionBy := batch.Pick(names.Of(columns.Arrow().Fields()), partition)
 	metadata := deltalog.NewMetadata(columns, partitionBy, map[string]string{writeModeProperty: rewriteMode})
 	blank, err := (&Table{Store: store, Pool: pool}).Redefined(deltalog.Protocol{}, metadata, columns)
 	if err != nil {

@@ -109,12 +109,3 @@ func (l *layout) partitionValue(file *deltalog.File, column int) (value.Value, e
 	}
 	return v, nil
 }
-
-// pick returns some of the columns.
-func pick[T any](all []T, columns []int) []T {
-	picked := make([]T, len(columns))
-	for i, column := range columns {
-		picked[i] = all[column]
-	}
-	return picked
-}

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"mergeinsert/internal/names"
 	"mergeinsert/internal/parquetio"
@@ -73,15 +72,4 @@ func structInTableTerms(mapping schema.Mapping, inFile, physical, logical *arrow
 		}
 	}
 	return arrow.StructOf(renamed...)
-}
-
-// retyped returns the same buffers under a type with the same memory layout.
-func retyped(data arrow.ArrayData, dataType arrow.DataType) arrow.ArrayData {
-	var children []arrow.ArrayData
-	if nested, ok := dataType.(arrow.NestedType); ok {
-		for i, field := range nested.Fields() {
-			children = append(children, retyped(data.Children()[i], field.Type))
-		}
-	}
-	return array.NewData(dataType, data.Len(), data.Buffers(), children, data.NullN(), data.Offset())
 }

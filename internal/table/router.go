@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"mergeinsert/internal/batch"
 	"mergeinsert/internal/keys"
@@ -134,9 +133,9 @@ func asBits(columns []arrow.Array) []arrow.Array {
 	for i, column := range columns {
 		switch column.DataType().ID() {
 		case arrow.FLOAT32:
-			columns[i] = array.MakeFromData(retyped(column.Data(), arrow.PrimitiveTypes.Int32))
+			columns[i] = batch.Retype(column, arrow.PrimitiveTypes.Int32)
 		case arrow.FLOAT64:
-			columns[i] = array.MakeFromData(retyped(column.Data(), arrow.PrimitiveTypes.Int64))
+			columns[i] = batch.Retype(column, arrow.PrimitiveTypes.Int64)
 		}
 	}
 	return columns

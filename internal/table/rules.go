@@ -218,7 +218,7 @@ func (r *Rules) checkGenerated(column int, in expr.Input) error {
 // enforceCheck passes over a check that lacks an input: by Needs, none of its inputs has changed.
 func (r *Rules) enforceCheck(c check, in expr.Input) error {
 	inputs := c.condition.Columns(expr.Target)
-	if slices.Contains(pick(in.Target, inputs), nil) {
+	if slices.Contains(batch.Pick(in.Target, inputs), nil) {
 		return nil
 	}
 	_, broken, err := c.condition.Split(in, nil)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"mergeinsert/internal/batch"
 	"mergeinsert/internal/deltalog"
 	"mergeinsert/internal/names"
 	"mergeinsert/internal/schema"
@@ -124,7 +125,7 @@ func (s Settings) properties(old Settings, before map[string]string, columns *sc
 		}
 		delete(properties, deltalog.PropertyKey)
 		if len(key) > 0 {
-			text, _ := json.Marshal(pick(names.Of(columns.Physical().Fields()), key)) // strings always marshal
+			text, _ := json.Marshal(batch.Pick(names.Of(columns.Physical().Fields()), key)) // strings always marshal
 			properties[deltalog.PropertyKey] = string(text)
 		}
 	}

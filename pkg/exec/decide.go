@@ -6,6 +6,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"mergeinsert/internal/batch"
 	"mergeinsert/internal/expr"
 	"mergeinsert/internal/planner"
 	"mergeinsert/internal/position"
@@ -78,7 +79,7 @@ func (s *conditionSender) do(ctx context.Context, block int) error {
 		for row := range int32(rows.Rows) {
 			s.deliveries = append(s.deliveries, rows.deliveryOf(row, 0))
 		}
-		return s.sender.Send(s.to, planner.Pick(rows.Source, s.reader.columns), s.deliveries)
+		return s.sender.Send(s.to, batch.Pick(rows.Source, s.reader.columns), s.deliveries)
 	})
 }
 
@@ -122,7 +123,7 @@ func (d *decider) do(ctx context.Context, block int) error {
 		for _, tag := range parcel.Tags {
 			d.rows = append(d.rows, start+tag.Row())
 		}
-		return d.chooseRows(ctx, item, planner.Spread(parcel.Columns, d.sourceColumns, d.merge.Source.Schema.NumFields()), parcel.Origins)
+		return d.chooseRows(ctx, item, batch.Spread(parcel.Columns, d.sourceColumns, d.merge.Source.Schema.NumFields()), parcel.Origins)
 	})
 }
 

@@ -54,7 +54,7 @@ func (a *attempt) sourceKeyAt(ctx context.Context, at uint64) string {
 	if err != nil {
 		return unreadable
 	}
-	return formatKey(m, planner.Pick(in.Source, m.SourceKey), 0)
+	return formatKey(m, batch.Pick(in.Source, m.SourceKey), 0)
 }
 
 // formatKey returns the key of a row as "a=1, b=x".

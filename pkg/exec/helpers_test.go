@@ -2,7 +2,6 @@ package exec_test
 
 import (
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -21,20 +20,6 @@ import (
 )
 
 var writeModes = []storage.WriteMode{storage.Rewrite, storage.DeletionVectors}
-
-// warnings is an observer that keeps them.
-type warnings struct {
-	mu   sync.Mutex
-	list []string
-}
-
-func (*warnings) Phase(string, int64) {}
-func (*warnings) Advance(int64)       {}
-func (w *warnings) Warn(message string) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.list = append(w.list, message)
-}
 
 func openStore(t testing.TB, store blob.Store, options storage.Options) *storage.Dataset {
 	t.Helper()

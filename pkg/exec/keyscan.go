@@ -132,7 +132,7 @@ func (s *keyScanner) scan(ctx context.Context, cursor batch.Cursor, item int, ro
 		if err != nil {
 			return err
 		}
-		in := expr.Input{Rows: int(read.NumRows()), Target: planner.Spread(read.Columns(), s.columns, s.merge.Columns.NumFields())}
+		in := expr.Input{Rows: int(read.NumRows()), Target: batch.Spread(read.Columns(), s.columns, s.merge.Columns.NumFields())}
 		if err := s.probe(in, s.access.Space.Of(item, row), s.liveRows(dead, row, in.Rows)); err != nil {
 			return planner.AtRow(err, func(i int) string { return s.locateTarget(item, row+int64(i)) })
 		}
@@ -172,7 +172,7 @@ func (s *keyScanner) probe(in expr.Input, first uint64, rows []int32) (err error
 	} else if s.stats.scan.rows.Add(int64(len(rows))); len(rows) == 0 {
 		return nil
 	}
-	target := join.TargetBatch{Key: planner.Pick(in.Target, m.TargetKey), First: first, Rows: rows}
+	target := join.TargetBatch{Key: batch.Pick(in.Target, m.TargetKey), First: first, Rows: rows}
 	if len(m.BySource) > 0 {
 		if target.Labels, err = s.labelBySource(in, rows); err != nil {
 			return err

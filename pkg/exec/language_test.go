@@ -28,15 +28,15 @@ func pipedText(content string) plan.Source {
 func pipedParquet(rows arrow.RecordBatch) plan.Source {
 	var file strings.Builder
 	writer := must.Get(pqarrow.NewFileWriter(rows.Schema(), &file, nil, pqarrow.NewArrowWriterProperties(pqarrow.WithStoreSchema())))
-	must.Get(0, writer.Write(rows))
-	must.Get(0, writer.Close())
+	must.Succeed(writer.Write(rows))
+	must.Succeed(writer.Close())
 	return pipedText(file.String())
 }
 
 // keysOfType returns one column, k, of any Arrow type, from a JSON array.
 func keysOfType(dataType arrow.DataType, values string) arrow.RecordBatch {
 	column, _, err := array.FromJSON(memory.DefaultAllocator, dataType, strings.NewReader(values))
-	must.Get(0, err)
+	must.Succeed(err)
 	schema := arrow.NewSchema([]arrow.Field{{Name: "k", Type: dataType, Nullable: true}}, nil)
 	return array.NewRecordBatch(schema, []arrow.Array{column}, int64(column.Len()))
 }

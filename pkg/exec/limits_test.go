@@ -16,6 +16,7 @@ import (
 	"mergeinsert/internal/batch"
 	"mergeinsert/internal/blob/blobtest"
 	"mergeinsert/internal/must"
+	"mergeinsert/internal/progress/progresstest"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/exec"
 	"mergeinsert/pkg/memlimit"
@@ -123,7 +124,7 @@ func TestPastTheTempLimitNothingIsLeft(t *testing.T) {
 
 // cancelAt is an observer that cancels a merge when a phase starts.
 type cancelAt struct {
-	warnings
+	progresstest.Recorder
 	phase  string
 	cancel context.CancelFunc
 }

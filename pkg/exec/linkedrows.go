@@ -3,8 +3,6 @@ package exec
 import (
 	"context"
 
-	"github.com/apache/arrow-go/v18/arrow/array"
-
 	"mergeinsert/internal/batch"
 	"mergeinsert/internal/expr"
 	"mergeinsert/internal/planner"
@@ -113,7 +111,7 @@ func (r *linkedReader) endOfBatch(distinct expr.Input, low int) int {
 			measured, rowBytes = row, 0
 			for _, column := range distinct.Source {
 				if column != nil {
-					rowBytes += batch.Bytes(array.NewSlice(column, int64(row), int64(row)+1))
+					rowBytes += batch.RangeBytes(column, int(row), 1)
 				}
 			}
 		}

@@ -10,6 +10,7 @@ import (
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/blob/blobtest"
 	"mergeinsert/internal/must"
+	"mergeinsert/internal/progress/progresstest"
 	"mergeinsert/pkg/exec"
 	"mergeinsert/pkg/plan"
 	"mergeinsert/pkg/storage"
@@ -134,7 +135,7 @@ func cutStatistics(t *testing.T, store blob.Store, ours, theirs string) {
 	if strings.Count(commit, theirs+"Z") != 2 {
 		t.Fatalf("the commit does not have %s as both bounds: %s", theirs, commit)
 	}
-	must.Get(0, store.Put(t.Context(), name, strings.NewReader(commit)))
+	must.Succeed(store.Put(t.Context(), name, strings.NewReader(commit)))
 }
 
 func leaves(p *plan.Plan) (names []string) {
@@ -171,7 +172,7 @@ func TestTheThreePlans(t *testing.T) {
 	expect(plan.Request{}, "", "IndexLookup")
 	for _, name := range store.Names() {
 		if strings.HasSuffix(name, ".seg") && !slices.Contains(before, name) {
-			must.Get(0, store.Delete(t.Context(), name))
+			must.Succeed(store.Delete(t.Context(), name))
 		}
 	}
 	expect(plan.Request{}, "does not cover", "Union", "IndexLookup", "KeyScan")
@@ -186,17 +187,17 @@ func TestTheThreePlans(t *testing.T) {
 func TestADamagedIndexCostsAWarning(t *testing.T) {
 	dataset := threeFiles(t, storage.Rewrite)
 	must.Get(dataset.CreateIndex(t.Context(), nil))
-	store, seen := storeOf(dataset).(*blobtest.Memory), &warnings{}
+	store, seen := storeOf(dataset).(*blobtest.Memory), &progresstest.Recorder{}
 	for _, name := range store.Names() {
 		if strings.HasSuffix(name, ".seg") {
 			data := slices.Clone(must.Get(blob.ReadFile(t.Context(), store, name, 1<<30)))
 			data[100] ^= 1
-			must.Get(0, store.Put(t.Context(), name, strings.NewReader(string(data))))
+			must.Succeed(store.Put(t.Context(), name, strings.NewReader(string(data))))
 		}
 	}
 	result := merge(t, openStore(t, store, storage.Options{Observer: seen}), plan.Request{Source: from(sequence(t, 0, 30_000, 3, 1)), UseIndex: plan.UseIndexAlways})
-	if countsOf(result) != "0 10000 0 0" || len(seen.list) == 0 || !strings.Contains(seen.list[0], "damaged") {
-		t.Fatalf("got %+v, with the warnings %q", result, seen.list)
+	if countsOf(result) != "0 10000 0 0" || len(seen.Warnings()) == 0 || !strings.Contains(seen.Warnings()[0], "damaged") {
+		t.Fatalf("got %+v, with the warnings %q", result, seen.Warnings())
 	}
 }
 

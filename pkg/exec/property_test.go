@@ -219,13 +219,13 @@ func (w *world) source(rows []row, columns []int, tableExists bool) plan.Source 
 	}
 	properties := parquet.NewWriterProperties(parquet.WithCompression(compress.Codecs.Snappy), parquet.WithMaxRowGroupLength(step))
 	writer := must.Get(pqarrow.NewFileWriter(all.Schema(), &file, properties, pqarrow.DefaultWriterProps()))
-	must.Get(0, writer.Write(all))
-	must.Get(0, writer.Close())
+	must.Succeed(writer.Write(all))
+	must.Succeed(writer.Close())
 	if w.random.IntN(2) == 0 {
 		return plan.Source{Paths: []string{"-"}, Stdin: &file}
 	}
 	path := filepath.Join(w.TempDir(), "source.parquet")
-	must.Get(0, os.WriteFile(path, file.Bytes(), 0o600))
+	must.Succeed(os.WriteFile(path, file.Bytes(), 0o600))
 	return plan.Source{Paths: []string{path}}
 }
 
@@ -288,7 +288,7 @@ func (w *world) replay(dataset *storage.Dataset, version int64, before []string)
 			counts[r] += signs[rows.Column(modelColumns).(*array.String).Value(i)]
 		}
 	}
-	must.Get(0, changes.Err())
+	must.Succeed(changes.Err())
 	for r, count := range counts {
 		if count < 0 {
 			w.Fatalf("the change feed removes %s, which was not there", r)
@@ -315,10 +315,10 @@ func (w *world) shapeIndex(dataset *storage.Dataset, on []string) {
 	}
 	switch name := oneOf(w.random, segments...); w.index {
 	case "partial":
-		must.Get(0, w.store.Delete(w.Context(), name))
+		must.Succeed(w.store.Delete(w.Context(), name))
 	case "damaged":
 		data := slices.Clone(must.Get(blob.ReadFile(w.Context(), w.store, name, 1<<30)))
 		data[w.random.IntN(len(data))] ^= 0x10
-		must.Get(0, w.store.Put(w.Context(), name, bytes.NewReader(data)))
+		must.Succeed(w.store.Put(w.Context(), name, bytes.NewReader(data)))
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"mergeinsert/internal/deltalog"
 	"mergeinsert/internal/must"
+	"mergeinsert/internal/progress/progresstest"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/exec"
 	"mergeinsert/pkg/plan"
@@ -19,7 +20,7 @@ import (
 
 // rival is an observer that lets another writer commit just before the merge does.
 type rival struct {
-	warnings
+	progresstest.Recorder
 	mu    sync.Mutex
 	times int
 	write func()
@@ -117,7 +118,7 @@ func TestEightWritersCountEveryMergeOnce(t *testing.T) {
 				return nil
 			})
 		}
-		must.Get(0, group.Wait())
+		must.Succeed(group.Wait())
 		want := []string{fmt.Sprintf("[-1,%d]", writers*merges)}
 		for i := range merges {
 			want = append(want, fmt.Sprintf("[%d,%d]", i, writers))
@@ -136,7 +137,7 @@ func TestABareRemovalAfterACompactionIsAConflict(t *testing.T) {
 	raced := openStore(t, store, storage.Options{Observer: &rival{times: 1, write: func() {
 		must.Get(dataset.Compact(t.Context(), storage.CompactOptions{SortBy: []string{"id"}}))
 		removal := fmt.Sprintf(`{"remove":{"path":%q,"dataChange":true}}`+"\n", must.Get(deltalog.ReadCommit(t.Context(), store, 1)).Adds[0].Path)
-		must.Get(0, store.Put(t.Context(), "_delta_log/00000000000000000002.json", strings.NewReader(removal)))
+		must.Succeed(store.Put(t.Context(), "_delta_log/00000000000000000002.json", strings.NewReader(removal)))
 	}}})
 	request := when("ignore", "", "")
 	request.Source = rowsOf(t, columns, "[1,1] [2,1]")

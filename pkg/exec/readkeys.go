@@ -8,10 +8,10 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"mergeinsert/internal/batch"
 	"mergeinsert/internal/join"
 	"mergeinsert/internal/keyrange"
 	"mergeinsert/internal/keys"
-	"mergeinsert/internal/planner"
 	"mergeinsert/internal/position"
 	"mergeinsert/internal/progress"
 	"mergeinsert/pkg/plan"
@@ -108,7 +108,7 @@ func (r *keyReader) do(ctx context.Context, block int) error {
 		if err != nil {
 			return err
 		}
-		if err := r.add(planner.Pick(in.Source, m.SourceKey), planner.Pick(in.Source, m.Rank), m.Source.Space.Of(part, row)); err != nil {
+		if err := r.add(batch.Pick(in.Source, m.SourceKey), batch.Pick(in.Source, m.Rank), m.Source.Space.Of(part, row)); err != nil {
 			return err
 		}
 		row += int64(in.Rows)

@@ -52,7 +52,7 @@ func (s *sampler) add(action plan.Action, old, updated []arrow.Array, positionOf
 		if i == s.limit {
 			break
 		}
-		sample := Sample{action, formatKey(s.merge, planner.Pick(keyed, s.merge.TargetKey), row), s.columns(old, updated, row)}
+		sample := Sample{action, formatKey(s.merge, batch.Pick(keyed, s.merge.TargetKey), row), s.columns(old, updated, row)}
 		kept = slices.Insert(kept[:min(len(kept), s.limit-1)], i, placedSample{at, sample})
 	}
 	s.kept[action] = kept

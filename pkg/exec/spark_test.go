@@ -123,7 +123,7 @@ func TestTheLogDecidesWhatSparkDid(t *testing.T) {
 					const info = `{"commitInfo":{"operation":"MERGE","userMetadata":%q,"operationMetrics":{"numTargetRowsUpdated":"1"}}}`
 					for version, mark := range []string{"a rival", <-marks} {
 						if name := fmt.Sprintf("%s/_delta_log/%020d.json", folder, version+1); c.commits {
-							must.Get(0, os.WriteFile(name, fmt.Appendf(nil, info, mark), 0o600))
+							must.Succeed(os.WriteFile(name, fmt.Appendf(nil, info, mark), 0o600))
 						}
 					}
 					if c.interrupts {

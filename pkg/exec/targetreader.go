@@ -5,7 +5,6 @@ import (
 
 	"mergeinsert/internal/batch"
 	"mergeinsert/internal/expr"
-	"mergeinsert/internal/planner"
 )
 
 // targetReader reads some columns of chosen rows of one file, which it opens only if there are any.
@@ -42,7 +41,7 @@ func (r *targetReader) take(rows []int64) (expr.Input, error) {
 	if err != nil {
 		return expr.Input{}, err
 	}
-	return expr.Input{Rows: int(read.NumRows()), Target: planner.Spread(read.Columns(), r.columns, r.width)}, nil
+	return expr.Input{Rows: int(read.NumRows()), Target: batch.Spread(read.Columns(), r.columns, r.width)}, nil
 }
 
 func (r *targetReader) close() {

@@ -3,7 +3,7 @@
 // To use the other packages, a program needs only [Limits]: each call makes its own pool from them.
 //
 // Whatever grows with the data reserves from the [Pool] first, and spills when refused. What does not grow (a few
-// pages, a batch and a row group for each worker) is sized from the pool, and fits in [Allowance].
+// pages, a batch and a row group for each worker) is sized from the pool, and fits in 100 MiB beside it.
 package memlimit
 
 import (
@@ -21,15 +21,12 @@ const (
 	DefaultMemPoolSize = 150 << 20
 	// MinMemPoolSize is the smallest pool accepted.
 	MinMemPoolSize = 256 << 10
-	// DefaultMaxTempDirSize is the spill quota of a command that names none.
-	DefaultMaxTempDirSize = 100_000_000_000
-	// Allowance is how far the resident memory of a process may exceed its pool.
-	Allowance = 100 << 20
 )
 
 // Limits bounds the resources of one command. A zero field means its default. None of them changes a result.
 type Limits struct {
-	MemPoolSize    int64  `json:"mem_pool_size"`
+	MemPoolSize int64 `json:"mem_pool_size"`
+	// MaxTempDirSize caps the bytes in spill files at one time; 100 GB by default.
 	MaxTempDirSize int64  `json:"max_temp_dir_size"`
 	TempDir        string `json:"temp_dir"`
 	// Threads is the most workers to run; a small pool runs fewer.
@@ -39,15 +36,16 @@ type Limits struct {
 }
 
 const (
-	defaultBatchRows = 16 << 10
-	// The allowance covers the buffers of freeWorkers workers. Each further one takes workerBytes of the pool.
+	defaultMaxTempDirSize = 100_000_000_000
+	defaultBatchRows      = 16 << 10
+	// The 100 MiB beside the pool cover the buffers of freeWorkers workers. Each further one takes workerBytes of the pool.
 	freeWorkers = 2
 	workerBytes = 24 << 20
 )
 
 func (l Limits) resolve() (Limits, error) {
 	l.MemPoolSize = cmp.Or(l.MemPoolSize, DefaultMemPoolSize)
-	l.MaxTempDirSize = cmp.Or(l.MaxTempDirSize, DefaultMaxTempDirSize)
+	l.MaxTempDirSize = cmp.Or(l.MaxTempDirSize, defaultMaxTempDirSize)
 	l.TempDir = cmp.Or(l.TempDir, os.TempDir())
 	l.Threads = cmp.Or(l.Threads, runtime.GOMAXPROCS(0))
 	l.BatchSize = cmp.Or(l.BatchSize, defaultBatchRows)

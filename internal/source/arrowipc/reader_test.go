@@ -49,9 +49,9 @@ func write(asFile bool, options []ipc.Option, columns ...arrow.Array) []byte {
 		w = must.Get(ipc.NewFileWriter(&out, options...))
 	}
 	for _, values := range columns {
-		must.Get(0, w.Write(record(values)))
+		must.Succeed(w.Write(record(values)))
 	}
-	must.Get(0, w.Close())
+	must.Succeed(w.Close())
 	return out.Bytes()
 }
 

@@ -1,0 +1,16 @@
+package batch
+
+import "encoding/binary"
+
+// IsASCII reports whether no byte has its top bit set, so that any part of the text is valid UTF-8.
+func IsASCII(text []byte) bool {
+	var seen uint64
+	for ; len(text) >= 32; text = text[32:] {
+		seen |= binary.LittleEndian.Uint64(text) | binary.LittleEndian.Uint64(text[8:]) |
+			binary.LittleEndian.Uint64(text[16:]) | binary.LittleEndian.Uint64(text[24:])
+	}
+	for _, b := range text {
+		seen |= uint64(b)
+	}
+	return seen&0x8080808080808080 == 0
+}
