@@ -83,10 +83,5 @@ func temporalSpeller(column arrow.Array) func(dst []byte, row int) []byte {
 			return batch.AppendTimestamp(dst, timeAt(row), dataType.TimeZone != "")
 		}
 	}
-	return func(dst []byte, row int) []byte {
-		// A count outside the day, which Arrow forbids, keeps its date and so loses nothing.
-		start := len(dst)
-		dst = batch.AppendTimestamp(dst, timeAt(row), false)
-		return append(dst[:start], bytes.TrimPrefix(dst[start:], []byte("1970-01-01T"))...)
-	}
+	return func(dst []byte, row int) []byte { return appendClock(dst, timeAt(row)) }
 }

@@ -118,6 +118,8 @@ func (c *checker) unknownColumn(path []syntax.Part, known []string, where string
 		hint = "the column " + syntax.QuoteName(dotted) + " needs its quotes"
 	case odd >= 0:
 		hint = "the column " + syntax.QuoteName(known[odd]) + " needs its quotes"
+	case len(path) > 1 && where == "" && !isNear && c.schema(Source) != nil && c.schema(Target) != nil:
+		hint = "the two sides are called source and target"
 	case first.Quoted && !isNear && where == "":
 		hint = "text goes in single quotes"
 	}

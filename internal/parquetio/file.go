@@ -50,6 +50,7 @@ type File struct {
 	chunkOffsets []int32
 	createdBy    string
 	arrowSchema  []byte // in base64
+	pandas       []byte
 	declared     func() *arrow.Schema
 }
 
@@ -82,6 +83,9 @@ func (f *File) SchemaWithIDs() *arrow.Schema {
 
 // DeclaredSchema returns the Arrow types that the writer recorded, if it did and they fit, and else Schema.
 func (f *File) DeclaredSchema() *arrow.Schema { return f.declared() }
+
+// PandasMetadata returns the JSON in which pandas described the data frame, or nil.
+func (f *File) PandasMetadata() []byte { return f.pandas }
 
 // Rows returns the number of rows.
 func (f *File) Rows() int64 { return f.rows }

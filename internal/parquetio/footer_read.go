@@ -107,8 +107,11 @@ func (f *File) parseKeyValue(r *thriftReader) {
 			text = r.bytes()
 		}
 	}
-	if string(key) == arrowSchemaKey {
+	switch string(key) {
+	case arrowSchemaKey:
 		f.arrowSchema = text
+	case "pandas":
+		f.pandas = text
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/dustin/go-humanize"
 
+	"mergeinsert/internal/cast"
 	"mergeinsert/internal/names"
 	"mergeinsert/internal/progress"
 	"mergeinsert/internal/schema"
@@ -28,6 +29,7 @@ func (b *binder) bindTable(ctx context.Context) (err error) {
 		return err
 	}
 	b.Columns = b.Table.Schema.Arrow()
+	b.warnOfPandasHabits(ctx)
 	// A new column that had only nulls has just been given a type, which the source must now take.
 	if b.Table != b.in.Current && slices.ContainsFunc(Types(b.Source.Schema, b.kept), holdsNullType) {
 		b.warnOfUntypedColumns(ctx)
@@ -47,8 +49,37 @@ func (b *binder) bindTable(ctx context.Context) (err error) {
 
 func (b *binder) warnOfUntypedColumns(ctx context.Context) {
 	for _, column := range b.kept {
-		if field := b.Source.Schema.Field(column); field.Type.ID() == arrow.NULL && b.Source.readable(column) == nil {
+		switch field := b.Source.Schema.Field(column); {
+		case !holdsNullType(field.Type) || b.Source.readable(column) != nil:
+		case field.Type.ID() == arrow.NULL:
 			progress.Warnf(ctx, "the new column %q has only nulls, so it becomes text; --column-type gives it another type", field.Name)
+		case b.isNew(field.Name):
+			progress.Warnf(ctx, "the new column %q is %s, and the parts that have only nulls become text; --column-type gives it another type",
+				field.Name, cast.TypeName(field.Type))
+		}
+	}
+}
+
+// isNew reports whether this merge adds a column to the table.
+func (b *binder) isNew(name string) bool {
+	return b.Columns.HasField(name) && (b.in.Current == nil || !b.in.Current.Schema.Arrow().HasField(name))
+}
+
+// warnOfPandasHabits points out two things that pandas does unasked: it writes its row labels as a column, and it
+// turns integers with a gap among them into floats.
+func (b *binder) warnOfPandasHabits(ctx context.Context) {
+	key := b.Request.On
+	if len(key) == 0 {
+		key = b.Table.Settings.Key
+	}
+	for _, column := range b.kept {
+		field, declared := b.Source.Schema.Field(column), b.Source.declared(column)
+		switch isKey := names.Find(key, field.Name) >= 0; {
+		case !isKey && strings.HasPrefix(field.Name, "__index_level_") && b.isNew(field.Name):
+			progress.Warnf(ctx, "the new column %q is the row labels of a pandas data frame; --exclude leaves it out", field.Name)
+		case isKey && field.Type.ID() == arrow.STRING && declared != nil && arrow.IsFloating(declared.ID()):
+			progress.Warnf(ctx, "the key column %q is text in the dataset but %s in the source, so 7 becomes \"7.0\" and does not match \"7\"; "+
+				"--derive with a cast to bigint drops the fraction", field.Name, cast.TypeName(declared))
 		}
 	}
 }

@@ -39,6 +39,8 @@ type boundColumn struct {
 	// wanted is the type of the table's column or, if forced, that of --column-type; it may be nil.
 	wanted arrow.DataType
 	forced bool
+	// holdsClocks says that the table's column is text made from times of day.
+	holdsClocks bool
 	// options is how values are cast.
 	options cast.Options
 	// text is how the inputs that have the column as text are read; nil if none has.
@@ -85,7 +87,7 @@ func (r *Rows) bindColumns(ctx context.Context, binding Binding) error {
 		return err
 	}
 	if binding.Table != nil {
-		if err := r.followTable(binding); err != nil {
+		if err := r.followTable(ctx, binding); err != nil {
 			return err
 		}
 	}
@@ -174,7 +176,7 @@ func (r *Rows) forceTypes(original []string) error {
 	return nil
 }
 
-func (r *Rows) followTable(binding Binding) error {
+func (r *Rows) followTable(ctx context.Context, binding Binding) error {
 	table := binding.Table.Fields()
 	known, own := names.Of(table), r.names()
 	matches, isLoose := matchNames(known, own), matchNames(slices.Concat(binding.Loose, binding.Excluded), own)
@@ -188,8 +190,16 @@ func (r *Rows) followTable(binding Binding) error {
 		switch {
 		case isLoose[i] >= 0:
 		case at >= 0:
-			r.columns[i].name, r.columns[i].wanted, r.columns[i].forced = table[at].Name, table[at].Type, false
-			r.columns[i].options.UUIDs = binding.Declared != nil && table[at].Type.ID() == arrow.BINARY && cast.HoldsUUIDs(binding.Declared(at))
+			column, stored := &r.columns[i], table[at].Type
+			if column.forced && cast.TypeName(column.wanted) != cast.TypeName(stored) {
+				r.source.warnOnce(ctx, fmt.Sprintf("--column-type is not used for %q, which the dataset has as %s; %s",
+					known[at], cast.TypeName(stored), howToRetype))
+			}
+			column.name, column.wanted, column.forced = known[at], stored, false
+			if binding.Declared != nil {
+				column.options.UUIDs = stored.ID() == arrow.BINARY && cast.HoldsUUIDs(binding.Declared(at))
+				column.holdsClocks = stored.ID() == arrow.STRING && cast.HoldsClocks(binding.Declared(at))
+			}
 		default:
 			if twin := names.Find(known, own[i]); twin >= 0 {
 				return errs.Data.Errorf("source columns %q and %q both match column %q of the table; --rename one of them",

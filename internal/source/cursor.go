@@ -31,7 +31,7 @@ func (r *Rows) Cursor(ctx context.Context, part int, columns []int, reuse bool) 
 			continue
 		}
 		c.outputs[i].field = &p.layout.fields[at]
-		if _, ok := position[at]; !ok && !p.layout.fields[at].isFolder {
+		if _, ok := position[at]; !ok && p.layout.fields[at].isStored() {
 			position[at], read = len(read), append(read, at)
 		}
 		c.outputs[i].position = position[at]
@@ -116,18 +116,23 @@ func (c *cursor) read(rowOf func(i int) int64, fetch func() (arrow.RecordBatch, 
 	c.reached = c.base + c.row
 	columns := make([]arrow.Array, len(c.outputs))
 	for i, out := range c.outputs {
-		if columns[i], err = c.convert(in, out, raw); err != nil {
-			return nil, valueError(out.column.name, err, func(i int) string { return c.rows.Locate(c.part, rowOf(i)) })
+		if columns[i], err = c.convert(in, out, raw, rowOf); err == nil && out.column.holdsClocks {
+			columns[i], err = cast.RespellClocks(columns[i])
+		}
+		if err != nil {
+			return nil, out.column.advise(valueError(out.column.name, err, func(i int) string { return c.rows.Locate(c.part, rowOf(i)) }))
 		}
 	}
 	return array.NewRecordBatch(c.schema, columns, int64(n)), nil
 }
 
-func (c *cursor) convert(in *input, out output, raw arrow.RecordBatch) (arrow.Array, error) {
+func (c *cursor) convert(in *input, out output, raw arrow.RecordBatch, rowOf func(i int) int64) (arrow.Array, error) {
 	n, to := int(raw.NumRows()), out.column.dataType
 	switch {
 	case out.field == nil:
 		return batch.Nulls(to, n), nil
+	case out.field.isIndex:
+		return cast.To(in.index.values(n, func(i int) int64 { return c.base + rowOf(i) }), to, out.column.options)
 	case out.field.isFolder:
 		one, err := text.Parse(in.folderValue(out.field), out.field.traits, to, out.column.text.Options)
 		if err != nil {

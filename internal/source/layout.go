@@ -33,6 +33,8 @@ type field struct {
 	// slot is the column in the spool, or else the position among the input's folders.
 	slot     int
 	isFolder bool
+	// isIndex says that the values are those of the input's rangeIndex.
+	isIndex bool
 	// refusal says why the field cannot be read.
 	refusal error
 	// traits describes the values of text, in all the inputs of the layout.
@@ -40,6 +42,9 @@ type field struct {
 }
 
 func (f *field) isText() bool { return f.declared == nil }
+
+// isStored reports whether the content's cursor has the field.
+func (f *field) isStored() bool { return !f.isFolder && !f.isIndex }
 
 // fieldIndex returns the field that fills a column, or -1. No layout knows the columns that Bind adds.
 func (l *layout) fieldIndex(column int) int {
@@ -90,7 +95,7 @@ func (s *Source) describe(in *input, rows content, own *layout) error {
 func (l *layout) fingerprint() string {
 	key := fmt.Append(nil, l.open)
 	for _, f := range l.fields {
-		key = fmt.Appendf(key, "%q %q %q %d %t %v,", f.name, f.read, f.declared, f.slot, f.isFolder, f.refusal)
+		key = fmt.Appendf(key, "%q %q %q %d %t %t %v,", f.name, f.read, f.declared, f.slot, f.isFolder, f.isIndex, f.refusal)
 	}
 	return string(key)
 }

@@ -4,8 +4,11 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"mergeinsert/internal/batch"
 	"mergeinsert/internal/blob"
+	"mergeinsert/internal/names"
 	"mergeinsert/internal/parquetio"
 )
 
@@ -56,6 +59,10 @@ func (p *parquetContent) describe(in *input) error {
 		if meant := withDurations(read.Type, fields[i].declared); meant.Fingerprint() != read.Type.Fingerprint() {
 			fields[i].read, fields[i].needsRetyping = meant, true
 		}
+	}
+	if index := rangeIndexOf(file.PandasMetadata(), file.Rows()); index != nil && names.Find(names.Of(declared.Fields()), index.Name) < 0 {
+		in.index = index
+		fields = append(fields, field{name: index.Name, read: arrow.PrimitiveTypes.Int64, declared: arrow.PrimitiveTypes.Int64, isIndex: true})
 	}
 	return p.source.describe(in, p, &layout{fields: fields})
 }

@@ -67,7 +67,8 @@ func (r *Rows) Group(ctx context.Context, part int) (*Group, error) {
 	columns := make([]int, len(r.columns))
 	for i, at := range p.layout.fieldOf {
 		columns[i] = -1
-		if at >= 0 && r.columns[i].refusal == nil && !p.layout.fields[at].isFolder && arrow.TypeEqual(p.layout.fields[at].read, r.columns[i].dataType) {
+		if at >= 0 && r.columns[i].refusal == nil && !r.columns[i].holdsClocks && p.layout.fields[at].isStored() &&
+			arrow.TypeEqual(p.layout.fields[at].read, r.columns[i].dataType) {
 			columns[i] = at
 		}
 	}

@@ -53,6 +53,7 @@ type input struct {
 	stream  opener
 	dataset string
 
+	index   *rangeIndex
 	layout  *layout
 	content content
 }
