@@ -15,23 +15,70 @@ func (a *attempt) newLookup() join.Lookup {
 	}
 	return func(ctx context.Context, count int, key func(int) []byte, found func(int, uint64) error) error {
 		defer a.stats.lookup.timeSince(time.Now())
-		var hits int64
-		defer func() { a.stats.lookup.rows.Add(hits) }()
-		return a.access.Index.Lookup(ctx, count, key, func(i, file int, row int64) error {
-			item, kept := a.access.Items[file]
-			if !kept {
-				return nil
-			}
-			if row < 0 || row >= a.access.Space.Rows(item) {
-				return &keyindex.DamagedError{Segment: "for " + a.access.Files[item].Path}
-			}
-			if a.access.Files[item].DeletionVector != nil {
-				if deleted, err := a.files.deleted(item); err != nil || deleted.Contains(uint64(row)) {
-					return err
-				}
-			}
-			hits++
-			return found(i, a.access.Space.Of(item, row))
-		})
+		hits := &liveHits{attempt: a, found: found, waiting: map[int][]hit{}}
+		defer func() { a.stats.lookup.rows.Add(hits.passed) }()
+		if err := a.access.Index.Lookup(ctx, count, key, hits.add); err != nil {
+			return err
+		}
+		return hits.flush()
 	}
+}
+
+// liveHits passes on the rows that the index finds, less those that are deleted. They come in the order of their
+// keys, and the deletion vectors of a large table are not all in memory at once, so they wait to be checked by file.
+type liveHits struct {
+	*attempt
+	found       func(key int, target uint64) error
+	waiting     map[int][]hit // by item
+	waitingHits int
+	passed      int64
+}
+
+type hit struct {
+	key int
+	row int64
+}
+
+const mostWaitingHits = 64 << 10
+
+func (h *liveHits) add(key, file int, row int64) error {
+	item, kept := h.access.Items[file]
+	switch {
+	case !kept:
+		return nil
+	case row < 0 || row >= h.access.Space.Rows(item):
+		return &keyindex.DamagedError{Segment: "for " + h.access.Files[item].Path}
+	case h.access.Files[item].DeletionVector == nil:
+		return h.pass(item, hit{key, row})
+	}
+	h.waiting[item] = append(h.waiting[item], hit{key, row})
+	if h.waitingHits++; h.waitingHits < mostWaitingHits {
+		return nil
+	}
+	return h.flush()
+}
+
+func (h *liveHits) flush() error {
+	for item, hits := range h.waiting {
+		deleted, err := h.files.deleted(item)
+		if err != nil {
+			return err
+		}
+		for _, each := range hits {
+			if deleted.Contains(uint64(each.row)) {
+				continue
+			}
+			if err := h.pass(item, each); err != nil {
+				return err
+			}
+		}
+	}
+	clear(h.waiting)
+	h.waitingHits = 0
+	return nil
+}
+
+func (h *liveHits) pass(item int, live hit) error {
+	h.passed++
+	return h.found(live.key, h.access.Space.Of(item, live.row))
 }
