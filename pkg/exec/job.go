@@ -93,7 +93,7 @@ func (j *job) begin(ctx context.Context) (_ *attempt, err error) {
 
 func (j *job) openSource(ctx context.Context) (err error) {
 	if j.source == nil {
-		j.source, err = source.Open(ctx, j.pool, &j.meter, j.request.Source)
+		j.source, err = source.Open(ctx, j.pool, &j.meter, j.request.Source, j.store.Location())
 	}
 	return err
 }
