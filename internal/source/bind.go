@@ -91,6 +91,7 @@ func (r *Rows) bindColumns(ctx context.Context, binding Binding) error {
 			return err
 		}
 	}
+	r.warnOfOuterFolders(ctx, binding, original)
 	if err := r.settleText(ctx, binding.Verbatim); err != nil {
 		return err
 	}
