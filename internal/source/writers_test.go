@@ -11,15 +11,14 @@ import (
 
 func TestPandasRangeIndexIsAColumn(t *testing.T) {
 	frame := func(index string) string {
-		rows := arrowtest.Batch(t, "v int64", "7", "8", "9")
+		rows := arrowtest.Batch(t, "v int64", "[7]", "[8]", "[9]")
 		metadata := arrow.MetadataFrom(map[string]string{"pandas": `{"index_columns": [` + index + `]}`})
 		return parquetOf(t, 2, array.NewRecordBatch(arrow.NewSchema(rows.Schema().Fields(), &metadata), rows.Columns(), 3))
 	}
 	dir := writeFiles(t,
 		"a.parquet", frame(`{"kind": "range", "name": "id", "start": 1, "stop": 4, "step": 1}`),
 		"b.parquet", frame(`{"kind": "range", "name": "id", "start": 30, "stop": 5, "step": -10}`))
-	want := arrowtest.Batch(t, "v int64, id int32", "7, 1", "8, 2", "9, 3", "7, 30", "8, 20", "9, 10")
-	expect(t, paths(dir), bindingTo(t, "id int32"), "v int64, id int32", arrowtest.Rows(want)...)
+	expect(t, paths(dir), bindingTo(t, "id int32"), "v int64, id int32", "[7,1]", "[8,2]", "[9,3]", "[7,30]", "[8,20]", "[9,10]")
 
 	for _, index := range []string{
 		`{"kind": "range", "name": null, "start": 0, "stop": 3, "step": 1}`,
@@ -29,13 +28,13 @@ func TestPandasRangeIndexIsAColumn(t *testing.T) {
 		`{"kind": "range", "name": "id", "start": 0, "stop": 3, "step": 0}`,
 		`"v"`,
 	} {
-		expect(t, piped(frame(index)), Binding{}, "v int64", "7", "8", "9")
+		expect(t, piped(frame(index)), Binding{}, "v int64", "[7]", "[8]", "[9]")
 	}
 }
 
 func TestTimesOfDayTakeTheStoredSpelling(t *testing.T) {
 	binding := bindingTo(t, "at string")
 	binding.Declared = func(int) arrow.DataType { return arrow.FixedWidthTypes.Time64ns }
-	want := arrowtest.Batch(t, "at string", `"10:30:00"`, `"10:30:00"`, `"15:04:00"`, `"noon"`)
-	expect(t, piped("at\n10:30\n10:30:00.000000000\n3:04 PM\nnoon\n"), binding, "at string", arrowtest.Rows(want)...)
+	expect(t, piped("at\n10:30\n10:30:00.000000000\n3:04 PM\nnoon\n"), binding, "at string",
+		`["10:30:00"]`, `["10:30:00"]`, `["15:04:00"]`, `["noon"]`)
 }

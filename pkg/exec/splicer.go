@@ -27,7 +27,7 @@ type splicer struct {
 	// pendingRows counts the rows patched since the last write.
 	pendingRows int
 	limit       int64
-	// changed are the columns that were ever patched.
+	// changed are the columns that were ever patched, in order.
 	changed []int
 	drop    []int64
 }
@@ -72,8 +72,8 @@ func (s *splicer) patch(updates []rowUpdate, end int64) error {
 		}
 		s.pending[column] = append(s.pending[column], patch)
 		s.pendingBytes += int64(batch.Bytes(patch.Values))
-		if !slices.Contains(s.changed, column) {
-			s.changed = append(s.changed, column)
+		if at, known := slices.BinarySearch(s.changed, column); !known {
+			s.changed = slices.Insert(s.changed, at, column)
 		}
 	}
 	if err := s.writeGroupsBefore(end); err != nil || s.pendingBytes <= s.limit && s.pendingRows <= mostListed {

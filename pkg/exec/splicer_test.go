@@ -35,7 +35,7 @@ func TestAGiantRowGroupOfFlagsIsPatchedInParts(t *testing.T) {
 	}
 	must.Succeed(os.Remove(original))
 	written := must.Get(file.OpenParquetFile(must.Get(filepath.Glob(filepath.Join(folder, "*.parquet")))[0], false))
-	defer written.Close()
+	defer func() { must.Succeed(written.Close()) }()
 	if written.NumRowGroups() != 2 {
 		t.Fatalf("the row group was written in %d parts", written.NumRowGroups())
 	}
