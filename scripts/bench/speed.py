@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 from bench.data import WORKLOADS, Workload, write_source, write_table
-from bench.measure import clone, measure
+from bench.measure import Measured, clone, measure
 from support import connect_duckdb
 
 MODES = ["rewrite", "deletion-vectors", "indexed"]
@@ -39,35 +39,40 @@ def expected_rows(plain: Path, source: Path, workload: Workload) -> str:
     return f"from {new} union all from {old} where {workload.on} not in (select {workload.on} from {new})"
 
 
+def summary(runs: list[Measured]) -> str:
+    seconds, peak = statistics.median(run.seconds for run in runs), max(run.peak_mib for run in runs)
+    written, spilled = (runs[-1].result[field] / 2**20 for field in ("bytes_written", "spill_bytes"))
+    return f"{seconds:.3f} | {peak} | {written:.1f} | {spilled:.0f}"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--rows", type=int, default=10_000_000)
     parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--pool-mib", type=int, default=150)
+    parser.add_argument("--pools-mib", type=int, nargs="+", default=[150], help="several take turns, so that they compare")
     parser.add_argument("--workloads", nargs="+", choices=list(WORKLOADS), default=list(WORKLOADS))
     args = parser.parse_args()
 
     folder, source, within_bound = args.folder, args.folder / "source.parquet", True
     write_table(folder / "plain", args.rows)
-    load(folder, args.pool_mib)
-    print("| Workload | Mode | Median seconds | Peak MiB | Written MiB | Spilled MiB |\n|---|---|---|---|---|---|")
+    load(folder, args.pools_mib[0])
+    print("| Workload | Mode | Pool MiB | Median seconds | Peak MiB | Written MiB | Spilled MiB |\n|---|---|---|---|---|---|---|")
     for name in args.workloads:
         workload = WORKLOADS[name]
         write_source(source, workload, args.rows)
         expected = digest(expected_rows(folder / "plain", source, workload))
         for mode in MODES:
-            runs = []
-            for _ in range(args.runs):
+            runs: dict[int, list[Measured]] = {pool_mib: [] for pool_mib in args.pools_mib}
+            for pool_mib in args.pools_mib * args.runs:
                 table = clone(folder / mode, folder / "work")
-                runs.append(measure("merge", table, source, "--on", workload.on, *workload.flags, pool_mib=args.pool_mib))
-            if digest(f"from delta_scan('{table}')") != expected:
-                sys.exit(f"{name} left the wrong rows in mode {mode}")
-            shutil.rmtree(table)
-            within_bound &= not any(run.over_bound for run in runs)
-            seconds, peak = statistics.median(run.seconds for run in runs), max(run.peak_mib for run in runs)
-            written, spilled = (runs[-1].result[field] / 2**20 for field in ("bytes_written", "spill_bytes"))
-            print(f"| {name} | {mode} | {seconds:.3f} | {peak} | {written:.1f} | {spilled:.0f} |", flush=True)
+                runs[pool_mib].append(measure("merge", table, source, "--on", workload.on, *workload.flags, pool_mib=pool_mib))
+                if len(runs[pool_mib]) == 1 and digest(f"from delta_scan('{table}')") != expected:
+                    sys.exit(f"{name} left the wrong rows in mode {mode}")
+                shutil.rmtree(table)
+            for pool_mib, repeats in runs.items():
+                within_bound &= not any(run.over_bound for run in repeats)
+                print(f"| {name} | {mode} | {pool_mib} | {summary(repeats)} |", flush=True)
     sys.exit(0 if within_bound else "a merge passed its pool by 100 MiB")
 
 
