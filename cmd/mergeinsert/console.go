@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"mergeinsert/internal/parallel"
 	"mergeinsert/internal/render"
 	"mergeinsert/pkg/errs"
 )
@@ -90,25 +92,26 @@ const (
 	cyan   = "36"
 )
 
+// note prints a message that is safe already.
 func (c *console) note(label, color, message string) {
 	if c.stderrTerminal && c.getenv("NO_COLOR") == "" && c.getenv("TERM") != "dumb" {
 		label = "\x1b[1;" + color + "m" + label + "\x1b[0m"
 	}
 	c.progress.above(func() {
-		_, _ = fmt.Fprintf(c.stderr, "%s: %s\n", label, render.SafeLines(message)) // there is nowhere to report this
+		_, _ = fmt.Fprintf(c.stderr, "%s: %s\n", label, message) // there is nowhere to report this
 	})
 }
 
 func (c *console) hint(message string) {
 	if !c.quiet {
-		c.note("hint", cyan, message)
+		c.note("hint", cyan, render.Safe(message))
 	}
 }
 
 // Warn, Phase and Advance make the console a storage.Observer.
 func (c *console) Warn(message string) {
 	if !c.quiet {
-		c.note("warning", yellow, message)
+		c.note("warning", yellow, render.Safe(message))
 	}
 }
 
@@ -123,7 +126,11 @@ func (c *console) Advance(rows int64) {
 }
 
 func (c *console) fail(err error) {
-	c.note("mergeinsert", red, err.Error())
+	safe := render.Safe
+	if _, ok := errors.AsType[*parallel.Panic](err); ok {
+		safe = render.SafeLines
+	}
+	c.note("mergeinsert", red, safe(err.Error()))
 	if !c.json {
 		return
 	}

@@ -7,11 +7,10 @@ import (
 	"errors"
 	"io"
 	"os"
-	"runtime/debug"
-	"strings"
 
 	"golang.org/x/term"
 
+	"mergeinsert/internal/parallel"
 	"mergeinsert/pkg/errs"
 )
 
@@ -70,11 +69,7 @@ func execute(ctx context.Context, c *console, args []string) error {
 
 // guard turns a panic into an error. Go would exit with 2, which means a mistake of the user's.
 func guard(work func() error) (err error) {
-	defer func() {
-		if fault := recover(); fault != nil {
-			err = errs.IO.Errorf("internal error, please report it: %v\n%s", fault, strings.ReplaceAll(string(debug.Stack()), "\t", "    "))
-		}
-	}()
+	defer parallel.Recover(&err)
 	return work()
 }
 

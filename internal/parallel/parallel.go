@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"runtime/debug"
+	"strings"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -32,9 +33,19 @@ func Each(ctx context.Context, workers, count int, run func(ctx context.Context,
 	return group.Wait()
 }
 
-// Recover, deferred, turns a panic into an error.
+// Panic is a fault of the program. It is the only error whose text has several lines on purpose.
+type Panic struct {
+	cause any
+	stack string
+}
+
+func (p *Panic) Error() string {
+	return fmt.Sprintf("internal error, please report it: %v\n%s", p.cause, p.stack)
+}
+
+// Recover, deferred, turns a panic into a *Panic error.
 func Recover(err *error) {
 	if cause := recover(); cause != nil {
-		*err = fmt.Errorf("internal error, please report it: %v\n%s", cause, debug.Stack())
+		*err = &Panic{cause, strings.ReplaceAll(string(debug.Stack()), "\t", "    ")}
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"mergeinsert/internal/clause"
 	"mergeinsert/internal/expr"
 	"mergeinsert/pkg/plan"
@@ -85,7 +87,7 @@ func (m *Merge) describeDedupe() *plan.Operator {
 	columns := m.Source.Schema
 	source := &plan.Operator{
 		Name:    "Source",
-		Details: []string{fmt.Sprintf("%d rows; the other columns are read only for rows that are written", m.Source.Count)},
+		Details: []string{english.Plural(int(m.Source.Count), "row", "") + "; the other columns are read only for rows that are written"},
 		Columns: Names(columns, Union(m.SourceKey, m.Rank, Conditions(slices.Concat(m.Matched, m.NotMatched), expr.Source))),
 	}
 	for _, step := range m.Source.Derived {

@@ -49,7 +49,7 @@ func FormatOf(path string) Format {
 // Options shapes the output.
 type Options struct {
 	Format Format
-	// Terminal escapes the control characters of CSV and TSV. The other text formats never hold any.
+	// Terminal escapes what a terminal may act on in CSV, TSV and JSON Lines. A table never holds any of it.
 	Terminal bool
 	// Limits bound what an Arrow file with dictionaries takes.
 	Limits memlimit.Limits
@@ -100,7 +100,7 @@ func newWriter(out io.Writer, schema *arrow.Schema, options Options) (writer, er
 	case TSV:
 		return newDelimited(out, schema, '\t', options.Terminal), nil
 	case JSONL:
-		return newJSONLines(out, schema), nil
+		return newJSONLines(out, schema, options.Terminal), nil
 	case Parquet:
 		return newParquet(out, schema)
 	case Arrow:

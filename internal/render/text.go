@@ -40,7 +40,7 @@ func (l *lines) finish() error {
 	return err
 }
 
-func newJSONLines(out io.Writer, schema *arrow.Schema) *lines {
+func newJSONLines(out io.Writer, schema *arrow.Schema, terminal bool) *lines {
 	keys := make([][]byte, schema.NumFields())
 	for i := range keys {
 		if i > 0 {
@@ -49,9 +49,13 @@ func newJSONLines(out io.Writer, schema *arrow.Schema) *lines {
 		keys[i] = append(batch.AppendJSONString(keys[i], schema.Field(i).Name), ':')
 	}
 	return &lines{out: out, appendRow: func(dst []byte, columns []arrow.Array, row int) []byte {
+		start := len(dst)
 		dst = append(dst, '{')
 		for i, column := range columns {
 			dst = batch.AppendJSON(append(dst, keys[i]...), column, row)
+		}
+		if terminal {
+			dst = append(dst[:start], SafeJSON(string(dst[start:]))...)
 		}
 		return append(dst, '}')
 	}}

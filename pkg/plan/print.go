@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 )
 
 // String draws the plan as a tree, followed by its limits. For the Spark engine it is the SQL.
@@ -15,8 +16,8 @@ func (p *Plan) String() string {
 	}
 	var out strings.Builder
 	p.Root.print(&out, "", "")
-	fmt.Fprintf(&out, "\nlimits: memory pool %s, temp %s in %s, %d threads\n", humanize.IBytes(uint64(p.Limits.MemPoolSize)),
-		humanize.Bytes(uint64(p.Limits.MaxTempDirSize)), p.Limits.TempDir, p.Limits.Threads)
+	fmt.Fprintf(&out, "\nlimits: memory pool %s, temp %s in %s, %s\n", humanize.IBytes(uint64(p.Limits.MemPoolSize)),
+		humanize.Bytes(uint64(p.Limits.MaxTempDirSize)), p.Limits.TempDir, english.Plural(p.Limits.Threads, "thread", ""))
 	return out.String()
 }
 
@@ -33,7 +34,7 @@ func (o *Operator) print(out *strings.Builder, branch, indent string) {
 		stem = "   "
 	}
 	for _, line := range o.lines() {
-		out.WriteString(indent + stem + line + "\n")
+		out.WriteString(indent + stem + strings.ReplaceAll(line, "\n", `\n`) + "\n")
 	}
 	for i, input := range o.Inputs {
 		if i < len(o.Inputs)-1 {
