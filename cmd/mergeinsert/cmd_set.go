@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -44,7 +43,11 @@ func runSet(ctx context.Context, j job, options storage.SetOptions) error {
 	for _, name := range slices.Sorted(maps.Keys(result.Changed)) {
 		changes = append(changes, name+"="+result.Changed[name])
 	}
-	j.report(result, "version %d: set %s; protocol: %s", result.Version, cmp.Or(strings.Join(changes, ", "), "no property"), protocolText(result.Protocol))
+	text := "protocol: " + protocolText(result.Protocol)
+	if len(changes) > 0 {
+		text = "set " + strings.Join(changes, ", ") + "; " + text
+	}
+	j.report(result, "version %d: %s", result.Version, text)
 	if result.ShutsOut != "" {
 		j.Warn(result.ShutsOut)
 	}

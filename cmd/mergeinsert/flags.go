@@ -80,7 +80,7 @@ func addLimitFlags(cmd *cobra.Command, limits *memlimit.Limits) {
 		return value
 	}
 	add("--mem-pool-size SIZE", "150MiB", "Memory for the work, from 256KiB up; the process stays within 100 MiB more",
-		into(&limits.MemPoolSize, parseSize))
+		into(&limits.MemPoolSize, sizeFrom(memlimit.MinMemPoolSize)))
 	add("--max-temp-dir-size SIZE", "100GB", "Cap on the bytes spilled to disk at one time", into(&limits.MaxTempDirSize, parseSize))
 	add("--temp-dir DIR", "the system's", "Where spilled bytes go", into(&limits.TempDir, parseDirectory)).complete = completeDirectories
 	add("--threads N", "auto", "Most workers to run; never changes the result", into(&limits.Threads, parseCountOrAuto))
@@ -115,7 +115,8 @@ func addSettingFlags(g flagGroup, settings *storage.Settings, withDefaults bool)
 	g.add("--change-feed", "", "Record each changed row, for the changes command; =false turns it off", optional(&settings.ChangeFeed, parseSwitch))
 	addMode(g, "--compression CODEC", fallback("snappy"), "snappy, zstd, gzip, lz4 or none", &settings.Compression,
 		oneOf("snappy", "zstd", "gzip", "lz4", "none").or(map[string]string{"uncompressed": "none", "lz4_raw": "lz4"}))
-	g.add("--target-file-size SIZE", fallback("128MiB"), "Size at which a data file ends", into(&settings.TargetFileSize, parseSize))
+	g.add("--target-file-size SIZE", fallback("128MiB"), "Size at which a data file ends, from 1KiB up",
+		into(&settings.TargetFileSize, sizeFrom(1<<10)))
 }
 
 func addVersionFlags(g flagGroup, at *storage.At) {

@@ -93,6 +93,13 @@ func unknownCommand(parent *cobra.Command, typed string) error {
 	return fmt.Errorf("unknown command %q; %s", typed, suggest(parent, "", commandNames(parent), typed))
 }
 
+// otherWords are what other tools call our commands and flags.
+var otherWords = map[string]string{
+	"upsert": "merge", "insert": "merge", "update": "merge", "create": "merge", "export": "scan", "select": "scan", "cat": "scan",
+	"describe": "info", "schema": "info", "log": "history", "optimize": "compact", "rollback": "restore",
+	"key": "on", "keys": "on", "primary-key": "on", "filter": "where", "sep": "delimiter", "memory-limit": "mem-pool-size",
+}
+
 // suggest offers the known word nearest to a typed one, with its prefix, or else the help.
 func suggest(cmd *cobra.Command, prefix string, known []string, typed string) string {
 	const shortestPart = 3
@@ -100,6 +107,9 @@ func suggest(cmd *cobra.Command, prefix string, known []string, typed string) st
 	nearest, ok := names.Nearest(known, typed)
 	if part >= 0 && (!ok || strings.HasPrefix(known[part], typed) && !strings.HasPrefix(nearest, typed)) {
 		nearest, ok = known[part], true
+	}
+	if slices.Contains(known, otherWords[typed]) {
+		nearest, ok = otherWords[typed], true
 	}
 	if ok {
 		return fmt.Sprintf("did you mean %s%s?", prefix, nearest)
@@ -124,6 +134,9 @@ func explainFlagError(cmd *cobra.Command, err error) error {
 	}
 	if cmd.Name() == "merge" && (typed == "dry-run" || typed == "analyze") {
 		return fmt.Errorf("merge has no --%s; for a dry run, give the same arguments to: mergeinsert explain --analyze", typed)
+	}
+	if cmd.Name() == "set" && typed == "partition-by" {
+		return errors.New("partitioning is fixed at creation; to change it, copy the dataset: mergeinsert merge NEW OLD --on KEY --partition-by COLS")
 	}
 	return fmt.Errorf("unknown flag %s%s; %s", dashes, typed, suggest(cmd, "--", known, typed))
 }

@@ -137,6 +137,17 @@ func parseSize(text string) (int64, error) {
 	return max(int64(bytes), 1), nil
 }
 
+// sizeFrom refuses a size below the least, which is what a forgotten unit gives.
+func sizeFrom(least int64) func(string) (int64, error) {
+	return func(text string) (int64, error) {
+		bytes, err := parseSize(text)
+		if err == nil && bytes < least {
+			return 0, fmt.Errorf("it must be at least %s; a number with no unit is bytes", size(least))
+		}
+		return bytes, err
+	}
+}
+
 func parseDuration(text string) (time.Duration, error) {
 	unit := time.Duration(1)
 	if days, ok := strings.CutSuffix(text, "d"); ok && strings.Trim(days, "0123456789.") == "" {
