@@ -1,6 +1,7 @@
 package cast
 
 import (
+	"errors"
 	"math"
 	"strconv"
 	"strings"
@@ -48,11 +49,22 @@ func ParseInt(text string, mark byte) (int64, error) {
 	if mark == 0 && n.Scale == 3 && MarkOf(text) == 0 {
 		return 0, ErrAmbiguousNumber // among integers, 1.000 is as likely a thousand
 	}
+	if n.isRoundedBySpreadsheet(text) {
+		return 0, errRounded
+	}
 	v, err := n.decimal(19, 0)
 	if err == nil && v.HighBits() != int64(v.LowBits())>>63 {
 		return 0, errNoFit
 	}
 	return int64(v.LowBits()), err
+}
+
+var errRounded = errors.New("looks like a longer number that a spreadsheet rounded; save the column as text or, " +
+	"if the value is exact, cast it to double with --derive")
+
+// isRoundedBySpreadsheet reports the form 1.23457E+11, in which Excel saves a number of 12 digits or more.
+func (n *number) isRoundedBySpreadsheet(text string) bool {
+	return n.Exponent && n.Whole == 1 && n.Scale >= 1 && n.Scale <= 5 && n.count+n.power >= 12 && strings.Contains(text, "E+")
 }
 
 // ParseDecimal reads a number as an unscaled decimal, without rounding.

@@ -12,24 +12,12 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 	"github.com/google/uuid"
-
-	"mergeinsert/internal/batch"
-	"mergeinsert/internal/value"
 )
 
 var (
 	errNotUTF8 = errors.New("is not valid UTF-8")
 	errNotBool = errors.New("is not true or false")
 )
-
-// ParseValue reads text as a value of a primitive stored type, or returns a *RowError.
-func ParseValue(text string, to arrow.DataType, options Options) (value.Value, error) {
-	parsed, err := To(batch.Repeat(arrow.BinaryTypes.String, text, 1), to, options)
-	if err != nil {
-		return nil, err
-	}
-	return value.At(parsed, 0), nil
-}
 
 // ParseBool reads true, t, yes, y, on and 1, and their opposites, in any case.
 func ParseBool(text string) (bool, error) {

@@ -191,14 +191,19 @@ func (b *binder) adoptTable(ctx context.Context) (err error) {
 
 func (b *binder) newColumnsError(missing []string) error {
 	noun, them, typo := "column", "it", ""
+	columns := names.Of(b.Table.Schema.Arrow().Fields())
 	if len(missing) > 1 {
 		noun, them = "columns", "them"
 	}
-	lacking := slices.DeleteFunc(names.Of(b.Table.Schema.Arrow().Fields()), b.Source.Schema.HasField)
+	lacking := slices.DeleteFunc(slices.Clone(columns), b.Source.Schema.HasField)
+	if len(lacking) == len(columns) {
+		return errs.Data.Errorf("the source has the %s %s, and none of the dataset's, which are %s; match them with --rename or, for CSV, "+
+			"check that it has a header line, and see --delimiter and --skip-rows", noun, names.List(missing), names.List(columns))
+	}
 	if nearest, ok := names.Nearest(lacking, missing[0]); ok {
 		typo = ", or --rename " + names.List([]string{missing[0] + "=" + nearest})
 	}
-	return errs.Data.Errorf("the source has the %s %s, which the dataset lacks; use --new-columns add to add %s, --new-columns ignore to leave %s out%s",
+	return errs.Data.Errorf("the source has the %s %s, which the dataset lacks; use --new-columns add to add %s, or --new-columns ignore to leave %s out%s",
 		noun, names.List(missing), them, them, typo)
 }
 
@@ -235,7 +240,8 @@ func (b *binder) checkSettings() (err error) {
 	case given.TargetFileSize != 0 && given.TargetFileSize != have.TargetFileSize:
 		return differs("--target-file-size", humanize.IBytes(uint64(have.TargetFileSize)))
 	case given.WriteMode == storage.DeletionVectors && !b.Table.AllowsDeletionVectors():
-		return errs.Unsupported.Errorf("the dataset does not have the deletionVectors feature, and a merge never upgrades the protocol; run \"mergeinsert set DATASET --write-mode deletion-vectors\" first")
+		return errs.Unsupported.Errorf("the dataset does not have the deletionVectors feature, and a merge never upgrades the protocol; "+
+			"first run: mergeinsert set %s --write-mode deletion-vectors", b.in.Store.Location())
 	}
 	b.DeletionVectors = given.WriteMode == storage.DeletionVectors || given.WriteMode == "" && have.DeletionVectors
 	return nil

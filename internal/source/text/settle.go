@@ -103,12 +103,15 @@ func (r *Reading) doubtText(own *scalars) {
 		return
 	}
 	r.Example = own.firstText
-	word := strings.ToLower(strings.TrimSuffix(r.Example.Value, ":"))
-	if own.texts == 1 && slices.Contains([]string{"total", "totals", "grand total", "sum"}, word) {
+	if own.texts == 1 && labelsTotals(r.Example.Value) {
 		r.Refusal = "looks like the label of a row of totals; remove the row, or make the column text with --column-type"
 		return
 	}
 	r.Warning = "makes the whole column text; if that is wrong, see --null-text and --column-type"
+}
+
+func labelsTotals(value string) bool {
+	return slices.Contains([]string{"total", "totals", "grand total", "sum"}, strings.ToLower(strings.TrimSuffix(value, ":")))
 }
 
 // doubtNulls deals with a spelling of null in a text column, given those that are null in other columns.
@@ -132,7 +135,11 @@ func Parse(values *array.String, traits Traits, to arrow.DataType, options cast.
 		values = withoutSpelledNulls(values)
 	}
 	parsed, err := cast.To(values, to, options)
-	if bad, ok := errors.AsType[*cast.RowError](err); ok && bad.Field == "" && mayMeanNull(bad.Value) {
+	switch bad, ok := errors.AsType[*cast.RowError](err); {
+	case !ok || bad.Field != "":
+	case labelsTotals(bad.Value): // as null, it would merge the totals as a row
+		bad.Reason += "; if this is a row of totals, remove it, and otherwise convert the value with --derive"
+	case mayMeanNull(bad.Value):
 		bad.Reason += "; if it stands for null, name it with --null-text"
 	}
 	return parsed, err
