@@ -5,4 +5,8 @@
 //
 // The pool bounds the memory in use, not the garbage. To bound the size of the process as the command line does, call
 // [runtime/debug.SetMemoryLimit] with the pools' sum plus some 60 MiB.
+//
+// The module's path is mergeinsert, which go get cannot fetch. Point another module at a clone:
+//
+//	go mod edit -require mergeinsert@v0.0.0 -replace mergeinsert=../mergeinsert && go mod tidy
 package exec

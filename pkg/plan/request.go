@@ -87,7 +87,7 @@ type Txn struct {
 	Version int64
 }
 
-// Retry bounds how often, and for how long, a merge that lost a race runs again.
+// Retry bounds how often, and for how long, a merge that lost a race runs again. If either is zero, it does not.
 type Retry struct {
 	Retries int
 	Timeout time.Duration

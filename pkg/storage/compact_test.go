@@ -16,7 +16,7 @@ import (
 	"mergeinsert/pkg/storage"
 )
 
-// fragmented returns an indexed dataset of fragmentedRows, in three files and a deletion vector.
+// fragmented returns an indexed dataset of three rows, in three files and a deletion vector.
 func fragmented(t *testing.T) *blobtest.Memory {
 	store := blobtest.NewMemory()
 	d, settings := datasettest.On(t, store), storage.Settings{WriteMode: storage.DeletionVectors}
