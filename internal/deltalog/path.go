@@ -36,7 +36,13 @@ func PartitionFolder(columns []string, values []*string) string {
 	return folder.String()
 }
 
-func encodePath(name string) string { return percentEncode(name, "/=") }
+// encodePath escapes no more than a URI needs. delta-rs decodes a path and encodes it again in this way when it
+// removes the file, and a remove that is spelt differently removes nothing.
+func encodePath(name string) string {
+	const plain = "/=!$&'()+,;@~"
+	end := strings.IndexByte(name+"/", '/') // a colon before it would end a scheme
+	return percentEncode(name[:end], plain) + percentEncode(name[end:], plain+":")
+}
 
 // percentEncode escapes all but letters, digits, "-_." and the bytes of keep.
 func percentEncode(text, keep string) string {

@@ -42,6 +42,16 @@ func TestLoggedPaths(t *testing.T) {
 	}
 }
 
+func TestPathsAreEscapedNoMoreThanNeeded(t *testing.T) {
+	for name, want := range map[string]string{
+		"p=a+b/c(1),@~.parquet": "p=a+b/c(1),@~.parquet",
+		"t=1:2/u=3:4/a":         "t=1%3A2/u=3:4/a",
+		"a b%#?é":               "a%20b%25%23%3F%C3%A9",
+	} {
+		arrowtest.Equal(t, []string{encodePath(name)}, []string{want})
+	}
+}
+
 func TestPartitionFolders(t *testing.T) {
 	for _, text := range []string{"x y", "%20", "a/b", "k=v", "..", "é+"} {
 		folder := PartitionFolder([]string{"a b"}, []*string{&text})

@@ -2,6 +2,7 @@
 
 import datetime
 
+import deltalake
 import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
@@ -34,6 +35,18 @@ def test_hive_directory_of_pyarrow(tmp_path, mode):
     assert sorted_rows(pq.read_table(tmp_path / "first")) == sorted_rows(rows)
     run("merge", tmp_path / "copy", table, "--on", "id")
     assert sorted_rows(read_delta_rs(tmp_path / "copy")) == want
+
+
+def test_delta_rs_replaces_adopted_files_with_odd_names(tmp_path):
+    names = [f"a{mark}b.parquet" for mark in "+(),@&$!';~*%#?[é"] + ["folder/10:30.parquet"]
+    (tmp_path / "folder").mkdir()
+    for number, name in enumerate(names):
+        pq.write_table(pa.table({"id": [2 * number, 2 * number + 1]}), tmp_path / name)
+    assert b"delta-rs" not in run("init", tmp_path, "--on", "id").stderr
+    assert len(read_duckdb(tmp_path)) == 2 * len(names)
+    deltalake.DeltaTable(str(tmp_path)).delete("id % 2 = 1")
+    for read in (read_ours, read_delta_rs):
+        assert sorted(read(tmp_path)["id"].to_pylist()) == list(range(0, 2 * len(names), 2)), read.__name__
 
 
 def test_files_that_differ(tmp_path):
