@@ -29,6 +29,15 @@ type logFile struct {
 	version  int64
 	size     int64
 	modified time.Time
+	etag     string
+}
+
+// is reports whether a file of the same name is still this one, as far as that is known.
+func (f *logFile) is(now blob.Info) bool {
+	if now.ETag != "" { // a listing of an object store has finer times than its other answers
+		return f.etag == "" || f.etag == now.ETag
+	}
+	return f.modified.IsZero() || f.modified.Equal(now.Modified)
 }
 
 func versionPrefix(version int64) string { return fmt.Sprintf("%s/%020d", Folder, version) }
@@ -78,7 +87,7 @@ func (l *listing) add(info blob.Info) {
 	if !ok {
 		return
 	}
-	file := logFile{info.Name, version, info.Size, info.Modified}
+	file := logFile{info.Name, version, info.Size, info.Modified, info.ETag}
 	if rest == "json" {
 		l.commits = append(l.commits, file)
 		return
@@ -147,6 +156,14 @@ type segment struct {
 }
 
 func (s segment) version() int64 { return s.checkpoint.version + int64(len(s.commits)) }
+
+// newest returns the last commit, or else the first file of the checkpoint.
+func (s segment) newest() *logFile {
+	if len(s.commits) == 0 {
+		return &s.checkpoint.parts[0]
+	}
+	return &s.commits[len(s.commits)-1]
+}
 
 // newestFirst returns the files in the order of replay.
 func (s segment) newestFirst() []logFile {

@@ -29,6 +29,8 @@ const (
 	mostPuts = 3
 	// putTimeout bounds a put and the finding out, which cancellation does not interrupt.
 	putTimeout = 2 * time.Minute
+	// trustedFor is how long a log in an object store is taken to be still there, to spare short merges a round trip.
+	trustedFor = 5 * time.Second
 )
 
 func conflict(version int64, what string) error {
@@ -52,6 +54,11 @@ func Publish(ctx context.Context, store blob.Store, pool *memlimit.Pool, base *S
 	}
 	if err := store.Sync(ctx); err != nil {
 		return nil, err
+	}
+	if base != nil {
+		if err := p.checkStillThere(ctx); err != nil {
+			return nil, err
+		}
 	}
 	commit.txnID = uuid.NewString()
 	for race := range mostRaces {
@@ -110,14 +117,19 @@ func (p *publisher) checkBase(ctx context.Context) error {
 		slices.ContainsFunc(p.commit.Removes, func(change Change) bool { return change.DataChange }) {
 		return errs.Data.Errorf("the dataset is append-only (%s), so its rows cannot be changed or deleted", PropertyAppendOnly)
 	}
-	// The next name is also free once it has expired, and a commit there would never be read. Logs expire from the
-	// oldest file on.
-	if time.Since(p.base.seen) < p.base.Metadata.logRetention()-time.Hour {
+	return nil
+}
+
+// checkStillThere makes sure that the log is the one that was read. The next name is also free once it has expired,
+// or the dataset was deleted or made anew, and a commit there would be lost or would damage another table.
+func (p *publisher) checkStillThere(ctx context.Context) error {
+	if isRemote(p.store) && time.Since(p.base.seen) < min(trustedFor, p.base.Metadata.logRetention()-time.Hour) {
 		return nil
 	}
-	_, err := p.store.Stat(ctx, p.base.segment.newestFirst()[0].name)
-	if errors.Is(err, fs.ErrNotExist) {
-		return conflict(p.base.Version, "has expired from the log")
+	read := p.base.segment.newest()
+	now, err := p.store.Stat(ctx, read.name)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && !read.is(now) {
+		return conflict(p.base.Version, "has expired from the log, or the dataset was replaced")
 	}
 	return err
 }

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"sync"
 	"testing"
+	"time"
 
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/blob/blobtest"
@@ -140,6 +141,25 @@ func TestNoCommitIntoAnExpiredStretchOfTheLog(t *testing.T) {
 	}
 	_, err := f.publish(slow, &Commit{Adds: changes(f.file(99))})
 	must.Fail(t, err, errs.Conflict, "expired")
+}
+
+func TestNoCommitIntoAReplacedDataset(t *testing.T) {
+	for _, remadeUpTo := range []int64{-1, 0, 2, 3} {
+		onBothKinds(t, func(t *testing.T, store blob.Store) {
+			old := newFixture(t, store)
+			old.churn(2)
+			slow := must.Get(old.load(At{}))
+			slow.seen = slow.seen.Add(-trustedFor)
+			for version := range int64(3) {
+				old.remove(commitName(version))
+			}
+			if time.Sleep(20 * time.Millisecond); remadeUpTo >= 0 { // past the step of any clock
+				newFixture(t, store).churn(remadeUpTo)
+			}
+			_, err := old.publish(slow, &Commit{Adds: changes(old.file(99))})
+			must.Fail(t, err, errs.Conflict, "replaced")
+		})
+	}
 }
 
 func TestAppendOnly(t *testing.T) {

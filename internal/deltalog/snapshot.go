@@ -65,6 +65,10 @@ func Load(ctx context.Context, store blob.Store, pool *memlimit.Pool, at At) (*S
 		return nil, err
 	}
 	s.Version = s.segment.version()
+	if newest := s.segment.newest(); newest.modified.IsZero() && !isRemote(store) { // see checkStillThere
+		info, _ := store.Stat(ctx, newest.name) // reading it reports any trouble
+		newest.modified = info.Modified
+	}
 	if err = s.replay(ctx, store); err == nil {
 		err = s.bind()
 	}
