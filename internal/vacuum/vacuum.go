@@ -116,7 +116,7 @@ func (r *run) judge(file blob.Info) {
 // isHidden reports whether a name is one that every reader skips, such as _SUCCESS or the checksums of Hadoop.
 func isHidden(name string) bool {
 	for part := range strings.SplitSeq(name, "/") {
-		ofTable := part != path.Base(name) && (part == "_change_data" || part == "_dv" || strings.Contains(part, "="))
+		ofTable := part != path.Base(name) && (part == "_change_data" || part == "_dv" || part == "_spark" || strings.Contains(part, "="))
 		if !ofTable && (strings.HasPrefix(part, "_") || strings.HasPrefix(part, ".")) {
 			return true
 		}

@@ -51,6 +51,7 @@ func TestRetention(t *testing.T) {
 	d.Upsert(storage.Settings{}, `[1,"a"]`)
 	d.Upsert(storage.Settings{}, `[1,"b"]`)
 	put(t, store, orphan, "old")
+	put(t, store, "_spark/job/"+orphan, "staged by a merge that was killed")
 	put(t, store, "notes/mine.parquet", "old")
 	put(t, store, "_SUCCESS", "")
 	store.Age(8 * day)
@@ -60,7 +61,7 @@ func TestRetention(t *testing.T) {
 	_, err := d.Vacuum(t.Context(), storage.VacuumOptions{Retain: new(167 * time.Hour)})
 	must.Fail(t, err, errs.Usage, "--force")
 	result := must.Get(d.Vacuum(t.Context(), storage.VacuumOptions{}))
-	arrowtest.Equal(t, result.Deleted, []string{orphan})
+	arrowtest.Equal(t, result.Deleted, []string{"_spark/job/" + orphan, orphan})
 	arrowtest.Equal(t, result.Unknown, []string{"notes/mine.parquet"})
 	arrowtest.Equal(t, d.Rows(storage.At{Version: new(int64(0))}), []string{`[1,"a"]`})
 	if version := must.Get(d.Info(t.Context(), storage.At{})).Version; version != 1 {
