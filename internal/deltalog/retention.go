@@ -46,6 +46,12 @@ func (s *Snapshot) Retired(ctx context.Context, store blob.Store, visit func(fil
 	})
 }
 
+// CheckTombstones reads the removes of the checkpoint, which loading skips but vacuum and the next checkpoint need.
+func (s *Snapshot) CheckTombstones(ctx context.Context, store blob.Store) error {
+	_, err := segment{checkpoint: s.segment.checkpoint}.walk(ctx, store, []string{actionRemove}, func(action, bool) error { return nil }, func() {})
+	return err
+}
+
 // ExpiredLog returns the files of the log that no version needs within the table's log retention, nor within
 // retain. They must be deleted in this order, the oldest first.
 func (s *Snapshot) ExpiredLog(ctx context.Context, store blob.Store, pool *memlimit.Pool, retain time.Duration) ([]blob.Info, error) {

@@ -18,6 +18,9 @@ import (
 // the last checkpoint, but history, time travel and the change feed need the others.
 func (c *checker) checkLog(ctx context.Context) error {
 	c.checkPaths()
+	if err := c.note(deltalog.Folder, c.table.Snapshot.CheckTombstones(ctx, c.table.Store)); err != nil {
+		return err
+	}
 	first, err := c.firstCommit(ctx)
 	if err != nil || first < 0 {
 		return err

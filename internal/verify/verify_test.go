@@ -94,6 +94,16 @@ func TestDamageToAnyFileIsNamed(t *testing.T) {
 	}
 }
 
+func TestDamagedTombstonesOfTheCheckpoint(t *testing.T) {
+	now := tt.Append(t, create(t, tt.NumberedColumns, "id"), tt.Range(t, 0, 10, 3))
+	now = tt.Commit(t, now, func(x *table.Txn) { x.Remove(now.Files()[0]) })
+	must.Get(now.Snapshot.Checkpoint(t.Context(), now.Store, now.Pool))
+	const name = "_delta_log/00000000000000000002.checkpoint.parquet"
+	damaged := bytes.Replace(must.Get(blob.ReadFile(t.Context(), now.Store, name, 1<<30)), []byte("part-"), []byte("tarp-"), 1)
+	must.Succeed(now.Store.Put(t.Context(), name, bytes.NewReader(damaged)))
+	wantProblem(t, check(t, now.Store), name)
+}
+
 func TestFalseStatistics(t *testing.T) {
 	const columns = "id int64, s struct<name:string>"
 	rows := arrowtest.Batch(t, columns, `[1,{"name":"m"}]`, `[9,null]`)
