@@ -112,7 +112,7 @@ func (s *Snapshot) writeFiles(ctx context.Context, w *checkpointWriter) (err err
 	if len(s.Files) > checkpointBatchRows {
 		w.endGroup()
 	}
-	parsed := s.Metadata.Enabled(propertyStatsAsStruct)
+	parsed := s.Metadata.statsAsStruct()
 	var body []byte
 	for _, file := range s.Files {
 		if body, err = appendAdd(body[:0], file, false); err != nil || ctx.Err() != nil {

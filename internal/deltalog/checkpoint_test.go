@@ -78,6 +78,14 @@ func TestStatisticsOnlyAsStruct(t *testing.T) {
 	}
 }
 
+func TestStatisticsSurviveWithOnlyJSONSwitchedOff(t *testing.T) {
+	f := newFixture(t, blobtest.NewMemory(), "delta.checkpoint.writeStatsAsJson", "false")
+	f.churn(10)
+	if rows := must.Get(f.load(At{})).Files[0].Rows(); rows != 10 {
+		t.Errorf("the checkpoint says %d rows", rows)
+	}
+}
+
 func TestV2CheckpointInParquetWithSidecar(t *testing.T) {
 	f := newFixture(t, blobtest.NewMemory(), PropertyCheckpointPolicy, "v2")
 	f.churn(10)

@@ -178,6 +178,15 @@ func record(name string, fields ...arrow.Field) arrow.Field {
 	return column(name, arrow.StructOf(fields...))
 }
 
+func (m Metadata) statsAsJSON() bool {
+	return !strings.EqualFold(m.Configuration["delta.checkpoint.writeStatsAsJson"], "false")
+}
+
+// statsAsStruct defaults to true where that is the only form left, as it does in Spark.
+func (m Metadata) statsAsStruct() bool {
+	return m.Enabled(propertyStatsAsStruct) || m.Configuration[propertyStatsAsStruct] == "" && !m.statsAsJSON()
+}
+
 // checkpointSchema has the columns that this table needs.
 func checkpointSchema(s *Snapshot) *arrow.Schema {
 	text, long, integer := arrow.BinaryTypes.String, arrow.PrimitiveTypes.Int64, arrow.PrimitiveTypes.Int32
@@ -190,10 +199,10 @@ func checkpointSchema(s *Snapshot) *arrow.Schema {
 	remove := append(slices.Clone(file), column("deletionTimestamp", long), column("extendedFileMetadata", boolean))
 	add := append(file, column("modificationTime", long), column("tags", textMap),
 		column("baseRowId", long), column("defaultRowCommitVersion", long), column("clusteringProvider", text))
-	if !strings.EqualFold(s.Metadata.Configuration["delta.checkpoint.writeStatsAsJson"], "false") {
+	if s.Metadata.statsAsJSON() {
 		add = append(add, column("stats", text))
 	}
-	if s.Metadata.Enabled(propertyStatsAsStruct) {
+	if s.Metadata.statsAsStruct() {
 		add = append(add, parsedColumns(s)...)
 	}
 	fields := []arrow.Field{
