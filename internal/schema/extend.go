@@ -83,22 +83,29 @@ func (g *grower) fail(format string, args ...any) {
 }
 
 func (g *grower) grow(old *node, wanted arrow.DataType, path string) *node {
-	grown := *old
+	grown, added := old, len(g.added)
 	switch wanted := wanted.(type) {
 	case *arrow.StructType:
 		if old.kind == "struct" {
-			return g.growStruct(old, wanted.Fields(), path)
+			grown = g.growStruct(old, wanted.Fields(), path)
 		}
 	case *arrow.MapType:
 		if old.kind == "map" {
-			grown.key, grown.element = g.grow(old.key, wanted.KeyType(), path), g.grow(old.element, wanted.ItemType(), path)
+			key, element := g.grow(old.key, wanted.KeyType(), path), g.grow(old.element, wanted.ItemType(), path)
+			grown = &node{kind: old.kind, key: key, element: element, containsNull: old.containsNull}
 		}
 	case *arrow.ListType:
 		if old.kind == "array" {
-			grown.element = g.grow(old.element, wanted.Elem(), path)
+			grown = &node{kind: old.kind, element: g.grow(old.element, wanted.Elem(), path), containsNull: old.containsNull}
 		}
 	}
-	return &grown
+	if len(g.added) == added {
+		return old
+	}
+	if old.udt != nil {
+		g.fail("column %q has a user-defined type, which cannot take the field %q", path, g.added[added])
+	}
+	return grown
 }
 
 func (g *grower) growStruct(old *node, wanted []arrow.Field, parent string) *node {

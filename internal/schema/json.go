@@ -36,6 +36,8 @@ type node struct {
 	// key is set for a map, and element for an array or a map.
 	key, element *node
 	containsNull bool
+	// udt is the JSON of the user-defined type that this one stores, if any.
+	udt map[string]any
 }
 
 // member is a field of a struct.
@@ -133,7 +135,9 @@ func parseType(tree any, path string, depth int) (*node, error) {
 			n.element, err = parseType(object["valueType"], path, depth+1)
 		}
 	case "udt": // Spark stores a user-defined type as its sqlType
-		n, err = parseType(object["sqlType"], path, depth+1)
+		if n, err = parseType(object["sqlType"], path, depth+1); err == nil {
+			n.udt = object
+		}
 	case "":
 		err = errs.Data.Errorf("the table's schema gives no type for column %q", path)
 	default:
@@ -183,6 +187,9 @@ func join(parent, name string) string {
 
 // MarshalJSON keeps the order of keys that Spark uses.
 func (n *node) MarshalJSON() ([]byte, error) {
+	if n.udt != nil {
+		return json.Marshal(n.udt)
+	}
 	switch n.kind {
 	case "struct":
 		return json.Marshal(struct {

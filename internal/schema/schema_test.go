@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"mergeinsert/internal/arrowtest"
+	"mergeinsert/internal/must"
 	"mergeinsert/internal/parquetio"
 	"mergeinsert/pkg/errs"
 )
@@ -76,6 +77,17 @@ func TestExtendWithMapping(t *testing.T) {
 	if !strings.Contains(grown.JSON(), `"theirs":12345678901234567890`) || len(s.Missing(wanted)) != 2 {
 		t.Errorf("lost metadata, or changed the old schema: %s", grown.JSON())
 	}
+}
+
+func TestExtendKeepsAUserDefinedType(t *testing.T) {
+	vector := `{"type":"udt","class":"VectorUDT","sqlType":` + structOf(fieldOf("size", `"integer"`, "")) + `}`
+	s := must.Get(Parse(structOf(fieldOf("v", vector, "")), MappingNone))
+	grown, _, err := s.Extend(arrowtest.Schema(t, "v struct<size:int32>, extra int64"), nil, 0)
+	if err != nil || !strings.Contains(grown.JSON(), `"class":"VectorUDT"`) || grown.Arrow().NumFields() != 2 {
+		t.Errorf("%v, %v", grown, err)
+	}
+	_, _, err = s.Extend(arrowtest.Schema(t, "v struct<more:int32>"), nil, 0)
+	must.Fail(t, err, errs.Data, "v.more")
 }
 
 func TestRulesOfFields(t *testing.T) {
