@@ -30,6 +30,9 @@ func Directory(ctx context.Context, store blob.Store, pool *memlimit.Pool, key [
 	if err := d.list(ctx); err != nil {
 		return nil, err
 	}
+	if err := table.CheckNotPartOfAnother(ctx, store); err != nil {
+		return nil, err
+	}
 	var shape shape
 	if err := inOrder(ctx, &d, "reading schemas", readColumns, shape.add); err != nil {
 		return nil, err
@@ -55,6 +58,7 @@ func Directory(ctx context.Context, store blob.Store, pool *memlimit.Pool, key [
 		return nil, err
 	}
 	describer.warn(ctx)
+	d.warnOfPaths(ctx)
 	partitionBy, _ := json.Marshal(append([]string{}, draft.Settings.PartitionBy...)) // strings always marshal
 	adopted, err := txn.Commit(deltalog.Commit{
 		Operation:  "CONVERT",
@@ -85,6 +89,9 @@ func (d *directory) list(ctx context.Context) error {
 				return errs.Usage.Errorf("%s is already a dataset; change its key or settings with set", d.store.Location())
 			}
 			return errs.Usage.Errorf("%s holds the dataset %s; move it away first", d.store.Location(), path.Join(segments[:log]...))
+		case otherFormat(file.Name) != "":
+			return errs.Usage.Errorf("%s holds an %s table (see %s), whose Parquet files may have deleted rows; "+
+				"export it with its own tools, and merge that", d.store.Location(), otherFormat(file.Name), file.Name)
 		case slices.ContainsFunc(segments, isHidden):
 			return nil
 		}
@@ -106,6 +113,28 @@ func (d *directory) list(ctx context.Context) error {
 		progress.Warnf(ctx, "not Parquet files, and so not in the table: %s", names.List(skipped))
 	}
 	return nil
+}
+
+// warnOfPaths finds the names that a URI must escape and delta-rs does not, so that its remove misses our add.
+func (d *directory) warnOfPaths(ctx context.Context) {
+	for _, file := range d.files {
+		if top, _, _ := strings.Cut(file.name, "/"); strings.Contains(top, ":") || strings.Contains(file.name, " ") {
+			progress.Warnf(ctx, "delta-rs can leave old rows behind when it changes a file with a space or a colon in its path, such as %q; "+
+				"if it will write to this table, merge the directory into a new dataset instead", file.name)
+			return
+		}
+	}
+}
+
+// otherFormat returns the table format that a file is the mark of, or "".
+func otherFormat(name string) string {
+	switch folder := path.Base(path.Dir(name)); {
+	case folder == ".hoodie" && path.Base(name) == "hoodie.properties":
+		return "Apache Hudi"
+	case folder == "metadata" && strings.HasSuffix(name, ".metadata.json"):
+		return "Apache Iceberg"
+	}
+	return ""
 }
 
 func isHidden(segment string) bool {

@@ -70,7 +70,7 @@ func TestHiveDirectoryWithDifferingFiles(t *testing.T) {
 		t.Errorf("%+v", result)
 	}
 	arrowtest.EqualUnordered(t, store.Names(), append(before, "_delta_log/00000000000000000000.json"))
-	for _, says := range []string{"README.txt", "not in the table", "old rows", `"id" in another type`} {
+	for _, says := range []string{"README.txt", "not in the table", "old rows", `"id" in another type`, "a space or a colon"} {
 		if !strings.Contains(d.Warnings(), says) {
 			t.Errorf("no warning with %q in %s", says, d.Warnings())
 		}
@@ -136,4 +136,12 @@ func TestFileThatCannotFitIsNamed(t *testing.T) {
 	d, _ := directory(t, nil)
 	_, err := d.Init(t.Context(), storage.InitOptions{})
 	must.Fail(t, err, errs.Usage, "no Parquet files")
+}
+
+func TestTableOfAnotherFormatIsRefused(t *testing.T) {
+	for mark, format := range map[string]string{".hoodie/hoodie.properties": "Hudi", "metadata/v1.metadata.json": "Iceberg"} {
+		d, _ := directory(t, map[string][]byte{"data/a.parquet": parquet(t, "id int64", `[1]`), mark: nil})
+		_, err := d.Init(t.Context(), storage.InitOptions{})
+		must.Fail(t, err, errs.Usage, format)
+	}
 }

@@ -14,6 +14,7 @@ import (
 	"mergeinsert/internal/cast"
 	"mergeinsert/internal/deltalog"
 	"mergeinsert/internal/names"
+	"mergeinsert/internal/progress"
 	"mergeinsert/internal/schema"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/memlimit"
@@ -154,23 +155,33 @@ func CheckFeedNames(columns *schema.Schema) error {
 func checkVacant(ctx context.Context, store blob.Store) error {
 	const mostInspected = 1000
 	var foreign []string
-	rivalCommitted := false
+	rivalCommitted, unlogged := false, 0
 	err := store.List(ctx, "", blob.ListOptions{Recursive: true, NamesOnly: true}, func(file blob.Info) error {
 		switch top, _, _ := strings.Cut(file.Name, "/"); {
 		case top == deltalog.Folder:
 			rivalCommitted = rivalCommitted || file.Name == deltalog.Folder+"/00000000000000000000.json"
 		case top != "_dv" && top != "_mergeinsert" && !IsOurFile(file.Name):
 			foreign = append(foreign, file.Name)
+		case top != "_spark" && IsOurFile(file.Name):
+			unlogged++
 		}
 		if rivalCommitted || len(foreign) == mostInspected {
 			return fs.SkipAll
 		}
 		return nil
 	})
-	if err != nil || rivalCommitted || len(foreign) == 0 {
+	if err != nil || rivalCommitted || len(foreign)+unlogged == 0 {
+		return err
+	}
+	if err := CheckNotPartOfAnother(ctx, store); err != nil {
 		return err
 	}
 	location := store.Location()
+	if len(foreign) == 0 { // refusing would let one killed creation stop every later one
+		progress.Warnf(ctx, "%s has no log, but holds data files of another merge, which the new dataset leaves out and vacuum deletes; "+
+			"if its %s was lost, put that back instead", location, deltalog.Folder)
+		return nil
+	}
 	if slices.ContainsFunc(foreign, isParquetName) {
 		return errs.Usage.Errorf("%s holds Parquet files but is not a dataset; adopt them with: mergeinsert init %s", location, location)
 	}

@@ -106,6 +106,8 @@ def test_init_adopts_a_prefix(url):
     run("init", url, "--on", "id")
     assert merge(url, change)["updated"] == 1
     want(url, [(1, "b"), (2, "a")])
+    with pytest.raises(AssertionError, match="is a folder of the dataset"):
+        run("init", f"{url}/day=z")
 
 
 def test_sources(url, tmp_path):
