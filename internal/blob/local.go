@@ -61,6 +61,9 @@ func (l *local) fail(operation, name string, err error) error {
 	} else if cause, ok := errors.AsType[*os.LinkError](err); ok {
 		err = cause.Err
 	}
+	if err.Error() == "path escapes from parent" { // of an os.Root, which does not export it
+		err = errors.New("a symbolic link on the way leads out of the dataset, and nothing is changed through such a link")
+	}
 	return &fs.PathError{Op: operation, Path: filepath.Join(l.location, name), Err: err}
 }
 

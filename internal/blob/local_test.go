@@ -71,6 +71,9 @@ func TestLinksLeadNoChangeOutOfTheRoot(t *testing.T) {
 			t.Errorf("call %d went through a link", call)
 		}
 	}
+	if err := write(t, store, "folder/new", nil); !strings.Contains(err.Error(), "symbolic link") {
+		t.Errorf("the error does not name the cause: %v", err)
+	}
 	var listed []string
 	ok(t, store.List(ctx, "", blob.ListOptions{Recursive: true}, func(info blob.Info) error {
 		listed = append(listed, fmt.Sprint(info.Name, " ", info.Link))
