@@ -10,6 +10,8 @@ import (
 	"mergeinsert/internal/clause"
 	"mergeinsert/internal/expr"
 	"mergeinsert/internal/names"
+	"mergeinsert/internal/progress"
+	"mergeinsert/internal/syntax"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/plan"
 )
@@ -56,7 +58,7 @@ func Choose(clauses []Clause, in expr.Input, rows []int32) (chosen [][]int32, er
 	for i := 0; i < len(clauses) && (rows == nil || len(rows) > 0); i++ {
 		if clauses[i].If == nil {
 			if chosen[i] = rows; rows == nil {
-				chosen[i] = allRows(in.Rows)
+				chosen[i] = AllRows(in.Rows)
 			}
 			break
 		}
@@ -67,7 +69,8 @@ func Choose(clauses []Clause, in expr.Input, rows []int32) (chosen [][]int32, er
 	return chosen, err
 }
 
-func allRows(n int) []int32 {
+// AllRows returns the number of each of n rows.
+func AllRows(n int) []int32 {
 	rows := make([]int32, n)
 	for i := range rows {
 		rows[i] = int32(i)
@@ -75,7 +78,7 @@ func allRows(n int) []int32 {
 	return rows
 }
 
-func (b *binder) bindClauses(context.Context) (err error) {
+func (b *binder) bindClauses(ctx context.Context) (err error) {
 	r := b.Request
 	if r.TargetWhere != "" {
 		scope := b.scope
@@ -102,6 +105,7 @@ func (b *binder) bindClauses(context.Context) (err error) {
 	if b.NotMatched, err = b.bindList(clause.NotMatched, notMatched); err != nil {
 		return err
 	}
+	b.warnOfKeylessInserts(ctx)
 	if doubt != "" && len(b.NotMatched) > 0 {
 		b.NotMatched[0].Refusal = "is not in the dataset, and " + doubt + "; say what to do with such rows: --when-not-matched insert, or --when-not-matched ignore"
 	}
@@ -112,6 +116,17 @@ func (b *binder) bindClauses(context.Context) (err error) {
 		return errs.Data.Errorf("the source has no rows, so --when-not-matched-by-source would apply to every row; pass --allow-empty-source if that is meant")
 	}
 	return nil
+}
+
+// warnOfKeylessInserts points out an "insert set" that leaves out a key column: each run would insert its rows again.
+func (b *binder) warnOfKeylessInserts(ctx context.Context) {
+	for _, c := range b.NotMatched {
+		i := slices.IndexFunc(b.TargetKey, func(column int) bool { return c.Values[column] == nil && !b.Rules.Generated(column) })
+		if c.Action == plan.Insert && i >= 0 {
+			progress.Warnf(ctx, `--when-not-matched %q leaves the key column %q null; set it too, or start with "insert set *,"`,
+				syntax.Shorten(c.Text), b.Columns.Field(b.TargetKey[i]).Name)
+		}
+	}
 }
 
 // doubtAboutInsert returns why inserting by default could surprise, or nothing.

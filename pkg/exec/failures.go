@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"mergeinsert/internal/batch"
+	"mergeinsert/internal/expr"
 	"mergeinsert/internal/join"
 	"mergeinsert/internal/planner"
 	"mergeinsert/pkg/errs"
@@ -39,6 +40,18 @@ func (a *attempt) explainFailure(ctx context.Context, err error) error {
 		return errs.Data.Errorf("%s: the key %s %s", from.Locate(refused.at), a.sourceKeyAt(ctx, refused.at), refused.why)
 	}
 	return err
+}
+
+// bySourceFailure evaluates the by-source conditions again for a row that the scan found undecidable.
+func (a *attempt) bySourceFailure(at uint64) error {
+	item, row := a.access.Space.Locate(at)
+	reader := a.newTargetReader(item, planner.Conditions(a.merge.BySource, expr.Target))
+	defer reader.close()
+	in, err := reader.take([]int64{row})
+	if err == nil {
+		_, err = planner.Choose(a.merge.BySource, in, nil)
+	}
+	return fmt.Errorf("%s: %w", a.locateTarget(item, row), err)
 }
 
 func (a *attempt) sourceKeyAt(ctx context.Context, at uint64) string {

@@ -89,6 +89,9 @@ func (o *outcomes) SourceOnly(source []uint64) error {
 func (o *outcomes) TargetOnly(target []uint64, labels []uint16) error {
 	run := 0
 	for i, at := range target {
+		if labels[i] == undecidable {
+			return o.bySourceFailure(at)
+		}
 		label := len(o.merge.Matched) + int(labels[i]) - 1
 		o.toMarks.Add(at, label)
 		if run++; i+1 == len(labels) || labels[i+1] != labels[i] {

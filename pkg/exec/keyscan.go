@@ -3,6 +3,8 @@ package exec
 import (
 	"cmp"
 	"context"
+	"errors"
+	"math"
 	"slices"
 	"time"
 
@@ -10,6 +12,7 @@ import (
 
 	"mergeinsert/internal/batch"
 	"mergeinsert/internal/blob"
+	"mergeinsert/internal/cast"
 	"mergeinsert/internal/expr"
 	"mergeinsert/internal/join"
 	"mergeinsert/internal/planner"
@@ -174,17 +177,25 @@ func (s *keyScanner) probe(in expr.Input, first uint64, rows []int32) (err error
 	}
 	target := join.TargetBatch{Key: batch.Pick(in.Target, m.TargetKey), First: first, Rows: rows}
 	if len(m.BySource) > 0 {
-		if target.Labels, err = s.labelBySource(in, rows); err != nil {
+		s.labels = append(s.labels[:0], make([]uint16, in.Rows)...)
+		if err := s.labelBySource(in, rows); err != nil {
 			return err
 		}
+		target.Labels = s.labels
 	}
 	return s.prober.Probe(target)
 }
 
+// undecidable labels a row for which a by-source condition has no result. That is an error only if the row is unmatched.
+const undecidable = math.MaxUint16
+
 // labelBySource gives each row one more than the index of the by-source clause that changes it if it is unmatched.
-func (s *keyScanner) labelBySource(in expr.Input, rows []int32) ([]uint16, error) {
-	s.labels = append(s.labels[:0], make([]uint16, in.Rows)...)
+func (s *keyScanner) labelBySource(in expr.Input, rows []int32) error {
 	chosen, err := planner.Choose(s.merge.BySource, in, rows)
+	if failed, ok := errors.AsType[*cast.RowError](err); ok {
+		s.labels[failed.Row] = undecidable
+		return s.labelOthers(in, rows)
+	}
 	for i, rows := range chosen {
 		if s.merge.BySource[i].Action == plan.Ignore {
 			continue
@@ -194,7 +205,21 @@ func (s *keyScanner) labelBySource(in expr.Input, rows []int32) ([]uint16, error
 			s.labels[row] = uint16(i + 1)
 		}
 	}
-	return s.labels, err
+	return err
+}
+
+// labelOthers labels the rows that are not undecidable. It takes them in halves, since many more may turn out to be.
+func (s *keyScanner) labelOthers(in expr.Input, rows []int32) error {
+	if rows == nil {
+		rows = planner.AllRows(in.Rows)
+	}
+	rows = slices.DeleteFunc(slices.Clone(rows), func(row int32) bool { return s.labels[row] == undecidable })
+	for half := range slices.Chunk(rows, len(rows)/2+1) {
+		if err := s.labelBySource(in, half); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (s *keyScanner) flush() error { return cmp.Or(s.prober.Close(), s.outcomes.flush()) }
