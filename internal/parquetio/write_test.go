@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -12,8 +13,11 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 
+	"mergeinsert/internal/batch"
+	"mergeinsert/internal/must"
 	"mergeinsert/internal/value"
 	"mergeinsert/pkg/errs"
 )
@@ -241,5 +245,39 @@ func TestWriteErrorsAreReported(t *testing.T) {
 		if _, err := writer.Finish(); !errors.Is(err, errFullDisk) {
 			t.Errorf("%d rows give %v", rows, err)
 		}
+	}
+}
+
+func TestManyChunksTakeLittleMemory(t *testing.T) {
+	const columns, groups, mostPerChunk = 200, 100, 250
+	fields, arrays := make([]arrow.Field, columns), make([]arrow.Array, columns)
+	for i := range fields {
+		fields[i] = arrow.Field{Name: fmt.Sprint("c", i), Type: arrow.PrimitiveTypes.Int64, Nullable: true}
+		arrays[i] = batch.Repeat(fields[i].Type, int64(i), 3)
+	}
+	live := func() int {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int(stats.HeapAlloc)
+	}
+	out := &memoryFile{}
+	out.Grow(8 << 20)
+	w := must.Get(NewWriter(out, arrow.NewSchema(fields, nil), WriteOptions{}))
+	before := live()
+	for range groups {
+		must.Succeed(errors.Join(w.Write(arrays), w.EndGroup()))
+	}
+	if each := (live() - before) / (columns * groups); each > mostPerChunk {
+		t.Errorf("a finished chunk holds %d bytes", each)
+	}
+	must.Get(w.Finish())
+
+	// The footer is put together by hand, and must be what the library would have written.
+	footer := openWritten(t, out.Bytes()).footer
+	var meta format.FileMetaData
+	must.Succeed(thrift.Unmarshal(new(thrift.CompactProtocol), footer, &meta))
+	if len(meta.RowGroups) != groups || !slices.Equal(must.Get(marshalThrift(&meta)), footer) {
+		t.Errorf("the footer has %d groups, and changes when it is encoded again", len(meta.RowGroups))
 	}
 }
