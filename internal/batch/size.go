@@ -8,6 +8,19 @@ func Bytes(column arrow.Array) int { return RangeBytes(column, 0, column.Len()) 
 // RangeBytes is Bytes for n rows of a column, from row on.
 func RangeBytes(column arrow.Array, row, n int) int { return rangeBytes(column.Data(), row, n) }
 
+// NullBytes returns about what a row of nulls takes.
+func NullBytes(fields ...arrow.Field) (total int) {
+	const leafBytes = 4
+	for _, field := range fields {
+		if nested, ok := field.Type.(arrow.NestedType); ok {
+			total += NullBytes(nested.Fields()...)
+		} else {
+			total += leafBytes
+		}
+	}
+	return total
+}
+
 func rangeBytes(data arrow.ArrayData, row, n int) int {
 	if n == 0 {
 		return 0

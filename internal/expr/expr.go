@@ -135,6 +135,17 @@ func (e *Expr) Columns(side Side) []int {
 	return slices.Compact(columns)
 }
 
+// TextBytes returns the size of the text and binary literals, which each row of a result may repeat. A nil Expr has none.
+func (e *Expr) TextBytes() (total int) {
+	if e != nil {
+		e.root.walk(func(n *node) {
+			text, _ := n.value.(string)
+			total += len(text)
+		})
+	}
+	return total
+}
+
 // AsColumn reports whether the expression is just a column, unconverted.
 func (e *Expr) AsColumn() (side Side, column int, ok bool) {
 	if e == nil || e.root.op != opColumn || len(e.root.column.index) > 1 {

@@ -7,12 +7,14 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"mergeinsert/internal/batch"
 	"mergeinsert/internal/clause"
 	"mergeinsert/internal/expr"
 	"mergeinsert/internal/names"
 	"mergeinsert/internal/progress"
 	"mergeinsert/internal/syntax"
 	"mergeinsert/pkg/errs"
+	"mergeinsert/pkg/memlimit"
 	"mergeinsert/pkg/plan"
 )
 
@@ -40,6 +42,22 @@ func (c *Clause) Reads(side expr.Side) []int {
 		columns = append(columns, value.Columns(side)...)
 	}
 	return Union(columns)
+}
+
+// RowsPerBatch returns for how many rows the values of some clauses fit in a batch. What they read is bounded in bytes,
+// but the nulls and the literals that they add are not.
+func (m *Merge) RowsPerBatch(pool *memlimit.Pool, clauses ...[]Clause) int {
+	widest := 1
+	for _, c := range slices.Concat(clauses...) {
+		added := 0
+		for column, value := range c.Values {
+			if value != nil || c.Action == plan.Insert {
+				added += batch.NullBytes(m.Columns.Field(column)) + value.TextBytes()
+			}
+		}
+		widest = max(widest, added)
+	}
+	return min(max(pool.BatchBytes()/widest, 1), pool.BatchRows())
 }
 
 // Conditions returns the columns of a side that the conditions of some clauses need.

@@ -174,12 +174,21 @@ type Cursor struct {
 	rows   batch.Cursor
 	read   []int
 	steps  []Derived
+	// mostRows bounds a batch by the literals that the steps repeat.
+	mostRows int
 }
+
+const derivedBytes = 1 << 20
 
 // Cursor returns a cursor on a part. With reuse, each batch may overwrite the one before.
 func (s *Source) Cursor(ctx context.Context, part int, columns []int, reuse bool) (*Cursor, error) {
 	c := &Cursor{source: s, part: part}
 	c.read, c.steps = s.Resolve(columns)
+	literals := 1
+	for _, step := range c.steps {
+		literals += step.Value.TextBytes()
+	}
+	c.mostRows = max(derivedBytes/literals, 1)
 	var err error
 	c.rows, err = s.Rows.Cursor(ctx, part, c.read, reuse)
 	return c, err
@@ -190,7 +199,7 @@ func (c *Cursor) Range(start, end int64) (expr.Input, error) {
 	if err := c.rows.SkipTo(start); err != nil {
 		return expr.Input{}, err
 	}
-	rows, err := c.rows.Next(int(end - start))
+	rows, err := c.rows.Next(min(int(end-start), c.mostRows))
 	if err != nil {
 		return expr.Input{}, err
 	}
@@ -199,7 +208,7 @@ func (c *Cursor) Range(start, end int64) (expr.Input, error) {
 
 // Take returns the first of these rows, which rise strictly.
 func (c *Cursor) Take(wanted []int64) (expr.Input, error) {
-	rows, err := c.rows.Take(wanted)
+	rows, err := c.rows.Take(wanted[:min(len(wanted), c.mostRows)])
 	if err != nil {
 		return expr.Input{}, err
 	}

@@ -153,19 +153,7 @@ func (c *cursor) convert(in *input, out output, raw arrow.RecordBatch, rowOf fun
 
 // batchRows bounds the rows of a batch so that columns of nulls, which take no room in the input, stay small too.
 func batchRows(pool *memlimit.Pool, fields []arrow.Field) int {
-	const nullBytes = 4
-	return max(1, min(pool.BatchRows(), pool.BatchBytes()/nullBytes/max(countLeaves(fields), 1)))
-}
-
-func countLeaves(fields []arrow.Field) (n int) {
-	for _, field := range fields {
-		if nested, ok := field.Type.(arrow.NestedType); ok {
-			n += countLeaves(nested.Fields())
-		} else {
-			n++
-		}
-	}
-	return n
+	return max(1, min(pool.BatchRows(), pool.BatchBytes()/max(batch.NullBytes(fields...), 1)))
 }
 
 func (c *cursor) Close() { c.inner.Close() }

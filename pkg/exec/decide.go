@@ -36,7 +36,7 @@ func (a *attempt) decide(ctx context.Context) error {
 	}
 	progress.From(ctx).Phase("checking conditions", 2*a.stats.join.rows.Load())
 	_, err := runWorkers(ctx, a.pool.Workers(), blocks, func() *conditionSender {
-		return &conditionSender{chooser: a.newChooser(), reader: a.newLinkedReader(sourceColumns), to: routed}
+		return &conditionSender{chooser: a.newChooser(), reader: a.newLinkedReader(sourceColumns, a.pool.BatchRows()), to: routed}
 	})
 	if a.pairs.Close(); err != nil {
 		return err

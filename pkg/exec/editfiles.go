@@ -37,6 +37,7 @@ func (a *attempt) editFiles(ctx context.Context) error {
 	}()
 	editors, err := runWorkers(ctx, a.pool.Workers(), items, func() *editor {
 		e := &editor{attempt: a, routedColumns: a.routedColumns(), patchBytes: a.claimWindow(memory, a.updates)}
+		e.batchRows = a.merge.RowsPerBatch(a.pool, a.merge.Matched, a.merge.BySource)
 		e.receiver = a.updates.NewReceiver(a.claimWindow(memory, a.updates))
 		return e
 	})
@@ -52,6 +53,7 @@ type editor struct {
 	routedColumns []int
 	receiver      *position.Receiver
 	sorter        position.Sorter
+	batchRows     int
 	// patchBytes is how many bytes of new values may wait for the end of their row group.
 	patchBytes    int64
 	appender      *table.Appender

@@ -37,7 +37,7 @@ func (e *editor) newFileEdit(item int) (*fileEdit, error) {
 
 func (f *fileEdit) apply(step edits) error {
 	for len(step.rows) > 0 {
-		in, err := f.old.take(step.rows)
+		in, err := f.old.take(step.rows[:min(len(step.rows), f.batchRows)])
 		if err != nil {
 			return err
 		}

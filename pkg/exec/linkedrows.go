@@ -38,8 +38,8 @@ type linkedReader struct {
 	repeats  []int32
 }
 
-func (a *attempt) newLinkedReader(columns []int) linkedReader {
-	return linkedReader{source: a.merge.Source, columns: columns, batchRows: a.pool.BatchRows(), batchBytes: a.pool.BatchBytes()}
+func (a *attempt) newLinkedReader(columns []int, batchRows int) linkedReader {
+	return linkedReader{source: a.merge.Source, columns: columns, batchRows: batchRows, batchBytes: a.pool.BatchBytes()}
 }
 
 // read passes the linked rows of a source block to visit. A batch is valid until visit returns.
@@ -59,7 +59,7 @@ func (r *linkedReader) read(ctx context.Context, links *position.Links, block in
 		}
 		rest := linkedRows{tags: tags, targets: targets, block: r.source.Space.Of(part, start)}
 		for wanted := r.distinct; len(wanted) > 0 && ctx.Err() == nil; wanted = wanted[rest.Rows:] {
-			if rest.Input, err = cursor.Take(wanted); err != nil {
+			if rest.Input, err = cursor.Take(wanted[:min(len(wanted), r.batchRows)]); err != nil {
 				return err
 			}
 			if err := r.pairUp(&rest, wanted[rest.Rows-1]-start, visit); err != nil {

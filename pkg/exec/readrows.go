@@ -29,6 +29,7 @@ func (a *attempt) readRows(ctx context.Context) error {
 	for _, c := range slices.Concat(m.Matched, m.NotMatched) {
 		columns = append(columns, c.Reads(expr.Source)...)
 	}
+	batchRows := m.RowsPerBatch(a.pool, m.Matched, m.NotMatched)
 	runs, total := a.runsOfActions()
 	progress.From(ctx).Phase("reading rows", total)
 	tasks := make([]int, len(runs))
@@ -37,7 +38,7 @@ func (a *attempt) readRows(ctx context.Context) error {
 	}
 	_, err := runWorkers(ctx, len(runs), tasks, func() *rowReader {
 		return &rowReader{
-			attempt: a, runs: runs, routedColumns: routedColumns, reader: a.newLinkedReader(planner.Union(columns)),
+			attempt: a, runs: runs, routedColumns: routedColumns, reader: a.newLinkedReader(planner.Union(columns), batchRows),
 			toMarks: a.marks.NewWriter(), byLabel: make([][]int32, len(m.Matched)),
 		}
 	})
