@@ -71,7 +71,7 @@ func vectorFileName(prefix string, id uuid.UUID) string {
 	return path.Join(prefix, "deletion_vector_"+id.String()+".bin")
 }
 
-// Read returns the deleted rows.
+// Read returns the deleted rows. A missing or damaged file is errs.Data; a missing one wraps fs.ErrNotExist.
 func (v *DeletionVector) Read(ctx context.Context, store blob.Store) (*roaring64.Bitmap, error) {
 	name, err := v.Name(store)
 	if err != nil {
@@ -98,7 +98,7 @@ func (v *DeletionVector) Read(ctx context.Context, store blob.Store) (*roaring64
 func (v *DeletionVector) readFile(ctx context.Context, store blob.Store, name string) ([]byte, error) {
 	file, err := store.Open(ctx, name, blob.UnknownSize)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, errs.Data.Errorf("deletion vector %s is missing", name)
+		return nil, errs.Data.Errorf("the log names the deletion vector %s, but that %w", name, fs.ErrNotExist)
 	} else if err != nil {
 		return nil, err
 	}

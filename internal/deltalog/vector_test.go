@@ -1,6 +1,7 @@
 package deltalog
 
 import (
+	"encoding/binary"
 	"testing"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
@@ -36,13 +37,29 @@ func TestVectorsReadBack(t *testing.T) {
 	bitmaps := []*roaring64.Bitmap{everyThird(1), everyThird(2), runs, everyThird(1000), everyThird(90_000)}
 	vectors := writeVectors(t, store, bitmaps...)
 	name, absolute := must.Get(vectors[4].Name(store)), *vectors[4]
-	if vectors[0].StorageType != vectorInline || !IsOurVectorFile(name) || name != must.Get(vectors[3].Name(store)) {
+	if !IsOurVectorFile(name) || name != must.Get(vectors[0].Name(store)) {
 		t.Errorf("stored as %v and in %s", vectors[0], name)
 	}
 	absolute.StorageType, absolute.PathOrInlineDv = vectorAbsolute, store.Location()+"/"+name
 	for i, vector := range append(vectors, &absolute) {
 		if !must.Get(vector.Read(t.Context(), store)).Equals(bitmaps[min(i, 4)]) {
 			t.Errorf("vector %d differs", i)
+		}
+	}
+}
+
+func serialized(deleted *roaring64.Bitmap) []byte {
+	deleted.RunOptimize()
+	return append(binary.LittleEndian.AppendUint32(nil, vectorMagic), must.Get(deleted.ToBytes())...)
+}
+
+func TestInlineVectorsAreRead(t *testing.T) {
+	for count := range uint64(4) { // with and without padding
+		deleted := everyThird(count)
+		data := serialized(deleted)
+		vector := DeletionVector{StorageType: vectorInline, PathOrInlineDv: encodeZ85(data), SizeInBytes: int32(len(data)), Cardinality: int64(count + 1)}
+		if !must.Get(vector.Read(t.Context(), nil)).Equals(deleted) {
+			t.Errorf("the vector of %d rows differs", count+1)
 		}
 	}
 }
@@ -79,10 +96,8 @@ func TestDamagedVectorIsNamed(t *testing.T) {
 func FuzzDecodeBitmap(f *testing.F) {
 	runs := roaring64.New()
 	runs.AddRange(5, 70_000)
-	for _, vector := range writeVectors(f, nil, everyThird(20), runs) {
-		data, _ := decodeZ85(vector.PathOrInlineDv)
-		f.Add(data)
-	}
+	f.Add(serialized(everyThird(20)))
+	f.Add(serialized(runs))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if padded, ok := decodeZ85(encodeZ85(data)); !ok || string(padded[:len(data)]) != string(data) {
 			t.Fatal("Z85 does not read back")

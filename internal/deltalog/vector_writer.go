@@ -14,23 +14,17 @@ import (
 	"mergeinsert/internal/blob"
 )
 
-// An inline vector saves a file and its sync, but every reader of the log holds it.
-const (
-	largestInlineVector  = 1 << 10
-	inlineBytesPerCommit = 32 << 10
-	largestVectorFile    = 256 << 20
-)
+const largestVectorFile = 256 << 20
 
-// VectorWriter stores the deletion vectors of one commit: small ones inline, the others in files under _dv/. It is
-// safe for concurrent use.
+// VectorWriter stores the deletion vectors of one commit in files under _dv/. Even the smallest are not put inline in
+// the log, since Spark's VACUUM fails on a table that has one there. It is safe for concurrent use.
 type VectorWriter struct {
 	create func(name string) (blob.Writer, error)
 
-	mu          sync.Mutex
-	inlineBytes int
-	file        blob.Writer
-	fileID      uuid.UUID
-	fileBytes   int
+	mu        sync.Mutex
+	file      blob.Writer
+	fileID    uuid.UUID
+	fileBytes int
 }
 
 // NewVectorWriter returns a writer that makes its files with create.
@@ -59,11 +53,6 @@ func (w *VectorWriter) Write(deleted *roaring64.Bitmap) (*DeletionVector, error)
 
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if len(data) <= largestInlineVector && w.inlineBytes+len(data) <= inlineBytesPerCommit {
-		w.inlineBytes += len(data)
-		vector.StorageType, vector.PathOrInlineDv = vectorInline, encodeZ85(data)
-		return vector, nil
-	}
 	if w.file == nil || w.fileBytes > largestVectorFile {
 		if err := w.startFile(); err != nil {
 			return nil, err

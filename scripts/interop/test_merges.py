@@ -133,7 +133,7 @@ def test_table_and_index_survive_a_full_vacuum_by_delta_rs(tmp_path):
     run("index", "create", table)
     chosen = random.Random(1).sample(range(300_000), 40_000)
     merge(table, plain(chosen, 1))
-    assert list((table / "_dv").iterdir()), "the vector should be too large to be inline"
+    assert list((table / "_dv").iterdir())
     deltalake.DeltaTable(str(table)).vacuum(retention_hours=0, enforce_retention_duration=False, dry_run=False, full=True)
     run("verify", table)
     assert merge(table, plain([7, 300_000], 2))["files_scanned"] == 0

@@ -71,6 +71,7 @@ def test_copied_chunks_and_large_vectors(spark, tmp_path, mode):
         assert sorted_rows(select(spark, table, where)) == sorted_rows(read_ours(table, "--where", where)) != []
 
 
+@pytest.mark.short
 def test_after_upkeep(spark, tmp_path):
     table = tmp_path / "t"
     merge(table, table_of(row(key, 0) for key in range(100)), "--on", "id")
