@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Writes a set of tiny datasets to testdata/golden/NAME, which every later version must open and merge into.
-# Add a set when what is written changes, and never write an old one again.
+# Add a set when what is written changes, and never write an old one again. The set "inline" has its deletion
+# vectors in the log, as other writers may.
 source "$(dirname "$0")/lib.sh"
 folder=testdata/golden/${1:?usage: scripts/golden.sh NAME}
 [ ! -e "$folder" ] || { echo "$folder exists, and must stay as it is" >&2; exit 1; }
