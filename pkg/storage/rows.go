@@ -25,6 +25,9 @@ type Rows struct {
 	free func()
 	// left is how many more rows the limit allows.
 	left int64
+	// mostRows bounds a batch by the size that its nulls have in the declared types; rest is the rows that wait.
+	mostRows int64
+	rest     arrow.RecordBatch
 
 	users   atomic.Int64
 	current arrow.RecordBatch
@@ -41,8 +44,25 @@ func newRows(stream *scan.Stream, declared []arrow.DataType, limit int64, observ
 		fields[i].Type = dataType
 	}
 	r := &Rows{stream: stream, schema: arrow.NewSchema(fields, nil), observer: observer, free: free, left: limit}
+	const batchBytes = 2 << 20
+	r.mostRows = max(batchBytes/max(paddedBytes(arrow.StructOf(fields...)), 1), 1)
 	r.users.Store(1)
 	return r
+}
+
+// paddedBytes returns about what a null takes in the fixed-size lists and binaries of a type. Stored, it takes nothing.
+func paddedBytes(dataType arrow.DataType) (total int64) {
+	switch dataType := dataType.(type) {
+	case *arrow.FixedSizeBinaryType:
+		return int64(dataType.ByteWidth)
+	case *arrow.FixedSizeListType:
+		return int64(dataType.Len()) * max(paddedBytes(dataType.Elem()), 8)
+	case *arrow.StructType:
+		for _, field := range dataType.Fields() {
+			total += paddedBytes(field.Type)
+		}
+	}
+	return total
 }
 
 // Schema returns the columns of every batch.
@@ -67,16 +87,18 @@ func (r *Rows) Next() bool {
 	return true
 }
 
-func (r *Rows) read() (arrow.RecordBatch, error) {
+func (r *Rows) read() (_ arrow.RecordBatch, err error) {
 	if r.left == 0 {
 		return nil, io.EOF
 	}
-	rows, err := r.stream.Next()
-	if err != nil {
-		return nil, err
+	rows := r.rest
+	if r.rest = nil; rows == nil {
+		if rows, err = r.stream.Next(); err != nil {
+			return nil, err
+		}
 	}
-	if rows.NumRows() > r.left {
-		rows = rows.NewSlice(0, r.left)
+	if n := min(r.left, r.mostRows); rows.NumRows() > n {
+		rows, r.rest = rows.NewSlice(0, n), rows.NewSlice(n, rows.NumRows())
 	}
 	columns := slices.Clone(rows.Columns())
 	for i, column := range columns {

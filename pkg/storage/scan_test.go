@@ -1,6 +1,7 @@
 package storage_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -60,5 +61,24 @@ func TestDeclaredTypesAreRestoredWhileTheyFit(t *testing.T) {
 		}
 		must.Fail(t, rows.Err(), errs.Data, `"n"`, "300", "--stored-types")
 		rows.Release()
+	}
+}
+
+func TestNullEmbeddingsAreRestoredInSmallBatches(t *testing.T) {
+	const count, width, columns = 2000, 3000, "e array<float>"
+	store := blobtest.NewMemory()
+	declared := must.Get(schema.FromArrow(arrowtest.Schema(t, columns), []arrow.DataType{arrow.FixedSizeListOf(width, arrow.PrimitiveTypes.Float32)}))
+	tt.Append(t, must.Get(table.Draft(t.Context(), store, tt.Pool(t, 0), declared, table.Settings{})),
+		arrowtest.Batch(t, columns, slices.Repeat([]string{"[null]"}, count)...))
+	rows, total := must.Get(datasettest.On(t, store).Scan(t.Context(), storage.ScanOptions{DeclaredTypes: true})), 0
+	defer rows.Release()
+	for rows.Next() {
+		n := int(rows.RecordBatch().NumRows())
+		if total += n; n*width*4 > 4<<20 {
+			t.Fatalf("a batch has %d rows", n)
+		}
+	}
+	if must.Succeed(rows.Err()); total != count {
+		t.Fatalf("got %d rows", total)
 	}
 }
