@@ -4,10 +4,6 @@
 source "$(dirname "$0")/lib.sh"
 use_binary
 use_python
-
-# deltalake 1.5 applies deletion vectors to the wrong rows of a large file, so a current release reads those tables.
-export CURRENT_DELTALAKE=${MERGEINSERT_VENV:-$scratch}/current-deltalake
-[ -d "$CURRENT_DELTALAKE" ] ||
-  python -m pip install --quiet --disable-pip-version-check --no-compile --no-deps --target "$CURRENT_DELTALAKE" 'deltalake==1.7.*'
+use_current_deltalake
 
 python -m pytest -q --basetemp "$scratch/tests" scripts/interop "$@"

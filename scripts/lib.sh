@@ -24,3 +24,11 @@ use_python() {
   "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --no-compile -r scripts/requirements.txt "$@"
   export PATH="$venv/bin:$PATH"
 }
+
+# use_current_deltalake, after use_python, installs a current deltalake in the folder CURRENT_DELTALAKE. It reads the
+# tables whose deletion vectors the pinned release gets wrong; see docs/delta.md.
+use_current_deltalake() {
+  export CURRENT_DELTALAKE=${MERGEINSERT_VENV:-$scratch}/current-deltalake
+  [ -d "$CURRENT_DELTALAKE" ] ||
+    python -m pip install --quiet --disable-pip-version-check --no-compile --no-deps --target "$CURRENT_DELTALAKE" 'deltalake==1.7.*'
+}
