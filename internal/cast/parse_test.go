@@ -149,16 +149,20 @@ func FuzzText(f *testing.F) {
 
 // FuzzNumbers compares with the standard library, on the spellings that both read.
 func FuzzNumbers(f *testing.F) {
-	for _, seed := range []string{"0", "-1.50", "1e5", "123456789012345678901234567890.5", "0.30000000000000004", "4.9e-324", "00.10e+2"} {
+	for _, seed := range []string{"0", "-1.50", "1e5", "123456789012345678901234567890.5", "0.30000000000000004", "4.9e-324", "00.10e+2", "0-", "7.25-"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		if strings.Trim(text, "0123456789.+-e") != "" || len(text) > 60 {
 			return
 		}
+		plain := text
+		if digits, trailing := strings.CutSuffix(text, "-"); trailing { // strconv does not know this spelling
+			plain = "-" + digits
+		}
 		for _, bitSize := range []int{32, 64} {
 			got, err := cast.ParseFloat(text, bitSize, '.')
-			if want, wantErr := strconv.ParseFloat(text, bitSize); err == nil && (wantErr != nil || math.Float64bits(got) != math.Float64bits(want)) {
+			if want, wantErr := strconv.ParseFloat(plain, bitSize); err == nil && (wantErr != nil || math.Float64bits(got) != math.Float64bits(want)) {
 				t.Errorf("float%d %q: got %v, want %v, %v", bitSize, text, got, want, wantErr)
 			}
 		}

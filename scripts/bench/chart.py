@@ -26,7 +26,8 @@ def main() -> None:
     for name, (colour, shape) in (OURS | PEERS).items():
         timed = [(float(row[name]), place) for place, row in enumerate(rows) if row[name][0].isdigit()]
         label, fill = (f"mergeinsert: {name}", colour) if name in OURS else (name, "white")
-        axes.scatter(*zip(*timed, strict=True), 70, marker=shape, edgecolors=colour, facecolors=fill, label=label, zorder=2)
+        seconds, places = zip(*timed, strict=True)
+        axes.scatter(seconds, places, s=70, marker=shape, edgecolors=colour, facecolors=fill, label=label, zorder=2)
     axes.set_yticks(range(len(rows)), [row["Workload"] for row in rows])
     axes.invert_yaxis()
     axes.set_xscale("log")
