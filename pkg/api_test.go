@@ -13,7 +13,7 @@ import (
 	"strings"
 	"testing"
 
-	"mergeinsert/internal/must"
+	"mergeinsert/internal/testkit/must"
 )
 
 // parseSources returns the files of the public packages, without their tests.

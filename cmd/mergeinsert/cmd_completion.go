@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"mergeinsert/internal/render"
+	"mergeinsert/internal/format/render"
 	"mergeinsert/pkg/storage"
 )
 

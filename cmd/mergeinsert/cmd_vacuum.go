@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"mergeinsert/internal/names"
-	"mergeinsert/internal/render"
+	"mergeinsert/internal/column/names"
+	"mergeinsert/internal/format/render"
 	"mergeinsert/pkg/storage"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"mergeinsert/internal/render"
+	"mergeinsert/internal/format/render"
 )
 
 func newVerifyCommand(c *console) *cobra.Command {

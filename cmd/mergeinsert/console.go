@@ -11,8 +11,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"mergeinsert/internal/parallel"
-	"mergeinsert/internal/render"
+	"mergeinsert/internal/base/parallel"
+	"mergeinsert/internal/format/render"
 	"mergeinsert/pkg/errs"
 )
 

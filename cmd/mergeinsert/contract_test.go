@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"mergeinsert/internal/must"
+	"mergeinsert/internal/testkit/must"
 	"mergeinsert/pkg/errs"
 )
 

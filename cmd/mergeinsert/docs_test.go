@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"mergeinsert/internal/must"
+	"mergeinsert/internal/testkit/must"
 )
 
 func readPage(t *testing.T, name string) string {

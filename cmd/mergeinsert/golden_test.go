@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"mergeinsert/internal/must"
+	"mergeinsert/internal/testkit/must"
 )
 
 // TestGoldenDatasets opens what scripts/golden.sh wrote with earlier versions. The copies have new file times, as

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/term"
 
-	"mergeinsert/internal/parallel"
+	"mergeinsert/internal/base/parallel"
 	"mergeinsert/pkg/errs"
 )
 

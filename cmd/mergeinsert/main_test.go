@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"mergeinsert/internal/must"
+	"mergeinsert/internal/testkit/must"
 )
 
 // checkout is the root of the repository.

@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"testing"
 
-	"mergeinsert/internal/must"
+	"mergeinsert/internal/testkit/must"
 )
 
 // largeDataset makes the dataset t, whose rows overflow any pipe, from rows.csv.

@@ -11,7 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/schollz/progressbar/v3"
 
-	"mergeinsert/internal/render"
+	"mergeinsert/internal/format/render"
 )
 
 // phase is a step of the work. Workers only add to it; drawing is left to a timer, so short work draws nothing.

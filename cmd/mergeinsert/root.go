@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"mergeinsert/internal/blob"
-	"mergeinsert/internal/names"
+	"mergeinsert/internal/column/names"
 	"mergeinsert/pkg/memlimit"
 	"mergeinsert/pkg/storage"
 )

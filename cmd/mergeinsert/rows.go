@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"mergeinsert/internal/blob"
-	"mergeinsert/internal/render"
+	"mergeinsert/internal/format/render"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/storage"
 )

@@ -14,8 +14,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"mergeinsert/internal/cast"
-	"mergeinsert/internal/names"
+	"mergeinsert/internal/column/cast"
+	"mergeinsert/internal/column/names"
 	"mergeinsert/pkg/plan"
 )
 

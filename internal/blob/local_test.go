@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"mergeinsert/internal/blob"
-	"mergeinsert/internal/blob/blobtest"
+	"mergeinsert/internal/testkit/blobtest"
 	"mergeinsert/pkg/errs"
 )
 

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"strings"
 
-	"mergeinsert/internal/cast"
-	"mergeinsert/internal/syntax"
+	"mergeinsert/internal/column/cast"
+	"mergeinsert/internal/sql/syntax"
 )
 
 // howToRetype is the way to another type for a column of a table.

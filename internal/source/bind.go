@@ -9,9 +9,9 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"mergeinsert/internal/cast"
-	"mergeinsert/internal/names"
-	"mergeinsert/internal/source/text"
+	"mergeinsert/internal/column/cast"
+	"mergeinsert/internal/column/names"
+	"mergeinsert/internal/format/text"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/plan"
 )

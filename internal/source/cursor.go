@@ -7,9 +7,9 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"mergeinsert/internal/batch"
-	"mergeinsert/internal/cast"
-	"mergeinsert/internal/source/text"
+	"mergeinsert/internal/column/batch"
+	"mergeinsert/internal/column/cast"
+	"mergeinsert/internal/format/text"
 	"mergeinsert/pkg/memlimit"
 )
 

@@ -13,12 +13,12 @@ import (
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"mergeinsert/internal/arrowtest"
 	"mergeinsert/internal/blob"
-	"mergeinsert/internal/deltalog"
-	"mergeinsert/internal/must"
-	"mergeinsert/internal/schema"
 	"mergeinsert/internal/table"
+	"mergeinsert/internal/table/delta"
+	"mergeinsert/internal/table/schema"
+	"mergeinsert/internal/testkit/arrowtest"
+	"mergeinsert/internal/testkit/must"
 	"mergeinsert/pkg/memlimit"
 	"mergeinsert/pkg/plan"
 )
@@ -31,10 +31,10 @@ func writeDataset(t *testing.T, location string, rows arrow.RecordBatch, deleted
 	txn := draft.Begin(ctx, true)
 	appender := txn.NewAppender()
 	must.Succeed(errors.Join(appender.Append(rows.Columns()), appender.Close()))
-	created := must.Get(txn.Commit(deltalog.Commit{Operation: "WRITE"}, nil))
+	created := must.Get(txn.Commit(delta.Commit{Operation: "WRITE"}, nil))
 	txn = created.Begin(ctx, true)
 	must.Succeed(txn.SetDeleted(created.Files()[0], rows.NumRows(), deleted))
-	must.Get(txn.Commit(deltalog.Commit{Operation: "DELETE"}, nil)).Close()
+	must.Get(txn.Commit(delta.Commit{Operation: "DELETE"}, nil)).Close()
 }
 
 func TestDatasetInsideADirectory(t *testing.T) {

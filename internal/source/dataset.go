@@ -7,26 +7,26 @@ import (
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"mergeinsert/internal/batch"
+	"mergeinsert/internal/base/parallel"
 	"mergeinsert/internal/blob"
-	"mergeinsert/internal/deltalog"
-	"mergeinsert/internal/parallel"
-	"mergeinsert/internal/parquetio"
+	"mergeinsert/internal/column/batch"
+	"mergeinsert/internal/format/parquet"
 	"mergeinsert/internal/table"
+	"mergeinsert/internal/table/delta"
 )
 
 // datasetContent reads the latest version of a dataset in place; a part is the live rows of a row group.
 type datasetContent struct {
 	source *Source
 	table  *table.Table
-	open   func(*deltalog.File) (*table.DataFile, error)
+	open   func(*delta.File) (*table.DataFile, error)
 	groups []datasetGroup
 	rows   []int64
 }
 
 type datasetGroup struct {
-	parquetio.Group
-	file *deltalog.File
+	parquet.Group
+	file *delta.File
 	live int64
 }
 
@@ -35,12 +35,12 @@ func (s *Source) loadDataset(ctx context.Context, in *input) error {
 	if err != nil {
 		return err
 	}
-	opened, err := table.Open(ctx, store, s.pool, deltalog.At{})
+	opened, err := table.Open(ctx, store, s.pool, delta.At{})
 	if err != nil {
 		return err
 	}
 	d := &datasetContent{source: s, table: opened}
-	d.open = func(file *deltalog.File) (*table.DataFile, error) { return opened.OpenFile(ctx, file) }
+	d.open = func(file *delta.File) (*table.DataFile, error) { return opened.OpenFile(ctx, file) }
 	in.content = d
 
 	files := opened.Files()
@@ -63,7 +63,7 @@ func (s *Source) loadDataset(ctx context.Context, in *input) error {
 	return s.describe(in, d, &layout{fields: fields})
 }
 
-func (d *datasetContent) liveGroups(ctx context.Context, entry *deltalog.File) ([]datasetGroup, error) {
+func (d *datasetContent) liveGroups(ctx context.Context, entry *delta.File) ([]datasetGroup, error) {
 	file, release, err := d.file(entry)
 	if err != nil {
 		return nil, err
@@ -85,7 +85,7 @@ func (d *datasetContent) liveGroups(ctx context.Context, entry *deltalog.File) (
 	return groups, nil
 }
 
-func (d *datasetContent) file(entry *deltalog.File) (*table.DataFile, func(), error) {
+func (d *datasetContent) file(entry *delta.File) (*table.DataFile, func(), error) {
 	file, release, err := d.source.handles.use(entry, func() (*handle, error) {
 		file, err := d.open(entry)
 		if err != nil {

@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"mergeinsert/internal/blob"
-	"mergeinsert/internal/deltalog"
-	"mergeinsert/internal/hive"
+	"mergeinsert/internal/format/hive"
+	"mergeinsert/internal/table/delta"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/plan"
 )
@@ -128,7 +128,7 @@ func (w *walk) directory(segments []string, above []fs.FileInfo) error {
 		return unreadable(path, err)
 	}
 	folders := hive.Parse(segments)
-	isLog := func(entry fs.DirEntry) bool { return entry.Name() == deltalog.Folder }
+	isLog := func(entry fs.DirEntry) bool { return entry.Name() == delta.Folder }
 	if w.pattern.match(segments) == selected && slices.ContainsFunc(entries, isLog) {
 		w.found = append(w.found, &input{name: path, dataset: path, folders: folders})
 		return nil

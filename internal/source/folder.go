@@ -10,10 +10,10 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"mergeinsert/internal/batch"
-	"mergeinsert/internal/hive"
-	"mergeinsert/internal/names"
-	"mergeinsert/internal/source/text"
+	"mergeinsert/internal/column/batch"
+	"mergeinsert/internal/column/names"
+	"mergeinsert/internal/format/hive"
+	"mergeinsert/internal/format/text"
 )
 
 func folderField(position int, folder hive.Folder) field {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"mergeinsert/internal/value"
+	"mergeinsert/internal/column/value"
 )
 
 // ParquetFile is a source file that another program can read where it lies.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"mergeinsert/internal/source/text"
+	"mergeinsert/internal/format/text"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/plan"
 )

@@ -7,8 +7,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"mergeinsert/internal/names"
-	"mergeinsert/internal/source/text"
+	"mergeinsert/internal/column/names"
+	"mergeinsert/internal/format/text"
 	"mergeinsert/pkg/errs"
 )
 

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"mergeinsert/internal/blob"
-	"mergeinsert/internal/source/arrowipc"
+	"mergeinsert/internal/format/arrowipc"
 	"mergeinsert/pkg/errs"
 )
 

@@ -6,10 +6,10 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"mergeinsert/internal/batch"
 	"mergeinsert/internal/blob"
-	"mergeinsert/internal/names"
-	"mergeinsert/internal/parquetio"
+	"mergeinsert/internal/column/batch"
+	"mergeinsert/internal/column/names"
+	"mergeinsert/internal/format/parquet"
 )
 
 // parquetContent reads a Parquet file in place; a part is a row group.
@@ -67,14 +67,14 @@ func (p *parquetContent) describe(in *input) error {
 	return p.source.describe(in, p, &layout{fields: fields})
 }
 
-func (p *parquetContent) file() (*parquetio.File, func(), error) {
+func (p *parquetContent) file() (*parquet.File, func(), error) {
 	file, release, err := p.source.handles.use(p, func() (*handle, error) {
 		reader, err := p.reopen()
 		if err != nil {
 			return nil, err
 		}
 		closeReader := func() { _ = reader.Close() } // it was only read
-		file, err := parquetio.Open(reader, p.name)
+		file, err := parquet.Open(reader, p.name)
 		if err != nil {
 			closeReader()
 			return nil, err
@@ -84,7 +84,7 @@ func (p *parquetContent) file() (*parquetio.File, func(), error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	return file.(*parquetio.File), release, nil
+	return file.(*parquet.File), release, nil
 }
 
 func (p *parquetContent) parts() []int64 { return p.rows }
@@ -95,7 +95,7 @@ func (p *parquetContent) cursor(_ context.Context, part int, fields []int, reuse
 		return nil, 0, err
 	}
 	pool := p.source.pool
-	rows, err := file.Cursor(fields, parquetio.ReadOptions{
+	rows, err := file.Cursor(fields, parquet.ReadOptions{
 		BatchRows: pool.BatchRows(), BatchBytes: pool.BatchBytes(), Reuse: reuse,
 		ValidateText: true, ExactTimestamps: !p.source.options.cast.TruncateTimestamps,
 	})

@@ -10,11 +10,11 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"mergeinsert/internal/batch"
+	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/blob"
-	"mergeinsert/internal/cast"
-	"mergeinsert/internal/progress"
-	"mergeinsert/internal/source/arrowipc"
+	"mergeinsert/internal/column/batch"
+	"mergeinsert/internal/column/cast"
+	"mergeinsert/internal/format/arrowipc"
 	"mergeinsert/internal/source/spool"
 	"mergeinsert/pkg/errs"
 )

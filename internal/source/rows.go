@@ -5,7 +5,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"mergeinsert/internal/parquetio"
+	"mergeinsert/internal/format/parquet"
 )
 
 // Rows is a source with names and types. It is safe for concurrent use.
@@ -45,7 +45,7 @@ func (r *Rows) Locate(part int, row int64) string {
 
 // Group is a part that is one whole row group of a Parquet file.
 type Group struct {
-	File  *parquetio.File
+	File  *parquet.File
 	Group int
 	// Columns has, for each column of the source, the file's column if that has the very same type, and else -1.
 	Columns []int

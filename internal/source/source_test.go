@@ -16,8 +16,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
-	"mergeinsert/internal/arrowtest"
-	"mergeinsert/internal/must"
+	"mergeinsert/internal/testkit/arrowtest"
+	"mergeinsert/internal/testkit/must"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/memlimit"
 	"mergeinsert/pkg/plan"

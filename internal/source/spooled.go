@@ -5,7 +5,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"mergeinsert/internal/batch"
+	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/source/spool"
 )
 

@@ -13,10 +13,10 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"mergeinsert/internal/cast"
-	"mergeinsert/internal/parallel"
-	"mergeinsert/internal/progress"
-	"mergeinsert/internal/source/text"
+	"mergeinsert/internal/base/parallel"
+	"mergeinsert/internal/base/progress"
+	"mergeinsert/internal/column/cast"
+	"mergeinsert/internal/format/text"
 	"mergeinsert/pkg/errs"
 )
 

@@ -6,7 +6,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"mergeinsert/internal/arrowtest"
+	"mergeinsert/internal/testkit/arrowtest"
 )
 
 func TestPandasRangeIndexIsAColumn(t *testing.T) {

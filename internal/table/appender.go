@@ -3,9 +3,9 @@ package table
 import (
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"mergeinsert/internal/batch"
-	"mergeinsert/internal/deltalog"
-	"mergeinsert/internal/parquetio"
+	"mergeinsert/internal/column/batch"
+	"mergeinsert/internal/format/parquet"
+	"mergeinsert/internal/table/delta"
 )
 
 // A row group of a user's file is copied only if it is about as large as one that we would write.
@@ -29,7 +29,7 @@ type Appender struct {
 func (x *Txn) NewAppender() *Appender { return x.data.newAppender() }
 
 // NewAppenderBeside returns an appender for rows that all belong in the partition of a file. It gathers nothing.
-func (x *Txn) NewAppenderBeside(file *deltalog.File) *Appender {
+func (x *Txn) NewAppenderBeside(file *delta.File) *Appender {
 	return &Appender{stream: x.data, files: &series{stream: x.data, partition: x.table.layout.partitionOfFile(file)}}
 }
 
@@ -56,7 +56,7 @@ func (a *Appender) Append(columns []arrow.Array) error {
 // AppendGroup appends a row group of a user's file by copying its pages, once validated. from gives the file's
 // column, or -1, for each column of the table. It returns false, having done nothing, if that would not pay or the
 // layout, the rules or the partitioning of the table rule it out.
-func (a *Appender) AppendGroup(file *parquetio.File, group int, from []int) (bool, error) {
+func (a *Appender) AppendGroup(file *parquet.File, group int, from []int) (bool, error) {
 	x, layout, rows := a.stream.txn, a.stream.layout, file.Groups()[group]
 	tooSmall := rows.Rows < leastCopiedRows && rows.CompressedBytes < leastCopiedBytes
 	tooLarge := rows.Rows > mostCopiedRows || rows.CompressedBytes > x.table.Settings.TargetFileSize
@@ -66,7 +66,7 @@ func (a *Appender) AppendGroup(file *parquetio.File, group int, from []int) (boo
 	if rules, err := x.table.Rules(); err != nil || !rules.Empty() {
 		return false, err
 	}
-	columns := make([]parquetio.SpliceColumn, len(from))
+	columns := make([]parquet.SpliceColumn, len(from))
 	for column, at := range from {
 		if at >= 0 && !arrow.TypeEqual(file.Schema().Field(at).Type, layout.logical.Field(column).Type) {
 			return false, nil
@@ -77,7 +77,7 @@ func (a *Appender) AppendGroup(file *parquetio.File, group int, from []int) (boo
 	if err != nil || !writer.CanCopy(file, group, from) {
 		return false, err
 	}
-	splice := parquetio.Splice{From: file, Start: rows.Start, End: rows.Start + rows.Rows, Columns: columns, Validate: true}
+	splice := parquet.Splice{From: file, Start: rows.Start, End: rows.Start + rows.Rows, Columns: columns, Validate: true}
 	if err := writer.Splice(x.ctx, splice); err != nil {
 		return false, err
 	}
@@ -95,7 +95,7 @@ func (a *Appender) AppendRange(file *DataFile, start, end int64, drop []int64) e
 	if err != nil {
 		return err
 	}
-	splice := parquetio.Splice{From: file.parquet, Start: start, End: end, Drop: drop, Columns: columns}
+	splice := parquet.Splice{From: file.parquet, Start: start, End: end, Drop: drop, Columns: columns}
 	if err := writer.Splice(a.stream.txn.ctx, splice); err != nil {
 		return err
 	}

@@ -5,15 +5,15 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"mergeinsert/internal/batch"
-	"mergeinsert/internal/cast"
-	"mergeinsert/internal/deltalog"
-	"mergeinsert/internal/parquetio"
-	"mergeinsert/internal/value"
+	"mergeinsert/internal/column/batch"
+	"mergeinsert/internal/column/cast"
+	"mergeinsert/internal/column/value"
+	"mergeinsert/internal/format/parquet"
+	"mergeinsert/internal/table/delta"
 )
 
 // Bounds returns what the log says of the columns and struct fields of a file, partition values included.
-func (t *Table) Bounds(file *deltalog.File) func(path []string) value.Bounds {
+func (t *Table) Bounds(file *delta.File) func(path []string) value.Bounds {
 	stats := sync.OnceValue(file.Stats)
 	return func(path []string) value.Bounds {
 		if bounds, ok := t.layout.partitionBounds(file, path); ok {
@@ -28,7 +28,7 @@ func (t *Table) Bounds(file *deltalog.File) func(path []string) value.Bounds {
 }
 
 // partitionBounds reports whether the path is that of a partition column.
-func (l *layout) partitionBounds(file *deltalog.File, path []string) (value.Bounds, bool) {
+func (l *layout) partitionBounds(file *delta.File, path []string) (value.Bounds, bool) {
 	for _, column := range l.partition {
 		if len(path) != 1 || l.logical.Field(column).Name != path[0] {
 			continue
@@ -59,12 +59,12 @@ func (f *DataFile) GroupBounds(group int) func(path []string) value.Bounds {
 }
 
 // Pages returns the pages of a column in a row group, or nil if their bounds are not known.
-func (f *DataFile) Pages(group, column int) ([]parquetio.Page, error) {
+func (f *DataFile) Pages(group, column int) ([]parquet.Page, error) {
 	return f.FieldPages(group, []string{f.layout.logical.Field(column).Name})
 }
 
 // FieldPages is Pages for the path of a column or struct field.
-func (f *DataFile) FieldPages(group int, path []string) ([]parquetio.Page, error) {
+func (f *DataFile) FieldPages(group int, path []string) ([]parquet.Page, error) {
 	field, ok := f.locate(path)
 	if !ok || field.path == nil || arrow.IsNested(field.inFile.ID()) {
 		return nil, nil
@@ -73,9 +73,9 @@ func (f *DataFile) FieldPages(group int, path []string) ([]parquetio.Page, error
 	if err != nil || pages == nil || arrow.TypeEqual(field.inFile, field.inTable) {
 		return pages, err
 	}
-	converted := make([]parquetio.Page, len(pages))
+	converted := make([]parquet.Page, len(pages))
 	for i, page := range pages {
-		converted[i] = parquetio.Page{Start: page.Start, Rows: page.Rows, Bounds: field.convert(page.Bounds)}
+		converted[i] = parquet.Page{Start: page.Start, Rows: page.Rows, Bounds: field.convert(page.Bounds)}
 	}
 	return converted, nil
 }

@@ -9,9 +9,9 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"mergeinsert/internal/batch"
-	"mergeinsert/internal/parquetio"
-	"mergeinsert/internal/value"
+	"mergeinsert/internal/column/batch"
+	"mergeinsert/internal/column/value"
+	"mergeinsert/internal/format/parquet"
 )
 
 // cursor gives the batches of a Parquet cursor the columns of the table.
@@ -48,7 +48,7 @@ func (f *DataFile) Cursor(columns []int, reuse bool) (batch.Cursor, error) {
 	c.schema = arrow.NewSchema(fields, nil)
 	rows := max(min(pool.BatchRows(), pool.BatchBytes()/constantBytes), 1)
 	var err error
-	if c.Cursor, err = f.parquet.Cursor(read, parquetio.ReadOptions{BatchRows: rows, BatchBytes: pool.BatchBytes(), Reuse: reuse}); err != nil {
+	if c.Cursor, err = f.parquet.Cursor(read, parquet.ReadOptions{BatchRows: rows, BatchBytes: pool.BatchBytes(), Reuse: reuse}); err != nil {
 		return nil, err
 	}
 	return c, nil
@@ -126,7 +126,7 @@ func (c *constant) rowBytes() int {
 // ReadAllPages decodes every column that the file has, in its own types, to find damage.
 func (f *DataFile) ReadAllPages(ctx context.Context) error {
 	pool := f.table.Pool
-	pages, err := f.parquet.Cursor(upTo(len(f.fields)), parquetio.ReadOptions{BatchRows: pool.BatchRows(), BatchBytes: pool.BatchBytes(), Reuse: true})
+	pages, err := f.parquet.Cursor(upTo(len(f.fields)), parquet.ReadOptions{BatchRows: pool.BatchRows(), BatchBytes: pool.BatchBytes(), Reuse: true})
 	if err != nil {
 		return err
 	}

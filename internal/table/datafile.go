@@ -8,40 +8,40 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"mergeinsert/internal/batch"
 	"mergeinsert/internal/blob"
-	"mergeinsert/internal/cast"
-	"mergeinsert/internal/deltalog"
-	"mergeinsert/internal/parquetio"
-	"mergeinsert/internal/schema"
+	"mergeinsert/internal/column/batch"
+	"mergeinsert/internal/column/cast"
+	"mergeinsert/internal/format/parquet"
+	"mergeinsert/internal/table/delta"
+	"mergeinsert/internal/table/schema"
 	"mergeinsert/pkg/errs"
 )
 
 // DataFile is an open data file. It is safe for concurrent use. Rows are physical: deleted ones count.
 type DataFile struct {
-	Entry *deltalog.File
+	Entry *delta.File
 
 	table   *Table
 	layout  *layout
 	name    string
 	reader  blob.Reader
-	parquet *parquetio.File
+	parquet *parquet.File
 	// fields are the columns of the file, and from gives, for each column of the table, its place among them or -1.
 	fields []arrow.Field
 	from   []int
 }
 
 // OpenFile reads the footer of a file. A missing or damaged file is errs.Data; a missing one wraps fs.ErrNotExist.
-func (t *Table) OpenFile(ctx context.Context, file *deltalog.File) (*DataFile, error) {
+func (t *Table) OpenFile(ctx context.Context, file *delta.File) (*DataFile, error) {
 	return t.open(ctx, file, t.layout)
 }
 
 // OpenChangeFile is OpenFile for a file of the change feed. It has one more column, the type of each change.
-func (t *Table) OpenChangeFile(ctx context.Context, file *deltalog.File) (*DataFile, error) {
+func (t *Table) OpenChangeFile(ctx context.Context, file *delta.File) (*DataFile, error) {
 	return t.open(ctx, file, t.layout.ofChanges())
 }
 
-func (t *Table) open(ctx context.Context, file *deltalog.File, layout *layout) (*DataFile, error) {
+func (t *Table) open(ctx context.Context, file *delta.File, layout *layout) (*DataFile, error) {
 	name, err := file.Name(t.Store)
 	if err != nil {
 		return nil, err
@@ -69,7 +69,7 @@ func (f *DataFile) readFooter() (err error) {
 	if size := f.reader.Size(); size != f.Entry.Size {
 		return errs.Data.Errorf("%s is damaged: it has %d bytes, but the log says %d", f.name, size, f.Entry.Size)
 	}
-	if f.parquet, err = parquetio.Open(f.reader, f.name); err != nil {
+	if f.parquet, err = parquet.Open(f.reader, f.name); err != nil {
 		return err
 	}
 	if logged := f.Entry.Rows(); logged >= 0 && logged != f.Rows() {
@@ -105,7 +105,7 @@ func (f *DataFile) Rows() int64 { return f.parquet.Rows() }
 func (f *DataFile) NumColumns() int { return len(f.from) }
 
 // Groups returns the row groups.
-func (f *DataFile) Groups() []parquetio.Group { return f.parquet.Groups() }
+func (f *DataFile) Groups() []parquet.Group { return f.parquet.Groups() }
 
 // converter turns what the file holds of a column into the table's type.
 type converter = func(arrow.Array) (arrow.Array, error)

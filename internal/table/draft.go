@@ -9,13 +9,13 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"mergeinsert/internal/batch"
+	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/blob"
-	"mergeinsert/internal/cast"
-	"mergeinsert/internal/deltalog"
-	"mergeinsert/internal/names"
-	"mergeinsert/internal/progress"
-	"mergeinsert/internal/schema"
+	"mergeinsert/internal/column/batch"
+	"mergeinsert/internal/column/cast"
+	"mergeinsert/internal/column/names"
+	"mergeinsert/internal/table/delta"
+	"mergeinsert/internal/table/schema"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/memlimit"
 )
@@ -43,8 +43,8 @@ func DraftInPlace(store blob.Store, pool *memlimit.Pool, columns *schema.Schema,
 		return nil, errs.Usage.Errorf("--partition-by takes every column; leave at least one for the data files")
 	}
 	partitionBy := batch.Pick(names.Of(columns.Arrow().Fields()), partition)
-	metadata := deltalog.NewMetadata(columns, partitionBy, map[string]string{writeModeProperty: rewriteMode})
-	blank, err := (&Table{Store: store, Pool: pool}).Redefined(deltalog.Protocol{}, metadata, columns)
+	metadata := delta.NewMetadata(columns, partitionBy, map[string]string{writeModeProperty: rewriteMode})
+	blank, err := (&Table{Store: store, Pool: pool}).Redefined(delta.Protocol{}, metadata, columns)
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +62,7 @@ func (t *Table) WithSettings(settings Settings, features ...string) (*Table, err
 	if err := CheckFeedNames(t.Schema); err != nil && settings.ChangeFeed {
 		return nil, err
 	}
-	needed, err := deltalog.NeededFeatures(metadata)
+	needed, err := delta.NeededFeatures(metadata)
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +73,7 @@ func (t *Table) WithSettings(settings Settings, features ...string) (*Table, err
 // another protocol, the error is errs.Unsupported and names the set command.
 func (t *Table) Extended(stored *arrow.Schema, declared []arrow.DataType) (*Table, error) {
 	metadata := t.Metadata
-	lastID, _ := strconv.ParseInt(metadata.Configuration[deltalog.PropertyMaxColumnID], 10, 64) // absent without mapping
+	lastID, _ := strconv.ParseInt(metadata.Configuration[delta.PropertyMaxColumnID], 10, 64) // absent without mapping
 	columns, lastID, err := t.Schema.Extend(stored, declared, lastID)
 	if err != nil {
 		return nil, err
@@ -83,7 +83,7 @@ func (t *Table) Extended(stored *arrow.Schema, declared []arrow.DataType) (*Tabl
 	}
 	metadata.SchemaString = columns.JSON()
 	if columns.Mapping() != schema.MappingNone {
-		metadata = metadata.WithProperty(deltalog.PropertyMaxColumnID, strconv.FormatInt(lastID, 10))
+		metadata = metadata.WithProperty(delta.PropertyMaxColumnID, strconv.FormatInt(lastID, 10))
 	}
 	if err := t.checkNoUpgrade(metadata); err != nil {
 		return nil, err
@@ -92,12 +92,12 @@ func (t *Table) Extended(stored *arrow.Schema, declared []arrow.DataType) (*Tabl
 }
 
 // checkNoUpgrade refuses metadata that newly needs a feature which the protocol lacks.
-func (t *Table) checkNoUpgrade(metadata deltalog.Metadata) error {
-	before, err := deltalog.NeededFeatures(t.Metadata)
+func (t *Table) checkNoUpgrade(metadata delta.Metadata) error {
+	before, err := delta.NeededFeatures(t.Metadata)
 	if err != nil {
 		return err
 	}
-	after, err := deltalog.NeededFeatures(metadata)
+	after, err := delta.NeededFeatures(metadata)
 	if err != nil {
 		return err
 	}
@@ -158,8 +158,8 @@ func checkVacant(ctx context.Context, store blob.Store) error {
 	rivalCommitted, unlogged := false, 0
 	err := store.List(ctx, "", blob.ListOptions{Recursive: true, NamesOnly: true}, func(file blob.Info) error {
 		switch top, _, _ := strings.Cut(file.Name, "/"); {
-		case top == deltalog.Folder:
-			rivalCommitted = rivalCommitted || file.Name == deltalog.Folder+"/00000000000000000000.json"
+		case top == delta.Folder:
+			rivalCommitted = rivalCommitted || file.Name == delta.Folder+"/00000000000000000000.json"
 		case top != "_dv" && top != "_mergeinsert" && !IsOurFile(file.Name):
 			foreign = append(foreign, file.Name)
 		case top != "_spark" && IsOurFile(file.Name):
@@ -179,7 +179,7 @@ func checkVacant(ctx context.Context, store blob.Store) error {
 	location := store.Location()
 	if len(foreign) == 0 { // refusing would let one killed creation stop every later one
 		progress.Warnf(ctx, "%s has no log, but holds data files of another merge, which the new dataset leaves out and vacuum deletes; "+
-			"if its %s was lost, put that back instead", location, deltalog.Folder)
+			"if its %s was lost, put that back instead", location, delta.Folder)
 		return nil
 	}
 	if slices.ContainsFunc(foreign, isParquetName) {

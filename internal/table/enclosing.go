@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"mergeinsert/internal/blob"
-	"mergeinsert/internal/deltalog"
+	"mergeinsert/internal/table/delta"
 	"mergeinsert/pkg/errs"
 )
 
@@ -21,7 +21,7 @@ func CheckNotPartOfAnother(ctx context.Context, store blob.Store) error {
 		}
 		hasLog := false
 		// The user may have no right to look above the dataset.
-		_ = outer.List(ctx, deltalog.Folder, blob.ListOptions{NamesOnly: true}, func(blob.Info) error {
+		_ = outer.List(ctx, delta.Folder, blob.ListOptions{NamesOnly: true}, func(blob.Info) error {
 			hasLog = true
 			return fs.SkipAll
 		})

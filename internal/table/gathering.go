@@ -10,11 +10,11 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"mergeinsert/internal/batch"
-	"mergeinsert/internal/deltalog"
-	"mergeinsert/internal/parallel"
-	"mergeinsert/internal/spill"
-	"mergeinsert/internal/value"
+	"mergeinsert/internal/base/parallel"
+	"mergeinsert/internal/base/spill"
+	"mergeinsert/internal/column/batch"
+	"mergeinsert/internal/column/value"
+	"mergeinsert/internal/table/delta"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/memlimit"
 )
@@ -89,7 +89,7 @@ func (g *gathering) destination(key []byte, columns []arrow.Array, row int) (*de
 	for i, column := range columns {
 		field := layout.logical.Field(layout.partition[i])
 		var err error
-		if texts[i], err = deltalog.FormatPartitionValue(value.At(column, row), field.Type); err != nil {
+		if texts[i], err = delta.FormatPartitionValue(value.At(column, row), field.Type); err != nil {
 			return nil, errs.Data.Errorf("partition column %q: %w", field.Name, err)
 		}
 	}

@@ -6,10 +6,10 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"mergeinsert/internal/deltalog"
-	"mergeinsert/internal/names"
-	"mergeinsert/internal/schema"
-	"mergeinsert/internal/value"
+	"mergeinsert/internal/column/names"
+	"mergeinsert/internal/column/value"
+	"mergeinsert/internal/table/delta"
+	"mergeinsert/internal/table/schema"
 	"mergeinsert/pkg/errs"
 )
 
@@ -88,7 +88,7 @@ func holdsVoid(dataType arrow.DataType) bool {
 }
 
 // partitionText returns what the log says of a partition column of a file; nil is null.
-func (l *layout) partitionText(file *deltalog.File, column int) *string {
+func (l *layout) partitionText(file *delta.File, column int) *string {
 	logged, name := file.PartitionValues(), l.physical.Field(column).Name
 	if text, ok := logged[name]; ok {
 		return text
@@ -101,9 +101,9 @@ func (l *layout) partitionText(file *deltalog.File, column int) *string {
 	return nil
 }
 
-func (l *layout) partitionValue(file *deltalog.File, column int) (value.Value, error) {
+func (l *layout) partitionValue(file *delta.File, column int) (value.Value, error) {
 	field := l.logical.Field(column)
-	v, err := deltalog.ParsePartitionValue(l.partitionText(file, column), field.Type)
+	v, err := delta.ParsePartitionValue(l.partitionText(file, column), field.Type)
 	if err != nil {
 		return nil, errs.Data.Errorf("the log is damaged: partition column %q of %s: %w", field.Name, file.Path, err)
 	}

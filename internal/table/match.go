@@ -6,9 +6,9 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"mergeinsert/internal/names"
-	"mergeinsert/internal/parquetio"
-	"mergeinsert/internal/schema"
+	"mergeinsert/internal/column/names"
+	"mergeinsert/internal/format/parquet"
+	"mergeinsert/internal/table/schema"
 )
 
 // matchFields returns, for each physical field of the table, its position among the fields of a file, or -1.
@@ -31,7 +31,7 @@ func matchFields(mapping schema.Mapping, physical, inFile []arrow.Field) []int {
 }
 
 func fieldID(field arrow.Field) string {
-	id, _ := field.Metadata.GetValue(parquetio.FieldIDKey)
+	id, _ := field.Metadata.GetValue(parquet.FieldIDKey)
 	return id
 }
 

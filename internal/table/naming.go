@@ -11,7 +11,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/zeebo/xxh3"
 
-	"mergeinsert/internal/deltalog"
+	"mergeinsert/internal/table/delta"
 )
 
 // Our files are named part-00012-<uuid of the commit>-mi.parquet, or cdc-... under _change_data/.
@@ -55,7 +55,7 @@ func (l *layout) partitionOf(texts []*string) partition {
 		columns[i] = l.physical.Field(column).Name
 		values[columns[i]] = texts[i]
 	}
-	folder := deltalog.PartitionFolder(columns, texts)
+	folder := delta.PartitionFolder(columns, texts)
 	if !isPortable(folder) {
 		folder = fmt.Sprintf("p-%016x/", xxh3.HashString(folder))
 	}
@@ -77,7 +77,7 @@ func isPortable(folder string) bool {
 	return true
 }
 
-func (l *layout) partitionTexts(file *deltalog.File) []*string {
+func (l *layout) partitionTexts(file *delta.File) []*string {
 	texts := make([]*string, len(l.partition))
 	for i, column := range l.partition {
 		if text := l.partitionText(file, column); text != nil && *text != "" {
@@ -87,12 +87,12 @@ func (l *layout) partitionTexts(file *deltalog.File) []*string {
 	return texts
 }
 
-func (l *layout) partitionOfFile(file *deltalog.File) partition {
+func (l *layout) partitionOfFile(file *delta.File) partition {
 	return l.partitionOf(l.partitionTexts(file))
 }
 
 // PartitionKey returns a text that two files share only if they are in the same partition.
-func (t *Table) PartitionKey(file *deltalog.File) string {
+func (t *Table) PartitionKey(file *delta.File) string {
 	var key []byte
 	for _, text := range t.layout.partitionTexts(file) {
 		if text != nil {

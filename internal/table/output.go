@@ -10,10 +10,10 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"mergeinsert/internal/batch"
 	"mergeinsert/internal/blob"
-	"mergeinsert/internal/deltalog"
-	"mergeinsert/internal/parquetio"
+	"mergeinsert/internal/column/batch"
+	"mergeinsert/internal/format/parquet"
+	"mergeinsert/internal/table/delta"
 	"mergeinsert/pkg/memlimit"
 )
 
@@ -32,27 +32,27 @@ type stream struct {
 	gathered       *gathering
 
 	mu    sync.Mutex
-	files map[int]*deltalog.File // by number
+	files map[int]*delta.File // by number
 }
 
 func (x *Txn) newStream(layout *layout, folder, prefix string) *stream {
-	s := &stream{txn: x, layout: layout, folder: folder, prefix: prefix, files: map[int]*deltalog.File{}}
+	s := &stream{txn: x, layout: layout, folder: folder, prefix: prefix, files: map[int]*delta.File{}}
 	if len(layout.partition) > 0 {
 		s.gathered = newGathering(s)
 	}
 	return s
 }
 
-func (s *stream) add(number int, file *deltalog.File) {
+func (s *stream) add(number int, file *delta.File) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.files[number] = file
 }
 
-func (s *stream) finished() []*deltalog.File {
+func (s *stream) finished() []*delta.File {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	files := make([]*deltalog.File, 0, len(s.files))
+	files := make([]*delta.File, 0, len(s.files))
 	for _, number := range slices.Sorted(maps.Keys(s.files)) {
 		files = append(files, s.files[number])
 	}
@@ -79,12 +79,12 @@ type output struct {
 	number    int
 	name      string
 	file      blob.Writer
-	parquet   *parquetio.Writer
+	parquet   *parquet.Writer
 	memory    *memlimit.Reservation
 }
 
 // start opens a file. like is the file that will be spliced into it, or nil.
-func (s *stream) start(p partition, like *parquetio.File) (_ *output, err error) {
+func (s *stream) start(p partition, like *parquet.File) (_ *output, err error) {
 	x, t := s.txn, s.txn.table
 	if err := x.ctx.Err(); err != nil {
 		return nil, err
@@ -101,21 +101,21 @@ func (s *stream) start(p partition, like *parquetio.File) (_ *output, err error)
 	x.mu.Lock()
 	x.outputs[o] = struct{}{}
 	x.mu.Unlock()
-	options := parquetio.WriteOptions{Compression: t.Settings.Compression, GroupBytes: leastGroupBytes, Like: like}
+	options := parquet.WriteOptions{Compression: t.Settings.Compression, GroupBytes: leastGroupBytes, Like: like}
 	switch extra := min(t.Pool.Size()/int64(8*t.Pool.Workers()), mostGroupBytes-leastGroupBytes); {
 	case s != x.data:
 		options.GroupBytes = changeGroupBytes
 	case like == nil && extra >= leastGroupBytes/4 && o.memory.TryGrow(extra):
 		options.GroupBytes += int(extra)
 	}
-	if o.parquet, err = parquetio.NewWriter(o.file, s.layout.file, options); err != nil {
+	if o.parquet, err = parquet.NewWriter(o.file, s.layout.file, options); err != nil {
 		return nil, err
 	}
 	return o, nil
 }
 
 // finish completes the file and adds it to the commit. A file without rows is dropped, and nil.
-func (o *output) finish() (*deltalog.File, error) {
+func (o *output) finish() (*delta.File, error) {
 	defer o.release()
 	summary, err := o.parquet.Finish()
 	if err == nil && summary.Rows == 0 {
@@ -132,7 +132,7 @@ func (o *output) finish() (*deltalog.File, error) {
 	if o.stream != x.data {
 		summary.Columns = nil // the log keeps no statistics of change files
 	}
-	file := deltalog.NewFile(o.name, o.partition.values, summary, x.table.Schema, x.table.Metadata)
+	file := delta.NewFile(o.name, o.partition.values, summary, x.table.Schema, x.table.Metadata)
 	o.stream.add(o.number, file)
 	return file, nil
 }
@@ -189,7 +189,7 @@ func sliceAll(columns []arrow.Array, start, end int64) []arrow.Array {
 	return sliced
 }
 
-func (s *series) writer() (_ *parquetio.Writer, err error) {
+func (s *series) writer() (_ *parquet.Writer, err error) {
 	if s.current == nil {
 		if s.current, err = s.stream.start(s.partition, nil); err != nil {
 			return nil, err

@@ -5,8 +5,8 @@ package table
 import (
 	"context"
 
+	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/blob"
-	"mergeinsert/internal/progress"
 	"mergeinsert/pkg/memlimit"
 )
 

@@ -11,17 +11,17 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 	"github.com/apache/arrow-go/v18/arrow/memory"
-	"github.com/apache/arrow-go/v18/parquet"
+	arrowparquet "github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 
-	"mergeinsert/internal/arrowtest"
 	"mergeinsert/internal/blob"
-	"mergeinsert/internal/blob/blobtest"
-	"mergeinsert/internal/must"
-	"mergeinsert/internal/parquetio"
+	"mergeinsert/internal/column/value"
+	"mergeinsert/internal/format/parquet"
 	"mergeinsert/internal/table"
-	tt "mergeinsert/internal/table/tabletest"
-	"mergeinsert/internal/value"
+	"mergeinsert/internal/testkit/arrowtest"
+	"mergeinsert/internal/testkit/blobtest"
+	"mergeinsert/internal/testkit/must"
+	tt "mergeinsert/internal/testkit/tabletest"
 	"mergeinsert/pkg/errs"
 )
 
@@ -109,10 +109,10 @@ func TestAdoptedTypesThatDeltaLacks(t *testing.T) {
 	for _, int96 := range []bool{false, true} {
 		var data bytes.Buffer
 		properties := pqarrow.NewArrowWriterProperties(pqarrow.WithDeprecatedInt96Timestamps(int96))
-		must.Succeed(pqarrow.WriteTable(array.NewTableFromRecords(columns, []arrow.RecordBatch{rows}), &data, 10, parquet.NewWriterProperties(), properties))
+		must.Succeed(pqarrow.WriteTable(array.NewTableFromRecords(columns, []arrow.RecordBatch{rows}), &data, 10, arrowparquet.NewWriterProperties(), properties))
 		empty := create(t, "small int16, big decimal(20,0), at timestamp_ntz", table.Settings{})
 		must.Succeed(empty.Store.Put(t.Context(), "old.parquet", bytes.NewReader(data.Bytes())))
-		old := tt.Adopt(t, empty, "old.parquet", parquetio.Summary{Rows: 1, Bytes: int64(data.Len())})
+		old := tt.Adopt(t, empty, "old.parquet", parquet.Summary{Rows: 1, Bytes: int64(data.Len())})
 		want := []string{`[200,18446744073709551615,"2024-01-01T00:00:00.000001"]`}
 		arrowtest.Equal(t, tt.Rows(t, old), want)
 		arrowtest.Equal(t, tt.Rows(t, rewriteAll(t, old)), want)
@@ -128,7 +128,7 @@ func mapped(name, physical string, id int, dataType string) string {
 }
 
 func withID(name string, id int, dataType arrow.DataType) arrow.Field {
-	return arrow.Field{Name: name, Type: dataType, Nullable: true, Metadata: arrow.NewMetadata([]string{parquetio.FieldIDKey}, []string{fmt.Sprint(id)})}
+	return arrow.Field{Name: name, Type: dataType, Nullable: true, Metadata: arrow.NewMetadata([]string{parquet.FieldIDKey}, []string{fmt.Sprint(id)})}
 }
 
 // The file has a dropped field under the logical name of a newer one, and its two live fields have swapped names.
@@ -186,10 +186,10 @@ func TestVoidColumnIsNullAndNeverWritten(t *testing.T) {
 
 func TestFileThatContradictsTheLogIsDamage(t *testing.T) {
 	rows := arrowtest.Batch(t, "id int64", `[1]`, `[2]`)
-	for want, spoil := range map[string]func(store blob.Store, summary *parquetio.Summary){
-		"bytes, but the log says":    func(_ blob.Store, summary *parquetio.Summary) { summary.Bytes-- },
-		"2 rows, but the log says 3": func(_ blob.Store, summary *parquetio.Summary) { summary.Rows++ },
-		"does not exist":             func(store blob.Store, _ *parquetio.Summary) { must.Succeed(store.Delete(t.Context(), "f.parquet")) },
+	for want, spoil := range map[string]func(store blob.Store, summary *parquet.Summary){
+		"bytes, but the log says":    func(_ blob.Store, summary *parquet.Summary) { summary.Bytes-- },
+		"2 rows, but the log says 3": func(_ blob.Store, summary *parquet.Summary) { summary.Rows++ },
+		"does not exist":             func(store blob.Store, _ *parquet.Summary) { must.Succeed(store.Delete(t.Context(), "f.parquet")) },
 	} {
 		empty := create(t, "id int64", table.Settings{})
 		summary := tt.WriteParquet(t, empty.Store, "f.parquet", rows.Schema(), rows)

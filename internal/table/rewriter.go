@@ -3,15 +3,15 @@ package table
 import (
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"mergeinsert/internal/deltalog"
-	"mergeinsert/internal/parquetio"
+	"mergeinsert/internal/format/parquet"
+	"mergeinsert/internal/table/delta"
 )
 
 // Rewriter replaces one file with another in the same partition. It belongs to one goroutine.
 type Rewriter struct {
 	txn     *Txn
 	old     *DataFile
-	columns []parquetio.SpliceColumn
+	columns []parquet.SpliceColumn
 	output  *output // nil until there is a row to write
 }
 
@@ -28,8 +28,8 @@ func (x *Txn) Rewrite(file *DataFile) (*Rewriter, error) {
 }
 
 // spliceColumns says where each column of a new file is in this one.
-func (f *DataFile) spliceColumns() (columns []parquetio.SpliceColumn, err error) {
-	columns = make([]parquetio.SpliceColumn, len(f.layout.inFiles))
+func (f *DataFile) spliceColumns() (columns []parquet.SpliceColumn, err error) {
+	columns = make([]parquet.SpliceColumn, len(f.layout.inFiles))
 	for i, column := range f.layout.inFiles {
 		if columns[i].From = f.from[column]; columns[i].From >= 0 {
 			if columns[i].Convert, err = f.converter(column); err != nil {
@@ -59,17 +59,17 @@ func (r *Rewriter) Splice(start, end int64, drop []int64, patches []Patch) (err 
 			return err
 		}
 	}
-	columns := append([]parquetio.SpliceColumn(nil), r.columns...)
+	columns := append([]parquet.SpliceColumn(nil), r.columns...)
 	for i, column := range layout.inFiles {
 		if patches != nil && len(patches[column].Rows) > 0 {
 			columns[i].Rows, columns[i].Values = patches[column].Rows, patches[column].Values
 		}
 	}
-	return r.output.parquet.Splice(x.ctx, parquetio.Splice{From: r.old.parquet, Start: start, End: end, Drop: drop, Columns: columns})
+	return r.output.parquet.Splice(x.ctx, parquet.Splice{From: r.old.parquet, Start: start, End: end, Drop: drop, Columns: columns})
 }
 
 // Close removes the old file and adds the new one, which it returns; nil if no row is left.
-func (r *Rewriter) Close() (*deltalog.File, error) {
+func (r *Rewriter) Close() (*delta.File, error) {
 	r.txn.Remove(r.old.Entry)
 	if r.output == nil {
 		return nil, nil

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"io/fs"
 
-	"mergeinsert/internal/deltalog"
+	"mergeinsert/internal/table/delta"
 	"mergeinsert/pkg/errs"
 )
 
@@ -15,8 +15,8 @@ func (t *Table) BlameRival(ctx context.Context, err error) error {
 	if !errors.Is(err, fs.ErrNotExist) || errs.KindOf(err) == errs.UnknownOutcome {
 		return err
 	}
-	if _, unread := deltalog.ReadCommit(ctx, t.Store, t.Snapshot.Version+1); unread != nil {
+	if _, unread := delta.ReadCommit(ctx, t.Store, t.Snapshot.Version+1); unread != nil {
 		return err
 	}
-	return errs.Conflict.Errorf("%w, and a file is gone: %w", deltalog.ErrConflict, err)
+	return errs.Conflict.Errorf("%w, and a file is gone: %w", delta.ErrConflict, err)
 }

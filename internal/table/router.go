@@ -7,8 +7,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"mergeinsert/internal/batch"
-	"mergeinsert/internal/keys"
+	"mergeinsert/internal/column/batch"
+	"mergeinsert/internal/column/keys"
 )
 
 const (

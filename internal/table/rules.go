@@ -9,10 +9,10 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"mergeinsert/internal/batch"
-	"mergeinsert/internal/cast"
-	"mergeinsert/internal/expr"
-	"mergeinsert/internal/schema"
+	"mergeinsert/internal/column/batch"
+	"mergeinsert/internal/column/cast"
+	"mergeinsert/internal/sql/expr"
+	"mergeinsert/internal/table/schema"
 	"mergeinsert/pkg/errs"
 )
 

@@ -10,13 +10,13 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"mergeinsert/internal/arrowtest"
-	"mergeinsert/internal/blob/blobtest"
-	"mergeinsert/internal/cast"
-	"mergeinsert/internal/expr"
-	"mergeinsert/internal/must"
+	"mergeinsert/internal/column/cast"
+	"mergeinsert/internal/sql/expr"
 	"mergeinsert/internal/table"
-	tt "mergeinsert/internal/table/tabletest"
+	"mergeinsert/internal/testkit/arrowtest"
+	"mergeinsert/internal/testkit/blobtest"
+	"mergeinsert/internal/testkit/must"
+	tt "mergeinsert/internal/testkit/tabletest"
 	"mergeinsert/pkg/errs"
 )
 

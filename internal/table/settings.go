@@ -10,10 +10,10 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"mergeinsert/internal/batch"
-	"mergeinsert/internal/deltalog"
-	"mergeinsert/internal/names"
-	"mergeinsert/internal/schema"
+	"mergeinsert/internal/column/batch"
+	"mergeinsert/internal/column/names"
+	"mergeinsert/internal/table/delta"
+	"mergeinsert/internal/table/schema"
 	"mergeinsert/pkg/errs"
 )
 
@@ -48,18 +48,18 @@ const (
 
 // SettingsOf reads the settings of a table. A property that cannot be read has its default. A table that allows
 // deletion vectors uses them, unless its write mode says otherwise.
-func SettingsOf(protocol deltalog.Protocol, metadata deltalog.Metadata, columns *schema.Schema) Settings {
+func SettingsOf(protocol delta.Protocol, metadata delta.Metadata, columns *schema.Schema) Settings {
 	properties := metadata.Configuration
 	compression, err := ParseCompression(cmp.Or(properties[compressionProperty], properties[codecProperty]))
 	if err != nil {
 		compression = DefaultCompression
 	}
 	return Settings{
-		Key:             parseKey(properties[deltalog.PropertyKey], columns),
+		Key:             parseKey(properties[delta.PropertyKey], columns),
 		PartitionBy:     metadata.PartitionColumns,
 		DeletionVectors: allowsVectors(protocol, metadata) && properties[writeModeProperty] != rewriteMode,
-		ChangeFeed:      metadata.Enabled(deltalog.PropertyChangeDataFeed) && protocol.Has(deltalog.FeatureChangeDataFeed),
-		AppendOnly:      metadata.Enabled(deltalog.PropertyAppendOnly),
+		ChangeFeed:      metadata.Enabled(delta.PropertyChangeDataFeed) && protocol.Has(delta.FeatureChangeDataFeed),
+		AppendOnly:      metadata.Enabled(delta.PropertyAppendOnly),
 		Compression:     compression,
 		TargetFileSize:  parseFileSize(properties[fileSizeProperty]),
 	}
@@ -81,8 +81,8 @@ func ParseCompression(name string) (string, error) {
 	return "", errs.Usage.Errorf("--compression %q is not known; %s", name, names.Hint(known, name))
 }
 
-func allowsVectors(protocol deltalog.Protocol, metadata deltalog.Metadata) bool {
-	return protocol.Has(deltalog.FeatureDeletionVectors) && metadata.Enabled(deltalog.PropertyDeletionVectors)
+func allowsVectors(protocol delta.Protocol, metadata delta.Metadata) bool {
+	return protocol.Has(delta.FeatureDeletionVectors) && metadata.Enabled(delta.PropertyDeletionVectors)
 }
 
 // parseFileSize reads bytes, or a size as Spark writes it, where "100mb" is 100 MiB.
@@ -123,23 +123,23 @@ func (s Settings) properties(old Settings, before map[string]string, columns *sc
 		if err != nil {
 			return nil, err
 		}
-		delete(properties, deltalog.PropertyKey)
+		delete(properties, delta.PropertyKey)
 		if len(key) > 0 {
 			text, _ := json.Marshal(batch.Pick(names.Of(columns.Physical().Fields()), key)) // strings always marshal
-			properties[deltalog.PropertyKey] = string(text)
+			properties[delta.PropertyKey] = string(text)
 		}
 	}
 	if s.DeletionVectors != old.DeletionVectors {
 		properties[writeModeProperty] = rewriteMode
 		if s.DeletionVectors {
-			properties[writeModeProperty], properties[deltalog.PropertyDeletionVectors] = vectorsMode, "true"
+			properties[writeModeProperty], properties[delta.PropertyDeletionVectors] = vectorsMode, "true"
 		}
 	}
 	if s.ChangeFeed != old.ChangeFeed {
-		properties[deltalog.PropertyChangeDataFeed] = strconv.FormatBool(s.ChangeFeed)
+		properties[delta.PropertyChangeDataFeed] = strconv.FormatBool(s.ChangeFeed)
 	}
 	if s.AppendOnly != old.AppendOnly {
-		properties[deltalog.PropertyAppendOnly] = strconv.FormatBool(s.AppendOnly)
+		properties[delta.PropertyAppendOnly] = strconv.FormatBool(s.AppendOnly)
 	}
 	compression, err := ParseCompression(s.Compression)
 	if err != nil {

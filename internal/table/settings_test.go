@@ -6,13 +6,13 @@ import (
 	"strings"
 	"testing"
 
-	"mergeinsert/internal/arrowtest"
-	"mergeinsert/internal/blob/blobtest"
-	"mergeinsert/internal/deltalog"
-	"mergeinsert/internal/must"
-	"mergeinsert/internal/schema"
 	"mergeinsert/internal/table"
-	tt "mergeinsert/internal/table/tabletest"
+	"mergeinsert/internal/table/delta"
+	"mergeinsert/internal/table/schema"
+	"mergeinsert/internal/testkit/arrowtest"
+	"mergeinsert/internal/testkit/blobtest"
+	"mergeinsert/internal/testkit/must"
+	tt "mergeinsert/internal/testkit/tabletest"
 	"mergeinsert/pkg/errs"
 )
 
@@ -35,7 +35,7 @@ func TestSettingsSurviveTheLog(t *testing.T) {
 	given.PartitionBy = []string{"DAY"}
 	store, pool := blobtest.NewMemory(), tt.Pool(t, 0)
 	tt.Commit(t, must.Get(table.Draft(t.Context(), store, pool, columns, given)), func(*table.Txn) {})
-	read := must.Get(table.Open(t.Context(), store, pool, deltalog.At{}))
+	read := must.Get(table.Open(t.Context(), store, pool, delta.At{}))
 	if !reflect.DeepEqual(read.Settings, want) {
 		t.Fatalf("got %+v, want %+v", read.Settings, want)
 	}
@@ -104,9 +104,9 @@ func TestRacingCreatorsBothProceed(t *testing.T) {
 		return x
 	}
 	first, second := start(), start()
-	winner := must.Get(first.Commit(deltalog.Commit{}, nil))
+	winner := must.Get(first.Commit(delta.Commit{}, nil))
 	for _, loser := range []*table.Txn{second, start()} {
-		if _, err := loser.Commit(deltalog.Commit{}, nil); !errors.Is(err, deltalog.ErrConflict) {
+		if _, err := loser.Commit(delta.Commit{}, nil); !errors.Is(err, delta.ErrConflict) {
 			t.Fatalf("the loser got %v", err)
 		}
 		loser.Abort()

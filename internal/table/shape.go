@@ -10,8 +10,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"mergeinsert/internal/cast"
-	"mergeinsert/internal/schema"
+	"mergeinsert/internal/column/cast"
+	"mergeinsert/internal/table/schema"
 )
 
 // shape is what the schema demands of a column or of a part of one. A part that may hold anything has none.

@@ -7,8 +7,8 @@ import (
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
 	"mergeinsert/internal/blob"
-	"mergeinsert/internal/deltalog"
-	"mergeinsert/internal/schema"
+	"mergeinsert/internal/table/delta"
+	"mergeinsert/internal/table/schema"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/memlimit"
 )
@@ -19,10 +19,10 @@ type Table struct {
 	Store blob.Store
 	Pool  *memlimit.Pool
 	// Snapshot is the version that was read; nil for a table that does not exist yet.
-	Snapshot *deltalog.Snapshot
+	Snapshot *delta.Snapshot
 	// Protocol, Metadata and Schema are those of the snapshot, or of the draft.
-	Protocol deltalog.Protocol
-	Metadata deltalog.Metadata
+	Protocol delta.Protocol
+	Metadata delta.Metadata
 	Schema   *schema.Schema
 	Settings Settings
 
@@ -30,9 +30,9 @@ type Table struct {
 	rules  func() (*Rules, error)
 }
 
-// Open reads a version. A place without a log wraps deltalog.ErrNoTable.
-func Open(ctx context.Context, store blob.Store, pool *memlimit.Pool, at deltalog.At) (*Table, error) {
-	snapshot, err := deltalog.Load(ctx, store, pool, at)
+// Open reads a version. A place without a log wraps delta.ErrNoTable.
+func Open(ctx context.Context, store blob.Store, pool *memlimit.Pool, at delta.At) (*Table, error) {
+	snapshot, err := delta.Load(ctx, store, pool, at)
 	if err != nil {
 		return nil, err
 	}
@@ -44,13 +44,13 @@ func Open(ctx context.Context, store blob.Store, pool *memlimit.Pool, at deltalo
 }
 
 // FromSnapshot returns the table of a version that was read already.
-func FromSnapshot(store blob.Store, pool *memlimit.Pool, snapshot *deltalog.Snapshot) (*Table, error) {
+func FromSnapshot(store blob.Store, pool *memlimit.Pool, snapshot *delta.Snapshot) (*Table, error) {
 	base := &Table{Store: store, Pool: pool, Snapshot: snapshot}
 	return base.Redefined(snapshot.Protocol, snapshot.Metadata, snapshot.Schema)
 }
 
 // Redefined returns the same files under another definition. columns is the schema that the metadata holds.
-func (t *Table) Redefined(protocol deltalog.Protocol, metadata deltalog.Metadata, columns *schema.Schema) (*Table, error) {
+func (t *Table) Redefined(protocol delta.Protocol, metadata delta.Metadata, columns *schema.Schema) (*Table, error) {
 	layout, err := newLayout(columns, metadata.PartitionColumns)
 	if err != nil {
 		return nil, err
@@ -73,7 +73,7 @@ func (t *Table) Close() {
 }
 
 // Files returns the live files.
-func (t *Table) Files() []*deltalog.File {
+func (t *Table) Files() []*delta.File {
 	if t.Snapshot == nil {
 		return nil
 	}
@@ -105,7 +105,7 @@ func (t *Table) CheckRemovable() error {
 		return nil
 	}
 	return errs.Data.Errorf("%s is append-only (%s=true), so its rows cannot be updated or deleted; only inserts are allowed",
-		t.Store.Location(), deltalog.PropertyAppendOnly)
+		t.Store.Location(), delta.PropertyAppendOnly)
 }
 
 // AllowsDeletionVectors reports whether the protocol and the properties let a writer add deletion vectors.
@@ -126,7 +126,7 @@ func upTo(n int) []int {
 }
 
 // Deleted returns the rows that the deletion vector of a file removes: a fresh bitmap, empty if there is none.
-func (t *Table) Deleted(ctx context.Context, file *deltalog.File) (*roaring64.Bitmap, error) {
+func (t *Table) Deleted(ctx context.Context, file *delta.File) (*roaring64.Bitmap, error) {
 	if file.DeletionVector == nil {
 		return roaring64.New(), nil
 	}
@@ -134,7 +134,7 @@ func (t *Table) Deleted(ctx context.Context, file *deltalog.File) (*roaring64.Bi
 }
 
 // LiveRows returns the rows of a file that are not deleted, or -1 if the log does not say.
-func LiveRows(file *deltalog.File) int64 {
+func LiveRows(file *delta.File) int64 {
 	rows := file.Rows()
 	if rows < 0 || file.DeletionVector == nil {
 		return rows

@@ -10,10 +10,10 @@ import (
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 	"github.com/google/uuid"
 
+	"mergeinsert/internal/base/parallel"
+	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/blob"
-	"mergeinsert/internal/deltalog"
-	"mergeinsert/internal/parallel"
-	"mergeinsert/internal/progress"
+	"mergeinsert/internal/table/delta"
 	"mergeinsert/pkg/errs"
 )
 
@@ -24,7 +24,7 @@ type Txn struct {
 	dataChange bool
 	id         string
 	data       *stream
-	vectors    *deltalog.VectorWriter
+	vectors    *delta.VectorWriter
 
 	mu sync.Mutex
 	// created has every name that was taken in the store, and open what is needed to abandon those being written.
@@ -35,9 +35,9 @@ type Txn struct {
 	changes *stream
 	// idleRecorders are the appenders of the change feed that no call is using.
 	idleRecorders []*recorder
-	removed       []*deltalog.File
+	removed       []*delta.File
 	// marked holds, for each file that gets a new deletion vector, its old and its new entry.
-	marked   [][2]*deltalog.File
+	marked   [][2]*delta.File
 	keepsAll bool // the commit landed, or may have
 }
 
@@ -49,19 +49,19 @@ func (t *Table) Begin(ctx context.Context, dataChange bool) *Txn {
 		open: map[*trackedWriter]struct{}{}, outputs: map[*output]struct{}{},
 	}
 	x.data = x.newStream(t.layout, "", dataPrefix)
-	x.vectors = deltalog.NewVectorWriter(x.create)
+	x.vectors = delta.NewVectorWriter(x.create)
 	return x
 }
 
 // Add adds a file that is in the store already. Abort leaves it there.
-func (x *Txn) Add(file *deltalog.File) { x.data.add(x.nextNumber(), file) }
+func (x *Txn) Add(file *delta.File) { x.data.add(x.nextNumber(), file) }
 
 // Added returns the data files that were finished, in the order in which they were started. It is complete after
 // Flush, and leaves out files that only got a deletion vector.
-func (x *Txn) Added() []*deltalog.File { return x.data.finished() }
+func (x *Txn) Added() []*delta.File { return x.data.finished() }
 
 // Remove removes a whole file.
-func (x *Txn) Remove(file *deltalog.File) {
+func (x *Txn) Remove(file *delta.File) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	x.removed = append(x.removed, file)
@@ -69,7 +69,7 @@ func (x *Txn) Remove(file *deltalog.File) {
 
 // SetDeleted gives a file of so many physical rows a new deletion vector, which includes the rows of its old one.
 // A file with no row left is removed instead.
-func (x *Txn) SetDeleted(file *deltalog.File, rows int64, deleted *roaring64.Bitmap) error {
+func (x *Txn) SetDeleted(file *delta.File, rows int64, deleted *roaring64.Bitmap) error {
 	if err := x.checkRemovable(); err != nil {
 		return err
 	}
@@ -90,7 +90,7 @@ func (x *Txn) SetDeleted(file *deltalog.File, rows int64, deleted *roaring64.Bit
 	marked := file.WithDeletionVector(vector, rows)
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	x.marked = append(x.marked, [2]*deltalog.File{file, marked})
+	x.marked = append(x.marked, [2]*delta.File{file, marked})
 	return nil
 }
 
@@ -118,9 +118,9 @@ func (x *Txn) Flush() (added, removed int, err error) {
 	return len(x.Added()), len(x.removed), nil
 }
 
-// Commit flushes and publishes (see deltalog.Publish). about gives the operation, parameters, metrics and txns. It
+// Commit flushes and publishes (see delta.Publish). about gives the operation, parameters, metrics and txns. It
 // returns the table at the new version, which shares the pool reservation of the old one.
-func (x *Txn) Commit(about deltalog.Commit, clashes func(winner *deltalog.Commit) (bool, error)) (*Table, error) {
+func (x *Txn) Commit(about delta.Commit, clashes func(winner *delta.Commit) (bool, error)) (*Table, error) {
 	if _, _, err := x.Flush(); err != nil {
 		return nil, err
 	}
@@ -131,7 +131,7 @@ func (x *Txn) Commit(about deltalog.Commit, clashes func(winner *deltalog.Commit
 	x.addDefinition(&about)
 	x.addFiles(&about)
 	x.keepsAll = true // also if Publish panics
-	snapshot, err := deltalog.Publish(x.ctx, t.Store, t.Pool, t.Snapshot, &about, clashes)
+	snapshot, err := delta.Publish(x.ctx, t.Store, t.Pool, t.Snapshot, &about, clashes)
 	if err != nil {
 		x.keepsAll = errs.KindOf(err) == errs.UnknownOutcome
 		return nil, err
@@ -140,7 +140,7 @@ func (x *Txn) Commit(about deltalog.Commit, clashes func(winner *deltalog.Commit
 }
 
 // addDefinition adds the protocol and the metadata of a draft, where they are new.
-func (x *Txn) addDefinition(commit *deltalog.Commit) {
+func (x *Txn) addDefinition(commit *delta.Commit) {
 	t, base := x.table, x.table.Snapshot
 	if base == nil || !sameProtocol(t.Protocol, base.Protocol) {
 		commit.Protocol = &t.Protocol
@@ -150,14 +150,14 @@ func (x *Txn) addDefinition(commit *deltalog.Commit) {
 	}
 }
 
-func sameProtocol(a, b deltalog.Protocol) bool {
+func sameProtocol(a, b delta.Protocol) bool {
 	return a.MinReaderVersion == b.MinReaderVersion && a.MinWriterVersion == b.MinWriterVersion &&
 		slices.Equal(a.ReaderFeatures, b.ReaderFeatures) && slices.Equal(a.WriterFeatures, b.WriterFeatures)
 }
 
-func (x *Txn) addFiles(commit *deltalog.Commit) {
-	change := func(file *deltalog.File) deltalog.Change {
-		return deltalog.Change{File: file, DataChange: x.dataChange}
+func (x *Txn) addFiles(commit *delta.Commit) {
+	change := func(file *delta.File) delta.Change {
+		return delta.Change{File: file, DataChange: x.dataChange}
 	}
 	commit.Adds, commit.Removes, commit.ChangeFiles = nil, nil, nil
 	for _, file := range x.removed {

@@ -15,16 +15,16 @@ import (
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"mergeinsert/internal/arrowtest"
+	"mergeinsert/internal/base/parallel"
 	"mergeinsert/internal/blob"
-	"mergeinsert/internal/blob/blobtest"
-	"mergeinsert/internal/cast"
-	"mergeinsert/internal/deltalog"
-	"mergeinsert/internal/must"
-	"mergeinsert/internal/parallel"
-	"mergeinsert/internal/parquetio"
+	"mergeinsert/internal/column/cast"
+	"mergeinsert/internal/format/parquet"
 	"mergeinsert/internal/table"
-	tt "mergeinsert/internal/table/tabletest"
+	"mergeinsert/internal/table/delta"
+	"mergeinsert/internal/testkit/arrowtest"
+	"mergeinsert/internal/testkit/blobtest"
+	"mergeinsert/internal/testkit/must"
+	tt "mergeinsert/internal/testkit/tabletest"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/memlimit"
 )
@@ -165,7 +165,7 @@ func TestOddPartitionValuesStayInside(t *testing.T) {
 		columns := fmt.Sprintf("id int64, `%s` string", column)
 		rows := arrowtest.Batch(t, columns, lines...)
 		tt.Append(t, tt.Create(t, store, tt.Pool(t, 0), columns, table.Settings{PartitionBy: []string{column}}), rows)
-		after := must.Get(table.Open(t.Context(), store, tt.Pool(t, 0), deltalog.At{}))
+		after := must.Get(table.Open(t.Context(), store, tt.Pool(t, 0), delta.At{}))
 		arrowtest.EqualUnordered(t, tt.Rows(t, rewriteAll(t, after)), arrowtest.Rows(rows))
 		for _, file := range after.Files() {
 			name := must.Get(file.Name(store))
@@ -202,7 +202,7 @@ func TestIsOurFile(t *testing.T) {
 func TestAppendGroupCopiesOnlyWhatFits(t *testing.T) {
 	rows, sources := tt.Range(t, 0, 20_000, 3), blobtest.NewMemory()
 	tt.WriteParquet(t, sources, "source", rows.Schema(), rows, rows.NewSlice(0, 10))
-	source := must.Get(parquetio.Open(must.Get(sources.Open(t.Context(), "source", blob.UnknownSize)), "source"))
+	source := must.Get(parquet.Open(must.Get(sources.Open(t.Context(), "source", blob.UnknownSize)), "source"))
 	notNull := tt.Define(t, blobtest.NewMemory(), field("id", `"long"`, false, "")+","+field("part", `"long"`, true, "")+","+field("text", `"string"`, true, ""), nil)
 	for name, c := range map[string]struct {
 		into  *table.Table
@@ -273,14 +273,14 @@ func TestAppendOnlyRefusesRemovesThatChangeData(t *testing.T) {
 	must.Fail(t, err, errs.Data, "append-only")
 	must.Fail(t, x.SetDeleted(before.Files()[0], 3, roaring64.BitmapOf(1)), errs.Data, "append-only")
 	x.Remove(before.Files()[0])
-	_, err = x.Commit(deltalog.Commit{}, nil)
+	_, err = x.Commit(delta.Commit{}, nil)
 	must.Fail(t, err, errs.Data, "append-only")
 
 	moving := before.Begin(t.Context(), false)
 	defer moving.Abort()
 	moving.Remove(before.Files()[0])
 	tt.Write(moving, tt.Range(t, 0, 3, 1))
-	must.Get(moving.Commit(deltalog.Commit{}, nil))
+	must.Get(moving.Commit(delta.Commit{}, nil))
 }
 
 func TestChangesAreRecordedConcurrently(t *testing.T) {
@@ -300,7 +300,7 @@ func TestChangesAreRecordedConcurrently(t *testing.T) {
 				return x.RecordChanges(types[i%4], batches[i].Columns())
 			}))
 		})
-		for _, entry := range must.Get(deltalog.ReadCommit(t.Context(), after.Store, 1)).ChangeFiles {
+		for _, entry := range must.Get(delta.ReadCommit(t.Context(), after.Store, 1)).ChangeFiles {
 			file := must.Get(after.OpenChangeFile(t.Context(), entry))
 			if !strings.HasPrefix(file.Name(), "_change_data/") || !table.IsOurFile(file.Name()) {
 				t.Errorf("a change file is named %s", file.Name())
@@ -354,7 +354,7 @@ func TestEveryStorageFailure(t *testing.T) {
 	settings := table.Settings{PartitionBy: []string{"part"}, ChangeFeed: true, DeletionVectors: true}
 	tt.Append(t, tt.Create(t, base, tt.Pool(t, 0), tt.NumberedColumns, settings), tt.Range(t, 0, 5000, 1))
 	change := func(store blob.Store) error {
-		before, err := table.Open(t.Context(), store, tt.Pool(t, 0), deltalog.At{})
+		before, err := table.Open(t.Context(), store, tt.Pool(t, 0), delta.At{})
 		if err != nil {
 			return err
 		}
@@ -365,7 +365,7 @@ func TestEveryStorageFailure(t *testing.T) {
 		if err := x.SetDeleted(before.Files()[0], 5000, everyOther(5000)); err != nil {
 			return err
 		}
-		_, err = x.Commit(deltalog.Commit{}, nil)
+		_, err = x.Commit(delta.Commit{}, nil)
 		return err
 	}
 	for _, fault := range []blobtest.Fault{blobtest.FailOnce, blobtest.LoseReply, blobtest.CrashAfter} {
@@ -374,7 +374,7 @@ func TestEveryStorageFailure(t *testing.T) {
 			faulty := blobtest.FailCall(store, n, fault)
 			err := change(faulty)
 			fired = faulty.Fired()
-			rows := len(tt.Rows(t, must.Get(table.Open(t.Context(), store.CrashClone(nil), tt.Pool(t, 0), deltalog.At{}))))
+			rows := len(tt.Rows(t, must.Get(table.Open(t.Context(), store.CrashClone(nil), tt.Pool(t, 0), delta.At{}))))
 			switch {
 			case err == nil && rows == 2504, err != nil && errs.KindOf(err) == errs.UnknownOutcome && (rows == 2504 || rows == 5000):
 			case err == nil || rows != 5000:

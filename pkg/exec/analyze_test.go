@@ -3,7 +3,7 @@ package exec_test
 import (
 	"testing"
 
-	"mergeinsert/internal/must"
+	"mergeinsert/internal/testkit/must"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/exec"
 	"mergeinsert/pkg/memlimit"

@@ -7,11 +7,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"mergeinsert/internal/join"
-	"mergeinsert/internal/keyindex"
-	"mergeinsert/internal/planner"
-	"mergeinsert/internal/position"
+	"mergeinsert/internal/merge/join"
+	"mergeinsert/internal/merge/planner"
+	"mergeinsert/internal/merge/position"
 	"mergeinsert/internal/table"
+	"mergeinsert/internal/table/keyindex"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/plan"
 )

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"mergeinsert/internal/blob/blobtest"
-	"mergeinsert/internal/must"
+	"mergeinsert/internal/testkit/blobtest"
+	"mergeinsert/internal/testkit/must"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/exec"
 	"mergeinsert/pkg/plan"

@@ -4,9 +4,9 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"mergeinsert/internal/batch"
-	"mergeinsert/internal/expr"
-	"mergeinsert/internal/planner"
+	"mergeinsert/internal/column/batch"
+	"mergeinsert/internal/merge/planner"
+	"mergeinsert/internal/sql/expr"
 )
 
 // evaluate returns the values that a clause writes, and nil for each other column.

@@ -9,12 +9,12 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"mergeinsert/internal/deltalog"
-	"mergeinsert/internal/parallel"
-	"mergeinsert/internal/planner"
-	"mergeinsert/internal/progress"
+	"mergeinsert/internal/base/parallel"
+	"mergeinsert/internal/base/progress"
+	"mergeinsert/internal/merge/planner"
 	"mergeinsert/internal/table"
-	"mergeinsert/internal/upkeep"
+	"mergeinsert/internal/table/delta"
+	"mergeinsert/internal/upkeep/compact"
 )
 
 // commit publishes the files of an attempt that has run, unless there is nothing to record.
@@ -27,7 +27,7 @@ func (a *attempt) commit(ctx context.Context) error {
 	if err := a.flushFiles(); err != nil {
 		return err
 	}
-	after, err := a.txn.Commit(a.commitInfo(), func(winner *deltalog.Commit) (bool, error) {
+	after, err := a.txn.Commit(a.commitInfo(), func(winner *delta.Commit) (bool, error) {
 		return a.access.ClashesWith(winner), nil
 	})
 	if err != nil {
@@ -53,9 +53,9 @@ func (a *attempt) flushFiles() (err error) {
 	return err
 }
 
-func (a *attempt) commitInfo() deltalog.Commit {
+func (a *attempt) commitInfo() delta.Commit {
 	m, r := a.merge, &a.result
-	about := deltalog.Commit{
+	about := delta.Commit{
 		Operation:  "MERGE",
 		Parameters: map[string]string{"on": strings.Join(planner.Names(m.Columns, m.TargetKey), ",")},
 		Metrics: map[string]int64{
@@ -76,7 +76,7 @@ func (a *attempt) tidy(ctx context.Context, after *table.Table) (err error) {
 		return nil
 	}
 	added := a.txn.Added()
-	folded, foldErr := upkeep.FoldSmallFiles(ctx, after, added)
+	folded, foldErr := compact.FoldSmallFiles(ctx, after, added)
 	if foldErr == nil && folded != after {
 		added, after = addedBy(folded, after, added), folded
 	}
@@ -91,7 +91,7 @@ func (a *attempt) tidy(ctx context.Context, after *table.Table) (err error) {
 }
 
 // addedBy returns the files of a table that an earlier version lacked, or that are among those given.
-func addedBy(now, before *table.Table, given []*deltalog.File) []*deltalog.File {
+func addedBy(now, before *table.Table, given []*delta.File) []*delta.File {
 	old := make(map[string]bool, len(before.Files()))
 	for _, file := range before.Files() {
 		old[file.Path] = true
@@ -99,7 +99,7 @@ func addedBy(now, before *table.Table, given []*deltalog.File) []*deltalog.File 
 	for _, file := range given {
 		delete(old, file.Path)
 	}
-	return slices.DeleteFunc(slices.Clone(now.Files()), func(file *deltalog.File) bool { return old[file.Path] })
+	return slices.DeleteFunc(slices.Clone(now.Files()), func(file *delta.File) bool { return old[file.Path] })
 }
 
 func (a *attempt) hints() (hints []string) {

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"slices"
 
-	"mergeinsert/internal/position"
+	"mergeinsert/internal/merge/position"
 )
 
 var errNotVerbatim = errors.New("the part is not appended as it is")

@@ -6,12 +6,12 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"mergeinsert/internal/batch"
-	"mergeinsert/internal/expr"
-	"mergeinsert/internal/planner"
-	"mergeinsert/internal/position"
-	"mergeinsert/internal/progress"
-	"mergeinsert/internal/spill"
+	"mergeinsert/internal/base/progress"
+	"mergeinsert/internal/base/spill"
+	"mergeinsert/internal/column/batch"
+	"mergeinsert/internal/merge/planner"
+	"mergeinsert/internal/merge/position"
+	"mergeinsert/internal/sql/expr"
 	"mergeinsert/pkg/memlimit"
 	"mergeinsert/pkg/plan"
 )

@@ -7,9 +7,9 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"mergeinsert/internal/planner"
-	"mergeinsert/internal/position"
-	"mergeinsert/internal/progress"
+	"mergeinsert/internal/base/progress"
+	"mergeinsert/internal/merge/planner"
+	"mergeinsert/internal/merge/position"
 	"mergeinsert/internal/table"
 	"mergeinsert/pkg/plan"
 )

@@ -8,10 +8,10 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"mergeinsert/internal/batch"
-	"mergeinsert/internal/expr"
-	"mergeinsert/internal/join"
-	"mergeinsert/internal/planner"
+	"mergeinsert/internal/column/batch"
+	"mergeinsert/internal/merge/join"
+	"mergeinsert/internal/merge/planner"
+	"mergeinsert/internal/sql/expr"
 	"mergeinsert/pkg/errs"
 )
 

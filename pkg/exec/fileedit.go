@@ -6,12 +6,12 @@ import (
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"mergeinsert/internal/batch"
-	"mergeinsert/internal/expr"
-	"mergeinsert/internal/keyindex"
-	"mergeinsert/internal/planner"
-	"mergeinsert/internal/position"
+	"mergeinsert/internal/column/batch"
+	"mergeinsert/internal/merge/planner"
+	"mergeinsert/internal/merge/position"
+	"mergeinsert/internal/sql/expr"
 	"mergeinsert/internal/table"
+	"mergeinsert/internal/table/keyindex"
 	"mergeinsert/pkg/plan"
 )
 

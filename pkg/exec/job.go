@@ -8,12 +8,12 @@ import (
 	"time"
 
 	"mergeinsert/internal/blob"
-	"mergeinsert/internal/deltalog"
-	"mergeinsert/internal/keyindex"
-	"mergeinsert/internal/planner"
+	"mergeinsert/internal/merge/planner"
 	"mergeinsert/internal/source"
 	"mergeinsert/internal/table"
-	"mergeinsert/internal/turns"
+	"mergeinsert/internal/table/delta"
+	"mergeinsert/internal/table/keyindex"
+	"mergeinsert/internal/table/turns"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/memlimit"
 	"mergeinsert/pkg/plan"
@@ -108,12 +108,12 @@ func (j *job) openTable(ctx context.Context) (*table.Table, error) {
 	} else {
 		waited <- false
 	}
-	current, err := table.Open(ctx, keyindex.ListAhead(ctx, j.store), j.pool, deltalog.At{})
+	current, err := table.Open(ctx, keyindex.ListAhead(ctx, j.store), j.pool, delta.At{})
 	switch {
 	case <-waited && err == nil:
 		current.Close()
 		return j.openTable(ctx)
-	case !errors.Is(err, deltalog.ErrNoTable):
+	case !errors.Is(err, delta.ErrNoTable):
 		return current, err
 	case j.request.NoCreate:
 		return nil, errs.KindOf(err).Errorf("there is no dataset at %s, and --no-create forbids making one", j.store.Location())

@@ -5,9 +5,9 @@ import (
 	"context"
 	"time"
 
-	"mergeinsert/internal/join"
-	"mergeinsert/internal/position"
-	"mergeinsert/internal/progress"
+	"mergeinsert/internal/base/progress"
+	"mergeinsert/internal/merge/join"
+	"mergeinsert/internal/merge/position"
 	"mergeinsert/pkg/plan"
 )
 

@@ -10,13 +10,13 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
-	"mergeinsert/internal/batch"
+	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/blob"
-	"mergeinsert/internal/cast"
-	"mergeinsert/internal/expr"
-	"mergeinsert/internal/join"
-	"mergeinsert/internal/planner"
-	"mergeinsert/internal/progress"
+	"mergeinsert/internal/column/batch"
+	"mergeinsert/internal/column/cast"
+	"mergeinsert/internal/merge/join"
+	"mergeinsert/internal/merge/planner"
+	"mergeinsert/internal/sql/expr"
 	"mergeinsert/internal/table"
 	"mergeinsert/pkg/plan"
 )

@@ -3,10 +3,10 @@ package exec
 import (
 	"context"
 
-	"mergeinsert/internal/batch"
-	"mergeinsert/internal/expr"
-	"mergeinsert/internal/planner"
-	"mergeinsert/internal/position"
+	"mergeinsert/internal/column/batch"
+	"mergeinsert/internal/merge/planner"
+	"mergeinsert/internal/merge/position"
+	"mergeinsert/internal/sql/expr"
 )
 
 // linkedRows is a batch of source rows, one for each link, in source order.

@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"mergeinsert/internal/join"
-	"mergeinsert/internal/keyindex"
+	"mergeinsert/internal/merge/join"
+	"mergeinsert/internal/table/keyindex"
 )
 
 // newLookup returns the join's way into the index, or nil if the plan has none.

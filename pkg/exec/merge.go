@@ -5,12 +5,12 @@ import (
 	"errors"
 	"time"
 
+	"mergeinsert/internal/base/parallel"
+	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/blob"
-	"mergeinsert/internal/deltalog"
-	"mergeinsert/internal/keyindex"
-	"mergeinsert/internal/parallel"
-	"mergeinsert/internal/progress"
-	"mergeinsert/internal/turns"
+	"mergeinsert/internal/table/delta"
+	"mergeinsert/internal/table/keyindex"
+	"mergeinsert/internal/table/turns"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/plan"
 	"mergeinsert/pkg/storage"
@@ -136,7 +136,7 @@ func (j *job) mergeWithRetries(ctx context.Context, merge func(*attempt, context
 			result.Attempts = attempts
 			return result, nil
 		}
-		if !errors.Is(err, deltalog.ErrConflict) {
+		if !errors.Is(err, delta.ErrConflict) {
 			return nil, err
 		}
 		if attempts == 1 {

@@ -6,8 +6,8 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
-	"mergeinsert/internal/deltalog"
 	"mergeinsert/internal/table"
+	"mergeinsert/internal/table/delta"
 )
 
 // openFiles shares the footers and the deletion vectors of the target's files between workers and stages, and keeps
@@ -15,7 +15,7 @@ import (
 type openFiles struct {
 	ctx     context.Context
 	table   *table.Table
-	entries []*deltalog.File
+	entries []*delta.File
 
 	mu   sync.Mutex
 	open map[int]*openFile
@@ -38,7 +38,7 @@ const (
 	mostVectorBytes = 8 << 20
 )
 
-func newOpenFiles(ctx context.Context, t *table.Table, entries []*deltalog.File) *openFiles {
+func newOpenFiles(ctx context.Context, t *table.Table, entries []*delta.File) *openFiles {
 	return &openFiles{ctx: ctx, table: t, entries: entries, open: map[int]*openFile{}, vectors: map[int]func() (*roaring64.Bitmap, error){}}
 }
 

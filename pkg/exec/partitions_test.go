@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"mergeinsert/internal/arrowtest"
-	"mergeinsert/internal/must"
+	"mergeinsert/internal/testkit/arrowtest"
+	"mergeinsert/internal/testkit/must"
 	"mergeinsert/pkg/plan"
 	"mergeinsert/pkg/storage"
 )

@@ -8,9 +8,9 @@ import (
 	"testing"
 
 	"mergeinsert/internal/blob"
-	"mergeinsert/internal/blob/blobtest"
-	"mergeinsert/internal/must"
-	"mergeinsert/internal/progress/progresstest"
+	"mergeinsert/internal/testkit/blobtest"
+	"mergeinsert/internal/testkit/must"
+	"mergeinsert/internal/testkit/progresstest"
 	"mergeinsert/pkg/exec"
 	"mergeinsert/pkg/plan"
 	"mergeinsert/pkg/storage"

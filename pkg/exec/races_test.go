@@ -9,9 +9,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"mergeinsert/internal/deltalog"
-	"mergeinsert/internal/must"
-	"mergeinsert/internal/progress/progresstest"
+	"mergeinsert/internal/table/delta"
+	"mergeinsert/internal/testkit/must"
+	"mergeinsert/internal/testkit/progresstest"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/exec"
 	"mergeinsert/pkg/plan"
@@ -136,7 +136,7 @@ func TestABareRemovalAfterACompactionIsAConflict(t *testing.T) {
 	store := storeOf(dataset)
 	raced := openStore(t, store, storage.Options{Observer: &rival{times: 1, write: func() {
 		must.Get(dataset.Compact(t.Context(), storage.CompactOptions{SortBy: []string{"id"}}))
-		removal := fmt.Sprintf(`{"remove":{"path":%q,"dataChange":true}}`+"\n", must.Get(deltalog.ReadCommit(t.Context(), store, 1)).Adds[0].Path)
+		removal := fmt.Sprintf(`{"remove":{"path":%q,"dataChange":true}}`+"\n", must.Get(delta.ReadCommit(t.Context(), store, 1)).Adds[0].Path)
 		must.Succeed(store.Put(t.Context(), "_delta_log/00000000000000000002.json", strings.NewReader(removal)))
 	}}})
 	request := when("ignore", "", "")

@@ -8,12 +8,12 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"mergeinsert/internal/batch"
-	"mergeinsert/internal/join"
-	"mergeinsert/internal/keyrange"
-	"mergeinsert/internal/keys"
-	"mergeinsert/internal/position"
-	"mergeinsert/internal/progress"
+	"mergeinsert/internal/base/progress"
+	"mergeinsert/internal/column/batch"
+	"mergeinsert/internal/column/keys"
+	"mergeinsert/internal/merge/join"
+	"mergeinsert/internal/merge/keyrange"
+	"mergeinsert/internal/merge/position"
 	"mergeinsert/pkg/plan"
 )
 

@@ -8,11 +8,11 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"mergeinsert/internal/batch"
-	"mergeinsert/internal/expr"
-	"mergeinsert/internal/planner"
-	"mergeinsert/internal/position"
-	"mergeinsert/internal/progress"
+	"mergeinsert/internal/base/progress"
+	"mergeinsert/internal/column/batch"
+	"mergeinsert/internal/merge/planner"
+	"mergeinsert/internal/merge/position"
+	"mergeinsert/internal/sql/expr"
 	"mergeinsert/internal/table"
 	"mergeinsert/pkg/plan"
 )

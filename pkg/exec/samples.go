@@ -7,8 +7,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"mergeinsert/internal/batch"
-	"mergeinsert/internal/planner"
+	"mergeinsert/internal/column/batch"
+	"mergeinsert/internal/merge/planner"
 	"mergeinsert/pkg/plan"
 )
 

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"testing"
 
-	"mergeinsert/internal/arrowtest"
-	"mergeinsert/internal/must"
+	"mergeinsert/internal/testkit/arrowtest"
+	"mergeinsert/internal/testkit/must"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/exec"
 	"mergeinsert/pkg/plan"

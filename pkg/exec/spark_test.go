@@ -12,9 +12,9 @@ import (
 	"strings"
 	"testing"
 
-	"mergeinsert/internal/arrowtest"
-	"mergeinsert/internal/must"
-	"mergeinsert/internal/spark/sparktest"
+	"mergeinsert/internal/testkit/arrowtest"
+	"mergeinsert/internal/testkit/must"
+	"mergeinsert/internal/testkit/sparktest"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/exec"
 	"mergeinsert/pkg/plan"

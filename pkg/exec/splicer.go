@@ -7,10 +7,10 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"mergeinsert/internal/batch"
-	"mergeinsert/internal/deltalog"
-	"mergeinsert/internal/parquetio"
+	"mergeinsert/internal/column/batch"
+	"mergeinsert/internal/format/parquet"
 	"mergeinsert/internal/table"
+	"mergeinsert/internal/table/delta"
 )
 
 // splicer rewrites one file a row group at a time. New values wait until their row group is complete; if they grow
@@ -18,7 +18,7 @@ import (
 type splicer struct {
 	to *table.Rewriter
 	// groups are those not yet written in full, and next is the first row not yet written.
-	groups []parquetio.Group
+	groups []parquet.Group
 	next   int64
 	dead   *roaring64.Bitmap
 	// pending has, for each column, patches by rising row.
@@ -149,7 +149,7 @@ func (s *splicer) takePending(column int, end int64) table.Patch {
 	return table.Patch{Rows: slices.Concat(rows...), Values: batch.Concat(values)}
 }
 
-func (s *splicer) finish(rows int64) (*deltalog.File, error) {
+func (s *splicer) finish(rows int64) (*delta.File, error) {
 	if err := s.writeGroupsBefore(rows); err != nil {
 		return nil, err
 	}

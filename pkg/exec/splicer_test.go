@@ -8,7 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/parquet-go/parquet-go"
 
-	"mergeinsert/internal/must"
+	"mergeinsert/internal/testkit/must"
 	"mergeinsert/pkg/plan"
 	"mergeinsert/pkg/storage"
 )

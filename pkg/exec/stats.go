@@ -4,7 +4,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"mergeinsert/internal/spill"
+	"mergeinsert/internal/base/spill"
 	"mergeinsert/pkg/plan"
 )
 

@@ -3,8 +3,8 @@ package exec
 import (
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"mergeinsert/internal/batch"
-	"mergeinsert/internal/expr"
+	"mergeinsert/internal/column/batch"
+	"mergeinsert/internal/sql/expr"
 )
 
 // targetReader reads some columns of chosen rows of one file, which it opens only if there are any.

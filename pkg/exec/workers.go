@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 
-	"mergeinsert/internal/parallel"
-	"mergeinsert/internal/position"
+	"mergeinsert/internal/base/parallel"
+	"mergeinsert/internal/merge/position"
 )
 
 // worker is the state that one goroutine keeps between the tasks of a stage.

@@ -3,7 +3,7 @@ package plan
 import (
 	"strings"
 
-	"mergeinsert/internal/syntax"
+	"mergeinsert/internal/sql/syntax"
 	"mergeinsert/pkg/errs"
 )
 

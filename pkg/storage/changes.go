@@ -4,8 +4,8 @@ import (
 	"context"
 	"math"
 
-	"mergeinsert/internal/progress"
-	"mergeinsert/internal/scan"
+	"mergeinsert/internal/base/progress"
+	"mergeinsert/internal/table/scan"
 )
 
 // ChangesOptions chooses versions of the change feed.

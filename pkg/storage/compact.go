@@ -5,12 +5,12 @@ import (
 	"errors"
 	"time"
 
-	"mergeinsert/internal/deltalog"
-	"mergeinsert/internal/keyindex"
-	"mergeinsert/internal/progress"
+	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/table"
-	"mergeinsert/internal/turns"
-	"mergeinsert/internal/upkeep"
+	"mergeinsert/internal/table/delta"
+	"mergeinsert/internal/table/keyindex"
+	"mergeinsert/internal/table/turns"
+	"mergeinsert/internal/upkeep/compact"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/memlimit"
 )
@@ -53,7 +53,7 @@ func (d *Dataset) Compact(ctx context.Context, options CompactOptions) (*Compact
 	defer ticket.Return(ctx)
 	var attempts int
 	var took time.Duration
-	result, err := deltalog.Retry(ctx, func() (*CompactResult, error) {
+	result, err := delta.Retry(ctx, func() (*CompactResult, error) {
 		if attempts++; attempts > 1 && took < longestCompactTurn {
 			ticket.Take(ctx, took)
 			ticket.Wait(ctx, time.Now().Add(longestCompactTurn))
@@ -61,7 +61,7 @@ func (d *Dataset) Compact(ctx context.Context, options CompactOptions) (*Compact
 		defer func(start time.Time) { took = time.Since(start) }(time.Now())
 		return d.compactOnce(ctx, pool, options)
 	})
-	if errors.Is(err, deltalog.ErrConflict) {
+	if errors.Is(err, delta.ErrConflict) {
 		return nil, errs.Conflict.Errorf("compaction lost %d races and changed nothing; run it when the dataset is less busy: %w", attempts, err)
 	}
 	if err != nil {
@@ -72,12 +72,12 @@ func (d *Dataset) Compact(ctx context.Context, options CompactOptions) (*Compact
 }
 
 func (d *Dataset) compactOnce(ctx context.Context, pool *memlimit.Pool, options CompactOptions) (*CompactResult, error) {
-	t, err := table.Open(ctx, d.place.Store, pool, deltalog.At{})
+	t, err := table.Open(ctx, d.place.Store, pool, delta.At{})
 	if err != nil {
 		return nil, err
 	}
 	defer t.Close()
-	outcome, err := upkeep.Compact(ctx, t, options.SortBy)
+	outcome, err := compact.Compact(ctx, t, options.SortBy)
 	if err != nil {
 		return nil, err
 	}

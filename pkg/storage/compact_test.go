@@ -9,9 +9,9 @@ import (
 	"testing"
 
 	"mergeinsert/internal/blob"
-	"mergeinsert/internal/blob/blobtest"
-	"mergeinsert/internal/datasettest"
-	"mergeinsert/internal/must"
+	"mergeinsert/internal/testkit/blobtest"
+	"mergeinsert/internal/testkit/datasettest"
+	"mergeinsert/internal/testkit/must"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/storage"
 )

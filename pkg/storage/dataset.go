@@ -7,8 +7,8 @@ package storage
 import (
 	"context"
 
+	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/blob"
-	"mergeinsert/internal/progress"
 	"mergeinsert/internal/table"
 	"mergeinsert/pkg/memlimit"
 )

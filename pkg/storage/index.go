@@ -3,9 +3,9 @@ package storage
 import (
 	"context"
 
-	"mergeinsert/internal/deltalog"
-	"mergeinsert/internal/keyindex"
 	"mergeinsert/internal/table"
+	"mergeinsert/internal/table/delta"
+	"mergeinsert/internal/table/keyindex"
 	"mergeinsert/pkg/errs"
 )
 
@@ -89,8 +89,8 @@ func (d *Dataset) withIndexes(ctx context.Context, work func(context.Context, *t
 	if err != nil {
 		return err
 	}
-	_, err = deltalog.Retry(ctx, func() (none struct{}, err error) {
-		t, err := table.Open(ctx, d.place.Store, pool, deltalog.At{})
+	_, err = delta.Retry(ctx, func() (none struct{}, err error) {
+		t, err := table.Open(ctx, d.place.Store, pool, delta.At{})
 		if err != nil {
 			return none, err
 		}

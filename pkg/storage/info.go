@@ -5,10 +5,10 @@ import (
 	"maps"
 	"sync/atomic"
 
-	"mergeinsert/internal/cast"
-	"mergeinsert/internal/deltalog"
-	"mergeinsert/internal/parallel"
+	"mergeinsert/internal/base/parallel"
+	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/table"
+	"mergeinsert/internal/table/delta"
 )
 
 // Info describes one version of a dataset.
@@ -53,7 +53,7 @@ type Protocol struct {
 	WriterFeatures   []string `json:"writer_features"`
 }
 
-func protocolOf(p deltalog.Protocol) Protocol {
+func protocolOf(p delta.Protocol) Protocol {
 	return Protocol{p.MinReaderVersion, p.MinWriterVersion, append([]string{}, p.ReaderFeatures...), append([]string{}, p.WriterFeatures...)}
 }
 
@@ -63,7 +63,7 @@ func (d *Dataset) Info(ctx context.Context, at At) (*Info, error) {
 	if err != nil {
 		return nil, err
 	}
-	t, err := table.Open(ctx, d.place.Store, pool, deltalog.At(at))
+	t, err := table.Open(ctx, d.place.Store, pool, delta.At(at))
 	if err != nil {
 		return nil, err
 	}

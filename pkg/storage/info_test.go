@@ -3,9 +3,9 @@ package storage_test
 import (
 	"testing"
 
-	"mergeinsert/internal/blob/blobtest"
-	"mergeinsert/internal/datasettest"
-	"mergeinsert/internal/must"
+	"mergeinsert/internal/testkit/blobtest"
+	"mergeinsert/internal/testkit/datasettest"
+	"mergeinsert/internal/testkit/must"
 	"mergeinsert/pkg/storage"
 )
 

@@ -3,9 +3,9 @@ package storage
 import (
 	"context"
 
-	"mergeinsert/internal/adopt"
-	"mergeinsert/internal/deltalog"
-	"mergeinsert/internal/progress"
+	"mergeinsert/internal/base/progress"
+	"mergeinsert/internal/table/delta"
+	"mergeinsert/internal/upkeep/adopt"
 )
 
 // InitOptions are the choices for [Dataset.Init].
@@ -40,7 +40,7 @@ func (d *Dataset) Init(ctx context.Context, options InitOptions) (*InitResult, e
 	progress.Warnf(ctx, "files dropped into %s from now on are not in the table; merge them instead", d.Location())
 	progress.Warnf(ctx, "after a merge, plain Parquet readers of %s will see old rows too; read it as a Delta table, or export it with scan", d.Location())
 	if t.Protocol.MinReaderVersion > 1 {
-		progress.Warnf(ctx, "%s", t.Protocol.ShutsOut(deltalog.Protocol{}.With()))
+		progress.Warnf(ctx, "%s", t.Protocol.ShutsOut(delta.Protocol{}.With()))
 	}
 	result := &InitResult{
 		Version: t.Snapshot.Version, Schema: columnsOf(t), Protocol: protocolOf(t.Protocol), Files: len(t.Files()),

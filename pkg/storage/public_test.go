@@ -10,13 +10,13 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"mergeinsert/internal/arrowtest"
 	"mergeinsert/internal/blob"
-	"mergeinsert/internal/blob/blobtest"
-	"mergeinsert/internal/cast"
-	"mergeinsert/internal/datasettest"
-	"mergeinsert/internal/must"
-	"mergeinsert/internal/parquetio"
+	"mergeinsert/internal/column/cast"
+	"mergeinsert/internal/format/parquet"
+	"mergeinsert/internal/testkit/arrowtest"
+	"mergeinsert/internal/testkit/blobtest"
+	"mergeinsert/internal/testkit/datasettest"
+	"mergeinsert/internal/testkit/must"
 	"mergeinsert/pkg/storage"
 )
 
@@ -38,12 +38,12 @@ func listedRows(t *testing.T, files *blobtest.Memory, columns *arrow.Schema) (ro
 		if !strings.HasSuffix(name, ".parquet") {
 			continue
 		}
-		file := must.Get(parquetio.Open(must.Get(files.Open(t.Context(), name, blob.UnknownSize)), name))
+		file := must.Get(parquet.Open(must.Get(files.Open(t.Context(), name, blob.UnknownSize)), name))
 		var order []int
 		for _, field := range columns.Fields() {
 			order = append(order, file.Schema().FieldIndices(field.Name)[0])
 		}
-		cursor := must.Get(file.Cursor(order, parquetio.ReadOptions{BatchRows: 1000, BatchBytes: 1 << 20}))
+		cursor := must.Get(file.Cursor(order, parquet.ReadOptions{BatchRows: 1000, BatchBytes: 1 << 20}))
 		for read, err := cursor.Next(1000); !errors.Is(err, io.EOF); read, err = cursor.Next(1000) {
 			var arrays []arrow.Array
 			for i, column := range must.Get(read, err).Columns() {

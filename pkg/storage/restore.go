@@ -3,11 +3,11 @@ package storage
 import (
 	"context"
 
-	"mergeinsert/internal/deltalog"
-	"mergeinsert/internal/keyindex"
-	"mergeinsert/internal/progress"
-	"mergeinsert/internal/restore"
+	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/table"
+	"mergeinsert/internal/table/delta"
+	"mergeinsert/internal/table/keyindex"
+	"mergeinsert/internal/upkeep/restore"
 	"mergeinsert/pkg/errs"
 )
 
@@ -31,13 +31,13 @@ func (d *Dataset) Restore(ctx context.Context, at At) (*RestoreResult, error) {
 	if err != nil {
 		return nil, err
 	}
-	old, err := table.Open(ctx, d.place.Store, pool, deltalog.At(at))
+	old, err := table.Open(ctx, d.place.Store, pool, delta.At(at))
 	if err != nil {
 		return nil, err
 	}
 	defer old.Close()
-	return deltalog.Retry(ctx, func() (*RestoreResult, error) {
-		latest, err := table.Open(ctx, d.place.Store, pool, deltalog.At{})
+	return delta.Retry(ctx, func() (*RestoreResult, error) {
+		latest, err := table.Open(ctx, d.place.Store, pool, delta.At{})
 		if err != nil {
 			return nil, err
 		}

@@ -9,9 +9,9 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"mergeinsert/internal/cast"
-	"mergeinsert/internal/progress"
-	"mergeinsert/internal/scan"
+	"mergeinsert/internal/base/progress"
+	"mergeinsert/internal/column/cast"
+	"mergeinsert/internal/table/scan"
 	"mergeinsert/pkg/errs"
 )
 

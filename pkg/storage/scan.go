@@ -7,12 +7,12 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"mergeinsert/internal/cast"
-	"mergeinsert/internal/deltalog"
-	"mergeinsert/internal/expr"
-	"mergeinsert/internal/progress"
-	"mergeinsert/internal/scan"
+	"mergeinsert/internal/base/progress"
+	"mergeinsert/internal/column/cast"
+	"mergeinsert/internal/sql/expr"
 	"mergeinsert/internal/table"
+	"mergeinsert/internal/table/delta"
+	"mergeinsert/internal/table/scan"
 	"mergeinsert/pkg/errs"
 )
 
@@ -75,7 +75,7 @@ func (d *Dataset) prepareScan(ctx context.Context, options ScanOptions) (context
 	if err != nil {
 		return nil, nil, err
 	}
-	if q.table, err = table.Open(ctx, d.place.Store, pool, deltalog.At(options.At)); err != nil {
+	if q.table, err = table.Open(ctx, d.place.Store, pool, delta.At(options.At)); err != nil {
 		return nil, nil, err
 	}
 	if q.Columns = q.table.AllColumns(); len(options.Columns) > 0 {

@@ -6,13 +6,13 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"mergeinsert/internal/arrowtest"
-	"mergeinsert/internal/blob/blobtest"
-	"mergeinsert/internal/datasettest"
-	"mergeinsert/internal/must"
-	"mergeinsert/internal/schema"
 	"mergeinsert/internal/table"
-	tt "mergeinsert/internal/table/tabletest"
+	"mergeinsert/internal/table/schema"
+	"mergeinsert/internal/testkit/arrowtest"
+	"mergeinsert/internal/testkit/blobtest"
+	"mergeinsert/internal/testkit/datasettest"
+	"mergeinsert/internal/testkit/must"
+	tt "mergeinsert/internal/testkit/tabletest"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/storage"
 )

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"mergeinsert/internal/deltalog"
-	"mergeinsert/internal/names"
+	"mergeinsert/internal/column/names"
 	"mergeinsert/internal/table"
+	"mergeinsert/internal/table/delta"
 	"mergeinsert/pkg/errs"
 )
 
@@ -41,8 +41,8 @@ func (d *Dataset) Set(ctx context.Context, options SetOptions) (*SetResult, erro
 	if err != nil {
 		return nil, err
 	}
-	return deltalog.Retry(ctx, func() (*SetResult, error) {
-		t, err := table.Open(ctx, d.place.Store, pool, deltalog.At{})
+	return delta.Retry(ctx, func() (*SetResult, error) {
+		t, err := table.Open(ctx, d.place.Store, pool, delta.At{})
 		if err != nil {
 			return nil, err
 		}
@@ -62,7 +62,7 @@ func (o SetOptions) draft(t *table.Table) (*table.Table, error) {
 	metadata, features := t.Metadata, make([]string, len(o.Enable))
 	var err error
 	for i, written := range o.Enable {
-		if features[i], metadata, err = deltalog.Enable(metadata, written); err != nil {
+		if features[i], metadata, err = delta.Enable(metadata, written); err != nil {
 			return nil, err
 		}
 	}
@@ -106,7 +106,7 @@ func commitDefinition(ctx context.Context, t, draft *table.Table) (*SetResult, e
 	properties, _ := json.Marshal(result.Changed) // strings always marshal
 	txn := draft.Begin(ctx, true)
 	defer txn.Abort()
-	after, err := txn.Commit(deltalog.Commit{Operation: "SET TBLPROPERTIES", Parameters: map[string]string{"properties": string(properties)}}, nil)
+	after, err := txn.Commit(delta.Commit{Operation: "SET TBLPROPERTIES", Parameters: map[string]string{"properties": string(properties)}}, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
-	"mergeinsert/internal/blob/blobtest"
-	"mergeinsert/internal/datasettest"
-	"mergeinsert/internal/must"
+	"mergeinsert/internal/testkit/blobtest"
+	"mergeinsert/internal/testkit/datasettest"
+	"mergeinsert/internal/testkit/must"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/storage"
 )

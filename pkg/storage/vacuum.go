@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
-	"mergeinsert/internal/deltalog"
 	"mergeinsert/internal/table"
-	"mergeinsert/internal/vacuum"
+	"mergeinsert/internal/table/delta"
+	"mergeinsert/internal/upkeep/vacuum"
 	"mergeinsert/pkg/errs"
 )
 
@@ -41,7 +41,7 @@ func (d *Dataset) Vacuum(ctx context.Context, options VacuumOptions) (*VacuumRes
 	if err != nil {
 		return nil, err
 	}
-	t, err := table.Open(ctx, d.place.Store, pool, deltalog.At{})
+	t, err := table.Open(ctx, d.place.Store, pool, delta.At{})
 	if err != nil {
 		return nil, err
 	}

@@ -5,7 +5,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
-	"mergeinsert/internal/verify"
+	"mergeinsert/internal/upkeep/verify"
 	"mergeinsert/pkg/errs"
 )
 

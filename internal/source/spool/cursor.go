@@ -10,7 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"mergeinsert/internal/batch"
+	"mergeinsert/internal/column/batch"
 )
 
 var readBuffers = sync.Pool{New: func() any { return new([]byte) }}

@@ -10,8 +10,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"mergeinsert/internal/batch"
 	"mergeinsert/internal/blob"
+	"mergeinsert/internal/column/batch"
 	"mergeinsert/pkg/memlimit"
 )
 

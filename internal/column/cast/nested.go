@@ -1,0 +1,130 @@
+package cast
+
+import (
+	"errors"
+	"math"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"mergeinsert/internal/column/batch"
+	"mergeinsert/internal/column/names"
+)
+
+var errNullKey = errors.New("cannot be the key of a map")
+
+func (o Options) fromStruct(column *array.Struct, to *arrow.StructType, valid mask) (arrow.Array, error) {
+	sources := matchFields(column.DataType().(*arrow.StructType), to)
+	fields := make([]arrow.Array, len(sources))
+	for i, source := range sources {
+		field := to.Field(i)
+		if source < 0 {
+			fields[i] = batch.Nulls(field.Type, column.Len())
+			continue
+		}
+		if column.Field(source).Len() != column.Len() {
+			return nil, errDamaged("the length of a struct's field")
+		}
+		var err error
+		if fields[i], err = o.convert(column.Field(source), field.Type, valid); err != nil {
+			return nil, inParent(err, field.Name, nil)
+		}
+	}
+	return assemble(to, column.Len(), valid, nil, fields...), nil
+}
+
+// matchFields returns the field of from that each field of to takes its values from, or -1.
+func matchFields(from, to *arrow.StructType) []int {
+	fromNames, toNames := names.Of(from.Fields()), names.Of(to.Fields())
+	sources := make([]int, len(toNames))
+	for i, name := range toNames {
+		source := names.Find(fromNames, name)
+		if source >= 0 && fromNames[source] != name && slices.Contains(toNames, fromNames[source]) {
+			source = -1 // it is the exact match of another
+		}
+		sources[i] = source
+	}
+	return sources
+}
+
+func (o Options) fromList(column array.ListLike, to arrow.ListLikeType, valid mask) (arrow.Array, error) {
+	offsets, elements, indices, err := flatten(column, valid)
+	if err != nil {
+		return nil, err
+	}
+	convert := func(values arrow.Array, to arrow.DataType, field string) (arrow.Array, error) {
+		if indices != nil {
+			return o.convertAt(values, indices, to, field)
+		}
+		converted, err := o.convert(values, to, nil)
+		return converted, inParent(err, field, nil)
+	}
+	if mapType, ok := to.(*arrow.MapType); ok {
+		elements, err = convertEntries(elements.(*array.Struct), mapType, convert)
+	} else {
+		elements, err = convert(elements, to.Elem(), "")
+	}
+	if err != nil {
+		return nil, inParent(err, "", func(element int) int { return listOf(offsets, element) })
+	}
+	return assemble(to, column.Len(), valid, [][]byte{arrow.GetBytes(offsets)}, elements), nil
+}
+
+// listOf returns the list that holds an element.
+func listOf(offsets []int32, element int) int {
+	next, _ := slices.BinarySearch(offsets, int32(element+1))
+	return next - 1
+}
+
+// flatten returns the offsets of the valid lists when laid end to end, and the part of the child that holds their
+// elements. If they do not lie that way in it, indices says where each is.
+func flatten(column array.ListLike, valid mask) (offsets []int32, elements arrow.Array, indices []int32, err error) {
+	offsets, elements = make([]int32, column.Len()+1), column.ListValues()
+	low, high, total, inOrder := int64(0), int64(0), int64(0), true
+	for row := range column.Len() {
+		if start, end := column.ValueOffsets(row); valid.has(row) && start != end {
+			if start < 0 || end < start || end > int64(elements.Len()) {
+				return nil, nil, nil, errDamaged("the offset of a list")
+			}
+			if total == 0 {
+				low, high = start, start
+			}
+			inOrder = inOrder && start == high
+			low, high, total = min(low, start), max(high, end), total+end-start
+		}
+		if total > math.MaxInt32 || high-low > math.MaxInt32 {
+			return nil, nil, nil, errBatchTooLarge()
+		}
+		offsets[row+1] = int32(total)
+	}
+	if !inOrder {
+		indices = make([]int32, 0, total)
+		for row := range column.Len() {
+			start, _ := column.ValueOffsets(row)
+			for i := range offsets[row+1] - offsets[row] {
+				indices = append(indices, int32(start-low)+i)
+			}
+		}
+	}
+	return offsets, array.NewSlice(elements, low, high), indices, nil
+}
+
+func convertEntries(entries *array.Struct, to *arrow.MapType, convert func(arrow.Array, arrow.DataType, string) (arrow.Array, error)) (arrow.Array, error) {
+	keys, err := convert(entries.Field(0), to.KeyType(), "key")
+	if err != nil {
+		return nil, err
+	}
+	if keys.NullN() > 0 {
+		row := 0
+		for !batch.IsNull(keys, row) {
+			row++
+		}
+		return nil, rowError(row, "null", errNullKey, to)
+	}
+	values, err := convert(entries.Field(1), to.ItemType(), "value")
+	if err != nil {
+		return nil, err
+	}
+	return assemble(to.Elem(), keys.Len(), nil, nil, keys, values), nil
+}

@@ -1,0 +1,237 @@
+package cast
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/bitutil"
+
+	"mergeinsert/internal/column/names"
+)
+
+var (
+	errNotJSON   = errors.New("is not JSON, which is how text spells a list, map or struct")
+	errNotArray  = errors.New("does not have a JSON array where the type has a list")
+	errNotObject = errors.New("does not have a JSON object where the type has a struct or map")
+)
+
+// parseJSON splits JSON into the shape of a nested type with text for every primitive, and then casts that.
+func (o Options) parseJSON(n int, at func(int) string, to arrow.DataType, valid mask) (arrow.Array, error) {
+	root := newJSONNode(to, o.DecimalMark)
+	var buffer []byte
+	for row := range n {
+		if !valid.has(row) {
+			root.appendNull()
+			continue
+		}
+		text := trim(at(row))
+		err := errNotJSON
+		if buffer = append(buffer[:0], text...); json.Valid(buffer) && utf8.Valid(buffer) {
+			err = root.read(&scanner{text: text})
+		}
+		if err != nil {
+			return nil, rowError(row, text, err, to)
+		}
+	}
+	return o.convert(root.array(), to, nil)
+}
+
+// jsonNode collects the values at one place in a nested type.
+type jsonNode struct {
+	id       arrow.Type
+	mark     byte
+	names    []string
+	children []*jsonNode
+
+	n       int
+	valid   mask
+	offsets []int32
+	text    []byte
+}
+
+func newJSONNode(dataType arrow.DataType, mark byte) *jsonNode {
+	node := &jsonNode{id: dataType.ID(), mark: mark, offsets: []int32{0}}
+	var fields []arrow.Field
+	switch dataType := dataType.(type) {
+	case *arrow.MapType:
+		fields = []arrow.Field{dataType.KeyField(), dataType.ItemField()}
+	case arrow.NestedType:
+		fields = dataType.Fields()
+	}
+	for _, field := range fields {
+		node.names, node.children = append(node.names, field.Name), append(node.children, newJSONNode(field.Type, mark))
+	}
+	return node
+}
+
+func (j *jsonNode) endRow(valid bool) {
+	if j.n%8 == 0 {
+		j.valid = append(j.valid, 0)
+	}
+	bitutil.SetBitTo(j.valid, j.n, valid)
+	j.n++
+	if j.id == arrow.LIST || j.id == arrow.MAP {
+		j.offsets = append(j.offsets, int32(j.children[0].n))
+	} else {
+		j.offsets = append(j.offsets, int32(len(j.text)))
+	}
+}
+
+func (j *jsonNode) appendNull() {
+	if j.id == arrow.STRUCT {
+		for _, child := range j.children {
+			child.appendNull()
+		}
+	}
+	j.endRow(false)
+}
+
+// read consumes one value of valid JSON.
+func (j *jsonNode) read(s *scanner) error {
+	if s.text[0] == 'n' {
+		s.jsonValue()
+		j.appendNull()
+		return nil
+	}
+	var err error
+	switch j.id {
+	case arrow.LIST:
+		err = s.jsonMembers('[', errNotArray, j.children[0].read)
+	case arrow.MAP:
+		err = s.jsonMembers('{', errNotObject, j.readEntry)
+	case arrow.STRUCT:
+		err = s.jsonMembers('{', errNotObject, j.readField)
+		for _, child := range j.children {
+			if child.n == j.n {
+				child.appendNull()
+			}
+		}
+	default:
+		j.readPrimitive(s.jsonValue())
+	}
+	j.endRow(true)
+	return err
+}
+
+func (j *jsonNode) readPrimitive(raw string) {
+	if raw[0] == '"' {
+		raw = unquote(raw)
+	} else if j.mark == ',' && j.id != arrow.STRING && j.id != arrow.BINARY {
+		raw = strings.Replace(raw, ".", ",", 1) // a JSON number has a point whatever the text around it has
+	}
+	j.text = append(j.text, raw...)
+}
+
+func (j *jsonNode) readEntry(s *scanner) error {
+	key, keys := s.jsonKey(), j.children[0]
+	if len(keys.children) == 0 {
+		keys.text = append(keys.text, key...)
+		keys.endRow(true)
+	} else if !json.Valid([]byte(key)) {
+		return errNotJSON
+	} else if trim(key) == "null" {
+		return errNullKey
+	} else if err := keys.read(&scanner{text: trim(key)}); err != nil {
+		return err
+	}
+	return j.children[1].read(s)
+}
+
+func (j *jsonNode) readField(s *scanner) error {
+	name := s.jsonKey()
+	i := names.Find(j.names, name)
+	if i < 0 {
+		return fmt.Errorf("has the field %.60q, which the type lacks; %s", name, names.Hint(j.names, name))
+	}
+	if j.children[i].n > j.n {
+		return fmt.Errorf("has the field %q twice", name)
+	}
+	return j.children[i].read(s)
+}
+
+func (j *jsonNode) array() arrow.Array {
+	children, fields := make([]arrow.Array, len(j.children)), make([]arrow.Field, len(j.children))
+	for i, child := range j.children {
+		children[i] = child.array()
+		fields[i] = arrow.Field{Name: j.names[i], Type: children[i].DataType(), Nullable: true}
+	}
+	offsets := [][]byte{arrow.GetBytes(j.offsets)}
+	switch j.id {
+	case arrow.LIST:
+		return assemble(arrow.ListOf(fields[0].Type), j.n, j.valid, offsets, children...)
+	case arrow.MAP:
+		mapType := arrow.MapOf(fields[0].Type, fields[1].Type)
+		return assemble(mapType, j.n, j.valid, offsets, assemble(mapType.Elem(), children[0].Len(), nil, nil, children...))
+	case arrow.STRUCT:
+		return assemble(arrow.StructOf(fields...), j.n, j.valid, nil, children...)
+	}
+	return assemble(arrow.BinaryTypes.String, j.n, j.valid, append(offsets, j.text))
+}
+
+func (s *scanner) skipJSONSpaces() {
+	for s.text != "" && s.text[0] <= ' ' {
+		s.text = s.text[1:]
+	}
+}
+
+// jsonMembers consumes an array or an object, and calls read at the start of each member.
+func (s *scanner) jsonMembers(opener byte, otherwise error, read func(*scanner) error) error {
+	if !s.skip(opener) {
+		return otherwise
+	}
+	for s.skipJSONSpaces(); !s.skip(']') && !s.skip('}'); s.skipJSONSpaces() {
+		s.skip(',')
+		s.skipJSONSpaces()
+		if err := read(s); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *scanner) jsonKey() string {
+	key := unquote(s.jsonValue())
+	s.skipJSONSpaces()
+	s.skip(':')
+	s.skipJSONSpaces()
+	return key
+}
+
+// jsonValue consumes a value of any kind and returns its text.
+func (s *scanner) jsonValue() string {
+	end := 0
+	for depth := 0; end < len(s.text); end++ {
+		switch c := s.text[end]; {
+		case c == '"':
+			for end++; s.text[end] != '"'; end++ {
+				if s.text[end] == '\\' {
+					end++
+				}
+			}
+		case c == '[' || c == '{':
+			depth++
+		case depth > 0 && (c == ']' || c == '}'):
+			depth--
+		case depth == 0 && (c == ',' || c == ':' || c == ']' || c == '}' || c <= ' '):
+			value := s.text[:end]
+			s.text = s.text[end:]
+			return value
+		}
+	}
+	value := s.text
+	s.text = ""
+	return value
+}
+
+func unquote(quoted string) string {
+	if strings.IndexByte(quoted, '\\') < 0 {
+		return quoted[1 : len(quoted)-1]
+	}
+	var text string
+	_ = json.Unmarshal([]byte(quoted), &text) // it was checked to be valid
+	return text
+}

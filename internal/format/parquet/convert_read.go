@@ -1,0 +1,216 @@
+package parquet
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+	"unicode/utf8"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/decimal128"
+	"github.com/apache/arrow-go/v18/arrow/decimal256"
+	"github.com/parquet-go/parquet-go/format"
+
+	"mergeinsert/internal/column/batch"
+)
+
+// badValue is a value that its type cannot hold.
+type badValue struct {
+	index  int
+	reason string
+}
+
+// checkValues refuses values that a cursor would refuse with every check on.
+func (l *leafColumn) checkValues(values *physicalValues) error {
+	var bad *badValue
+	if l.dataType.ID() == arrow.STRING {
+		bad = findInvalidText(values)
+	} else if l.needsConversion() {
+		var scratch buffer
+		defer scratch.release()
+		bad = l.convert(scratch.sized(values.count*l.arrowWidth()), values, true)
+	}
+	if bad != nil {
+		return refusal(bad.reason)
+	}
+	return nil
+}
+
+func findInvalidText(values *physicalValues) *badValue {
+	if values.count == 0 {
+		return nil
+	}
+	offsets := values.offsets[:values.count+1]
+	all := values.data[offsets[0]:offsets[values.count]]
+	if batch.IsASCII(all) || values.gap == 0 && utf8.Valid(all) && startAtRunes(values.data, offsets) {
+		return nil
+	}
+	for i := range values.count {
+		if text := values.at(i); !utf8.Valid(text) {
+			return &badValue{i, fmt.Sprintf("the text %+.40q is not valid UTF-8; write the column as binary", text)}
+		}
+	}
+	return nil
+}
+
+func startAtRunes(text []byte, offsets []int32) bool {
+	end := offsets[len(offsets)-1]
+	for _, offset := range offsets {
+		if offset < end && !utf8.RuneStart(text[offset]) {
+			return false
+		}
+	}
+	return true
+}
+
+// needsConversion reports whether Arrow lays a value out differently from Parquet.
+func (l *leafColumn) needsConversion() bool {
+	switch l.dataType.ID() {
+	case arrow.INT8, arrow.INT16, arrow.UINT8, arrow.UINT16, arrow.DECIMAL128, arrow.DECIMAL256:
+		return true
+	case arrow.TIMESTAMP:
+		return l.physical == format.Int96
+	}
+	return false
+}
+
+// convert writes values to dst in Arrow's layout. Exact refuses to drop nanoseconds.
+func (l *leafColumn) convert(dst []byte, values *physicalValues, exact bool) *badValue {
+	switch dataType := l.dataType.(type) {
+	case *arrow.Int8Type:
+		return narrowInt32s(viewAs[int8](dst), values)
+	case *arrow.Int16Type:
+		return narrowInt32s(viewAs[int16](dst), values)
+	case *arrow.Uint8Type:
+		return narrowInt32s(dst, values)
+	case *arrow.Uint16Type:
+		return narrowInt32s(viewAs[uint16](dst), values)
+	case *arrow.Decimal128Type:
+		return convertDecimals(viewAs[decimal128.Num](dst), values, l.physical, dataType)
+	case *arrow.Decimal256Type:
+		return convertWideDecimals(viewAs[decimal256.Num](dst), values, l.physical, dataType)
+	}
+	return convertInt96s(viewAs[int64](dst), values, exact)
+}
+
+func narrowInt32s[T int8 | int16 | uint8 | uint16](dst []T, values *physicalValues) *badValue {
+	for i, v := range viewAs[int32](values.data) {
+		if dst[i] = T(v); int32(dst[i]) != v {
+			return &badValue{i, fmt.Sprintf("%d does not fit the column's type, %T", v, dst[i])}
+		}
+	}
+	return nil
+}
+
+const (
+	unixJulianDay = 2440588
+	microsInDay   = 86_400_000_000
+	maxMicroDays  = math.MaxInt64/microsInDay + 1
+)
+
+func convertInt96s(dst []int64, values *physicalValues, exact bool) *badValue {
+	for i := range dst {
+		stored := values.data[12*i : 12*i+12]
+		nanos, day := int64(binary.LittleEndian.Uint64(stored)), int64(int32(binary.LittleEndian.Uint32(stored[8:])))
+		if exact && nanos%1000 != 0 {
+			return &badValue{i, "a timestamp has digits below a microsecond; pass --truncate-timestamps to drop them"}
+		}
+		// Spark's sum overflows for the last years that it can write. Overflowing back gives them exactly.
+		if day < -maxMicroDays || day >= maxMicroDays+unixJulianDay-1 {
+			return &badValue{i, fmt.Sprintf("a timestamp on Julian day %d is out of range", day)}
+		}
+		dst[i] = (day-unixJulianDay)*microsInDay + floorDiv(nanos, 1000)
+	}
+	return nil
+}
+
+func floorDiv(a, b int64) int64 { return a/b + a%b>>63 }
+
+func convertDecimals(dst []decimal128.Num, values *physicalValues, physical format.Type, to *arrow.Decimal128Type) *badValue {
+	switch physical {
+	case format.Int32:
+		widenToDecimals(dst, viewAs[int32](values.data))
+	case format.Int64:
+		widenToDecimals(dst, viewAs[int64](values.data))
+	default:
+		for i := range dst {
+			var ok bool
+			if dst[i], ok = bigEndianDecimal(values.at(i)); !ok {
+				return misfit(i, to)
+			}
+		}
+	}
+	above := decimal128.GetScaleMultiplier(int(to.Precision))
+	below := above.Negate()
+	for i, v := range dst {
+		if !v.Less(above) || !below.Less(v) {
+			return misfit(i, to)
+		}
+	}
+	return nil
+}
+
+func misfit(index int, to arrow.DataType) *badValue {
+	return &badValue{index, fmt.Sprintf("a value does not fit the column's type, %s", to)}
+}
+
+func widenToDecimals[T int32 | int64](dst []decimal128.Num, src []T) {
+	for i, v := range src {
+		dst[i] = decimal128.New(int64(v)>>63, uint64(v))
+	}
+}
+
+func bigEndianDecimal(stored []byte) (decimal128.Num, bool) {
+	if n := len(stored); n > 0 && n <= 16 && cap(stored) >= 16 {
+		// Load sixteen bytes, and shift out those that belong to the next value.
+		high, low := int64(binary.BigEndian.Uint64(stored[:8])), binary.BigEndian.Uint64(stored[8:16])
+		if n <= 8 {
+			return decimal128.New(high>>63, uint64(high>>(64-8*n))), true
+		}
+		shift := 128 - 8*n
+		return decimal128.New(high>>shift, low>>shift|uint64(high)<<(64-shift)), true
+	}
+	var wide [16]byte
+	ok := signExtend(wide[:], stored)
+	return decimal128.New(int64(binary.BigEndian.Uint64(wide[:])), binary.BigEndian.Uint64(wide[8:])), ok
+}
+
+// signExtend copies a big-endian integer into another size, and reports whether it fits.
+func signExtend(dst, src []byte) bool {
+	if len(src) == 0 {
+		return false
+	}
+	sign := byte(int8(src[0]) >> 7)
+	for ; len(src) > len(dst); src = src[1:] {
+		if src[0] != sign || byte(int8(src[1])>>7) != sign {
+			return false
+		}
+	}
+	fillWith(dst, sign)
+	copy(dst[len(dst)-len(src):], src)
+	return true
+}
+
+func convertWideDecimals(dst []decimal256.Num, values *physicalValues, physical format.Type, to *arrow.Decimal256Type) *badValue {
+	for i := range dst {
+		if physical == format.Int32 || physical == format.Int64 {
+			dst[i] = decimal256.FromI64(littleEndianInt(values.at(i)))
+			continue
+		}
+		var wide [32]byte
+		ok := signExtend(wide[:], values.at(i))
+		word := func(k int) uint64 { return binary.BigEndian.Uint64(wide[8*k:]) }
+		if dst[i] = decimal256.New(word(0), word(1), word(2), word(3)); !ok || !dst[i].FitsInPrecision(to.Precision) {
+			return misfit(i, to)
+		}
+	}
+	return nil
+}
+
+// littleEndianInt reads a plain INT32 or INT64.
+func littleEndianInt(stored []byte) int64 {
+	if len(stored) == 4 {
+		return int64(int32(binary.LittleEndian.Uint32(stored)))
+	}
+	return int64(binary.LittleEndian.Uint64(stored))
+}

@@ -1,0 +1,163 @@
+package parquet
+
+import (
+	"encoding/binary"
+	"errors"
+	"math"
+
+	"github.com/parquet-go/bitpack"
+)
+
+var errEndsEarly = errors.New("its values end early")
+
+// runDecoder reads the hybrid of run-length encoding and bit packing, a part at a time.
+type runDecoder struct {
+	data  []byte // the runs after the current one
+	width int    // in bits
+	// left counts what remains of the current run. That repeats value, unless it is packed.
+	left   int
+	value  uint32
+	packed []byte
+	used   int // values of packed
+}
+
+func (d *runDecoder) nextRun() error {
+	for d.left == 0 {
+		header, n := binary.Uvarint(d.data)
+		if n <= 0 || header > math.MaxUint32 {
+			return errEndsEarly
+		}
+		d.data = d.data[n:]
+		d.left, d.value, d.packed, d.used = int(header>>1), 0, nil, 0
+		size := (d.width + 7) / 8
+		switch {
+		case header&1 == 0:
+			if size > len(d.data) {
+				return errEndsEarly
+			}
+			for i, b := range d.data[:size] {
+				d.value |= uint32(b) << (8 * i)
+			}
+		case d.width == 0:
+			d.left *= 8
+		default:
+			size = min(d.left*d.width, len(d.data)) // some writers cut the last group short
+			d.left, d.packed = size*8/d.width, d.data[:size]
+		}
+		d.data = d.data[size:]
+	}
+	return nil
+}
+
+// skipRepeats moves past the next n values if one run says that they all equal value.
+func (d *runDecoder) skipRepeats(n int, value uint8) (bool, error) {
+	if err := d.nextRun(); err != nil {
+		return false, err
+	}
+	if d.packed != nil || d.left < n || d.value != uint32(value) {
+		return false, nil
+	}
+	d.left -= n
+	return true, nil
+}
+
+// readBytes decodes values of at most eight bits.
+func (d *runDecoder) readBytes(dst []byte) error {
+	for len(dst) > 0 {
+		if err := d.nextRun(); err != nil {
+			return err
+		}
+		n := min(d.left, len(dst))
+		switch {
+		case d.packed != nil:
+			unpackBytes(dst[:n], d.packed, d.used, d.width)
+		case d.value>>d.width != 0:
+			return errLevelRange
+		default:
+			fillWith(dst[:n], byte(d.value))
+		}
+		dst, d.left, d.used = dst[n:], d.left-n, d.used+n
+	}
+	return nil
+}
+
+func (d *runDecoder) readInt32s(dst []int32) error {
+	for len(dst) > 0 {
+		if err := d.nextRun(); err != nil {
+			return err
+		}
+		n := min(d.left, len(dst))
+		if d.packed != nil {
+			unpackFrom(dst[:n], d.packed, d.used, d.width)
+		} else {
+			fillWith(dst[:n], int32(d.value))
+		}
+		dst, d.left, d.used = dst[n:], d.left-n, d.used+n
+	}
+	return nil
+}
+
+func fillWith[T any](dst []T, v T) {
+	n := min(len(dst), 32)
+	for i := range dst[:n] {
+		dst[i] = v
+	}
+	for ; n < len(dst); n *= 2 {
+		copy(dst[n:], dst[:n])
+	}
+}
+
+// unpackFrom unpacks the values of src that start at the index first.
+func unpackFrom[T int32 | int64](dst []T, src []byte, first, width int) {
+	if width == 0 {
+		clear(dst)
+		return
+	}
+	src = src[first/8*width:]
+	if skip := first % 8; skip > 0 {
+		group := make([]T, min(8, skip+len(dst)))
+		unpackPadded(group, src, width)
+		if dst = dst[copy(dst, group[skip:]):]; len(dst) == 0 {
+			return
+		}
+		src = src[width:]
+	}
+	unpackPadded(dst, src, width)
+}
+
+func unpackPadded[T int32 | int64](dst []T, src []byte, width int) {
+	size := (len(dst)*width+7)/8 + bitpack.PaddingInt64
+	if cap(src) < size {
+		src = append(make([]byte, 0, size), src...)
+	}
+	bitpack.Unpack(dst, src[:size], uint(width))
+}
+
+// unpackBytes is unpackFrom for widths of one to eight bits.
+func unpackBytes(dst, src []byte, first, width int) {
+	for len(dst) > 0 {
+		if width == 1 && first%8 == 0 && len(dst) >= 8 {
+			for _, bits := range src[first/8 : first/8+len(dst)/8] {
+				spread := uint64(bits) * 0x0101010101010101 & 0x8040201008040201
+				binary.LittleEndian.PutUint64(dst, (spread+0x7f7f7f7f7f7f7f7f)>>7&0x0101010101010101)
+				dst, first = dst[8:], first+8
+			}
+			continue
+		}
+		var word uint64
+		if group := src[first/8*width:]; len(group) >= 8 {
+			word = binary.LittleEndian.Uint64(group)
+		} else {
+			for i, b := range group {
+				word |= uint64(b) << (8 * i)
+			}
+		}
+		word >>= first % 8 * width
+		n := min(8-first%8, len(dst))
+		for i := range dst[:n] {
+			dst[i] = byte(word & (1<<(width&15) - 1))
+			word >>= width & 15
+		}
+		dst, first = dst[n:], first+n
+	}
+}

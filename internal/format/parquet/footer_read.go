@@ -1,0 +1,247 @@
+package parquet
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/parquet-go/parquet-go/format"
+)
+
+const (
+	arrowSchemaKey = "ARROW:schema"
+	maxFileRows    = 1 << 48
+)
+
+// parseFooter reads the schema and the sizes of the row groups. Column chunks are only located: most are never
+// asked for.
+func (f *File) parseFooter() error {
+	r := readThrift(f.footer)
+	var claimedRows int64
+	for id := range r.fields() {
+		switch id {
+		case 2:
+			f.parseSchema(&r)
+		case 3:
+			claimedRows = r.int64()
+		case 4:
+			for range r.items() {
+				f.parseGroup(&r)
+			}
+		case 5:
+			for range r.items() {
+				f.parseKeyValue(&r)
+			}
+		case 6:
+			f.createdBy = string(r.bytes())
+		case 7:
+			for i := range r.items() {
+				f.parseColumnOrder(&r, i)
+			}
+		}
+	}
+	switch {
+	case r.err != nil:
+		return r.err
+	case f.root == nil:
+		return errors.New("the footer has no schema")
+	case claimedRows != 0 && claimedRows != f.rows: // some writers leave it at zero
+		return fmt.Errorf("the footer claims %d rows, and its row groups %d", claimedRows, f.rows)
+	}
+	f.columns = shapeColumns(f.root)
+	f.schema = arrow.NewSchema(mapFields(f.columns, (*fieldShape).plain), nil)
+	f.judgeWriter()
+	return nil
+}
+
+func (f *File) parseGroup(r *thriftReader) {
+	group := Group{Start: f.rows, Rows: -1}
+	first := len(f.chunkOffsets)
+	for id := range r.fields() {
+		switch id {
+		case 1:
+			for range r.items() {
+				f.chunkOffsets = append(f.chunkOffsets, int32(r.at))
+				addChunkSizes(r, &group)
+			}
+		case 3:
+			group.Rows = r.int64()
+		}
+	}
+	switch chunks := len(f.chunkOffsets) - first; {
+	case group.Rows == 0:
+		f.chunkOffsets = f.chunkOffsets[:first]
+	case group.Rows < 0 || group.Rows > maxFileRows-f.rows:
+		r.fail(fmt.Errorf("a row group claims %d rows", group.Rows))
+	case chunks != len(f.leaves) || chunks == 0:
+		r.fail(fmt.Errorf("a row group has %d columns, and the schema %d", chunks, len(f.leaves)))
+	default:
+		f.groups = append(f.groups, group)
+		f.rows += group.Rows
+	}
+}
+
+func addChunkSizes(r *thriftReader, group *Group) {
+	for id := range r.fields() {
+		if id != 3 {
+			continue
+		}
+		for id := range r.fields() {
+			switch id {
+			case 6:
+				group.UncompressedBytes += max(r.int64(), 0)
+			case 7:
+				group.CompressedBytes += max(r.int64(), 0)
+			}
+		}
+	}
+}
+
+func (f *File) parseKeyValue(r *thriftReader) {
+	var key, text []byte
+	for id := range r.fields() {
+		switch id {
+		case 1:
+			key = r.bytes()
+		case 2:
+			text = r.bytes()
+		}
+	}
+	switch string(key) {
+	case arrowSchemaKey:
+		f.arrowSchema = text
+	case "pandas":
+		f.pandas = text
+	}
+}
+
+func (f *File) parseColumnOrder(r *thriftReader, leaf int) {
+	for id := range r.fields() {
+		if leaf < len(f.leaves) {
+			f.leaves[leaf].order = columnOrder(id)
+		}
+	}
+}
+
+// columnOrder is the id of a member of Parquet's ColumnOrder union.
+type columnOrder int
+
+const (
+	orderAbsent columnOrder = iota
+	orderOfType
+	orderIEEE754
+)
+
+// chunkMeta is what the footer says of one leaf in one row group.
+type chunkMeta struct {
+	leaf      *leafColumn
+	rows      int64
+	codec     format.CompressionCodec
+	encodings []format.Encoding
+	// entries counts nulls and empty lists as well as values.
+	entries int64
+	// start and size enclose the pages, the dictionary first.
+	start, size      int64
+	dataOffset       int64
+	uncompressedSize int64
+	stats            rawStats
+	// A length is zero when there is no such index.
+	offsetIndexAt, columnIndexAt         int64
+	offsetIndexLength, columnIndexLength int32
+	// raw is the Thrift encoding of the whole ColumnChunk.
+	raw []byte
+}
+
+// rawStats is statistics as they are written. Absent bounds are nil, and absent counts -1.
+type rawStats struct {
+	min, max             []byte
+	legacyMin, legacyMax []byte
+	nulls, nans          int64
+}
+
+// chunk parses and checks the metadata of a column chunk.
+func (f *File) chunk(group int, leaf *leafColumn) (*chunkMeta, error) {
+	r := readThrift(f.footer[f.chunkOffsets[group*len(f.leaves)+leaf.index]:])
+	c := &chunkMeta{leaf: leaf, rows: f.groups[group].Rows, stats: rawStats{nulls: -1, nans: -1}}
+	for id := range r.fields() {
+		switch id {
+		case 1:
+			if len(r.bytes()) > 0 {
+				r.fail(refusal("its data is in another file, which is not supported"))
+			}
+		case 3:
+			c.parseMetadata(&r)
+		case 4:
+			c.offsetIndexAt = r.int64()
+		case 5:
+			c.offsetIndexLength = r.int32()
+		case 6:
+			c.columnIndexAt = r.int64()
+		case 7:
+			c.columnIndexLength = r.int32()
+		case 8, 9:
+			r.fail(refusal("it is encrypted, which is not supported"))
+		}
+	}
+	c.raw = r.data[:r.at]
+	switch {
+	case r.err != nil:
+		return nil, r.err
+	case !f.holds(c.start, c.size):
+		return nil, fmt.Errorf("row group %d claims %d bytes at offset %d", group, c.size, c.start)
+	case c.entries < c.rows || leaf.maxRep == 0 && c.entries != c.rows:
+		return nil, fmt.Errorf("row group %d has %d values for %d rows", group, c.entries, c.rows)
+	}
+	return c, nil
+}
+
+func (c *chunkMeta) parseMetadata(r *thriftReader) {
+	for id := range r.fields() {
+		switch id {
+		case 1:
+			if physical := format.Type(r.int32()); physical != c.leaf.physical {
+				r.fail(fmt.Errorf("a row group has type %s, and the schema %s", physical, c.leaf.physical))
+			}
+		case 2:
+			for range r.items() {
+				c.encodings = append(c.encodings, format.Encoding(r.int32()))
+			}
+		case 4:
+			c.codec = format.CompressionCodec(r.int32())
+		case 5:
+			c.entries = r.int64()
+		case 6:
+			c.uncompressedSize = r.int64()
+		case 7:
+			c.size = r.int64()
+		case 9:
+			c.dataOffset = r.int64()
+		case 11:
+			c.start = r.int64()
+		case 12:
+			c.stats.parse(r)
+		}
+	}
+	if c.start <= 0 || c.dataOffset > 0 && c.dataOffset < c.start {
+		c.start = c.dataOffset
+	}
+}
+
+func (s *rawStats) parse(r *thriftReader) {
+	for id := range r.fields() {
+		switch id {
+		case 1:
+			s.legacyMax = r.bytes()
+		case 2:
+			s.legacyMin = r.bytes()
+		case 3:
+			s.nulls = r.int64()
+		case 5:
+			s.max = r.bytes()
+		case 6:
+			s.min = r.bytes()
+		case 9:
+			s.nans = r.int64()
+		}
+	}
+}

@@ -1,0 +1,90 @@
+package parquet
+
+import (
+	"encoding/base64"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"mergeinsert/internal/format/arrowipc"
+)
+
+// declaredSchema takes, column by column, the recorded type where it describes the values that are read.
+func (f *File) declaredSchema() *arrow.Schema {
+	recorded := decodeArrowSchema(f.arrowSchema)
+	if recorded == nil || recorded.NumFields() != f.schema.NumFields() {
+		return f.schema
+	}
+	fields := f.schema.Fields()
+	for i, field := range recorded.Fields() {
+		if field.Name == fields[i].Name && describes(field.Type, fields[i].Type) {
+			fields[i].Type = field.Type
+		}
+	}
+	return arrow.NewSchema(fields, nil)
+}
+
+// decodeArrowSchema returns nil for anything but a sound schema. Arrow's own reader trusts the counts in one.
+func decodeArrowSchema(text []byte) *arrow.Schema {
+	message, err := base64.StdEncoding.AppendDecode(nil, text)
+	if err != nil || len(message) == 0 {
+		return nil
+	}
+	schema, err := arrowipc.ParseSchema(message)
+	if err != nil {
+		return nil
+	}
+	return schema
+}
+
+// describes reports whether a writer could have stored the declared type as the type that is read.
+func describes(declared, read arrow.DataType) bool {
+	switch declared := declared.(type) {
+	case *arrow.DictionaryType:
+		return describes(declared.ValueType, read)
+	case *arrow.RunEndEncodedType:
+		return describes(declared.Encoded(), read)
+	case arrow.ExtensionType:
+		return describes(declared.StorageType(), read)
+	case *arrow.StructType:
+		read, ok := read.(*arrow.StructType)
+		return ok && describesFields(declared, read)
+	case *arrow.MapType:
+		read, ok := read.(*arrow.MapType)
+		return ok && describes(declared.KeyType(), read.KeyType()) && describes(declared.ItemType(), read.ItemType())
+	case arrow.ListLikeType:
+		read, ok := read.(*arrow.ListType)
+		return ok && describes(declared.Elem(), read.Elem())
+	case *arrow.TimestampType:
+		read, ok := read.(*arrow.TimestampType)
+		return ok && (declared.TimeZone == "") == (read.TimeZone == "") &&
+			(declared.Unit >= read.Unit || declared.Unit == arrow.Second && read.Unit == arrow.Millisecond)
+	case arrow.DecimalType:
+		read, ok := read.(arrow.DecimalType)
+		return ok && declared.GetPrecision() == read.GetPrecision() && declared.GetScale() == read.GetScale()
+	}
+	switch declared.ID() {
+	case arrow.LARGE_STRING, arrow.STRING_VIEW:
+		return read.ID() == arrow.STRING
+	case arrow.LARGE_BINARY, arrow.BINARY_VIEW:
+		return read.ID() == arrow.BINARY
+	case arrow.DATE64:
+		return read.ID() == arrow.DATE32
+	case arrow.TIME32:
+		return read.ID() == arrow.TIME32
+	case arrow.DURATION:
+		return read.ID() == arrow.INT64
+	}
+	return arrow.TypeEqual(declared, read)
+}
+
+func describesFields(declared, read *arrow.StructType) bool {
+	if declared.NumFields() != read.NumFields() {
+		return false
+	}
+	for i, field := range declared.Fields() {
+		if other := read.Field(i); field.Name != other.Name || !describes(field.Type, other.Type) {
+			return false
+		}
+	}
+	return true
+}

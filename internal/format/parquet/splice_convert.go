@@ -1,0 +1,134 @@
+package parquet
+
+import (
+	"io"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+)
+
+const convertBatchBytes = 512 << 10
+
+// convertColumn writes a column by way of Arrow arrays. Its leaves are read together, but only the first can go
+// straight to the file; if the others outgrow the memory of a row group, they are left to further passes.
+func (g *groupSplice) convertColumn(column int) error {
+	leaves := g.writer.columns[column]
+	for width := len(leaves); len(leaves) > 0; {
+		pass := convertPass{groupSplice: g, column: g.Columns[column], leaves: leaves[:min(width, len(leaves))], width: width}
+		if err := pass.run(); err != nil {
+			return err
+		}
+		leaves, width = leaves[len(pass.leaves):], pass.width
+	}
+	return nil
+}
+
+// convertPass reads a column once, and writes some of its leaves.
+type convertPass struct {
+	*groupSplice
+	column SpliceColumn
+	leaves []chunkWriter
+	edits  []rowEdits
+	// width is how many leaves the next pass should take.
+	width int
+}
+
+func (p *convertPass) run() error {
+	defer unbindLeaves(p.leaves)
+	p.edits = make([]rowEdits, len(p.leaves))
+	for i := range p.leaves {
+		var err error
+		if p.edits[i], err = p.editsOf(p.leaves[i].leafLayout, p.column); err != nil {
+			return err
+		}
+	}
+	p.leaves[0].chunk.streamed = true
+	if err := p.readAll(); err != nil {
+		return err
+	}
+	chunks, err := finishChunks(p.leaves)
+	p.chunks = append(p.chunks, chunks...)
+	return err
+}
+
+func (p *convertPass) readAll() error {
+	var columns []int
+	if p.column.From >= 0 {
+		columns = []int{p.column.From}
+	}
+	cursor, err := p.From.Cursor(columns, ReadOptions{BatchRows: targetPageRows, BatchBytes: convertBatchBytes, Reuse: true})
+	if err != nil {
+		return err
+	}
+	defer cursor.Close()
+	if err := cursor.SkipTo(p.Start); err != nil {
+		return err
+	}
+	for row := p.Start; row < p.End; {
+		if err := p.ctx.Err(); err != nil {
+			return err
+		}
+		rows, err := cursor.Next(int(min(p.End-row, targetPageRows)))
+		if err == io.EOF {
+			return p.From.failure(nil, errEndsEarly)
+		} else if err != nil {
+			return err
+		}
+		if err := p.writeBatch(rows, row); err != nil {
+			return err
+		}
+		row += rows.NumRows()
+	}
+	return nil
+}
+
+func (p *convertPass) writeBatch(rows arrow.RecordBatch, first int64) (err error) {
+	var old arrow.Array
+	switch {
+	case p.column.From < 0:
+		old = array.NewNull(int(rows.NumRows()))
+	case p.column.Convert == nil:
+		old = rows.Column(0)
+	default:
+		if old, err = p.column.Convert(rows.Column(0)); err != nil {
+			return err
+		}
+	}
+	if err := bindLeaves(p.leaves, old); err != nil {
+		return err
+	}
+	for i := 0; i < len(p.leaves); i++ {
+		if err := p.leaves[i].writeEdited(&p.edits[i], first, old.Len()); err != nil {
+			return err
+		}
+	}
+	if len(p.leaves) > 1 && heldMemory(p.leaves) > p.writer.groupBytes {
+		done := float64(first+rows.NumRows()-p.Start) / float64(p.End-p.Start)
+		p.width = max(1, int(float64(len(p.leaves))*done*0.75))
+		for i := range p.leaves[1:] {
+			p.leaves[1+i].resetChunk()
+		}
+		p.leaves = p.leaves[:1]
+	}
+	return nil
+}
+
+// writeEdited appends the n rows of the bound column, which start at the row first, with their edits.
+func (c *chunkWriter) writeEdited(edits *rowEdits, first int64, n int) error {
+	drops, patches := edits.before(first + int64(n))
+	at, value := 0, edits.next
+	edits.pass(len(drops), len(patches))
+	for run := takeRun(&drops, &patches); run.rows > 0; run = takeRun(&drops, &patches) {
+		if err := c.writeRows(&c.shredder, at, int(run.row-first)); err != nil {
+			return err
+		}
+		at = int(run.row-first) + run.rows
+		if run.patched {
+			if err := c.writeRows(&edits.values, value, value+run.rows); err != nil {
+				return err
+			}
+			value += run.rows
+		}
+	}
+	return c.writeRows(&c.shredder, at, n)
+}

@@ -1,0 +1,298 @@
+package parquet
+
+import (
+	"slices"
+
+	"github.com/parquet-go/parquet-go/format"
+
+	"mergeinsert/pkg/errs"
+)
+
+// maxHeldBytes bounds the pages that a streamed chunk holds back while its dictionary grows.
+const maxHeldBytes = 1 << 20
+
+// chunkOutput is what the columns of a writer share.
+type chunkOutput struct {
+	codec   format.CompressionCodec
+	sink    fileSink
+	arena   pageArena
+	encoder pageEncoder
+}
+
+// writtenPage is a data page of the chunk in progress.
+type writtenPage struct {
+	rows, bytes int
+	stats       valueStats
+}
+
+// chunkProgress is the state of one column chunk.
+type chunkProgress struct {
+	// streamed means that the chunk is next in the file, so that only a growing dictionary holds its pages back.
+	streamed bool
+	// started means that the dictionary and the held pages are written, and that pages go straight to the file.
+	started bool
+	held    [][]byte
+	// plain means that the dictionary serves no more pages: not every reader can return to it.
+	plain bool
+	// entries is how much of the dictionary belongs to the chunk, and indexed counts the values that use it.
+	entries, indexed int
+	// dictionaryPage is the first so many entries as another file stored them, which saves compressing them again.
+	dictionaryPage  []byte
+	dictionaryFrame pageFrame
+
+	pages []writtenPage
+	meta  format.ColumnMetaData
+}
+
+// chunkWriter writes the chunks of one leaf.
+type chunkWriter struct {
+	shredder
+	out *chunkOutput
+	// pending is the rows of the next page.
+	pending    pageValues
+	dictionary valueDictionary
+	chunk      chunkProgress
+
+	tryDelta, tryCompression backoff
+}
+
+// memory returns the bytes that the chunk in progress takes outside the arena.
+func (c *chunkWriter) memory() int { return c.pending.size() + c.dictionary.memory() }
+
+// writeRows appends rows of the column that a shredder is bound to.
+func (c *chunkWriter) writeRows(from *shredder, lo, hi int) error {
+	for lo < hi {
+		n := from.fit(lo, min(hi, lo+targetPageRows-c.pending.rows), targetPageBytes-c.pending.size())
+		if n == 0 && c.pending.rows > 0 {
+			if err := c.flushPending(false); err != nil {
+				return err
+			}
+			continue
+		}
+		n = max(n, 1)
+		if err := from.shred(&c.pending, lo, lo+n); err != nil {
+			return err
+		}
+		lo += n
+	}
+	return nil
+}
+
+func (c *chunkWriter) flushPending(last bool) error {
+	if c.pending.rows == 0 {
+		return nil
+	}
+	err := c.writePage(c.pending, last)
+	c.pending.reset()
+	return err
+}
+
+// writePage appends rows as one page. If they are indexed, the chunk has adopted their entries.
+func (c *chunkWriter) writePage(page pageValues, last bool) error {
+	frame, stats, err := c.encodePage(page, last)
+	if err != nil {
+		return err
+	}
+	return c.compressAndPut(frame, page.rows, stats)
+}
+
+// encodePage leaves the next page in the body of the encoder.
+func (c *chunkWriter) encodePage(page pageValues, last bool) (frame pageFrame, stats valueStats, err error) {
+	encoder := &c.out.encoder
+	if !page.indexed && !c.chunk.plain {
+		c.indexIfWorthwhile(&page, last)
+	}
+	frame, stats = pageFrame{kind: format.DataPage, encoding: format.RLEDictionary, values: page.levels}, c.pageStats(&page)
+	switch err = encoder.encodeLevels(c.leafLayout, &page); {
+	case err != nil:
+	case page.indexed:
+		err = encoder.appendIndices(page.data, c.chunk.entries)
+	default:
+		frame.encoding, err = encoder.appendValues(c.leafLayout, &page, stats, &c.tryDelta)
+	}
+	if frame.size = len(encoder.body); frame.size > maxEncodedPageBytes {
+		err = errs.Data.Errorf("column %q has a row of %d bytes, which is too large for Parquet", c.name(), frame.size)
+	}
+	if err == nil {
+		err = c.prepareFor(page.indexed)
+	}
+	return frame, stats, err
+}
+
+func (c *chunkWriter) compressAndPut(frame pageFrame, rows int, stats valueStats) (err error) {
+	encoder := &c.out.encoder
+	if encoder.compressed, err = compressPage(encoder.compressed, encoder.body, c.out.codec, &c.tryCompression); err == nil {
+		c.putPage(frame, encoder.compressed, rows, stats)
+	}
+	return err
+}
+
+// pageStats returns the statistics of a page.
+func (c *chunkWriter) pageStats(page *pageValues) valueStats {
+	values := page.data
+	if page.indexed {
+		values = c.dictionary.distinct(c.out.encoder.distinct[:0], viewAs[uint32](page.data))
+		c.out.encoder.distinct = values
+	}
+	stats := c.statsOf(values)
+	stats.nulls = int64(page.levels - page.count)
+	return stats
+}
+
+// indexIfWorthwhile replaces the values of a page with dictionary indices, unless they repeat too little.
+func (c *chunkWriter) indexIfWorthwhile(page *pageValues, last bool) {
+	first := len(c.chunk.pages) == 0
+	if c.physical == format.Boolean || len(page.data) > maxDictionaryBytes || first && page.count == 0 {
+		return
+	}
+	encoder, dictionary := &c.out.encoder, &c.dictionary
+	encoder.indices, _ = extend(encoder.indices[:0], indexWidth*page.count)
+	indices := viewAs[uint32](encoder.indices)
+
+	sample := min(page.count, dictionarySample)
+	rest := dictionary.encode(indices[:sample], page.data)
+	// One repeat in 64 is what a sample shows of a column whose values would just fill the dictionary.
+	if first && 64*(sample-dictionary.entries) < sample {
+		return
+	}
+	dictionary.encode(indices[sample:], rest)
+	if first && last && len(dictionary.data)+page.count*indexBits(dictionary.entries)/8+32 >= len(page.data) {
+		return
+	}
+	if seen := c.chunk.indexed + page.count; seen > 2*targetPageRows && dictionary.entries > seen/8*7 {
+		return
+	}
+	if c.adoptEntries() {
+		page.data, page.indexed = encoder.indices, true
+	}
+}
+
+// adoptEntries makes every entry of the dictionary part of the chunk, and reports whether that was still possible.
+func (c *chunkWriter) adoptEntries() bool {
+	grew := c.dictionary.entries > c.chunk.entries
+	if c.chunk.plain || grew && (c.chunk.started || c.dictionary.overfull()) {
+		return false
+	}
+	c.chunk.entries = c.dictionary.entries
+	return true
+}
+
+// prepareFor comes before each data page. It starts a streamed chunk once the dictionary can or should not grow.
+func (c *chunkWriter) prepareFor(indexed bool) error {
+	c.chunk.plain = c.chunk.plain || !indexed
+	if c.chunk.streamed && (c.chunk.plain || c.out.arena.size > maxHeldBytes) {
+		return c.start()
+	}
+	return nil
+}
+
+// putPage appends an encoded data page.
+func (c *chunkWriter) putPage(frame pageFrame, compressed []byte, rows int, stats valueStats) {
+	chunk, header := &c.chunk, c.out.encoder.encodeHeader(frame, compressed)
+	if chunk.started {
+		c.out.sink.write(header)
+		c.out.sink.write(compressed)
+	} else {
+		chunk.held = c.out.arena.hold(c.out.arena.hold(chunk.held, header), compressed)
+	}
+	if !chunk.plain {
+		chunk.indexed += frame.values
+	}
+	chunk.meta.NumValues += int64(frame.values)
+	chunk.pages = append(chunk.pages, writtenPage{rows: rows, bytes: len(header) + len(compressed), stats: stats})
+	c.countPage(frame, len(header), len(compressed))
+}
+
+func (c *chunkWriter) countPage(frame pageFrame, header, compressed int) {
+	meta := &c.chunk.meta
+	meta.TotalCompressedSize += int64(header + compressed)
+	meta.TotalUncompressedSize += int64(header + frame.size)
+	for i := range meta.EncodingStats {
+		if kind := &meta.EncodingStats[i]; kind.PageType == frame.kind && kind.Encoding == frame.encoding {
+			kind.Count++
+			return
+		}
+	}
+	meta.EncodingStats = append(meta.EncodingStats, format.PageEncodingStats{PageType: frame.kind, Encoding: frame.encoding, Count: 1})
+}
+
+// start writes the dictionary and the pages that were held back.
+func (c *chunkWriter) start() error {
+	chunk, sink := &c.chunk, &c.out.sink
+	if chunk.started {
+		return nil
+	}
+	chunk.started = true
+	if chunk.indexed > 0 {
+		if err := c.writeDictionary(); err != nil {
+			return err
+		}
+	}
+	chunk.meta.DataPageOffset = sink.offset
+	for _, piece := range chunk.held {
+		sink.write(piece)
+	}
+	chunk.held = nil
+	return sink.err
+}
+
+func (c *chunkWriter) writeDictionary() (err error) {
+	chunk, encoder := &c.chunk, &c.out.encoder
+	frame, compressed := chunk.dictionaryFrame, chunk.dictionaryPage
+	if compressed == nil || frame.values != chunk.entries {
+		entries := c.dictionary.prefix(chunk.entries)
+		frame = pageFrame{kind: format.DictionaryPage, encoding: format.Plain, values: chunk.entries, size: len(entries)}
+		if encoder.compressed, err = compressPage(encoder.compressed, entries, c.out.codec, new(backoff)); err != nil {
+			return err
+		}
+		compressed = encoder.compressed
+	}
+	header := encoder.encodeHeader(frame, compressed)
+	chunk.meta.DictionaryPageOffset = c.out.sink.offset
+	c.out.sink.write(header)
+	c.out.sink.write(compressed)
+	c.countPage(frame, len(header), len(compressed))
+	return nil
+}
+
+// finishChunk writes what is left of a chunk that has rows, and readies the writer for the next.
+func (c *chunkWriter) finishChunk() (writtenChunk, error) {
+	if err := c.flushPending(true); err != nil {
+		return writtenChunk{}, err
+	}
+	if err := c.start(); err != nil {
+		return writtenChunk{}, err
+	}
+	meta, pages := c.chunk.meta, c.chunk.pages
+	meta.Codec, meta.Encoding = c.out.codec, []format.Encoding{format.RLE}
+	for _, kind := range meta.EncodingStats {
+		if !slices.Contains(meta.Encoding, kind.Encoding) {
+			meta.Encoding = append(meta.Encoding, kind.Encoding)
+		}
+	}
+	var stats valueStats
+	pageStats := make([]valueStats, len(pages))
+	locations := make([]format.PageLocation, len(pages))
+	offset, row := meta.DataPageOffset, int64(0)
+	for i, page := range pages {
+		c.widen(&stats, page.stats)
+		pageStats[i] = page.stats
+		locations[i] = format.PageLocation{Offset: offset, CompressedPageSize: int32(page.bytes), FirstRowIndex: row}
+		offset, row = offset+int64(page.bytes), row+int64(page.rows)
+	}
+	c.resetChunk()
+	return c.describeChunk(meta, stats, pageStats, locations)
+}
+
+func (c *chunkWriter) resetChunk() {
+	c.chunk = chunkProgress{}
+	c.pending.reset()
+	// Buffers that one unusual chunk made large are not kept for the life of the file.
+	if cap(c.pending.data)+cap(c.pending.rep) > 2*targetPageBytes {
+		c.pending = pageValues{}
+	}
+	if c.dictionary.memory() > targetPageBytes {
+		c.dictionary = valueDictionary{}
+	}
+	c.dictionary.reset(c.width)
+}

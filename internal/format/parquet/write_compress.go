@@ -1,0 +1,121 @@
+package parquet
+
+import (
+	"bytes"
+	"encoding/binary"
+	"sync"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/s2"
+	"github.com/klauspost/compress/zstd"
+	"github.com/parquet-go/parquet-go/format"
+	"github.com/pierrec/lz4/v4"
+
+	"mergeinsert/pkg/errs"
+)
+
+func codecNamed(name string) (format.CompressionCodec, error) {
+	switch name {
+	case "", "snappy":
+		return format.Snappy, nil
+	case "zstd":
+		return format.Zstd, nil
+	case "gzip":
+		return format.Gzip, nil
+	case "lz4":
+		return format.Lz4Raw, nil
+	case "none":
+		return format.Uncompressed, nil
+	}
+	return 0, errs.Usage.Errorf("unknown compression %q: use snappy, zstd, gzip, lz4 or none", name)
+}
+
+// backoff spaces out attempts at something that keeps failing.
+type backoff struct{ wait, gap int }
+
+const longestBackoff = 31
+
+// due reports whether to try this time.
+func (b *backoff) due() bool {
+	b.wait = max(b.wait-1, -1)
+	return b.wait < 0
+}
+
+func (b *backoff) record(succeeded bool) {
+	if succeeded {
+		b.gap = 0
+	} else {
+		b.gap = min(2*b.gap+1, longestBackoff)
+	}
+	b.wait = b.gap
+}
+
+// The encoders are large, so open writers share them.
+var zstdEncoders, gzipEncoders, lz4Encoders sync.Pool
+
+// compressPage returns page compressed, in the memory of dst where that has room. Snappy is chosen for speed, so
+// a column that it hardly shrinks is stored as literals, which are far quicker to write and to read.
+func compressPage(dst, page []byte, codec format.CompressionCodec, worth *backoff) ([]byte, error) {
+	switch codec {
+	case format.Snappy:
+		if worth.due() {
+			dst = s2.EncodeSnappy(dst, page)
+			shrank := worthCompressing(len(dst), len(page))
+			worth.record(shrank)
+			if shrank {
+				return dst, nil
+			}
+		}
+		return appendLiteralToken(binary.AppendUvarint(dst[:0], uint64(len(page))), page), nil
+	case format.Zstd:
+		return compressZstd(dst[:0], page)
+	case format.Gzip:
+		return compressGzip(dst[:0], page)
+	case format.Lz4Raw:
+		return compressLz4(dst[:0], page)
+	}
+	return append(dst[:0], page...), nil
+}
+
+func worthCompressing(compressed, size int) bool { return compressed < size-size/8 }
+
+func compressZstd(dst, page []byte) ([]byte, error) {
+	encoder, ok := zstdEncoders.Get().(*zstd.Encoder)
+	if !ok {
+		var err error
+		encoder, err = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1),
+			zstd.WithWindowSize(1<<20), zstd.WithEncoderCRC(false), zstd.WithZeroFrames(true),
+			zstd.WithAllLitEntropyCompression(true))
+		if err != nil {
+			return nil, err
+		}
+	}
+	defer zstdEncoders.Put(encoder)
+	return encoder.EncodeAll(page, dst), nil
+}
+
+func compressGzip(dst, page []byte) ([]byte, error) {
+	encoder, ok := gzipEncoders.Get().(*gzip.Writer)
+	if !ok {
+		encoder = gzip.NewWriter(nil)
+	}
+	defer gzipEncoders.Put(encoder)
+	out := bytes.NewBuffer(dst)
+	encoder.Reset(out)
+	if _, err := encoder.Write(page); err != nil {
+		return nil, err
+	}
+	err := encoder.Close()
+	return out.Bytes(), err
+}
+
+func compressLz4(dst, page []byte) ([]byte, error) {
+	encoder, ok := lz4Encoders.Get().(*lz4.Compressor)
+	if !ok {
+		encoder = new(lz4.Compressor)
+	}
+	defer lz4Encoders.Put(encoder)
+	dst, _ = extend(dst, lz4.CompressBlockBound(len(page)))
+	n, err := encoder.CompressBlock(page, dst)
+	return dst[:n], err
+}

@@ -1,0 +1,206 @@
+package parquet
+
+import (
+	"encoding/binary"
+	"math/bits"
+
+	"github.com/zeebo/xxh3"
+)
+
+const (
+	// A dictionary is read whole for any one row, so it stays small.
+	maxDictionaryBytes   = 512 << 10
+	maxDictionaryEntries = 1 << 15
+	// dictionarySample is how many values show whether a column repeats itself.
+	dictionarySample = 1024
+)
+
+// valueDictionary numbers distinct physical values.
+type valueDictionary struct {
+	width int // as in leafLayout
+	// data is the entries in the plain encoding; ends is where each ends, if their size varies.
+	data    []byte
+	ends    []uint32
+	entries int
+	longest int
+	// slots is a hash table of the first so many entries, each plus one. It is built on the first lookup.
+	slots  []uint32
+	hashed int
+	// seen marks the entries that distinct met, with the number of its call.
+	seen  []uint32
+	calls uint32
+}
+
+func (d *valueDictionary) reset(width int) {
+	*d = valueDictionary{width: width, longest: width, data: d.data[:0], ends: d.ends[:0], slots: d.slots[:0], seen: d.seen[:0]}
+}
+
+func (d *valueDictionary) memory() int {
+	return len(d.data) + 4*(len(d.ends)+len(d.slots)+len(d.seen))
+}
+
+func (d *valueDictionary) overfull() bool {
+	return d.entries > maxDictionaryEntries || len(d.data) > maxDictionaryBytes
+}
+
+// prefix returns the first n entries.
+func (d *valueDictionary) prefix(n int) []byte {
+	if d.width > 0 || n == 0 {
+		return d.data[:n*d.width]
+	}
+	return d.data[:d.ends[n-1]]
+}
+
+// entry returns a value in the plain encoding.
+func (d *valueDictionary) entry(i uint32) []byte {
+	if d.width > 0 {
+		return d.data[int(i)*d.width:][:d.width]
+	}
+	if i == 0 {
+		return d.data[:d.ends[0]]
+	}
+	return d.data[d.ends[i-1]:d.ends[i]]
+}
+
+// add appends plain values as entries, whether or not they are there already.
+func (d *valueDictionary) add(plain []byte) {
+	at := len(d.data)
+	d.data = append(d.data, plain...)
+	if d.width > 0 {
+		d.entries = len(d.data) / d.width
+		return
+	}
+	for at < len(d.data) {
+		end := prefixedEnd(d.data, at)
+		d.ends = append(d.ends, uint32(end))
+		d.longest = max(d.longest, end-at)
+		at = end
+	}
+	d.entries = len(d.ends)
+}
+
+func hashWord(word uint64) uint64 {
+	high, low := bits.Mul64(word, 0x9E3779B97F4A7C15)
+	return (high ^ low) * 0xBF58476D1CE4E5B9 >> 32
+}
+
+func (d *valueDictionary) hash(v []byte) uint64 {
+	switch d.width {
+	case 4:
+		return hashWord(uint64(binary.LittleEndian.Uint32(v)))
+	case 8:
+		return hashWord(binary.LittleEndian.Uint64(v))
+	}
+	return xxh3.Hash(v)
+}
+
+// rehash brings the hash table up to date, and keeps it at most a quarter full.
+func (d *valueDictionary) rehash() {
+	if 4*d.entries >= len(d.slots) {
+		d.slots = append(d.slots[:0], make([]uint32, max(256, 8<<bits.Len(uint(d.entries))/2))...)
+		d.hashed = 0
+	}
+	mask := uint64(len(d.slots) - 1)
+	for ; d.hashed < d.entries; d.hashed++ {
+		v := d.entry(uint32(d.hashed))
+		slot := d.hash(v) & mask
+		for d.slots[slot] != 0 && string(d.entry(d.slots[slot]-1)) != string(v) {
+			slot = (slot + 1) & mask
+		}
+		d.slots[slot] = uint32(d.hashed) + 1
+	}
+}
+
+// encode sets the indices of the first values of plain, adding those that are new, and returns the other values.
+func (d *valueDictionary) encode(indices []uint32, plain []byte) (rest []byte) {
+	d.rehash()
+	switch d.width {
+	case 4:
+		encodeWords(d, indices, viewAs[uint32](plain))
+		return plain[4*len(indices):]
+	case 8:
+		encodeWords(d, indices, viewAs[uint64](plain))
+		return plain[8*len(indices):]
+	}
+	for i := range indices {
+		end := d.width
+		if end == 0 {
+			end = prefixedEnd(plain, 0)
+		}
+		indices[i], plain = d.indexOf(plain[:end]), plain[end:]
+	}
+	return plain
+}
+
+func (d *valueDictionary) indexOf(v []byte) uint32 {
+	mask := uint64(len(d.slots) - 1)
+	for slot := xxh3.Hash(v) & mask; d.slots[slot] != 0; slot = (slot + 1) & mask {
+		if index := d.slots[slot] - 1; string(d.entry(index)) == string(v) {
+			return index
+		}
+	}
+	return d.insert(v)
+}
+
+func (d *valueDictionary) insert(v []byte) uint32 {
+	d.add(v)
+	d.rehash()
+	return uint32(d.entries - 1)
+}
+
+func encodeWords[T uint32 | uint64](d *valueDictionary, indices []uint32, values []T) {
+	entries, slots := viewAs[T](d.data), d.slots
+	for i, v := range values[:len(indices)] {
+		mask := uint64(len(slots) - 1)
+		slot := hashWord(uint64(v)) & mask
+		for slots[slot] != 0 && entries[slots[slot]-1] != v {
+			slot = (slot + 1) & mask
+		}
+		if slots[slot] != 0 {
+			indices[i] = slots[slot] - 1
+			continue
+		}
+		indices[i] = d.insert(viewAs[byte](values[i : i+1]))
+		entries, slots = viewAs[T](d.data), d.slots
+	}
+}
+
+// decode appends the entry of each index.
+func (d *valueDictionary) decode(dst []byte, indices []uint32) []byte {
+	switch d.width {
+	case 4:
+		return decodeWords(dst, viewAs[uint32](d.data), indices)
+	case 8:
+		return decodeWords(dst, viewAs[uint64](d.data), indices)
+	}
+	for _, index := range indices {
+		dst = append(dst, d.entry(index)...)
+	}
+	return dst
+}
+
+func decodeWords[T uint32 | uint64](dst []byte, entries []T, indices []uint32) []byte {
+	dst, added := extend(dst, len(indices)*binary.Size(T(0)))
+	values := viewAs[T](added)
+	for i, index := range indices {
+		values[i] = entries[index]
+	}
+	return dst
+}
+
+// distinct appends each entry that the indices name, once.
+func (d *valueDictionary) distinct(dst []byte, indices []uint32) []byte {
+	d.seen = append(d.seen, make([]uint32, d.entries-len(d.seen))...)
+	d.calls++
+	seen, call := d.seen, d.calls
+	for _, index := range indices {
+		if seen[index] != call {
+			seen[index] = call
+			dst = append(dst, d.entry(index)...)
+		}
+	}
+	return dst
+}
+
+// indexBits returns the width of the indices into so many entries.
+func indexBits(entries int) int { return max(1, bits.Len(uint(max(entries, 1)-1))) }

@@ -1,0 +1,144 @@
+package parquet
+
+import (
+	"encoding/binary"
+	"hash/crc32"
+	"math"
+	"math/bits"
+
+	"github.com/parquet-go/parquet-go/encoding/delta"
+	"github.com/parquet-go/parquet-go/encoding/rle"
+	"github.com/parquet-go/parquet-go/format"
+)
+
+// Pages are small, so that a change or a lookup touches few bytes.
+const (
+	targetPageRows  = 8192
+	targetPageBytes = 64 << 10
+	// maxEncodedPageBytes leaves room in 31 bits for a codec that expands the page.
+	maxEncodedPageBytes = 3 << 29
+	// minDeltaValues is the fewest integers for which the delta encoding is tried: one of its blocks.
+	minDeltaValues = 128
+)
+
+// pageEncoder holds the buffers in which pages are encoded. The columns of a writer share one.
+type pageEncoder struct {
+	header, body, part, compressed, indices, distinct []byte
+}
+
+// encodeLevels starts the body of a page.
+func (e *pageEncoder) encodeLevels(leaf *leafLayout, page *pageValues) error {
+	e.body = e.body[:0]
+	if err := e.appendLevels(page.rep, page.levels, leaf.maxRep); err != nil {
+		return err
+	}
+	return e.appendLevels(page.def, page.levels, leaf.maxDef)
+}
+
+// appendLevels appends n levels. If they are not given, all are the highest.
+func (e *pageEncoder) appendLevels(levels []byte, n int, highest uint8) (err error) {
+	switch {
+	case highest == 0:
+		return nil
+	case len(levels) == 0:
+		e.part = append(binary.AppendUvarint(e.part[:0], uint64(n)<<1), highest)
+	default:
+		e.part, err = (&rle.Encoding{BitWidth: bits.Len8(highest)}).EncodeLevels(e.part, levels)
+	}
+	e.body = append(binary.LittleEndian.AppendUint32(e.body, uint32(len(e.part))), e.part...)
+	return err
+}
+
+func (e *pageEncoder) appendIndices(indices []byte, entries int) (err error) {
+	width := indexBits(entries)
+	e.part, err = (&rle.Encoding{BitWidth: width}).EncodeInt32(e.part, viewAs[int32](indices))
+	e.body = append(append(e.body, byte(width)), e.part...)
+	return err
+}
+
+// appendValues appends values without a dictionary. Integers that lie close together are stored as differences,
+// which is both smaller and quicker than compressing them.
+func (e *pageEncoder) appendValues(leaf *leafLayout, page *pageValues, stats valueStats, worth *backoff) (format.Encoding, error) {
+	if leaf.physical == format.Boolean {
+		e.body = appendBytesAsBits(e.body, page.data)
+		return format.Plain, nil
+	}
+	if leaf.allowsDelta() && page.count >= minDeltaValues && differencesFit(stats) && worth.due() {
+		var encoding delta.BinaryPackedEncoding
+		var err error
+		if leaf.physical == format.Int32 {
+			e.part, err = encoding.EncodeInt32(e.part, viewAs[int32](page.data))
+		} else {
+			e.part, err = encoding.EncodeInt64(e.part, viewAs[int64](page.data))
+		}
+		shrank := len(e.part) < len(page.data)*3/4
+		worth.record(shrank)
+		if shrank || err != nil {
+			e.body = append(e.body, e.part...)
+			return format.DeltaBinaryPacked, err
+		}
+	}
+	e.body = append(e.body, page.data...)
+	return format.Plain, nil
+}
+
+// differencesFit reports whether the delta encoding of integers cannot overflow, where readers differ.
+func differencesFit(stats valueStats) bool {
+	switch len(stats.max) {
+	case 4:
+		return binary.LittleEndian.Uint32(stats.max)-binary.LittleEndian.Uint32(stats.min) < math.MaxInt32/2
+	case 8:
+		return binary.LittleEndian.Uint64(stats.max)-binary.LittleEndian.Uint64(stats.min) < math.MaxInt64/2
+	}
+	return false
+}
+
+func appendBytesAsBits(dst, values []byte) []byte {
+	for len(values) > 0 {
+		var eight [8]byte
+		if len(values) >= len(eight) {
+			eight, values = [8]byte(values), values[len(eight):]
+		} else {
+			values = values[copy(eight[:], values):]
+		}
+		// The product has the lowest bit of each byte in its top byte.
+		dst = append(dst, byte(binary.LittleEndian.Uint64(eight[:])*0x0102040810204080>>56))
+	}
+	return dst
+}
+
+// pageFrame is what the header of a dictionary page or a version 1 data page says.
+type pageFrame struct {
+	kind     format.PageType
+	encoding format.Encoding
+	// values counts levels or entries, and size the bytes before compression.
+	values, size int
+	// crc is the checksum of a page that is copied, if it had one.
+	crc    uint32
+	hasCRC bool
+}
+
+// encodeHeader returns the header of a page, in Thrift's compact protocol. The library's encoder would add
+// statistics that claim no nulls.
+func (e *pageEncoder) encodeHeader(frame pageFrame, compressed []byte) []byte {
+	const nextInt32, structType, stop = 1<<4 | 5, 12, 0
+	header := e.header[:0]
+	put := func(values ...int32) {
+		for _, v := range values {
+			header = binary.AppendVarint(append(header, nextInt32), int64(v))
+		}
+	}
+	if !frame.hasCRC {
+		frame.crc = crc32.ChecksumIEEE(compressed)
+	}
+	put(int32(frame.kind), int32(frame.size), int32(len(compressed)), int32(frame.crc))
+	if frame.kind == format.DictionaryPage {
+		header = append(header, 3<<4|structType) // field 7
+		put(int32(frame.values), int32(frame.encoding))
+	} else {
+		header = append(header, 1<<4|structType) // field 5
+		put(int32(frame.values), int32(frame.encoding), int32(format.RLE), int32(format.RLE))
+	}
+	e.header = append(header, stop, stop)
+	return e.header
+}

@@ -1,0 +1,79 @@
+package text
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"mergeinsert/internal/column/cast"
+)
+
+// moments is what the dates and times of a column look like.
+type moments struct {
+	count                            int64
+	hasTime, hasOffset               bool
+	provesDayFirst, provesMonthFirst bool
+}
+
+func isISO(value string) bool { return len(value) >= 10 && value[4] == '-' && value[7] == '-' }
+
+// add reports whether a value is a date or a time. order is that of --date-order.
+func (m *moments) add(value, order string) bool {
+	const days1900, days2200 = -25567, 84006
+	moment, err := cast.ParseMoment(value, order)
+	switch {
+	case errors.Is(err, cast.ErrAmbiguousDate):
+		// With a short year, 1.2.10 is rather a version and 10-11-12 a code.
+		if date, _, _ := strings.Cut(value, " "); len(date)-strings.LastIndexAny(date, ".-") == 3 && !strings.ContainsAny(date, "/abcdefghijklmnopqrstuvwxyz") {
+			return false
+		}
+	case err != nil:
+		return false
+	case isISO(value):
+	case moment.Days < days1900 || moment.Days > days2200:
+		return false
+	default:
+		m.addProof(value)
+	}
+	m.count++
+	m.hasTime, m.hasOffset = m.hasTime || moment.HasTime, m.hasOffset || moment.HasOffset
+	return true
+}
+
+// addProof notes the order that a date with a long year shows.
+func (m *moments) addProof(value string) {
+	switch cast.OrderOf(value) {
+	case "dmy":
+		m.provesDayFirst = true
+	case "mdy":
+		m.provesMonthFirst = true
+	}
+}
+
+func (m *moments) merge(other *moments) {
+	m.count += other.count
+	m.hasTime, m.hasOffset = m.hasTime || other.hasTime, m.hasOffset || other.hasOffset
+	m.provesDayFirst, m.provesMonthFirst = m.provesDayFirst || other.provesDayFirst, m.provesMonthFirst || other.provesMonthFirst
+}
+
+// provenOrder returns the order that the dates show, or "".
+func (m *moments) provenOrder() string {
+	switch {
+	case m.provesDayFirst == m.provesMonthFirst:
+		return ""
+	case m.provesDayFirst:
+		return "dmy"
+	}
+	return "mdy"
+}
+
+func (m *moments) dataType(options cast.Options) arrow.DataType {
+	switch {
+	case m.hasOffset || m.hasTime && options.TimeZone != nil:
+		return &arrow.TimestampType{Unit: arrow.Microsecond, TimeZone: "UTC"}
+	case m.hasTime:
+		return &arrow.TimestampType{Unit: arrow.Microsecond}
+	}
+	return arrow.FixedWidthTypes.Date32
+}

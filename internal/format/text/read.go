@@ -1,0 +1,155 @@
+// Package text reads CSV, TSV and JSON Lines. It cuts them into columns of text in a spool, without knowing any
+// type; a Survey then finds out what a column holds, and Parse gives it a type.
+package text
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"sync"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"mergeinsert/internal/base/parallel"
+	"mergeinsert/internal/base/progress"
+	"mergeinsert/internal/source/spool"
+)
+
+// The limits on what is read.
+const (
+	MaxRecordBytes = 64 << 20
+	MaxColumns     = 10_000
+	MaxNesting     = 64
+)
+
+// lineSlot is the column of the spool that has the line of each row, in blocks whose rows are not consecutive lines.
+const lineSlot = 0
+
+// File is a text file that was read into a spool.
+type File struct {
+	Columns []Column
+	Blocks  []spool.Block
+	// JSON says that the file is JSON, where a column that is absent is null.
+	JSON bool
+
+	firstLines []int64
+}
+
+// Column is a column of a file.
+type Column struct {
+	Name string
+	// Slot is its column in the spool.
+	Slot   int
+	Traits Traits
+}
+
+// Line returns the line on which a row of a block starts.
+func (f *File) Line(from *spool.Spool, block, row int) int64 {
+	lines, err := from.Read(f.Blocks[block], []int{lineSlot}, []arrow.Field{{Type: arrow.PrimitiveTypes.Int64}})
+	if err != nil || lines[0].IsNull(row) {
+		return f.firstLines[block] + int64(row)
+	}
+	return lines[0].(*array.Int64).Value(row)
+}
+
+// syntax is what differs between the formats.
+type syntax interface {
+	// cut returns the length of the whole records at the start of data, which starts with a record.
+	cut(data []byte) int
+	// parse adds the records of a chunk to out. It is called concurrently.
+	parse(in chunk, out *blockBuilder) error
+	// finish names the columns, given the traits of each slot.
+	finish(ctx context.Context, file *File, traits []Traits) error
+}
+
+// Read reads a stream to its end. The name is for errors.
+func Read(ctx context.Context, name string, stream *bufio.Reader, options Options, into *spool.Spool, workers int) (*File, error) {
+	decoded, err := decode(name, stream, options)
+	if err != nil {
+		return nil, err
+	}
+	r := &reader{input: &splitter{name: name, stream: decoded, line: 1, newline: '\n'}}
+	if r.syntax, err = detect(r.input, options); err != nil {
+		return nil, err
+	}
+	if r.input.ended {
+		workers = 1
+	}
+	err = parallel.Each(ctx, workers, workers, func(ctx context.Context, _, _ int) error { return r.work(ctx, into) })
+	if err == nil {
+		err = r.failure
+	}
+	if err != nil {
+		return nil, err
+	}
+	file := &File{}
+	for _, block := range slices.Concat(r.blocks...) {
+		file.Blocks, file.firstLines = append(file.Blocks, block.Block), append(file.firstLines, block.firstLine)
+	}
+	return file, r.syntax.finish(ctx, file, r.traits)
+}
+
+// reader lets workers take turns to cut a chunk off the input, and parse their chunks side by side.
+type reader struct {
+	syntax syntax
+
+	inputMu sync.Mutex
+	input   *splitter
+
+	mu     sync.Mutex
+	blocks [][]spooledBlock // by chunk
+	traits []Traits         // by slot
+	// failure is that of the earliest chunk, so that the error does not depend on the number of workers.
+	failure     error
+	failedChunk int
+}
+
+var chunkBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+func (r *reader) work(ctx context.Context, into *spool.Spool) error {
+	buffer := chunkBuffers.Get().(*[]byte)
+	defer chunkBuffers.Put(buffer)
+	out := &blockBuilder{writer: into.NewWriter()}
+	for ctx.Err() == nil {
+		r.inputMu.Lock()
+		in, err := r.input.next(buffer, r.syntax.cut)
+		r.inputMu.Unlock()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err == nil {
+			err = in.checkEncoding()
+		}
+		if err == nil {
+			err = r.syntax.parse(in, out)
+		}
+		for _, block := range out.blocks {
+			progress.From(ctx).Advance(int64(block.Rows))
+		}
+		if !r.collect(in.number, out, err) {
+			return nil
+		}
+	}
+	return ctx.Err()
+}
+
+// collect takes the blocks of a chunk, and reports whether the work goes on.
+func (r *reader) collect(chunk int, out *blockBuilder, err error) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if err != nil && (r.failure == nil || chunk < r.failedChunk) {
+		r.failure, r.failedChunk = err, chunk
+	}
+	r.blocks, r.traits = grown(r.blocks, chunk+1), grown(r.traits, len(out.traits))
+	r.blocks[chunk], out.blocks = out.blocks, nil
+	for slot, traits := range out.traits {
+		r.traits[slot] |= traits
+	}
+	return r.failure == nil
+}
+
+// grown returns a list of at least n elements.
+func grown[T any](list []T, n int) []T { return append(list, make([]T, max(n-len(list), 0))...) }

@@ -1,0 +1,230 @@
+package text
+
+import (
+	"math"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"mergeinsert/internal/column/cast"
+)
+
+// Past this many values that are only text, and more than the rest, a column is plainly text.
+const plainlyText = 16
+
+// Question is a column of text, and what is known of it before its values are looked at.
+type Question struct {
+	// Wanted is the type that the column must get, or nil if it is to be inferred.
+	Wanted arrow.DataType
+	Traits Traits
+	// Options has what the flags gave.
+	Options cast.Options
+	// Verbatim has the paths of fields that stay text instead of being inferred; an empty one is the column itself.
+	Verbatim [][]string
+}
+
+// Example is a value and where it is.
+type Example struct {
+	Value string
+	Part  int
+	Row   int64
+}
+
+func (e Example) with(value string) Example {
+	e.Value = strings.Clone(value[:min(len(value), 60)])
+	return e
+}
+
+func (e Example) or(later Example) Example {
+	if e.Value == "" {
+		return later
+	}
+	return e
+}
+
+// Survey finds what a question leaves open: the type, the fields of structs, the decimal mark or the date order.
+type Survey struct {
+	question Question
+	goal     goal
+	scalars  scalars
+	nested   *shape
+}
+
+type goal int
+
+const (
+	nothing goal = iota
+	findType
+	findFields
+	findMark
+	findOrder
+)
+
+// NewSurvey returns a survey that has seen no value.
+func NewSurvey(q Question) *Survey {
+	if q.Traits&HasNested == 0 && hasEmptyPath(q.Verbatim) {
+		q.Wanted = arrow.BinaryTypes.String
+	}
+	s := &Survey{question: q, goal: q.goal()}
+	if s.goal == findFields {
+		s.nested = &shape{wanted: q.Wanted}
+	}
+	return s
+}
+
+func (q Question) goal() goal {
+	kinds := q.Traits & jsonKinds
+	switch {
+	case q.Traits&HasText == 0:
+		return nothing
+	case q.Wanted == nil && kinds == HasNested, q.Wanted != nil && HasStruct(q.Wanted):
+		return findFields
+	case q.Wanted == nil && kinds&HasNested == 0:
+		return findType
+	case q.Wanted == nil:
+		return nothing
+	case isNumber(q.Wanted) && q.Options.DecimalMark == 0 && kinds&HasNumber == 0 && q.Traits&(HasComma|HasPoint) != 0:
+		return findMark
+	case isMoment(q.Wanted) && q.Options.DateOrder == "":
+		return findOrder
+	}
+	return nothing
+}
+
+func isNumber(t arrow.DataType) bool {
+	return arrow.IsInteger(t.ID()) || arrow.IsFloating(t.ID()) || arrow.IsDecimal(t.ID())
+}
+
+func isMoment(t arrow.DataType) bool { return t.ID() == arrow.DATE32 || t.ID() == arrow.TIMESTAMP }
+
+func isText(t arrow.DataType) bool { return t.ID() == arrow.STRING || t.ID() == arrow.BINARY }
+
+// HasStruct reports whether a stored type is or holds a struct.
+func HasStruct(dataType arrow.DataType) bool {
+	switch dataType := dataType.(type) {
+	case *arrow.StructType:
+		return true
+	case *arrow.MapType:
+		return HasStruct(dataType.KeyType()) || HasStruct(dataType.ItemType())
+	case *arrow.ListType:
+		return HasStruct(dataType.Elem())
+	}
+	return false
+}
+
+// Done reports whether no further value can change the outcome.
+func (s *Survey) Done() bool {
+	switch s.goal {
+	case findType:
+		return s.scalars.plainlyText()
+	case findFields:
+		return s.nested.tooWide
+	case findMark:
+		// With one kind of separator, a number that disagrees with the proof is an error and never a misreading.
+		return s.question.Traits&(HasComma|HasPoint) != HasComma|HasPoint && s.scalars.numbers.provenMark() != 0
+	}
+	return s.goal == nothing
+}
+
+// Add looks at values that start at a row of a part.
+func (s *Survey) Add(values *array.String, part int, firstRow int64) {
+	traits, order := s.question.Traits, s.question.Options.DateOrder
+	onlyStrings := traits&jsonKinds == HasString
+	var walker scanner
+	for i := 0; i < values.Len() && !s.Done(); i++ {
+		value, at := values.Value(i), Example{Part: part, Row: firstRow + int64(i)}
+		if value == "" || s.goal == findOrder && isISO(value) {
+			continue
+		}
+		if value[0] <= ' ' || value[len(value)-1] <= ' ' {
+			value = strings.TrimSpace(value)
+		}
+		switch {
+		case value == "" || traits&spellingOf(value) != 0:
+		case s.goal == findFields:
+			walker.data, walker.at = append(walker.data[:0], value...), 0
+			_ = s.nested.walk(&walker, s.nested, 0) // Parse reports what is not JSON
+		case s.goal == findMark:
+			s.scalars.numbers.add(value, at)
+		case s.goal == findOrder:
+			s.scalars.moments.add(value, order)
+		default:
+			s.scalars.add(value, !onlyStrings, order, at)
+		}
+	}
+}
+
+// Merge adds a survey of later rows.
+func (s *Survey) Merge(later *Survey) {
+	s.scalars.merge(&later.scalars)
+	if s.nested != nil {
+		s.nested.merge(later.nested, s.nested)
+	}
+}
+
+// scalars counts the values of each kind.
+type scalars struct {
+	numbers             numbers
+	moments             moments
+	booleans, nonFinite int64
+	texts               int64
+	firstText           Example
+}
+
+// add counts a value. Unless it is free, it is known to be a string, and may only be a date or a time.
+func (s *scalars) add(value string, free bool, order string, at Example) {
+	switch {
+	case s.moments.count > 0 && isISO(value) && s.moments.add(value, order):
+	case free && s.numbers.add(value, at):
+	case free && (strings.EqualFold(value, "true") || strings.EqualFold(value, "false")):
+		s.booleans++
+	case free && isNonFinite(value):
+		s.nonFinite++
+	case pastDigits(value, 0) < len(value) && s.moments.add(value, order):
+	default:
+		if s.texts++; s.texts == 1 {
+			s.firstText = at.with(value)
+		}
+	}
+}
+
+func isNonFinite(value string) bool {
+	f, err := cast.ParseFloat(value, 64, '.')
+	return err == nil && (math.IsNaN(f) || math.IsInf(f, 0))
+}
+
+func (s *scalars) typed() int64 { return s.numbers.count + s.nonFinite + s.moments.count + s.booleans }
+
+func (s *scalars) plainlyText() bool { return s.texts > plainlyText && s.texts > s.typed() }
+
+func (s *scalars) merge(other *scalars) {
+	s.numbers.merge(&other.numbers)
+	s.moments.merge(&other.moments)
+	s.booleans, s.nonFinite, s.texts = s.booleans+other.booleans, s.nonFinite+other.nonFinite, s.texts+other.texts
+	s.firstText = s.firstText.or(other.firstText)
+}
+
+func (s *scalars) allNumbers() bool {
+	return s.texts == 0 && s.numbers.count > 0 && s.numbers.count+s.nonFinite == s.typed()
+}
+
+func (s *scalars) allMoments() bool {
+	return s.texts == 0 && s.moments.count > 0 && s.moments.count == s.typed()
+}
+
+func (s *scalars) dataType(options cast.Options) arrow.DataType {
+	switch {
+	case s.allNumbers():
+		all := s.numbers
+		if s.nonFinite > 0 {
+			all.withPoint.floating, all.withComma.floating = true, true
+		}
+		return all.dataType(options.DecimalMark)
+	case s.allMoments():
+		return s.moments.dataType(options)
+	case s.texts == 0 && s.booleans > 0 && s.booleans == s.typed():
+		return arrow.FixedWidthTypes.Boolean
+	}
+	return arrow.BinaryTypes.String
+}

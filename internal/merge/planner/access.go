@@ -1,0 +1,213 @@
+package planner
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"mergeinsert/internal/base/progress"
+	"mergeinsert/internal/blob"
+	"mergeinsert/internal/column/value"
+	"mergeinsert/internal/merge/keyrange"
+	"mergeinsert/internal/merge/position"
+	"mergeinsert/internal/table/delta"
+	"mergeinsert/internal/table/keyindex"
+	"mergeinsert/pkg/plan"
+)
+
+// Bounds gives what is known of each column and struct field over some rows of the table.
+type Bounds = func(path []string) value.Bounds
+
+// Access is the files that a merge may touch, and how it finds the keys in them.
+type Access struct {
+	merge *Merge
+	// Keys summarises the source's keys.
+	Keys *keyrange.Summary
+	// Files are those left by pruning; they are the items of Space.
+	Files []*delta.File
+	Space *position.Space
+	// Scanned are the items whose keys are read. Index finds the keys of the others.
+	Scanned []int
+	Index   *keyindex.Index
+	// Items maps a position in the table's files to an item that Index answers for.
+	Items map[int]int
+
+	pruned plan.Files
+	// why is the reason for the choice between the index and a scan.
+	why string
+}
+
+// Access prunes the table by the keys of the source, and chooses between the index and a scan.
+func (m *Merge) Access(ctx context.Context, keys *keyrange.Summary) (*Access, error) {
+	a := &Access{merge: m, Keys: keys}
+	var positions []int
+	var rows []int64
+	for i, file := range m.Table.Files() {
+		if a.pruned.Total++; !a.keep(m.Table.Bounds(file), &a.pruned) {
+			continue
+		}
+		n, err := m.FileRows(ctx, file)
+		if err != nil {
+			return nil, err
+		}
+		a.Files, positions, rows = append(a.Files, file), append(positions, i), append(rows, n)
+	}
+	a.Space = position.NewSpace(rows)
+	a.chooseLeaf(ctx, positions)
+	return a, ctx.Err()
+}
+
+// FileRows returns the physical rows of a file: from the log, or else from its footer.
+func (m *Merge) FileRows(ctx context.Context, file *delta.File) (int64, error) {
+	if n := file.Rows(); n >= 0 {
+		return n, nil
+	}
+	data, err := m.Table.OpenFile(ctx, file)
+	if err != nil {
+		return 0, err
+	}
+	defer data.Close()
+	return data.Rows(), nil
+}
+
+// EstimatedRows guesses the rows of the table without opening a file.
+func (m *Merge) EstimatedRows() (rows int64) {
+	const typicalRowBytes = 64
+	for _, file := range m.Table.Files() {
+		if n := file.Rows(); n >= 0 {
+			rows += n
+		} else {
+			rows += file.Size / typicalRowBytes
+		}
+	}
+	return rows
+}
+
+// MayMatter reports whether rows within these bounds could match a source row or meet a by-source clause.
+func (a *Access) MayMatter(bounds Bounds) bool { return a.keep(bounds, &plan.Files{}) }
+
+// keep is MayMatter, and counts the reason if the answer is no.
+func (a *Access) keep(bounds Bounds, pruned *plan.Files) bool {
+	m := a.merge
+	if m.TargetWhere != nil && !m.TargetWhere.MayMatch(bounds) {
+		pruned.PrunedByTargetWhere++
+		return false
+	}
+	if a.MayMeetBySource(bounds) {
+		return true
+	}
+	byRange := false
+	for i, column := range m.TargetKey {
+		if a.Keys.MayHold(i, bounds([]string{m.Columns.Field(column).Name})) {
+			continue
+		}
+		if byRange = true; slices.Contains(m.Table.PartitionColumns(), column) {
+			pruned.PrunedByPartition++
+			return false
+		}
+	}
+	if byRange {
+		pruned.PrunedByKeyRange++
+	}
+	return !byRange
+}
+
+// MayMeetBySource reports whether a by-source clause could change a row within these bounds.
+func (a *Access) MayMeetBySource(bounds Bounds) bool {
+	return slices.ContainsFunc(a.merge.BySource, func(c Clause) bool {
+		return c.Action != plan.Ignore && (c.If == nil || c.If.MayMatch(bounds))
+	})
+}
+
+// chooseLeaf divides the files, given by their positions in the table, between the index and the scan.
+func (a *Access) chooseLeaf(ctx context.Context, positions []int) {
+	m := a.merge
+	covered := map[int]int{}
+	var scanCost float64
+	for item, i := range positions {
+		if m.index != nil && m.index.Covers(i) {
+			covered[i], scanCost = item, scanCost+m.scanCost(a.Space.Rows(item))
+		}
+	}
+	switch {
+	case m.index == nil:
+		if a.why = m.noIndex; m.Request.UseIndex == plan.UseIndexAlways && a.why != "" {
+			progress.Warnf(ctx, "--use-index always, but no index is used: %s", a.why)
+		}
+	case len(covered) == 0 && len(positions) > 0:
+		a.why = "it covers none of these files; run \"mergeinsert index update\""
+	case m.Request.UseIndex == plan.UseIndexAlways || len(positions) == 0:
+		a.Index, a.Items = m.index, covered
+	default:
+		lookupCost := m.index.LookupCost(m.Source.Count)
+		if a.why = fmt.Sprintf("a scan is cheaper (about %s against %s)", rough(scanCost), rough(lookupCost)); lookupCost < scanCost {
+			a.Index, a.Items = m.index, covered
+			a.why = fmt.Sprintf("cheaper than a scan (about %s against %s)", rough(lookupCost), rough(scanCost))
+		}
+	}
+	for item, i := range positions {
+		if _, found := a.Items[i]; !found {
+			a.Scanned = append(a.Scanned, item)
+		}
+	}
+}
+
+// scanCost estimates, in nanoseconds of one core, the scan of the keys of one file.
+func (m *Merge) scanCost(rows int64) float64 {
+	const (
+		perFile, perRequest = 200e3, 10e6
+		perRow, perKeyByte  = 2, 0.5
+		typicalTextBytes    = 32
+	)
+	keyBytes := 0
+	for _, dataType := range m.KeyTypes() {
+		if fixed, ok := dataType.(arrow.FixedWidthDataType); ok {
+			keyBytes += fixed.Bytes()
+		} else {
+			keyBytes += typicalTextBytes
+		}
+	}
+	cost := perFile + float64(rows)*(perRow+perKeyByte*float64(keyBytes))
+	if blob.IsRemote(m.Table.Store.Location()) {
+		cost += perRequest * float64(2+rows/position.BlockRows)
+	}
+	return cost
+}
+
+func rough(nanoseconds float64) time.Duration {
+	unit := time.Microsecond
+	for time.Duration(nanoseconds) > 100*unit {
+		unit *= 10
+	}
+	return time.Duration(nanoseconds).Round(unit)
+}
+
+// ClashesWith reports whether a commit that won the race could have changed what this merge decided: whether it
+// added or removed rows that may matter. Rows that were only rearranged cannot.
+func (a *Access) ClashesWith(winner *delta.Commit) bool {
+	matters := func(change delta.Change) bool {
+		return change.DataChange && a.MayMatter(a.merge.Table.Bounds(change.File))
+	}
+	if slices.ContainsFunc(winner.Adds, matters) {
+		return true
+	}
+	if len(winner.Removes) == 0 {
+		return false
+	}
+	// A remove rarely carries statistics, but the add of the same file, which we have read, does.
+	known := make(map[string]*delta.File, len(a.merge.Table.Files()))
+	for _, file := range a.merge.Table.Files() {
+		known[file.Path] = file
+	}
+	return slices.ContainsFunc(winner.Removes, func(change delta.Change) bool {
+		if file := known[change.Path]; file != nil {
+			change.File = file
+		} else if change.PartitionValues() == nil && len(a.merge.Table.PartitionColumns()) > 0 {
+			return change.DataChange // its partition is not known, which is not the same as null
+		}
+		return matters(change)
+	})
+}

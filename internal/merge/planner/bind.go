@@ -1,0 +1,177 @@
+// Package planner turns a request into the value that runs. [Bind] checks it against the table and the source, before
+// any row is joined; [Merge.Access] prunes the files and chooses how to find the keys; [Merge.Describe] shows both.
+package planner
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"mergeinsert/internal/blob"
+	"mergeinsert/internal/column/keys"
+	"mergeinsert/internal/column/names"
+	"mergeinsert/internal/source"
+	"mergeinsert/internal/sql/expr"
+	"mergeinsert/internal/table"
+	"mergeinsert/internal/table/keyindex"
+	"mergeinsert/pkg/errs"
+	"mergeinsert/pkg/memlimit"
+	"mergeinsert/pkg/plan"
+)
+
+// Inputs is what a merge is bound to.
+type Inputs struct {
+	// Request has been through Normalize.
+	Request plan.Request
+	Store   blob.Store
+	Pool    *memlimit.Pool
+	// Current is the table as it was read; nil if there is none yet.
+	Current *table.Table
+	Source  *source.Source
+	Now     time.Time
+}
+
+// Merge is a request bound to one version of a table and to a source. It is immutable, and must be closed.
+type Merge struct {
+	Request plan.Request
+	// Table is the table that the merge writes: as it was read, or a draft that is new or has new columns.
+	Table   *table.Table
+	Columns *arrow.Schema
+	// AddedColumns are the paths of the columns and fields that the merge adds to an existing table.
+	AddedColumns []string
+	Rules        *table.Rules
+	Source       *Source
+
+	// SourceKey and TargetKey are the columns of the key on each side, in the same order.
+	SourceKey, TargetKey []int
+	// Rank is the source columns of --dedupe-by.
+	Rank        []int
+	TargetWhere *expr.Expr
+	// Feeds gives, for each column of the table, the source column that a bare clause writes to it, or -1.
+	Feeds []int
+
+	Matched, NotMatched, BySource []Clause
+	DeletionVectors               bool
+
+	// Indexes is nil for a new table. index is the one on the key, if the merge can use it; else noIndex says why.
+	Indexes *keyindex.Catalog
+	index   *keyindex.Index
+	noIndex string
+}
+
+type binder struct {
+	*Merge
+	in    Inputs
+	scope expr.Scope
+	// kept are the source columns that --exclude leaves.
+	kept []int
+}
+
+// Bind checks every name, type, clause and setting of a request.
+func Bind(ctx context.Context, in Inputs) (*Merge, error) {
+	b := &binder{Merge: &Merge{Request: in.Request}, in: in, scope: expr.Scope{Now: in.Now, Cast: in.Source.CastOptions()}}
+	for _, step := range []func(context.Context) error{b.bindTable, b.bindKey, b.bindRank, b.bindClauses, b.bindIndex} {
+		if err := step(ctx); err != nil {
+			b.Close()
+			return nil, err
+		}
+	}
+	return b.Merge, nil
+}
+
+// Close frees what Bind took.
+func (m *Merge) Close() {
+	if m.index != nil {
+		m.index.Close()
+	}
+}
+
+// Creates reports whether the merge makes the dataset.
+func (m *Merge) Creates() bool { return m.Table.Snapshot == nil }
+
+// KeyTypes returns the types of the key, which are the same on both sides.
+func (m *Merge) KeyTypes() []arrow.DataType { return Types(m.Columns, m.TargetKey) }
+
+func (b *binder) bindKey(context.Context) error {
+	on := b.Request.On
+	if len(on) == 0 {
+		on = b.Table.Settings.Key
+	}
+	if len(on) == 0 {
+		return errs.Usage.Errorf("the dataset has no key; name the key columns with --on, or have \"mergeinsert set --on\" remember them")
+	}
+	for _, name := range on {
+		target, err := mustFind(b.Columns, "the dataset", "key column", name)
+		if err != nil {
+			return err
+		}
+		field := b.Columns.Field(target)
+		if slices.Contains(b.TargetKey, target) {
+			return errs.Usage.Errorf("--on names the column %q twice", field.Name)
+		}
+		if err := keys.Check(field); err != nil {
+			return err
+		}
+		from, err := mustFind(b.Source.Schema, "the source", "key column", field.Name)
+		if err != nil {
+			return err
+		}
+		if b.Feeds[target] != from {
+			return errs.Usage.Errorf("--exclude names %q, which is a key column", field.Name)
+		}
+		b.SourceKey, b.TargetKey = append(b.SourceKey, from), append(b.TargetKey, target)
+	}
+	return b.Source.checkReadable(b.SourceKey)
+}
+
+func (b *binder) bindRank(context.Context) error {
+	if b.Source.IsShapeless() {
+		return nil
+	}
+	for _, name := range b.Request.DedupeBy {
+		column, err := mustFind(b.Source.Schema, "the source", "--dedupe-by column", name)
+		if err != nil {
+			return err
+		}
+		if field := b.Source.Schema.Field(column); keys.Check(field) != nil {
+			return errs.Usage.Errorf("--dedupe-by cannot order by the nested column %q; pick a field of it with --derive", field.Name)
+		}
+		b.Rank = append(b.Rank, column)
+	}
+	return b.Source.checkReadable(b.Rank)
+}
+
+func mustFind(columns *arrow.Schema, owner, role, name string) (int, error) {
+	if i := findColumn(columns, name); i >= 0 {
+		return i, nil
+	}
+	return 0, errs.Usage.Errorf("%s has no %s %q; %s", owner, role, name, names.Hint(names.Of(columns.Fields()), name))
+}
+
+// bindIndex opens the index on the key, and puts the key in its order.
+func (b *binder) bindIndex(ctx context.Context) error {
+	if b.Creates() || b.Request.Engine != plan.EngineLocal {
+		return nil
+	}
+	b.Indexes = keyindex.Load(ctx, b.Table)
+	switch {
+	case b.Request.UseIndex == plan.UseIndexNever:
+		b.noIndex = "--use-index never"
+	case len(b.BySource) > 0:
+		b.noIndex = "a by-source clause needs the rows that the source lacks"
+	case b.TargetWhere != nil:
+		b.noIndex = "--target-where needs columns that an index lacks"
+	default:
+		if b.index = b.Indexes.Open(ctx, b.TargetKey); b.index == nil {
+			b.noIndex = "there is none on this key"
+			return nil
+		}
+		b.TargetKey = b.index.Columns
+		for i, column := range b.TargetKey {
+			b.SourceKey[i] = b.Feeds[column]
+		}
+	}
+	return nil
+}

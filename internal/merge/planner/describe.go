@@ -1,0 +1,136 @@
+package planner
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize/english"
+
+	"mergeinsert/internal/merge/clause"
+	"mergeinsert/internal/sql/expr"
+	"mergeinsert/pkg/plan"
+)
+
+// Header returns a plan with no operators yet.
+func (m *Merge) Header() *plan.Plan {
+	p := &plan.Plan{Dataset: m.Table.Store.Location(), Version: -1, Engine: m.Request.Engine, Limits: m.Table.Pool.Limits()}
+	if !m.Creates() {
+		p.Version = m.Table.Snapshot.Version
+	}
+	return p
+}
+
+// Describe returns the plan of a merge with this access.
+func (m *Merge) Describe(access *Access) *plan.Plan {
+	join := &plan.Operator{
+		Name:    "HashJoin",
+		Details: []string{"on " + strings.Join(Names(m.Columns, m.TargetKey), ", "), "null keys: " + string(m.Request.NullKeys)},
+		Inputs:  []*plan.Operator{m.describeDedupe(), m.describeLeaf(access)},
+	}
+	clauses := &plan.Operator{Name: "Clauses", Details: m.describeClauses(), Inputs: []*plan.Operator{join}}
+	write := &plan.Operator{Name: "Write", Details: m.describeWrite(), Inputs: []*plan.Operator{clauses}}
+	p := m.Header()
+	p.Root = &plan.Operator{Name: "Commit", Details: m.describeCommit(p.Version + 1), Inputs: []*plan.Operator{write}}
+	return p
+}
+
+func (m *Merge) describeCommit(version int64) []string {
+	details := []string{fmt.Sprintf("version %d, if anything changes", version)}
+	if m.Creates() {
+		details = []string{"version 0, which creates the dataset"}
+	}
+	if len(m.AddedColumns) > 0 {
+		details = append(details, "adds the columns "+strings.Join(m.AddedColumns, ", "))
+	}
+	if txn := m.Request.Txn; txn != nil {
+		details = append(details, fmt.Sprintf("records the txn %s:%d", txn.App, txn.Version))
+	}
+	return details
+}
+
+func (m *Merge) describeWrite() []string {
+	details := []string{"mode: rewrite"}
+	if m.DeletionVectors {
+		details[0] = "mode: deletion-vectors"
+	}
+	if partitions := m.Table.Settings.PartitionBy; len(partitions) > 0 {
+		details = append(details, "partitioned by "+strings.Join(partitions, ", "))
+	}
+	var updated []int
+	for _, c := range slices.Concat(m.Matched, m.BySource) {
+		updated = Union(updated, c.Written)
+	}
+	if len(updated) > 0 {
+		details = append(details, "updates write "+strings.Join(Names(m.Columns, updated), ", "))
+	}
+	if m.Table.Settings.ChangeFeed {
+		details = append(details, "with the change feed")
+	}
+	return details
+}
+
+func (m *Merge) describeClauses() (details []string) {
+	for kind, clauses := range [][]Clause{clause.Matched: m.Matched, clause.NotMatched: m.NotMatched, clause.NotMatchedBySource: m.BySource} {
+		when := strings.ReplaceAll(strings.TrimPrefix(clause.Kind(kind).Flag(), "--"), "-", " ")
+		for _, c := range clauses {
+			details = append(details, when+": "+c.Text)
+		}
+		if len(clauses) == 0 {
+			details = append(details, when+": ignore")
+		}
+	}
+	return details
+}
+
+func (m *Merge) describeDedupe() *plan.Operator {
+	columns := m.Source.Schema
+	source := &plan.Operator{
+		Name:    "Source",
+		Details: []string{english.Plural(int(m.Source.Count), "row", "") + "; the other columns are read only for rows that are written"},
+		Columns: Names(columns, Union(m.SourceKey, m.Rank, Conditions(slices.Concat(m.Matched, m.NotMatched), expr.Source))),
+	}
+	for _, step := range m.Source.Derived {
+		source.Details = append(source.Details, fmt.Sprintf("derive %s = %s", columns.Field(step.Column).Name, step.Value))
+	}
+	mode := "a repeated key fails"
+	if m.Request.Dedupe != plan.DedupeFail {
+		mode = "keep the " + string(m.Request.Dedupe)
+	}
+	if len(m.Rank) > 0 {
+		mode = fmt.Sprintf("keep the greatest %s, then the %s", strings.Join(Names(columns, m.Rank), ", "), m.Request.Dedupe)
+	}
+	return &plan.Operator{Name: "Dedupe", Details: []string{mode}, Inputs: []*plan.Operator{source}}
+}
+
+func (m *Merge) describeLeaf(a *Access) *plan.Operator {
+	conditions := Conditions(m.Matched, expr.Target)
+	scanFiles, lookupFiles := a.pruned, a.pruned
+	scanFiles.Read, lookupFiles.Read = len(a.Scanned), len(a.Items)
+	scan := &plan.Operator{Name: "KeyScan", Columns: Names(m.Columns, Union(m.ScanColumns(), conditions)), Files: &scanFiles}
+	lookup := &plan.Operator{Name: "IndexLookup", Columns: scan.Columns, Files: &lookupFiles}
+	if m.TargetWhere != nil {
+		scan.Details = append(scan.Details, "where "+m.TargetWhere.String())
+	}
+	if late := slices.DeleteFunc(conditions, func(c int) bool { return slices.Contains(m.ScanColumns(), c) }); len(late) > 0 {
+		note := "read for matched rows only: " + strings.Join(Names(m.Columns, late), ", ")
+		scan.Details, lookup.Details = append(scan.Details, note), append(lookup.Details, note)
+	}
+	if a.Index == nil {
+		if a.why != "" {
+			scan.Details = append(scan.Details, "no index: "+a.why)
+		}
+		return scan
+	}
+	if a.why != "" {
+		lookup.Details = append(lookup.Details, a.why)
+	}
+	if len(a.Scanned) == 0 {
+		return lookup
+	}
+	scan.Details = append(scan.Details, "the files that the index does not cover")
+	all := a.pruned
+	all.Read = len(a.Files)
+	scanFiles, lookupFiles = plan.Files{Total: scanFiles.Read, Read: scanFiles.Read}, plan.Files{Total: lookupFiles.Read, Read: lookupFiles.Read}
+	return &plan.Operator{Name: "Union", Files: &all, Inputs: []*plan.Operator{lookup, scan}}
+}

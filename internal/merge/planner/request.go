@@ -1,0 +1,67 @@
+package planner
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"mergeinsert/internal/column/names"
+	"mergeinsert/internal/merge/position"
+	"mergeinsert/pkg/errs"
+	"mergeinsert/pkg/plan"
+	"mergeinsert/pkg/storage"
+)
+
+// Normalize fills in the defaults of a request, and refuses what is wrong with it whatever the data.
+func Normalize(r plan.Request) (plan.Request, error) {
+	if r.Dedupe == "" && len(r.DedupeBy) > 0 {
+		r.Dedupe = plan.DedupeLast
+	}
+	if r.Retry == nil {
+		r.Retry = &plan.Retry{Retries: plan.DefaultRetries, Timeout: plan.DefaultRetryTimeout}
+	}
+	writeMode := r.Settings.WriteMode
+	err := cmp.Or(
+		choose("--dedupe", &r.Dedupe, plan.DedupeFail, plan.DedupeFirst, plan.DedupeLast),
+		choose("--null-keys", &r.NullKeys, plan.NullKeysDistinct, plan.NullKeysMatch, plan.NullKeysFail),
+		choose("--new-columns", &r.NewColumns, plan.NewColumnsFail, plan.NewColumnsAdd, plan.NewColumnsIgnore),
+		choose("--use-index", &r.UseIndex, plan.UseIndexAuto, plan.UseIndexAlways, plan.UseIndexNever),
+		choose("--engine", &r.Engine, plan.EngineLocal, plan.EngineSpark),
+		choose("--write-mode", &writeMode, storage.Rewrite, storage.DeletionVectors),
+	)
+	return r, cmp.Or(err, checkCombination(r))
+}
+
+// choose checks a mode, and gives an empty one the first choice.
+func choose[Mode ~string](flag string, mode *Mode, choices ...Mode) error {
+	if *mode = cmp.Or(*mode, choices[0]); slices.Contains(choices, *mode) {
+		return nil
+	}
+	known := make([]string, len(choices))
+	for i, choice := range choices {
+		known[i] = string(choice)
+	}
+	return errs.Usage.Errorf("%s has no mode %q; %s", flag, *mode, names.Hint(known, string(*mode)))
+}
+
+func checkCombination(r plan.Request) error {
+	switch limit := r.MaxDelete; {
+	case (len(r.Source.Paths) == 0) == (r.Source.Reader == nil):
+		return errs.Usage.Errorf("a merge needs a source: either paths or a record reader")
+	case r.Dedupe == plan.DedupeFail && len(r.DedupeBy) > 0:
+		return errs.Usage.Errorf("--dedupe-by chooses among repeated keys, which --dedupe fail refuses; drop one of them")
+	case limit != nil && (math.IsNaN(limit.Limit) || limit.Limit < 0 || limit.Percent && limit.Limit > 100):
+		return errs.Usage.Errorf("--max-delete must be a number of rows, or a percentage from 0%% to 100%%")
+	case r.Txn != nil && (r.Txn.App == "" || r.Txn.Version < 0):
+		return errs.Usage.Errorf("--txn must be APP:N, with a name and a number of 0 or more")
+	case r.Retry.Retries < 0 || r.Retry.Timeout < 0:
+		return errs.Usage.Errorf("--conflict-retries and --retry-timeout must not be negative")
+	case r.Settings.TargetFileSize < 0:
+		return errs.Usage.Errorf("--target-file-size must not be negative")
+	case r.Engine != plan.EngineSpark && r.SparkRemote != "":
+		return errs.Usage.Errorf("--spark-remote needs --engine spark")
+	case len(r.WhenMatched)+len(r.WhenNotMatchedBySource) >= position.MaxLabel:
+		return errs.Usage.Errorf("a merge takes fewer than %d clauses", position.MaxLabel)
+	}
+	return nil
+}

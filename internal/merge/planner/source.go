@@ -1,0 +1,267 @@
+package planner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"mergeinsert/internal/column/batch"
+	"mergeinsert/internal/column/cast"
+	"mergeinsert/internal/column/names"
+	"mergeinsert/internal/merge/position"
+	"mergeinsert/internal/source"
+	"mergeinsert/internal/sql/expr"
+	"mergeinsert/internal/sql/syntax"
+	"mergeinsert/internal/table/schema"
+	"mergeinsert/pkg/errs"
+	"mergeinsert/pkg/plan"
+)
+
+// Source is the source as the clauses see it: renamed, cast, and with its derived columns.
+type Source struct {
+	Rows   *source.Rows
+	Schema *arrow.Schema
+	// Derived is computed in order. Each step adds a column to those of Rows, or replaces one.
+	Derived []Derived
+	// Space numbers the rows in source order.
+	Space *position.Space
+	Count int64
+}
+
+// Derived is one --derive.
+type Derived struct {
+	Column int
+	Value  *expr.Expr
+}
+
+// bindSource types the source for a table, whose schema is nil if it is new.
+func bindSource(ctx context.Context, from *source.Source, request plan.Request, table *schema.Schema, scope expr.Scope) (*Source, error) {
+	binding := source.Binding{Rename: request.Rename, Excluded: request.Exclude}
+	for _, derive := range request.Derive {
+		binding.Loose = append(binding.Loose, derivedName(derive))
+	}
+	if table != nil {
+		binding.Table, binding.Declared = table.Arrow(), table.Declared
+	}
+	columns := binding.Table
+	binding.Verbatim = verbatimPaths(request, columns)
+	rows, err := from.Bind(ctx, binding)
+	if err != nil {
+		return nil, err
+	}
+	s := &Source{Rows: rows, Schema: rows.Schema(), Space: position.NewSpace(rows.Parts())}
+	for _, n := range rows.Parts() {
+		s.Count += n
+	}
+	if s.IsShapeless() && columns != nil {
+		s.Schema = columns
+		return s, nil
+	}
+	for _, derive := range request.Derive {
+		if err := s.derive(derive, columns, scope); err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+// IsShapeless reports whether the source has no rows and names no columns, as an empty JSON Lines file does.
+func (s *Source) IsShapeless() bool { return s.Count == 0 && s.Rows.Schema().NumFields() == 0 }
+
+// derivedName returns the name of a --derive, which needs quotes only if it holds "=".
+func derivedName(derive plan.Assignment) string {
+	if path, err := syntax.ParsePath(derive.Column); err == nil && len(path) == 1 {
+		return path[0].Name
+	}
+	return strings.TrimSpace(derive.Column)
+}
+
+func (s *Source) derive(derive plan.Assignment, columns *arrow.Schema, scope expr.Scope) (err error) {
+	step, name, fields := Derived{}, derivedName(derive), s.Schema.Fields()
+	if name == "" {
+		return errs.Usage.Errorf("--derive needs NAME=EXPR, with a name")
+	}
+	scope.Source, scope.Readable, scope.Origin = s.Schema, s.readable, "--derive "+name
+	if step.Column = names.Find(names.Of(fields), name); step.Column < 0 {
+		step.Column, fields = len(fields), append(fields, arrow.Field{Name: name, Nullable: true})
+	}
+	field := &fields[step.Column]
+	step.Value, err = expr.Compile(derive.Value, scope)
+	if i := findColumn(columns, name); i >= 0 && err == nil {
+		// A struct keeps its own fields, like one that is read, so that --new-columns decides about the new ones.
+		field.Name = columns.Field(i).Name
+		step.Value, err = expr.CompileAs(derive.Value, scope, source.Narrowed(columns.Field(i).Type, step.Value.Type()))
+	}
+	if err != nil {
+		return err
+	}
+	field.Type = step.Value.Type()
+	s.Schema, s.Derived = arrow.NewSchema(fields, nil), append(s.Derived, step)
+	return nil
+}
+
+func findColumn(columns *arrow.Schema, name string) int {
+	if columns == nil {
+		return -1
+	}
+	return names.Find(names.Of(columns.Fields()), name)
+}
+
+// IsDerived reports whether a column is computed rather than read.
+func (s *Source) IsDerived(column int) bool {
+	return slices.ContainsFunc(s.Derived, func(d Derived) bool { return d.Column == column })
+}
+
+func (s *Source) declared(column int) arrow.DataType {
+	if s.IsDerived(column) || s.IsShapeless() {
+		return nil
+	}
+	return s.Rows.Declared(column)
+}
+
+func (s *Source) readable(column int) error { return s.checkReadable([]int{column}) }
+
+// checkReadable refuses columns that have a type which cannot be stored.
+func (s *Source) checkReadable(columns []int) error {
+	if s.IsShapeless() {
+		return nil
+	}
+	read, _ := s.Resolve(columns)
+	for _, column := range read {
+		if err := s.Rows.Unstorable(column); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Resolve returns the columns to read, and the steps to run, to have these columns.
+func (s *Source) Resolve(columns []int) (read []int, steps []Derived) {
+	read = Union(columns)
+	for _, step := range slices.Backward(s.Derived) {
+		if i, needed := slices.BinarySearch(read, step.Column); needed {
+			read, steps = Union(slices.Delete(read, i, i+1), step.Value.Columns(expr.Source)), append(steps, step)
+		}
+	}
+	slices.Reverse(steps)
+	return read, steps
+}
+
+// Union returns the distinct columns of the lists, sorted.
+func Union(lists ...[]int) []int {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(lists...))))
+}
+
+// Locate names the row at a position, for a message.
+func (s *Source) Locate(at uint64) string { return s.Rows.Locate(s.Space.Locate(at)) }
+
+// AtRow adds to an error about a row of a batch the place of that row, if the error says which row it was.
+func AtRow(err error, place func(row int) string) error {
+	if rowErr, ok := errors.AsType[*cast.RowError](err); ok {
+		return fmt.Errorf("%s: %w", place(rowErr.Row), err)
+	}
+	return err
+}
+
+// Cursor reads some columns of one part of the source. It belongs to one goroutine.
+type Cursor struct {
+	source *Source
+	part   int
+	rows   batch.Cursor
+	read   []int
+	steps  []Derived
+	// mostRows bounds a batch by the literals that the steps repeat.
+	mostRows int
+}
+
+const derivedBytes = 1 << 20
+
+// Cursor returns a cursor on a part. With reuse, each batch may overwrite the one before.
+func (s *Source) Cursor(ctx context.Context, part int, columns []int, reuse bool) (*Cursor, error) {
+	c := &Cursor{source: s, part: part}
+	c.read, c.steps = s.Resolve(columns)
+	literals := 1
+	for _, step := range c.steps {
+		literals += step.Value.TextBytes()
+	}
+	c.mostRows = max(derivedBytes/literals, 1)
+	var err error
+	c.rows, err = s.Rows.Cursor(ctx, part, c.read, reuse)
+	return c, err
+}
+
+// Range returns the first rows from start up to end.
+func (c *Cursor) Range(start, end int64) (expr.Input, error) {
+	if err := c.rows.SkipTo(start); err != nil {
+		return expr.Input{}, err
+	}
+	rows, err := c.rows.Next(min(int(end-start), c.mostRows))
+	if err != nil {
+		return expr.Input{}, err
+	}
+	return c.complete(rows, func(row int) int64 { return start + int64(row) })
+}
+
+// Take returns the first of these rows, which rise strictly.
+func (c *Cursor) Take(wanted []int64) (expr.Input, error) {
+	rows, err := c.rows.Take(wanted[:min(len(wanted), c.mostRows)])
+	if err != nil {
+		return expr.Input{}, err
+	}
+	return c.complete(rows, func(row int) int64 { return wanted[row] })
+}
+
+func (c *Cursor) complete(rows arrow.RecordBatch, inPart func(row int) int64) (expr.Input, error) {
+	in := expr.Input{Rows: int(rows.NumRows()), Source: Spread(rows.Columns(), c.read, c.source.Schema.NumFields())}
+	for _, step := range c.steps {
+		column, err := step.Value.Eval(in)
+		if err != nil {
+			return in, AtRow(err, func(row int) string { return c.source.Rows.Locate(c.part, inPart(row)) })
+		}
+		in.Source[step.Column] = column
+	}
+	return in, nil
+}
+
+// Close frees the cursor.
+func (c *Cursor) Close() { c.rows.Close() }
+
+// Spread puts arrays at the positions of their columns, in a list of width entries.
+func Spread(arrays []arrow.Array, columns []int, width int) []arrow.Array {
+	spread := make([]arrow.Array, width)
+	for i, column := range columns {
+		spread[column] = arrays[i]
+	}
+	return spread
+}
+
+// Pick reverses Spread.
+func Pick(spread []arrow.Array, columns []int) []arrow.Array {
+	arrays := make([]arrow.Array, len(columns))
+	for i, column := range columns {
+		arrays[i] = spread[column]
+	}
+	return arrays
+}
+
+// Types returns the types of some columns.
+func Types(of *arrow.Schema, columns []int) []arrow.DataType {
+	types := make([]arrow.DataType, len(columns))
+	for i, column := range columns {
+		types[i] = of.Field(column).Type
+	}
+	return types
+}
+
+// Names returns the names of some columns.
+func Names(of *arrow.Schema, columns []int) []string {
+	list := make([]string, len(columns))
+	for i, column := range columns {
+		list[i] = of.Field(column).Name
+	}
+	return list
+}

@@ -1,0 +1,228 @@
+package position
+
+import (
+	"encoding/binary"
+	"slices"
+	"sync"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"mergeinsert/internal/base/spill"
+	"mergeinsert/internal/column/batch"
+	"mergeinsert/pkg/memlimit"
+)
+
+// Routed carries rows of Arrow columns to positions of a space, at most one to each. It is safe for concurrent use.
+//
+// A chunk is a count, then a tag and an origin for each row, then the columns.
+type Routed struct {
+	*spill.Buckets
+	pool  *memlimit.Pool
+	name  string
+	types []arrow.DataType
+
+	mu     sync.Mutex
+	splits spill.Usage
+}
+
+// Parcel is some routed rows.
+type Parcel struct {
+	// Tags are where the rows go, within their block.
+	Tags []Tag
+	// Origins are where they came from.
+	Origins []uint64
+	Columns []arrow.Array
+}
+
+// NewRouted returns an empty route for columns of these types, that keeps at most share bytes in memory.
+func NewRouted(pool *memlimit.Pool, name string, share int64, types []arrow.DataType) *Routed {
+	return &Routed{Buckets: spill.NewBuckets(pool, name, share), pool: pool, name: name, types: types}
+}
+
+// Usage includes the splitting of blocks that were too large to sort at once.
+func (r *Routed) Usage() spill.Usage {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.Buckets.Usage().Plus(r.splits)
+}
+
+// Delivery is one row to route.
+type Delivery struct {
+	Block  int
+	Tag    Tag
+	Row    int32 // in the columns that are sent
+	Origin uint64
+}
+
+// Sender routes rows. The zero value is ready; it belongs to one goroutine, and reuses its memory.
+type Sender struct {
+	grouped []Delivery
+	starts  []int32
+	rows    []int32
+	chunk   []byte
+}
+
+// Send routes rows of the columns.
+func (s *Sender) Send(to *Routed, columns []arrow.Array, deliveries []Delivery) error {
+	return s.send(to.Buckets, columns, deliveries)
+}
+
+func (s *Sender) send(to *spill.Buckets, columns []arrow.Array, deliveries []Delivery) error {
+	for rest := s.groupByBlock(deliveries); len(rest) > 0; {
+		n := 1
+		for n < len(rest) && rest[n].Block == rest[0].Block {
+			n++
+		}
+		s.rows = s.rows[:0]
+		s.chunk = binary.LittleEndian.AppendUint32(s.chunk[:0], uint32(n))
+		for _, d := range rest[:n] {
+			s.chunk = binary.LittleEndian.AppendUint32(s.chunk, uint32(d.Tag))
+			s.chunk = binary.LittleEndian.AppendUint64(s.chunk, d.Origin)
+			s.rows = append(s.rows, d.Row)
+		}
+		if len(columns) > 0 {
+			s.chunk = batch.Encode(s.chunk, columns, s.rows)
+		}
+		if err := to.Add(rest[0].Block, s.chunk); err != nil {
+			return err
+		}
+		rest = rest[n:]
+	}
+	return nil
+}
+
+func (s *Sender) groupByBlock(deliveries []Delivery) []Delivery {
+	if len(deliveries) == 0 {
+		return nil
+	}
+	low, high := deliveries[0].Block, deliveries[0].Block
+	for _, d := range deliveries {
+		low, high = min(low, d.Block), max(high, d.Block)
+	}
+	if low == high {
+		return deliveries
+	}
+	s.starts = append(s.starts[:0], make([]int32, high-low+2)...)
+	for _, d := range deliveries {
+		s.starts[d.Block-low+1]++
+	}
+	for i := 1; i < len(s.starts); i++ {
+		s.starts[i] += s.starts[i-1]
+	}
+	s.grouped = slices.Grow(s.grouped[:0], len(deliveries))[:len(deliveries)]
+	for _, d := range deliveries {
+		s.grouped[s.starts[d.Block-low]] = d
+		s.starts[d.Block-low]++
+	}
+	return s.grouped
+}
+
+// Receiver reads routed rows in order. It belongs to one goroutine, and reuses its memory.
+type Receiver struct {
+	from *Routed
+	// window is the most bytes to sort at once. Sorting holds them twice.
+	window int64
+	sorter Sorter
+	sender Sender
+	raw    []byte
+}
+
+// NewReceiver returns a receiver that works within about memory bytes.
+func (r *Routed) NewReceiver(memory int64) *Receiver { return &Receiver{from: r, window: memory / 2} }
+
+// Receive passes the rows that were routed to a block to visit, by rising row, a batch at a time.
+func (r *Receiver) Receive(block int, visit func(Parcel) error) error {
+	defer r.from.Drop(block)
+	return r.receive(r.from.Buckets, block, 0, BlockRows, visit)
+}
+
+func (r *Receiver) receive(from *spill.Buckets, id int, low, high int64, visit func(Parcel) error) error {
+	size := from.Bytes(id)
+	switch {
+	case size == 0:
+		return nil
+	case size > r.window && high-low > 1:
+		return r.split(from, id, low, high, visit)
+	}
+	r.raw = slices.Grow(r.raw[:0], int(size))
+	var chunks [][]byte
+	err := from.Each(id, func(chunk []byte) error {
+		r.raw = append(r.raw, chunk...)
+		chunks = append(chunks, r.raw[len(r.raw)-len(chunk):])
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	all := r.decode(chunks)
+	order := r.sorter.Order(all.Tags)
+	pool := r.from.pool
+	step := max(min(pool.BatchRows(), int(int64(pool.BatchBytes())*int64(len(order))/size)), 1)
+	for rows := range slices.Chunk(order, step) {
+		if err := visit(all.take(rows)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// split cuts rows that are too large to sort at once into ranges, and receives each.
+func (r *Receiver) split(from *spill.Buckets, id int, low, high int64, visit func(Parcel) error) error {
+	const mostRanges = 256
+	count := min(from.Bytes(id)*3/2/r.window+1, mostRanges, high-low)
+	width := (high - low + count - 1) / count
+	ranges := spill.NewBuckets(r.from.pool, r.from.name, 0)
+	defer func() {
+		r.from.mu.Lock()
+		defer r.from.mu.Unlock()
+		r.from.splits = r.from.splits.Plus(ranges.Usage())
+		ranges.Close()
+	}()
+	var deliveries []Delivery
+	first, last := high, low
+	err := from.Each(id, func(chunk []byte) error {
+		parcel := r.decode([][]byte{chunk})
+		deliveries = deliveries[:0]
+		for i, tag := range parcel.Tags {
+			first, last = min(first, tag.Row()), max(last, tag.Row())
+			deliveries = append(deliveries, Delivery{int((tag.Row() - low) / width), tag, int32(i), parcel.Origins[i]})
+		}
+		return r.sender.send(ranges, parcel.Columns, deliveries)
+	})
+	for i := 0; i < ranges.Len() && err == nil; i++ {
+		start := low + int64(i)*width
+		err = r.receive(ranges, i, max(start, first), min(start+width, last+1), visit)
+	}
+	return err
+}
+
+func (r *Receiver) decode(chunks [][]byte) Parcel {
+	total := 0
+	for _, chunk := range chunks {
+		total += int(binary.LittleEndian.Uint32(chunk))
+	}
+	all := Parcel{Tags: make([]Tag, 0, total), Origins: make([]uint64, 0, total)}
+	for i, chunk := range chunks {
+		n := int(binary.LittleEndian.Uint32(chunk))
+		for chunk = chunk[4:]; n > 0; n, chunk = n-1, chunk[linkBytes:] {
+			all.Tags = append(all.Tags, Tag(binary.LittleEndian.Uint32(chunk)))
+			all.Origins = append(all.Origins, binary.LittleEndian.Uint64(chunk[4:]))
+		}
+		chunks[i] = chunk
+	}
+	if len(r.from.types) > 0 {
+		all.Columns = batch.Decode(r.from.types, chunks)
+	}
+	return all
+}
+
+func (p Parcel) take(rows []int32) Parcel {
+	taken := Parcel{make([]Tag, len(rows)), make([]uint64, len(rows)), make([]arrow.Array, len(p.Columns))}
+	for i, row := range rows {
+		taken.Tags[i], taken.Origins[i] = p.Tags[row], p.Origins[row]
+	}
+	for i, column := range p.Columns {
+		taken.Columns[i] = batch.Take(column, rows)
+	}
+	return taken
+}

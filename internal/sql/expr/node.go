@@ -1,0 +1,198 @@
+package expr
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"mergeinsert/internal/column/batch"
+	"mergeinsert/internal/column/cast"
+	"mergeinsert/internal/column/value"
+	"mergeinsert/internal/sql/syntax"
+	"mergeinsert/pkg/errs"
+)
+
+// The operations that evaluation, pruning or translation tell apart. Any other is the name of an operator or function.
+const (
+	opLiteral  = "literal"
+	opColumn   = "column"
+	opAnd      = "and"
+	opOr       = "or"
+	opNot      = "not"
+	opCase     = "case"
+	opCoalesce = "coalesce"
+	opIsNull   = "is null"
+	opSame     = "<=>"
+	opIn       = "in"
+	opLike     = "like"
+	opInterval = "interval" // a timestamp plus a text such as "-7 day"
+	opCast     = "cast"     // as the user asks for it: it may round
+	opAssign   = "assign"   // as a column takes a value: without loss
+	opStruct   = "struct"   // of its arguments but the last, which says where it is null
+)
+
+// node is a checked expression. Its arguments have the types that its kernel takes.
+type node struct {
+	op   string
+	typ  arrow.DataType
+	args []*node
+	at   syntax.Span
+	text string
+	// size counts the nodes that an evaluation visits, which may be shared.
+	size int
+
+	kernel kernel
+	// seesNulls is set where a null argument need not give a null result.
+	seesNulls bool
+	// rising is set where a greater first argument never gives a lesser result, if the others are constant.
+	rising bool
+	// needsFlag names the flag that the kernel follows, if there is one.
+	needsFlag string
+
+	value   value.Value // of a literal
+	untyped bool        // a literal as it was written, which takes the type of the other side
+
+	column  *columnRef
+	order   func(a, b value.Value) int // of a comparison
+	members []value.Value              // of an in, sorted
+	prefix  string                     // that every match of a like has
+}
+
+// kernel computes a batch from the batches of its arguments. Its error is a *fault or a *cast.RowError.
+type kernel func(args []vector) (vector, error)
+
+// fault is a row that has no result.
+type fault struct {
+	row    int
+	reason string
+}
+
+func (f *fault) Error() string { return f.reason }
+
+func (n *node) isLiteral() bool { return n.op == opLiteral }
+
+func (n *node) walk(visit func(*node)) {
+	visit(n)
+	for _, arg := range n.args {
+		arg.walk(visit)
+	}
+}
+
+// selection is the rows of a batch that reach a node. Its results have one value for each of them.
+type selection struct {
+	in   *Input
+	rows []int32 // nil for all
+	n    int
+}
+
+func (s selection) row(i int) int {
+	if s.rows == nil {
+		return i
+	}
+	return int(s.rows[i])
+}
+
+// pick narrows the selection to some of its positions, in order.
+func (s selection) pick(positions []int32) selection {
+	switch {
+	case len(positions) == s.n:
+		return s
+	case s.rows != nil:
+		positions = gather(s.rows, positions)
+	}
+	return selection{in: s.in, rows: positions, n: len(positions)}
+}
+
+func (n *node) eval(s selection) (vector, error) {
+	if s.n == 0 {
+		return repeat(n.typ, nil, 0), nil
+	}
+	switch n.op {
+	case opLiteral:
+		return repeat(n.typ, n.value, s.n), nil
+	case opColumn:
+		return n.column.load(s), nil
+	case opAnd, opOr:
+		return n.evalLogic(s)
+	case opCase:
+		return n.evalCase(s)
+	case opCoalesce:
+		return n.evalCoalesce(s)
+	case opIsNull:
+		if n.args[0].op == opColumn { // the values, which may be wide, are not needed
+			return isNull(s.n, n.args[0].column.nulls(s)), nil
+		}
+	}
+	args := make([]vector, len(n.args))
+	for i, arg := range n.args {
+		var err error
+		if args[i], err = arg.eval(s); err != nil {
+			return vector{}, err
+		}
+	}
+	result, err := n.kernel(args)
+	if err != nil {
+		return vector{}, n.blame(err, args, s)
+	}
+	return result, nil
+}
+
+// blame turns the error of a kernel into one that names the expression and the row of the input.
+func (n *node) blame(err error, args []vector, s selection) error {
+	var blamed cast.RowError
+	if failed, ok := errors.AsType[*cast.RowError](err); ok {
+		blamed = *failed
+	} else if failed, ok := errors.AsType[*fault](err); ok {
+		operands := make([]string, len(args))
+		for i, arg := range args {
+			operands[i] = syntax.Shorten(batch.Format(batch.Repeat(n.args[i].typ, arg.at(failed.row), 1), 0))
+		}
+		separator := ", "
+		if len(n.op) == 1 {
+			separator = " " + n.op + " "
+		}
+		blamed = cast.RowError{Row: failed.row, Value: strings.Join(operands, separator), Reason: failed.reason}
+	} else {
+		return err
+	}
+	blamed.Row = s.row(blamed.Row)
+	return errs.Data.Errorf("%s: %w", syntax.Shorten(n.text), &blamed)
+}
+
+// columnRef is a column, or a field of a struct column.
+type columnRef struct {
+	side  Side
+	index []int    // of the column, then of each field
+	path  []string // their names
+}
+
+// find returns the array of the field, and which of the selected rows have a null struct above it.
+func (r *columnRef) find(s selection) (column arrow.Array, hidden []bool) {
+	column = [...][]arrow.Array{s.in.Source, s.in.Target}[r.side][r.index[0]]
+	for _, field := range r.index[1:] {
+		hidden = either(hidden, nullsOf(column, s.rows))
+		column = column.(*array.Struct).Field(field)
+	}
+	return column, hidden
+}
+
+func (r *columnRef) nulls(s selection) []bool {
+	column, hidden := r.find(s)
+	return either(hidden, nullsOf(column, s.rows))
+}
+
+func (r *columnRef) load(s selection) vector {
+	column, hidden := r.find(s)
+	if hidden != nil && classOf(column.DataType()) == nestedClass {
+		rows := make([]int32, s.n)
+		for i := range rows {
+			if rows[i] = int32(s.row(i)); hidden[i] {
+				rows[i] = -1
+			}
+		}
+		return load(batch.Take(column, rows), nil)
+	}
+	return load(column, s.rows).withNulls(hidden)
+}

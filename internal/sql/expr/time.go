@@ -1,0 +1,239 @@
+package expr
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"mergeinsert/internal/column/cast"
+	"mergeinsert/internal/column/names"
+	"mergeinsert/internal/sql/syntax"
+)
+
+const (
+	microsPerSecond = 1_000_000
+	secondsPerDay   = 86_400
+	microsPerDay    = secondsPerDay * microsPerSecond
+)
+
+func floorDiv(a, b int64) int64 { return a/b - int64(bit(a%b < 0)) }
+
+func timeOfDay(day int64) time.Time       { return time.Unix(day*secondsPerDay, 0).UTC() }
+func timeOfMicros(micros int64) time.Time { return time.UnixMicro(micros).UTC() }
+
+// microsOf fails for a time that a timestamp cannot hold.
+func microsOf(t time.Time) (int64, string) {
+	return t.UnixMicro(), unless(time.UnixMicro(t.UnixMicro()).Equal(t), "overflows timestamp")
+}
+
+// zone returns the zone in which timestamps have dates and hours, or nil for UTC.
+func (c *checker) zone() *time.Location {
+	if c.Cast.TimeZone == time.UTC || c.Spark {
+		return nil
+	}
+	return c.Cast.TimeZone
+}
+
+func timeConversion(from, to arrow.DataType, zone *time.Location) kernel {
+	fromDate, toDate := isDate(from), isDate(to)
+	fromZone, toZone := zone != nil && isZoned(from), zone != nil && isZoned(to)
+	if !fromDate && !toDate && zone == nil {
+		return unchanged
+	}
+	tooLarge := overflow(to)
+	return checkedUnary(func(v int64) (int64, string) {
+		ok := true
+		if fromDate {
+			v, ok = multiplyInts(v, microsPerDay)
+		}
+		switch {
+		case !ok:
+			return 0, tooLarge
+		case fromZone:
+			_, offset := time.UnixMicro(v).In(zone).Zone()
+			v += int64(offset) * microsPerSecond
+		case toZone:
+			t := timeOfMicros(v)
+			return microsOf(time.Date(t.Year(), t.Month(), t.Day(), t.Hour(), t.Minute(), t.Second(), t.Nanosecond(), zone))
+		}
+		if toDate {
+			v = floorDiv(v, microsPerDay)
+		}
+		return v, ""
+	})
+}
+
+func (c *checker) now() *node { return c.literal(zonedType, c.Now.UnixMicro()) }
+
+// fromEpoch makes a function that reads an integer as so many units, of a length in microseconds, since 1970.
+func fromEpoch(name string, unit int64) function {
+	return function{name, 1, 1, func(c *checker, args []*node) *node {
+		return c.applyRising(name, zonedType, checkedUnary(func(count int64) (int64, string) {
+			micros, ok := multiplyInts(count, unit)
+			return micros, unless(ok, "overflows timestamp")
+		}), c.convert(c.integer(args[0]), bigintType))
+	}}
+}
+
+// date returns the day of a date, a timestamp or a text.
+func (c *checker) date(n *node) *node {
+	if !isText(n.typ) {
+		n = c.moment(n)
+	}
+	return c.convert(n, dateType)
+}
+
+// wallClock returns a date or timestamp as the time that a clock in the zone shows.
+func (c *checker) wallClock(n *node) *node { return c.convert(c.moment(n), localType) }
+
+// datePart and timePart make the functions that return one number of a date or timestamp.
+func datePart(name string, part func(time.Time) int) function {
+	return function{name, 1, 1, func(c *checker, args []*node) *node {
+		k := unary(func(day int64) int64 { return int64(part(timeOfDay(day))) })
+		return c.add(&node{op: name, typ: intType, args: []*node{c.date(args[0])}, kernel: k, rising: name == "year"})
+	}}
+}
+
+func timePart(name string, part func(time.Time) int) function {
+	return function{name, 1, 1, func(c *checker, args []*node) *node {
+		k := unary(func(micros int64) int64 { return int64(part(timeOfMicros(micros))) })
+		return c.apply(name, intType, k, c.wallClock(args[0]))
+	}}
+}
+
+func (c *checker) dateArithmetic(op string, a, b *node) *node {
+	switch {
+	case op == "+" && isDate(b.typ) && isInteger(a.typ):
+		return c.addDays("date_add", b, a)
+	case op == "+" && isDate(a.typ):
+		return c.addDays("date_add", a, b)
+	case op == "-" && isDate(a.typ) && (isInteger(b.typ) || isUnknown(b.typ)):
+		return c.addDays("date_sub", a, b)
+	case op == "-" && isDate(c.adapt(a, b.typ).typ) && isDate(c.adapt(b, a.typ).typ):
+		return c.daysBetween(a, b)
+	}
+	c.fail(c.at, "%s does not apply to %s and %s; a time takes an interval, as in now() - interval 7 days",
+		op, cast.TypeName(a.typ), cast.TypeName(b.typ))
+	return nil
+}
+
+func (c *checker) addDays(op string, day, count *node) *node {
+	sign := int64(1 - 2*bit(op == "date_sub"))
+	return c.applyRising(op, dateType, checkedBinary(func(day, count int64) (int64, string) {
+		return day + sign*count, unless(fitsInteger(day+sign*count, 32), "overflows date")
+	}), c.date(day), c.convert(c.integer(count), intType))
+}
+
+func (c *checker) daysBetween(end, start *node) *node {
+	return c.applyRising("datediff", bigintType, binary(func(a, b int64) int64 { return a - b }), c.date(end), c.date(start))
+}
+
+// addInterval moves by calendar days and months, and by elapsed hours, minutes and seconds.
+func (c *checker) addInterval(n *node, interval *syntax.Node, subtract bool) *node {
+	units := map[string]struct{ months, days, seconds int64 }{
+		"year": {months: 12}, "month": {months: 1}, "week": {days: 7}, "day": {days: 1},
+		"hour": {seconds: 3600}, "minute": {seconds: 60}, "second": {seconds: 1},
+	}
+	unit, ok := units[interval.Text]
+	count, err := strconv.ParseInt(interval.Args[0].Text, 10, 32)
+	if !ok || err != nil {
+		c.fail(interval.Span, "expected a whole number of years, months, weeks, days, hours, minutes or seconds")
+	}
+	if subtract {
+		count = -count
+	}
+	n = c.moment(n)
+	t, moving := n.typ, localType
+	if unit.seconds != 0 {
+		if isDate(t) {
+			t = zonedType
+		}
+		moving = t
+	}
+	move := checkedUnary(func(micros int64) (int64, string) {
+		moved := addMonths(timeOfMicros(micros), count*unit.months)
+		return microsOf(time.Unix(moved.Unix()+count*(unit.days*secondsPerDay+unit.seconds), int64(moved.Nanosecond())))
+	})
+	// Months are not rising: noon on 30 January and dawn on 31 January both move to the last day of February.
+	return c.convert(c.add(&node{op: opInterval, typ: moving, kernel: move, rising: unit.months == 0,
+		args: []*node{c.convert(n, moving), c.literal(textType, strconv.FormatInt(count, 10)+" "+interval.Text)}}), t)
+}
+
+// addMonths keeps to the last day of a month that is too short.
+func addMonths(t time.Time, months int64) time.Time {
+	moved := t.AddDate(0, int(months), 0)
+	if moved.Day() != t.Day() {
+		return moved.AddDate(0, 0, -moved.Day())
+	}
+	return moved
+}
+
+// truncate is date_trunc, which gives a timestamp even for a date.
+func (c *checker) truncate(unitArg, n *node) *node {
+	known := []string{"year", "quarter", "month", "week", "day", "hour", "minute", "second", "millisecond"}
+	unit := strings.ToLower(c.written(unitArg))
+	if full, ok := map[string]string{"yyyy": "year", "yy": "year", "mm": "month", "mon": "month", "dd": "day"}[unit]; ok {
+		unit = full
+	}
+	if names.Find(known, unit) < 0 {
+		c.fail(unitArg.at, "no such unit; %s", names.Hint(known, unit))
+	}
+	months := map[string]time.Month{"year": 12, "quarter": 3, "month": 1}[unit]
+	length := map[string]time.Duration{ // the zero time, from which Truncate counts, is a Monday
+		"week": 7 * 24 * time.Hour, "day": 24 * time.Hour, "hour": time.Hour, "minute": time.Minute,
+		"second": time.Second, "millisecond": time.Millisecond,
+	}[unit]
+	n = c.moment(n)
+	truncated := c.applyRising("date_trunc", localType, checkedUnary(func(micros int64) (int64, string) {
+		t := timeOfMicros(micros)
+		if months == 0 {
+			return microsOf(t.Truncate(length))
+		}
+		return microsOf(time.Date(t.Year(), t.Month()-(t.Month()-1)%months, 1, 0, 0, 0, 0, time.UTC))
+	}), c.wallClock(n), c.literal(textType, unit))
+	if isZoned(n.typ) || isDate(n.typ) {
+		return c.convert(truncated, zonedType)
+	}
+	return truncated
+}
+
+// formatTime is date_format, for the patterns that need no locale but English.
+func (c *checker) formatTime(n, pattern *node) *node {
+	pieces := c.timePattern(pattern)
+	return c.apply("date_format", textType, writing(func(dst []byte, micros int64) []byte {
+		t := timeOfMicros(micros)
+		for _, piece := range pieces {
+			dst = piece(dst, t)
+		}
+		return dst
+	}), c.wallClock(n), pattern)
+}
+
+func (c *checker) timePattern(pattern *node) (pieces []func([]byte, time.Time) []byte) {
+	layouts := map[string]string{
+		"yyyy": "2006", "yy": "06", "MMMM": "January", "MMM": "Jan", "MM": "01", "M": "1", "dd": "02", "d": "2",
+		"DDD": "002", "EEEE": "Monday", "EEE": "Mon", "E": "Mon", "HH": "15", "hh": "03", "h": "3", "a": "PM",
+		"mm": "04", "m": "4", "ss": "05", "s": "5", ".SSS": ".000", ".SSSSSS": ".000000",
+	}
+	for rest := c.written(pattern); rest != ""; {
+		start := bit(strings.HasPrefix(rest, ".S"))
+		run := rest[:len(rest)-len(strings.TrimLeft(rest[start:], rest[start:start+1]))]
+		text, layout := rest[:1], layouts[run]
+		switch letter := rest[start] | 0x20; {
+		case rest[0] == '\'' && strings.IndexByte(rest[1:], '\'') > 0:
+			text, _, _ = strings.Cut(rest[1:], "'")
+			run = rest[:len(text)+2]
+		case layout != "":
+			text = ""
+		case letter >= 'a' && letter <= 'z' || strings.ContainsAny(text, "'[]{}#"):
+			c.fail(pattern.at, "date_format does not support the pattern %q", syntax.Shorten(run))
+		default:
+			run = text
+		}
+		pieces = append(pieces, func(dst []byte, t time.Time) []byte { return t.AppendFormat(append(dst, text...), layout) })
+		rest = rest[len(run):]
+	}
+	return pieces
+}

@@ -1,0 +1,182 @@
+package delta
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io/fs"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"mergeinsert/internal/base/parallel"
+	"mergeinsert/internal/base/progress"
+	"mergeinsert/internal/blob"
+	"mergeinsert/pkg/memlimit"
+)
+
+// A table that names no interval gets a checkpoint every 10 commits, or up to every 100 if it is large. Writing
+// one costs as much as its actions, and opening the table as much as the commits since, so their sum is least when
+// the interval grows as the square root of the actions.
+const (
+	defaultCheckpointInterval = 10
+	longestCheckpointInterval = 100
+	actionsPerInterval        = 5000
+)
+
+func (s *Snapshot) checkpointDue() bool {
+	since := s.Version - max(s.segment.checkpoint.version, 0)
+	interval, wait := s.Metadata.number("delta.checkpointInterval", 0), int64(1)
+	if interval <= 0 {
+		interval = defaultCheckpointInterval
+		wait += min(int64(math.Sqrt(float64(s.checkpointActions/actionsPerInterval)))*interval, longestCheckpointInterval-interval)
+	}
+	overdue := since-wait >= interval // another writer had the turn, and wrote none
+	return since >= wait && s.Version%interval == 0 || overdue
+}
+
+// checkpointIfDue returns the snapshot, based on its own checkpoint if one was written.
+func (s *Snapshot) checkpointIfDue(ctx context.Context, store blob.Store, pool *memlimit.Pool) *Snapshot {
+	if !s.checkpointDue() {
+		return s
+	}
+	checkpointed, err := s.Checkpoint(ctx, store, pool)
+	if err != nil {
+		progress.Warnf(ctx, "version %d is committed, but its checkpoint failed: %v", s.Version, err)
+		return s
+	}
+	return checkpointed
+}
+
+// Checkpoint writes a checkpoint of this version, and returns the same version based on it.
+func (s *Snapshot) Checkpoint(ctx context.Context, store blob.Store, pool *memlimit.Pool) (_ *Snapshot, err error) {
+	defer parallel.Recover(&err) // the commit has landed, whatever happens here
+	staged := &stagedFile{pool: pool}
+	defer staged.Abort()
+	w, err := newCheckpointWriter(staged, s)
+	if err != nil {
+		return nil, err
+	}
+	s.writeState(w)
+	if err := s.writeFiles(ctx, w); err != nil {
+		return nil, err
+	}
+	if err := s.writeTombstones(ctx, store, w); err != nil {
+		return nil, err
+	}
+	if err := w.finish(); err != nil {
+		return nil, err
+	}
+	content, err := staged.content()
+	if err != nil {
+		return nil, err
+	}
+	name := checkpointName(s.Version)
+	switch err := store.PutIfAbsent(ctx, name, content); {
+	case errors.Is(err, fs.ErrExist): // its writer sets the hint
+	case err != nil:
+		return nil, err
+	default:
+		hint := appendNumber(appendNumber([]byte{'{'}, "version", s.Version), "size", w.actions)
+		hint = appendNumber(appendNumber(hint, "sizeInBytes", content.Size()), "numOfAddFiles", int64(len(s.Files)))
+		if err := store.Put(ctx, hintName, bytes.NewReader(append(hint, '}'))); err != nil {
+			return nil, err
+		}
+	}
+	based := *s
+	based.segment = segment{checkpoint: checkpoint{s.Version, []logFile{{name: name, version: s.Version}}}}
+	based.checkpointActions = w.actions
+	return &based, nil
+}
+
+func (s *Snapshot) writeState(w *checkpointWriter) {
+	if s.Protocol.Has(FeatureV2Checkpoint) {
+		w.write(actionCheckpoint, append(appendNumber([]byte{'{'}, "version", s.Version), '}'))
+	}
+	w.write(actionProtocol, appendStruct(nil, s.Protocol))
+	w.write(actionMetadata, appendMetadata(nil, &s.Metadata))
+	for _, app := range slices.Sorted(maps.Keys(s.Txns)) {
+		w.write(actionTxn, appendStruct(nil, txn{app, s.Txns[app], s.txnTimes[app]}))
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.domains)) {
+		if !s.domains[name].Removed {
+			w.write(actionDomain, appendStruct(nil, s.domains[name]))
+		}
+	}
+}
+
+// writeFiles and writeTombstones start row groups of their own, so that a reader skips what it does not need.
+func (s *Snapshot) writeFiles(ctx context.Context, w *checkpointWriter) (err error) {
+	if len(s.Files) > checkpointBatchRows {
+		w.endGroup()
+	}
+	parsed := s.Metadata.statsAsStruct()
+	var body []byte
+	for _, file := range s.Files {
+		if body, err = appendAdd(body[:0], file, false); err != nil || ctx.Err() != nil {
+			return errors.Join(err, ctx.Err())
+		}
+		if parsed {
+			body = append(appendKey(body[:len(body)-1], "partitionValues_parsed"), file.parsedPartitionJSON()...)
+			if bulk, _ := file.details(); parseOrNil(bulk.stats) != nil {
+				body = append(appendKey(body, "stats_parsed"), bulk.stats...)
+			}
+			body = append(body, '}')
+		}
+		w.write(actionAdd, body)
+	}
+	return nil
+}
+
+// parsedPartitionJSON has null for the empty values, which stand for it.
+func (f *File) parsedPartitionJSON() string {
+	values := f.PartitionValues()
+	maps.DeleteFunc(values, func(_ string, text *string) bool { return text == nil || *text == "" })
+	return (&File{partition: encodePartition(values)}).partitionJSON()
+}
+
+type tombstone struct {
+	File
+	removedAt int64
+}
+
+// writeTombstones streams the removes of the log, which a snapshot does not hold.
+func (s *Snapshot) writeTombstones(ctx context.Context, store blob.Store, w *checkpointWriter) error {
+	w.endGroup()
+	expired := time.Now().Add(-s.Metadata.FileRetention()).UnixMilli()
+	// The newest action on a file counts. Within one commit that is its add, if it has both.
+	settled := hashSet{}
+	var removing []tombstone
+	var body []byte
+	emit := func(remove *tombstone) {
+		if remove.removedAt > expired {
+			body = appendRemove(body[:0], &remove.File, false, remove.removedAt)
+			w.write(actionRemove, body)
+		}
+	}
+	_, err := s.segment.walk(ctx, store, []string{actionRemove}, func(a action, inCheckpoint bool) error {
+		switch {
+		case a.kind == actionAdd && !inCheckpoint:
+			settled.add(a.file.ID())
+		case a.kind != actionRemove:
+		case !inCheckpoint:
+			// Its details would keep the whole line in memory.
+			file := File{Path: strings.Clone(a.file.Path), Size: a.file.Size, DeletionVector: a.file.DeletionVector, partition: strings.Clone(a.file.partition)}
+			removing = append(removing, tombstone{file, a.file.removedAt})
+		case a.file.removedAt <= expired || settled.has(a.file.ID()):
+		case a.batch == nil || !w.carry(a):
+			emit(&tombstone{a.file.File, a.file.removedAt})
+		}
+		return w.err
+	}, func() {
+		for i := range removing {
+			if settled.add(removing[i].ID()) {
+				emit(&removing[i])
+			}
+		}
+		removing = removing[:0]
+	})
+	return err
+}

@@ -1,0 +1,144 @@
+package delta
+
+import (
+	"bytes"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/parquet-go/jsonlite"
+)
+
+// Each of these functions appends the body of an action, as JSON.
+
+func appendFile(text []byte, file *File, dataChange bool) []byte {
+	text = appendText(append(text, '{'), "path", file.Path)
+	text = append(appendKey(text, "partitionValues"), file.partitionJSON()...)
+	if file.Size >= 0 {
+		text = appendNumber(text, "size", file.Size)
+	}
+	text = appendBool(text, "dataChange", dataChange)
+	vector := file.DeletionVector
+	if vector == nil {
+		return text
+	}
+	text = append(appendKey(text, "deletionVector"), '{')
+	text = appendText(appendText(text, "storageType", vector.StorageType), "pathOrInlineDv", vector.PathOrInlineDv)
+	if vector.Offset != nil {
+		text = appendNumber(text, "offset", int64(*vector.Offset))
+	}
+	return append(appendNumber(appendNumber(text, "sizeInBytes", int64(vector.SizeInBytes)), "cardinality", vector.Cardinality), '}')
+}
+
+func appendAdd(text []byte, file *File, dataChange bool) ([]byte, error) {
+	bulk, err := file.details()
+	text = appendNumber(appendFile(text, file, dataChange), "modificationTime", file.Modified)
+	if bulk.stats != "" {
+		text = appendText(text, "stats", bulk.stats)
+	}
+	return append(append(text, bulk.rest...), '}'), err
+}
+
+func appendRemove(text []byte, file *File, dataChange bool, removedAt int64) []byte {
+	text = appendNumber(appendFile(text, file, dataChange), "deletionTimestamp", removedAt)
+	return append(appendBool(text, "extendedFileMetadata", file.Size >= 0), '}')
+}
+
+func appendChangeFile(text []byte, file *File) []byte {
+	return append(appendFile(text, file, false), '}')
+}
+
+func appendMetadata(text []byte, m *Metadata) []byte {
+	text = appendText(append(text, '{'), "id", m.ID)
+	if m.provider == "" {
+		text = append(appendKey(text, "format"), `{"provider":"parquet","options":{}}`...)
+	}
+	text = appendText(text, "schemaString", m.SchemaString)
+	text = jsonlite.AppendArray(appendKey(text, "partitionColumns"), slices.Values(m.PartitionColumns), jsonlite.AppendQuote)
+	text = appendTextMap(text, "configuration", m.Configuration)
+	return append(append(text, m.rest...), '}')
+}
+
+func appendTextMap(text []byte, key string, texts map[string]string) []byte {
+	text = append(appendKey(text, key), '{')
+	for _, name := range slices.Sorted(maps.Keys(texts)) {
+		text = appendText(text, name, texts[name])
+	}
+	return append(text, '}')
+}
+
+// appendStruct is for the actions that are plain structs, which cannot fail to encode.
+func appendStruct[T Protocol | txn | domain](text []byte, body T) []byte {
+	encoded, _ := json.Marshal(body)
+	return append(text, encoded...)
+}
+
+func appendCommitInfo(text []byte, c *Commit) []byte {
+	text = append(text, '{')
+	if c.inCommitTimestamp != 0 {
+		text = appendNumber(text, "inCommitTimestamp", c.inCommitTimestamp)
+	}
+	text = appendText(appendNumber(text, "timestamp", c.Timestamp.UnixMilli()), "operation", c.Operation)
+	metrics := make(map[string]string, len(c.Metrics))
+	for name, count := range c.Metrics {
+		metrics[name] = strconv.FormatInt(count, 10)
+	}
+	text = appendTextMap(appendTextMap(text, "operationParameters", c.Parameters), "operationMetrics", metrics)
+	if c.Version > 0 {
+		text = appendNumber(text, "readVersion", c.Version-1)
+	}
+	text = appendBool(appendText(text, "isolationLevel", "Serializable"), "isBlindAppend", false)
+	text = appendText(appendText(text, "engineInfo", "mergeinsert"), "txnId", c.txnID)
+	return append(appendNumber(text, actionCountKey, int64(c.actionCount())), '}')
+}
+
+func (c *Commit) actionCount() int {
+	count := 1 + len(c.Txns) + len(c.Adds) + len(c.Removes) + len(c.ChangeFiles)
+	if c.Protocol != nil {
+		count++
+	}
+	if c.Metadata != nil {
+		count++
+	}
+	return count
+}
+
+// encode writes the lines of a commit. Errors of the buffer are kept by it.
+func (c *Commit) encode(out *stagedFile) error {
+	var body []byte
+	var line bytes.Buffer
+	emit := func(kind string, encoded []byte) {
+		line.Reset()
+		line.WriteString(`{"` + kind + `":`)
+		line.Write(encoded)
+		line.WriteString("}\n")
+		out.append(line.Bytes())
+		body = encoded[:0]
+	}
+	now := c.Timestamp.UnixMilli()
+	emit(actionCommitInfo, appendCommitInfo(body, c))
+	if c.Protocol != nil {
+		emit(actionProtocol, appendStruct(body, *c.Protocol))
+	}
+	if c.Metadata != nil {
+		emit(actionMetadata, appendMetadata(body, c.Metadata))
+	}
+	for _, app := range slices.Sorted(maps.Keys(c.Txns)) {
+		emit(actionTxn, appendStruct(body, txn{app, c.Txns[app], now}))
+	}
+	for _, change := range c.Removes {
+		emit(actionRemove, appendRemove(body, change.File, change.DataChange, now))
+	}
+	for _, change := range c.Adds {
+		encoded, err := appendAdd(body, change.File, change.DataChange)
+		if err != nil {
+			return err
+		}
+		emit(actionAdd, encoded)
+	}
+	for _, file := range c.ChangeFiles {
+		emit(actionChangeFile, appendChangeFile(body, file))
+	}
+	return nil
+}

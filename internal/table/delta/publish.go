@@ -1,0 +1,291 @@
+package delta
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/google/uuid"
+
+	"mergeinsert/internal/base/progress"
+	"mergeinsert/internal/blob"
+	"mergeinsert/pkg/errs"
+	"mergeinsert/pkg/memlimit"
+)
+
+// ErrConflict is wrapped, as errs.Conflict, by the error of a commit whose work must be done again.
+var ErrConflict = errors.New("another writer changed the dataset")
+
+const (
+	// mostRaces bounds how often a commit moves on top of others that do not clash with it.
+	mostRaces = 200
+	// mostPuts is how often a put is tried, and how often its outcome is asked for.
+	mostPuts = 3
+	// putTimeout bounds a put and the finding out, which cancellation does not interrupt.
+	putTimeout = 2 * time.Minute
+	// trustedFor is how long a log in an object store is taken to be still there, to spare short merges a round trip.
+	trustedFor = 5 * time.Second
+)
+
+func conflict(version int64, what string) error {
+	return errs.Conflict.Errorf("%w: version %d %s", ErrConflict, version, what)
+}
+
+// Publish syncs the store and commits on top of base, which is nil for a new table. If others have committed since,
+// it reads their commits, and goes on top of them unless one changed the metadata, the protocol or one of our txns,
+// removed a file that we remove, or makes clashes (which may be nil) true. It returns the new snapshot.
+//
+// After a failed write it finds out whether the commit landed. Only errs.UnknownOutcome leaves that open: after any
+// other error the caller may delete its files. A checkpoint is written when one is due; its failure is a warning.
+func Publish(ctx context.Context, store blob.Store, pool *memlimit.Pool, base *Snapshot, commit *Commit,
+	clashes func(winner *Commit) (bool, error),
+) (*Snapshot, error) {
+	p := publisher{store: store, pool: pool, base: base, commit: commit, clashes: clashes}
+	if base == nil {
+		p.base = emptySnapshot()
+	} else if err := p.checkBase(ctx); err != nil {
+		return nil, err
+	}
+	if err := store.Sync(ctx); err != nil {
+		return nil, err
+	}
+	if base != nil {
+		if err := p.checkStillThere(ctx); err != nil {
+			return nil, err
+		}
+	}
+	commit.txnID = uuid.NewString()
+	for race := range mostRaces {
+		next, err := p.prepare(ctx)
+		if err != nil {
+			return nil, err
+		}
+		winner, err := p.put(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if winner == nil {
+			next.seen = commit.Timestamp
+			return next.checkpointIfDue(ctx, store, pool), nil
+		}
+		if err := p.catchUp(ctx, winner, race); err != nil {
+			return nil, err
+		}
+	}
+	return nil, conflict(p.base.Version, "was the last of too many that came first")
+}
+
+const fenceParameter = "deletesUncommittedFiles"
+
+// NewFence returns an empty commit that no commit with new files goes on top of. Once it has landed, the files that
+// we wrote before it and have not committed never will be, and may be deleted.
+func NewFence() *Commit {
+	return &Commit{Operation: "VACUUM START", Parameters: map[string]string{fenceParameter: "true"}}
+}
+
+// Retry runs work again, a few times, while it fails with ErrConflict.
+func Retry[T any](ctx context.Context, work func() (T, error)) (T, error) {
+	const mostAttempts = 20
+	for attempt := 1; ; attempt++ {
+		result, err := work()
+		if !errors.Is(err, ErrConflict) || attempt == mostAttempts {
+			return result, err
+		}
+		pause(ctx, attempt)
+	}
+}
+
+type publisher struct {
+	store   blob.Store
+	pool    *memlimit.Pool
+	base    *Snapshot
+	commit  *Commit
+	clashes func(winner *Commit) (bool, error)
+}
+
+func (p *publisher) checkBase(ctx context.Context) error {
+	if err := p.base.CheckMaintainable(); err != nil {
+		return err
+	}
+	if p.base.Protocol.Has(FeatureAppendOnly) && p.base.Metadata.Enabled(PropertyAppendOnly) &&
+		slices.ContainsFunc(p.commit.Removes, func(change Change) bool { return change.DataChange }) {
+		return errs.Data.Errorf("the dataset is append-only (%s), so its rows cannot be changed or deleted", PropertyAppendOnly)
+	}
+	return nil
+}
+
+// checkStillThere makes sure that the log is the one that was read. The next name is also free once it has expired,
+// or the dataset was deleted or made anew, and a commit there would be lost or would damage another table.
+func (p *publisher) checkStillThere(ctx context.Context) error {
+	if isRemote(p.store) && time.Since(p.base.seen) < min(trustedFor, p.base.Metadata.logRetention()-time.Hour) {
+		return nil
+	}
+	read := p.base.segment.newest()
+	now, err := p.store.Stat(ctx, read.name)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && !read.is(now) {
+		return conflict(p.base.Version, "has expired from the log, or the dataset was replaced")
+	}
+	return err
+}
+
+// prepare gives the commit its version and time, and returns the snapshot that it will make. Nothing may fail once
+// the commit has landed, so that is built first.
+func (p *publisher) prepare(ctx context.Context) (*Snapshot, error) {
+	c := p.commit
+	c.Version, c.Timestamp = p.base.Version+1, time.Now().Truncate(time.Millisecond).UTC()
+	next, err := p.base.Advance(c)
+	if err != nil || !next.stampsCommits() {
+		return next, err
+	}
+	previous, err := p.previousTimestamp(ctx)
+	if err != nil {
+		return nil, err
+	}
+	c.inCommitTimestamp = max(c.Timestamp.UnixMilli(), previous+1)
+	c.Timestamp = time.UnixMilli(c.inCommitTimestamp).UTC()
+	if c.Version > 0 && !p.base.stampsCommits() {
+		next.Metadata = next.Metadata.WithProperty(propertyTimestampsSince, strconv.FormatInt(c.Version, 10)).
+			WithProperty(propertyTimestampsSinceTime, strconv.FormatInt(c.inCommitTimestamp, 10))
+		c.Metadata = new(next.Metadata)
+	}
+	next.inCommitTimestamp = c.inCommitTimestamp
+	return next, nil
+}
+
+func (p *publisher) previousTimestamp(ctx context.Context) (int64, error) {
+	if p.base.Version < 0 || p.base.inCommitTimestamp != 0 {
+		return p.base.inCommitTimestamp, nil
+	}
+	previous, err := ReadCommit(ctx, p.store, p.base.Version)
+	if errors.Is(err, fs.ErrNotExist) { // only its checkpoint is left
+		return 0, nil
+	} else if err != nil {
+		return 0, err
+	}
+	return previous.Timestamp.UnixMilli(), nil
+}
+
+// put writes the commit. It returns nil if it landed, or the commit that took its version.
+func (p *publisher) put(ctx context.Context) (winner *Commit, err error) {
+	staged := &stagedFile{pool: p.pool}
+	defer staged.Abort()
+	if err := p.commit.encode(staged); err != nil {
+		return nil, err
+	}
+	content, err := staged.content()
+	if err = errors.Join(err, ctx.Err()); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), putTimeout)
+	defer cancel()
+	name, remote, inFlight := commitName(p.commit.Version), isRemote(p.store), false
+	for attempt := 1; ; attempt++ {
+		putErr := p.store.PutIfAbsent(ctx, name, io.NewSectionReader(content, 0, content.Size()))
+		if putErr == nil {
+			return nil, nil
+		}
+		// The name may be taken by our own put, which a client repeated when its reply was lost.
+		taken := errors.Is(putErr, fs.ErrExist)
+		refused := errors.Is(putErr, fs.ErrPermission) || errs.KindOf(putErr) != errs.IO
+		inFlight = inFlight || remote && !taken && !refused
+		found, err := p.readBack(ctx)
+		missing := errors.Is(err, fs.ErrNotExist)
+		switch {
+		case err == nil && found.txnID != p.commit.txnID:
+			return found, nil
+		case err == nil:
+			if !remote {
+				progress.Warnf(ctx, "version %d is committed, but may not survive a power failure: %v", found.Version, putErr)
+			}
+			return nil, nil
+		case taken && !missing && (!remote || errs.KindOf(err) == errs.Data):
+			return nil, err
+		case missing && errors.Is(putErr, fs.ErrNotExist) && attempt < mostPuts: // a forced vacuum took the temporary file
+		case (missing || refused) && !inFlight && !taken:
+			return nil, fmt.Errorf("committing version %d: %w", p.commit.Version, putErr)
+		case !missing || attempt == mostPuts:
+			return nil, errs.UnknownOutcome.Errorf("version %d may or may not have been committed: %w; "+
+				"look at history, or run again with --txn", p.commit.Version, putErr)
+		}
+		// A request that seemed to fail can still arrive. Only a put that takes the name settles it.
+		pause(ctx, attempt+2)
+	}
+}
+
+// readBack reads the version that we tried to write.
+func (p *publisher) readBack(ctx context.Context) (*Commit, error) {
+	for attempt := 1; ; attempt++ {
+		found, err := p.read(ctx, p.commit.Version)
+		if err == nil || errors.Is(err, fs.ErrNotExist) || errs.KindOf(err) != errs.IO || attempt == mostPuts {
+			return found, err
+		}
+		pause(ctx, attempt+2)
+	}
+}
+
+func (p *publisher) read(ctx context.Context, version int64) (*Commit, error) {
+	return readCommit(ctx, p.store, logFile{name: commitName(version), version: version, modified: time.Now()})
+}
+
+// catchUp moves the base past a winner and the commits after it.
+func (p *publisher) catchUp(ctx context.Context, winner *Commit, race int) (err error) {
+	for first := true; ; first = false {
+		if err := p.checkWinner(winner); err != nil {
+			return err
+		}
+		if p.base, err = p.base.Advance(winner); err != nil {
+			return err
+		}
+		if first && race > 0 { // writers that lost together should not come back together
+			pause(ctx, race)
+		}
+		if winner, err = p.read(ctx, winner.Version+1); errors.Is(err, fs.ErrNotExist) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+}
+
+func (p *publisher) checkWinner(winner *Commit) error {
+	if winner.Metadata != nil || winner.Protocol != nil {
+		return conflict(winner.Version, "changed the schema, the settings or the protocol")
+	}
+	if winner.Parameters[fenceParameter] != "" && len(p.commit.Adds)+len(p.commit.ChangeFiles) > 0 {
+		return conflict(winner.Version, "is a vacuum that deletes uncommitted files")
+	}
+	for app := range p.commit.Txns {
+		if _, ok := winner.Txns[app]; ok {
+			return conflict(winner.Version, fmt.Sprintf("has a transaction of %q too", app))
+		}
+	}
+	gone := make(map[string]bool, len(winner.Removes))
+	for _, change := range winner.Removes {
+		gone[change.Path] = true
+	}
+	if slices.ContainsFunc(p.commit.Removes, func(change Change) bool { return gone[change.Path] }) {
+		return conflict(winner.Version, "changed the same file")
+	}
+	if p.clashes == nil {
+		return nil
+	}
+	clash, err := p.clashes(winner)
+	if err == nil && clash {
+		return conflict(winner.Version, "may have changed the same rows")
+	}
+	return err
+}
+
+// pause waits for a random time of up to 2^step milliseconds, and at most 32.
+func pause(ctx context.Context, step int) {
+	select {
+	case <-time.After(rand.N(time.Millisecond << min(step, 5))):
+	case <-ctx.Done():
+	}
+}

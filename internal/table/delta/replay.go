@@ -1,0 +1,133 @@
+package delta
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/zeebo/xxh3"
+
+	"mergeinsert/internal/blob"
+)
+
+// hashSet is a set of texts that holds only their hashes, at a length where no two collide.
+type hashSet map[xxh3.Uint128]struct{}
+
+func (s hashSet) has(text string) bool {
+	if len(s) == 0 {
+		return false
+	}
+	_, found := s[xxh3.HashString128(text)]
+	return found
+}
+
+// add reports whether the text is new.
+func (s hashSet) add(text string) bool {
+	before := len(s)
+	s[xxh3.HashString128(text)] = struct{}{}
+	return len(s) > before
+}
+
+// walk passes the actions of a segment to visit, the newest file first, and calls endFile after each. Of a Parquet
+// checkpoint it reads only some kinds. It returns how many actions the checkpoint has.
+func (s segment) walk(ctx context.Context, store blob.Store, kinds []string,
+	visit func(a action, inCheckpoint bool) error, endFile func(),
+) (checkpointActions int64, err error) {
+	var sidecars []logFile
+	readEach := func(files []logFile, commits int) error {
+		return fetchEach(ctx, store, files, func(i int, reader blob.Reader) error {
+			defer endFile()
+			take := func(a action) error {
+				if a.sidecar != nil && i >= commits {
+					sidecars = append(sidecars, *a.sidecar)
+				}
+				return visit(a, i >= commits)
+			}
+			if strings.HasSuffix(files[i].name, ".json") {
+				return readJSON(ctx, reader, files[i].name, take)
+			}
+			rows, err := readParquet(ctx, reader, files[i].name, append(slices.Clip(kinds), actionSidecar), take)
+			checkpointActions += rows
+			return err
+		})
+	}
+	if err = readEach(s.newestFirst(), len(s.commits)); err == nil {
+		err = readEach(sidecars, 0)
+	}
+	return checkpointActions, err
+}
+
+// replayer reconciles actions from the newest to the oldest, so that it never holds a file that is no longer live.
+type replayer struct {
+	*Snapshot
+	// added has the paths, and removed the identities, that newer commits have settled.
+	added, removed hashSet
+	// removing are those of the commit at hand, which do not undo its own adds.
+	removing []xxh3.Uint128
+	// commits has the live files of each commit, the newest first.
+	commits      [][]*File
+	checkpointed []*File
+}
+
+func (s *Snapshot) replay(ctx context.Context, store blob.Store) (err error) {
+	r := replayer{Snapshot: s, added: hashSet{}, removed: hashSet{}, commits: [][]*File{nil}}
+	kinds := []string{actionAdd, actionMetadata, actionProtocol, actionTxn, actionDomain}
+	if s.checkpointActions, err = s.segment.walk(ctx, store, kinds, r.take, r.endFile); err != nil {
+		return err
+	}
+	s.Files = r.checkpointed
+	for _, files := range slices.Backward(r.commits) {
+		s.Files = append(s.Files, files...)
+	}
+	s.Files, s.shelf.partitions = slices.Clip(s.Files), nil
+	return s.shelf.Seal()
+}
+
+func (r *replayer) take(a action, inCheckpoint bool) error {
+	switch {
+	case a.kind == actionAdd:
+		return r.takeAdd(a.file, inCheckpoint)
+	case a.kind == actionRemove && !inCheckpoint:
+		r.removing = append(r.removing, xxh3.HashString128(a.file.ID()))
+	case a.metadata != nil && r.Metadata.ID == "":
+		r.Metadata = *a.metadata
+	case a.protocol != nil && r.Protocol.MinReaderVersion == 0:
+		r.Protocol = *a.protocol
+		return r.Protocol.checkReadable() // what follows may be in a form that we do not know
+	case a.txn != nil:
+		if _, settled := r.Txns[a.txn.AppID]; !settled {
+			r.Txns[a.txn.AppID], r.txnTimes[a.txn.AppID] = a.txn.Version, a.txn.LastUpdated
+		}
+	case a.domain != nil:
+		if _, settled := r.domains[a.domain.Name]; !settled {
+			r.domains[a.domain.Name] = *a.domain
+		}
+	case a.info != nil && len(r.commits) == 1:
+		r.inCommitTimestamp, _ = integerOf(lookup(a.info, "inCommitTimestamp"))
+	}
+	return nil
+}
+
+func (r *replayer) takeAdd(add *fileAction, inCheckpoint bool) error {
+	live := &r.commits[len(r.commits)-1]
+	if inCheckpoint {
+		if live = &r.checkpointed; r.added.has(add.Path) {
+			return nil
+		}
+	} else if !r.added.add(add.Path) {
+		return nil
+	}
+	if len(r.removed) > 0 && r.removed.has(add.ID()) {
+		return nil
+	}
+	file, err := r.shelf.keep(add)
+	*live = append(*live, file)
+	return err
+}
+
+func (r *replayer) endFile() {
+	for _, id := range r.removing {
+		r.removed[id] = struct{}{}
+	}
+	r.removing, r.commits = r.removing[:0], append(r.commits, nil)
+}

@@ -1,0 +1,134 @@
+package delta
+
+import (
+	"context"
+	"path"
+	"strings"
+	"time"
+
+	"mergeinsert/internal/blob"
+	"mergeinsert/pkg/memlimit"
+)
+
+// Retired passes visit each file that the log up to this version removes, or has as a change file, with the time
+// at which that happened. A file may come more than once, and may be live again. visit must not keep it.
+func (s *Snapshot) Retired(ctx context.Context, store blob.Store, visit func(file *File, at time.Time)) error {
+	found, err := listLog(ctx, store, blob.ListOptions{})
+	if err != nil {
+		return err
+	}
+	// Checkpoints drop old tombstones, which the commits before them still have.
+	commits, err := found.commitsUpTo(s.Version)
+	if err != nil {
+		return err
+	}
+	committed := time.Now()
+	take := func(a action) error {
+		if stamp, ok := integerOf(lookup(a.info, "inCommitTimestamp")); ok {
+			committed = time.UnixMilli(stamp)
+		}
+		if a.kind == actionRemove && a.file.removedAt != 0 {
+			visit(&a.file.File, time.UnixMilli(a.file.removedAt))
+		} else if a.kind == actionRemove || a.kind == actionChangeFile {
+			visit(&a.file.File, committed)
+		}
+		return nil
+	}
+	checkpointOnly := segment{checkpoint: s.segment.checkpoint}
+	if _, err := checkpointOnly.walk(ctx, store, []string{actionRemove}, func(a action, _ bool) error { return take(a) }, func() {}); err != nil {
+		return err
+	}
+	return fetchEach(ctx, store, commits, func(i int, reader blob.Reader) error {
+		if committed = commits[i].modified; committed.IsZero() {
+			committed = time.Now()
+		}
+		return readJSON(ctx, reader, commits[i].name, take)
+	})
+}
+
+// CheckTombstones reads the removes of the checkpoint, which loading skips but vacuum and the next checkpoint need.
+func (s *Snapshot) CheckTombstones(ctx context.Context, store blob.Store) error {
+	_, err := segment{checkpoint: s.segment.checkpoint}.walk(ctx, store, []string{actionRemove}, func(action, bool) error { return nil }, func() {})
+	return err
+}
+
+// ExpiredLog returns the files of the log that no version needs within the table's log retention, nor within
+// retain. They must be deleted in this order, the oldest first.
+func (s *Snapshot) ExpiredLog(ctx context.Context, store blob.Store, pool *memlimit.Pool, retain time.Duration) ([]blob.Info, error) {
+	if strings.EqualFold(s.Metadata.Configuration["delta.enableExpiredLogCleanup"], "false") {
+		return nil, nil
+	}
+	var versioned []blob.Info
+	found := &listing{}
+	err := store.List(ctx, Folder, blob.ListOptions{}, func(info blob.Info) error {
+		if _, _, ok := splitLogName(info.Name); ok && !blob.IsTemporary(info.Name) {
+			versioned = append(versioned, info)
+			found.add(info)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	cutoff, lastOld := time.Now().Add(-max(s.Metadata.logRetention(), retain)), int64(-1)
+	for _, commit := range found.commits {
+		if commit.modified.After(cutoff) {
+			break
+		}
+		lastOld = commit.version
+	}
+	kept := found.checkpointFor(lastOld).version
+	var expired []blob.Info
+	for _, info := range versioned {
+		if version, _, _ := splitLogName(info.Name); version < kept {
+			expired = append(expired, info)
+		}
+	}
+	if expired == nil {
+		return nil, nil
+	}
+	// That checkpoint is about to be the only record of all before it.
+	proof, err := Load(ctx, store, pool, At{Version: &kept})
+	if err != nil {
+		return nil, err
+	}
+	proof.Close()
+	sidecars, err := found.unusedSidecars(ctx, store, kept)
+	return append(expired, sidecars...), err
+}
+
+// unusedSidecars returns those that no checkpoint from a version on names, unless one may be in the making.
+func (l *listing) unusedSidecars(ctx context.Context, store blob.Store, from int64) ([]blob.Info, error) {
+	var old []blob.Info
+	err := store.List(ctx, sidecarsFolder, blob.ListOptions{}, func(info blob.Info) error {
+		if time.Since(info.Modified) > 2*day && path.Ext(info.Name) == ".parquet" {
+			old = append(old, info)
+		}
+		return nil
+	})
+	if err != nil || old == nil {
+		return nil, err
+	}
+	used := map[string]bool{}
+	for _, kept := range l.checkpoints {
+		if kept.version < from {
+			continue
+		}
+		_, err := segment{checkpoint: kept}.walk(ctx, store, nil, func(a action, _ bool) error {
+			if a.sidecar != nil {
+				used[a.sidecar.name] = true
+			}
+			return nil
+		}, func() {})
+		if err != nil {
+			return nil, err
+		}
+	}
+	var unused []blob.Info
+	for _, info := range old {
+		if !used[info.Name] {
+			unused = append(unused, info)
+		}
+	}
+	return unused, nil
+}

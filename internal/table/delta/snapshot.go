@@ -1,0 +1,169 @@
+// Package delta reads and writes the _delta_log of a table, by the Delta protocol.
+package delta
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"mergeinsert/internal/blob"
+	"mergeinsert/internal/column/names"
+	"mergeinsert/internal/table/schema"
+	"mergeinsert/pkg/errs"
+	"mergeinsert/pkg/memlimit"
+)
+
+// ErrNoTable is wrapped by the error for a place that has no log.
+var ErrNoTable = errors.New("no dataset")
+
+// At chooses a version: by number, by time, or the latest if both are nil.
+type At struct {
+	Version *int64
+	Time    *time.Time
+}
+
+// Snapshot is one version of a table. It is immutable and safe for concurrent use.
+type Snapshot struct {
+	Version  int64
+	Protocol Protocol
+	Metadata Metadata
+	Schema   *schema.Schema
+	// Files are the live files, oldest first.
+	Files []*File
+	// Txns has the last version that each application committed.
+	Txns map[string]int64
+
+	txnTimes map[string]int64
+	domains  map[string]domain
+	// inCommitTimestamp is that of this version; zero if it has none or its commit was not read.
+	inCommitTimestamp int64
+	segment           segment
+	// checkpointActions is the size of the segment's checkpoint.
+	checkpointActions int64
+	// seen is a time at which this version was the latest, if it ever was for us.
+	seen  time.Time
+	shelf *Shelf
+}
+
+func emptySnapshot() *Snapshot {
+	return &Snapshot{
+		Version: -1, segment: segment{checkpoint: checkpoint{version: -1}},
+		Txns: map[string]int64{}, txnTimes: map[string]int64{}, domains: map[string]domain{}, shelf: &Shelf{},
+	}
+}
+
+// Load reads a version. It refuses a reader feature that we lack with errs.Unsupported, and damage or a gap with
+// errs.Data and the file's name.
+func Load(ctx context.Context, store blob.Store, pool *memlimit.Pool, at At) (*Snapshot, error) {
+	s := emptySnapshot()
+	s.seen, s.shelf = time.Now(), NewShelf(pool)
+	var err error
+	if s.segment, err = findSegment(ctx, store, pool, at); err != nil {
+		return nil, err
+	}
+	s.Version = s.segment.version()
+	if newest := s.segment.newest(); newest.modified.IsZero() && !isRemote(store) { // see checkStillThere
+		info, _ := store.Stat(ctx, newest.name) // reading it reports any trouble
+		newest.modified = info.Modified
+	}
+	if err = s.replay(ctx, store); err == nil {
+		err = s.bind()
+	}
+	if err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// Close frees what the snapshot, and those advanced from it, hold of the pool.
+func (s *Snapshot) Close() { s.shelf.Close() }
+
+// bind checks the protocol and the metadata, and derives the schema from them.
+func (s *Snapshot) bind() (err error) {
+	if s.Protocol.MinReaderVersion == 0 || s.Metadata.ID == "" {
+		files := s.segment.newestFirst()
+		return damaged(files[len(files)-1].name, errors.New("it lacks the protocol or the metadata"))
+	}
+	if err := s.Protocol.checkReadable(); err != nil {
+		return err
+	}
+	if provider := s.Metadata.provider; provider != "" && !strings.EqualFold(provider, "parquet") {
+		return errs.Unsupported.Errorf("the dataset's files have the format %q; only parquet is supported", provider)
+	}
+	mapping := schema.MappingNone
+	if s.Protocol.MinReaderVersion == 2 || slices.Contains(s.Protocol.ReaderFeatures, FeatureColumnMapping) {
+		mapping = s.Metadata.mapping()
+	}
+	if s.Schema == nil || s.Schema.JSON() != s.Metadata.SchemaString || s.Schema.Mapping() != mapping {
+		if s.Schema, err = schema.Parse(s.Metadata.SchemaString, mapping); err != nil {
+			return err
+		}
+	}
+	for _, column := range s.Metadata.PartitionColumns {
+		if names.Find(names.Of(s.Schema.Arrow().Fields()), column) < 0 {
+			return errs.Data.Errorf("the log is damaged: the partition column %q is not in the schema", column)
+		}
+	}
+	s.Metadata.clustering = nil
+	for column := range elements(lookup(parseOrNil(s.domains["delta.clustering"].Configuration), "clusteringColumns")) {
+		path := textsOf(column)
+		if path == nil {
+			path = []string{textOf(column)}
+		}
+		s.Metadata.clustering = append(s.Metadata.clustering, path)
+	}
+	return nil
+}
+
+// Advance returns the next version, given its commit. A nil snapshot stands before version 0.
+func (s *Snapshot) Advance(commit *Commit) (*Snapshot, error) {
+	if s == nil {
+		s = emptySnapshot()
+	}
+	next := *s
+	next.Version, next.inCommitTimestamp = commit.Version, commit.inCommitTimestamp
+	next.segment.commits = append(slices.Clip(s.segment.commits), logFile{name: commitName(commit.Version), version: commit.Version})
+	next.Files = commit.applyTo(s.Files)
+	if commit.Protocol != nil {
+		next.Protocol = *commit.Protocol
+	}
+	if commit.Metadata != nil {
+		next.Metadata = *commit.Metadata
+	}
+	next.Txns, next.txnTimes, next.domains = maps.Clone(s.Txns), maps.Clone(s.txnTimes), maps.Clone(s.domains)
+	for app, version := range commit.Txns {
+		next.Txns[app], next.txnTimes[app] = version, time.Now().UnixMilli()
+	}
+	for _, changed := range commit.domains {
+		next.domains[changed.Name] = changed
+	}
+	if err := next.bind(); err != nil {
+		return nil, err
+	}
+	return &next, nil
+}
+
+func (c *Commit) applyTo(files []*File) []*File {
+	// An add replaces any file at its path, and a remove only the one with its deletion vector.
+	added, removed := make(map[string]bool, len(c.Adds)), make(map[string]bool, len(c.Removes))
+	for _, change := range c.Adds {
+		added[change.Path] = true
+	}
+	for _, change := range c.Removes {
+		removed[change.ID()] = true
+	}
+	live := make([]*File, 0, len(files)+len(c.Adds))
+	for _, file := range files {
+		if !added[file.Path] && !removed[file.ID()] {
+			live = append(live, file)
+		}
+	}
+	for _, change := range c.Adds {
+		live = append(live, change.File)
+	}
+	return live
+}

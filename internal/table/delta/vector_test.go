@@ -1,0 +1,109 @@
+package delta
+
+import (
+	"encoding/binary"
+	"testing"
+
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+
+	"mergeinsert/internal/blob"
+	"mergeinsert/internal/testkit/blobtest"
+	"mergeinsert/internal/testkit/must"
+	"mergeinsert/pkg/errs"
+)
+
+func everyThird(count uint64) *roaring64.Bitmap {
+	rows := roaring64.BitmapOf(1 << 33)
+	for row := range count {
+		rows.Add(3 * row)
+	}
+	return rows
+}
+
+func writeVectors(t testing.TB, store blob.Store, bitmaps ...*roaring64.Bitmap) (vectors []*DeletionVector) {
+	w := NewVectorWriter(func(name string) (blob.Writer, error) { return store.Create(t.Context(), name) })
+	for _, deleted := range bitmaps {
+		vectors = append(vectors, must.Get(w.Write(deleted)))
+	}
+	if err := w.Close(); err != nil {
+		t.Fatal(err)
+	}
+	return vectors
+}
+
+func TestVectorsReadBack(t *testing.T) {
+	store, runs := asRemote{blobtest.NewMemory()}, roaring64.New()
+	runs.AddRange(5, 200_000)
+	bitmaps := []*roaring64.Bitmap{everyThird(1), everyThird(2), runs, everyThird(1000), everyThird(90_000)}
+	vectors := writeVectors(t, store, bitmaps...)
+	name, absolute := must.Get(vectors[4].Name(store)), *vectors[4]
+	if !IsOurVectorFile(name) || name != must.Get(vectors[0].Name(store)) {
+		t.Errorf("stored as %v and in %s", vectors[0], name)
+	}
+	absolute.StorageType, absolute.PathOrInlineDv = vectorAbsolute, store.Location()+"/"+name
+	for i, vector := range append(vectors, &absolute) {
+		if !must.Get(vector.Read(t.Context(), store)).Equals(bitmaps[min(i, 4)]) {
+			t.Errorf("vector %d differs", i)
+		}
+	}
+}
+
+func serialized(deleted *roaring64.Bitmap) []byte {
+	deleted.RunOptimize()
+	return append(binary.LittleEndian.AppendUint32(nil, vectorMagic), must.Get(deleted.ToBytes())...)
+}
+
+func TestInlineVectorsAreRead(t *testing.T) {
+	for count := range uint64(4) { // with and without padding
+		deleted := everyThird(count)
+		data := serialized(deleted)
+		vector := DeletionVector{StorageType: vectorInline, PathOrInlineDv: encodeZ85(data), SizeInBytes: int32(len(data)), Cardinality: int64(count + 1)}
+		if !must.Get(vector.Read(t.Context(), nil)).Equals(deleted) {
+			t.Errorf("the vector of %d rows differs", count+1)
+		}
+	}
+}
+
+func TestVectorNameOfTheProtocol(t *testing.T) {
+	vector := DeletionVector{StorageType: "u", PathOrInlineDv: "ab^-aqEH.-t@S}K{vb[*k^"}
+	if name := must.Get(vector.Name(blobtest.NewMemory())); name != "ab/deletion_vector_d2c639aa-8816-431a-aaf6-d3fe2512ff61.bin" {
+		t.Error(name)
+	}
+}
+
+func TestDamagedVectorIsNamed(t *testing.T) {
+	f := newFixture(t, blobtest.NewMemory())
+	vector := writeVectors(t, f.store, everyThird(1000))[0]
+	name := must.Get(vector.Name(f.store))
+	whole := f.read(name)
+	check := func(v DeletionVector) {
+		t.Helper()
+		_, err := v.Read(t.Context(), f.store)
+		must.Fail(t, err, errs.Data, name)
+	}
+	absurd, miscounted := *vector, *vector
+	absurd.SizeInBytes, miscounted.Cardinality = 1<<31-1, 5
+	check(absurd)
+	check(miscounted)
+	for _, damaged := range []string{whole[:len(whole)-1], whole[:500] + "\xfe" + whole[501:]} {
+		f.put(name, damaged)
+		check(*vector)
+	}
+	f.remove(name)
+	check(*vector)
+}
+
+func FuzzDecodeBitmap(f *testing.F) {
+	runs := roaring64.New()
+	runs.AddRange(5, 70_000)
+	f.Add(serialized(everyThird(20)))
+	f.Add(serialized(runs))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if padded, ok := decodeZ85(encodeZ85(data)); !ok || string(padded[:len(data)]) != string(data) {
+			t.Fatal("Z85 does not read back")
+		}
+		if deleted, err := decodeBitmap(data); err == nil && !deleted.IsEmpty() && !deleted.Contains(deleted.Maximum()) {
+			t.Fatal("accepted a bitmap that contradicts itself")
+		}
+	})
+}

@@ -1,0 +1,143 @@
+package scan
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"mergeinsert/internal/column/cast"
+	"mergeinsert/internal/column/names"
+	"mergeinsert/internal/table"
+	"mergeinsert/internal/table/delta"
+	"mergeinsert/internal/table/schema"
+	"mergeinsert/pkg/errs"
+)
+
+// era is the versions between two changes of the definition. The zero era is before the first version.
+type era struct {
+	definition *delta.Snapshot // without files
+	hasFeed    bool
+	// misfit says why its files cannot be read in the columns of the feed, or is empty.
+	misfit string
+}
+
+// check reads the commits once before any row, so that a feed which the log cannot tell gives no partial output.
+func (f *Feed) check(ctx context.Context) error {
+	var now era
+	for version := f.from; version <= f.to; version++ {
+		commit, err := f.readCommit(ctx, version)
+		if err != nil {
+			return err
+		}
+		if version == f.from && version > 0 {
+			if now, err = f.firstEra(ctx); err != nil {
+				return err
+			}
+		}
+		before := now
+		if commit.Protocol != nil || commit.Metadata != nil {
+			if now, err = f.nextEra(before, commit); err != nil {
+				return err
+			}
+		}
+		if err := f.checkCommit(commit, before, now); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// firstEra is that of the version before the feed or, if the log starts with the feed, of its first version.
+func (f *Feed) firstEra(ctx context.Context) (era, error) {
+	t, err := definitionAt(ctx, f.Table.Store, f.Table.Pool, new(f.from-1))
+	if err != nil && errs.KindOf(err) != errs.IO {
+		t, err = definitionAt(ctx, f.Table.Store, f.Table.Pool, &f.from)
+	}
+	if err != nil {
+		return era{}, err
+	}
+	return f.eraOf(t), nil
+}
+
+func (f *Feed) nextEra(before era, commit *delta.Commit) (era, error) {
+	definition, err := before.definition.Advance(&delta.Commit{Version: commit.Version, Protocol: commit.Protocol, Metadata: commit.Metadata})
+	if err != nil {
+		return era{}, err
+	}
+	t, err := table.FromSnapshot(f.Table.Store, f.Table.Pool, definition)
+	if err != nil {
+		return era{}, err
+	}
+	return f.eraOf(t), nil
+}
+
+func (f *Feed) eraOf(t *table.Table) era {
+	return era{t.Snapshot, t.Settings.ChangeFeed, misfit(t, f.Table)}
+}
+
+func (f *Feed) checkCommit(commit *delta.Commit, before, after era) error {
+	changes := changesOf(commit)
+	recorded := len(commit.ChangeFiles) > 0
+	reason := ""
+	if recorded || len(changes.added)+len(changes.marked) > 0 {
+		reason = after.misfit
+	}
+	if !recorded && len(changes.removed) > 0 && reason == "" {
+		reason = before.misfit
+	}
+	if reason != "" {
+		return errs.Data.Errorf("the changes of version %d do not fit the columns of version %d, as %s; "+
+			"choose --from and --to on one side of that change", commit.Version, f.to, reason)
+	}
+	if !recorded && !after.hasFeed && len(changes.added) > 0 && len(changes.removed) > 0 {
+		return errs.Data.Errorf("version %d rewrote files without a change feed, so the rows that it changed cannot be told; "+
+			"choose a later --from, and record later changes with: mergeinsert set %s --change-feed", commit.Version, f.Table.Store.Location())
+	}
+	return nil
+}
+
+// misfit says why the files of an older definition cannot be read under a newer one, or returns "".
+func misfit(older, newer *table.Table) string {
+	if !slices.Equal(physicalPartition(older), physicalPartition(newer)) {
+		return "the partition columns changed"
+	}
+	fields := newer.Schema.Physical().Fields()
+	known := names.Of(fields)
+	mapped := newer.Schema.Mapping() != schema.MappingNone
+	for i, old := range older.Schema.Physical().Fields() {
+		name := older.Schema.Arrow().Field(i).Name
+		switch at := names.Find(known, old.Name); {
+		case at < 0 && !mapped:
+			return fmt.Sprintf("column %q was removed", name)
+		case at >= 0 && !widens(old.Type, fields[at].Type):
+			return fmt.Sprintf("the type of column %q changed", name)
+		}
+	}
+	return ""
+}
+
+func physicalPartition(t *table.Table) (physical []string) {
+	for _, column := range t.PartitionColumns() {
+		physical = append(physical, t.Schema.Physical().Field(column).Name)
+	}
+	return physical
+}
+
+// widens reports whether one type holds every value of another. Struct fields may come and go.
+func widens(from, to arrow.DataType) bool {
+	nested, ok := from.(arrow.NestedType)
+	if !ok {
+		common, ok := cast.Common(from, to)
+		return ok && arrow.TypeEqual(common, to)
+	}
+	if from.ID() != to.ID() {
+		return false
+	}
+	fields := to.(arrow.NestedType).Fields()
+	return !slices.ContainsFunc(nested.Fields(), func(field arrow.Field) bool {
+		at := names.Find(names.Of(fields), field.Name)
+		return at >= 0 && !widens(field.Type, fields[at].Type)
+	})
+}

@@ -1,0 +1,83 @@
+package scan
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"mergeinsert/internal/sql/expr"
+	"mergeinsert/internal/table"
+)
+
+// Query is some columns of the rows that meet a condition, which may be nil.
+type Query struct {
+	Columns []int
+	Where   *expr.Expr
+}
+
+// Rows starts reading a table, file by file in the order of the log. It skips the files, row groups and pages that
+// statistics or an index rule out.
+func Rows(ctx context.Context, t *table.Table, query Query) *Stream {
+	return query.start(ctx, t, func(int) bool { return true })
+}
+
+// start reads the wanted files, which are given by their position in the table.
+func (q Query) start(ctx context.Context, t *table.Table, wanted func(file int) bool) *Stream {
+	fields := make([]arrow.Field, len(q.Columns))
+	for i, column := range q.Columns {
+		fields[i] = t.Schema.Arrow().Field(column)
+	}
+	return startStream(ctx, arrow.NewSchema(fields, nil), t.Pool.Workers(), func(s *Stream) error {
+		hits, err := lookUp(s.ctx, t, q.Where)
+		if err != nil {
+			return err
+		}
+		for i, entry := range t.Files() {
+			only, covered := hits.of(i)
+			if !wanted(i) || covered && only == nil || q.Where != nil && !q.Where.MayMatch(t.Bounds(entry)) {
+				continue
+			}
+			err := s.startFile(t, fileRead{entry: entry, open: func(ctx context.Context) (*Selection, error) {
+				selection, err := Open(ctx, t, entry, q.Columns)
+				if err != nil {
+					return nil, err
+				}
+				if selection.where, selection.only = q.Where, only; only != nil {
+					only.AndNot(selection.Deleted)
+				}
+				return selection, nil
+			}})
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// Count returns how many rows meet a condition, which may be nil, but stops counting at limit. Without a condition
+// it opens only the files whose rows the log does not count.
+func Count(ctx context.Context, t *table.Table, where *expr.Expr, limit int64) (count int64, err error) {
+	files := t.Files()
+	mustRead := func(file int) bool { return where != nil || table.LiveRows(files[file]) < 0 }
+	for i, file := range files {
+		if !mustRead(i) {
+			count += table.LiveRows(file)
+		}
+	}
+	stream := Query{Where: where}.start(ctx, t, mustRead)
+	defer stream.Close()
+	for count < limit {
+		rows, err := stream.Next()
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err != nil {
+			return 0, err
+		}
+		count += rows.NumRows()
+	}
+	return min(count, limit), nil
+}

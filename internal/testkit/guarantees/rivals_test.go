@@ -1,0 +1,77 @@
+package guarantees
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"mergeinsert/internal/testkit/blobtest"
+	"mergeinsert/internal/testkit/datasettest"
+	"mergeinsert/pkg/storage"
+)
+
+func TestARivalAtEveryCallGivesTheRowsOfASerialOrder(t *testing.T) {
+	upsert, theirs, sync := merge("[2,0,1] [9,0,1]"), merge("[2,0,10] [9,0,10] [50,0,10]"), merge("[2,0,1] [3,0,1]", deletingOthers)
+	for _, c := range []struct {
+		name        string
+		ours, rival command
+	}{
+		{"merge, merge", upsert, theirs},
+		{"merge, merge that deletes", upsert, sync},
+		{"merge that deletes, insert", sync, merge("[50,0,10]")},
+		{"merge, compact and vacuum", upsert, inTurn(compact(), vacuum)},
+		{"merge, vacuum", upsert, vacuum},
+		{"merge, restore", upsert, restore},
+		{"merge, set", upsert, set},
+		{"compact, merge and vacuum", compact(), inTurn(theirs, vacuum)},
+		{"compact, restore", compact(), restore},
+		{"restore, merge", restore, theirs},
+		{"restore, vacuum", restore, vacuum},
+		{"vacuum, merge", vacuum, theirs},
+		{"vacuum, restore", vacuum, restore},
+		{"verify, merge and vacuum", verify, inTurn(theirs, vacuum)},
+		{"index update, merge and vacuum", updateIndex, inTurn(theirs, vacuum)},
+	} {
+		for _, mode := range []storage.WriteMode{storage.Rewrite, storage.DeletionVectors} {
+			if mode == storage.DeletionVectors && !strings.HasPrefix(c.name, "merge, merge") && !strings.Contains(c.name, "compact") {
+				continue // the mode makes no difference to the others
+			}
+			t.Run(c.name+"/"+string(mode), func(t *testing.T) {
+				t.Parallel()
+				before := after(t, blobtest.NewMemory(), history(mode, 3))
+				if strings.HasPrefix(c.name, "index update") {
+					loseSegments(t, before)
+				}
+				serial := []outcome{inOrder(t, before, c.ours, c.rival), inOrder(t, before, c.rival, c.ours)}
+				for n := 0; ; n++ {
+					disk := before.Clone()
+					var rivalErr error
+					store := blobtest.BeforeCall(disk, n, func() { rivalErr = c.rival(t.Context(), datasettest.On(t, disk)) })
+					ourErr := c.ours(t.Context(), datasettest.On(t, store))
+					if !store.Fired() {
+						return
+					}
+					if err := verify(t.Context(), datasettest.On(t, disk)); err != nil {
+						t.Fatalf("call %d: %v", n, err)
+					}
+					rows := contents(t, disk)
+					if !slices.Contains(serial, outcome{rows, ourErr != nil || rivalErr != nil}) {
+						t.Fatalf("call %d: the rows %s, with our error %v and the rival's %v; want one of %+v", n, rows, ourErr, rivalErr, serial)
+					}
+				}
+			})
+		}
+	}
+}
+
+type outcome struct {
+	rows string
+	// refused is set if a command failed, as a restore does after a vacuum.
+	refused bool
+}
+
+func inOrder(t *testing.T, before *blobtest.Memory, first, second command) outcome {
+	disk := after(t, before, first)
+	err := second(t.Context(), datasettest.On(t, disk))
+	return outcome{contents(t, disk), err != nil}
+}

@@ -1,0 +1,152 @@
+package compact
+
+import (
+	"context"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"mergeinsert/internal/base/parallel"
+	"mergeinsert/internal/base/progress"
+	"mergeinsert/internal/column/rowsort"
+	"mergeinsert/internal/format/parquet"
+	"mergeinsert/internal/table"
+	"mergeinsert/internal/table/delta"
+	"mergeinsert/internal/table/scan"
+)
+
+// fullGroup is half of a row group as we write them, of narrow rows or of wide ones.
+var fullGroup = groupFloor{rows: 64 << 10, compressedBytes: 4 << 20}
+
+// Compact makes one attempt to join small files, fold deletion vectors in and join small row groups; or, with
+// sortBy, to write each partition again in that order. It returns nil if there is nothing to do. A lost race wraps
+// delta.ErrConflict.
+func Compact(ctx context.Context, t *table.Table, sortBy []string) (*Outcome, error) {
+	by, err := table.FindFlatColumns(t.Schema, sortBy, "--sort-by")
+	if err != nil {
+		return nil, err
+	}
+	if err := t.CheckRearrangeable(); err != nil {
+		return nil, err
+	}
+	bins, parameters, write := byPartition(t, t.Files()), map[string]string{"auto": "false"}, concatenate(t, fullGroup)
+	if len(by) > 0 {
+		parameters["sortBy"] = jsonList(sortBy)
+		write = sorted(t, by, t.Pool.Size()*2/3/int64(max(min(t.Pool.Workers(), len(bins)), 1)))
+	} else if bins, err = planJoins(ctx, t, bins); err != nil {
+		return nil, t.BlameRival(ctx, err)
+	}
+	if len(bins) == 0 {
+		return nil, nil
+	}
+	var rows int64
+	for _, file := range slices.Concat(bins...) {
+		rows += max(table.LiveRows(file), 0)
+	}
+	progress.From(ctx).Phase("compacting", rows)
+	return replace(ctx, t, bins, parameters, write)
+}
+
+func planJoins(ctx context.Context, t *table.Table, partitions []bin) (bins []bin, err error) {
+	flawed, err := findFlawed(ctx, t)
+	if err != nil {
+		return nil, err
+	}
+	for _, files := range partitions {
+		files = slices.DeleteFunc(files, func(file *delta.File) bool { return !flawed[file] && !isSmall(t, file) })
+		sortByKey(t, files)
+		for _, b := range pack(files, t.Settings.TargetFileSize) {
+			if len(b) > 1 || flawed[b[0]] {
+				bins = append(bins, b)
+			}
+		}
+	}
+	return bins, nil
+}
+
+func isSmall(t *table.Table, file *delta.File) bool {
+	return file.Size < t.Settings.TargetFileSize/2
+}
+
+// pack puts neighbouring files into bins whose live rows fill at most target bytes.
+func pack(files bin, target int64) (bins []bin) {
+	var filled int64
+	for _, file := range files {
+		size := file.Size
+		if rows := file.Rows(); rows > 0 {
+			size = int64(float64(size) * float64(table.LiveRows(file)) / float64(rows))
+		}
+		if len(bins) == 0 || filled+size > target {
+			bins, filled = append(bins, nil), 0
+		}
+		bins[len(bins)-1], filled = append(bins[len(bins)-1], file), filled+size
+	}
+	return bins
+}
+
+// findFlawed returns the files that are worth writing again even alone.
+func findFlawed(ctx context.Context, t *table.Table) (map[*delta.File]bool, error) {
+	files := t.Files()
+	verdicts := make([]bool, len(files))
+	err := parallel.Each(ctx, t.Pool.Workers(), len(files), func(ctx context.Context, _, i int) error {
+		if files[i].DeletionVector != nil || files[i].Rows() == 0 {
+			verdicts[i] = true
+			return nil
+		}
+		file, err := t.OpenFile(ctx, files[i])
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		verdicts[i] = isFragmented(file.Groups())
+		return nil
+	})
+	flawed := map[*delta.File]bool{}
+	for i, file := range files {
+		if verdicts[i] {
+			flawed[file] = true
+		}
+	}
+	return flawed, err
+}
+
+// isFragmented reports whether joining neighbouring small row groups would take a third of the groups away. Small is
+// well below what a join writes, so that the joined file is not fragmented in its turn.
+func isFragmented(groups []parquet.Group) bool {
+	small := func(group parquet.Group) bool {
+		return group.Rows < fullGroup.rows && max(group.CompressedBytes, group.UncompressedBytes) < fullGroup.compressedBytes/4
+	}
+	joinable := 0
+	for i := 1; i < len(groups); i++ {
+		if small(groups[i-1]) && small(groups[i]) {
+			joinable++
+		}
+	}
+	return joinable > 0 && joinable*3 >= len(groups)
+}
+
+// sorted writes the rows of a bin in the order of some columns, holding at most share bytes of the pool.
+func sorted(t *table.Table, by []int, share int64) writeBin {
+	var types []arrow.DataType
+	for _, field := range t.Schema.Arrow().Fields() {
+		types = append(types, field.Type)
+	}
+	return func(ctx context.Context, files bin, out *table.Appender) error {
+		sorter := rowsort.New(t.Pool, "the sort", share, types, by)
+		defer sorter.Close()
+		err := eachFile(ctx, t, files, func(rows *scan.Selection) error {
+			return rows.Read(ctx, 0, rows.File.Rows(), func(read arrow.RecordBatch) error {
+				// Reading is about half of the work.
+				defer progress.From(ctx).Advance(read.NumRows() / 2)
+				return sorter.Add(ctx, read.Columns())
+			})
+		})
+		if err != nil {
+			return err
+		}
+		return sorter.Each(ctx, func(columns []arrow.Array) error {
+			defer progress.From(ctx).Advance(int64(columns[0].Len() / 2))
+			return out.Append(columns)
+		})
+	}
+}

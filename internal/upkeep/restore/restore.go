@@ -1,0 +1,136 @@
+// Package restore commits the rows of an old version of a table as its next one.
+package restore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"mergeinsert/internal/base/parallel"
+	"mergeinsert/internal/table"
+	"mergeinsert/internal/table/delta"
+	"mergeinsert/internal/upkeep/vacuum"
+	"mergeinsert/pkg/errs"
+)
+
+// concurrentChecks is how many files are asked for at once.
+const concurrentChecks = 16
+
+// Outcome is what a restore did.
+type Outcome struct {
+	// Table is the new version, or the latest one itself if nothing differed.
+	Table          *table.Table
+	Added, Removed int
+}
+
+// Version gives the latest version of a table the files and the schema of an old one. If another writer changes
+// any file meanwhile, the error wraps delta.ErrConflict.
+func Version(ctx context.Context, latest, old *table.Table) (Outcome, error) {
+	if err := latest.Snapshot.CheckWritable(); err != nil {
+		return Outcome{}, err
+	}
+	added, removed := without(old.Files(), latest.Files()), without(latest.Files(), old.Files())
+	draft, err := redefine(latest, old)
+	if err != nil || len(added)+len(removed) == 0 && draft == latest {
+		return Outcome{Table: latest}, err
+	}
+	if err := latest.CheckRemovable(); err != nil && len(removed) > 0 {
+		return Outcome{}, err
+	}
+	txn := draft.Begin(ctx, true)
+	defer txn.Abort()
+	release, err := vacuum.Spare(ctx, latest, added)
+	defer release()
+	if err == nil {
+		err = checkFiles(ctx, old, added)
+	}
+	if err != nil {
+		return Outcome{}, fmt.Errorf("version %d cannot be restored: %w", old.Snapshot.Version, err)
+	}
+	if latest.Settings.ChangeFeed && sameShape(latest, old) {
+		if err := recordChanges(ctx, latest, txn, added, removed); err != nil {
+			return Outcome{}, latest.BlameRival(ctx, err)
+		}
+	}
+	for _, file := range added {
+		txn.Add(file)
+	}
+	for _, file := range removed {
+		txn.Remove(file)
+	}
+	about := delta.Commit{
+		Operation:  "RESTORE",
+		Parameters: map[string]string{"version": strconv.FormatInt(old.Snapshot.Version, 10)},
+		Metrics:    map[string]int64{"numRestoredFiles": int64(len(added)), "numRemovedFiles": int64(len(removed))},
+	}
+	if draft != latest {
+		about.Metadata = &draft.Metadata
+	}
+	after, err := txn.Commit(about, func(winner *delta.Commit) (bool, error) { return len(winner.Adds)+len(winner.Removes) > 0, nil })
+	return Outcome{after, len(added), len(removed)}, err
+}
+
+// without returns the files that are not among the others with the same deletion vector.
+func without(files, others []*delta.File) []*delta.File {
+	known := make(map[string]bool, len(others))
+	for _, file := range others {
+		known[file.ID()] = true
+	}
+	return slices.DeleteFunc(slices.Clone(files), func(file *delta.File) bool { return known[file.ID()] })
+}
+
+func sameShape(a, b *table.Table) bool {
+	return a.Metadata.SchemaString == b.Metadata.SchemaString && slices.Equal(a.Metadata.PartitionColumns, b.Metadata.PartitionColumns)
+}
+
+// redefine returns the latest version with all that describes the rows of the old one, or itself if that is the same.
+func redefine(latest, old *table.Table) (*table.Table, error) {
+	_, keyErr := table.FindColumns(old.Schema, latest.Settings.Key, "--on")
+	describesRows := func(name string) bool {
+		return strings.HasPrefix(name, "delta.constraints.") || name == "delta.columnMapping.mode" ||
+			name == delta.PropertyKey && (keyErr != nil || latest.Schema.Mapping() != old.Schema.Mapping())
+	}
+	metadata := latest.Metadata
+	metadata.SchemaString, metadata.PartitionColumns = old.Metadata.SchemaString, old.Metadata.PartitionColumns
+	metadata.Configuration = maps.Clone(metadata.Configuration)
+	maps.DeleteFunc(metadata.Configuration, func(name, _ string) bool { return describesRows(name) })
+	for name, text := range old.Metadata.Configuration {
+		if describesRows(name) {
+			metadata.Configuration[name] = text
+		}
+	}
+	// Only a feature that was dropped since can be missing.
+	protocol := latest.Protocol.With(old.Protocol.ReaderFeatures...)
+	if sameShape(latest, old) && maps.Equal(metadata.Configuration, latest.Metadata.Configuration) && protocol.ShutsOut(latest.Protocol) == "" {
+		return latest, nil
+	}
+	needed, err := delta.NeededFeatures(metadata)
+	if err != nil {
+		return nil, err
+	}
+	return latest.Redefined(protocol.With(needed...), metadata, old.Schema)
+}
+
+func checkFiles(ctx context.Context, t *table.Table, files []*delta.File) error {
+	return parallel.Each(ctx, concurrentChecks, len(files), func(ctx context.Context, _, i int) error {
+		name, err := files[i].Name(t.Store)
+		if err != nil {
+			return err
+		}
+		switch info, err := t.Store.Stat(ctx, name); {
+		case errors.Is(err, fs.ErrNotExist):
+			return errs.Data.Errorf("its file %s is missing, as after a vacuum", name)
+		case err != nil:
+			return err
+		case info.Size != files[i].Size:
+			return errs.Data.Errorf("its file %s is damaged: it has %d bytes, but the log says %d", name, info.Size, files[i].Size)
+		}
+		_, err = t.Deleted(ctx, files[i])
+		return err
+	})
+}

@@ -1,0 +1,257 @@
+// Package vacuum deletes the files of a table that no retained version needs.
+package vacuum
+
+import (
+	"context"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"mergeinsert/internal/base/parallel"
+	"mergeinsert/internal/base/progress"
+	"mergeinsert/internal/blob"
+	"mergeinsert/internal/table"
+	"mergeinsert/internal/table/delta"
+	"mergeinsert/internal/table/keyindex"
+	"mergeinsert/internal/table/turns"
+)
+
+const (
+	// longestMerge is the age past which an uncommitted file cannot belong to a merge that still runs.
+	longestMerge = 7 * 24 * time.Hour
+	// deletesPerLook is how many files are deleted between two looks at the log, for another engine's restore.
+	deletesPerLook    = 64
+	concurrentDeletes = 16
+)
+
+// Report lists, by their names in the store, the files that were deleted or would be, and those that are left
+// alone because they are neither logged nor ours.
+type Report struct {
+	Deleted, Unknown []string
+	Bytes            int64
+}
+
+// Run vacuums the latest version of a table. It deletes only what a listing of the store shows, so neither a link
+// nor a logged path leads it outside.
+func Run(ctx context.Context, t *table.Table, retain time.Duration, dryRun bool) (*Report, error) {
+	if err := t.Snapshot.CheckMaintainable(); err != nil {
+		return nil, err
+	}
+	r := &run{table: t, retain: retain, cutoff: time.Now().Add(-retain), dryRun: dryRun, report: Report{Deleted: []string{}, Unknown: []string{}}}
+	var err error
+	if r.needs, err = readNeeds(ctx, t, r.cutoff); err != nil {
+		return nil, err
+	}
+	// The log goes last: it is all that tells another writer's removed files from a user's own.
+	for _, step := range []func(context.Context) error{r.survey, r.deleteFiles, r.sweepIndexes, r.expireLog} {
+		if err := step(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return &r.report, nil
+}
+
+type run struct {
+	table  *table.Table
+	retain time.Duration
+	cutoff time.Time
+	dryRun bool
+	needs  *needs
+	doomed []candidate
+	report Report
+}
+
+type candidate struct {
+	name string
+	size int64
+	// mayBeCommitted is true for a file that a running merge may have written.
+	mayBeCommitted bool
+}
+
+// survey sorts the files of the store into the doomed, the unknown and the rest.
+func (r *run) survey(ctx context.Context) error {
+	var innerTables []string
+	err := r.table.Store.List(ctx, "", blob.ListOptions{Recursive: true}, func(file blob.Info) error {
+		if root, _, inner := strings.Cut(file.Name, "/"+delta.Folder+"/"); !inner {
+			r.judge(file)
+		} else if !slices.Contains(innerTables, root+"/") {
+			innerTables = append(innerTables, root+"/")
+		}
+		return nil
+	})
+	// The files of a table inside this one have our naming, and are in no log that we read.
+	inside := func(name string) bool {
+		return slices.ContainsFunc(innerTables, func(root string) bool { return strings.HasPrefix(name, root) })
+	}
+	r.doomed = slices.DeleteFunc(r.doomed, func(file candidate) bool { return inside(file.name) })
+	r.report.Unknown = append(slices.DeleteFunc(r.report.Unknown, inside), innerTables...)
+	return err
+}
+
+func (r *run) judge(file blob.Info) {
+	top, _, _ := strings.Cut(file.Name, "/")
+	logged, needed := r.needs.of(file.Name)
+	old := !file.Modified.After(r.cutoff)
+	switch {
+	case needed:
+	case keyindex.Owns(file.Name): // the index sweeps its own
+	case turns.IsExpired(file.Name):
+		r.doomed = append(r.doomed, candidate{file.Name, file.Size, false})
+	case blob.IsTemporary(file.Name) && !file.Link:
+		if old {
+			r.doomed = append(r.doomed, candidate{file.Name, file.Size, false})
+		}
+	case top == delta.Folder, top == keyindex.Folder:
+	case logged && !file.Link:
+		r.doomed = append(r.doomed, candidate{file.Name, file.Size, false})
+	case isHidden(file.Name):
+	case file.Link || r.needs.mayBeAlias(file.Name) || !table.IsOurFile(file.Name) && !delta.IsOurVectorFile(file.Name):
+		r.report.Unknown = append(r.report.Unknown, file.Name)
+	case old:
+		r.doomed = append(r.doomed, candidate{file.Name, file.Size, time.Since(file.Modified) < longestMerge})
+	}
+}
+
+// isHidden reports whether a name is one that every reader skips, such as _SUCCESS or the checksums of Hadoop.
+func isHidden(name string) bool {
+	for part := range strings.SplitSeq(name, "/") {
+		ofTable := part != path.Base(name) && (part == "_change_data" || part == "_dv" || part == "_spark" || strings.Contains(part, "="))
+		if !ofTable && (strings.HasPrefix(part, "_") || strings.HasPrefix(part, ".")) {
+			return true
+		}
+	}
+	return false
+}
+
+func (r *run) stillDoomed(files []candidate) []candidate {
+	return slices.DeleteFunc(files, func(file candidate) bool {
+		_, needed := r.needs.of(file.name)
+		return needed
+	})
+}
+
+// deleteFiles deletes the doomed files. Those that need no fence go first, since a full disk has no room for one.
+func (r *run) deleteFiles(ctx context.Context) error {
+	store := r.table.Store
+	progress.From(ctx).Phase("deleting files", int64(len(r.doomed)))
+	if !r.dryRun && len(r.doomed) > 0 {
+		withdraw, err := post(ctx, store, ofVacuum, r.cutoff)
+		defer withdraw()
+		if err != nil && !isDiskFull(err) {
+			return err
+		}
+	}
+	notices, err := readNotices(ctx, store)
+	if err != nil {
+		return err
+	}
+	restoring := slices.ContainsFunc(notices, func(n notice) bool { return n.kind == ofRestore })
+	var free, fenced []candidate
+	for _, file := range r.doomed {
+		if file.mayBeCommitted || restoring {
+			fenced = append(fenced, file)
+		} else {
+			free = append(free, file)
+		}
+	}
+	if err := r.deleteUnneeded(ctx, free); err != nil {
+		return err
+	}
+	if err := r.needs.catchUp(ctx); err != nil {
+		return err
+	}
+	if fenced = r.stillDoomed(fenced); len(fenced) > 0 || restoring {
+		if err := r.fence(ctx); err != nil {
+			return err
+		}
+	}
+	if err := r.deleteUnneeded(ctx, fenced); err != nil {
+		return err
+	}
+	// The restores are fenced off, and the files of vacuums that retain no less than this one are gone.
+	for _, each := range notices {
+		if each.kind == ofRestore || each.time.Before(r.cutoff.Truncate(time.Microsecond)) {
+			if err := r.delete(ctx, each.name); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// fence makes sure that no running merge or restore commits a doomed file from now on.
+func (r *run) fence(ctx context.Context) error {
+	if r.dryRun {
+		return nil
+	}
+	_, err := delta.Retry(ctx, func() (*delta.Snapshot, error) {
+		latest, err := delta.Load(ctx, r.table.Store, r.table.Pool, delta.At{})
+		if err != nil {
+			return nil, err
+		}
+		defer latest.Close()
+		return delta.Publish(ctx, r.table.Store, r.table.Pool, latest, delta.NewFence(), nil)
+	})
+	return err
+}
+
+// deleteUnneeded deletes those of the files that no commit since has added.
+func (r *run) deleteUnneeded(ctx context.Context, files []candidate) error {
+	for some := range slices.Chunk(files, deletesPerLook) {
+		progress.From(ctx).Advance(int64(len(some)))
+		if err := r.needs.catchUp(ctx); err != nil {
+			return err
+		}
+		some = r.stillDoomed(some)
+		if err := parallel.Each(ctx, concurrentDeletes, len(some), func(ctx context.Context, _, i int) error {
+			return r.delete(ctx, some[i].name)
+		}); err != nil {
+			return err
+		}
+		for _, file := range some {
+			r.report.add(file.name, file.size)
+		}
+	}
+	return nil
+}
+
+// sweepIndexes judges by the latest version: an index may be on a column that was added while we were deleting.
+func (r *run) sweepIndexes(ctx context.Context) error {
+	latest, err := table.Open(ctx, r.table.Store, r.table.Pool, delta.At{})
+	if err != nil {
+		return err
+	}
+	defer latest.Close()
+	segments, err := keyindex.Load(ctx, latest).Sweep(ctx, r.dryRun)
+	for _, segment := range segments {
+		r.report.add(segment.Name, segment.Size)
+	}
+	return err
+}
+
+func (r *run) expireLog(ctx context.Context) error {
+	expired, err := r.table.Snapshot.ExpiredLog(ctx, r.table.Store, r.table.Pool, r.retain)
+	if err != nil {
+		return err
+	}
+	for _, file := range expired {
+		if err := r.delete(ctx, file.Name); err != nil {
+			return err
+		}
+		r.report.add(file.Name, file.Size)
+	}
+	return nil
+}
+
+func (r *run) delete(ctx context.Context, name string) error {
+	if r.dryRun {
+		return nil
+	}
+	return r.table.Store.Delete(ctx, name)
+}
+
+func (r *Report) add(name string, size int64) {
+	r.Deleted = append(r.Deleted, name)
+	r.Bytes += size
+}
