@@ -4,6 +4,6 @@
 source "$(dirname "$0")/lib.sh"
 use_binary
 use_python
-use_current_deltalake
+use_old_deltalake
 
 python -m pytest -q --basetemp "$scratch/tests" scripts/interop "$@"

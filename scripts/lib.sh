@@ -25,10 +25,10 @@ use_python() {
   export PATH="$venv/bin:$PATH"
 }
 
-# use_current_deltalake, after use_python, installs a current deltalake in the folder CURRENT_DELTALAKE. It reads the
-# tables whose deletion vectors the pinned release gets wrong; see docs/delta.md.
-use_current_deltalake() {
-  export CURRENT_DELTALAKE=${MERGEINSERT_VENV:-$scratch}/current-deltalake
-  [ -d "$CURRENT_DELTALAKE" ] ||
-    python -m pip install --quiet --disable-pip-version-check --no-compile --no-deps --target "$CURRENT_DELTALAKE" 'deltalake==1.7.*'
+# use_old_deltalake, after use_python, installs an old deltalake in the folder OLD_DELTALAKE. It serves only to show
+# that tables in rewrite mode open there.
+use_old_deltalake() {
+  export OLD_DELTALAKE=${MERGEINSERT_VENV:-$scratch}/old-deltalake
+  [ -d "$OLD_DELTALAKE" ] || python -m pip install --quiet --disable-pip-version-check --no-compile --no-deps \
+    --target "$OLD_DELTALAKE" 'deltalake==1.5.*'
 }

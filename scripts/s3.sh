@@ -74,14 +74,12 @@ use_weed
 start_server
 use_binary
 use_python
-use_current_deltalake
 await_bucket
 
 if [ "${1:-}" = run ]; then
   PYTHONPATH=scripts "${@:2}"
 elif [ "${1:-}" = bench ]; then
-  # The release that the checks pin merges several times slower, which would flatter us.
-  PYTHONPATH=scripts:$CURRENT_DELTALAKE python -m s3.bench "${@:2}"
+  PYTHONPATH=scripts python -m s3.bench "${@:2}"
 else
   go test -count=1 -run '^TestS3ServerConforms$' ./internal/blob &
   conformance=$! # it mostly waits for the server's locks

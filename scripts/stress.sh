@@ -5,7 +5,6 @@ source "$(dirname "$0")/lib.sh"
 [[ $# = 0 || $* = --short ]] || { echo "usage: $0 [--short]" >&2; exit 2; }
 use_binary
 use_python
-use_current_deltalake
 export PYTHONPATH=scripts
 
 if [ $# = 1 ]; then

@@ -67,9 +67,9 @@ def read_delta_rs(table: object, where: str = "true") -> pa.Table:
     return pa.RecordBatchReader.from_stream(query.execute(f"select * from t where {where}")).read_all()
 
 
-def read_current_delta_rs(table: object, conditions: list[str]) -> list[pa.Table]:
-    """Reads once for each condition, in a process that has the deltalake which lib.sh installs beside the pinned one."""
-    path = os.pathsep.join([os.environ["CURRENT_DELTALAKE"], str(Path(__file__).parent)])
+def read_old_delta_rs(table: object, conditions: list[str]) -> list[pa.Table]:
+    """Reads once for each condition, in a process that has the old deltalake which lib.sh installs."""
+    path = os.pathsep.join([os.environ["OLD_DELTALAKE"], str(Path(__file__).parent)])
     program = "from support import *; pickle.dump([read_delta_rs(sys.argv[1], c) for c in sys.argv[2:]], sys.stdout.buffer)"
     command = [sys.executable, "-c", program, str(table), *conditions]
     return list(pickle.loads(subprocess.check_output(command, env=os.environ | {"PYTHONPATH": path}, timeout=300)))

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from support import MODES, merge, read_current_delta_rs, read_delta_rs, read_duckdb, read_ours, report, run, sorted_rows
+from support import MODES, merge, read_delta_rs, read_duckdb, read_old_delta_rs, read_ours, report, run, sorted_rows
 
 START = datetime.datetime(2024, 1, 1, tzinfo=datetime.UTC)
 SCHEMA = pa.schema(
@@ -70,11 +70,14 @@ def check(table, model, mode):
         "region = 'x y'",
         "note is null",
     ]
-    by_delta_rs = read_current_delta_rs(table, conditions) if mode != "rewrite" else [read_delta_rs(table, c) for c in conditions]
-    for where, theirs in zip(conditions, by_delta_rs, strict=True):
+    by_delta_rs = [read_delta_rs(table, condition) for condition in conditions]
+    # Old releases misread deletion vectors.
+    by_old_delta_rs = read_old_delta_rs(table, conditions) if mode == "rewrite" else by_delta_rs
+    for where, theirs, by_old in zip(conditions, by_delta_rs, by_old_delta_rs, strict=True):
         expected = want.filter(duckdb.sql(f"select {where} as keep from want").to_arrow_table()["keep"])
         for reader, got in [
             ("delta-rs", theirs),
+            ("old delta-rs", by_old),
             ("DuckDB", read_duckdb(table, where)),
             ("ours", read_ours(table, "--where", where)),
         ]:
@@ -138,7 +141,7 @@ def test_table_and_index_survive_a_full_vacuum_by_delta_rs(tmp_path):
     run("verify", table)
     assert merge(table, plain([7, 300_000], 2))["files_scanned"] == 0
     changed = sorted({*chosen, 7, 300_000})
-    for got in (*read_current_delta_rs(table, ["v > 0"]), read_duckdb(table, "v > 0")):
+    for got in (read_delta_rs(table, "v > 0"), read_duckdb(table, "v > 0")):
         assert sorted(got["id"].to_pylist()) == changed
 
 

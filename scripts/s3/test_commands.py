@@ -8,7 +8,7 @@ import pytest
 
 from s3 import objects
 from s3.proxy import Reply, pages_of
-from support import merge, read_current_delta_rs, read_delta_rs, read_ours, report, run, sorted_rows
+from support import merge, read_delta_rs, read_ours, report, run, sorted_rows
 
 ODD = ["x y", "50%", "a/b", "k=v", "..", "né€", "a+b", "q?#&", "a%20b", "tab\there", None]
 
@@ -23,10 +23,7 @@ def pairs(table):
 
 def want(url, expected):
     assert pairs(read_ours(url)) == expected
-    if " " in url and any(name.startswith("_dv/") for name in objects.names(url)):  # 1.5 escapes the space twice
-        assert pairs(read_current_delta_rs(url, ["true"])[0]) == expected
-    else:
-        assert pairs(read_delta_rs(url)) == expected
+    assert pairs(read_delta_rs(url)) == expected
 
 
 @pytest.mark.parametrize("mode", ["rewrite", "deletion-vectors"])

@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from stress.race import ADD_HITS
-from support import read_current_delta_rs, read_ours, report, run
+from support import read_delta_rs, read_ours, report, run
 
 ROWS, CHANGED_ROWS, NEW_ROWS = 40_000, 15_000, 100
 # Merges are drawn the most often. The pool is small enough for a merge, a sort and an index build to spill.
@@ -138,7 +138,7 @@ def kill_at_random(folder: Path, write_mode: str, kills: int, seed: int) -> str:
         landed += victim.check(arguments, after, was_killed) and was_killed
 
     check_gentle_stops(victim)
-    assert as_hits(read_current_delta_rs(victim.table, ["true"])[0]) == victim.hits, "delta-rs reads other rows"
+    assert as_hits(read_delta_rs(victim.table)) == victim.hits, "delta-rs reads other rows"
     run("compact", victim.table)
     assert not report("vacuum", victim.table, "--retain", "0s", "--force")["unknown"], "vacuum does not know our leftovers"
     data_files = [file for file in victim.table.rglob("*.parquet") if file.parent.name != "_delta_log"]
