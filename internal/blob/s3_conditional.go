@@ -12,12 +12,13 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
+	"mergeinsert/internal/base/reserved"
 	"mergeinsert/pkg/errs"
 )
 
 const (
 	// probeName is an empty object that stays, so that later probes take one request. Listings leave it out.
-	probeName = "_mergeinsert/conditional-put-probe"
+	probeName = reserved.Private + "/conditional-put-probe"
 	// tokenField is the metadata by which a put knows its own object.
 	tokenField = "mergeinsert-put"
 )

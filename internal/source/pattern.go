@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"mergeinsert/internal/base/reserved"
 	"mergeinsert/pkg/errs"
 )
 
@@ -39,11 +40,11 @@ func splitPattern(glob string) (root string, rest pattern, err error) {
 
 func (p pattern) match(segments []string) verdict {
 	switch {
-	case len(p) == 0 && slices.ContainsFunc(segments, isHidden):
+	case len(p) == 0 && slices.ContainsFunc(segments, reserved.IsHidden):
 		return rejected
 	case len(p) == 0:
 		return selected
-	case p[0] == "**" && (len(segments) == 0 || isHidden(segments[0])):
+	case p[0] == "**" && (len(segments) == 0 || reserved.IsHidden(segments[0])):
 		return p[1:].match(segments)
 	case p[0] == "**":
 		return max(p[1:].match(segments), p.match(segments[1:]))
@@ -51,10 +52,9 @@ func (p pattern) match(segments []string) verdict {
 		return undecided
 	}
 	// As in a shell, a hidden name matches only a pattern that spells its first character.
-	if matched, _ := path.Match(p[0], segments[0]); !matched || isHidden(segments[0]) && !isHidden(p[0]) {
+	matched, _ := path.Match(p[0], segments[0])
+	if !matched || reserved.IsHidden(segments[0]) && !reserved.IsHidden(p[0]) {
 		return rejected
 	}
 	return p[1:].match(segments[1:])
 }
-
-func isHidden(name string) bool { return strings.HasPrefix(name, "_") || strings.HasPrefix(name, ".") }

@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"mergeinsert/internal/base/progress"
+	"mergeinsert/internal/base/reserved"
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/column/cast"
@@ -160,9 +161,9 @@ func checkVacant(ctx context.Context, store blob.Store) error {
 		switch top, _, _ := strings.Cut(file.Name, "/"); {
 		case top == delta.Folder:
 			rivalCommitted = rivalCommitted || file.Name == delta.Folder+"/00000000000000000000.json"
-		case top != "_dv" && top != "_mergeinsert" && !IsOurFile(file.Name):
+		case top != reserved.DeletionVectors && top != reserved.Private && !IsOurFile(file.Name):
 			foreign = append(foreign, file.Name)
-		case top != "_spark" && IsOurFile(file.Name):
+		case top != reserved.SparkStaging && IsOurFile(file.Name):
 			unlogged++
 		}
 		if rivalCommitted || len(foreign) == mostInspected {

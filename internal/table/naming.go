@@ -11,6 +11,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/zeebo/xxh3"
 
+	"mergeinsert/internal/base/reserved"
 	"mergeinsert/internal/table/delta"
 )
 
@@ -19,7 +20,7 @@ const (
 	dataPrefix   = "part-"
 	changePrefix = "cdc-"
 	nameSuffix   = "-mi.parquet"
-	changeFolder = "_change_data/"
+	changeFolder = reserved.ChangeData + "/"
 )
 
 // IsOurFile reports whether a name in the store is that of a data or change file written by this package.
@@ -70,7 +71,8 @@ func isPortable(folder string) bool {
 		return false
 	}
 	for name := range strings.SplitSeq(strings.TrimSuffix(folder, "/"), "/") {
-		if name == "" || len(name) > longestName || strings.Trim(name, ". ") != name || name[0] == '_' {
+		if name == "" || len(name) > longestName || strings.Trim(name, ". ") != name || name[0] == '_' ||
+			reserved.IsHidden(name) {
 			return false
 		}
 	}

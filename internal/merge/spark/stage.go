@@ -10,13 +10,14 @@ import (
 
 	"mergeinsert/internal/base/parallel"
 	"mergeinsert/internal/base/progress"
+	"mergeinsert/internal/base/reserved"
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/format/parquet"
 )
 
-func (t *Translation) stageFolder() string { return "_spark/" + t.id }
+func (t *Translation) stageFolder() string { return reserved.SparkStaging + "/" + t.id }
 
 // stagedName has the form of the table's own files, so that vacuum deletes one that a killed merge left.
 func (t *Translation) stagedName(part int) string {

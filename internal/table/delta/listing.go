@@ -11,11 +11,12 @@ import (
 	"strings"
 	"time"
 
+	"mergeinsert/internal/base/reserved"
 	"mergeinsert/internal/blob"
 )
 
 // Folder is where a table keeps its log.
-const Folder = "_delta_log"
+const Folder = reserved.DeltaLog
 
 const (
 	hintName       = Folder + "/_last_checkpoint"

@@ -15,6 +15,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 	"github.com/google/uuid"
 
+	"mergeinsert/internal/base/reserved"
 	"mergeinsert/internal/blob"
 	"mergeinsert/pkg/errs"
 )
@@ -32,7 +33,7 @@ const (
 	// vectorFrame is the size before a vector in a file, and the checksum after it.
 	vectorFrame   = 8
 	encodedUUID   = 20
-	vectorsFolder = "_dv"
+	vectorsFolder = reserved.DeletionVectors
 )
 
 // DeletionVector says where the deleted rows of a file are.

@@ -17,12 +17,13 @@ import (
 	"sync"
 
 	"mergeinsert/internal/base/progress"
+	"mergeinsert/internal/base/reserved"
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/table"
 )
 
 // Folder holds every file of every index. Other tools leave it alone, since its name starts with an underscore.
-const Folder = "_mergeinsert"
+const Folder = reserved.Private
 
 const (
 	indexFolder   = Folder + "/index/"

@@ -12,11 +12,12 @@ import (
 	"strings"
 	"time"
 
+	"mergeinsert/internal/base/reserved"
 	"mergeinsert/internal/blob"
 )
 
 const (
-	folder = "_mergeinsert/turns"
+	folder = reserved.Private + "/turns"
 	// A ticket is named by when it was taken, in nanoseconds, for how many milliseconds it holds, and by chance.
 	nameFormat = "%020d-%d-%s"
 	// slack is added to each expected turn, for a machine that is busy.

@@ -13,6 +13,7 @@ import (
 
 	"mergeinsert/internal/base/parallel"
 	"mergeinsert/internal/base/progress"
+	"mergeinsert/internal/base/reserved"
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/column/names"
 	"mergeinsert/internal/format/hive"
@@ -92,7 +93,7 @@ func (d *directory) list(ctx context.Context) error {
 		case otherFormat(file.Name) != "":
 			return errs.Usage.Errorf("%s holds an %s table (see %s), whose Parquet files may have deleted rows; "+
 				"export it with its own tools, and merge that", d.store.Location(), otherFormat(file.Name), file.Name)
-		case slices.ContainsFunc(segments, isHidden):
+		case reserved.HasHidden(file.Name):
 			return nil
 		}
 		parquet, err := d.isParquet(ctx, &file)
@@ -135,10 +136,6 @@ func otherFormat(name string) string {
 		return "Apache Iceberg"
 	}
 	return ""
-}
-
-func isHidden(segment string) bool {
-	return strings.HasPrefix(segment, ".") || strings.HasPrefix(segment, "_") && !strings.Contains(segment, "=")
 }
 
 // isParquet goes by the name, and else by the content: Hive gives its files no extension. It gives a link the size

@@ -3,13 +3,13 @@ package vacuum
 
 import (
 	"context"
-	"path"
 	"slices"
 	"strings"
 	"time"
 
 	"mergeinsert/internal/base/parallel"
 	"mergeinsert/internal/base/progress"
+	"mergeinsert/internal/base/reserved"
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/table"
 	"mergeinsert/internal/table/delta"
@@ -115,13 +115,11 @@ func (r *run) judge(file blob.Info) {
 
 // isHidden reports whether a name is one that every reader skips, such as _SUCCESS or the checksums of Hadoop.
 func isHidden(name string) bool {
-	for part := range strings.SplitSeq(name, "/") {
-		ofTable := part != path.Base(name) && (part == "_change_data" || part == "_dv" || part == "_spark" || strings.Contains(part, "="))
-		if !ofTable && (strings.HasPrefix(part, "_") || strings.HasPrefix(part, ".")) {
-			return true
-		}
+	switch top, rest, _ := strings.Cut(name, "/"); top {
+	case reserved.ChangeData, reserved.DeletionVectors, reserved.SparkStaging: // these hold files to vacuum
+		return rest == "" || reserved.HasHidden(rest)
 	}
-	return false
+	return reserved.HasHidden(name)
 }
 
 func (r *run) stillDoomed(files []candidate) []candidate {
