@@ -7,10 +7,10 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"mergeinsert/internal/base/budget"
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/format/text"
-	"mergeinsert/pkg/memlimit"
 )
 
 // Cursor reads these columns of a part, in this order; rows count from the start of the part. A value that cannot
@@ -36,7 +36,7 @@ func (r *Rows) Cursor(ctx context.Context, part int, columns []int, reuse bool) 
 		}
 		c.outputs[i].position = position[at]
 	}
-	c.schema, c.maxRows = arrow.NewSchema(fields, nil), batchRows(r.source.pool, fields)
+	c.schema, c.maxRows = arrow.NewSchema(fields, nil), budget.BatchRows(r.source.pool, batch.NullBytes(fields...))
 	var err error
 	if c.inner, c.base, err = p.content.cursor(ctx, p.index, read, reuse); err != nil {
 		return nil, p.file.explain(ctx, err)
@@ -149,11 +149,6 @@ func (c *cursor) convert(in *input, out output, raw arrow.RecordBatch, rowOf fun
 		values = array.MakeFromData(retyped(values.Data(), out.field.read))
 	}
 	return cast.To(values, to, out.column.options)
-}
-
-// batchRows bounds the rows of a batch so that columns of nulls, which take no room in the input, stay small too.
-func batchRows(pool *memlimit.Pool, fields []arrow.Field) int {
-	return max(1, min(pool.BatchRows(), pool.BatchBytes()/max(batch.NullBytes(fields...), 1)))
 }
 
 func (c *cursor) Close() { c.inner.Close() }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"mergeinsert/internal/base/budget"
 	"mergeinsert/internal/base/parallel"
 	"mergeinsert/internal/base/spill"
 	"mergeinsert/internal/column/batch"
@@ -63,8 +64,8 @@ func newGathering(s *stream) *gathering {
 	const name = "partitioned rows"
 	pool := s.txn.table.Pool
 	g := &gathering{
-		stream: s, buckets: spill.NewBuckets(pool, name, pool.Size()/4), memory: pool.Reserve("the list of partitions"),
-		destinations: map[string]*destination{},
+		stream: s, buckets: spill.NewBuckets(pool, name, budget.PartitionedRows.Of(pool)),
+		memory: pool.Reserve("the list of partitions"), destinations: map[string]*destination{},
 	}
 	for _, column := range s.layout.inFiles {
 		g.types = append(g.types, s.layout.logical.Field(column).Type)

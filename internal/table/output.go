@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"mergeinsert/internal/base/budget"
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/format/parquet"
@@ -102,7 +103,7 @@ func (s *stream) start(p partition, like *parquet.File) (_ *output, err error) {
 	x.outputs[o] = struct{}{}
 	x.mu.Unlock()
 	options := parquet.WriteOptions{Compression: t.Settings.Compression, GroupBytes: leastGroupBytes, Like: like}
-	switch extra := min(t.Pool.Size()/int64(8*t.Pool.Workers()), mostGroupBytes-leastGroupBytes); {
+	switch extra := min(budget.RowGroups.PerWorker(t.Pool), mostGroupBytes-leastGroupBytes); {
 	case s != x.data:
 		options.GroupBytes = changeGroupBytes
 	case like == nil && extra >= leastGroupBytes/4 && o.memory.TryGrow(extra):

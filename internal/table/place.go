@@ -5,6 +5,7 @@ package table
 import (
 	"context"
 
+	"mergeinsert/internal/base/budget"
 	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/blob"
 	"mergeinsert/pkg/memlimit"
@@ -36,7 +37,8 @@ func (p *Place) Begin(ctx context.Context) (context.Context, *memlimit.Pool, err
 // withTransferBuffers gives a share of all but a small pool to an object store, for as long as the pool lives.
 func withTransferBuffers(ctx context.Context, pool *memlimit.Pool) context.Context {
 	const smallPool, mostBytes = 16 << 20, 128 << 20
-	if extra := min((pool.Size()-smallPool)/5, mostBytes); extra > 0 && pool.Reserve("S3 transfers").TryGrow(extra) {
+	extra := min(budget.Transfers.OfBytes(pool.Size()-smallPool), mostBytes)
+	if extra > 0 && pool.Reserve("S3 transfers").TryGrow(extra) {
 		return blob.WithBuffers(ctx, extra)
 	}
 	return ctx

@@ -17,6 +17,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"mergeinsert/internal/base/budget"
 	"mergeinsert/internal/base/parallel"
 	"mergeinsert/internal/base/spill"
 	"mergeinsert/internal/column/keys"
@@ -104,16 +105,16 @@ func New(pool *memlimit.Pool, config Config) *Join {
 		filterMemory: pool.Reserve("the key filter"), tableMemory: pool.Reserve("the hash join"),
 	}
 	const typicalKeyBytes = 32
-	perWorker := max(j.tableShare()/int64(pool.Workers()), smallestTable)
+	perWorker := max(budget.HashTables.PerWorker(pool), smallestTable)
 	need := j.layout.tableBytes(config.SourceRows, config.SourceRows*(headBytes+typicalKeyBytes))
-	j.top = newPartitions(pool, 0, max(config.SourceRows/rowsPerPartition, need/perWorker)+1, pool.Size()/8)
-	if j.dense = newDense(j.tableMemory, pool.Size()/2, config); j.dense == nil {
-		j.filter = newFilter(j.filterMemory, pool.Size()/16, config.SourceRows, config.TargetRows)
+	count := max(config.SourceRows/rowsPerPartition, need/perWorker) + 1
+	j.top = newPartitions(pool, 0, count, budget.JoinKeys.Of(pool))
+	j.dense = newDense(j.tableMemory, budget.DenseArray.Of(pool), config)
+	if j.dense == nil {
+		j.filter = newFilter(j.filterMemory, budget.BloomFilter.Of(pool), config.SourceRows, config.TargetRows)
 	}
 	return j
 }
-
-func (j *Join) tableShare() int64 { return j.pool.Size() / 3 }
 
 // Seal ends the build side. If probing follows, it builds the tables that fit in memory.
 func (j *Join) Seal(ctx context.Context, probing bool) error {
@@ -129,7 +130,7 @@ func (j *Join) Seal(ctx context.Context, probing bool) error {
 	if !probing {
 		total = largest * workers
 	}
-	j.tableBytes = spill.Claim(j.tableMemory, min(total, j.tableShare()), workers*smallestTable)
+	j.tableBytes = spill.Claim(j.tableMemory, min(total, budget.HashTables.Of(j.pool)), workers*smallestTable)
 	j.resident = make([]*table, len(needs))
 	var chosen []int
 	for id, room := 0, j.tableBytes; probing && id < len(needs); id++ {
@@ -148,9 +149,9 @@ func (j *Join) Seal(ctx context.Context, probing bool) error {
 }
 
 // build fills a table from a partition, and reports whether its distinct keys fit.
-func (j *Join) build(t *table, from *partitions, id int, budget int64) (bool, error) {
+func (j *Join) build(t *table, from *partitions, id int, room int64) (bool, error) {
 	rows := from.rows[id].Load()
-	t.reset(rows, from.source.Bytes(id), budget)
+	t.reset(rows, from.source.Bytes(id), room)
 	switch err := from.source.Each(id, t.insertAll); {
 	case err == errTableFull:
 		return false, nil
@@ -174,9 +175,9 @@ func (j *Join) Finish(ctx context.Context, sinks []Sink, lookup Lookup) error {
 		}
 	}
 	workers := make([]*finisher, len(sinks))
-	budget := j.tableBytes / int64(max(min(len(sinks), len(waiting)), 1))
+	room := j.tableBytes / int64(max(min(len(sinks), len(waiting)), 1))
 	for i, sink := range sinks {
-		workers[i] = &finisher{join: j, out: output{sink: sink}, lookup: lookup, budget: min(budget, largestTable)}
+		workers[i] = &finisher{join: j, out: output{sink: sink}, lookup: lookup, budget: min(room, largestTable)}
 		workers[i].table = table{layout: j.layout, keep: j.config.Keep}
 	}
 	err := parallel.Each(ctx, len(workers), len(inMemory)+j.dense.chunks(), func(ctx context.Context, worker, task int) error {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"mergeinsert/internal/base/budget"
 	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/column/names"
@@ -44,8 +45,7 @@ func (c *Clause) Reads(side expr.Side) []int {
 	return Union(columns)
 }
 
-// RowsPerBatch returns for how many rows the values of some clauses fit in a batch. What they read is bounded in bytes,
-// but the nulls and the literals that they add are not.
+// RowsPerBatch returns for how many rows the values of some clauses fit in a batch.
 func (m *Merge) RowsPerBatch(pool *memlimit.Pool, clauses ...[]Clause) int {
 	widest := 1
 	for _, c := range slices.Concat(clauses...) {
@@ -57,7 +57,7 @@ func (m *Merge) RowsPerBatch(pool *memlimit.Pool, clauses ...[]Clause) int {
 		}
 		widest = max(widest, added)
 	}
-	return min(max(pool.BatchBytes()/widest, 1), pool.BatchRows())
+	return budget.BatchRows(pool, widest)
 }
 
 // Conditions returns the columns of a side that the conditions of some clauses need.

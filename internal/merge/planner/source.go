@@ -9,6 +9,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"mergeinsert/internal/base/budget"
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/column/names"
@@ -18,6 +19,7 @@ import (
 	"mergeinsert/internal/sql/syntax"
 	"mergeinsert/internal/table/schema"
 	"mergeinsert/pkg/errs"
+	"mergeinsert/pkg/memlimit"
 	"mergeinsert/pkg/plan"
 )
 
@@ -30,6 +32,7 @@ type Source struct {
 	// Space numbers the rows in source order.
 	Space *position.Space
 	Count int64
+	pool  *memlimit.Pool
 }
 
 // Derived is one --derive.
@@ -178,17 +181,15 @@ type Cursor struct {
 	mostRows int
 }
 
-const derivedBytes = 1 << 20
-
 // Cursor returns a cursor on a part. With reuse, each batch may overwrite the one before.
 func (s *Source) Cursor(ctx context.Context, part int, columns []int, reuse bool) (*Cursor, error) {
 	c := &Cursor{source: s, part: part}
 	c.read, c.steps = s.Resolve(columns)
-	literals := 1
+	literals := 0
 	for _, step := range c.steps {
 		literals += step.Value.TextBytes()
 	}
-	c.mostRows = max(derivedBytes/literals, 1)
+	c.mostRows = budget.BatchRows(s.pool, literals)
 	var err error
 	c.rows, err = s.Rows.Cursor(ctx, part, c.read, reuse)
 	return c, err

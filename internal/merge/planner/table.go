@@ -95,6 +95,7 @@ func (b *binder) rebindSource(ctx context.Context, columns *schema.Schema) (err 
 	if b.Source, err = bindSource(ctx, b.in.Source, b.Request, columns, b.scope); err != nil {
 		return err
 	}
+	b.Source.pool = b.in.Pool
 	excluded := make([]bool, b.Source.Schema.NumFields())
 	for _, name := range b.Request.Exclude {
 		column, err := mustFind(b.Source.Schema, "the source", "--exclude column", name)

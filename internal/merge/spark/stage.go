@@ -8,6 +8,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"mergeinsert/internal/base/budget"
 	"mergeinsert/internal/base/parallel"
 	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/base/reserved"
@@ -58,7 +59,7 @@ func (t *Translation) Stage(ctx context.Context) error {
 	options := parquet.WriteOptions{GroupBytes: leastGroupBytes}
 	memory := pool.Reserve("the staged source")
 	defer memory.Release()
-	if each := min(pool.Size()/2/int64(pool.Workers()), mostGroupBytes); memory.TryGrow(each * int64(pool.Workers())) {
+	if each := min(budget.SparkStaging.PerWorker(pool), mostGroupBytes); memory.TryGrow(each * int64(pool.Workers())) {
 		options.GroupBytes = max(int(each), leastGroupBytes)
 	}
 	firstRows := make([]int64, len(parts)+1)

@@ -10,18 +10,18 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"mergeinsert/internal/base/budget"
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/pkg/memlimit"
 )
 
 const (
-	holder    = "the source spool"
-	poolShare = 8
-	endBytes  = 8
+	holder   = "the source spool"
+	endBytes = 8
 )
 
-// Spool holds blocks of rows in an eighth of the pool, and the rest in one spill file. It is safe for concurrent use.
+// Spool holds blocks of rows in its share of the pool, and the rest in one spill file. It is safe for concurrent use.
 type Spool struct {
 	pool   *memlimit.Pool
 	memory *memlimit.Reservation
@@ -88,7 +88,7 @@ func (w *Writer) Put(columns []arrow.Array, rows int) (Block, error) {
 func (s *Spool) reserve(n int) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.memory.Size()+int64(n) <= s.pool.Size()/poolShare && s.memory.TryGrow(int64(n))
+	return s.memory.Size()+int64(n) <= budget.Spool.Of(s.pool) && s.memory.TryGrow(int64(n))
 }
 
 func (s *Spool) spillFile() (*memlimit.SpillFile, error) {

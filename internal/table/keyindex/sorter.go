@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 
+	"mergeinsert/internal/base/budget"
 	"mergeinsert/pkg/memlimit"
 )
 
@@ -54,7 +55,7 @@ func (s *sorter) close() {
 func (s *sorter) keep(data []byte, about tree) error {
 	var from io.ReaderAt
 	// Half the pool at most: another index may be building, and a run costs little more on disk.
-	if size := int64(len(data)); s.pool.Used()+size <= s.pool.Size()/2 && s.memory.TryGrow(size) {
+	if size := int64(len(data)); s.pool.Used()+size <= budget.IndexRuns.Of(s.pool) && s.memory.TryGrow(size) {
 		from = bytes.NewReader(bytes.Clone(data))
 	} else {
 		file, err := s.spillFile()
@@ -183,7 +184,7 @@ func (b *runBuffer) size() int { return len(b.records)*recordBytes + len(b.arena
 func (b *runBuffer) makeRoom() error {
 	pool := b.sorter.pool
 	cost := 2 * int64(b.limit) // the entries, and their encoded copy
-	if 2*b.limit > maxRunBytes || b.memory.Size()+cost > pool.Size()/int64(2*pool.Workers()) || !b.memory.TryGrow(cost) {
+	if 2*b.limit > maxRunBytes || b.memory.Size()+cost > budget.IndexBuffers.PerWorker(pool) || !b.memory.TryGrow(cost) {
 		return b.flush()
 	}
 	b.limit *= 2

@@ -6,6 +6,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"mergeinsert/internal/base/budget"
 	"mergeinsert/internal/base/parallel"
 	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/column/rowsort"
@@ -32,7 +33,7 @@ func Compact(ctx context.Context, t *table.Table, sortBy []string) (*Outcome, er
 	bins, parameters, write := byPartition(t, t.Files()), map[string]string{"auto": "false"}, concatenate(t, fullGroup)
 	if len(by) > 0 {
 		parameters["sortBy"] = jsonList(sortBy)
-		write = sorted(t, by, t.Pool.Size()*2/3/int64(max(min(t.Pool.Workers(), len(bins)), 1)))
+		write = sorted(t, by, budget.SortRows.Of(t.Pool)/int64(max(min(t.Pool.Workers(), len(bins)), 1)))
 	} else if bins, err = planJoins(ctx, t, bins); err != nil {
 		return nil, t.BlameRival(ctx, err)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
+	"mergeinsert/internal/base/budget"
 	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/column/keys"
@@ -38,7 +39,7 @@ func (c *checker) newUniqueness() *uniqueness {
 		types, by = append(types, c.table.Schema.Arrow().Field(column).Type), append(by, i)
 	}
 	types = append(types, arrow.PrimitiveTypes.Int32, arrow.PrimitiveTypes.Int64)
-	u.sorter = rowsort.New(c.table.Pool, "the check of keys", c.table.Pool.Size()*2/3, types, by)
+	u.sorter = rowsort.New(c.table.Pool, "the check of keys", budget.SortRows.Of(c.table.Pool), types, by)
 	return u
 }
 
