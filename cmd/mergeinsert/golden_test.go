@@ -48,7 +48,7 @@ func TestGoldenDatasets(t *testing.T) {
 			}
 			expectRows("2,north,200.00", "21,,21.50")
 			if filepath.Base(dataset) == "checkpoint" {
-				expect("merge DATASET new.csv --txn golden:1", "skipped")
+				expect("merge DATASET new.csv --txn golden:8", "skipped")
 			} else {
 				expect("scan DATASET --version 0 --where id=2", "2,north,2.50\n")
 				expect("changes DATASET --from 1 --to 1", "2,north,200.00,update_postimage,1,")

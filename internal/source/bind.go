@@ -25,7 +25,7 @@ type Binding struct {
 	Rename   []plan.Rename
 	// Loose names columns, after renaming, that keep their own type even if the table has one of that name.
 	Loose []string
-	// Excluded names columns that stay out of the table. JSON that never has such a key has it as null.
+	// Excluded names columns that stay out of the table. A source that lacks one has it as null.
 	Excluded []string
 	// Verbatim has the paths of columns and fields that are only used as text. In a text source they stay as
 	// they are written, where inference would turn 1.50 into 1.5.
@@ -82,8 +82,8 @@ func (r *Rows) bindColumns(ctx context.Context, binding Binding) error {
 	if err := r.rename(binding.Rename); err != nil {
 		return err
 	}
-	r.addAbsentKeys(ctx, original, binding.Excluded)
-	if err := r.forceTypes(original); err != nil {
+	r.addAbsentColumns(ctx, original, binding)
+	if err := r.forceTypes(original, binding); err != nil {
 		return err
 	}
 	if binding.Table != nil {
@@ -117,12 +117,18 @@ func (r *Rows) names() []string {
 	return list
 }
 
+func (r *Rows) namesBut(name string) []string {
+	return slices.DeleteFunc(r.names(), func(other string) bool { return strings.EqualFold(other, name) })
+}
+
 // rename applies all renames at once, so that two columns can swap their names.
 func (r *Rows) rename(renames []plan.Rename) error {
 	original, renamed := r.names(), map[int]bool{}
 	for _, rename := range renames {
 		i := names.Find(original, rename.Old)
 		switch {
+		case i < 0 && names.Find(original, rename.New) >= 0 && !names.IsMistyped(r.namesBut(rename.New), rename.Old):
+			continue // today's file has the new name already
 		case i < 0:
 			return errs.Usage.Errorf("--rename: the source has no column %q; %s", rename.Old, names.Hint(original, rename.Old))
 		case renamed[i]:
@@ -141,33 +147,16 @@ func (r *Rows) rename(renames []plan.Rename) error {
 	return nil
 }
 
-// addAbsentKeys adds a column of nulls for each key that a flag names and no JSON object has, so that the command
-// for a change log also takes a batch with no "before" in it. A likely misspelling is left to fail.
-func (r *Rows) addAbsentKeys(ctx context.Context, original, excluded []string) {
-	if slices.ContainsFunc(r.source.inputs, func(in *input) bool { return !in.layout.open }) {
-		return
-	}
-	named := slices.Concat(excluded, names.Of(r.source.options.columnTypes))
-	present := slices.Concat(original, r.names())
-	unnamed := slices.DeleteFunc(r.names(), func(name string) bool { return names.Find(named, name) >= 0 })
-	for _, name := range named {
-		_, misspelt := names.Nearest(unnamed, name)
-		if misspelt || slices.ContainsFunc(present, func(other string) bool { return strings.EqualFold(other, name) }) {
-			continue
-		}
-		r.columns = append(r.columns, boundColumn{column: &column{name: name}, name: name})
-		present = append(present, name)
-		r.source.warnOnce(ctx, fmt.Sprintf("no object in the source has the key %q, so it is null", name))
-	}
-}
-
 // forceTypes applies --column-type, which may name a column as it is called after or before renaming.
-func (r *Rows) forceTypes(original []string) error {
+func (r *Rows) forceTypes(original []string, binding Binding) error {
 	now := r.names()
 	for _, forced := range r.source.options.columnTypes {
 		i := names.Find(now, forced.Name)
 		if i < 0 {
 			i = names.Find(original, forced.Name)
+		}
+		if i < 0 && (binding.tableHas(forced.Name) || names.Find(binding.Loose, forced.Name) >= 0) {
+			continue // the table has settled its type, or it is derived
 		}
 		if i < 0 {
 			return errs.Usage.Errorf("--column-type: the source has no column %q; %s", forced.Name, names.Hint(now, forced.Name))

@@ -52,7 +52,9 @@ func (s *Source) loadArrowStream(ctx context.Context, in *input, stream io.Reade
 		return err
 	}
 	defer reader.Close()
-	return s.loadRecords(ctx, in, reader.Schema(), reader.Next)
+	err = s.loadRecords(ctx, in, reader.Schema(), reader.Next)
+	in.unterminated = reader.Unterminated()
+	return err
 }
 
 // loadRecords spools the batches that next returns until io.EOF.

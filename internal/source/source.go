@@ -56,6 +56,8 @@ type input struct {
 	index   *rangeIndex
 	layout  *layout
 	content content
+	// unterminated says that the input is an Arrow stream which stopped without its end marker.
+	unterminated bool
 }
 
 // content is the rows of an input, cut into parts.

@@ -20,7 +20,7 @@ import (
 // commit publishes the files of an attempt that has run, unless there is nothing to record.
 func (a *attempt) commit(ctx context.Context) error {
 	r := &a.result
-	if r.TxnSkipped || !r.Changed() && !a.merge.Creates() && a.request.Txn == nil {
+	if r.TxnSkipped || !r.Changed() && !a.merge.CommitsWithoutRows() {
 		return nil
 	}
 	progress.From(ctx).Phase("committing", 0)

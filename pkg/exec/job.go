@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/merge/planner"
 	"mergeinsert/internal/source"
@@ -74,7 +75,7 @@ func (j *job) begin(ctx context.Context) (_ *attempt, err error) {
 	}
 	if a.current != nil {
 		a.result.Version = a.current.Snapshot.Version
-		if a.result.TxnSkipped = j.isReplay(a.current); a.result.TxnSkipped {
+		if a.result.TxnSkipped = j.isReplay(ctx, a.current); a.result.TxnSkipped {
 			return a, j.drainStdin()
 		}
 	}
@@ -121,12 +122,16 @@ func (j *job) openTable(ctx context.Context) (*table.Table, error) {
 	return nil, nil
 }
 
-func (j *job) isReplay(current *table.Table) bool {
+func (j *job) isReplay(ctx context.Context, current *table.Table) bool {
 	txn := j.request.Txn
 	if txn == nil {
 		return false
 	}
 	last, found := current.Snapshot.Txns[txn.App]
+	if found && last > txn.Version {
+		progress.Warnf(ctx, "nothing was merged, because %q has already committed %d, which is above this --txn's %d; "+
+			"if these rows are new, give them a higher number", txn.App, last, txn.Version)
+	}
 	return found && last >= txn.Version
 }
 

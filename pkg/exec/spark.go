@@ -168,7 +168,7 @@ func (s *sparkAttempt) checkClauses(ctx context.Context) (changes bool, err erro
 
 func (s *sparkAttempt) commitWithoutRows(about delta.Commit) error {
 	m, r := s.translation, &s.result
-	if !m.Creates() && s.request.Txn == nil {
+	if !m.CommitsWithoutRows() {
 		return nil
 	}
 	after, err := s.txn.Commit(about, func(*delta.Commit) (bool, error) { return true, nil })

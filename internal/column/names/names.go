@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/apache/arrow-go/v18/arrow"
 )
@@ -69,6 +70,16 @@ func Nearest(known []string, name string) (string, bool) {
 		}
 	}
 	return nearest, found
+}
+
+// IsMistyped reports whether name is one slip of the finger away from a known name. Names that are very short, or
+// that differ only in a number, are often that close on purpose.
+func IsMistyped(known []string, name string) bool {
+	const shortest = 4
+	nearest, found := Nearest(known, name)
+	a, b := strings.ToLower(name), strings.ToLower(nearest)
+	sameButForDigits := slices.Equal(strings.FieldsFunc(a, unicode.IsDigit), strings.FieldsFunc(b, unicode.IsDigit))
+	return found && max(len(a), len(b)) >= shortest && !sameButForDigits && editDistance([]rune(a), []rune(b)) <= 1
 }
 
 // editDistance counts insertions, deletions, substitutions and swaps of neighbours.

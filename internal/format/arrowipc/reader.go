@@ -15,7 +15,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/blob"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/memlimit"
@@ -44,7 +43,8 @@ type Reader struct {
 	ctx  context.Context
 	name string
 	// nextMessage returns a message and its body; the message has no data at the end.
-	nextMessage func() (table, span)
+	nextMessage  func() (table, span)
+	unterminated bool
 
 	schema       *arrow.Schema
 	shapes       []*shape
@@ -105,7 +105,7 @@ func OpenStream(ctx context.Context, pool *memlimit.Pool, name string, from io.R
 	r.readSchema(first.table(messageHeader))
 	r.nextMessage = func() (table, span) {
 		if atEnd(stream) {
-			progress.Warnf(ctx, "%s has no end-of-stream marker; if its writer was stopped early, rows are missing", name)
+			r.unterminated = true
 			return table{}, span{}
 		}
 		message := readMetadata(stream)
@@ -154,6 +154,9 @@ func (r *Reader) stashFor(message table) *stash {
 
 // Schema returns the columns, in the types that the writer gave them.
 func (r *Reader) Schema() *arrow.Schema { return r.schema }
+
+// Unterminated reports whether Next has met the end of a stream, and no end-of-stream marker.
+func (r *Reader) Unterminated() bool { return r.unterminated }
 
 // Next returns the next rows, or io.EOF. They are valid until the next call.
 func (r *Reader) Next() (_ arrow.RecordBatch, err error) {

@@ -71,6 +71,9 @@ type binder struct {
 
 // Bind checks every name, type, clause and setting of a request.
 func Bind(ctx context.Context, in Inputs) (*Merge, error) {
+	if err := in.Source.CheckComplete(ctx, in.Request); err != nil {
+		return nil, err
+	}
 	b := &binder{Merge: &Merge{Request: in.Request}, in: in, scope: expr.Scope{Now: in.Now, Cast: in.Source.CastOptions()}}
 	for _, step := range []func(context.Context) error{b.bindTable, b.bindKey, b.bindRank, b.bindClauses, b.bindIndex} {
 		if err := step(ctx); err != nil {
@@ -90,6 +93,11 @@ func (m *Merge) Close() {
 
 // Creates reports whether the merge makes the dataset.
 func (m *Merge) Creates() bool { return m.Table.Snapshot == nil }
+
+// CommitsWithoutRows reports whether the merge has something to commit even if it changes no row.
+func (m *Merge) CommitsWithoutRows() bool {
+	return m.Creates() || len(m.AddedColumns) > 0 || m.Request.Txn != nil
+}
 
 // KeyTypes returns the types of the key, which are the same on both sides.
 func (m *Merge) KeyTypes() []arrow.DataType { return Types(m.Columns, m.TargetKey) }

@@ -1,0 +1,38 @@
+package source
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"mergeinsert/internal/column/names"
+)
+
+// addAbsentColumns adds a column of nulls for each one that --exclude names and the source lacks, so that one
+// command serves the full load and the changes of a log. In JSON, where an absent key is null, so does --column-type.
+// A likely typing mistake is left to fail, since the column that was meant would reach the table.
+func (r *Rows) addAbsentColumns(ctx context.Context, original []string, binding Binding) {
+	named := binding.Excluded
+	if !slices.ContainsFunc(r.source.inputs, func(in *input) bool { return !in.layout.open }) {
+		named = slices.Concat(named, names.Of(r.source.options.columnTypes))
+	}
+	present := slices.Concat(original, r.names(), binding.Loose)
+	unnamed := slices.DeleteFunc(r.names(), func(name string) bool { return names.Find(named, name) >= 0 })
+	var absent []string
+	for _, name := range named {
+		isPresent := slices.ContainsFunc(present, func(other string) bool { return strings.EqualFold(other, name) })
+		if isPresent || names.IsMistyped(unnamed, name) && !binding.tableHas(name) {
+			continue
+		}
+		r.columns = append(r.columns, boundColumn{column: &column{name: name}, name: name})
+		present, absent = append(present, name), append(absent, name)
+	}
+	if len(absent) > 0 {
+		r.source.warnOnce(ctx, fmt.Sprintf("the source lacks %s, which is read as null", names.List(absent)))
+	}
+}
+
+func (b Binding) tableHas(name string) bool {
+	return b.Table != nil && names.Find(names.Of(b.Table.Fields()), name) >= 0
+}
