@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"mergeinsert/internal/blob"
+	"mergeinsert/internal/blob/stores"
 	"mergeinsert/internal/column/names"
 	"mergeinsert/pkg/memlimit"
 	"mergeinsert/pkg/storage"
@@ -159,7 +159,7 @@ func checkDataset(location string) error {
 	if location == "-" {
 		return errors.New("the DATASET comes first, and cannot be standard input")
 	}
-	path := blob.LocalPath(location)
+	path := stores.LocalPath(location)
 	info, err := os.Stat(path)
 	if err == nil && !info.IsDir() {
 		return fmt.Errorf("%s is a file; the DATASET comes first, and is a directory", location)

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"mergeinsert/internal/blob"
+	"mergeinsert/internal/blob/stores"
 	"mergeinsert/internal/format/render"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/storage"
@@ -31,7 +31,7 @@ func addExportFlags(cmd *cobra.Command, options *exportOptions) {
 
 // exportRows settles the format, opens the rows in the types that it needs, and writes them.
 func exportRows(ctx context.Context, j job, options exportOptions, open func(declaredTypes bool) (*storage.Rows, error)) error {
-	if options.path = blob.LocalPath(options.path); options.path == "-" || options.path == "/dev/stdout" {
+	if options.path = stores.LocalPath(options.path); options.path == "-" || options.path == "/dev/stdout" {
 		options.path = ""
 	}
 	format, err := chooseFormat(j, options)

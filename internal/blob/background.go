@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// background finishes closed files while their writers go on to the next.
-type background struct {
+// Background finishes closed files while their writers go on to the next.
+type Background struct {
 	slots chan struct{}
 
 	mu sync.Mutex
@@ -29,12 +29,13 @@ type job struct {
 // after the call that should undo it.
 const abandonAfter = time.Second
 
-func newBackground(atOnce int) *background {
-	return &background{slots: make(chan struct{}, atOnce), jobs: map[string]*job{}}
+// NewBackground returns one that finishes so many files at once.
+func NewBackground(atOnce int) *Background {
+	return &Background{slots: make(chan struct{}, atOnce), jobs: map[string]*job{}}
 }
 
-// run starts to finish a file, once fewer than the limit are under way.
-func (b *background) run(name string, finish func() error, cancel func()) {
+// Run starts to finish a file, once fewer than the limit are under way.
+func (b *Background) Run(_ context.Context, name string, finish func() error, cancel func()) {
 	b.slots <- struct{}{}
 	started := &job{done: make(chan struct{}), cancel: cancel}
 	b.mu.Lock()
@@ -49,7 +50,7 @@ func (b *background) run(name string, finish func() error, cancel func()) {
 	}()
 }
 
-func (b *background) drop(name string, finished *job) {
+func (b *Background) drop(name string, finished *job) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.jobs[name] == finished {
@@ -57,8 +58,8 @@ func (b *background) drop(name string, finished *job) {
 	}
 }
 
-// wait returns once the files that were closed so far are finished.
-func (b *background) wait(ctx context.Context) error {
+// Wait returns once the files that were closed so far are finished.
+func (b *Background) Wait(ctx context.Context) error {
 	b.mu.Lock()
 	jobs := slices.Collect(maps.Values(b.jobs))
 	b.mu.Unlock()
@@ -70,14 +71,14 @@ func (b *background) wait(ctx context.Context) error {
 	return nil
 }
 
-func (b *background) find(name string) *job {
+func (b *Background) find(name string) *job {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.jobs[name]
 }
 
-// forget waits for a file that is about to be deleted, and drops its failure.
-func (b *background) forget(name string) {
+// Forget waits for a file that is about to be deleted, and drops its failure.
+func (b *Background) Forget(name string) {
 	if pending := b.find(name); pending != nil {
 		if pending.cancel != nil {
 			defer time.AfterFunc(abandonAfter, pending.cancel).Stop()

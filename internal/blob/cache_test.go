@@ -49,8 +49,8 @@ func openSlow(t *testing.T, c *cache, size int64) *slowFile {
 
 func (f *slowFile) readThrough(t *testing.T, span Range, step int64) {
 	buffer := make([]byte, step)
-	for at := span.Offset; at < span.end(); at += step {
-		if err := ReadFull(f, buffer[:min(step, span.end()-at)], at); err != nil {
+	for at := span.Offset; at < span.End(); at += step {
+		if err := ReadFull(f, buffer[:min(step, span.End()-at)], at); err != nil {
 			t.Error(err)
 			return
 		}

@@ -86,7 +86,7 @@ func (r *cachedReader) Prefetch(ranges []Range) {
 func (r *cachedReader) withdraw(span Range) {
 	r.cache.mu.Lock()
 	defer r.cache.mu.Unlock()
-	for _, p := range slices.Clone(r.pieces[r.search(span.Offset):r.search(span.end())]) {
+	for _, p := range slices.Clone(r.pieces[r.search(span.Offset):r.search(span.End())]) {
 		if p.Offset >= span.Offset {
 			r.drop(p)
 		}
@@ -95,7 +95,7 @@ func (r *cachedReader) withdraw(span Range) {
 
 // search returns the index of the first piece that ends after an offset.
 func (r *cachedReader) search(offset int64) int {
-	return sort.Search(len(r.pieces), func(i int) bool { return r.pieces[i].end() > offset })
+	return sort.Search(len(r.pieces), func(i int) bool { return r.pieces[i].End() > offset })
 }
 
 // announce makes sure that pieces cover a range.
@@ -104,7 +104,7 @@ func (r *cachedReader) announce(start, end int64) {
 		i, stop := r.search(start), end
 		if i < len(r.pieces) && r.pieces[i].Offset <= start {
 			p := r.pieces[i]
-			stop = min(end, p.end())
+			stop = min(end, p.End())
 			p.unread = min(max(p.unread, 0)+stop-start, p.Length)
 		} else {
 			if i < len(r.pieces) {
@@ -123,7 +123,7 @@ func (r *cachedReader) cover(i int, start, end int64) int64 {
 	if i > 0 {
 		p = r.pieces[i-1]
 	}
-	if p == nil || p.state != queued || start-p.end() > joinGapBytes || start >= p.Offset+pieceBytes {
+	if p == nil || p.state != queued || start-p.End() > joinGapBytes || start >= p.Offset+pieceBytes {
 		p = &piece{Range: Range{Offset: start}, reader: r, done: make(chan struct{})}
 		r.pieces = slices.Insert(r.pieces, i, p)
 		r.setQueue(append(r.queue, p))
@@ -220,7 +220,7 @@ func (r *cachedReader) demand(start, end int64) (*piece, error) {
 	}
 	i := r.search(start)
 	if i == len(r.pieces) || r.pieces[i].Offset > start {
-		if r.ahead = min(max(4*r.ahead, minAheadBytes), maxAnnouncedBytes); i == 0 || r.pieces[i-1].end() != start {
+		if r.ahead = min(max(4*r.ahead, minAheadBytes), maxAnnouncedBytes); i == 0 || r.pieces[i-1].End() != start {
 			r.ahead = minAheadBytes
 		}
 		r.announce(start, min(start+min(max(end-start, r.ahead), maxAnnouncedBytes), r.size))

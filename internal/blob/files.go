@@ -5,78 +5,23 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"net/url"
-	"path/filepath"
+	"math/rand/v2"
+	"path"
 	"strings"
 
 	"mergeinsert/pkg/errs"
 )
 
-// Open returns the store rooted at a local path or an s3://bucket/prefix URL, which need not exist yet. The meter
-// may be nil.
-func Open(ctx context.Context, location string, meter *Meter) (Store, error) {
-	var store Store
-	var err error
-	location = LocalPath(location)
-	switch scheme := schemeOf(location); {
-	case location == "":
-		err = errs.Usage.Errorf("the location is empty; give a directory or an s3://bucket/prefix URL")
-	case scheme == "":
-		store, err = openLocal(location)
-	case scheme == "s3", scheme == "s3a":
-		store, err = openS3(ctx, location)
-	case scheme == "file":
-		err = errs.Usage.Errorf("%s names another host; a local file URL has three slashes, as in file:///data/orders", location)
-	default:
-		err = errs.Usage.Errorf("%s:// locations are not supported; give a directory or an s3://bucket/prefix URL", scheme)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return Metered(store, meter), nil
-}
-
-// LocalPath returns the path that a file URL names, as in file:///a, file://localhost/a or Spark's file:/a. It returns
-// any other location as it is.
-func LocalPath(location string) string {
-	scheme, path, _ := strings.Cut(location, ":")
-	if rest, ok := strings.CutPrefix(path, "//"); ok {
-		path = strings.TrimPrefix(rest, "localhost")
-	}
-	if !strings.EqualFold(scheme, "file") || !strings.HasPrefix(path, "/") {
-		return location
-	}
-	if unescaped, err := url.PathUnescape(path); err == nil {
-		path = unescaped
-	}
-	if filepath.VolumeName(path[1:]) != "" { // file:///C:/data
-		path = path[1:]
-	}
-	return filepath.FromSlash(path)
-}
-
-// IsRemote reports whether a location is a URL of an object store.
-func IsRemote(location string) bool { return schemeOf(location) != "" }
-
-// schemeOf returns the scheme of a URL in lower case, or "" for a path. One letter is a Windows drive.
-func schemeOf(location string) string {
-	scheme, _, found := strings.Cut(location, "://")
-	scheme = strings.ToLower(scheme)
-	if !found || len(scheme) < 2 || strings.Trim(scheme, "abcdefghijklmnopqrstuvwxyz0123456789+") != "" {
-		return ""
-	}
-	return scheme
-}
-
 // CheckName refuses a name that could leave the root of a store.
 func CheckName(name string) error {
 	if name == "" || name[0] == '/' || strings.Contains(name, "\x00") || strings.Contains("/"+name+"/", "/../") {
-		return errOutside(name)
+		return ErrOutside(name)
 	}
 	return nil
 }
 
-func errOutside(name string) error {
+// ErrOutside is the refusal of a name that leaves the root.
+func ErrOutside(name string) error {
 	return errs.Data.Errorf("%q is not the name of a file inside the dataset", name)
 }
 
@@ -134,4 +79,17 @@ func CopyRange(to io.Writer, from io.ReaderAt, span Range) error {
 		}
 	}
 	return nil
+}
+
+const temporaryPrefix, temporarySuffix = ".mergeinsert-", ".tmp"
+
+// IsTemporary reports whether a file is one that a store writes before giving it its name. An old one was left by
+// a process that died.
+func IsTemporary(name string) bool {
+	return strings.HasPrefix(path.Base(name), temporaryPrefix) && strings.HasSuffix(name, temporarySuffix)
+}
+
+// TemporaryBeside returns a fresh temporary name in the folder of a file.
+func TemporaryBeside(name string) string {
+	return path.Join(path.Dir(name), fmt.Sprintf("%s%016x%s", temporaryPrefix, rand.Uint64(), temporarySuffix))
 }

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
@@ -21,11 +22,11 @@ type s3Store struct {
 	bucket   string
 	prefix   string // empty, or ends in a slash
 	meters   []*Meter
-	uploads  *background
+	uploads  *Background
 	probe    *probe
 }
 
-func openS3(ctx context.Context, location string) (Store, error) {
+func OpenS3(ctx context.Context, location string) (Store, error) {
 	_, rest, _ := strings.Cut(location, "://")
 	bucket, prefix, _ := strings.Cut(rest, "/")
 	// The URL is not repeated in this error, since it would hold a secret. A secret key may have slashes.
@@ -45,7 +46,7 @@ func openS3(ctx context.Context, location string) (Store, error) {
 	}
 	return &s3Store{
 		client: client, location: strings.TrimRight(location, "/"), bucket: bucket, prefix: prefix,
-		uploads: newBackground(2 * uploadsAtOnce), probe: &probe{},
+		uploads: NewBackground(2 * uploadsAtOnce), probe: &probe{},
 	}, nil
 }
 
@@ -119,7 +120,7 @@ func (s *s3Store) Sync(ctx context.Context) error {
 	if err := s.checkConditions(ctx); err != nil {
 		return err
 	}
-	return s.uploads.wait(ctx)
+	return s.uploads.Wait(ctx)
 }
 
 func (s *s3Store) Delete(ctx context.Context, name string) error {
@@ -127,7 +128,7 @@ func (s *s3Store) Delete(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	s.uploads.forget(name)
+	s.uploads.Forget(name)
 	_, err = s.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &s.bucket, Key: s.key(name)})
 	if err = s.fail(ctx, "delete", name, err); !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -184,4 +185,21 @@ func (s *s3Store) visitPage(page *s3.ListObjectsV2Output, options ListOptions, v
 		}
 	}
 	return nil
+}
+
+func (s *s3Store) Traits() Traits {
+	return Traits{Latency: 30 * time.Millisecond, ListsFromName: true, LateWrites: true}
+}
+
+func (s *s3Store) URLs() []string {
+	path := strings.TrimSuffix("://"+s.bucket+"/"+s.prefix, "/")
+	return []string{"s3a" + path, "s3" + path, "s3n" + path}
+}
+
+func (s *s3Store) Parent() Store {
+	if s.prefix == "" {
+		return nil
+	}
+	parent, _ := OpenS3(context.Background(), s.location[:strings.LastIndexByte(s.location, '/')])
+	return parent
 }

@@ -16,6 +16,9 @@ import (
 
 	"github.com/johannesboyne/gofakes3"
 	"github.com/johannesboyne/gofakes3/backend/s3mem"
+
+	"mergeinsert/internal/blob"
+	"mergeinsert/internal/blob/stores"
 )
 
 const dummyID, dummySecret, dummyToken = "DUMMYKEYID", "dummy/secret+key", "dummy-session-token"
@@ -168,4 +171,30 @@ func (f *fakeS3) wantNoOpenUploads() {
 	if open := f.record(httptest.NewRequest(http.MethodGet, "/bucket?uploads", nil)).Body.String(); strings.Contains(open, "<Upload>") {
 		f.t.Errorf("uploads were left open: %s", open)
 	}
+}
+
+func ok(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func open(t testing.TB, location string, meter *blob.Meter) blob.Store {
+	t.Helper()
+	store, err := stores.Opener{Meter: meter}.Open(t.Context(), location)
+	ok(t, err)
+	return store
+}
+
+func write(t testing.TB, store blob.Store, name string, data []byte) error {
+	writer, err := store.Create(t.Context(), name)
+	if err != nil {
+		return err
+	}
+	defer writer.Abort()
+	if _, err := writer.Write(data); err != nil {
+		return err
+	}
+	return writer.Close()
 }

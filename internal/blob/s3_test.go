@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"mergeinsert/internal/blob"
+	"mergeinsert/internal/blob/stores"
 	"mergeinsert/internal/testkit/blobtest"
 	"mergeinsert/pkg/errs"
 )
@@ -217,7 +218,7 @@ func TestS3ReadsUnderFaults(t *testing.T) {
 func TestS3ErrorsAreClearAndHoldNoSecret(t *testing.T) {
 	fake := startFake(t)
 	list := func(location string) error {
-		store, err := blob.Open(t.Context(), location, nil)
+		store, err := stores.Opener{}.Open(t.Context(), location)
 		if err != nil {
 			return err
 		}

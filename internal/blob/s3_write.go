@@ -243,7 +243,7 @@ func (w *s3Writer) Close() error {
 		return w.finish()
 	}
 	w.detach()
-	w.store.uploads.run(w.name, w.finish, func() { w.cancel(nil) })
+	w.store.uploads.Run(w.ctx, w.name, w.finish, func() { w.cancel(nil) })
 	return nil
 }
 

@@ -1,4 +1,5 @@
-// Package blob stores the files of a dataset: on local disk or in S3.
+// Package blob is the interface to the place that holds a dataset's files. Its subpackages are the stores, and
+// package stores finds the one that a URL names.
 package blob
 
 import (
@@ -27,15 +28,35 @@ type Store interface {
 	Put(ctx context.Context, name string, data io.ReadSeeker) error
 	// Stat describes a file.
 	Stat(ctx context.Context, name string) (Info, error)
-	// List passes the files in a folder ("" is the root) to visit, sorted by name. A missing folder is empty.
-	// Links are not followed. An error from visit ends the listing; fs.SkipAll ends it without one.
+	// List passes the files in a folder ("" is the root) to visit, sorted by name unless the options say
+	// otherwise. A missing folder is empty. Links are not followed. An error from visit ends the listing; fs.SkipAll
+	// ends it without one.
 	List(ctx context.Context, folder string, options ListOptions, visit func(Info) error) error
 	// Delete removes a file, and the folders that it leaves empty. A missing file is no error. It never follows a
 	// link out of the root.
 	Delete(ctx context.Context, name string) error
 	// Location returns the root as a user would write it, for messages.
 	Location() string
+	// URLs returns the absolute URLs by which other engines may know the root, unescaped. The first is Hadoop's.
+	URLs() []string
+	// Parent returns the folder above the root, or nil if there is none.
+	Parent() Store
+	// Traits says what the store can do, and what that costs.
+	Traits() Traits
 }
+
+// Traits are the ways in which stores differ. The zero value describes a local disk.
+type Traits struct {
+	// Latency is about how long a request waits for its first byte.
+	Latency time.Duration
+	// ListsFromName says that a listing does not pay for the names that ListOptions.After skips.
+	ListsFromName bool
+	// LateWrites says that a write which reported a failure may still take effect afterwards.
+	LateWrites bool
+}
+
+// Slow reports whether a request takes so long that it pays to make fewer of them, and several at once.
+func (t Traits) Slow() bool { return t.Latency >= time.Millisecond }
 
 // UnknownSize tells Open to find the size out.
 const UnknownSize = -1
@@ -57,6 +78,9 @@ type ListOptions struct {
 	After string
 	// NamesOnly lets the store leave out sizes and times, where they cost a call for each file.
 	NamesOnly bool
+	// AnyOrder lets the store pass on files as it learns of them. Some servers list in no order, so without it an
+	// object store holds the whole listing in memory before the first visit.
+	AnyOrder bool
 }
 
 // Reader reads one file. It is safe for concurrent use.
@@ -69,7 +93,8 @@ type Reader interface {
 // Range is a span of bytes in a file.
 type Range struct{ Offset, Length int64 }
 
-func (r Range) end() int64 { return r.Offset + r.Length }
+// End returns the offset after the last byte.
+func (r Range) End() int64 { return r.Offset + r.Length }
 
 // Prefetcher is a Reader for which each request is slow. Prefetch announces ranges that will be read soon, each
 // from its start on, so that the reader can join and overlap requests within its own memory bound.

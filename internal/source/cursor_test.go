@@ -13,7 +13,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"mergeinsert/internal/blob"
+	"mergeinsert/internal/blob/local"
 	"mergeinsert/internal/table"
 	"mergeinsert/internal/table/delta"
 	"mergeinsert/internal/table/schema"
@@ -27,7 +27,7 @@ import (
 func writeDataset(t *testing.T, location string, rows arrow.RecordBatch, deleted *roaring64.Bitmap) {
 	ctx, pool := t.Context(), newPool(t, memlimit.DefaultMemPoolSize)
 	columns := must.Get(schema.FromArrow(rows.Schema(), make([]arrow.DataType, rows.NumCols())))
-	draft := must.Get(table.Draft(ctx, must.Get(blob.Open(ctx, location, nil)), pool, columns, table.Settings{DeletionVectors: true}))
+	draft := must.Get(table.Draft(ctx, must.Get(local.Open(location)), pool, columns, table.Settings{DeletionVectors: true}))
 	txn := draft.Begin(ctx, true)
 	appender := txn.NewAppender()
 	must.Succeed(errors.Join(appender.Append(rows.Columns()), appender.Close()))

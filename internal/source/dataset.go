@@ -8,7 +8,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"mergeinsert/internal/base/parallel"
-	"mergeinsert/internal/blob"
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/format/parquet"
 	"mergeinsert/internal/table"
@@ -31,7 +30,7 @@ type datasetGroup struct {
 }
 
 func (s *Source) loadDataset(ctx context.Context, in *input) error {
-	store, err := blob.Open(ctx, in.dataset, s.meter)
+	store, err := s.opener.Open(ctx, in.dataset)
 	if err != nil {
 		return err
 	}

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"mergeinsert/internal/base/reserved"
-	"mergeinsert/internal/blob"
+	"mergeinsert/internal/blob/stores"
 	"mergeinsert/internal/format/hive"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/plan"
@@ -19,24 +19,24 @@ import (
 
 // finder turns arguments into inputs, in source order.
 type finder struct {
-	meter   *blob.Meter
+	opener  stores.Opener
 	skipped []string
 	inputs  []*input
 }
 
-func discover(ctx context.Context, meter *blob.Meter, spec plan.Source, skipped []string) ([]*input, error) {
-	f := &finder{meter: meter, skipped: skipped}
+func discover(ctx context.Context, opener stores.Opener, spec plan.Source, skipped []string) ([]*input, error) {
+	f := &finder{opener: opener, skipped: skipped}
 	for i, path := range spec.Paths {
 		var err error
 		before := len(f.inputs)
-		switch path := blob.LocalPath(path); {
+		switch path := stores.LocalPath(path); {
 		case path == "":
 			err = errs.Usage.Errorf("the name of a source is empty")
 		case path == "-" && slices.Contains(spec.Paths[:i], "-"):
 			err = errs.Usage.Errorf("standard input (-) can be a source only once")
 		case path == "-":
 			f.addStdin(spec.Stdin)
-		case blob.IsRemote(path):
+		case stores.IsURL(path):
 			err = f.addRemote(ctx, path)
 		default:
 			err = f.addLocal(ctx, path)

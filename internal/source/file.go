@@ -9,6 +9,7 @@ import (
 	"os"
 
 	"mergeinsert/internal/blob"
+	"mergeinsert/internal/blob/local"
 	"mergeinsert/pkg/errs"
 )
 
@@ -35,6 +36,13 @@ func remoteVersion(info blob.Info) version {
 		return version{size: info.Size, etag: info.ETag}
 	}
 	return version{size: info.Size, modified: info.Modified.Unix()}
+}
+
+func (f *file) url() string {
+	if f.store != nil {
+		return f.store.URLs()[0] + "/" + f.key
+	}
+	return local.URL(f.path)
 }
 
 func (f *file) open(ctx context.Context, meter *blob.Meter) (blob.Reader, error) {

@@ -16,6 +16,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 
 	"mergeinsert/internal/base/progress"
+	"mergeinsert/internal/blob/stores"
 	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/testkit/arrowtest"
 	"mergeinsert/internal/testkit/must"
@@ -87,7 +88,7 @@ func bindingTo(t testing.TB, table string) Binding {
 
 func bound(t testing.TB, pool *memlimit.Pool, spec plan.Source, binding Binding) *Rows {
 	t.Helper()
-	s, err := Open(t.Context(), pool, nil, spec)
+	s, err := Open(t.Context(), pool, stores.Opener{}, spec)
 	must.Succeed(err)
 	t.Cleanup(s.Close)
 	rows, err := s.Bind(t.Context(), binding)
@@ -98,7 +99,7 @@ func bound(t testing.TB, pool *memlimit.Pool, spec plan.Source, binding Binding)
 func read(t testing.TB, spec plan.Source, binding Binding) (*outcome, error) {
 	got := &outcome{}
 	ctx := progress.With(t.Context(), got)
-	s, err := Open(ctx, newPool(t, memlimit.MinMemPoolSize), nil, spec)
+	s, err := Open(ctx, newPool(t, memlimit.MinMemPoolSize), stores.Opener{}, spec)
 	if err != nil {
 		return got, err
 	}

@@ -13,6 +13,8 @@ import (
 // ParquetFile is a source file that another program can read where it lies.
 type ParquetFile struct {
 	Path string
+	// URL is the name by which Hadoop knows the file.
+	URL  string
 	Size int64
 	// Modified is zero in an object store.
 	Modified time.Time
@@ -52,7 +54,8 @@ func (r *Rows) parquetFile(ctx context.Context, part int, columns []int) (*Parqu
 	}
 	defer group.Close()
 	file := &ParquetFile{
-		Path: p.file.path, Size: p.file.version.size, Names: make([]string, len(columns)), Folders: make([]value.Value, len(columns)),
+		Path: p.file.path, URL: p.file.url(), Size: p.file.version.size,
+		Names: make([]string, len(columns)), Folders: make([]value.Value, len(columns)),
 	}
 	if p.file.store == nil {
 		file.Modified = time.Unix(0, p.file.version.modified)

@@ -48,7 +48,7 @@ func (f *finder) addObject(ctx context.Context, url string) (found bool, err err
 	if key == "" || strings.HasSuffix(parent, ":/") {
 		return false, nil
 	}
-	store, err := blob.Open(ctx, parent, f.meter)
+	store, err := f.opener.Open(ctx, parent)
 	if err != nil {
 		return false, err
 	}
@@ -63,7 +63,7 @@ func (f *finder) addObject(ctx context.Context, url string) (found bool, err err
 }
 
 func (f *finder) addPrefix(ctx context.Context, root string, pattern pattern) error {
-	store, err := blob.Open(ctx, root, f.meter)
+	store, err := f.opener.Open(ctx, root)
 	if err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 	"mergeinsert/internal/base/parallel"
 	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/blob"
+	"mergeinsert/internal/blob/stores"
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/format/hive"
@@ -31,6 +32,7 @@ const (
 // most an eighth of the pool and spills the rest.
 type Source struct {
 	pool    *memlimit.Pool
+	opener  stores.Opener
 	meter   *blob.Meter
 	options options
 	spool   *spool.Spool
@@ -73,15 +75,18 @@ type content interface {
 
 // Open finds the inputs and reads each stream to its end. Later reads of remote files use ctx too. A directory
 // or a glob passes over the skipped locations below it, so that the dataset being merged into may lie among its sources.
-func Open(ctx context.Context, pool *memlimit.Pool, meter *blob.Meter, spec plan.Source, skipped ...string) (*Source, error) {
+func Open(
+	ctx context.Context, pool *memlimit.Pool, opener stores.Opener, spec plan.Source, skipped ...string,
+) (*Source, error) {
 	options, err := parseOptions(spec)
 	if err != nil {
 		return nil, err
 	}
-	if meter == nil {
-		meter = new(blob.Meter)
+	if opener.Meter == nil {
+		opener.Meter = new(blob.Meter)
 	}
-	s := &Source{pool: pool, meter: meter, options: options, spool: spool.New(pool), layouts: map[string]*layout{}}
+	s := &Source{pool: pool, opener: opener, meter: opener.Meter, options: options, spool: spool.New(pool)}
+	s.layouts = map[string]*layout{}
 	if err := s.open(ctx, spec, skipped); err != nil {
 		s.Close()
 		return nil, err
@@ -100,7 +105,7 @@ func (s *Source) open(ctx context.Context, spec plan.Source, skipped []string) (
 	case len(spec.Paths) == 0:
 		return errs.Usage.Errorf("no source was given: name a file, a directory, or - for standard input")
 	default:
-		if s.inputs, err = discover(ctx, s.meter, spec, skipped); err == nil {
+		if s.inputs, err = discover(ctx, s.opener, spec, skipped); err == nil {
 			err = s.loadAll(ctx)
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
+	"mergeinsert/internal/blob/stores"
 	"mergeinsert/internal/testkit/arrowtest"
 	"mergeinsert/internal/testkit/must"
 	"mergeinsert/pkg/errs"
@@ -182,7 +183,7 @@ func TestSpoolKeepsToItsShare(t *testing.T) {
 		}
 	}
 	pool := must.Get(memlimit.NewPool(memlimit.Limits{MemPoolSize: memlimit.MinMemPoolSize, MaxTempDirSize: 1000}))
-	if _, err := Open(t.Context(), pool, nil, recordsOf(rows)); err == nil || errs.KindOf(err) != errs.Limit || pool.Used() != 0 {
+	if _, err := Open(t.Context(), pool, stores.Opener{}, recordsOf(rows)); err == nil || errs.KindOf(err) != errs.Limit || pool.Used() != 0 {
 		t.Errorf("past the temp limit: %v, with %d bytes held", err, pool.Used())
 	}
 }
@@ -222,7 +223,7 @@ func TestSilentPipeIsInterrupted(t *testing.T) {
 		_, _ = io.WriteString(in, "id\n1\n")
 		cancel()
 	}()
-	_, err := Open(ctx, newPool(t, memlimit.MinMemPoolSize), nil, plan.Source{Paths: []string{"-"}, Stdin: out})
+	_, err := Open(ctx, newPool(t, memlimit.MinMemPoolSize), stores.Opener{}, plan.Source{Paths: []string{"-"}, Stdin: out})
 	if err == nil || errs.KindOf(err) != errs.Interrupted {
 		t.Errorf("got %v", err)
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"mergeinsert/internal/blob/stores"
 	"mergeinsert/internal/testkit/must"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/memlimit"
@@ -90,7 +91,7 @@ func BenchmarkText(b *testing.B) {
 				b.SetBytes(int64(len(content)))
 				b.ReportAllocs()
 				for b.Loop() {
-					s := must.Get(Open(b.Context(), must.Get(memlimit.NewPool(memlimit.Limits{Threads: 1})), nil, spec))
+					s := must.Get(Open(b.Context(), must.Get(memlimit.NewPool(memlimit.Limits{Threads: 1})), stores.Opener{}, spec))
 					work(s)
 					s.Close()
 				}

@@ -47,7 +47,7 @@ func (t *Table) open(ctx context.Context, file *delta.File, layout *layout) (*Da
 		return nil, err
 	}
 	size := file.Size
-	if !blob.IsRemote(t.Store.Location()) {
+	if !t.Store.Traits().Slow() {
 		size = blob.UnknownSize // asking is cheap here
 	}
 	f := &DataFile{Entry: file, table: t, layout: layout, name: name}

@@ -8,19 +8,29 @@ import (
 	"mergeinsert/internal/base/budget"
 	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/blob"
+	"mergeinsert/internal/blob/stores"
 	"mergeinsert/pkg/memlimit"
 )
 
 // Place is where a table is, with the limits for work on it.
 type Place struct {
-	Store    blob.Store
+	Store blob.Store
+	// Opener opens the other places that a command names, such as the sources of a merge.
+	Opener   stores.Opener
 	Limits   memlimit.Limits
 	Observer progress.Observer // may be nil
 }
 
-// PlaceOf returns the place of a *storage.Dataset. Package storage sets it, so that package exec, and tests that
-// swap the store, reach the place without its being public API.
-var PlaceOf func(dataset any) *Place
+// Handle is what a public type embeds, so that [PlaceOf] reaches its place and the public API does not.
+type Handle struct{ place *Place }
+
+func (h Handle) held() *Place { return h.place }
+
+// Handle returns a handle on the place.
+func (p *Place) Handle() Handle { return Handle{p} }
+
+// PlaceOf returns the place of a *storage.Dataset.
+func PlaceOf(dataset interface{ held() *Place }) *Place { return dataset.held() }
 
 // Begin starts one command: it returns a context that reports to the observer, and a fresh pool.
 func (p *Place) Begin(ctx context.Context) (context.Context, *memlimit.Pool, error) {
@@ -28,7 +38,7 @@ func (p *Place) Begin(ctx context.Context) (context.Context, *memlimit.Pool, err
 		ctx = progress.With(ctx, p.Observer)
 	}
 	pool, err := memlimit.NewPool(p.Limits)
-	if err == nil && blob.IsRemote(p.Store.Location()) {
+	if err == nil && p.Store.Traits().Slow() {
 		ctx = withTransferBuffers(ctx, pool)
 	}
 	return ctx, pool, err
@@ -38,7 +48,7 @@ func (p *Place) Begin(ctx context.Context) (context.Context, *memlimit.Pool, err
 func withTransferBuffers(ctx context.Context, pool *memlimit.Pool) context.Context {
 	const smallPool, mostBytes = 16 << 20, 128 << 20
 	extra := min(budget.Transfers.OfBytes(pool.Size()-smallPool), mostBytes)
-	if extra > 0 && pool.Reserve("S3 transfers").TryGrow(extra) {
+	if extra > 0 && pool.Reserve("transfers").TryGrow(extra) {
 		return blob.WithBuffers(ctx, extra)
 	}
 	return ctx

@@ -17,6 +17,7 @@ import (
 
 	"mergeinsert/internal/base/parallel"
 	"mergeinsert/internal/blob"
+	"mergeinsert/internal/blob/local"
 	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/format/parquet"
 	"mergeinsert/internal/table"
@@ -157,7 +158,7 @@ func TestOddPartitionValuesStayInside(t *testing.T) {
 	values := []string{"x y", "..", "../../out", "/", "a/b", "%2F", "a=b", `\..\`, "ünï", "a\x00b", "end.", "__HIVE_DEFAULT_PARTITION__x", strings.Repeat("é", 3000)}
 	for _, column := range []string{"part", "_part", ".."} {
 		root := filepath.Join(t.TempDir(), "a", "b", "table")
-		store := must.Get(blob.Open(t.Context(), root, nil))
+		store := must.Get(local.Open(root))
 		lines := []string{`[0,null]`}
 		for i, v := range values {
 			lines = append(lines, fmt.Sprintf(`[%d,%s]`, i+1, must.Get(json.Marshal(v))))
@@ -322,7 +323,7 @@ func TestAbortLeavesNothingBehind(t *testing.T) {
 		return names
 	}
 	settings := table.Settings{PartitionBy: []string{"part"}, ChangeFeed: true, DeletionVectors: true}
-	before := tt.Append(t, tt.Create(t, must.Get(blob.Open(t.Context(), root, nil)), tt.Pool(t, 0), tt.NumberedColumns, settings), tt.Range(t, 0, 9000, 1))
+	before := tt.Append(t, tt.Create(t, must.Get(local.Open(root)), tt.Pool(t, 0), tt.NumberedColumns, settings), tt.Range(t, 0, 9000, 1))
 	want, held := list(), before.Pool.Used()
 	ctx, cancel := context.WithCancel(t.Context())
 	x := before.Begin(ctx, true)
@@ -397,7 +398,7 @@ func BenchmarkAppend(b *testing.B) {
 			for start := int64(0); start < 2<<20; start += 16 << 10 {
 				batches = append(batches, tt.Range(b, start, start+16<<10, max(parts, 1)))
 			}
-			empty := tt.Create(b, must.Get(blob.Open(b.Context(), b.TempDir(), nil)), tt.Pool(b, 0), tt.NumberedColumns, settings)
+			empty := tt.Create(b, must.Get(local.Open(b.TempDir())), tt.Pool(b, 0), tt.NumberedColumns, settings)
 			b.ReportAllocs()
 			for b.Loop() {
 				x := empty.Begin(b.Context(), true)

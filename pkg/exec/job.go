@@ -9,6 +9,7 @@ import (
 
 	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/blob"
+	"mergeinsert/internal/blob/stores"
 	"mergeinsert/internal/merge/planner"
 	"mergeinsert/internal/source"
 	"mergeinsert/internal/table"
@@ -25,6 +26,7 @@ import (
 type job struct {
 	request plan.Request
 	store   blob.Store
+	opener  stores.Opener
 	meter   blob.Meter
 	pool    *memlimit.Pool
 	started time.Time
@@ -44,7 +46,7 @@ func newJob(ctx context.Context, dataset *storage.Dataset, request plan.Request)
 	if j.request, err = planner.Normalize(request); err != nil {
 		return ctx, nil, err
 	}
-	j.store = blob.Metered(place.Store, &j.meter)
+	j.store, j.opener = blob.Metered(place.Store, &j.meter), place.Opener.Metered(&j.meter)
 	ctx, j.pool, err = place.Begin(ctx)
 	return ctx, j, err
 }
@@ -94,7 +96,7 @@ func (j *job) begin(ctx context.Context) (_ *attempt, err error) {
 
 func (j *job) openSource(ctx context.Context) (err error) {
 	if j.source == nil {
-		j.source, err = source.Open(ctx, j.pool, &j.meter, j.request.Source, j.store.Location())
+		j.source, err = source.Open(ctx, j.pool, j.opener, j.request.Source, j.store.Location())
 	}
 	return err
 }

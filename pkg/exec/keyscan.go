@@ -11,7 +11,6 @@ import (
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
 	"mergeinsert/internal/base/progress"
-	"mergeinsert/internal/blob"
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/merge/join"
@@ -44,7 +43,7 @@ func (a *attempt) scanKeys(ctx context.Context) error {
 // narrowWorkers returns how many workers read only a few columns of the table. In an object store they mostly wait.
 func (a *attempt) narrowWorkers() int {
 	const remoteWorkers, bytesEach = 16, 8 << 20
-	if !blob.IsRemote(a.store.Location()) {
+	if !a.store.Traits().Slow() {
 		return a.pool.Workers()
 	}
 	return max(a.pool.Workers(), int(min(a.pool.Size()/bytesEach, remoteWorkers)))

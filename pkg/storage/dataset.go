@@ -7,8 +7,7 @@ package storage
 import (
 	"context"
 
-	"mergeinsert/internal/base/progress"
-	"mergeinsert/internal/blob"
+	"mergeinsert/internal/blob/stores"
 	"mergeinsert/internal/table"
 	"mergeinsert/pkg/memlimit"
 )
@@ -16,8 +15,11 @@ import (
 // Dataset is a place where a table is, or will be. Each of its methods reads the log afresh and has a pool of its
 // own, so it is safe for concurrent use and needs no closing.
 type Dataset struct {
-	place table.Place
+	handle
+	place *table.Place
 }
+
+type handle = table.Handle
 
 // Options are the choices for the work on a dataset.
 type Options struct {
@@ -41,16 +43,14 @@ func Open(ctx context.Context, location string, options Options) (*Dataset, erro
 	if _, err := memlimit.NewPool(options.Limits); err != nil {
 		return nil, err
 	}
-	store, err := blob.Open(ctx, location, nil)
+	var opener stores.Opener
+	store, err := opener.Open(ctx, location)
 	if err != nil {
 		return nil, err
 	}
-	return &Dataset{table.Place{Store: store, Limits: options.Limits, Observer: progress.Observer(options.Observer)}}, nil
+	place := &table.Place{Store: store, Opener: opener, Limits: options.Limits, Observer: options.Observer}
+	return &Dataset{place.Handle(), place}, nil
 }
 
 // Location returns where the dataset is.
 func (d *Dataset) Location() string { return d.place.Store.Location() }
-
-func init() {
-	table.PlaceOf = func(dataset any) *table.Place { return &dataset.(*Dataset).place }
-}

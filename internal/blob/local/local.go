@@ -1,4 +1,5 @@
-package blob
+// Package local is the store on a file system.
+package local
 
 import (
 	"context"
@@ -13,46 +14,74 @@ import (
 	"sync/atomic"
 	"syscall"
 
+	"mergeinsert/internal/blob"
 	"mergeinsert/pkg/errs"
 )
 
-// local is a directory. Reads follow links; whatever changes the disk goes through an os.Root, which refuses those
+// store is a directory. Reads follow links; whatever changes the disk goes through an os.Root, which refuses those
 // that lead out.
-type local struct {
+type store struct {
 	location string
 	root     string // absolute
 	madeRoot atomic.Bool
 	syncer   *syncer
 }
 
-func openLocal(location string) (Store, error) {
+// Open returns the store in a directory, which need not exist yet.
+func Open(location string) (blob.Store, error) {
 	root, err := filepath.Abs(location)
 	if err != nil {
 		return nil, err
 	}
-	return &local{location: location, root: root, syncer: newSyncer()}, nil
+	return &store{location: location, root: root, syncer: newSyncer()}, nil
 }
 
-func (l *local) Location() string { return l.location }
+func (s *store) Location() string { return s.location }
+
+func (s *store) Traits() blob.Traits { return blob.Traits{} }
+
+func (s *store) URLs() []string {
+	if resolved, err := filepath.EvalSymlinks(s.root); err == nil && resolved != s.root {
+		return []string{URL(s.root), URL(resolved)}
+	}
+	return []string{URL(s.root)}
+}
+
+// URL returns the file URL of a path as Hadoop writes it, with one slash and no escapes.
+func URL(path string) string {
+	if absolute, err := filepath.Abs(path); err == nil {
+		path = absolute
+	}
+	return "file:/" + strings.TrimPrefix(filepath.ToSlash(path), "/")
+}
+
+func (s *store) Parent() blob.Store {
+	resolved, err := filepath.EvalSymlinks(s.root)
+	parent := filepath.Dir(resolved)
+	if err != nil || parent == resolved {
+		return nil
+	}
+	return &store{location: parent, root: parent, syncer: newSyncer()}
+}
 
 // path returns where a name is on disk.
-func (l *local) path(name string) (string, error) {
-	if CheckName(name) != nil || !filepath.IsLocal(name) {
-		return "", errOutside(name)
+func (s *store) path(name string) (string, error) {
+	if blob.CheckName(name) != nil || !filepath.IsLocal(name) {
+		return "", blob.ErrOutside(name)
 	}
-	return filepath.Join(l.root, name), nil
+	return filepath.Join(s.root, name), nil
 }
 
 // begin is path for the start of an operation.
-func (l *local) begin(ctx context.Context, name string) (string, error) {
+func (s *store) begin(ctx context.Context, name string) (string, error) {
 	if err := ctx.Err(); err != nil {
 		return "", err
 	}
-	return l.path(name)
+	return s.path(name)
 }
 
 // fail names the file as the user knows it.
-func (l *local) fail(operation, name string, err error) error {
+func (s *store) fail(operation, name string, err error) error {
 	if err == nil {
 		return nil
 	}
@@ -64,18 +93,18 @@ func (l *local) fail(operation, name string, err error) error {
 	if err.Error() == "path escapes from parent" { // of an os.Root, which does not export it
 		err = errors.New("a symbolic link on the way leads out of the dataset, and nothing is changed through such a link")
 	}
-	return &fs.PathError{Op: operation, Path: filepath.Join(l.location, name), Err: err}
+	return &fs.PathError{Op: operation, Path: filepath.Join(s.location, name), Err: err}
 }
 
-func (l *local) Open(ctx context.Context, name string, _ int64) (Reader, error) {
-	where, err := l.begin(ctx, name)
+func (s *store) Open(ctx context.Context, name string, _ int64) (blob.Reader, error) {
+	where, err := s.begin(ctx, name)
 	if err != nil {
 		return nil, err
 	}
 	// Without O_NONBLOCK, a named pipe in place of a file would hang us.
 	file, err := os.OpenFile(where, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
-		return nil, l.fail("open", name, err)
+		return nil, s.fail("open", name, err)
 	}
 	info, err := file.Stat()
 	if err == nil && !info.Mode().IsRegular() {
@@ -83,14 +112,9 @@ func (l *local) Open(ctx context.Context, name string, _ int64) (Reader, error) 
 	}
 	if err != nil {
 		_ = file.Close()
-		return nil, l.fail("open", name, err)
+		return nil, s.fail("open", name, err)
 	}
-	return FromFile(ctx, file, info.Size()), nil
-}
-
-// FromFile returns a Reader over an open regular file, which it closes when it is closed.
-func FromFile(ctx context.Context, file *os.File, size int64) Reader {
-	return &fileReader{ctx: ctx, file: file, size: size}
+	return &fileReader{ctx: ctx, file: file, size: info.Size()}, nil
 }
 
 type fileReader struct {
@@ -109,36 +133,36 @@ func (r *fileReader) ReadAt(p []byte, offset int64) (int, error) {
 	return r.file.ReadAt(p, offset)
 }
 
-func (l *local) Stat(ctx context.Context, name string) (Info, error) {
-	where, err := l.begin(ctx, name)
+func (s *store) Stat(ctx context.Context, name string) (blob.Info, error) {
+	where, err := s.begin(ctx, name)
 	if err != nil {
-		return Info{}, err
+		return blob.Info{}, err
 	}
 	info, err := os.Stat(where)
 	if err == nil && info.IsDir() {
 		err = fmt.Errorf("%w: it is a directory", fs.ErrNotExist)
 	}
 	if err != nil {
-		return Info{}, l.fail("stat", name, err)
+		return blob.Info{}, s.fail("stat", name, err)
 	}
-	return Info{Name: name, Size: info.Size(), Modified: info.ModTime()}, nil
+	return blob.Info{Name: name, Size: info.Size(), Modified: info.ModTime()}, nil
 }
 
-func (l *local) Delete(ctx context.Context, name string) error {
-	if _, err := l.begin(ctx, name); err != nil {
+func (s *store) Delete(ctx context.Context, name string) error {
+	if _, err := s.begin(ctx, name); err != nil {
 		return err
 	}
-	l.syncer.forget(name)
-	if err := l.remove(name); !errors.Is(err, fs.ErrNotExist) {
-		return l.fail("delete", name, err)
+	s.syncer.Forget(name)
+	if err := s.remove(name); !errors.Is(err, fs.ErrNotExist) {
+		return s.fail("delete", name, err)
 	}
 	return nil
 }
 
 // remove deletes a file and the folders that it leaves empty; the root too, if this store made it.
-func (l *local) remove(name string) error {
+func (s *store) remove(name string) error {
 	folder := path.Dir(name)
-	err := l.inRoot(func(root *os.Root) error {
+	err := s.inRoot(func(root *os.Root) error {
 		if err := root.Remove(name); err != nil {
 			return err
 		}
@@ -149,39 +173,39 @@ func (l *local) remove(name string) error {
 		}
 		return nil
 	})
-	if err == nil && folder == "." && l.madeRoot.Load() {
-		_ = syscall.Rmdir(l.root)
+	if err == nil && folder == "." && s.madeRoot.Load() {
+		_ = syscall.Rmdir(s.root)
 	}
 	return err
 }
 
-func (l *local) List(ctx context.Context, folder string, options ListOptions, visit func(Info) error) error {
+func (s *store) List(ctx context.Context, folder string, options blob.ListOptions, visit func(blob.Info) error) error {
 	if folder != "" {
-		if _, err := l.path(folder); err != nil {
+		if _, err := s.path(folder); err != nil {
 			return err
 		}
 		folder = strings.TrimPrefix(path.Clean(folder)+"/", "./")
 	}
-	if err := l.walk(ctx, folder, options, visit); !errors.Is(err, fs.SkipAll) {
+	if err := s.walk(ctx, folder, options, visit); !errors.Is(err, fs.SkipAll) {
 		return err
 	}
 	return nil
 }
 
 // walk lists a folder whose name is empty or ends in a slash.
-func (l *local) walk(ctx context.Context, folder string, options ListOptions, visit func(Info) error) error {
-	entries, err := l.entries(folder, options)
+func (s *store) walk(ctx context.Context, folder string, options blob.ListOptions, visit func(blob.Info) error) error {
+	entries, err := s.entries(folder, options)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return l.fail("list", folder, err)
+		return s.fail("list", folder, err)
 	}
 	for _, entry := range entries {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
 		if strings.HasSuffix(entry.name, "/") {
-			err = l.walk(ctx, entry.name, options, visit)
+			err = s.walk(ctx, entry.name, options, visit)
 		} else {
-			err = l.visitFile(entry, options, visit)
+			err = s.visitFile(entry, options, visit)
 		}
 		if err != nil {
 			return err
@@ -196,8 +220,8 @@ type entry struct {
 	link bool
 }
 
-func (l *local) entries(folder string, options ListOptions) ([]entry, error) {
-	directory, err := os.OpenFile(filepath.Join(l.root, folder), os.O_RDONLY|syscall.O_NONBLOCK, 0)
+func (s *store) entries(folder string, options blob.ListOptions) ([]entry, error) {
+	directory, err := os.OpenFile(filepath.Join(s.root, folder), os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -211,7 +235,8 @@ func (l *local) entries(folder string, options ListOptions) ([]entry, error) {
 		name, link := folder+each.Name(), each.Type()&fs.ModeSymlink != 0
 		switch {
 		case each.IsDir() && options.Recursive:
-			if name += "/"; name > options.After || strings.HasPrefix(options.After, name) {
+			name += "/"
+			if name > options.After || strings.HasPrefix(options.After, name) {
 				entries = append(entries, entry{name: name})
 			}
 		case (each.Type().IsRegular() || link) && name > options.After:
@@ -222,14 +247,14 @@ func (l *local) entries(folder string, options ListOptions) ([]entry, error) {
 	return entries, nil
 }
 
-func (l *local) visitFile(file entry, options ListOptions, visit func(Info) error) error {
-	info := Info{Name: file.name, Link: file.link}
+func (s *store) visitFile(file entry, options blob.ListOptions, visit func(blob.Info) error) error {
+	info := blob.Info{Name: file.name, Link: file.link}
 	if !options.NamesOnly {
-		found, err := os.Lstat(filepath.Join(l.root, file.name))
+		found, err := os.Lstat(filepath.Join(s.root, file.name))
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil // deleted since the folder was read
 		} else if err != nil {
-			return l.fail("stat", file.name, err)
+			return s.fail("stat", file.name, err)
 		}
 		info.Size, info.Modified = found.Size(), found.ModTime()
 	}

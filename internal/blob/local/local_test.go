@@ -1,4 +1,4 @@
-package blob_test
+package local_test
 
 import (
 	"errors"
@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"mergeinsert/internal/blob"
+	"mergeinsert/internal/blob/stores"
 	"mergeinsert/internal/testkit/blobtest"
 	"mergeinsert/pkg/errs"
 )
@@ -24,7 +25,7 @@ func ok(t testing.TB, err error) {
 
 func open(t testing.TB, location string, meter *blob.Meter) blob.Store {
 	t.Helper()
-	store, err := blob.Open(t.Context(), location, meter)
+	store, err := stores.Opener{Meter: meter}.Open(t.Context(), location)
 	ok(t, err)
 	return store
 }
@@ -131,7 +132,7 @@ func TestMeterCountsCopies(t *testing.T) {
 
 func TestBadLocations(t *testing.T) {
 	for _, location := range []string{"", "gs://bucket/table", "s3://", "s3:///table", "s3://bucket/a/../b"} {
-		if _, err := blob.Open(t.Context(), location, nil); err == nil || errs.KindOf(err) != errs.Usage {
+		if _, err := (stores.Opener{}).Open(t.Context(), location); err == nil || errs.KindOf(err) != errs.Usage {
 			t.Errorf("Open(%q) = %v, want a usage error", location, err)
 		}
 	}

@@ -1,6 +1,7 @@
-package blob
+package local
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"maps"
@@ -11,6 +12,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sync/errgroup"
+
+	"mergeinsert/internal/blob"
 )
 
 // syncsAtOnce bounds the descriptors that wait for the disk. Syncs that overlap share a commit of the journal.
@@ -18,7 +21,7 @@ const syncsAtOnce = 16
 
 // syncer makes files and their names durable.
 type syncer struct {
-	*background
+	*blob.Background
 
 	// flushing is held while folders are synced, so that nobody takes an empty dirty set for a clean disk.
 	flushing sync.Mutex
@@ -27,12 +30,12 @@ type syncer struct {
 }
 
 func newSyncer() *syncer {
-	return &syncer{background: newBackground(syncsAtOnce), dirty: map[string]struct{}{}}
+	return &syncer{Background: blob.NewBackground(syncsAtOnce), dirty: map[string]struct{}{}}
 }
 
 // start syncs and closes a file in the background.
-func (s *syncer) start(name string, file *os.File) {
-	s.run(name, func() error { return errors.Join(file.Sync(), file.Close()) }, nil)
+func (s *syncer) start(ctx context.Context, name string, file *os.File) {
+	s.Run(ctx, name, func() error { return errors.Join(file.Sync(), file.Close()) }, nil)
 }
 
 // markParents notes the directories above a path, up to and including top, for syncFolders.

@@ -1,21 +1,19 @@
-package blob
+package local
 
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
-	"math/rand/v2"
 	"os"
 	"path"
 	"path/filepath"
-	"strings"
 	"syscall"
+
+	"mergeinsert/internal/blob"
 )
 
 const (
-	temporaryPrefix, temporarySuffix = ".mergeinsert-", ".tmp"
 	// writeBackBytes is how much is written before the disk is told to start on it, so that little is left to sync.
 	writeBackBytes = 2 << 20
 	// copyStepBytes bounds one copy in the kernel, so that cancellation and write-back get their turns.
@@ -23,20 +21,10 @@ const (
 	folderAttempts = 100
 )
 
-// IsTemporary reports whether a file is one that a store writes before giving it its name. An old one was left by
-// a process that died.
-func IsTemporary(name string) bool {
-	return strings.HasPrefix(path.Base(name), temporaryPrefix) && strings.HasSuffix(name, temporarySuffix)
-}
-
-func temporaryBeside(name string) string {
-	return path.Join(path.Dir(name), fmt.Sprintf("%s%016x%s", temporaryPrefix, rand.Uint64(), temporarySuffix))
-}
-
 // fileWriter writes a file at draft, which is its name or a temporary one.
 type fileWriter struct {
 	ctx         context.Context
-	store       *local
+	store       *store
 	file        *os.File // nil once closed
 	name, draft string
 	volatile    bool
@@ -44,16 +32,16 @@ type fileWriter struct {
 	size, flushed int64
 }
 
-func (l *local) Create(ctx context.Context, name string) (Writer, error) {
-	w, err := l.create(ctx, name, name)
+func (s *store) Create(ctx context.Context, name string) (blob.Writer, error) {
+	w, err := s.create(ctx, name, name)
 	if err != nil {
 		return nil, err
 	}
 	return w, nil
 }
 
-func (l *local) CreateVolatile(ctx context.Context, name string) (Writer, error) {
-	w, err := l.create(ctx, name, temporaryBeside(name))
+func (s *store) CreateVolatile(ctx context.Context, name string) (blob.Writer, error) {
+	w, err := s.create(ctx, name, blob.TemporaryBeside(name))
 	if err != nil {
 		return nil, err
 	}
@@ -61,27 +49,28 @@ func (l *local) CreateVolatile(ctx context.Context, name string) (Writer, error)
 	return w, nil
 }
 
-func (l *local) create(ctx context.Context, name, draft string) (*fileWriter, error) {
-	if _, err := l.begin(ctx, name); err != nil {
+func (s *store) create(ctx context.Context, name, draft string) (*fileWriter, error) {
+	if _, err := s.begin(ctx, name); err != nil {
 		return nil, err
 	}
-	w := &fileWriter{ctx: ctx, store: l, name: name, draft: draft}
+	w := &fileWriter{ctx: ctx, store: s, name: name, draft: draft}
 	open := func(root *os.Root) (err error) {
 		w.file, err = root.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 		return err
 	}
-	err := l.inRoot(open)
+	err := s.inRoot(open)
 	// A delete may remove the folder again, while it is still empty.
 	for attempt := 0; errors.Is(err, fs.ErrNotExist) && attempt < folderAttempts; attempt++ {
-		if err = l.makeFolder(path.Dir(name)); err == nil {
-			err = l.inRoot(open)
+		err = s.makeFolder(path.Dir(name))
+		if err == nil {
+			err = s.inRoot(open)
 		}
 	}
-	return w, l.fail("create", name, err)
+	return w, s.fail("create", name, err)
 }
 
-func (l *local) inRoot(do func(root *os.Root) error) error {
-	root, err := os.OpenRoot(l.root)
+func (s *store) inRoot(do func(root *os.Root) error) error {
+	root, err := os.OpenRoot(s.root)
 	if err != nil {
 		return err
 	}
@@ -90,23 +79,23 @@ func (l *local) inRoot(do func(root *os.Root) error) error {
 }
 
 // makeFolder makes a folder, and the root if need be, and notes the directories that gain an entry.
-func (l *local) makeFolder(folder string) error {
-	existing := l.root
+func (s *store) makeFolder(folder string) error {
+	existing := s.root
 	for ; existing != filepath.Dir(existing); existing = filepath.Dir(existing) {
 		if _, err := os.Stat(existing); !errors.Is(err, fs.ErrNotExist) {
 			break
 		}
 	}
-	if existing != l.root {
-		if err := os.MkdirAll(l.root, 0o777); err != nil {
+	if existing != s.root {
+		if err := os.MkdirAll(s.root, 0o777); err != nil {
 			return err
 		}
-		l.madeRoot.Store(true)
+		s.madeRoot.Store(true)
 	}
-	if err := l.inRoot(func(root *os.Root) error { return root.MkdirAll(folder, 0o777) }); err != nil {
+	if err := s.inRoot(func(root *os.Root) error { return root.MkdirAll(folder, 0o777) }); err != nil {
 		return err
 	}
-	l.syncer.markParents(filepath.Join(l.root, folder), existing)
+	s.syncer.markParents(filepath.Join(s.root, folder), existing)
 	return nil
 }
 
@@ -123,24 +112,24 @@ func (w *fileWriter) advance(n int64) {
 	w.size += n
 	// Whole steps only: a page that is being written back may block the next write to it.
 	if end := w.size &^ (writeBackBytes - 1); end > w.flushed && !w.volatile {
-		startWriteBack(w.file, Range{w.flushed, end - w.flushed})
+		startWriteBack(w.file, blob.Range{Offset: w.flushed, Length: end - w.flushed})
 		w.flushed = end
 	}
 }
 
-func (w *fileWriter) CopyFrom(from Reader, span Range) error {
+func (w *fileWriter) CopyFrom(from blob.Reader, span blob.Range) error {
 	for source, ok := from.(*fileReader); ok && span.Length > 0; {
 		if err := w.ctx.Err(); err != nil {
 			return err
 		}
-		n := copyInKernel(w.file, source.file, Range{span.Offset, min(span.Length, copyStepBytes)})
+		n := copyInKernel(w.file, source.file, blob.Range{Offset: span.Offset, Length: min(span.Length, copyStepBytes)})
 		if n == 0 {
 			break // the plain copy either works or says what is wrong
 		}
 		w.advance(n)
-		span = Range{span.Offset + n, span.Length - n}
+		span = blob.Range{Offset: span.Offset + n, Length: span.Length - n}
 	}
-	return CopyRange(w, from, span)
+	return blob.CopyRange(w, from, span)
 }
 
 func (w *fileWriter) Close() error {
@@ -151,7 +140,7 @@ func (w *fileWriter) Close() error {
 		return w.publish(replace)
 	}
 	w.store.syncer.markParents(filepath.Join(w.store.root, w.name), w.store.root)
-	w.store.syncer.start(w.name, w.file)
+	w.store.syncer.start(w.ctx, w.name, w.file)
 	w.file = nil
 	return nil
 }
@@ -165,7 +154,7 @@ func (w *fileWriter) Abort() {
 }
 
 // publish closes the file and moves it from its temporary name to its own.
-func (w *fileWriter) publish(move func(root *os.Root, from, to string) error) error {
+func (w *fileWriter) publish(move mover) error {
 	err := errors.Join(w.file.Close(), w.ctx.Err())
 	w.file = nil
 	if err == nil {
@@ -176,6 +165,9 @@ func (w *fileWriter) publish(move func(root *os.Root, from, to string) error) er
 	}
 	return w.store.fail("create", w.name, err)
 }
+
+// mover gives a finished file its name.
+type mover func(root *os.Root, from, to string) error
 
 func replace(root *os.Root, from, to string) error { return root.Rename(from, to) }
 
@@ -212,23 +204,23 @@ func sameFile(root *os.Root, a, b string) bool {
 	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
 }
 
-func (l *local) PutIfAbsent(ctx context.Context, name string, data io.ReadSeeker) error {
-	if err := l.put(ctx, name, data, claim); err != nil {
+func (s *store) PutIfAbsent(ctx context.Context, name string, data io.ReadSeeker) error {
+	if err := s.put(ctx, name, data, claim); err != nil {
 		return err
 	}
-	l.syncer.markParents(filepath.Join(l.root, name), filepath.Join(l.root, path.Dir(name)))
-	return l.syncer.syncFolders()
+	s.syncer.markParents(filepath.Join(s.root, name), filepath.Join(s.root, path.Dir(name)))
+	return s.syncer.syncFolders()
 }
 
-func (l *local) Put(ctx context.Context, name string, data io.ReadSeeker) error {
-	return l.put(ctx, name, data, replace)
+func (s *store) Put(ctx context.Context, name string, data io.ReadSeeker) error {
+	return s.put(ctx, name, data, replace)
 }
 
-func (l *local) put(ctx context.Context, name string, data io.ReadSeeker, move func(root *os.Root, from, to string) error) error {
+func (s *store) put(ctx context.Context, name string, data io.ReadSeeker, move mover) error {
 	if _, err := data.Seek(0, io.SeekStart); err != nil {
 		return err
 	}
-	w, err := l.create(ctx, name, temporaryBeside(name))
+	w, err := s.create(ctx, name, blob.TemporaryBeside(name))
 	if err != nil {
 		return err
 	}
@@ -237,14 +229,14 @@ func (l *local) put(ctx context.Context, name string, data io.ReadSeeker, move f
 		return err
 	}
 	if err := w.file.Sync(); err != nil {
-		return l.fail("sync", name, err)
+		return s.fail("sync", name, err)
 	}
 	return w.publish(move)
 }
 
-func (l *local) Sync(ctx context.Context) error {
+func (s *store) Sync(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	return errors.Join(l.syncer.syncFolders(), l.syncer.wait(ctx))
+	return errors.Join(s.syncer.syncFolders(), s.syncer.Wait(ctx))
 }

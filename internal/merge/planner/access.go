@@ -9,7 +9,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"mergeinsert/internal/base/progress"
-	"mergeinsert/internal/blob"
 	"mergeinsert/internal/column/value"
 	"mergeinsert/internal/merge/keyrange"
 	"mergeinsert/internal/merge/position"
@@ -171,7 +170,7 @@ func (m *Merge) scanCost(rows int64) float64 {
 		}
 	}
 	cost := perFile + float64(rows)*(perRow+perKeyByte*float64(keyBytes))
-	if blob.IsRemote(m.Table.Store.Location()) {
+	if m.Table.Store.Traits().Slow() {
 		cost += perRequest * float64(2+rows/position.BlockRows)
 	}
 	return cost

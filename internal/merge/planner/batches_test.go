@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"mergeinsert/internal/blob"
+	"mergeinsert/internal/blob/stores"
 	"mergeinsert/internal/source"
 	"mergeinsert/internal/testkit/blobtest"
 	"mergeinsert/internal/testkit/must"
@@ -22,7 +22,7 @@ func TestALongLiteralShortensBatches(t *testing.T) {
 		WhenNotMatched: []plan.Clause{{Action: plan.Insert, SetAll: true, Set: []plan.Assignment{{Column: "v", Value: "v || " + literal}}}},
 	}))
 	pool := must.Get(memlimit.NewPool(memlimit.Limits{}))
-	from := must.Get(source.Open(t.Context(), pool, &blob.Meter{}, request.Source, ""))
+	from := must.Get(source.Open(t.Context(), pool, stores.Opener{}, request.Source, ""))
 	defer from.Close()
 	m := must.Get(Bind(t.Context(), Inputs{Request: request, Store: blobtest.NewMemory(), Pool: pool, Source: from}))
 	defer m.Close()

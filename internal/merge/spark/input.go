@@ -9,7 +9,6 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"mergeinsert/internal/blob"
 	"mergeinsert/internal/source"
 	"mergeinsert/internal/sql/sparksql"
 )
@@ -102,10 +101,10 @@ func (t *Translation) relocate(files []source.ParquetFile) (folder string, ok bo
 	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-="
 	seen := map[string]bool{}
 	for i, file := range files {
-		name, err := locate(file.Path)
-		_, rest, _ := strings.Cut(name, ":")
-		onOurDiskOnly := !blob.IsRemote(file.Path) && blob.IsRemote(t.root)
-		if err != nil || onOurDiskOnly || seen[name] || strings.Trim(rest, plain) != "" || strings.ContainsAny(path.Base(name)[:1], "._") ||
+		name := file.URL
+		scheme, rest, _ := strings.Cut(name, ":")
+		elsewhere := !strings.HasPrefix(t.root, scheme+":") // the cluster need have no access there
+		if elsewhere || seen[name] || strings.Trim(rest, plain) != "" || strings.ContainsAny(path.Base(name)[:1], "._") ||
 			!slices.Equal(file.Names, files[0].Names) || slices.Contains(file.Names, "_metadata") {
 			return "", false
 		}
@@ -116,7 +115,7 @@ func (t *Translation) relocate(files []source.ParquetFile) (folder string, ok bo
 			folder = folder[:len(folder)-1]
 		}
 	}
-	return folder, folder != "" && folder != "s3a://"
+	return folder, folder != "" && !strings.HasSuffix(folder, "://")
 }
 
 // readType returns the type in which a column is read, before any --derive replaces it.

@@ -8,14 +8,12 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"mergeinsert/internal/blob"
 	"mergeinsert/internal/column/names"
 	"mergeinsert/internal/merge/planner"
 	"mergeinsert/internal/sql/expr"
@@ -75,7 +73,7 @@ func Translate(m *planner.Merge, current *table.Table, id string) (*Translation,
 	case m.Request.Txn != nil && strings.Contains(m.Request.Txn.App, "${"):
 		return nil, errs.Usage.Errorf("--txn cannot have ${ in its name with --engine spark, which would put a variable's value there")
 	}
-	root, err := locate(m.Table.Store.Location())
+	root := m.Table.Store.URLs()[0]
 	t := &Translation{Merge: m, id: id, root: root, stored: cmp.Or(current, m.Table).Schema.Arrow()}
 	used := slices.Concat(m.SourceKey, m.Rank)
 	for _, c := range slices.Concat(m.Matched, m.NotMatched) {
@@ -90,7 +88,7 @@ func Translate(m *planner.Merge, current *table.Table, id string) (*Translation,
 		t.aliases = append(t.aliases, unused(field.Name, slices.Concat(t.aliases, reserved)))
 	}
 	t.row = unused("_row", slices.Concat(t.aliases, names.Of(m.Columns.Fields())))
-	return t, err
+	return t, nil
 }
 
 func unused(name string, taken []string) string {
@@ -99,16 +97,6 @@ func unused(name string, taken []string) string {
 		name += "_"
 	}
 	return name
-}
-
-// locate returns a path or an s3:// URL as Hadoop names it.
-func locate(location string) (string, error) {
-	if blob.IsRemote(location) {
-		_, rest, _ := strings.Cut(location, "://")
-		return "s3a://" + strings.TrimSuffix(rest, "/"), nil
-	}
-	path, err := filepath.Abs(location)
-	return "file:/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), err
 }
 
 // Script returns the statements that merge an input.

@@ -17,8 +17,6 @@ const (
 	readAhead = 24
 )
 
-func isRemote(store blob.Store) bool { return blob.IsRemote(store.Location()) }
-
 func closeReader(reader blob.Reader) { _ = reader.Close() } // nothing is lost with a reader
 
 // openLogFile reads a small file in one request, and leaves a large one to be streamed.
@@ -26,7 +24,7 @@ func openLogFile(ctx context.Context, store blob.Store, file logFile) (blob.Read
 	if file.size <= 0 {
 		file.size = blob.UnknownSize
 	}
-	if file.size == blob.UnknownSize && isRemote(store) { // asking for the size first would cost a round trip
+	if file.size == blob.UnknownSize && store.Traits().Slow() { // asking for the size first would cost a round trip
 		data, err := blob.ReadFile(ctx, store, file.name, smallLogFile)
 		if err == nil || errors.Is(err, fs.ErrNotExist) {
 			return blob.FromBytes(data), err
@@ -60,7 +58,7 @@ func fetchEach(ctx context.Context, store blob.Store, files []logFile, read func
 			}
 		}
 	}()
-	remote := isRemote(store)
+	remote := store.Traits().Slow()
 	for i, file := range files {
 		for next := i + len(inFlight); remote && next < min(i+readAhead, len(files)); next++ {
 			arrival := make(chan fetched, 1)

@@ -17,14 +17,9 @@ import (
 	"mergeinsert/pkg/memlimit"
 )
 
-// asRemote makes a store take the ways that object stores do.
-type asRemote struct{ blob.Store }
-
-func (asRemote) Location() string { return "s3://bucket/table" }
-
 func onBothKinds(t *testing.T, test func(t *testing.T, store blob.Store)) {
 	t.Run("local", func(t *testing.T) { test(t, blobtest.NewMemory()) })
-	t.Run("remote", func(t *testing.T) { test(t, asRemote{blobtest.NewMemory()}) })
+	t.Run("remote", func(t *testing.T) { test(t, blobtest.AsRemote(blobtest.NewMemory())) })
 }
 
 type fixture struct {

@@ -25,7 +25,7 @@ func noTable(store blob.Store) error {
 // findLatest returns the files of the latest version, at a cost that does not grow with the log.
 func findLatest(ctx context.Context, store blob.Store) (segment, error) {
 	listAll := func() (*listing, error) { return listLog(ctx, store, blob.ListOptions{NamesOnly: true}) }
-	if isRemote(store) { // a short log is then known after one round trip
+	if store.Traits().Slow() { // a short log is then known after one round trip
 		var cancel func()
 		listAll, cancel = listInBackground(ctx, store)
 		defer cancel()
@@ -89,7 +89,7 @@ func readHint(ctx context.Context, store blob.Store) checkpoint {
 
 // listFrom returns the log from a hinted checkpoint on, or nil if the hint is of no use.
 func listFrom(ctx context.Context, store blob.Store, hint checkpoint) (*listing, error) {
-	if !isRemote(store) { // a directory cannot be listed from the middle
+	if !store.Traits().ListsFromName {
 		return probeFrom(ctx, store, hint)
 	}
 	found, err := listLog(ctx, store, blob.ListOptions{After: versionPrefix(hint.version)})

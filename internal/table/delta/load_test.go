@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"mergeinsert/internal/blob"
+	"mergeinsert/internal/blob/local"
 	"mergeinsert/internal/testkit/arrowtest"
 	"mergeinsert/internal/testkit/blobtest"
 	"mergeinsert/internal/testkit/must"
@@ -157,7 +158,7 @@ func TestReconciliation(t *testing.T) {
 
 func TestTravelByTime(t *testing.T) {
 	root := t.TempDir()
-	f := newFixture(t, must.Get(blob.Open(t.Context(), root, nil)))
+	f := newFixture(t, must.Get(local.Open(root)))
 	f.churn(2)
 	start := time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC)
 	for version := range int64(3) {
@@ -189,7 +190,7 @@ func TestTravelByTime(t *testing.T) {
 }
 
 func manyFiles(t testing.TB, count int) *fixture {
-	f := newFixture(t, must.Get(blob.Open(t.Context(), t.TempDir(), nil)))
+	f := newFixture(t, must.Get(local.Open(t.TempDir())))
 	files := make([]*File, count)
 	for i := range files {
 		files[i] = f.file(i)

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/url"
 	"path"
-	"path/filepath"
 	"strings"
 
 	"github.com/zeebo/xxh3"
@@ -68,7 +67,7 @@ func resolvePath(store blob.Store, logged string) (string, error) {
 	}
 	inside := true
 	if scheme, rest, absolute := splitScheme(name); absolute {
-		name, inside = relativeTo(store.Location(), scheme, rest)
+		name, inside = relativeTo(store, scheme, rest)
 	}
 	name = path.Clean(name)
 	if !inside || name == "." || name == ".." || strings.HasPrefix(name, "../") || path.IsAbs(name) {
@@ -87,20 +86,12 @@ func splitScheme(name string) (scheme, rest string, absolute bool) {
 	return strings.ToLower(scheme), "/" + rest, found && scheme != "" && isLetter(scheme[0]) && !strings.ContainsAny(scheme, "/=")
 }
 
-func relativeTo(location, scheme, absolute string) (string, bool) {
-	var roots []string
-	switch remote := blob.IsRemote(location); {
-	case remote && (scheme == "s3" || scheme == "s3a" || scheme == "s3n"):
-		_, root, _ := splitScheme(location)
-		roots = []string{root}
-	case !remote && scheme == "file":
-		root, _ := filepath.Abs(location)
-		resolved, _ := filepath.EvalSymlinks(root)
-		roots = []string{root, resolved}
-	}
-	for _, root := range roots {
-		prefix := path.Clean("/"+filepath.ToSlash(root)) + "/"
-		if name, ok := strings.CutPrefix(path.Clean(absolute), prefix); ok && root != "" {
+// relativeTo returns the name in a store of the file at an absolute URL.
+func relativeTo(store blob.Store, scheme, absolute string) (string, bool) {
+	for _, root := range store.URLs() {
+		rootScheme, rootPath, _ := splitScheme(root)
+		name, inside := strings.CutPrefix(path.Clean(absolute), path.Clean(rootPath)+"/")
+		if inside && scheme == rootScheme {
 			return name, true
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"mergeinsert/internal/blob"
+	"mergeinsert/internal/blob/local"
 	"mergeinsert/internal/column/value"
 	"mergeinsert/internal/format/hive"
 	"mergeinsert/internal/testkit/arrowtest"
@@ -14,24 +15,28 @@ import (
 	"mergeinsert/pkg/errs"
 )
 
+type inBucket struct{ blob.Store }
+
+func (inBucket) URLs() []string { return []string{"s3a://bucket/table", "s3://bucket/table"} }
+
 func TestLoggedPaths(t *testing.T) {
 	root := t.TempDir()
-	local := must.Get(blob.Open(t.Context(), root, nil))
+	onDisk := must.Get(local.Open(root))
 	absolute := "/" + strings.TrimPrefix(encodePath(filepath.ToSlash(root)), "/")
 	for _, c := range []struct {
 		store        blob.Store
 		logged, want string
 	}{
-		{local, "p=x%2520y/a+b%20c", "p=x%20y/a+b c"},
-		{local, "t=12:/100%", "t=12:/100%"},
-		{local, "file://" + absolute + "/a/b", "a/b"},
-		{local, "file:" + absolute + "/a", "a"},
-		{local, absolute + "x/a", ""},
-		{local, absolute + "/../a", ""},
-		{local, "a/%2E%2E/../b", ""},
-		{local, "s3://bucket/table/a", ""},
-		{asRemote{local}, "s3a://bucket/table/a", "a"},
-		{asRemote{local}, "s3://bucket/table2/a", ""},
+		{onDisk, "p=x%2520y/a+b%20c", "p=x%20y/a+b c"},
+		{onDisk, "t=12:/100%", "t=12:/100%"},
+		{onDisk, "file://" + absolute + "/a/b", "a/b"},
+		{onDisk, "file:" + absolute + "/a", "a"},
+		{onDisk, absolute + "x/a", ""},
+		{onDisk, absolute + "/../a", ""},
+		{onDisk, "a/%2E%2E/../b", ""},
+		{onDisk, "s3://bucket/table/a", ""},
+		{inBucket{onDisk}, "s3a://bucket/table/a", "a"},
+		{inBucket{onDisk}, "s3://bucket/table2/a", ""},
 	} {
 		name, err := (&File{Path: c.logged}).Name(c.store)
 		if c.want == "" {

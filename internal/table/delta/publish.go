@@ -123,7 +123,7 @@ func (p *publisher) checkBase(ctx context.Context) error {
 // checkStillThere makes sure that the log is the one that was read. The next name is also free once it has expired,
 // or the dataset was deleted or made anew, and a commit there would be lost or would damage another table.
 func (p *publisher) checkStillThere(ctx context.Context) error {
-	if isRemote(p.store) && time.Since(p.base.seen) < min(trustedFor, p.base.Metadata.logRetention()-time.Hour) {
+	if p.store.Traits().Slow() && time.Since(p.base.seen) < min(trustedFor, p.base.Metadata.logRetention()-time.Hour) {
 		return nil
 	}
 	read := p.base.segment.newest()
@@ -184,7 +184,7 @@ func (p *publisher) put(ctx context.Context) (winner *Commit, err error) {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), putTimeout)
 	defer cancel()
-	name, remote, inFlight := commitName(p.commit.Version), isRemote(p.store), false
+	name, late, inFlight := commitName(p.commit.Version), p.store.Traits().LateWrites, false
 	for attempt := 1; ; attempt++ {
 		putErr := p.store.PutIfAbsent(ctx, name, io.NewSectionReader(content, 0, content.Size()))
 		if putErr == nil {
@@ -193,18 +193,18 @@ func (p *publisher) put(ctx context.Context) (winner *Commit, err error) {
 		// The name may be taken by our own put, which a client repeated when its reply was lost.
 		taken := errors.Is(putErr, fs.ErrExist)
 		refused := errors.Is(putErr, fs.ErrPermission) || errs.KindOf(putErr) != errs.IO
-		inFlight = inFlight || remote && !taken && !refused
+		inFlight = inFlight || late && !taken && !refused
 		found, err := p.readBack(ctx)
 		missing := errors.Is(err, fs.ErrNotExist)
 		switch {
 		case err == nil && found.txnID != p.commit.txnID:
 			return found, nil
 		case err == nil:
-			if !remote {
+			if !late {
 				progress.Warnf(ctx, "version %d is committed, but may not survive a power failure: %v", found.Version, putErr)
 			}
 			return nil, nil
-		case taken && !missing && (!remote || errs.KindOf(err) == errs.Data):
+		case taken && !missing && (!late || errs.KindOf(err) == errs.Data):
 			return nil, err
 		case missing && errors.Is(putErr, fs.ErrNotExist) && attempt < mostPuts: // a forced vacuum took the temporary file
 		case (missing || refused) && !inFlight && !taken:

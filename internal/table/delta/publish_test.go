@@ -85,7 +85,7 @@ func TestOutcomeUnderFaults(t *testing.T) {
 				faulty := blobtest.FailCall(disk, n, fault)
 				var store blob.Store = faulty
 				if remote {
-					store = asRemote{faulty}
+					store = blobtest.AsRemote(faulty)
 				}
 				_, err := Publish(t.Context(), store, seed.pool, seed.head, &Commit{Adds: changes(seed.file(99))}, nil)
 				fired = faulty.Fired()
@@ -116,7 +116,7 @@ func TestOwnCommitIsRecognisedAfterCancellation(t *testing.T) {
 		cancel()
 		return errors.Join(put(), fs.ErrExist)
 	}}
-	f.head = must.Get(Publish(ctx, asRemote{repeated}, f.pool, f.head, &Commit{Adds: changes(f.file(1))}, nil))
+	f.head = must.Get(Publish(ctx, blobtest.AsRemote(repeated), f.pool, f.head, &Commit{Adds: changes(f.file(1))}, nil))
 	f.checkLoadsHead()
 	if _, err := Publish(ctx, f.store, f.pool, f.head, &Commit{}, nil); !errors.Is(err, context.Canceled) {
 		t.Fatal(err)
@@ -126,7 +126,7 @@ func TestOwnCommitIsRecognisedAfterCancellation(t *testing.T) {
 func TestPutThatMayStillArriveIsUnknown(t *testing.T) {
 	f := newFixture(t, blobtest.NewMemory())
 	for cause, kind := range map[error]errs.Kind{errors.New("timeout"): errs.UnknownOutcome, fs.ErrPermission: errs.IO} {
-		_, err := Publish(t.Context(), asRemote{meddling{f.store, func(func() error) error { return cause }}}, f.pool, f.head, &Commit{}, nil)
+		_, err := Publish(t.Context(), blobtest.AsRemote(meddling{f.store, func(func() error) error { return cause }}), f.pool, f.head, &Commit{}, nil)
 		must.Fail(t, err, kind, cause.Error())
 	}
 }

@@ -65,7 +65,7 @@ func Load(ctx context.Context, store blob.Store, pool *memlimit.Pool, at At) (*S
 		return nil, err
 	}
 	s.Version = s.segment.version()
-	if newest := s.segment.newest(); newest.modified.IsZero() && !isRemote(store) { // see checkStillThere
+	if newest := s.segment.newest(); newest.modified.IsZero() && !store.Traits().Slow() { // see checkStillThere
 		info, _ := store.Stat(ctx, newest.name) // reading it reports any trouble
 		newest.modified = info.Modified
 	}

@@ -32,7 +32,7 @@ func writeVectors(t testing.TB, store blob.Store, bitmaps ...*roaring64.Bitmap) 
 }
 
 func TestVectorsReadBack(t *testing.T) {
-	store, runs := asRemote{blobtest.NewMemory()}, roaring64.New()
+	store, runs := blobtest.AsRemote(blobtest.NewMemory()), roaring64.New()
 	runs.AddRange(5, 200_000)
 	bitmaps := []*roaring64.Bitmap{everyThird(1), everyThird(2), runs, everyThird(1000), everyThird(90_000)}
 	vectors := writeVectors(t, store, bitmaps...)
@@ -40,7 +40,7 @@ func TestVectorsReadBack(t *testing.T) {
 	if !IsOurVectorFile(name) || name != must.Get(vectors[0].Name(store)) {
 		t.Errorf("stored as %v and in %s", vectors[0], name)
 	}
-	absolute.StorageType, absolute.PathOrInlineDv = vectorAbsolute, store.Location()+"/"+name
+	absolute.StorageType, absolute.PathOrInlineDv = vectorAbsolute, store.URLs()[0]+"/"+name
 	for i, vector := range append(vectors, &absolute) {
 		if !must.Get(vector.Read(t.Context(), store)).Equals(bitmaps[min(i, 4)]) {
 			t.Errorf("vector %d differs", i)

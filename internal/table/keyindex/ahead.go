@@ -10,7 +10,7 @@ import (
 // ListAhead starts to list the indexes of an object store, so that the round trip overlaps those for the log. Load
 // finds the answer in the store that is returned. A listing that is older than the table only covers fewer files.
 func ListAhead(ctx context.Context, store blob.Store) blob.Store {
-	if !blob.IsRemote(store.Location()) {
+	if !store.Traits().Slow() {
 		return store
 	}
 	ahead := &listedAhead{Store: store, done: make(chan struct{})}

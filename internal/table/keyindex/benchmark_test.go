@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"mergeinsert/internal/blob"
+	"mergeinsert/internal/blob/local"
 	"mergeinsert/internal/column/keys"
 	"mergeinsert/internal/table/delta"
 	"mergeinsert/internal/testkit/must"
@@ -17,7 +17,7 @@ var benchmarkRows = flag.Int("rows", 1_000_000, "rows in the table of each bench
 
 // benchmarkTable has a serial integer and a random text in each row, in files of a million.
 func benchmarkTable(b *testing.B, ids []int64) *fixture {
-	f := newFixture(b, must.Get(blob.Open(b.Context(), b.TempDir(), nil)), 0, idAndUID)
+	f := newFixture(b, must.Get(local.Open(b.TempDir())), 0, idAndUID)
 	for part := range slices.Chunk(ids, 1_000_000) {
 		f.commit(rowsOf(part))
 	}

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"testing"
 
-	"mergeinsert/internal/blob"
+	"mergeinsert/internal/blob/local"
 	"mergeinsert/internal/testkit/blobtest"
 	"mergeinsert/internal/testkit/must"
 )
@@ -164,7 +164,7 @@ func TestReaderOutlivesARivalsMerge(t *testing.T) {
 }
 
 func TestConcurrentWriters(t *testing.T) {
-	store := must.Get(blob.Open(t.Context(), t.TempDir(), nil))
+	store := must.Get(local.Open(t.TempDir()))
 	f := newFixture(t, store, 0, idAndUID)
 	f.create(byID, byUID)
 	var group sync.WaitGroup

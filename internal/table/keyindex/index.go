@@ -61,7 +61,7 @@ func (c *Catalog) open(ctx context.Context, key *definition, files listing) *Ind
 	}
 }
 
-func (x *Index) remote() bool { return blob.IsRemote(x.key.table.Store.Location()) }
+func (x *Index) remote() bool { return x.key.table.Store.Traits().Slow() }
 
 // forEach overlaps calls to a remote store. A local one answers sooner than a goroutine starts.
 func (x *Index) forEach(ctx context.Context, count int, call func(i int) error) error {

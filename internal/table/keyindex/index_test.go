@@ -13,6 +13,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"mergeinsert/internal/blob"
+	"mergeinsert/internal/blob/local"
 	"mergeinsert/internal/column/keys"
 	"mergeinsert/internal/table"
 	"mergeinsert/internal/table/delta"
@@ -25,7 +26,7 @@ import (
 
 func TestEveryKeyTypeWithNullsAndRepeats(t *testing.T) {
 	const columns = "a int8, b int64, c string, d binary, e float64, f decimal(20,2), g date, h timestamp, i boolean"
-	f := newFixture(t, must.Get(blob.Open(t.Context(), t.TempDir(), nil)), 0, columns)
+	f := newFixture(t, must.Get(local.Open(t.TempDir())), 0, columns)
 	random := rand.New(rand.NewPCG(1, 1))
 	rows := func() []arrow.Array {
 		return arrowtest.RandomBatch(random, arrowtest.Schema(t, columns), 700, 0.1).Columns()

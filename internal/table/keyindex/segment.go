@@ -42,7 +42,7 @@ func openSegment(ctx context.Context, store blob.Store, file blob.Info) (*segmen
 		return nil, err
 	}
 	endBytes := int64(localEndBytes)
-	if blob.IsRemote(store.Location()) {
+	if store.Traits().Slow() {
 		endBytes = remoteEndBytes
 	}
 	s := &segment{name: file.Name, salt: saltOf(file.Name), reader: reader}

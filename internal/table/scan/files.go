@@ -4,7 +4,6 @@ import (
 	"context"
 	"sync/atomic"
 
-	"mergeinsert/internal/blob"
 	"mergeinsert/internal/table"
 	"mergeinsert/internal/table/delta"
 )
@@ -30,7 +29,7 @@ func (s *Stream) startFile(t *table.Table, read fileRead) error {
 		return s.startGroups(read)
 	}
 	turn := int64(fullTurn)
-	if rows := read.entry.Rows(); blob.IsRemote(t.Store.Location()) && read.entry.Size <= tinyFileBytes && rows >= 0 && rows <= tinyFileRows {
+	if rows := read.entry.Rows(); t.Store.Traits().Slow() && read.entry.Size <= tinyFileBytes && rows >= 0 && rows <= tinyFileRows {
 		turn = shortTurn
 	}
 	return s.start(turn, func(emit Emit) error {

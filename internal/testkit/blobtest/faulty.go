@@ -29,7 +29,7 @@ const (
 
 // Faulty is a store that fails one call. Calls to its readers and writers count too.
 type Faulty struct {
-	store blob.Store
+	blob.Store
 	at    int64
 	fault Fault
 	calls atomic.Int64
@@ -39,12 +39,12 @@ type Faulty struct {
 
 // FailCall returns a store whose call number n, counted from 0, fails. With a negative n it only counts.
 func FailCall(store blob.Store, n int, fault Fault) *Faulty {
-	return &Faulty{store: store, at: int64(n), fault: fault}
+	return &Faulty{Store: store, at: int64(n), fault: fault}
 }
 
 // BeforeCall returns a store that runs event, such as a rival writer or a cancellation, before its call number n.
 func BeforeCall(store blob.Store, n int, event func()) *Faulty {
-	return &Faulty{store: store, at: int64(n), instead: event}
+	return &Faulty{Store: store, at: int64(n), instead: event}
 }
 
 // Calls returns the number of calls so far.
@@ -69,12 +69,9 @@ func (f *Faulty) call(lasting bool, operation func() error) error {
 	return operation()
 }
 
-// Location implements blob.Store.
-func (f *Faulty) Location() string { return f.store.Location() }
-
 // Open implements blob.Store.
 func (f *Faulty) Open(ctx context.Context, name string, size int64) (reader blob.Reader, err error) {
-	err = f.call(false, func() error { reader, err = f.store.Open(ctx, name, size); return err })
+	err = f.call(false, func() error { reader, err = f.Store.Open(ctx, name, size); return err })
 	if err != nil {
 		return nil, err
 	}
@@ -83,12 +80,12 @@ func (f *Faulty) Open(ctx context.Context, name string, size int64) (reader blob
 
 // Create implements blob.Store.
 func (f *Faulty) Create(ctx context.Context, name string) (blob.Writer, error) {
-	return f.create(ctx, name, f.store.Create)
+	return f.create(ctx, name, f.Store.Create)
 }
 
 // CreateVolatile implements blob.Store.
 func (f *Faulty) CreateVolatile(ctx context.Context, name string) (blob.Writer, error) {
-	return f.create(ctx, name, f.store.CreateVolatile)
+	return f.create(ctx, name, f.Store.CreateVolatile)
 }
 
 func (f *Faulty) create(ctx context.Context, name string, create func(context.Context, string) (blob.Writer, error)) (writer blob.Writer, err error) {
@@ -101,33 +98,33 @@ func (f *Faulty) create(ctx context.Context, name string, create func(context.Co
 
 // Sync implements blob.Store.
 func (f *Faulty) Sync(ctx context.Context) error {
-	return f.call(true, func() error { return f.store.Sync(ctx) })
+	return f.call(true, func() error { return f.Store.Sync(ctx) })
 }
 
 // PutIfAbsent implements blob.Store.
 func (f *Faulty) PutIfAbsent(ctx context.Context, name string, data io.ReadSeeker) error {
-	return f.call(true, func() error { return f.store.PutIfAbsent(ctx, name, data) })
+	return f.call(true, func() error { return f.Store.PutIfAbsent(ctx, name, data) })
 }
 
 // Put implements blob.Store.
 func (f *Faulty) Put(ctx context.Context, name string, data io.ReadSeeker) error {
-	return f.call(true, func() error { return f.store.Put(ctx, name, data) })
+	return f.call(true, func() error { return f.Store.Put(ctx, name, data) })
 }
 
 // Stat implements blob.Store.
 func (f *Faulty) Stat(ctx context.Context, name string) (info blob.Info, err error) {
-	err = f.call(false, func() error { info, err = f.store.Stat(ctx, name); return err })
+	err = f.call(false, func() error { info, err = f.Store.Stat(ctx, name); return err })
 	return info, err
 }
 
 // List implements blob.Store.
 func (f *Faulty) List(ctx context.Context, folder string, options blob.ListOptions, visit func(blob.Info) error) error {
-	return f.call(false, func() error { return f.store.List(ctx, folder, options, visit) })
+	return f.call(false, func() error { return f.Store.List(ctx, folder, options, visit) })
 }
 
 // Delete implements blob.Store.
 func (f *Faulty) Delete(ctx context.Context, name string) error {
-	return f.call(true, func() error { return f.store.Delete(ctx, name) })
+	return f.call(true, func() error { return f.Store.Delete(ctx, name) })
 }
 
 type faultyReader struct {

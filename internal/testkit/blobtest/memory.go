@@ -101,6 +101,24 @@ func (m *Memory) Age(by time.Duration) {
 // Location implements blob.Store.
 func (m *Memory) Location() string { return "memory" }
 
+// URLs implements blob.Store.
+func (m *Memory) URLs() []string { return []string{"memory://store"} }
+
+// Parent implements blob.Store.
+func (m *Memory) Parent() blob.Store { return nil }
+
+// Traits implements blob.Store.
+func (m *Memory) Traits() blob.Traits { return blob.Traits{} }
+
+// AsRemote returns a store with the traits of an object store, so that its callers take the ways they do there.
+func AsRemote(store blob.Store) blob.Store { return remote{store} }
+
+type remote struct{ blob.Store }
+
+func (remote) Traits() blob.Traits {
+	return blob.Traits{Latency: 30 * time.Millisecond, ListsFromName: true, LateWrites: true}
+}
+
 func check(ctx context.Context, name string) error {
 	if err := ctx.Err(); err != nil {
 		return err

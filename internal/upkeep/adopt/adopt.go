@@ -172,7 +172,7 @@ func inOrder[T any](ctx context.Context, d *directory, phase string,
 ) error {
 	const atOnce, remoteWorkers = 64, 8
 	workers, observer := d.pool.Workers(), progress.From(ctx)
-	if blob.IsRemote(d.store.Location()) {
+	if d.store.Traits().Slow() {
 		workers = max(workers, remoteWorkers)
 	}
 	observer.Phase(phase, int64(len(d.files)))

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"mergeinsert/internal/blob"
+	"mergeinsert/internal/blob/local"
 	"mergeinsert/internal/table/delta"
 	"mergeinsert/internal/table/turns"
 	"mergeinsert/internal/testkit/arrowtest"
@@ -131,11 +132,11 @@ func TestMergeStartsAgainWhenItsFilesAreVacuumed(t *testing.T) {
 
 func TestNothingOutsideTheDatasetIsDeleted(t *testing.T) {
 	parent := t.TempDir()
-	outside := must.Get(blob.Open(t.Context(), parent, nil))
-	store := must.Get(blob.Open(t.Context(), filepath.Join(parent, "t"), nil))
+	outside := must.Get(local.Open(parent))
+	store := must.Get(local.Open(filepath.Join(parent, "t")))
 	d := datasettest.On(t, store)
 	d.Upsert(storage.Settings{}, `[1,"a"]`)
-	inner := datasettest.On(t, must.Get(blob.Open(t.Context(), filepath.Join(parent, "t", "inner"), nil)))
+	inner := datasettest.On(t, must.Get(local.Open(filepath.Join(parent, "t", "inner"))))
 	inner.Upsert(storage.Settings{}, `[2,"b"]`)
 	put(t, outside, "other/"+orphan, "theirs")
 	live := filepath.Base(must.Get(filepath.Glob(filepath.Join(parent, "t", "part-*")))[0])
