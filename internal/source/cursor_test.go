@@ -15,7 +15,7 @@ import (
 
 	"mergeinsert/internal/blob/local"
 	"mergeinsert/internal/table"
-	"mergeinsert/internal/table/delta"
+	"mergeinsert/internal/table/formats"
 	"mergeinsert/internal/table/schema"
 	"mergeinsert/internal/testkit/arrowtest"
 	"mergeinsert/internal/testkit/must"
@@ -27,14 +27,14 @@ import (
 func writeDataset(t *testing.T, location string, rows arrow.RecordBatch, deleted *roaring64.Bitmap) {
 	ctx, pool := t.Context(), newPool(t, memlimit.DefaultMemPoolSize)
 	columns := must.Get(schema.FromArrow(rows.Schema(), make([]arrow.DataType, rows.NumCols())))
-	draft := must.Get(table.Draft(ctx, must.Get(local.Open(location)), pool, columns, table.Settings{DeletionVectors: true}))
+	draft := must.Get(formats.Draft(ctx, must.Get(local.Open(location)), pool, columns, table.Settings{DeletionVectors: true}))
 	txn := draft.Begin(ctx, true)
 	appender := txn.NewAppender()
 	must.Succeed(errors.Join(appender.Append(rows.Columns()), appender.Close()))
-	created := must.Get(txn.Commit(delta.Commit{Operation: "WRITE"}, nil))
+	created := must.Get(txn.Commit(table.Commit{Operation: "WRITE"}, nil))
 	txn = created.Begin(ctx, true)
 	must.Succeed(txn.SetDeleted(created.Files()[0], rows.NumRows(), deleted))
-	must.Get(txn.Commit(delta.Commit{Operation: "DELETE"}, nil)).Close()
+	must.Get(txn.Commit(table.Commit{Operation: "DELETE"}, nil)).Close()
 }
 
 func TestDatasetInsideADirectory(t *testing.T) {

@@ -11,21 +11,21 @@ import (
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/format/parquet"
 	"mergeinsert/internal/table"
-	"mergeinsert/internal/table/delta"
+	"mergeinsert/internal/table/formats"
 )
 
 // datasetContent reads the latest version of a dataset in place; a part is the live rows of a row group.
 type datasetContent struct {
 	source *Source
 	table  *table.Table
-	open   func(*delta.File) (*table.DataFile, error)
+	open   func(*table.File) (*table.DataFile, error)
 	groups []datasetGroup
 	rows   []int64
 }
 
 type datasetGroup struct {
 	parquet.Group
-	file *delta.File
+	file *table.File
 	live int64
 }
 
@@ -34,12 +34,12 @@ func (s *Source) loadDataset(ctx context.Context, in *input) error {
 	if err != nil {
 		return err
 	}
-	opened, err := table.Open(ctx, store, s.pool, delta.At{})
+	opened, err := formats.Open(ctx, store, s.pool, table.At{})
 	if err != nil {
 		return err
 	}
 	d := &datasetContent{source: s, table: opened}
-	d.open = func(file *delta.File) (*table.DataFile, error) { return opened.OpenFile(ctx, file) }
+	d.open = func(file *table.File) (*table.DataFile, error) { return opened.OpenFile(ctx, file) }
 	in.content = d
 
 	files := opened.Files()
@@ -62,7 +62,7 @@ func (s *Source) loadDataset(ctx context.Context, in *input) error {
 	return s.describe(in, d, &layout{fields: fields})
 }
 
-func (d *datasetContent) liveGroups(ctx context.Context, entry *delta.File) ([]datasetGroup, error) {
+func (d *datasetContent) liveGroups(ctx context.Context, entry *table.File) ([]datasetGroup, error) {
 	file, release, err := d.file(entry)
 	if err != nil {
 		return nil, err
@@ -84,7 +84,7 @@ func (d *datasetContent) liveGroups(ctx context.Context, entry *delta.File) ([]d
 	return groups, nil
 }
 
-func (d *datasetContent) file(entry *delta.File) (*table.DataFile, func(), error) {
+func (d *datasetContent) file(entry *table.File) (*table.DataFile, func(), error) {
 	file, release, err := d.source.handles.use(entry, func() (*handle, error) {
 		file, err := d.open(entry)
 		if err != nil {

@@ -10,9 +10,9 @@ import (
 	"slices"
 	"strings"
 
-	"mergeinsert/internal/base/reserved"
 	"mergeinsert/internal/blob/stores"
 	"mergeinsert/internal/format/hive"
+	"mergeinsert/internal/table/formats"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/plan"
 )
@@ -128,7 +128,7 @@ func (w *walk) directory(segments []string, above []fs.FileInfo) error {
 		return unreadable(path, err)
 	}
 	folders := hive.Parse(segments)
-	isLog := func(entry fs.DirEntry) bool { return entry.Name() == reserved.DeltaLog }
+	isLog := func(entry fs.DirEntry) bool { return formats.IsLogFolder(entry.Name()) }
 	if w.pattern.match(segments) == selected && slices.ContainsFunc(entries, isLog) {
 		w.found = append(w.found, &input{name: path, dataset: path, folders: folders})
 		return nil

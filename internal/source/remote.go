@@ -9,9 +9,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"mergeinsert/internal/base/reserved"
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/format/hive"
+	"mergeinsert/internal/table/formats"
 	"mergeinsert/pkg/errs"
 )
 
@@ -75,7 +75,7 @@ func (f *finder) addPrefix(ctx context.Context, root string, pattern pattern) er
 	err = store.List(ctx, "", blob.ListOptions{Recursive: true, After: start[:len(start)-lastRune]}, func(info blob.Info) error {
 		url, segments := root+"/"+info.Name, strings.Split(info.Name, "/")
 		parents := segments[:len(segments)-1]
-		switch log := slices.Index(parents, reserved.DeltaLog); {
+		switch log := slices.IndexFunc(parents, formats.IsLogFolder); {
 		case segments[0] > start && !strings.HasPrefix(segments[0], start):
 			return fs.SkipAll
 		case dataset != "" && strings.HasPrefix(url, dataset):

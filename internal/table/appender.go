@@ -5,7 +5,6 @@ import (
 
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/format/parquet"
-	"mergeinsert/internal/table/delta"
 )
 
 // A row group of a user's file is copied only if it is about as large as one that we would write.
@@ -16,28 +15,28 @@ const (
 )
 
 // Appender writes new rows to new files of about the target size. It belongs to one goroutine; a commit may have
-// one for each worker. Rows of a partitioned table are gathered, spilling, and written partition by partition when
+// one for each worker. Rows of a partitioned table are buffered, spilling, and written partition by partition when
 // the commit is made, so that any number of partitions takes few files and little memory.
 type Appender struct {
 	stream *stream
 	// One of these is set: files when every row goes to one partition.
-	files  *series
+	files  *rollingWriter
 	router *router
 }
 
 // NewAppender returns an appender.
 func (x *Txn) NewAppender() *Appender { return x.data.newAppender() }
 
-// NewAppenderBeside returns an appender for rows that all belong in the partition of a file. It gathers nothing.
-func (x *Txn) NewAppenderBeside(file *delta.File) *Appender {
-	return &Appender{stream: x.data, files: &series{stream: x.data, partition: x.table.layout.partitionOfFile(file)}}
+// NewAppenderBeside returns an appender for rows that all belong in the partition of a file. It buffers nothing.
+func (x *Txn) NewAppenderBeside(file *File) *Appender {
+	return &Appender{stream: x.data, files: &rollingWriter{stream: x.data, partition: x.table.layout.partitionOfFile(file)}}
 }
 
 func (s *stream) newAppender() *Appender {
-	if s.gathered == nil {
-		return &Appender{stream: s, files: &series{stream: s}}
+	if s.buffer == nil {
+		return &Appender{stream: s, files: &rollingWriter{stream: s}}
 	}
-	return &Appender{stream: s, router: newRouter(s.gathered)}
+	return &Appender{stream: s, router: newRouter(s.buffer)}
 }
 
 // Append takes rows, with an array for each column of the table, and keeps no reference to them.

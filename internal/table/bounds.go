@@ -9,11 +9,10 @@ import (
 	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/column/value"
 	"mergeinsert/internal/format/parquet"
-	"mergeinsert/internal/table/delta"
 )
 
 // Bounds returns what the log says of the columns and struct fields of a file, partition values included.
-func (t *Table) Bounds(file *delta.File) func(path []string) value.Bounds {
+func (t *Table) Bounds(file *File) func(path []string) value.Bounds {
 	stats := sync.OnceValue(file.Stats)
 	return func(path []string) value.Bounds {
 		if bounds, ok := t.layout.partitionBounds(file, path); ok {
@@ -28,7 +27,7 @@ func (t *Table) Bounds(file *delta.File) func(path []string) value.Bounds {
 }
 
 // partitionBounds reports whether the path is that of a partition column.
-func (l *layout) partitionBounds(file *delta.File, path []string) (value.Bounds, bool) {
+func (l *layout) partitionBounds(file *File, path []string) (value.Bounds, bool) {
 	for _, column := range l.partition {
 		if len(path) != 1 || l.logical.Field(column).Name != path[0] {
 			continue

@@ -22,19 +22,19 @@ const (
 	CommitTimestampColumn = "_commit_timestamp"
 )
 
-// recorder writes change files for one call at a time. A commit has as many as it had calls at once.
-type recorder struct {
+// changeWriter writes change files for one call at a time. A commit has as many as it had calls at once.
+type changeWriter struct {
 	*Appender
 	types map[ChangeType]*constant
 }
 
 // RecordChanges writes rows, with an array for each column of the table, to the change feed.
 func (x *Txn) RecordChanges(change ChangeType, columns []arrow.Array) error {
-	r := x.takeRecorder()
+	r := x.takeChangeWriter()
 	defer func() {
 		x.mu.Lock()
 		defer x.mu.Unlock()
-		x.idleRecorders = append(x.idleRecorders, r)
+		x.idleChangeWriters = append(x.idleChangeWriters, r)
 	}()
 	if r.types[change] == nil {
 		r.types[change] = &constant{dataType: arrow.BinaryTypes.String, value: string(change)}
@@ -42,29 +42,29 @@ func (x *Txn) RecordChanges(change ChangeType, columns []arrow.Array) error {
 	return r.Append(append(columns[:len(columns):len(columns)], r.types[change].rows(columns[0].Len())))
 }
 
-func (x *Txn) takeRecorder() *recorder {
+func (x *Txn) takeChangeWriter() *changeWriter {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if last := len(x.idleRecorders) - 1; last >= 0 {
-		r := x.idleRecorders[last]
-		x.idleRecorders = x.idleRecorders[:last]
+	if last := len(x.idleChangeWriters) - 1; last >= 0 {
+		r := x.idleChangeWriters[last]
+		x.idleChangeWriters = x.idleChangeWriters[:last]
 		return r
 	}
 	if x.changes == nil {
 		x.changes = x.newStream(x.table.layout.ofChanges(), changeFolder, changePrefix)
 	}
-	return &recorder{x.changes.newAppender(), map[ChangeType]*constant{}}
+	return &changeWriter{x.changes.newAppender(), map[ChangeType]*constant{}}
 }
 
 func (x *Txn) flushChanges() error {
 	if x.changes == nil {
 		return nil
 	}
-	for _, r := range x.idleRecorders {
+	for _, r := range x.idleChangeWriters {
 		if err := r.Close(); err != nil {
 			return err
 		}
 	}
-	x.idleRecorders = nil
+	x.idleChangeWriters = nil
 	return x.changes.flush()
 }

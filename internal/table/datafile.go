@@ -12,14 +12,13 @@ import (
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/format/parquet"
-	"mergeinsert/internal/table/delta"
 	"mergeinsert/internal/table/schema"
 	"mergeinsert/pkg/errs"
 )
 
 // DataFile is an open data file. It is safe for concurrent use. Rows are physical: deleted ones count.
 type DataFile struct {
-	Entry *delta.File
+	Entry *File
 
 	table   *Table
 	layout  *layout
@@ -32,16 +31,16 @@ type DataFile struct {
 }
 
 // OpenFile reads the footer of a file. A missing or damaged file is errs.Data; a missing one wraps fs.ErrNotExist.
-func (t *Table) OpenFile(ctx context.Context, file *delta.File) (*DataFile, error) {
+func (t *Table) OpenFile(ctx context.Context, file *File) (*DataFile, error) {
 	return t.open(ctx, file, t.layout)
 }
 
 // OpenChangeFile is OpenFile for a file of the change feed. It has one more column, the type of each change.
-func (t *Table) OpenChangeFile(ctx context.Context, file *delta.File) (*DataFile, error) {
+func (t *Table) OpenChangeFile(ctx context.Context, file *File) (*DataFile, error) {
 	return t.open(ctx, file, t.layout.ofChanges())
 }
 
-func (t *Table) open(ctx context.Context, file *delta.File, layout *layout) (*DataFile, error) {
+func (t *Table) open(ctx context.Context, file *File, layout *layout) (*DataFile, error) {
 	name, err := file.Name(t.Store)
 	if err != nil {
 		return nil, err

@@ -88,7 +88,7 @@ func holdsVoid(dataType arrow.DataType) bool {
 }
 
 // partitionText returns what the log says of a partition column of a file; nil is null.
-func (l *layout) partitionText(file *delta.File, column int) *string {
+func (l *layout) partitionText(file *File, column int) *string {
 	logged, name := file.PartitionValues(), l.physical.Field(column).Name
 	if text, ok := logged[name]; ok {
 		return text
@@ -101,7 +101,7 @@ func (l *layout) partitionText(file *delta.File, column int) *string {
 	return nil
 }
 
-func (l *layout) partitionValue(file *delta.File, column int) (value.Value, error) {
+func (l *layout) partitionValue(file *File, column int) (value.Value, error) {
 	field := l.logical.Field(column)
 	v, err := delta.ParsePartitionValue(l.partitionText(file, column), field.Type)
 	if err != nil {

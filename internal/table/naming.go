@@ -79,7 +79,7 @@ func isPortable(folder string) bool {
 	return true
 }
 
-func (l *layout) partitionTexts(file *delta.File) []*string {
+func (l *layout) partitionTexts(file *File) []*string {
 	texts := make([]*string, len(l.partition))
 	for i, column := range l.partition {
 		if text := l.partitionText(file, column); text != nil && *text != "" {
@@ -89,12 +89,12 @@ func (l *layout) partitionTexts(file *delta.File) []*string {
 	return texts
 }
 
-func (l *layout) partitionOfFile(file *delta.File) partition {
+func (l *layout) partitionOfFile(file *File) partition {
 	return l.partitionOf(l.partitionTexts(file))
 }
 
 // PartitionKey returns a text that two files share only if they are in the same partition.
-func (t *Table) PartitionKey(file *delta.File) string {
+func (t *Table) PartitionKey(file *File) string {
 	var key []byte
 	for _, text := range t.layout.partitionTexts(file) {
 		if text != nil {

@@ -14,7 +14,6 @@ import (
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/format/parquet"
-	"mergeinsert/internal/table/delta"
 	"mergeinsert/pkg/memlimit"
 )
 
@@ -30,30 +29,30 @@ type stream struct {
 	txn            *Txn
 	layout         *layout
 	folder, prefix string
-	gathered       *gathering
+	buffer         *partitionBuffer
 
 	mu    sync.Mutex
-	files map[int]*delta.File // by number
+	files map[int]*File // by number
 }
 
 func (x *Txn) newStream(layout *layout, folder, prefix string) *stream {
-	s := &stream{txn: x, layout: layout, folder: folder, prefix: prefix, files: map[int]*delta.File{}}
+	s := &stream{txn: x, layout: layout, folder: folder, prefix: prefix, files: map[int]*File{}}
 	if len(layout.partition) > 0 {
-		s.gathered = newGathering(s)
+		s.buffer = newPartitionBuffer(s)
 	}
 	return s
 }
 
-func (s *stream) add(number int, file *delta.File) {
+func (s *stream) add(number int, file *File) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.files[number] = file
 }
 
-func (s *stream) finished() []*delta.File {
+func (s *stream) finished() []*File {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	files := make([]*delta.File, 0, len(s.files))
+	files := make([]*File, 0, len(s.files))
 	for _, number := range slices.Sorted(maps.Keys(s.files)) {
 		files = append(files, s.files[number])
 	}
@@ -61,15 +60,15 @@ func (s *stream) finished() []*delta.File {
 }
 
 func (s *stream) flush() error {
-	if s.gathered == nil {
+	if s.buffer == nil {
 		return nil
 	}
-	return s.gathered.flush()
+	return s.buffer.flush()
 }
 
 func (s *stream) release() {
-	if s.gathered != nil {
-		s.gathered.release()
+	if s.buffer != nil {
+		s.buffer.release()
 	}
 }
 
@@ -116,7 +115,7 @@ func (s *stream) start(p partition, like *parquet.File) (_ *output, err error) {
 }
 
 // finish completes the file and adds it to the commit. A file without rows is dropped, and nil.
-func (o *output) finish() (*delta.File, error) {
+func (o *output) finish() (*File, error) {
 	defer o.release()
 	summary, err := o.parquet.Finish()
 	if err == nil && summary.Rows == 0 {
@@ -133,7 +132,7 @@ func (o *output) finish() (*delta.File, error) {
 	if o.stream != x.data {
 		summary.Columns = nil // the log keeps no statistics of change files
 	}
-	file := delta.NewFile(o.name, o.partition.values, summary, x.table.Schema, x.table.Metadata)
+	file := x.table.NewFile(o.name, o.partition.values, summary)
 	o.stream.add(o.number, file)
 	return file, nil
 }
@@ -146,15 +145,15 @@ func (o *output) release() {
 	delete(x.outputs, o)
 }
 
-// series writes the rows of one partition, in order, to files of about the target size.
-type series struct {
+// rollingWriter writes the rows of one partition, in order, to files of about the target size.
+type rollingWriter struct {
 	stream    *stream
 	partition partition
 	current   *output
 }
 
 // write takes the columns that files hold.
-func (s *series) write(columns []arrow.Array) error {
+func (s *rollingWriter) write(columns []arrow.Array) error {
 	rows, size := int64(columns[0].Len()), int64(1)
 	for _, column := range columns {
 		size += int64(batch.Bytes(column))
@@ -190,7 +189,7 @@ func sliceAll(columns []arrow.Array, start, end int64) []arrow.Array {
 	return sliced
 }
 
-func (s *series) writer() (_ *parquet.Writer, err error) {
+func (s *rollingWriter) writer() (_ *parquet.Writer, err error) {
 	if s.current == nil {
 		if s.current, err = s.stream.start(s.partition, nil); err != nil {
 			return nil, err
@@ -199,7 +198,7 @@ func (s *series) writer() (_ *parquet.Writer, err error) {
 	return s.current.parquet, s.stream.txn.ctx.Err()
 }
 
-func (s *series) rollIfFull() error {
+func (s *rollingWriter) rollIfFull() error {
 	if s.current.parquet.Bytes() < s.stream.txn.table.Settings.TargetFileSize {
 		return nil
 	}
@@ -207,7 +206,7 @@ func (s *series) rollIfFull() error {
 }
 
 // close finishes the open file, if any. More rows may follow.
-func (s *series) close() error {
+func (s *rollingWriter) close() error {
 	current := s.current
 	if current == nil {
 		return nil

@@ -15,7 +15,6 @@ import (
 	"mergeinsert/internal/base/spill"
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/column/value"
-	"mergeinsert/internal/table/delta"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/memlimit"
 )
@@ -32,103 +31,103 @@ const (
 	partitionBytes = 2 << 10
 )
 
-// gathering holds the rows of a partitioned table until each partition can be written in one go. It is safe for
+// partitionBuffer holds the rows of a partitioned table until each partition can be written in one go. It is safe for
 // concurrent use.
-type gathering struct {
+type partitionBuffer struct {
 	stream  *stream
 	types   []arrow.DataType
 	buckets *spill.Buckets
 	memory  *memlimit.Reservation
 
-	mu           sync.Mutex
-	destinations map[string]*destination
-	bucketCount  int
+	mu          sync.Mutex
+	partitions  map[string]*bufferedPartition
+	bucketCount int
 }
 
-// destination is a partition, with the rows that closed appenders left for it.
-type destination struct {
+// bufferedPartition is a partition, with the rows that closed appenders left for it.
+type bufferedPartition struct {
 	key       string
 	partition partition
-	shelves   []shelf
+	lists     []blockList
 }
 
-// shelf is blocks of rows of one partition, in order, in a list of buckets.
-type shelf struct {
+// blockList is blocks of rows of one partition, in order, in a list of buckets.
+type blockList struct {
 	buckets []int
 	// lastBytes is the size of the last bucket.
 	lastBytes int
 	blocks    uint64
 }
 
-func newGathering(s *stream) *gathering {
+func newPartitionBuffer(s *stream) *partitionBuffer {
 	const name = "partitioned rows"
 	pool := s.txn.table.Pool
-	g := &gathering{
+	buf := &partitionBuffer{
 		stream: s, buckets: spill.NewBuckets(pool, name, budget.PartitionedRows.Of(pool)),
-		memory: pool.Reserve("the list of partitions"), destinations: map[string]*destination{},
+		memory: pool.Reserve("the list of partitions"), partitions: map[string]*bufferedPartition{},
 	}
 	for _, column := range s.layout.inFiles {
-		g.types = append(g.types, s.layout.logical.Field(column).Type)
+		buf.types = append(buf.types, s.layout.logical.Field(column).Type)
 	}
-	return g
+	return buf
 }
 
-// destination returns the partition of a row, whose partition columns encode to key.
-func (g *gathering) destination(key []byte, columns []arrow.Array, row int) (*destination, error) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if known := g.destinations[string(key)]; known != nil {
+// partitionOf returns the partition of a row, whose partition columns encode to key.
+func (buf *partitionBuffer) partitionOf(key []byte, columns []arrow.Array, row int) (*bufferedPartition, error) {
+	buf.mu.Lock()
+	defer buf.mu.Unlock()
+	if known := buf.partitions[string(key)]; known != nil {
 		return known, nil
 	}
-	if len(g.destinations) >= freePartitions {
-		if err := g.memory.Grow(partitionBytes); err != nil {
+	if len(buf.partitions) >= freePartitions {
+		if err := buf.memory.Grow(partitionBytes); err != nil {
 			return nil, err
 		}
 	}
-	layout := g.stream.layout
+	layout := buf.stream.layout
 	texts := make([]*string, len(columns))
 	for i, column := range columns {
 		field := layout.logical.Field(layout.partition[i])
 		var err error
-		if texts[i], err = delta.FormatPartitionValue(value.At(column, row), field.Type); err != nil {
+		if texts[i], err = buf.stream.txn.table.FormatPartitionValue(value.At(column, row), field.Type); err != nil {
 			return nil, errs.Data.Errorf("partition column %q: %w", field.Name, err)
 		}
 	}
-	to := &destination{key: string(key), partition: layout.partitionOf(texts)}
-	g.destinations[to.key] = to
+	to := &bufferedPartition{key: string(key), partition: layout.partitionOf(texts)}
+	buf.partitions[to.key] = to
 	return to, nil
 }
 
-// shelve puts a block at the end of a shelf. It may write past the length of the block.
-func (g *gathering) shelve(s *shelf, block []byte) error {
+// storeBlock puts a block at the end of a list. It may write past the length of the block.
+func (buf *partitionBuffer) storeBlock(s *blockList, block []byte) error {
 	if len(s.buckets) == 0 || s.lastBytes+len(block) > bucketBytes {
-		g.mu.Lock()
-		s.buckets, s.lastBytes = append(s.buckets, g.bucketCount), 0
-		g.bucketCount++
-		g.mu.Unlock()
+		buf.mu.Lock()
+		s.buckets, s.lastBytes = append(s.buckets, buf.bucketCount), 0
+		buf.bucketCount++
+		buf.mu.Unlock()
 	}
 	numbered := binary.LittleEndian.AppendUint64(block, s.blocks)
 	s.blocks++
 	s.lastBytes += len(numbered)
-	return g.buckets.Add(s.buckets[len(s.buckets)-1], numbered)
+	return buf.buckets.Add(s.buckets[len(s.buckets)-1], numbered)
 }
 
-func (g *gathering) deliver(to *destination, s shelf) {
+func (buf *partitionBuffer) deliver(to *bufferedPartition, s blockList) {
 	if len(s.buckets) == 0 {
 		return
 	}
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	to.shelves = append(to.shelves, s)
+	buf.mu.Lock()
+	defer buf.mu.Unlock()
+	to.lists = append(to.lists, s)
 }
 
-// drain writes the rows of a shelf and frees them.
-func (g *gathering) drain(s shelf, files *series) error {
+// drain writes the rows of a list and frees them.
+func (buf *partitionBuffer) drain(s blockList, files *rollingWriter) error {
 	var data []byte
 	for _, bucket := range s.buckets {
-		data = slices.Grow(data[:0], int(g.buckets.Bytes(bucket)))
+		data = slices.Grow(data[:0], int(buf.buckets.Bytes(bucket)))
 		var blocks [][]byte
-		err := g.buckets.Each(bucket, func(block []byte) error {
+		err := buf.buckets.Each(bucket, func(block []byte) error {
 			data = append(data, block...)
 			blocks = append(blocks, data[len(data)-len(block):])
 			return nil
@@ -136,8 +135,8 @@ func (g *gathering) drain(s shelf, files *series) error {
 		if err != nil {
 			return err
 		}
-		g.buckets.Drop(bucket)
-		if err := files.write(batch.Decode(g.types, chunksOf(blocks))); err != nil {
+		buf.buckets.Drop(bucket)
+		if err := files.write(batch.Decode(buf.types, chunksOf(blocks))); err != nil {
 			return err
 		}
 	}
@@ -158,17 +157,18 @@ func chunksOf(blocks [][]byte) (chunks [][]byte) {
 }
 
 // flush writes every partition that has rows waiting.
-func (g *gathering) flush() error {
-	waiting := slices.SortedFunc(maps.Values(g.destinations), func(a, b *destination) int { return cmp.Compare(a.key, b.key) })
-	clear(g.destinations)
-	x := g.stream.txn
+func (buf *partitionBuffer) flush() error {
+	byKey := func(a, b *bufferedPartition) int { return cmp.Compare(a.key, b.key) }
+	waiting := slices.SortedFunc(maps.Values(buf.partitions), byKey)
+	clear(buf.partitions)
+	x := buf.stream.txn
 	return parallel.Each(x.ctx, x.table.Pool.Workers(), len(waiting), func(_ context.Context, _, i int) error {
 		to := waiting[i]
 		waiting[i] = nil
-		files := series{stream: g.stream, partition: to.partition}
-		slices.SortFunc(to.shelves, func(a, b shelf) int { return cmp.Compare(a.buckets[0], b.buckets[0]) })
-		for _, s := range to.shelves {
-			if err := g.drain(s, &files); err != nil {
+		files := rollingWriter{stream: buf.stream, partition: to.partition}
+		slices.SortFunc(to.lists, func(a, b blockList) int { return cmp.Compare(a.buckets[0], b.buckets[0]) })
+		for _, s := range to.lists {
+			if err := buf.drain(s, &files); err != nil {
 				return err
 			}
 		}
@@ -176,7 +176,7 @@ func (g *gathering) flush() error {
 	})
 }
 
-func (g *gathering) release() {
-	g.buckets.Close()
-	g.memory.Release()
+func (buf *partitionBuffer) release() {
+	buf.buckets.Close()
+	buf.memory.Release()
 }

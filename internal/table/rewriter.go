@@ -4,7 +4,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"mergeinsert/internal/format/parquet"
-	"mergeinsert/internal/table/delta"
 )
 
 // Rewriter replaces one file with another in the same partition. It belongs to one goroutine.
@@ -69,7 +68,7 @@ func (r *Rewriter) Splice(start, end int64, drop []int64, patches []Patch) (err 
 }
 
 // Close removes the old file and adds the new one, which it returns; nil if no row is left.
-func (r *Rewriter) Close() (*delta.File, error) {
+func (r *Rewriter) Close() (*File, error) {
 	r.txn.Remove(r.old.Entry)
 	if r.output == nil {
 		return nil, nil

@@ -19,33 +19,33 @@ const (
 	directBytes = 8 << 20
 )
 
-// router splits the rows of one appender by partition. It gathers them, except for one partition that has proved
+// router splits the rows of one appender by partition. It buffers them, except for one partition that has proved
 // large, which it writes directly.
 type router struct {
-	gathering *gathering
-	lanes     map[string]*lane
-	// pending are the lanes whose block may hold rows, and pendingBytes the memory of those blocks.
-	pending      []*lane
+	buffer *partitionBuffer
+	parts  map[string]*routedPartition
+	// pending are the partitions whose block may hold rows, and pendingBytes the memory of those blocks.
+	pending      []*routedPartition
 	pendingBytes int
 
-	direct *lane
-	files  series
-	// idleBytes were gathered since the direct lane last had a row.
+	direct *routedPartition
+	files  rollingWriter
+	// idleBytes were buffered since the direct partition last had a row.
 	idleBytes int
 
 	// Scratch for one batch.
 	keys    keys.Encoded
-	touched []*lane
+	touched []*routedPartition
 	runs    []run
 	order   []int32
 }
 
-// lane is the rows of one partition that one router has seen.
-type lane struct {
-	to *destination
-	// block holds encoded rows that are not in a bucket yet, and shelf those that are.
+// routedPartition is the rows of one partition that one router has seen.
+type routedPartition struct {
+	to *bufferedPartition
+	// block holds encoded rows that are not in a bucket yet, and stored those that are.
 	block     []byte
-	shelf     shelf
+	stored    blockList
 	bytes     int
 	isPending bool
 	// count rows of the current batch belong here; next is where the next of them goes in the router's order.
@@ -54,39 +54,39 @@ type lane struct {
 
 // run is neighbouring rows of one partition.
 type run struct {
-	lane       *lane
+	part       *routedPartition
 	start, end int32
 }
 
-func newRouter(g *gathering) *router {
-	return &router{gathering: g, lanes: map[string]*lane{}, files: series{stream: g.stream}}
+func newRouter(b *partitionBuffer) *router {
+	return &router{buffer: b, parts: map[string]*routedPartition{}, files: rollingWriter{stream: b.stream}}
 }
 
 // route takes the partition columns and the other columns of some rows.
 func (r *router) route(partition, columns []arrow.Array) error {
-	if err := r.gathering.stream.txn.ctx.Err(); err != nil {
+	if err := r.buffer.stream.txn.ctx.Err(); err != nil {
 		return err
 	}
 	if err := r.group(partition); err != nil {
 		return err
 	}
-	for _, lane := range r.touched {
+	for _, part := range r.touched {
 		var rows []int32 // nil is all
 		if len(r.touched) > 1 {
-			rows = r.order[lane.next-lane.count : lane.next]
+			rows = r.order[part.next-part.count : part.next]
 		}
-		lane.count = 0
-		if err := r.send(lane, columns, rows); err != nil {
+		part.count = 0
+		if err := r.send(part, columns, rows); err != nil {
 			return err
 		}
 	}
 	if r.pendingBytes > routerBytes {
-		return r.shelveAll()
+		return r.flushBlocks()
 	}
 	return nil
 }
 
-// group finds the lanes of a batch, and sorts its rows by lane, keeping their order within each.
+// group finds the partitions of a batch, and sorts its rows by partition, keeping their order within each.
 func (r *router) group(partition []arrow.Array) error {
 	r.keys.Encode(asBits(partition))
 	r.touched, r.runs = r.touched[:0], r.runs[:0]
@@ -95,14 +95,14 @@ func (r *router) group(partition []arrow.Array) error {
 		key := r.keys.Key(start)
 		for end = start + 1; end < rows && bytes.Equal(r.keys.Key(end), key); end++ {
 		}
-		found := r.lanes[string(key)]
+		found := r.parts[string(key)]
 		if found == nil {
-			to, err := r.gathering.destination(key, partition, start)
+			to, err := r.buffer.partitionOf(key, partition, start)
 			if err != nil {
 				return err
 			}
-			found = &lane{to: to}
-			r.lanes[to.key] = found
+			found = &routedPartition{to: to}
+			r.parts[to.key] = found
 		}
 		if found.count == 0 {
 			r.touched = append(r.touched, found)
@@ -114,14 +114,14 @@ func (r *router) group(partition []arrow.Array) error {
 		return nil
 	}
 	var position int32
-	for _, lane := range r.touched {
-		lane.next, position = position, position+lane.count
+	for _, part := range r.touched {
+		part.next, position = position, position+part.count
 	}
 	r.order = slices.Grow(r.order[:0], rows)[:rows]
 	for _, run := range r.runs {
 		for row := run.start; row < run.end; row++ {
-			r.order[run.lane.next] = row
-			run.lane.next++
+			r.order[run.part.next] = row
+			run.part.next++
 		}
 	}
 	return nil
@@ -141,27 +141,27 @@ func asBits(columns []arrow.Array) []arrow.Array {
 	return columns
 }
 
-func (r *router) send(l *lane, columns []arrow.Array, rows []int32) error {
-	if l == r.direct {
+func (r *router) send(p *routedPartition, columns []arrow.Array, rows []int32) error {
+	if p == r.direct {
 		r.idleBytes = 0
 		return r.files.write(takeAll(columns, rows))
 	}
-	before, held := len(l.block), cap(l.block)
-	l.block = batch.Encode(append(l.block, make([]byte, lengthBytes)...), columns, rows)
-	added := len(l.block) - before
-	binary.LittleEndian.PutUint64(l.block[before:], uint64(added-lengthBytes))
-	l.bytes, r.idleBytes, r.pendingBytes = l.bytes+added, r.idleBytes+added, r.pendingBytes+cap(l.block)-held
-	if !l.isPending {
-		l.isPending, r.pending = true, append(r.pending, l)
+	before, held := len(p.block), cap(p.block)
+	p.block = batch.Encode(append(p.block, make([]byte, lengthBytes)...), columns, rows)
+	added := len(p.block) - before
+	binary.LittleEndian.PutUint64(p.block[before:], uint64(added-lengthBytes))
+	p.bytes, r.idleBytes, r.pendingBytes = p.bytes+added, r.idleBytes+added, r.pendingBytes+cap(p.block)-held
+	if !p.isPending {
+		p.isPending, r.pending = true, append(r.pending, p)
 	}
-	if len(l.block) < blockBytes {
+	if len(p.block) < blockBytes {
 		return nil
 	}
-	if err := r.shelve(l); err != nil {
+	if err := r.flushBlock(p); err != nil {
 		return err
 	}
-	if l.bytes >= directBytes && (r.direct == nil || r.idleBytes >= directBytes) {
-		return r.promote(l)
+	if p.bytes >= directBytes && (r.direct == nil || r.idleBytes >= directBytes) {
+		return r.promote(p)
 	}
 	return nil
 }
@@ -177,45 +177,45 @@ func takeAll(columns []arrow.Array, rows []int32) []arrow.Array {
 	return taken
 }
 
-// promote makes a lane the direct one, starting with the rows that it gathered.
-func (r *router) promote(l *lane) error {
+// promote makes a partition the direct one, starting with the rows that it buffered.
+func (r *router) promote(p *routedPartition) error {
 	if err := r.files.close(); err != nil {
 		return err
 	}
-	r.direct, r.files.partition, r.idleBytes = l, l.to.partition, 0
-	gathered := l.shelf
-	l.shelf, l.bytes = shelf{}, 0
-	return r.gathering.drain(gathered, &r.files)
+	r.direct, r.files.partition, r.idleBytes = p, p.to.partition, 0
+	buffered := p.stored
+	p.stored, p.bytes = blockList{}, 0
+	return r.buffer.drain(buffered, &r.files)
 }
 
-func (r *router) shelve(l *lane) error {
-	if len(l.block) == 0 {
+func (r *router) flushBlock(p *routedPartition) error {
+	if len(p.block) == 0 {
 		return nil
 	}
-	err := r.gathering.shelve(&l.shelf, l.block)
-	l.block = l.block[:0]
+	err := r.buffer.storeBlock(&p.stored, p.block)
+	p.block = p.block[:0]
 	return err
 }
 
-func (r *router) shelveAll() error {
-	for _, lane := range r.pending {
-		if err := r.shelve(lane); err != nil {
+func (r *router) flushBlocks() error {
+	for _, part := range r.pending {
+		if err := r.flushBlock(part); err != nil {
 			return err
 		}
-		lane.block, lane.isPending = nil, false
+		part.block, part.isPending = nil, false
 	}
 	r.pending, r.pendingBytes = r.pending[:0], 0
 	return nil
 }
 
-// close hands the gathered rows to the commit.
+// close hands the buffered rows to the commit.
 func (r *router) close() error {
-	if err := r.shelveAll(); err != nil {
+	if err := r.flushBlocks(); err != nil {
 		return err
 	}
-	for _, lane := range r.lanes {
-		r.gathering.deliver(lane.to, lane.shelf)
+	for _, part := range r.parts {
+		r.buffer.deliver(part.to, part.stored)
 	}
-	r.lanes, r.direct = map[string]*lane{}, nil
+	r.parts, r.direct = map[string]*routedPartition{}, nil
 	return r.files.close()
 }

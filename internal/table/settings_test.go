@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"mergeinsert/internal/table"
-	"mergeinsert/internal/table/delta"
+	"mergeinsert/internal/table/formats"
 	"mergeinsert/internal/table/schema"
 	"mergeinsert/internal/testkit/arrowtest"
 	"mergeinsert/internal/testkit/blobtest"
@@ -34,8 +34,8 @@ func TestSettingsSurviveTheLog(t *testing.T) {
 	given := want
 	given.PartitionBy = []string{"DAY"}
 	store, pool := blobtest.NewMemory(), tt.Pool(t, 0)
-	tt.Commit(t, must.Get(table.Draft(t.Context(), store, pool, columns, given)), func(*table.Txn) {})
-	read := must.Get(table.Open(t.Context(), store, pool, delta.At{}))
+	tt.Commit(t, must.Get(formats.Draft(t.Context(), store, pool, columns, given)), func(*table.Txn) {})
+	read := must.Get(formats.Open(t.Context(), store, pool, table.At{}))
 	if !reflect.DeepEqual(read.Settings, want) {
 		t.Fatalf("got %+v, want %+v", read.Settings, want)
 	}
@@ -75,12 +75,12 @@ func TestDraftRefusesBadSettings(t *testing.T) {
 		"--on":               {Key: []string{"tags"}},
 		`"zstd"`:             {Compression: "zsdt"},
 	} {
-		_, err := table.Draft(t.Context(), blobtest.NewMemory(), tt.Pool(t, 0), columnsOf(t, "day date, tags array<string>"), settings)
+		_, err := formats.Draft(t.Context(), blobtest.NewMemory(), tt.Pool(t, 0), columnsOf(t, "day date, tags array<string>"), settings)
 		must.Fail(t, err, errs.Usage, want)
 	}
-	_, err := table.Draft(t.Context(), blobtest.NewMemory(), tt.Pool(t, 0), columnsOf(t, "day date"), table.Settings{PartitionBy: []string{"day"}})
+	_, err := formats.Draft(t.Context(), blobtest.NewMemory(), tt.Pool(t, 0), columnsOf(t, "day date"), table.Settings{PartitionBy: []string{"day"}})
 	must.Fail(t, err, errs.Usage, "every column")
-	_, err = table.Draft(t.Context(), blobtest.NewMemory(), tt.Pool(t, 0), columnsOf(t, "_change_type string"), table.Settings{ChangeFeed: true})
+	_, err = formats.Draft(t.Context(), blobtest.NewMemory(), tt.Pool(t, 0), columnsOf(t, "_change_type string"), table.Settings{ChangeFeed: true})
 	must.Fail(t, err, errs.Data, "_change_type")
 }
 
@@ -88,7 +88,7 @@ func TestDraftNeedsAVacantPlace(t *testing.T) {
 	for name, want := range map[string]string{"day=1/part-0.parquet": "mergeinsert init", "notes.txt": "notes.txt"} {
 		store := blobtest.NewMemory()
 		must.Succeed(store.Put(t.Context(), name, strings.NewReader("x")))
-		_, err := table.Draft(t.Context(), store, tt.Pool(t, 0), columnsOf(t, "id int64"), table.Settings{})
+		_, err := formats.Draft(t.Context(), store, tt.Pool(t, 0), columnsOf(t, "id int64"), table.Settings{})
 		must.Fail(t, err, errs.Usage, want)
 	}
 }
@@ -97,16 +97,16 @@ func TestRacingCreatorsBothProceed(t *testing.T) {
 	store, pool := blobtest.NewMemory(), tt.Pool(t, 0)
 	start := func() *table.Txn {
 		settings := table.Settings{PartitionBy: []string{"part"}}
-		x := must.Get(table.Draft(t.Context(), store, pool, columnsOf(t, tt.NumberedColumns), settings)).Begin(t.Context(), true)
+		x := must.Get(formats.Draft(t.Context(), store, pool, columnsOf(t, tt.NumberedColumns), settings)).Begin(t.Context(), true)
 		tt.Write(x, tt.Range(t, 0, 4, 2))
 		_, _, err := x.Flush()
 		must.Succeed(err)
 		return x
 	}
 	first, second := start(), start()
-	winner := must.Get(first.Commit(delta.Commit{}, nil))
+	winner := must.Get(first.Commit(table.Commit{}, nil))
 	for _, loser := range []*table.Txn{second, start()} {
-		if _, err := loser.Commit(delta.Commit{}, nil); !errors.Is(err, delta.ErrConflict) {
+		if _, err := loser.Commit(table.Commit{}, nil); !errors.Is(err, table.ErrConflict) {
 			t.Fatalf("the loser got %v", err)
 		}
 		loser.Abort()

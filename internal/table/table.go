@@ -30,8 +30,8 @@ type Table struct {
 	rules  func() (*Rules, error)
 }
 
-// Open reads a version. A place without a log wraps delta.ErrNoTable.
-func Open(ctx context.Context, store blob.Store, pool *memlimit.Pool, at delta.At) (*Table, error) {
+// Open reads a version. A place without a log wraps ErrNoTable.
+func Open(ctx context.Context, store blob.Store, pool *memlimit.Pool, at At) (*Table, error) {
 	snapshot, err := delta.Load(ctx, store, pool, at)
 	if err != nil {
 		return nil, err
@@ -73,7 +73,7 @@ func (t *Table) Close() {
 }
 
 // Files returns the live files.
-func (t *Table) Files() []*delta.File {
+func (t *Table) Files() []*File {
 	if t.Snapshot == nil {
 		return nil
 	}
@@ -126,18 +126,9 @@ func upTo(n int) []int {
 }
 
 // Deleted returns the rows that the deletion vector of a file removes: a fresh bitmap, empty if there is none.
-func (t *Table) Deleted(ctx context.Context, file *delta.File) (*roaring64.Bitmap, error) {
+func (t *Table) Deleted(ctx context.Context, file *File) (*roaring64.Bitmap, error) {
 	if file.DeletionVector == nil {
 		return roaring64.New(), nil
 	}
 	return file.DeletionVector.Read(ctx, t.Store)
-}
-
-// LiveRows returns the rows of a file that are not deleted, or -1 if the log does not say.
-func LiveRows(file *delta.File) int64 {
-	rows := file.Rows()
-	if rows < 0 || file.DeletionVector == nil {
-		return rows
-	}
-	return rows - file.DeletionVector.Cardinality
 }

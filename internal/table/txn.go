@@ -33,11 +33,11 @@ type Txn struct {
 	outputs map[*output]struct{}
 	numbers int
 	changes *stream
-	// idleRecorders are the appenders of the change feed that no call is using.
-	idleRecorders []*recorder
-	removed       []*delta.File
+	// idleChangeWriters are the appenders of the change feed that no call is using.
+	idleChangeWriters []*changeWriter
+	removed           []*File
 	// marked holds, for each file that gets a new deletion vector, its old and its new entry.
-	marked   [][2]*delta.File
+	marked   [][2]*File
 	keepsAll bool // the commit landed, or may have
 }
 
@@ -54,14 +54,14 @@ func (t *Table) Begin(ctx context.Context, dataChange bool) *Txn {
 }
 
 // Add adds a file that is in the store already. Abort leaves it there.
-func (x *Txn) Add(file *delta.File) { x.data.add(x.nextNumber(), file) }
+func (x *Txn) Add(file *File) { x.data.add(x.nextNumber(), file) }
 
 // Added returns the data files that were finished, in the order in which they were started. It is complete after
 // Flush, and leaves out files that only got a deletion vector.
-func (x *Txn) Added() []*delta.File { return x.data.finished() }
+func (x *Txn) Added() []*File { return x.data.finished() }
 
 // Remove removes a whole file.
-func (x *Txn) Remove(file *delta.File) {
+func (x *Txn) Remove(file *File) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	x.removed = append(x.removed, file)
@@ -69,7 +69,7 @@ func (x *Txn) Remove(file *delta.File) {
 
 // SetDeleted gives a file of so many physical rows a new deletion vector, which includes the rows of its old one.
 // A file with no row left is removed instead.
-func (x *Txn) SetDeleted(file *delta.File, rows int64, deleted *roaring64.Bitmap) error {
+func (x *Txn) SetDeleted(file *File, rows int64, deleted *roaring64.Bitmap) error {
 	if err := x.checkRemovable(); err != nil {
 		return err
 	}
@@ -90,7 +90,7 @@ func (x *Txn) SetDeleted(file *delta.File, rows int64, deleted *roaring64.Bitmap
 	marked := file.WithDeletionVector(vector, rows)
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	x.marked = append(x.marked, [2]*delta.File{file, marked})
+	x.marked = append(x.marked, [2]*File{file, marked})
 	return nil
 }
 
@@ -101,7 +101,7 @@ func (x *Txn) checkRemovable() error {
 	return x.table.CheckRemovable()
 }
 
-// Flush writes what was gathered, on the pool's workers, and returns how many data files the commit adds and
+// Flush writes what was buffered, on the pool's workers, and returns how many data files the commit adds and
 // removes; one that only gets a deletion vector is neither. Every Appender and Rewriter must be closed first.
 func (x *Txn) Flush() (added, removed int, err error) {
 	if len(x.removed) > 0 {
@@ -120,7 +120,7 @@ func (x *Txn) Flush() (added, removed int, err error) {
 
 // Commit flushes and publishes (see delta.Publish). about gives the operation, parameters, metrics and txns. It
 // returns the table at the new version, which shares the pool reservation of the old one.
-func (x *Txn) Commit(about delta.Commit, clashes func(winner *delta.Commit) (bool, error)) (*Table, error) {
+func (x *Txn) Commit(about Commit, clashes func(winner *Commit) (bool, error)) (*Table, error) {
 	if _, _, err := x.Flush(); err != nil {
 		return nil, err
 	}
@@ -140,7 +140,7 @@ func (x *Txn) Commit(about delta.Commit, clashes func(winner *delta.Commit) (boo
 }
 
 // addDefinition adds the protocol and the metadata of a draft, where they are new.
-func (x *Txn) addDefinition(commit *delta.Commit) {
+func (x *Txn) addDefinition(commit *Commit) {
 	t, base := x.table, x.table.Snapshot
 	if base == nil || !sameProtocol(t.Protocol, base.Protocol) {
 		commit.Protocol = &t.Protocol
@@ -155,9 +155,9 @@ func sameProtocol(a, b delta.Protocol) bool {
 		slices.Equal(a.ReaderFeatures, b.ReaderFeatures) && slices.Equal(a.WriterFeatures, b.WriterFeatures)
 }
 
-func (x *Txn) addFiles(commit *delta.Commit) {
-	change := func(file *delta.File) delta.Change {
-		return delta.Change{File: file, DataChange: x.dataChange}
+func (x *Txn) addFiles(commit *Commit) {
+	change := func(file *File) Change {
+		return Change{File: file, DataChange: x.dataChange}
 	}
 	commit.Adds, commit.Removes, commit.ChangeFiles = nil, nil, nil
 	for _, file := range x.removed {
@@ -184,7 +184,7 @@ func (x *Txn) Abort() {
 	}
 	x.mu.Lock()
 	created, open, outputs := x.created, slices.Collect(maps.Keys(x.open)), slices.Collect(maps.Keys(x.outputs))
-	x.created, x.idleRecorders = nil, nil
+	x.created, x.idleChangeWriters = nil, nil
 	x.mu.Unlock()
 	for _, output := range outputs {
 		output.release()

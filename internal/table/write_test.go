@@ -22,6 +22,7 @@ import (
 	"mergeinsert/internal/format/parquet"
 	"mergeinsert/internal/table"
 	"mergeinsert/internal/table/delta"
+	"mergeinsert/internal/table/formats"
 	"mergeinsert/internal/testkit/arrowtest"
 	"mergeinsert/internal/testkit/blobtest"
 	"mergeinsert/internal/testkit/must"
@@ -166,7 +167,7 @@ func TestOddPartitionValuesStayInside(t *testing.T) {
 		columns := fmt.Sprintf("id int64, `%s` string", column)
 		rows := arrowtest.Batch(t, columns, lines...)
 		tt.Append(t, tt.Create(t, store, tt.Pool(t, 0), columns, table.Settings{PartitionBy: []string{column}}), rows)
-		after := must.Get(table.Open(t.Context(), store, tt.Pool(t, 0), delta.At{}))
+		after := must.Get(formats.Open(t.Context(), store, tt.Pool(t, 0), table.At{}))
 		arrowtest.EqualUnordered(t, tt.Rows(t, rewriteAll(t, after)), arrowtest.Rows(rows))
 		for _, file := range after.Files() {
 			name := must.Get(file.Name(store))
@@ -274,14 +275,14 @@ func TestAppendOnlyRefusesRemovesThatChangeData(t *testing.T) {
 	must.Fail(t, err, errs.Data, "append-only")
 	must.Fail(t, x.SetDeleted(before.Files()[0], 3, roaring64.BitmapOf(1)), errs.Data, "append-only")
 	x.Remove(before.Files()[0])
-	_, err = x.Commit(delta.Commit{}, nil)
+	_, err = x.Commit(table.Commit{}, nil)
 	must.Fail(t, err, errs.Data, "append-only")
 
 	moving := before.Begin(t.Context(), false)
 	defer moving.Abort()
 	moving.Remove(before.Files()[0])
 	tt.Write(moving, tt.Range(t, 0, 3, 1))
-	must.Get(moving.Commit(delta.Commit{}, nil))
+	must.Get(moving.Commit(table.Commit{}, nil))
 }
 
 func TestChangesAreRecordedConcurrently(t *testing.T) {
@@ -355,7 +356,7 @@ func TestEveryStorageFailure(t *testing.T) {
 	settings := table.Settings{PartitionBy: []string{"part"}, ChangeFeed: true, DeletionVectors: true}
 	tt.Append(t, tt.Create(t, base, tt.Pool(t, 0), tt.NumberedColumns, settings), tt.Range(t, 0, 5000, 1))
 	change := func(store blob.Store) error {
-		before, err := table.Open(t.Context(), store, tt.Pool(t, 0), delta.At{})
+		before, err := formats.Open(t.Context(), store, tt.Pool(t, 0), table.At{})
 		if err != nil {
 			return err
 		}
@@ -366,7 +367,7 @@ func TestEveryStorageFailure(t *testing.T) {
 		if err := x.SetDeleted(before.Files()[0], 5000, everyOther(5000)); err != nil {
 			return err
 		}
-		_, err = x.Commit(delta.Commit{}, nil)
+		_, err = x.Commit(table.Commit{}, nil)
 		return err
 	}
 	for _, fault := range []blobtest.Fault{blobtest.FailOnce, blobtest.LoseReply, blobtest.CrashAfter} {
@@ -375,7 +376,7 @@ func TestEveryStorageFailure(t *testing.T) {
 			faulty := blobtest.FailCall(store, n, fault)
 			err := change(faulty)
 			fired = faulty.Fired()
-			rows := len(tt.Rows(t, must.Get(table.Open(t.Context(), store.CrashClone(nil), tt.Pool(t, 0), delta.At{}))))
+			rows := len(tt.Rows(t, must.Get(formats.Open(t.Context(), store.CrashClone(nil), tt.Pool(t, 0), table.At{}))))
 			switch {
 			case err == nil && rows == 2504, err != nil && errs.KindOf(err) == errs.UnknownOutcome && (rows == 2504 || rows == 5000):
 			case err == nil || rows != 5000:

@@ -120,9 +120,7 @@ func (a *attempt) deletableRows(ctx context.Context) (total int64, err error) {
 		if err != nil {
 			return 0, err
 		}
-		if total += rows; file.DeletionVector != nil {
-			total -= file.DeletionVector.Cardinality
-		}
+		total += rows - file.DeletedRows()
 	}
 	return total, nil
 }

@@ -13,7 +13,6 @@ import (
 	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/merge/planner"
 	"mergeinsert/internal/table"
-	"mergeinsert/internal/table/delta"
 	"mergeinsert/internal/upkeep/compact"
 )
 
@@ -27,7 +26,7 @@ func (a *attempt) commit(ctx context.Context) error {
 	if err := a.flushFiles(); err != nil {
 		return err
 	}
-	after, err := a.txn.Commit(a.commitInfo(), func(winner *delta.Commit) (bool, error) {
+	after, err := a.txn.Commit(a.commitInfo(), func(winner *table.Commit) (bool, error) {
 		return a.access.ClashesWith(winner), nil
 	})
 	if err != nil {
@@ -53,9 +52,9 @@ func (a *attempt) flushFiles() (err error) {
 	return err
 }
 
-func (a *attempt) commitInfo() delta.Commit {
+func (a *attempt) commitInfo() table.Commit {
 	m, r := a.merge, &a.result
-	about := delta.Commit{
+	about := table.Commit{
 		Operation:  "MERGE",
 		Parameters: map[string]string{"on": strings.Join(planner.Names(m.Columns, m.TargetKey), ",")},
 		Metrics: map[string]int64{
@@ -91,7 +90,7 @@ func (a *attempt) tidy(ctx context.Context, after *table.Table) (err error) {
 }
 
 // addedBy returns the files of a table that an earlier version lacked, or that are among those given.
-func addedBy(now, before *table.Table, given []*delta.File) []*delta.File {
+func addedBy(now, before *table.Table, given []*table.File) []*table.File {
 	old := make(map[string]bool, len(before.Files()))
 	for _, file := range before.Files() {
 		old[file.Path] = true
@@ -99,15 +98,14 @@ func addedBy(now, before *table.Table, given []*delta.File) []*delta.File {
 	for _, file := range given {
 		delete(old, file.Path)
 	}
-	return slices.DeleteFunc(slices.Clone(now.Files()), func(file *delta.File) bool { return old[file.Path] })
+	return slices.DeleteFunc(slices.Clone(now.Files()), func(file *table.File) bool { return old[file.Path] })
 }
 
 func (a *attempt) hints() (hints []string) {
 	const costlyBytes, rowsPerChange = 256 << 20, 20
 	m, r := a.merge, &a.result
-	if features := m.Table.Protocol.ReaderFeatures; m.Creates() && len(features) > 0 {
-		hints = append(hints, fmt.Sprintf("the dataset needs Delta reader version %d, with %s; older readers cannot open it",
-			m.Table.Protocol.MinReaderVersion, strings.Join(features, " and ")))
+	if warning := m.Table.ReaderWarning(); m.Creates() && warning != "" {
+		hints = append(hints, warning)
 	}
 	if written := a.meter.BytesWritten.Load(); !m.DeletionVectors && written > costlyBytes && a.rewrittenRows > rowsPerChange*(r.Updated+r.Deleted) {
 		hints = append(hints, fmt.Sprintf("%s were written to change %s rows; \"mergeinsert set DATASET --write-mode deletion-vectors\" makes such merges far cheaper",

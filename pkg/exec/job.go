@@ -13,7 +13,7 @@ import (
 	"mergeinsert/internal/merge/planner"
 	"mergeinsert/internal/source"
 	"mergeinsert/internal/table"
-	"mergeinsert/internal/table/delta"
+	"mergeinsert/internal/table/formats"
 	"mergeinsert/internal/table/keyindex"
 	"mergeinsert/internal/table/turns"
 	"mergeinsert/pkg/errs"
@@ -111,12 +111,12 @@ func (j *job) openTable(ctx context.Context) (*table.Table, error) {
 	} else {
 		waited <- false
 	}
-	current, err := table.Open(ctx, keyindex.ListAhead(ctx, j.store), j.pool, delta.At{})
+	current, err := formats.Open(ctx, keyindex.ListAhead(ctx, j.store), j.pool, table.At{})
 	switch {
 	case <-waited && err == nil:
 		current.Close()
 		return j.openTable(ctx)
-	case !errors.Is(err, delta.ErrNoTable):
+	case !errors.Is(err, table.ErrNoTable):
 		return current, err
 	case j.request.NoCreate:
 		return nil, errs.KindOf(err).Errorf("there is no dataset at %s, and --no-create forbids making one", j.store.Location())

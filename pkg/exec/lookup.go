@@ -48,7 +48,7 @@ func (h *liveHits) add(key, file int, row int64) error {
 		return nil
 	case row < 0 || row >= h.access.Space.Rows(item):
 		return &keyindex.DamagedError{Segment: "for " + h.access.Files[item].Path}
-	case h.access.Files[item].DeletionVector == nil:
+	case h.access.Files[item].DeletedRows() == 0:
 		return h.pass(item, hit{key, row})
 	}
 	h.waiting[item] = append(h.waiting[item], hit{key, row})

@@ -8,7 +8,7 @@ import (
 	"mergeinsert/internal/base/parallel"
 	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/blob"
-	"mergeinsert/internal/table/delta"
+	"mergeinsert/internal/table"
 	"mergeinsert/internal/table/keyindex"
 	"mergeinsert/internal/table/turns"
 	"mergeinsert/pkg/errs"
@@ -130,13 +130,13 @@ func (j *job) mergeWithRetries(ctx context.Context, merge func(*attempt, context
 			if a.current == nil {
 				return err
 			}
-			return a.current.BlameRival(ctx, err)
+			return a.current.AsConflict(ctx, err)
 		})
 		if err == nil {
 			result.Attempts = attempts
 			return result, nil
 		}
-		if !errors.Is(err, delta.ErrConflict) {
+		if !errors.Is(err, table.ErrConflict) {
 			return nil, err
 		}
 		if attempts == 1 {

@@ -7,7 +7,6 @@ import (
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
 	"mergeinsert/internal/table"
-	"mergeinsert/internal/table/delta"
 )
 
 // openFiles shares the footers and the deletion vectors of the target's files between workers and stages, and keeps
@@ -15,7 +14,7 @@ import (
 type openFiles struct {
 	ctx     context.Context
 	table   *table.Table
-	entries []*delta.File
+	entries []*table.File
 
 	mu   sync.Mutex
 	open map[int]*openFile
@@ -38,7 +37,7 @@ const (
 	mostVectorBytes = 8 << 20
 )
 
-func newOpenFiles(ctx context.Context, t *table.Table, entries []*delta.File) *openFiles {
+func newOpenFiles(ctx context.Context, t *table.Table, entries []*table.File) *openFiles {
 	return &openFiles{ctx: ctx, table: t, entries: entries, open: map[int]*openFile{}, vectors: map[int]func() (*roaring64.Bitmap, error){}}
 }
 
@@ -94,19 +93,19 @@ func (o *openFiles) shut(item int) {
 
 // deleted returns the deletion vector of a file, which the caller must not change.
 func (o *openFiles) deleted(item int) (*roaring64.Bitmap, error) {
-	vector := o.entries[item].DeletionVector
-	if vector == nil {
+	entry := o.entries[item]
+	if entry.DeletedRows() == 0 {
 		return roaring64.New(), nil
 	}
 	o.mu.Lock()
 	load := o.vectors[item]
 	if load == nil {
 		const overhead = 256
-		if o.vectorBytes += int64(vector.SizeInBytes) + overhead; o.vectorBytes > mostVectorBytes {
+		if o.vectorBytes += entry.DeletesBytes() + overhead; o.vectorBytes > mostVectorBytes {
 			clear(o.vectors)
-			o.vectorBytes = int64(vector.SizeInBytes)
+			o.vectorBytes = entry.DeletesBytes()
 		}
-		load = sync.OnceValues(func() (*roaring64.Bitmap, error) { return o.table.Deleted(o.ctx, o.entries[item]) })
+		load = sync.OnceValues(func() (*roaring64.Bitmap, error) { return o.table.Deleted(o.ctx, entry) })
 		o.vectors[item] = load
 	}
 	o.mu.Unlock()

@@ -12,7 +12,7 @@ import (
 	"mergeinsert/internal/merge/join"
 	"mergeinsert/internal/merge/spark"
 	"mergeinsert/internal/merge/spark/connect"
-	"mergeinsert/internal/table/delta"
+	"mergeinsert/internal/table"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/plan"
 )
@@ -108,7 +108,7 @@ func (s *sparkAttempt) runScript(ctx context.Context) error {
 		return s.commitWithoutRows(s.commitInfo())
 	case s.translation.Creates():
 		s.txn = s.translation.Table.Begin(ctx, true)
-		if err := s.commitWithoutRows(delta.Commit{Operation: "CREATE TABLE"}); err != nil {
+		if err := s.commitWithoutRows(table.Commit{Operation: "CREATE TABLE"}); err != nil {
 			return err
 		}
 	}
@@ -166,12 +166,12 @@ func (s *sparkAttempt) checkClauses(ctx context.Context) (changes bool, err erro
 	return counts.Rows[plan.Insert]+counts.Rows[plan.Update]+counts.Rows[plan.Delete] > 0, s.checkChanges(ctx)
 }
 
-func (s *sparkAttempt) commitWithoutRows(about delta.Commit) error {
+func (s *sparkAttempt) commitWithoutRows(about table.Commit) error {
 	m, r := s.translation, &s.result
 	if !m.CommitsWithoutRows() {
 		return nil
 	}
-	after, err := s.txn.Commit(about, func(*delta.Commit) (bool, error) { return true, nil })
+	after, err := s.txn.Commit(about, func(*table.Commit) (bool, error) { return true, nil })
 	if err != nil {
 		return err
 	}
@@ -188,7 +188,7 @@ func (s *sparkAttempt) commitOnSpark(ctx context.Context) error {
 	}
 	progress.From(ctx).Phase("merging on Spark", 0)
 	commit, err := s.translation.Commit(ctx, s.session, s.script, r.Version)
-	if err != nil && r.Created && !errors.Is(err, delta.ErrConflict) {
+	if err != nil && r.Created && !errors.Is(err, table.ErrConflict) {
 		return fmt.Errorf("%w; the new dataset is left empty", err)
 	}
 	if err != nil {

@@ -10,7 +10,6 @@ import (
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/format/parquet"
 	"mergeinsert/internal/table"
-	"mergeinsert/internal/table/delta"
 )
 
 // splicer rewrites one file a row group at a time. New values wait until their row group is complete; if they grow
@@ -149,7 +148,7 @@ func (s *splicer) takePending(column int, end int64) table.Patch {
 	return table.Patch{Rows: slices.Concat(rows...), Values: batch.Concat(values)}
 }
 
-func (s *splicer) finish(rows int64) (*delta.File, error) {
+func (s *splicer) finish(rows int64) (*table.File, error) {
 	if err := s.writeGroupsBefore(rows); err != nil {
 		return nil, err
 	}

@@ -7,7 +7,7 @@ import (
 
 	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/table"
-	"mergeinsert/internal/table/delta"
+	"mergeinsert/internal/table/formats"
 	"mergeinsert/internal/table/keyindex"
 	"mergeinsert/internal/table/turns"
 	"mergeinsert/internal/upkeep/compact"
@@ -53,7 +53,7 @@ func (d *Dataset) Compact(ctx context.Context, options CompactOptions) (*Compact
 	defer ticket.Return(ctx)
 	var attempts int
 	var took time.Duration
-	result, err := delta.Retry(ctx, func() (*CompactResult, error) {
+	result, err := table.Retry(ctx, func() (*CompactResult, error) {
 		if attempts++; attempts > 1 && took < longestCompactTurn {
 			ticket.Take(ctx, took)
 			ticket.Wait(ctx, time.Now().Add(longestCompactTurn))
@@ -61,7 +61,7 @@ func (d *Dataset) Compact(ctx context.Context, options CompactOptions) (*Compact
 		defer func(start time.Time) { took = time.Since(start) }(time.Now())
 		return d.compactOnce(ctx, pool, options)
 	})
-	if errors.Is(err, delta.ErrConflict) {
+	if errors.Is(err, table.ErrConflict) {
 		return nil, errs.Conflict.Errorf("compaction lost %d races and changed nothing; run it when the dataset is less busy: %w", attempts, err)
 	}
 	if err != nil {
@@ -72,7 +72,7 @@ func (d *Dataset) Compact(ctx context.Context, options CompactOptions) (*Compact
 }
 
 func (d *Dataset) compactOnce(ctx context.Context, pool *memlimit.Pool, options CompactOptions) (*CompactResult, error) {
-	t, err := table.Open(ctx, d.place.Store, pool, delta.At{})
+	t, err := formats.Open(ctx, d.place.Store, pool, table.At{})
 	if err != nil {
 		return nil, err
 	}

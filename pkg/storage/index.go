@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"mergeinsert/internal/table"
-	"mergeinsert/internal/table/delta"
+	"mergeinsert/internal/table/formats"
 	"mergeinsert/internal/table/keyindex"
 	"mergeinsert/pkg/errs"
 )
@@ -89,8 +89,8 @@ func (d *Dataset) withIndexes(ctx context.Context, work func(context.Context, *t
 	if err != nil {
 		return err
 	}
-	_, err = delta.Retry(ctx, func() (none struct{}, err error) {
-		t, err := table.Open(ctx, d.place.Store, pool, delta.At{})
+	_, err = table.Retry(ctx, func() (none struct{}, err error) {
+		t, err := formats.Open(ctx, d.place.Store, pool, table.At{})
 		if err != nil {
 			return none, err
 		}
@@ -99,7 +99,7 @@ func (d *Dataset) withIndexes(ctx context.Context, work func(context.Context, *t
 		if err := catalog.Err(); err != nil {
 			return none, err
 		}
-		return none, t.BlameRival(ctx, work(ctx, t, catalog))
+		return none, t.AsConflict(ctx, work(ctx, t, catalog))
 	})
 	return err
 }

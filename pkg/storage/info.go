@@ -9,6 +9,7 @@ import (
 	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/table"
 	"mergeinsert/internal/table/delta"
+	"mergeinsert/internal/table/formats"
 )
 
 // Info describes one version of a dataset.
@@ -63,7 +64,7 @@ func (d *Dataset) Info(ctx context.Context, at At) (*Info, error) {
 	if err != nil {
 		return nil, err
 	}
-	t, err := table.Open(ctx, d.place.Store, pool, delta.At(at))
+	t, err := formats.Open(ctx, d.place.Store, pool, table.At(at))
 	if err != nil {
 		return nil, err
 	}

@@ -5,7 +5,7 @@ import (
 
 	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/table"
-	"mergeinsert/internal/table/delta"
+	"mergeinsert/internal/table/formats"
 	"mergeinsert/internal/table/keyindex"
 	"mergeinsert/internal/upkeep/restore"
 	"mergeinsert/pkg/errs"
@@ -31,13 +31,13 @@ func (d *Dataset) Restore(ctx context.Context, at At) (*RestoreResult, error) {
 	if err != nil {
 		return nil, err
 	}
-	old, err := table.Open(ctx, d.place.Store, pool, delta.At(at))
+	old, err := formats.Open(ctx, d.place.Store, pool, table.At(at))
 	if err != nil {
 		return nil, err
 	}
 	defer old.Close()
-	return delta.Retry(ctx, func() (*RestoreResult, error) {
-		latest, err := table.Open(ctx, d.place.Store, pool, delta.At{})
+	return table.Retry(ctx, func() (*RestoreResult, error) {
+		latest, err := formats.Open(ctx, d.place.Store, pool, table.At{})
 		if err != nil {
 			return nil, err
 		}

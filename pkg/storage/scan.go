@@ -11,7 +11,7 @@ import (
 	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/sql/expr"
 	"mergeinsert/internal/table"
-	"mergeinsert/internal/table/delta"
+	"mergeinsert/internal/table/formats"
 	"mergeinsert/internal/table/scan"
 	"mergeinsert/pkg/errs"
 )
@@ -39,7 +39,7 @@ func (d *Dataset) Scan(ctx context.Context, options ScanOptions) (*Rows, error) 
 	var total int64
 	if q.Where == nil {
 		for _, file := range q.table.Files() {
-			total += max(table.LiveRows(file), 0)
+			total += max(file.LiveRows(), 0)
 		}
 	}
 	progress.From(ctx).Phase("scanning", min(total, q.limit))
@@ -75,7 +75,7 @@ func (d *Dataset) prepareScan(ctx context.Context, options ScanOptions) (context
 	if err != nil {
 		return nil, nil, err
 	}
-	if q.table, err = table.Open(ctx, d.place.Store, pool, delta.At(options.At)); err != nil {
+	if q.table, err = formats.Open(ctx, d.place.Store, pool, table.At(options.At)); err != nil {
 		return nil, nil, err
 	}
 	if q.Columns = q.table.AllColumns(); len(options.Columns) > 0 {

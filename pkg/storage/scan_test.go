@@ -7,6 +7,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"mergeinsert/internal/table"
+	"mergeinsert/internal/table/formats"
 	"mergeinsert/internal/table/schema"
 	"mergeinsert/internal/testkit/arrowtest"
 	"mergeinsert/internal/testkit/blobtest"
@@ -48,7 +49,7 @@ func TestScanOptions(t *testing.T) {
 func TestDeclaredTypesAreRestoredWhileTheyFit(t *testing.T) {
 	store := blobtest.NewMemory()
 	columns := must.Get(schema.FromArrow(arrowtest.Schema(t, "n int16"), []arrow.DataType{arrow.PrimitiveTypes.Uint8}))
-	draft := must.Get(table.Draft(t.Context(), store, tt.Pool(t, 0), columns, table.Settings{}))
+	draft := must.Get(formats.Draft(t.Context(), store, tt.Pool(t, 0), columns, table.Settings{}))
 	tt.Append(t, tt.Append(t, draft, arrowtest.Batch(t, "n int16", "[200]")), arrowtest.Batch(t, "n int16", "[300]"))
 	d := datasettest.On(t, store)
 	arrowtest.Equal(t, d.Rows(storage.At{}), []string{"[200]", "[300]"})
@@ -68,7 +69,7 @@ func TestNullEmbeddingsAreRestoredInSmallBatches(t *testing.T) {
 	const count, width, columns = 2000, 3000, "e array<float>"
 	store := blobtest.NewMemory()
 	declared := must.Get(schema.FromArrow(arrowtest.Schema(t, columns), []arrow.DataType{arrow.FixedSizeListOf(width, arrow.PrimitiveTypes.Float32)}))
-	tt.Append(t, must.Get(table.Draft(t.Context(), store, tt.Pool(t, 0), declared, table.Settings{})),
+	tt.Append(t, must.Get(formats.Draft(t.Context(), store, tt.Pool(t, 0), declared, table.Settings{})),
 		arrowtest.Batch(t, columns, slices.Repeat([]string{"[null]"}, count)...))
 	rows, total := must.Get(datasettest.On(t, store).Scan(t.Context(), storage.ScanOptions{DeclaredTypes: true})), 0
 	defer rows.Release()

@@ -11,6 +11,7 @@ import (
 	"mergeinsert/internal/column/names"
 	"mergeinsert/internal/table"
 	"mergeinsert/internal/table/delta"
+	"mergeinsert/internal/table/formats"
 	"mergeinsert/pkg/errs"
 )
 
@@ -41,8 +42,8 @@ func (d *Dataset) Set(ctx context.Context, options SetOptions) (*SetResult, erro
 	if err != nil {
 		return nil, err
 	}
-	return delta.Retry(ctx, func() (*SetResult, error) {
-		t, err := table.Open(ctx, d.place.Store, pool, delta.At{})
+	return table.Retry(ctx, func() (*SetResult, error) {
+		t, err := formats.Open(ctx, d.place.Store, pool, table.At{})
 		if err != nil {
 			return nil, err
 		}
@@ -106,7 +107,7 @@ func commitDefinition(ctx context.Context, t, draft *table.Table) (*SetResult, e
 	properties, _ := json.Marshal(result.Changed) // strings always marshal
 	txn := draft.Begin(ctx, true)
 	defer txn.Abort()
-	after, err := txn.Commit(delta.Commit{Operation: "SET TBLPROPERTIES", Parameters: map[string]string{"properties": string(properties)}}, nil)
+	after, err := txn.Commit(table.Commit{Operation: "SET TBLPROPERTIES", Parameters: map[string]string{"properties": string(properties)}}, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"mergeinsert/internal/table"
-	"mergeinsert/internal/table/delta"
+	"mergeinsert/internal/table/formats"
 	"mergeinsert/internal/upkeep/vacuum"
 	"mergeinsert/pkg/errs"
 )
@@ -41,7 +41,7 @@ func (d *Dataset) Vacuum(ctx context.Context, options VacuumOptions) (*VacuumRes
 	if err != nil {
 		return nil, err
 	}
-	t, err := table.Open(ctx, d.place.Store, pool, delta.At{})
+	t, err := formats.Open(ctx, d.place.Store, pool, table.At{})
 	if err != nil {
 		return nil, err
 	}

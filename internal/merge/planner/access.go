@@ -12,7 +12,7 @@ import (
 	"mergeinsert/internal/column/value"
 	"mergeinsert/internal/merge/keyrange"
 	"mergeinsert/internal/merge/position"
-	"mergeinsert/internal/table/delta"
+	"mergeinsert/internal/table"
 	"mergeinsert/internal/table/keyindex"
 	"mergeinsert/pkg/plan"
 )
@@ -26,7 +26,7 @@ type Access struct {
 	// Keys summarises the source's keys.
 	Keys *keyrange.Summary
 	// Files are those left by pruning; they are the items of Space.
-	Files []*delta.File
+	Files []*table.File
 	Space *position.Space
 	// Scanned are the items whose keys are read. Index finds the keys of the others.
 	Scanned []int
@@ -60,7 +60,7 @@ func (m *Merge) Access(ctx context.Context, keys *keyrange.Summary) (*Access, er
 }
 
 // FileRows returns the physical rows of a file: from the log, or else from its footer.
-func (m *Merge) FileRows(ctx context.Context, file *delta.File) (int64, error) {
+func (m *Merge) FileRows(ctx context.Context, file *table.File) (int64, error) {
 	if n := file.Rows(); n >= 0 {
 		return n, nil
 	}
@@ -186,8 +186,8 @@ func rough(nanoseconds float64) time.Duration {
 
 // ClashesWith reports whether a commit that won the race could have changed what this merge decided: whether it
 // added or removed rows that may matter. Rows that were only rearranged cannot.
-func (a *Access) ClashesWith(winner *delta.Commit) bool {
-	matters := func(change delta.Change) bool {
+func (a *Access) ClashesWith(winner *table.Commit) bool {
+	matters := func(change table.Change) bool {
 		return change.DataChange && a.MayMatter(a.merge.Table.Bounds(change.File))
 	}
 	if slices.ContainsFunc(winner.Adds, matters) {
@@ -197,11 +197,11 @@ func (a *Access) ClashesWith(winner *delta.Commit) bool {
 		return false
 	}
 	// A remove rarely carries statistics, but the add of the same file, which we have read, does.
-	known := make(map[string]*delta.File, len(a.merge.Table.Files()))
+	known := make(map[string]*table.File, len(a.merge.Table.Files()))
 	for _, file := range a.merge.Table.Files() {
 		known[file.Path] = file
 	}
-	return slices.ContainsFunc(winner.Removes, func(change delta.Change) bool {
+	return slices.ContainsFunc(winner.Removes, func(change table.Change) bool {
 		if file := known[change.Path]; file != nil {
 			change.File = file
 		} else if change.PartitionValues() == nil && len(a.merge.Table.PartitionColumns()) > 0 {

@@ -12,6 +12,7 @@ import (
 	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/column/names"
 	"mergeinsert/internal/table"
+	"mergeinsert/internal/table/formats"
 	"mergeinsert/internal/table/schema"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/plan"
@@ -157,7 +158,7 @@ func (b *binder) draftTable(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	b.Table, err = table.Draft(ctx, b.in.Store, b.in.Pool, columns, settings)
+	b.Table, err = formats.Draft(ctx, b.in.Store, b.in.Pool, columns, settings)
 	return err
 }
 

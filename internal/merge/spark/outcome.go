@@ -16,6 +16,7 @@ import (
 
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/merge/spark/connect"
+	"mergeinsert/internal/table"
 	"mergeinsert/internal/table/delta"
 	"mergeinsert/pkg/errs"
 )
@@ -103,7 +104,7 @@ func classify(err error) error {
 		line := firstLine(message)
 		switch {
 		case hasPrefix(class, "[DELTA_CONCURRENT_", "[DELTA_METADATA_CHANGED", "[DELTA_PROTOCOL_CHANGED"):
-			return fmt.Errorf("%w (Spark: %s])", delta.ErrConflict, firstLine(class))
+			return fmt.Errorf("%w (Spark: %s])", table.ErrConflict, firstLine(class))
 		case hasPrefix(state, "22", "23", "P0001"),
 			hasPrefix(class, "[DELTA_VIOLATE_", "[DELTA_NOT_NULL_", "[DELTA_EXCEED_CHAR_", "[DELTA_CANNOT_MODIFY_APPEND_ONLY", "[DELTA_CAST_OVERFLOW"):
 			return errs.Data.Errorf("Spark: %s", strings.TrimPrefix(line, "[USER_RAISED_EXCEPTION] "))
@@ -139,5 +140,5 @@ func (t *Translation) CheckLatest(ctx context.Context, version int64) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	return cmp.Or(err, delta.ErrConflict)
+	return cmp.Or(err, table.ErrConflict)
 }

@@ -116,3 +116,27 @@ func (f *File) details() (details, error) {
 }
 
 func (f *File) partitionJSON() string { return cmp.Or(f.partition, "{}") }
+
+// DeletedRows returns how many rows of the file are deleted.
+func (f *File) DeletedRows() int64 {
+	if f.DeletionVector == nil {
+		return 0
+	}
+	return f.DeletionVector.Cardinality
+}
+
+// DeletesBytes returns the stored size of the positions of the deleted rows.
+func (f *File) DeletesBytes() int64 {
+	if f.DeletionVector == nil {
+		return 0
+	}
+	return int64(f.DeletionVector.SizeInBytes)
+}
+
+// LiveRows returns the rows that are not deleted, or -1 if the log does not say.
+func (f *File) LiveRows() int64 {
+	if f.Rows() < 0 {
+		return -1
+	}
+	return f.Rows() - f.DeletedRows()
+}

@@ -9,7 +9,7 @@ import (
 
 	"mergeinsert/internal/blob/local"
 	"mergeinsert/internal/column/keys"
-	"mergeinsert/internal/table/delta"
+	"mergeinsert/internal/table"
 	"mergeinsert/internal/testkit/must"
 )
 
@@ -70,7 +70,7 @@ func BenchmarkExtend(b *testing.B) {
 	benchmarkExtend(b, f, f.table.Files(), nil)
 }
 
-func benchmarkExtend(b *testing.B, f *fixture, added []*delta.File, kept []string) {
+func benchmarkExtend(b *testing.B, f *fixture, added []*table.File, kept []string) {
 	for b.Loop() {
 		f.ok(f.load().Extend(f.ctx, f.table, added, nil))
 		b.StopTimer()

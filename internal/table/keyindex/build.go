@@ -13,7 +13,6 @@ import (
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/column/keys"
 	"mergeinsert/internal/table"
-	"mergeinsert/internal/table/delta"
 	"mergeinsert/pkg/errs"
 )
 
@@ -22,11 +21,11 @@ const partBytes = 16 << 20
 
 // part is the number'th of count equal shares of a file's row groups.
 type part struct {
-	file          *delta.File
+	file          *table.File
 	number, count int
 }
 
-func partsOf(files []*delta.File, workers int) []part {
+func partsOf(files []*table.File, workers int) []part {
 	var parts []part
 	for _, file := range files {
 		count := int(min(max(file.Size, 0)/partBytes+1, int64(4*workers)))
@@ -78,7 +77,7 @@ type builder struct {
 	mu sync.Mutex
 	// The log may not know a file's rows, so it gets its slot when it is first opened.
 	slots  []slot
-	starts map[*delta.File]uint64
+	starts map[*table.File]uint64
 	total  uint64
 }
 
@@ -92,11 +91,11 @@ func (x *Index) build(ctx context.Context, live []int, aliases []alias, advance 
 	if len(live)+len(aliases) == 0 {
 		return nil
 	}
-	files := make([]*delta.File, len(live))
+	files := make([]*table.File, len(live))
 	for i, file := range live {
 		files[i] = x.key.table.Files()[file]
 	}
-	b := &builder{key: x.key, sorter: newSorter(x.key.table.Pool), advance: advance, starts: map[*delta.File]uint64{}}
+	b := &builder{key: x.key, sorter: newSorter(x.key.table.Pool), advance: advance, starts: map[*table.File]uint64{}}
 	defer b.sorter.close()
 	if err := b.gather(ctx, files); err != nil {
 		return err
@@ -104,7 +103,7 @@ func (x *Index) build(ctx context.Context, live []int, aliases []alias, advance 
 	return x.publish(ctx, b.slots, aliases, func(out *treeWriter) error { return b.sorter.drain(ctx, out) })
 }
 
-func (b *builder) gather(ctx context.Context, files []*delta.File) error {
+func (b *builder) gather(ctx context.Context, files []*table.File) error {
 	parts := partsOf(files, b.key.table.Pool.Workers())
 	workers := make([]buildWorker, min(b.key.table.Pool.Workers(), len(parts)))
 	for i := range workers {
@@ -142,7 +141,7 @@ func (b *builder) gatherPart(ctx context.Context, w *buildWorker, p part) error 
 	})
 }
 
-func (b *builder) startOf(file *delta.File, rows int64) uint64 {
+func (b *builder) startOf(file *table.File, rows int64) uint64 {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if _, known := b.starts[file]; !known {

@@ -11,7 +11,6 @@ import (
 
 	"mergeinsert/internal/base/parallel"
 	"mergeinsert/internal/table"
-	"mergeinsert/internal/table/delta"
 )
 
 const (
@@ -23,7 +22,7 @@ const (
 
 // Successor is a rewritten file that has every row of the old one, in the same place.
 type Successor struct {
-	Old, New *delta.File
+	Old, New *table.File
 	// Changed are the columns whose values may differ.
 	Changed []int
 }
@@ -32,7 +31,7 @@ type Successor struct {
 // a successor inherits the entries of its old file where the key did not change. Other files that are not covered
 // are indexed too, as far as that does not much more than double the work. It then merges segments in tiers.
 // With no index it costs nothing.
-func (c *Catalog) Extend(ctx context.Context, after *table.Table, added []*delta.File, successors []Successor) error {
+func (c *Catalog) Extend(ctx context.Context, after *table.Table, added []*table.File, successors []Successor) error {
 	if len(c.listing) == 0 {
 		return nil
 	}
@@ -61,7 +60,7 @@ func (d *definition) explain(err error) error {
 
 func (d *definition) String() string { return "index on " + strings.Join(d.columnNames(), ", ") }
 
-func (x *Index) extend(ctx context.Context, added []*delta.File, successors []Successor) error {
+func (x *Index) extend(ctx context.Context, added []*table.File, successors []Successor) error {
 	aliases := x.inheritances(successors)
 	ours := map[identity]bool{}
 	for _, file := range added {

@@ -19,7 +19,7 @@ import (
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/column/keys"
 	"mergeinsert/internal/table"
-	"mergeinsert/internal/table/delta"
+	"mergeinsert/internal/table/formats"
 	"mergeinsert/internal/table/schema"
 	"mergeinsert/internal/testkit/arrowtest"
 	"mergeinsert/internal/testkit/must"
@@ -45,7 +45,7 @@ func newFixture(t testing.TB, store blob.Store, poolSize int64, columns string, 
 	pool := must.Get(memlimit.NewPool(memlimit.Limits{MemPoolSize: poolSize, TempDir: t.TempDir(), Threads: 2}))
 	stored := arrowtest.Schema(t, columns)
 	columnSchema := must.Get(schema.FromArrow(stored, make([]arrow.DataType, stored.NumFields())))
-	f.table = must.Get(table.Draft(f.ctx, store, pool, columnSchema, table.Settings{PartitionBy: partitionBy}))
+	f.table = must.Get(formats.Draft(f.ctx, store, pool, columnSchema, table.Settings{PartitionBy: partitionBy}))
 	f.commit(nil)
 	return f
 }
@@ -54,7 +54,7 @@ func newFixture(t testing.TB, store blob.Store, poolSize int64, columns string, 
 func (f *fixture) on(store blob.Store) *fixture {
 	other := &fixture{TB: f.TB, heard: &progresstest.Recorder{}}
 	other.ctx = progress.With(f.Context(), other.heard)
-	other.table = must.Get(table.Open(other.ctx, store, must.Get(memlimit.NewPool(f.table.Pool.Limits())), delta.At{}))
+	other.table = must.Get(formats.Open(other.ctx, store, must.Get(memlimit.NewPool(f.table.Pool.Limits())), table.At{}))
 	return other
 }
 
@@ -76,7 +76,7 @@ func (f *fixture) create(indexes ...[]int) {
 }
 
 // commit adds and removes files without telling the indexes, as another engine would.
-func (f *fixture) commit(rows []arrow.Array, remove ...*delta.File) []*delta.File {
+func (f *fixture) commit(rows []arrow.Array, remove ...*table.File) []*table.File {
 	txn := f.table.Begin(f.ctx, true)
 	defer txn.Abort()
 	if rows != nil {
@@ -86,12 +86,12 @@ func (f *fixture) commit(rows []arrow.Array, remove ...*delta.File) []*delta.Fil
 	for _, file := range remove {
 		txn.Remove(file)
 	}
-	f.table = must.Get(txn.Commit(delta.Commit{Operation: "WRITE"}, nil))
+	f.table = must.Get(txn.Commit(table.Commit{Operation: "WRITE"}, nil))
 	return txn.Added()
 }
 
 // merge is commit as we do it.
-func (f *fixture) merge(rows []arrow.Array, remove ...*delta.File) []*delta.File {
+func (f *fixture) merge(rows []arrow.Array, remove ...*table.File) []*table.File {
 	f.Helper()
 	catalog := f.load()
 	added := f.commit(rows, remove...)
@@ -100,7 +100,7 @@ func (f *fixture) merge(rows []arrow.Array, remove ...*delta.File) []*delta.File
 }
 
 // rewrite replaces a file by its successor.
-func (f *fixture) rewrite(old *delta.File, rows []arrow.Array, changed ...int) *delta.File {
+func (f *fixture) rewrite(old *table.File, rows []arrow.Array, changed ...int) *table.File {
 	f.Helper()
 	catalog := f.load()
 	added := f.commit(rows, old)

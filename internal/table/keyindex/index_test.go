@@ -16,7 +16,7 @@ import (
 	"mergeinsert/internal/blob/local"
 	"mergeinsert/internal/column/keys"
 	"mergeinsert/internal/table"
-	"mergeinsert/internal/table/delta"
+	"mergeinsert/internal/table/formats"
 	"mergeinsert/internal/testkit/arrowtest"
 	"mergeinsert/internal/testkit/blobtest"
 	"mergeinsert/internal/testkit/must"
@@ -81,7 +81,7 @@ func TestFailedCreationLeavesNothing(t *testing.T) {
 	f := newFixture(t, store, 0, idAndUID)
 	f.commit(serialRows(0, 20_000))
 	pool := must.Get(memlimit.NewPool(memlimit.Limits{MemPoolSize: memlimit.MinMemPoolSize, MaxTempDirSize: 1000, TempDir: t.TempDir()}))
-	f.table = must.Get(table.Open(f.ctx, store, pool, delta.At{}))
+	f.table = must.Get(formats.Open(f.ctx, store, pool, table.At{}))
 	if _, err := f.load().Create(f.ctx, byUID); err == nil || errs.KindOf(err) != errs.Limit || len(f.load().listing) > 0 {
 		t.Errorf("got %v, with the files %v", err, f.load().listing)
 	}

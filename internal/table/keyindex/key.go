@@ -11,7 +11,6 @@ import (
 
 	"mergeinsert/internal/column/keys"
 	"mergeinsert/internal/table"
-	"mergeinsert/internal/table/delta"
 )
 
 // MaxColumns is the most columns in an index. The name of its marker has room for no more.
@@ -102,7 +101,7 @@ func (d *definition) columnNames() []string {
 	return names
 }
 
-func (d *definition) identify(file *delta.File) identity {
+func (d *definition) identify(file *table.File) identity {
 	id := identity{path: file.Path, size: file.Size, modified: file.Modified}
 	for _, name := range d.partitions {
 		if text := file.PartitionValues()[name]; text != nil {

@@ -13,6 +13,7 @@ import (
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/table"
 	"mergeinsert/internal/table/delta"
+	"mergeinsert/internal/table/formats"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/memlimit"
 )
@@ -58,7 +59,7 @@ func OpenFeed(ctx context.Context, store blob.Store, pool *memlimit.Pool, from i
 
 // definitionAt returns a version of the table without its files, so that it holds nothing of the pool.
 func definitionAt(ctx context.Context, store blob.Store, pool *memlimit.Pool, version *int64) (*table.Table, error) {
-	t, err := table.Open(ctx, store, pool, delta.At{Version: version})
+	t, err := formats.Open(ctx, store, pool, table.At{Version: version})
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +68,7 @@ func definitionAt(ctx context.Context, store blob.Store, pool *memlimit.Pool, ve
 	return t, nil
 }
 
-func (f *Feed) readCommit(ctx context.Context, version int64) (*delta.Commit, error) {
+func (f *Feed) readCommit(ctx context.Context, version int64) (*table.Commit, error) {
 	commit, err := delta.ReadCommit(ctx, f.Table.Store, version)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, errs.Data.Errorf("the changes of version %d are gone: the log no longer has its commit; choose a later --from", version)
@@ -99,13 +100,13 @@ func (f *Feed) Rows(ctx context.Context) *Stream {
 
 // fileChanges is what a commit without change files does to rows.
 type fileChanges struct {
-	added, removed []*delta.File
+	added, removed []*table.File
 	// marked holds the old and the new entry of each file that got another deletion vector.
-	marked [][2]*delta.File
+	marked [][2]*table.File
 }
 
-func changesOf(commit *delta.Commit) (c fileChanges) {
-	removed := map[string]*delta.File{}
+func changesOf(commit *table.Commit) (c fileChanges) {
+	removed := map[string]*table.File{}
 	for _, remove := range commit.Removes {
 		if remove.DataChange {
 			removed[remove.Path] = remove.File
@@ -117,7 +118,7 @@ func changesOf(commit *delta.Commit) (c fileChanges) {
 		case old == nil:
 			c.added = append(c.added, add.File)
 		default:
-			c.marked = append(c.marked, [2]*delta.File{old, add.File})
+			c.marked = append(c.marked, [2]*table.File{old, add.File})
 			delete(removed, add.Path)
 		}
 	}
@@ -130,9 +131,9 @@ func changesOf(commit *delta.Commit) (c fileChanges) {
 }
 
 // readsOf returns the reads of one commit. Without change files, deletes come before inserts.
-func (f *Feed) readsOf(ctx context.Context, commit *delta.Commit) (reads []fileRead, err error) {
+func (f *Feed) readsOf(ctx context.Context, commit *table.Commit) (reads []fileRead, err error) {
 	t, columns := f.Table, f.Table.AllColumns()
-	add := func(entry *delta.File, change table.ChangeType, open func(ctx context.Context) (*Selection, error)) {
+	add := func(entry *table.File, change table.ChangeType, open func(ctx context.Context) (*Selection, error)) {
 		reads = append(reads, fileRead{entry: entry, open: explainLoss(commit.Version, open), decorate: f.stamp(commit, change)})
 	}
 	for _, entry := range commit.ChangeFiles {
@@ -148,7 +149,7 @@ func (f *Feed) readsOf(ctx context.Context, commit *delta.Commit) (reads []fileR
 	if err := f.describeRemoved(ctx, commit.Version, changes.removed); err != nil {
 		return nil, err
 	}
-	whole := func(entries []*delta.File, change table.ChangeType) {
+	whole := func(entries []*table.File, change table.ChangeType) {
 		for _, entry := range entries {
 			add(entry, change, func(ctx context.Context) (*Selection, error) { return Open(ctx, t, entry, columns) })
 		}
@@ -169,7 +170,7 @@ func (f *Feed) readsOf(ctx context.Context, commit *delta.Commit) (reads []fileR
 }
 
 // difference selects the rows of a file that one of its entries deletes and another does not.
-func (f *Feed) difference(file, deletes, keeps *delta.File) func(ctx context.Context) (*Selection, error) {
+func (f *Feed) difference(file, deletes, keeps *table.File) func(ctx context.Context) (*Selection, error) {
 	return func(ctx context.Context) (*Selection, error) {
 		only, err := f.Table.Deleted(ctx, deletes)
 		if err != nil {
@@ -186,7 +187,7 @@ func (f *Feed) difference(file, deletes, keeps *delta.File) func(ctx context.Con
 }
 
 // describeRemoved replaces each remove that has only a path, as old writers log them, with the add that it undoes.
-func (f *Feed) describeRemoved(ctx context.Context, version int64, removed []*delta.File) error {
+func (f *Feed) describeRemoved(ctx context.Context, version int64, removed []*table.File) error {
 	bare := map[string]int{}
 	for i, file := range removed {
 		if file.Size <= 0 || len(file.PartitionValues()) < len(f.Table.PartitionColumns()) {
@@ -196,7 +197,7 @@ func (f *Feed) describeRemoved(ctx context.Context, version int64, removed []*de
 	if len(bare) == 0 {
 		return nil
 	}
-	before, err := table.Open(ctx, f.Table.Store, f.Table.Pool, delta.At{Version: new(version - 1)})
+	before, err := formats.Open(ctx, f.Table.Store, f.Table.Pool, table.At{Version: new(version - 1)})
 	if err != nil {
 		return err
 	}
@@ -220,7 +221,7 @@ func explainLoss(version int64, open func(context.Context) (*Selection, error)) 
 }
 
 // stamp adds the columns of the feed to each batch; an empty change means that the batches have their own.
-func (f *Feed) stamp(commit *delta.Commit, change table.ChangeType) func(Emit) Emit {
+func (f *Feed) stamp(commit *table.Commit, change table.ChangeType) func(Emit) Emit {
 	values := []any{commit.Version, commit.Timestamp.UnixMicro()}
 	if change != "" {
 		values = slices.Insert(values, 0, any(string(change)))

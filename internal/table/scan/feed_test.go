@@ -10,6 +10,7 @@ import (
 
 	"mergeinsert/internal/table"
 	"mergeinsert/internal/table/delta"
+	"mergeinsert/internal/table/formats"
 	"mergeinsert/internal/table/schema"
 	"mergeinsert/internal/testkit/arrowtest"
 	"mergeinsert/internal/testkit/blobtest"
@@ -24,7 +25,7 @@ const feedColumns = "id int64, part string"
 func putCommit(t *testing.T, before *table.Table, actions string) *table.Table {
 	name := fmt.Sprintf("_delta_log/%020d.json", before.Snapshot.Version+1)
 	must.Succeed(before.Store.PutIfAbsent(t.Context(), name, strings.NewReader(actions+"\n")))
-	return must.Get(table.Open(t.Context(), before.Store, before.Pool, delta.At{}))
+	return must.Get(formats.Open(t.Context(), before.Store, before.Pool, table.At{}))
 }
 
 // changes returns the feed without its times.
@@ -55,7 +56,7 @@ func TestChangesOfAddsRemovesAndVectors(t *testing.T) {
 	moving := now.Begin(t.Context(), false)
 	moving.Remove(now.Files()[0])
 	tt.Write(moving, arrowtest.Batch(t, feedColumns, `[2,"a"]`, `[3,"a"]`))
-	now = must.Get(moving.Commit(delta.Commit{}, nil))
+	now = must.Get(moving.Commit(table.Commit{}, nil))
 	now = putCommit(t, now, fmt.Sprintf(`{"remove":{"path":%q,"dataChange":true}}`, now.Files()[0].Path))
 	want := []string{
 		`[1,"a","insert",1]`, `[2,"a","insert",1]`, `[3,"a","insert",1]`,

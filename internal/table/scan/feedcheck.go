@@ -61,8 +61,8 @@ func (f *Feed) firstEra(ctx context.Context) (era, error) {
 	return f.eraOf(t), nil
 }
 
-func (f *Feed) nextEra(before era, commit *delta.Commit) (era, error) {
-	definition, err := before.definition.Advance(&delta.Commit{Version: commit.Version, Protocol: commit.Protocol, Metadata: commit.Metadata})
+func (f *Feed) nextEra(before era, commit *table.Commit) (era, error) {
+	definition, err := before.definition.Advance(&table.Commit{Version: commit.Version, Protocol: commit.Protocol, Metadata: commit.Metadata})
 	if err != nil {
 		return era{}, err
 	}
@@ -77,7 +77,7 @@ func (f *Feed) eraOf(t *table.Table) era {
 	return era{t.Snapshot, t.Settings.ChangeFeed, misfit(t, f.Table)}
 }
 
-func (f *Feed) checkCommit(commit *delta.Commit, before, after era) error {
+func (f *Feed) checkCommit(commit *table.Commit, before, after era) error {
 	changes := changesOf(commit)
 	recorded := len(commit.ChangeFiles) > 0
 	reason := ""

@@ -5,7 +5,6 @@ import (
 	"sync/atomic"
 
 	"mergeinsert/internal/table"
-	"mergeinsert/internal/table/delta"
 )
 
 const (
@@ -17,7 +16,7 @@ const (
 
 // fileRead is the reading of one file of a stream.
 type fileRead struct {
-	entry *delta.File
+	entry *table.File
 	open  func(ctx context.Context) (*Selection, error)
 	// decorate, if set, stands between the file's batches and the stream.
 	decorate func(Emit) Emit
@@ -92,7 +91,7 @@ func (r fileRead) group(ctx context.Context, selection *Selection, group int, em
 }
 
 // Open returns the live rows of a data file. The caller closes the selection's file.
-func Open(ctx context.Context, t *table.Table, entry *delta.File, columns []int) (*Selection, error) {
+func Open(ctx context.Context, t *table.Table, entry *table.File, columns []int) (*Selection, error) {
 	deleted, err := t.Deleted(ctx, entry)
 	if err != nil {
 		return nil, err

@@ -61,10 +61,10 @@ func (q Query) start(ctx context.Context, t *table.Table, wanted func(file int) 
 // it opens only the files whose rows the log does not count.
 func Count(ctx context.Context, t *table.Table, where *expr.Expr, limit int64) (count int64, err error) {
 	files := t.Files()
-	mustRead := func(file int) bool { return where != nil || table.LiveRows(files[file]) < 0 }
+	mustRead := func(file int) bool { return where != nil || files[file].LiveRows() < 0 }
 	for i, file := range files {
 		if !mustRead(i) {
-			count += table.LiveRows(file)
+			count += file.LiveRows()
 		}
 	}
 	stream := Query{Where: where}.start(ctx, t, mustRead)

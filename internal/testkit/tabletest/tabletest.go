@@ -16,6 +16,7 @@ import (
 	"mergeinsert/internal/format/parquet"
 	"mergeinsert/internal/table"
 	"mergeinsert/internal/table/delta"
+	"mergeinsert/internal/table/formats"
 	"mergeinsert/internal/table/schema"
 	"mergeinsert/internal/testkit/arrowtest"
 	"mergeinsert/internal/testkit/must"
@@ -29,7 +30,7 @@ func Pool(t testing.TB, size int64) *memlimit.Pool {
 
 // Create commits an empty table with columns such as "id int64, v string".
 func Create(t testing.TB, store blob.Store, pool *memlimit.Pool, columns string, settings table.Settings) *table.Table {
-	draft := must.Get(table.Draft(t.Context(), store, pool, must.Get(schema.FromArrow(arrowtest.Schema(t, columns), nil)), settings))
+	draft := must.Get(formats.Draft(t.Context(), store, pool, must.Get(schema.FromArrow(arrowtest.Schema(t, columns), nil)), settings))
 	return Commit(t, draft, func(*table.Txn) {})
 }
 
@@ -42,7 +43,7 @@ func Define(t testing.TB, store blob.Store, fields string, properties map[string
 	}
 	metadata := delta.NewMetadata(must.Get(schema.Parse(`{"type":"struct","fields":[`+fields+`]}`, mapping)), partitionBy, properties)
 	protocol := delta.Protocol{}.With(must.Get(delta.NeededFeatures(metadata))...)
-	commit := &delta.Commit{Operation: "CREATE TABLE", Protocol: &protocol, Metadata: &metadata}
+	commit := &table.Commit{Operation: "CREATE TABLE", Protocol: &protocol, Metadata: &metadata}
 	return must.Get(table.FromSnapshot(store, pool, must.Get(delta.Publish(t.Context(), store, pool, nil, commit, nil))))
 }
 
@@ -51,7 +52,7 @@ func Commit(t testing.TB, before *table.Table, write func(x *table.Txn)) *table.
 	x := before.Begin(t.Context(), true)
 	defer x.Abort()
 	write(x)
-	return must.Get(x.Commit(delta.Commit{Operation: "WRITE"}, nil))
+	return must.Get(x.Commit(table.Commit{Operation: "WRITE"}, nil))
 }
 
 // Append commits rows, written by one appender.
@@ -69,7 +70,7 @@ func Write(x *table.Txn, batches ...arrow.RecordBatch) {
 }
 
 // Delete commits a deletion vector that removes more rows of a file.
-func Delete(t testing.TB, before *table.Table, file *delta.File, rows ...uint64) *table.Table {
+func Delete(t testing.TB, before *table.Table, file *table.File, rows ...uint64) *table.Table {
 	deleted := must.Get(before.Deleted(t.Context(), file))
 	deleted.Or(roaring64.BitmapOf(rows...))
 	return Commit(t, before, func(x *table.Txn) { must.Succeed(x.SetDeleted(file, file.Rows(), deleted)) })
@@ -122,7 +123,7 @@ func Rows(t testing.TB, of *table.Table) (rows []string) {
 }
 
 // FileRows returns the live rows of one file.
-func FileRows(t testing.TB, of *table.Table, entry *delta.File) (rows []string) {
+func FileRows(t testing.TB, of *table.Table, entry *table.File) (rows []string) {
 	file := must.Get(of.OpenFile(t.Context(), entry))
 	defer file.Close()
 	deleted := must.Get(of.Deleted(t.Context(), entry))

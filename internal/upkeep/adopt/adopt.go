@@ -20,6 +20,7 @@ import (
 	"mergeinsert/internal/format/parquet"
 	"mergeinsert/internal/table"
 	"mergeinsert/internal/table/delta"
+	"mergeinsert/internal/table/formats"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/memlimit"
 )
@@ -42,7 +43,7 @@ func Directory(ctx context.Context, store blob.Store, pool *memlimit.Pool, key [
 	if err != nil {
 		return nil, err
 	}
-	draft, err := table.DraftInPlace(store, pool, columns, table.Settings{Key: key, PartitionBy: shape.partitionBy()})
+	draft, err := formats.DraftInPlace(store, pool, columns, table.Settings{Key: key, PartitionBy: shape.partitionBy()})
 	if err != nil {
 		return nil, err
 	}
@@ -50,7 +51,7 @@ func Directory(ctx context.Context, store blob.Store, pool *memlimit.Pool, key [
 	defer txn.Abort()
 	defer shelf.Close()
 	describer := &describer{table: draft}
-	err = inOrder(ctx, &d, "reading statistics", describer.describe, func(_ string, file *delta.File) error {
+	err = inOrder(ctx, &d, "reading statistics", describer.describe, func(_ string, file *table.File) error {
 		kept, err := shelf.Keep(file)
 		txn.Add(kept)
 		return err
@@ -61,7 +62,7 @@ func Directory(ctx context.Context, store blob.Store, pool *memlimit.Pool, key [
 	describer.warn(ctx)
 	d.warnOfPaths(ctx)
 	partitionBy, _ := json.Marshal(append([]string{}, draft.Settings.PartitionBy...)) // strings always marshal
-	adopted, err := txn.Commit(delta.Commit{
+	adopted, err := txn.Commit(table.Commit{
 		Operation:  "CONVERT",
 		Parameters: map[string]string{"numFiles": strconv.Itoa(len(d.files)), "partitionedBy": string(partitionBy), "sourceFormat": "parquet"},
 		Metrics:    map[string]int64{"numConvertedFiles": int64(len(d.files))},

@@ -40,7 +40,7 @@ type describer struct {
 
 func foldedPath(path ...string) string { return strings.ToLower(strings.Join(path, "\x00")) }
 
-func (d *describer) describe(ctx context.Context, entry listed, file *parquet.File) (*delta.File, error) {
+func (d *describer) describe(ctx context.Context, entry listed, file *parquet.File) (*table.File, error) {
 	d.once.Do(func() {
 		d.fields, d.converted, d.respelt = map[string]schema.Field{}, map[string]bool{}, map[string]bool{}
 		for _, field := range d.table.Schema.Fields() {

@@ -12,7 +12,6 @@ import (
 	"mergeinsert/internal/column/rowsort"
 	"mergeinsert/internal/format/parquet"
 	"mergeinsert/internal/table"
-	"mergeinsert/internal/table/delta"
 	"mergeinsert/internal/table/scan"
 )
 
@@ -21,7 +20,7 @@ var fullGroup = groupFloor{rows: 64 << 10, compressedBytes: 4 << 20}
 
 // Compact makes one attempt to join small files, fold deletion vectors in and join small row groups; or, with
 // sortBy, to write each partition again in that order. It returns nil if there is nothing to do. A lost race wraps
-// delta.ErrConflict.
+// table.ErrConflict.
 func Compact(ctx context.Context, t *table.Table, sortBy []string) (*Outcome, error) {
 	by, err := table.FindFlatColumns(t.Schema, sortBy, "--sort-by")
 	if err != nil {
@@ -35,14 +34,14 @@ func Compact(ctx context.Context, t *table.Table, sortBy []string) (*Outcome, er
 		parameters["sortBy"] = jsonList(sortBy)
 		write = sorted(t, by, budget.SortRows.Of(t.Pool)/int64(max(min(t.Pool.Workers(), len(bins)), 1)))
 	} else if bins, err = planJoins(ctx, t, bins); err != nil {
-		return nil, t.BlameRival(ctx, err)
+		return nil, t.AsConflict(ctx, err)
 	}
 	if len(bins) == 0 {
 		return nil, nil
 	}
 	var rows int64
 	for _, file := range slices.Concat(bins...) {
-		rows += max(table.LiveRows(file), 0)
+		rows += max(file.LiveRows(), 0)
 	}
 	progress.From(ctx).Phase("compacting", rows)
 	return replace(ctx, t, bins, parameters, write)
@@ -54,7 +53,7 @@ func planJoins(ctx context.Context, t *table.Table, partitions []bin) (bins []bi
 		return nil, err
 	}
 	for _, files := range partitions {
-		files = slices.DeleteFunc(files, func(file *delta.File) bool { return !flawed[file] && !isSmall(t, file) })
+		files = slices.DeleteFunc(files, func(file *table.File) bool { return !flawed[file] && !isSmall(t, file) })
 		sortByKey(t, files)
 		for _, b := range pack(files, t.Settings.TargetFileSize) {
 			if len(b) > 1 || flawed[b[0]] {
@@ -65,7 +64,7 @@ func planJoins(ctx context.Context, t *table.Table, partitions []bin) (bins []bi
 	return bins, nil
 }
 
-func isSmall(t *table.Table, file *delta.File) bool {
+func isSmall(t *table.Table, file *table.File) bool {
 	return file.Size < t.Settings.TargetFileSize/2
 }
 
@@ -75,7 +74,7 @@ func pack(files bin, target int64) (bins []bin) {
 	for _, file := range files {
 		size := file.Size
 		if rows := file.Rows(); rows > 0 {
-			size = int64(float64(size) * float64(table.LiveRows(file)) / float64(rows))
+			size = int64(float64(size) * float64(file.LiveRows()) / float64(rows))
 		}
 		if len(bins) == 0 || filled+size > target {
 			bins, filled = append(bins, nil), 0
@@ -86,7 +85,7 @@ func pack(files bin, target int64) (bins []bin) {
 }
 
 // findFlawed returns the files that are worth writing again even alone.
-func findFlawed(ctx context.Context, t *table.Table) (map[*delta.File]bool, error) {
+func findFlawed(ctx context.Context, t *table.Table) (map[*table.File]bool, error) {
 	files := t.Files()
 	verdicts := make([]bool, len(files))
 	err := parallel.Each(ctx, t.Pool.Workers(), len(files), func(ctx context.Context, _, i int) error {
@@ -102,7 +101,7 @@ func findFlawed(ctx context.Context, t *table.Table) (map[*delta.File]bool, erro
 		verdicts[i] = isFragmented(file.Groups())
 		return nil
 	})
-	flawed := map[*delta.File]bool{}
+	flawed := map[*table.File]bool{}
 	for i, file := range files {
 		if verdicts[i] {
 			flawed[file] = true

@@ -32,7 +32,7 @@ func compact(t *testing.T, before *table.Table, sortBy ...string) *table.Table {
 	after := must.Get(Compact(t.Context(), before, sortBy)).Table
 	arrowtest.EqualUnordered(t, tt.Rows(t, after), tt.Rows(t, before))
 	commit := must.Get(delta.ReadCommit(t.Context(), after.Store, after.Snapshot.Version))
-	if slices.ContainsFunc(slices.Concat(commit.Adds, commit.Removes), func(c delta.Change) bool { return c.DataChange }) {
+	if slices.ContainsFunc(slices.Concat(commit.Adds, commit.Removes), func(c table.Change) bool { return c.DataChange }) {
 		t.Error("the commit claims to change data")
 	}
 	if again := must.Get(Compact(t.Context(), after, nil)); again != nil {
@@ -44,7 +44,7 @@ func compact(t *testing.T, before *table.Table, sortBy ...string) *table.Table {
 	return after
 }
 
-func groupsOf(t *testing.T, of *table.Table, entry *delta.File) []parquet.Group {
+func groupsOf(t *testing.T, of *table.Table, entry *table.File) []parquet.Group {
 	file := must.Get(of.OpenFile(t.Context(), entry))
 	defer file.Close()
 	return file.Groups()
@@ -121,12 +121,12 @@ func TestCompactBesideOtherWriters(t *testing.T) {
 	tt.Delete(t, joined, joined.Files()[0], 0)
 	store := joined.Store.(*blobtest.Memory)
 	names := store.Names()
-	if _, err := Compact(t.Context(), joined, nil); !errors.Is(err, delta.ErrConflict) || !slices.Equal(store.Names(), names) {
+	if _, err := Compact(t.Context(), joined, nil); !errors.Is(err, table.ErrConflict) || !slices.Equal(store.Names(), names) {
 		t.Fatalf("after a rival's delete the error is %v, and the store holds %q", err, store.Names())
 	}
 
 	must.Succeed(store.Delete(t.Context(), joined.Files()[0].Path))
-	if _, err := Compact(t.Context(), joined, nil); !errors.Is(err, delta.ErrConflict) {
+	if _, err := Compact(t.Context(), joined, nil); !errors.Is(err, table.ErrConflict) {
 		t.Fatalf("after a vacuum the error is %v", err)
 	}
 }

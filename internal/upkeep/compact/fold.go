@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"mergeinsert/internal/table"
-	"mergeinsert/internal/table/delta"
 )
 
 // Small files are in tiers by size, each foldCount times that of the one before. A tier is folded when it has
@@ -27,14 +26,14 @@ var foldedGroup = groupFloor{rows: 16 << 10, compressedBytes: 512 << 10}
 // FoldSmallFiles joins small files in the partitions of the files just written, when enough have piled up, at a
 // bounded cost and in a commit of its own with dataChange=false. It returns the table at its new version, or t if
 // nothing was due or it lost a race. It leaves the indexes to the caller.
-func FoldSmallFiles(ctx context.Context, t *table.Table, written []*delta.File) (*table.Table, error) {
+func FoldSmallFiles(ctx context.Context, t *table.Table, written []*table.File) (*table.Table, error) {
 	bins := planFolds(t, written)
 	if len(bins) == 0 {
 		return t, nil
 	}
 	outcome, err := replace(ctx, t, bins, map[string]string{"auto": "true"}, concatenate(t, foldedGroup))
 	switch {
-	case errors.Is(err, delta.ErrConflict):
+	case errors.Is(err, table.ErrConflict):
 		return t, nil
 	case err != nil:
 		return t, err
@@ -58,11 +57,11 @@ func tierOf(size, target int64) int {
 type pile struct {
 	tiers [tierCount]bin
 	// written is a file of the merge in each tier, or nil.
-	written [tierCount]*delta.File
+	written [tierCount]*table.File
 }
 
 // planFolds looks only at the log, and at nothing but sizes and partitions unless a fold is due.
-func planFolds(t *table.Table, written []*delta.File) []bin {
+func planFolds(t *table.Table, written []*table.File) []bin {
 	if len(t.Files()) < foldCount {
 		return nil
 	}
@@ -82,7 +81,7 @@ func planFolds(t *table.Table, written []*delta.File) []bin {
 	return due
 }
 
-func pilesOf(t *table.Table, written []*delta.File) (piles []*pile) {
+func pilesOf(t *table.Table, written []*table.File) (piles []*pile) {
 	target := t.Settings.TargetFileSize
 	byKey := map[string]*pile{}
 	for _, file := range written {
@@ -131,11 +130,11 @@ func (p *pile) due(t *table.Table) (files bin) {
 }
 
 // nearest returns the files whose keys are nearest to those of the anchor, up to a count and a size.
-func nearest(t *table.Table, candidates bin, anchor *delta.File, count int, bytes int64) (chosen bin) {
+func nearest(t *table.Table, candidates bin, anchor *table.File, count int, bytes int64) (chosen bin) {
 	if len(candidates) <= count && candidates.bytes() <= bytes {
 		return candidates
 	}
-	isAnchor := func(file *delta.File) bool { return file.Path == anchor.Path }
+	isAnchor := func(file *table.File) bool { return file.Path == anchor.Path }
 	line := slices.Clone(candidates)
 	isCandidate := slices.ContainsFunc(line, isAnchor)
 	if !isCandidate {

@@ -21,7 +21,7 @@ type paper struct {
 	count int
 }
 
-func (p *paper) add(size, leastKey int64, part string) *delta.File {
+func (p *paper) add(size, leastKey int64, part string) *table.File {
 	p.count++
 	summary := parquet.Summary{Rows: 1, Bytes: size, Columns: []parquet.ColumnSummary{{Path: []string{"id"}, Bounds: value.Exactly(leastKey)}}}
 	file := delta.NewFile(fmt.Sprint(p.count), map[string]*string{"part": &part}, summary, p.Schema, p.Metadata)
@@ -30,9 +30,9 @@ func (p *paper) add(size, leastKey int64, part string) *delta.File {
 }
 
 // fold plays the folds that are due, and returns the bytes that they read.
-func (p *paper) fold(written ...*delta.File) (size int64) {
+func (p *paper) fold(written ...*table.File) (size int64) {
 	for _, b := range planFolds(p.Table, written) {
-		p.Snapshot.Files = slices.DeleteFunc(p.Snapshot.Files, func(file *delta.File) bool { return slices.Contains(b, file) })
+		p.Snapshot.Files = slices.DeleteFunc(p.Snapshot.Files, func(file *table.File) bool { return slices.Contains(b, file) })
 		p.add(b.bytes(), p.Bounds(b[0])([]string{"id"}).Min.(int64), *b[0].PartitionValues()["part"])
 		size += b.bytes()
 	}
@@ -64,7 +64,7 @@ func TestManyPartitionsKeepUpWithTheirMerges(t *testing.T) {
 		p.add(1000, 0, "-1")
 	}
 	for i := range int64(60) {
-		var written []*delta.File
+		var written []*table.File
 		for part := range parts {
 			written = append(written, p.add(1000, i, fmt.Sprint(part)))
 		}
@@ -86,7 +86,7 @@ func TestBacklogIsFoldedByNeighbouringKeys(t *testing.T) {
 		t.Fatalf("a tiny file started a fold of %d bytes in a higher tier", cost)
 	}
 	var least []int64
-	for _, file := range planFolds(p.Table, []*delta.File{p.add(2<<20, 250, "0")})[0] {
+	for _, file := range planFolds(p.Table, []*table.File{p.add(2<<20, 250, "0")})[0] {
 		least = append(least, p.Bounds(file)([]string{"id"}).Min.(int64))
 	}
 	if len(least) != foldCount || !slices.IsSorted(least) || least[0] < 245 || least[foldCount-1] > 255 {

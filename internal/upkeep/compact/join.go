@@ -14,12 +14,11 @@ import (
 	"mergeinsert/internal/column/value"
 	"mergeinsert/internal/format/parquet"
 	"mergeinsert/internal/table"
-	"mergeinsert/internal/table/delta"
 	"mergeinsert/internal/table/scan"
 )
 
 // bin is files of one partition whose rows are written again together.
-type bin []*delta.File
+type bin []*table.File
 
 func (b bin) bytes() (size int64) {
 	for _, file := range b {
@@ -32,7 +31,7 @@ func (b bin) bytes() (size int64) {
 type Outcome struct {
 	// Table is at the new version.
 	Table          *table.Table
-	Added, Removed []*delta.File
+	Added, Removed []*table.File
 }
 
 // writeBin writes the live rows of a bin.
@@ -51,13 +50,13 @@ func replace(ctx context.Context, t *table.Table, bins []bin, parameters map[str
 		return out.Close()
 	})
 	if err != nil {
-		return nil, t.BlameRival(ctx, err)
+		return nil, t.AsConflict(ctx, err)
 	}
 	added, removed := bin(x.Added()), slices.Concat(bins...)
 	for _, file := range removed {
 		x.Remove(file)
 	}
-	after, err := x.Commit(delta.Commit{Operation: "OPTIMIZE", Parameters: parameters, Metrics: map[string]int64{
+	after, err := x.Commit(table.Commit{Operation: "OPTIMIZE", Parameters: parameters, Metrics: map[string]int64{
 		"numAddedFiles": int64(len(added)), "numAddedBytes": added.bytes(),
 		"numRemovedFiles": int64(len(removed)), "numRemovedBytes": removed.bytes(),
 	}}, nil)
@@ -129,7 +128,7 @@ func eachFile(ctx context.Context, t *table.Table, files bin, visit func(rows *s
 }
 
 // byPartition groups files, in the order in which their partitions first appear.
-func byPartition(t *table.Table, files []*delta.File) (bins []bin) {
+func byPartition(t *table.Table, files []*table.File) (bins []bin) {
 	positions := map[string]int{}
 	for _, file := range files {
 		key := t.PartitionKey(file)
@@ -149,7 +148,7 @@ func sortByKey(t *table.Table, files bin) {
 	if at < 0 {
 		return
 	}
-	least := make(map[*delta.File]value.Value, len(files))
+	least := make(map[*table.File]value.Value, len(files))
 	for _, file := range files {
 		least[file] = t.Bounds(file)(t.Settings.Key[at : at+1]).Min
 	}
@@ -159,7 +158,7 @@ func sortByKey(t *table.Table, files bin) {
 		}
 		return 0
 	}
-	slices.SortStableFunc(files, func(a, b *delta.File) int {
+	slices.SortStableFunc(files, func(a, b *table.File) int {
 		if x, y := least[a], least[b]; x != nil && y != nil {
 			return value.Compare(x, y)
 		}

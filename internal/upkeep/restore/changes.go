@@ -7,13 +7,12 @@ import (
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
 	"mergeinsert/internal/table"
-	"mergeinsert/internal/table/delta"
 )
 
 // recordChanges writes the change feed of a restore that involves deletion vectors, which not every reader of the
 // feed applies. Without any, the added and removed files are the feed.
-func recordChanges(ctx context.Context, t *table.Table, txn *table.Txn, added, removed []*delta.File) error {
-	hasVector := func(file *delta.File) bool { return file.DeletionVector != nil }
+func recordChanges(ctx context.Context, t *table.Table, txn *table.Txn, added, removed []*table.File) error {
+	hasVector := func(file *table.File) bool { return file.DeletionVector != nil }
 	if !slices.ContainsFunc(added, hasVector) && !slices.ContainsFunc(removed, hasVector) {
 		return nil
 	}
@@ -24,8 +23,8 @@ func recordChanges(ctx context.Context, t *table.Table, txn *table.Txn, added, r
 }
 
 // recordSide records the rows that are live in files, but not in the same files among the others.
-func recordSide(ctx context.Context, t *table.Table, txn *table.Txn, change table.ChangeType, files, others []*delta.File) error {
-	otherAt := make(map[string]*delta.File, len(others))
+func recordSide(ctx context.Context, t *table.Table, txn *table.Txn, change table.ChangeType, files, others []*table.File) error {
+	otherAt := make(map[string]*table.File, len(others))
 	for _, other := range others {
 		otherAt[other.Path] = other
 	}
@@ -45,7 +44,7 @@ func recordSide(ctx context.Context, t *table.Table, txn *table.Txn, change tabl
 	return nil
 }
 
-func liveOnlyIn(ctx context.Context, t *table.Table, file *table.DataFile, other *delta.File) (*roaring64.Bitmap, error) {
+func liveOnlyIn(ctx context.Context, t *table.Table, file *table.DataFile, other *table.File) (*roaring64.Bitmap, error) {
 	rows, err := roaring64.New(), error(nil)
 	if other == nil {
 		rows.AddRange(0, uint64(file.Rows()))

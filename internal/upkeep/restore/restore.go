@@ -29,7 +29,7 @@ type Outcome struct {
 }
 
 // Version gives the latest version of a table the files and the schema of an old one. If another writer changes
-// any file meanwhile, the error wraps delta.ErrConflict.
+// any file meanwhile, the error wraps table.ErrConflict.
 func Version(ctx context.Context, latest, old *table.Table) (Outcome, error) {
 	if err := latest.Snapshot.CheckWritable(); err != nil {
 		return Outcome{}, err
@@ -54,7 +54,7 @@ func Version(ctx context.Context, latest, old *table.Table) (Outcome, error) {
 	}
 	if latest.Settings.ChangeFeed && sameShape(latest, old) {
 		if err := recordChanges(ctx, latest, txn, added, removed); err != nil {
-			return Outcome{}, latest.BlameRival(ctx, err)
+			return Outcome{}, latest.AsConflict(ctx, err)
 		}
 	}
 	for _, file := range added {
@@ -63,7 +63,7 @@ func Version(ctx context.Context, latest, old *table.Table) (Outcome, error) {
 	for _, file := range removed {
 		txn.Remove(file)
 	}
-	about := delta.Commit{
+	about := table.Commit{
 		Operation:  "RESTORE",
 		Parameters: map[string]string{"version": strconv.FormatInt(old.Snapshot.Version, 10)},
 		Metrics:    map[string]int64{"numRestoredFiles": int64(len(added)), "numRemovedFiles": int64(len(removed))},
@@ -71,17 +71,17 @@ func Version(ctx context.Context, latest, old *table.Table) (Outcome, error) {
 	if draft != latest {
 		about.Metadata = &draft.Metadata
 	}
-	after, err := txn.Commit(about, func(winner *delta.Commit) (bool, error) { return len(winner.Adds)+len(winner.Removes) > 0, nil })
+	after, err := txn.Commit(about, func(winner *table.Commit) (bool, error) { return len(winner.Adds)+len(winner.Removes) > 0, nil })
 	return Outcome{after, len(added), len(removed)}, err
 }
 
 // without returns the files that are not among the others with the same deletion vector.
-func without(files, others []*delta.File) []*delta.File {
+func without(files, others []*table.File) []*table.File {
 	known := make(map[string]bool, len(others))
 	for _, file := range others {
 		known[file.ID()] = true
 	}
-	return slices.DeleteFunc(slices.Clone(files), func(file *delta.File) bool { return known[file.ID()] })
+	return slices.DeleteFunc(slices.Clone(files), func(file *table.File) bool { return known[file.ID()] })
 }
 
 func sameShape(a, b *table.Table) bool {
@@ -116,7 +116,7 @@ func redefine(latest, old *table.Table) (*table.Table, error) {
 	return latest.Redefined(protocol.With(needed...), metadata, old.Schema)
 }
 
-func checkFiles(ctx context.Context, t *table.Table, files []*delta.File) error {
+func checkFiles(ctx context.Context, t *table.Table, files []*table.File) error {
 	return parallel.Each(ctx, concurrentChecks, len(files), func(ctx context.Context, _, i int) error {
 		name, err := files[i].Name(t.Store)
 		if err != nil {

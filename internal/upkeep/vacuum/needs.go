@@ -31,10 +31,10 @@ func readNeeds(ctx context.Context, t *table.Table, cutoff time.Time) (*needs, e
 	for _, file := range t.Files() {
 		n.add(file, true)
 	}
-	return n, t.Snapshot.Retired(ctx, t.Store, func(file *delta.File, at time.Time) { n.add(file, at.After(cutoff)) })
+	return n, t.Snapshot.Retired(ctx, t.Store, func(file *table.File, at time.Time) { n.add(file, at.After(cutoff)) })
 }
 
-func (n *needs) add(file *delta.File, needed bool) {
+func (n *needs) add(file *table.File, needed bool) {
 	name, err := file.Name(n.store)
 	n.addName(name, err, file.Path, needed)
 	if vector := file.DeletionVector; vector != nil {
@@ -61,7 +61,7 @@ func (n *needs) of(name string) (logged, needed bool) {
 }
 
 // dooms returns the name of the data file or the vector file of an entry, if no retained version needs it.
-func (n *needs) dooms(file *delta.File) (name string, doomed bool) {
+func (n *needs) dooms(file *table.File) (name string, doomed bool) {
 	// A name that cannot be resolved, as that of an inline vector, is not in the store to be deleted.
 	unneeded := func(name string, unresolved error) (string, bool) {
 		_, needed := n.of(name)

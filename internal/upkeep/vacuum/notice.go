@@ -13,7 +13,6 @@ import (
 
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/table"
-	"mergeinsert/internal/table/delta"
 	"mergeinsert/internal/table/keyindex"
 	"mergeinsert/pkg/errs"
 )
@@ -52,7 +51,7 @@ func readNotices(ctx context.Context, store blob.Store) (notices []notice, err e
 
 // Spare keeps vacuums from deleting files that a commit on top of latest is about to bring back, until release is
 // called, which must be done after an error too. Only then may the caller check that the files are there.
-func Spare(ctx context.Context, latest *table.Table, files []*delta.File) (release func(), err error) {
+func Spare(ctx context.Context, latest *table.Table, files []*table.File) (release func(), err error) {
 	if release, err = post(ctx, latest.Store, ofRestore, time.Now()); err != nil {
 		return release, err
 	}

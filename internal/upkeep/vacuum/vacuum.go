@@ -13,6 +13,7 @@ import (
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/table"
 	"mergeinsert/internal/table/delta"
+	"mergeinsert/internal/table/formats"
 	"mergeinsert/internal/table/keyindex"
 	"mergeinsert/internal/table/turns"
 )
@@ -183,8 +184,8 @@ func (r *run) fence(ctx context.Context) error {
 	if r.dryRun {
 		return nil
 	}
-	_, err := delta.Retry(ctx, func() (*delta.Snapshot, error) {
-		latest, err := delta.Load(ctx, r.table.Store, r.table.Pool, delta.At{})
+	_, err := table.Retry(ctx, func() (*delta.Snapshot, error) {
+		latest, err := delta.Load(ctx, r.table.Store, r.table.Pool, table.At{})
 		if err != nil {
 			return nil, err
 		}
@@ -216,7 +217,7 @@ func (r *run) deleteUnneeded(ctx context.Context, files []candidate) error {
 
 // sweepIndexes judges by the latest version: an index may be on a column that was added while we were deleting.
 func (r *run) sweepIndexes(ctx context.Context) error {
-	latest, err := table.Open(ctx, r.table.Store, r.table.Pool, delta.At{})
+	latest, err := formats.Open(ctx, r.table.Store, r.table.Pool, table.At{})
 	if err != nil {
 		return err
 	}

@@ -28,24 +28,24 @@ func (c *checker) checkFiles(ctx context.Context) error {
 	err := parallel.Each(ctx, t.Pool.Workers(), len(t.Files()), func(ctx context.Context, _, file int) error {
 		entry, err := t.Files()[file], c.checkFile(ctx, file, unique)
 		if errors.Is(err, fs.ErrNotExist) && c.isReplaced(ctx, entry) {
-			return t.BlameRival(ctx, err)
+			return t.AsConflict(ctx, err)
 		}
 		return c.note(c.nameOf(entry), err)
 	})
 	if err != nil {
 		return err
 	}
-	return t.BlameRival(ctx, unique.check(ctx))
+	return t.AsConflict(ctx, unique.check(ctx))
 }
 
 // isReplaced reports whether a later commit has removed a file, which a vacuum was then free to delete.
-func (c *checker) isReplaced(ctx context.Context, entry *delta.File) bool {
+func (c *checker) isReplaced(ctx context.Context, entry *table.File) bool {
 	for version := c.table.Snapshot.Version + 1; ; version++ {
 		commit, err := delta.ReadCommit(ctx, c.table.Store, version)
 		if err != nil {
 			return false
 		}
-		if slices.ContainsFunc(commit.Removes, func(change delta.Change) bool { return change.ID() == entry.ID() }) {
+		if slices.ContainsFunc(commit.Removes, func(change table.Change) bool { return change.ID() == entry.ID() }) {
 			return true
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"mergeinsert/internal/base/parallel"
 	"mergeinsert/internal/blob"
+	"mergeinsert/internal/table"
 	"mergeinsert/internal/table/delta"
 )
 
@@ -78,7 +79,7 @@ func (c *checker) firstCommit(ctx context.Context) (int64, error) {
 
 // readChanges decodes a change file as it is, for its columns may be those of an older schema. One that is gone was
 // vacuumed.
-func (c *checker) readChanges(ctx context.Context, entry *delta.File) error {
+func (c *checker) readChanges(ctx context.Context, entry *table.File) error {
 	file, err := c.table.OpenChangeFile(ctx, entry)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil

@@ -12,6 +12,7 @@ import (
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/table"
 	"mergeinsert/internal/table/delta"
+	"mergeinsert/internal/table/formats"
 	"mergeinsert/internal/table/keyindex"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/memlimit"
@@ -43,14 +44,14 @@ type checker struct {
 
 // Table checks the latest version. Damage goes into the report; an error means that the check could not be made.
 func Table(ctx context.Context, store blob.Store, pool *memlimit.Pool) (*Report, error) {
-	return delta.Retry(ctx, func() (*Report, error) { return checkLatest(ctx, store, pool) })
+	return table.Retry(ctx, func() (*Report, error) { return checkLatest(ctx, store, pool) })
 }
 
 func checkLatest(ctx context.Context, store blob.Store, pool *memlimit.Pool) (*Report, error) {
 	c := &checker{report: Report{Version: -1}}
-	t, err := table.Open(ctx, store, pool, delta.At{})
+	t, err := formats.Open(ctx, store, pool, table.At{})
 	if err != nil {
-		if errors.Is(err, delta.ErrNoTable) || c.note(delta.Folder, err) != nil {
+		if errors.Is(err, table.ErrNoTable) || c.note(delta.Folder, err) != nil {
 			return nil, err
 		}
 		return &c.report, nil
@@ -97,7 +98,7 @@ func (c *checker) problemf(file, format string, args ...any) {
 }
 
 // nameOf returns the name of a file in the store, or its logged path if it has none.
-func (c *checker) nameOf(file *delta.File) string {
+func (c *checker) nameOf(file *table.File) string {
 	name, err := file.Name(c.table.Store)
 	if err != nil {
 		return file.Path
