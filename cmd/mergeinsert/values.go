@@ -16,6 +16,7 @@ import (
 
 	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/column/names"
+	"mergeinsert/internal/column/parse"
 	"mergeinsert/pkg/plan"
 )
 
@@ -169,7 +170,7 @@ func parseTime(text string) (time.Time, error) {
 }
 
 func parseSwitch(text string) (bool, error) {
-	on, err := cast.ParseBool(text)
+	on, err := parse.Bool(text)
 	if err != nil {
 		return false, errors.New("give true or false")
 	}

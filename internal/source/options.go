@@ -11,6 +11,7 @@ import (
 
 	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/column/names"
+	"mergeinsert/internal/column/parse"
 	"mergeinsert/internal/format/text"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/plan"
@@ -31,7 +32,7 @@ func parseOptions(spec plan.Source) (o options, err error) {
 		return o, err
 	}
 	for _, name := range slices.Sorted(maps.Keys(spec.ColumnTypes)) {
-		dataType, err := cast.ParseType(spec.ColumnTypes[name])
+		dataType, err := parse.Type(spec.ColumnTypes[name])
 		if err != nil {
 			return o, errs.Usage.Errorf("--column-type %q: %w", name, err)
 		}
@@ -76,7 +77,7 @@ func parseCastOptions(spec plan.Source) (o cast.Options, err error) {
 }
 
 func parseZone(name string) (*time.Location, error) {
-	if offset, ok := cast.ParseOffset(name); ok {
+	if offset, ok := parse.Offset(name); ok {
 		return time.FixedZone(name, offset), nil
 	}
 	zone, err := time.LoadLocation(name)

@@ -1,6 +1,9 @@
 package batch
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"unsafe"
+)
 
 // IsASCII reports whether no byte has its top bit set, so that any part of the text is valid UTF-8.
 func IsASCII(text []byte) bool {
@@ -14,3 +17,6 @@ func IsASCII(text []byte) bool {
 	}
 	return seen&0x8080808080808080 == 0
 }
+
+// View returns bytes as a string without copying them, so they must not change while it is in use.
+func View(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }

@@ -12,43 +12,14 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 	"github.com/google/uuid"
+
+	"mergeinsert/internal/column/batch"
+	"mergeinsert/internal/column/parse"
 )
 
 var (
 	errNotUTF8 = errors.New("is not valid UTF-8")
-	errNotBool = errors.New("is not true or false")
 )
-
-// ParseBool reads true, t, yes, y, on and 1, and their opposites, in any case.
-func ParseBool(text string) (bool, error) {
-	var lower [len("false")]byte
-	if text = trim(text); len(text) > len(lower) {
-		return false, errNotBool
-	}
-	for i := range len(text) {
-		if lower[i] = text[i]; isLetter(text[i]) {
-			lower[i] |= 'a' - 'A'
-		}
-	}
-	switch string(lower[:len(text)]) {
-	case "true", "t", "yes", "y", "on", "1":
-		return true, nil
-	case "false", "f", "no", "n", "off", "0":
-		return false, nil
-	}
-	return false, errNotBool
-}
-
-func isDigit(c byte) bool   { return c-'0' <= 9 }
-func isLetter(c byte) bool  { return (c|('a'-'A'))-'a' <= 'z'-'a' }
-func isVisible(c byte) bool { return c > ' ' && c < utf8.RuneSelf }
-
-func trim(text string) string {
-	if text != "" && isVisible(text[0]) && isVisible(text[len(text)-1]) {
-		return text
-	}
-	return strings.TrimSpace(text)
-}
 
 // textsOf reads any text or binary column, without copying.
 func textsOf(column arrow.Array) func(row int) string {
@@ -56,14 +27,14 @@ func textsOf(column arrow.Array) func(row int) string {
 	case *array.String:
 		offsets, values := arrow.GetOffsets[int32](column.Data(), 1), ""
 		if buffer := column.Data().Buffers()[2]; buffer != nil {
-			values = unsafeString(buffer.Bytes())
+			values = batch.View(buffer.Bytes())
 		}
 		return func(row int) string { return values[offsets[row]:offsets[row+1]] }
 	case interface{ Value(int) string }:
 		return column.Value
 	}
 	binary := column.(interface{ Value(int) []byte })
-	return func(row int) string { return unsafeString(binary.Value(row)) }
+	return func(row int) string { return batch.View(binary.Value(row)) }
 }
 
 func (o Options) fromBytes(column arrow.Array, to arrow.DataType, valid mask) (arrow.Array, error) {
@@ -82,7 +53,7 @@ func (o Options) fromBytes(column arrow.Array, to arrow.DataType, valid mask) (a
 	}
 	valid = withoutBlanks(column.Len(), valid, at)
 	if _, nested := to.(arrow.NestedType); nested {
-		return o.parseJSON(column.Len(), at, to, valid)
+		return o.parseNested(column.Len(), at, to, valid)
 	}
 	return parseAll(column, at, to, valid, o, false)
 }
@@ -104,7 +75,7 @@ func relabel(column arrow.Array, to arrow.DataType, valid mask, at func(int) str
 }
 
 func checkUTF8(column *array.String, valid mask) error {
-	if all := column.ValueBytes(); isASCII(all) {
+	if batch.IsASCII(column.ValueBytes()) {
 		return nil
 	}
 	for row := range column.Len() {
@@ -113,18 +84,6 @@ func checkUTF8(column *array.String, valid mask) error {
 		}
 	}
 	return nil
-}
-
-func isASCII(text []byte) bool {
-	var all uint64
-	words := arrow.GetData[uint64](text)
-	for ; len(words) >= 4; words = words[4:] {
-		all |= words[0] | words[1] | words[2] | words[3]
-	}
-	for _, c := range text[len(text)/32*32:] {
-		all |= uint64(c)
-	}
-	return all&0x8080808080808080 == 0
 }
 
 // HoldsUUIDs reports whether a type is the one that Arrow and Parquet keep UUIDs in.
@@ -151,10 +110,7 @@ func (o Options) appendBinary(dst []byte, text string) []byte {
 func withoutBlanks(n int, valid mask, at func(int) string) mask {
 	var kept mask
 	for row := range n {
-		if !valid.has(row) {
-			continue
-		}
-		if text := at(row); text != "" && isVisible(text[0]) || strings.TrimSpace(text) != "" {
+		if !valid.has(row) || !parse.IsBlank(at(row)) {
 			continue
 		}
 		if kept == nil {
@@ -169,22 +125,39 @@ func withoutBlanks(n int, valid mask, at func(int) string) mask {
 func parseAll(column arrow.Array, at func(int) string, to arrow.DataType, valid mask, o Options, exact bool) (arrow.Array, error) {
 	switch to := to.(type) {
 	case *arrow.BooleanType:
-		return fillBools(column, valid, func(row int) (bool, error) { return ParseBool(at(row)) })
+		return fillBools(column, valid, func(row int) (bool, error) { return parse.Bool(at(row)) })
 	case *arrow.Float64Type:
-		return fill(column, to, valid, func(row int) (float64, error) { return parseFloat(at(row), 64, o.DecimalMark, exact) })
+		return fill(column, to, valid, func(row int) (float64, error) {
+			if exact {
+				return parse.ExactFloat(at(row), o.DecimalMark)
+			}
+			return parse.Float(at(row), 64, o.DecimalMark)
+		})
 	case *arrow.Float32Type:
 		return fill(column, to, valid, func(row int) (float32, error) {
-			f, err := ParseFloat(at(row), 32, o.DecimalMark)
+			f, err := parse.Float(at(row), 32, o.DecimalMark)
 			return float32(f), err
 		})
 	case *arrow.Decimal128Type:
 		return fill(column, to, valid, func(row int) (decimal128.Num, error) {
-			return ParseDecimal(at(row), to.Precision, to.Scale, o.DecimalMark)
+			return parse.Decimal(at(row), to.Precision, to.Scale, o.DecimalMark)
 		})
 	case *arrow.Date32Type:
-		return fill(column, to, valid, func(row int) (int32, error) { return ParseDate(at(row), o.DateOrder) })
+		return fill(column, to, valid, func(row int) (int32, error) { return parse.Date(at(row), o.DateOrder) })
 	case *arrow.TimestampType:
 		return fill(column, to, valid, func(row int) (int64, error) { return ParseTimestamp(at(row), to.TimeZone != "", o) })
 	}
-	return fillInts(column, to, valid, func(row int) (int64, error) { return ParseInt(at(row), o.DecimalMark) })
+	return fillInts(column, to, valid, func(row int) (int64, error) { return parse.Int(at(row), o.DecimalMark) })
+}
+
+func (o Options) parseNested(n int, at func(int) string, to arrow.DataType, valid mask) (arrow.Array, error) {
+	nested := parse.NewNested(to, o.DecimalMark)
+	for row := range n {
+		if !valid.has(row) {
+			nested.AppendNull()
+		} else if err := nested.Append(at(row)); err != nil {
+			return nil, rowError(row, strings.TrimSpace(at(row)), err, to)
+		}
+	}
+	return o.convert(nested.Array(), to, nil)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
 
 	"mergeinsert/internal/column/batch"
+	"mergeinsert/internal/column/parse"
 	"mergeinsert/pkg/errs"
 )
 
@@ -47,16 +48,13 @@ func (e *RowError) Error() string {
 // Unwrap gives the error its kind.
 func (e *RowError) Unwrap() error { return errs.Data.Errorf("%s", e.Reason) }
 
-// errNoFit is the reason of a value that is sound, but that the type cannot hold. rowError adds the type.
-var errNoFit = errors.New("does not fit")
-
 func rowError(row int, value string, reason error, to arrow.DataType) error {
 	const longest = 60
 	if len(value) > longest {
 		value = fmt.Sprintf("%.*s...", longest, value)
 	}
 	e := &RowError{Row: row, Value: string([]byte(value)), Reason: reason.Error()} // the batch may be reused
-	if errors.Is(reason, errNoFit) {
+	if errors.Is(reason, parse.ErrNoFit) {
 		e.Reason += " " + TypeName(to)
 	}
 	return e
@@ -227,7 +225,7 @@ func narrow[T int8 | int16 | int32 | uint8 | uint16 | uint32](at func(int) (int6
 	return func(row int) (T, error) {
 		v, err := at(row)
 		if err == nil && int64(T(v)) != v {
-			err = errNoFit
+			err = parse.ErrNoFit
 		}
 		return T(v), err
 	}

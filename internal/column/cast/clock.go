@@ -7,6 +7,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"mergeinsert/internal/column/batch"
+	"mergeinsert/internal/column/parse"
 )
 
 // HoldsClocks reports whether a type is a time of day, which a table stores as text.
@@ -17,11 +18,11 @@ func HoldsClocks(declared arrow.DataType) bool { return familyOf(unwrap(declared
 func RespellClocks(column arrow.Array) (arrow.Array, error) {
 	at := textsOf(column)
 	return fillBytes(column.DataType(), column.Len(), 0, batch.Validity(column), func(dst []byte, row int) []byte {
-		s, m := scanner{text: trim(at(row))}, Moment{}
-		if !s.timeOfDay(&m) || s.text != "" || m.finer {
+		nanos, ok := parse.TimeOfDay(at(row))
+		if !ok {
 			return append(dst, at(row)...)
 		}
-		return appendClock(dst, time.Unix(0, m.Nanos))
+		return appendClock(dst, time.Unix(0, nanos))
 	})
 }
 

@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
+
+	"mergeinsert/internal/column/value"
 )
 
 // Common returns the narrowest stored type that holds the values of two stored types; structs get the fields of
@@ -24,10 +26,10 @@ func commonType(a, b arrow.DataType) arrow.DataType {
 	case familyA.isNumber() && familyB.isNumber():
 		return commonNumber(a, b)
 	case familyA.isCalendar() && familyB.isCalendar():
-		if isZoned(a) || isZoned(b) {
-			return timestampType
+		if value.IsZoned(a) || value.IsZoned(b) {
+			return value.Timestamp
 		}
-		return timestampNTZType
+		return value.TimestampNTZ
 	case arrow.IsBinaryLike(a.ID()) && arrow.IsBinaryLike(b.ID()):
 		return arrow.BinaryTypes.Binary
 	case familyA != familyB:
@@ -55,7 +57,7 @@ func commonNumber(a, b arrow.DataType) arrow.DataType {
 		return b
 	}
 	scale := max(scaleA, scaleB)
-	return decimalOf(min(max(wholeA, wholeB), maxPrecision-scale), scale)
+	return decimalOf(min(max(wholeA, wholeB), value.MaxDigits-scale), scale)
 }
 
 func commonNested(a, b arrow.DataType) arrow.DataType {

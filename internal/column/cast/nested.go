@@ -1,7 +1,6 @@
 package cast
 
 import (
-	"errors"
 	"math"
 	"slices"
 
@@ -10,9 +9,8 @@ import (
 
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/column/names"
+	"mergeinsert/internal/column/parse"
 )
-
-var errNullKey = errors.New("cannot be the key of a map")
 
 func (o Options) fromStruct(column *array.Struct, to *arrow.StructType, valid mask) (arrow.Array, error) {
 	sources := matchFields(column.DataType().(*arrow.StructType), to)
@@ -120,7 +118,7 @@ func convertEntries(entries *array.Struct, to *arrow.MapType, convert func(arrow
 		for !batch.IsNull(keys, row) {
 			row++
 		}
-		return nil, rowError(row, "null", errNullKey, to)
+		return nil, rowError(row, "null", parse.ErrNullKey, to)
 	}
 	values, err := convert(entries.Field(1), to.ItemType(), "value")
 	if err != nil {

@@ -3,11 +3,14 @@ package cast
 import (
 	"math"
 	"math/bits"
-	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
+
+	"mergeinsert/internal/column/batch"
+	"mergeinsert/internal/column/parse"
+	"mergeinsert/internal/column/value"
 )
 
 // intsOf reads any column that holds integers, dates and times too. A uint64 wraps.
@@ -99,7 +102,7 @@ func fromNumber(column arrow.Array, to arrow.DataType, valid mask) (arrow.Array,
 		return fill(column, to, valid, func(row int) (float32, error) {
 			f, err := at(row)
 			if float64(float32(f)) != f && !math.IsNaN(f) {
-				err = errNoFit
+				err = parse.ErrNoFit
 			}
 			return float32(f), err
 		})
@@ -108,7 +111,7 @@ func fromNumber(column arrow.Array, to arrow.DataType, valid mask) (arrow.Array,
 		return fillBools(column, valid, func(row int) (bool, error) {
 			v, err := at(row)
 			if v != 0 && v != 1 {
-				err = errNoFit
+				err = parse.ErrNoFit
 			}
 			return v == 1, err
 		})
@@ -122,11 +125,9 @@ func spelled(column arrow.Array) func(row int) string {
 	var text []byte
 	return func(row int) string {
 		text = appendRow(text[:0], row)
-		return unsafeString(text)
+		return batch.View(text)
 	}
 }
-
-func unsafeString(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
 func exactInts(column arrow.Array) func(row int) (int64, error) {
 	if familyOf(column.DataType()) == familyFloat {
@@ -134,7 +135,7 @@ func exactInts(column arrow.Array) func(row int) (int64, error) {
 		return func(row int) (int64, error) {
 			f := at(row)
 			if f != math.Trunc(f) || f < math.MinInt64 || f >= 1<<63 {
-				return 0, errNoFit
+				return 0, parse.ErrNoFit
 			}
 			return int64(f), nil
 		}
@@ -143,7 +144,7 @@ func exactInts(column arrow.Array) func(row int) (int64, error) {
 	return func(row int) (int64, error) {
 		v := at(row)
 		if wraps && v < 0 {
-			return 0, errNoFit
+			return 0, parse.ErrNoFit
 		}
 		return v, nil
 	}
@@ -165,7 +166,7 @@ func exactFloats(column arrow.Array) func(row int) (float64, error) {
 			size = -size
 		}
 		if bits.Len64(size)-bits.TrailingZeros64(size) > mantissaBits {
-			return 0, errNoFit
+			return 0, parse.ErrNoFit
 		}
 		return f, nil
 	}
@@ -185,14 +186,8 @@ func toDecimal(column arrow.Array, to *arrow.Decimal128Type, valid mask) (arrow.
 	return fill(column, to, valid, func(row int) (decimal128.Num, error) {
 		v := at(row)
 		if !v.Less(limit) || !v.Greater(lowest) {
-			return v, errNoFit
+			return v, parse.ErrNoFit
 		}
-		return multiply(v, factor), nil
+		return value.Multiply(v, factor), nil
 	})
-}
-
-// multiply is Mul for a product that is known to fit, and allocates nothing.
-func multiply(a, b decimal128.Num) decimal128.Num {
-	hi, lo := bits.Mul64(a.LowBits(), b.LowBits())
-	return decimal128.New(int64(hi)+a.HighBits()*int64(b.LowBits())+b.HighBits()*int64(a.LowBits()), lo)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"mergeinsert/internal/column/batch"
+	"mergeinsert/internal/column/parse"
 )
 
 // Restore converts a stored array back to the type that it was declared with, or returns a *RowError. The array
@@ -117,7 +118,7 @@ func restorePrimitive(column arrow.Array, to arrow.DataType, valid mask) (arrow.
 		at := decimalsOf(column)
 		return fill(column, to, valid, func(row int) (uint64, error) {
 			if at(row).HighBits() != 0 {
-				return 0, errNoFit
+				return 0, parse.ErrNoFit
 			}
 			return at(row).LowBits(), nil
 		})
@@ -143,7 +144,7 @@ func toHalf(f float64) (uint16, error) {
 		half |= 1 << 15
 	}
 	if fromHalf(half) != f {
-		return 0, errNoFit
+		return 0, parse.ErrNoFit
 	}
 	return half, nil
 }
@@ -152,7 +153,7 @@ func toHalf(f float64) (uint16, error) {
 func restoreDecimal(column arrow.Array, to arrow.DecimalType, valid mask) (arrow.Array, error) {
 	text := spelled(column)
 	at := func(row int) (decimal128.Num, error) {
-		return ParseDecimal(text(row), to.GetPrecision(), to.GetScale(), '.')
+		return parse.Decimal(text(row), to.GetPrecision(), to.GetScale(), '.')
 	}
 	switch to.ID() {
 	case arrow.DECIMAL128:
@@ -175,11 +176,11 @@ func restoredTicks(column arrow.Array, to arrow.DataType) func(row int) (int64, 
 	if familyOf(to) == familyTime {
 		at := textsOf(column)
 		return func(row int) (int64, error) {
-			s, m := scanner{text: at(row)}, Moment{}
-			if !s.timeOfDay(&m) || s.text != "" || m.finer || m.Nanos%(1e9/perSecond) != 0 {
-				return 0, errNoFit
+			nanos, ok := parse.TimeOfDay(at(row))
+			if !ok || nanos%(1e9/perSecond) != 0 {
+				return 0, parse.ErrNoFit
 			}
-			return m.Nanos / (1e9 / perSecond), nil
+			return nanos / (1e9 / perSecond), nil
 		}
 	}
 	at := intsOf(column)
@@ -190,7 +191,7 @@ func restoredTicks(column arrow.Array, to arrow.DataType) func(row int) (int64, 
 		case perSecond >= microsPerSecond:
 			return scaleUp(at(row), perSecond/microsPerSecond)
 		case at(row)%(microsPerSecond/perSecond) != 0:
-			return 0, errNoFit
+			return 0, parse.ErrNoFit
 		}
 		return at(row) / (microsPerSecond / perSecond), nil
 	}
@@ -207,7 +208,7 @@ func restoreBytes(column arrow.Array, to arrow.DataType, valid mask) (arrow.Arra
 			continue
 		}
 		if fixed != nil && len(at(row)) != fixed.ByteWidth {
-			return nil, rowError(row, batch.Format(column, row), errNoFit, to)
+			return nil, rowError(row, batch.Format(column, row), parse.ErrNoFit, to)
 		}
 		if text, ok := builder.(interface{ Append(string) }); ok {
 			text.Append(at(row))

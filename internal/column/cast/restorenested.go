@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
 
 	"mergeinsert/internal/column/batch"
+	"mergeinsert/internal/column/parse"
 )
 
 var errRequired = errors.New("is in a field that was declared not null")
@@ -45,7 +46,7 @@ func restoreList(column array.ListLike, to arrow.ListLikeType, valid mask) (arro
 	if fixed, ok := to.(*arrow.FixedSizeListType); ok {
 		for row := range column.Len() {
 			if valid.has(row) && offsets[row+1]-offsets[row] != fixed.Len() {
-				return nil, rowError(row, batch.Format(column, row), errNoFit, to)
+				return nil, rowError(row, batch.Format(column, row), parse.ErrNoFit, to)
 			}
 		}
 		elements, live = padNullLists(elements, offsets, fixed.Len())

@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
 	"mergeinsert/internal/column/batch"
+	"mergeinsert/internal/column/value"
 )
 
 // spell returns a value of any type, for a message.
@@ -54,14 +55,14 @@ func decimalSpeller(column arrow.Array) func(dst []byte, row int) []byte {
 	var unscaled func(row int) *big.Int
 	if wide, ok := column.(*array.Decimal256); ok {
 		unscaled = func(row int) *big.Int { return wide.Value(row).BigInt() }
-	} else if at := decimalsOf(column); scale < 0 || scale > maxPrecision {
+	} else if at := decimalsOf(column); scale < 0 || scale > value.MaxDigits {
 		unscaled = func(row int) *big.Int { return at(row).BigInt() }
 	} else {
 		return func(dst []byte, row int) []byte { return batch.AppendDecimal(dst, at(row), scale) }
 	}
 	return func(dst []byte, row int) []byte {
 		v := unscaled(row)
-		if v.BitLen() < 128 && scale >= 0 && scale <= maxPrecision {
+		if v.BitLen() < 128 && scale >= 0 && scale <= value.MaxDigits {
 			return batch.AppendDecimal(dst, decimal128.FromBigInt(v), scale)
 		}
 		return strconv.AppendInt(append(v.Append(dst, 10), 'e'), -int64(scale), 10)

@@ -4,9 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
+
+	"mergeinsert/internal/column/parse"
+	"mergeinsert/internal/column/value"
 )
 
 const (
@@ -17,7 +21,10 @@ const (
 
 var (
 	errNanoseconds = errors.New("is finer than a microsecond; pass --truncate-timestamps to drop the rest")
-	errTimeOfDay   = errors.New("has a time of day, which a date cannot hold")
+	errCount       = errors.New("is a number; if it counts from 1970, convert it with --derive and " +
+		"timestamp_seconds, timestamp_millis or timestamp_micros")
+	errOffset = errors.New("has an offset, which a column without a zone cannot hold; " +
+		"name its zone with --time-zone")
 )
 
 func ticksPerSecond(dataType arrow.DataType) int64 {
@@ -30,21 +37,9 @@ func ticksPerSecond(dataType arrow.DataType) int64 {
 	return 1
 }
 
-func isZoned(dataType arrow.DataType) bool {
-	timestamp, ok := dataType.(*arrow.TimestampType)
-	return ok && timestamp.TimeZone != ""
-}
-
-func floorDiv(a, b int64) (quotient, rest int64) {
-	if quotient, rest = a/b, a%b; rest < 0 {
-		return quotient - 1, rest + b
-	}
-	return quotient, rest
-}
-
 func scaleUp(v, factor int64) (int64, error) {
 	if v > math.MaxInt64/factor || v < math.MinInt64/factor {
-		return 0, errNoFit
+		return 0, parse.ErrNoFit
 	}
 	return v * factor, nil
 }
@@ -60,16 +55,15 @@ func (o Options) microsOf(column arrow.Array) func(row int) (int64, error) {
 		return func(row int) (int64, error) { return scaleUp(at(row), factor) }
 	}
 	return func(row int) (int64, error) {
-		micros, rest := floorDiv(at(row), 1000)
-		if rest != 0 && !o.TruncateTimestamps {
+		if at(row)%1000 != 0 && !o.TruncateTimestamps {
 			return 0, errNanoseconds
 		}
-		return micros, nil
+		return value.FloorDiv(at(row), 1000), nil
 	}
 }
 
 func (o Options) fromTemporal(column arrow.Array, to arrow.DataType, valid mask) (arrow.Array, error) {
-	at, fromZoned, toZoned := o.microsOf(column), isZoned(column.DataType()), isZoned(to)
+	at, fromZoned, toZoned := o.microsOf(column), value.IsZoned(column.DataType()), value.IsZoned(to)
 	if o.TimeZone == nil && to.ID() != arrow.DATE32 {
 		return fill(column, to, valid, at)
 	}
@@ -89,7 +83,7 @@ func (o Options) fromTemporal(column arrow.Array, to arrow.DataType, valid mask)
 			return micros, nil
 		}
 		if micros%microsPerDay != 0 {
-			return 0, errTimeOfDay
+			return 0, parse.ErrTimeOfDay
 		}
 		return micros / microsPerDay, nil
 	})
@@ -106,7 +100,7 @@ func instantOf(wallClock int64, zone *time.Location) (int64, error) {
 		return wallClock, nil
 	}
 	if wallClock < math.MinInt64+2*microsPerDay || wallClock > math.MaxInt64-2*microsPerDay {
-		return 0, errNoFit
+		return 0, parse.ErrNoFit
 	}
 	before, after := offsetAt(wallClock-microsPerDay, zone), offsetAt(wallClock+microsPerDay, zone)
 	beforeHolds := offsetAt(wallClock-before, zone) == before
@@ -130,4 +124,30 @@ func wallClockOf(instant int64, zone *time.Location) (int64, error) {
 	wallClock := instant + offsetAt(instant, zone)
 	_, err := instantOf(wallClock, zone)
 	return wallClock, err
+}
+
+// ParseTimestamp reads a timestamp or a date as the microseconds that a column, zoned or not, stores.
+func ParseTimestamp(text string, zoned bool, options Options) (int64, error) {
+	m, err := parse.DateTime(text, options.DateOrder)
+	if err != nil {
+		if len(text) > len("20240131") && strings.Trim(text, "0123456789") == "" {
+			err = errCount
+		}
+		return 0, err
+	}
+	if (m.Nanos%1000 != 0 || m.Finer) && !options.TruncateTimestamps {
+		return 0, errNanoseconds
+	}
+	micros, ok := m.Micros()
+	switch {
+	case !ok:
+		return 0, parse.ErrNoFit
+	case zoned == m.HasOffset:
+		return micros, nil
+	case zoned:
+		return instantOf(micros, options.TimeZone)
+	case m.Offset != 0 && options.TimeZone == nil:
+		return 0, errOffset
+	}
+	return wallClockOf(micros, options.TimeZone)
 }

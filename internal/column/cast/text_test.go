@@ -1,11 +1,8 @@
 package cast_test
 
 import (
-	"math"
-	"math/big"
 	"math/rand/v2"
 	"strconv"
-	"strings"
 	"testing"
 	"time"
 	_ "time/tzdata"
@@ -14,6 +11,7 @@ import (
 
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/column/cast"
+	"mergeinsert/internal/column/parse"
 	"mergeinsert/internal/testkit/arrowtest"
 )
 
@@ -98,30 +96,14 @@ func TestText(t *testing.T) {
 	}
 }
 
-func TestEvidence(t *testing.T) {
-	for text, want := range map[string]byte{"1,5": ',', "1.5": '.', "1.234,5": ',', "1,234,567": '.', "1,234": 0, "1.234": 0, "12": 0, "x": 0} {
-		if got := cast.MarkOf(text); got != want {
-			t.Errorf("MarkOf(%q) = %q", text, got)
-		}
-	}
-	for text, want := range map[string]string{"13/01/2024": "dmy", "1/13/24 9:00": "mdy", "01/02/2024": "", "2024-01-13": ""} {
-		if got := cast.OrderOf(text); got != want {
-			t.Errorf("OrderOf(%q) = %q", text, got)
-		}
-	}
-	if got, err := cast.ShapeOf("-01200.50", 0); err != nil || got != (cast.Shape{Whole: 4, Scale: 2, LeadingZero: true}) {
-		t.Errorf("got %+v, %v", got, err)
-	}
-}
-
 func TestParsersDoNotAllocate(t *testing.T) {
 	if n := testing.AllocsPerRun(10, func() {
-		_, _ = cast.ParseInt("1,234,567", 0)
-		_, _ = cast.ParseFloat("0.10000000149011612", 32, 0)
-		_, _ = cast.ParseFloat("word", 64, 0)
-		_, _ = cast.ParseDecimal("1e3", 10, 2, 0)
+		_, _ = parse.Int("1,234,567", 0)
+		_, _ = parse.Float("0.10000000149011612", 32, 0)
+		_, _ = parse.Float("word", 64, 0)
+		_, _ = parse.Decimal("1e3", 10, 2, 0)
 		_, _ = cast.ParseTimestamp("31 Jan 2024 1:00 PM", true, cast.Options{})
-		_, _ = cast.ParseBool("TRUE")
+		_, _ = parse.Bool("TRUE")
 	}); n != 0 {
 		t.Errorf("%v allocations", n)
 	}
@@ -143,37 +125,6 @@ func FuzzText(f *testing.F) {
 		again := outcome(t, batch.Repeat(stringType, batch.Format(parsed, 0), 1), group.to, cast.Options{})
 		if want := arrowtest.Values(parsed)[0]; again != want {
 			t.Errorf("%q is %s, which reads back as %s", text, want, again)
-		}
-	})
-}
-
-// FuzzNumbers compares with the standard library, on the spellings that both read.
-func FuzzNumbers(f *testing.F) {
-	for _, seed := range []string{"0", "-1.50", "1e5", "123456789012345678901234567890.5", "0.30000000000000004", "4.9e-324", "00.10e+2", "0-", "7.25-"} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, text string) {
-		if strings.Trim(text, "0123456789.+-e") != "" || len(text) > 60 {
-			return
-		}
-		plain := text
-		if digits, trailing := strings.CutSuffix(text, "-"); trailing { // strconv does not know this spelling
-			plain = "-" + digits
-		}
-		for _, bitSize := range []int{32, 64} {
-			got, err := cast.ParseFloat(text, bitSize, '.')
-			if want, wantErr := strconv.ParseFloat(plain, bitSize); err == nil && (wantErr != nil || math.Float64bits(got) != math.Float64bits(want)) {
-				t.Errorf("float%d %q: got %v, want %v, %v", bitSize, text, got, want, wantErr)
-			}
-		}
-		if f, err := strconv.ParseFloat(text, 64); err != nil || f == 0 {
-			return
-		}
-		want, _ := new(big.Rat).SetString(text)
-		want.Mul(want, big.NewRat(1000, 1))
-		fits := want.IsInt() && len(strings.TrimPrefix(want.Num().String(), "-")) <= 25
-		if got, err := cast.ParseDecimal(text, 25, 3, '.'); fits != (err == nil) || fits && got.BigInt().Cmp(want.Num()) != 0 {
-			t.Errorf("decimal %q: got %v, %v, want %v", text, got, err, want)
 		}
 	})
 }

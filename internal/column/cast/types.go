@@ -1,19 +1,15 @@
 package cast
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"mergeinsert/internal/column/parse"
+	"mergeinsert/internal/column/value"
 	"mergeinsert/pkg/errs"
-)
-
-// maxPrecision is the most digits that a Delta decimal has.
-const maxPrecision = 38
-
-var (
-	timestampType    = &arrow.TimestampType{Unit: arrow.Microsecond, TimeZone: "UTC"}
-	timestampNTZType = &arrow.TimestampType{Unit: arrow.Microsecond}
 )
 
 // family groups the Arrow types that are cast alike.
@@ -173,10 +169,10 @@ func storedPrimitive(declared arrow.DataType) arrow.DataType {
 	case familyDate:
 		return arrow.FixedWidthTypes.Date32
 	case familyTimestamp:
-		if isZoned(declared) {
-			return timestampType
+		if value.IsZoned(declared) {
+			return value.Timestamp
 		}
-		return timestampNTZType
+		return value.TimestampNTZ
 	}
 	return nil
 }
@@ -199,7 +195,7 @@ func digitsOf(dataType arrow.DataType) (whole, scale int64) {
 
 // decimalOf returns nil if Delta has no such decimal.
 func decimalOf(whole, scale int64) arrow.DataType {
-	if whole+scale < 1 || whole+scale > maxPrecision {
+	if whole+scale < 1 || whole+scale > value.MaxDigits {
 		return nil
 	}
 	return &arrow.Decimal128Type{Precision: int32(whole + scale), Scale: int32(scale)}
@@ -238,4 +234,33 @@ func castable(from, to arrow.DataType) bool {
 		}
 	}
 	return true
+}
+
+// TypeName returns the name of a type in messages and listings. parse.Type reads those of stored types.
+func TypeName(dataType arrow.DataType) string {
+	switch t := dataType.(type) {
+	case *arrow.Decimal128Type:
+		return fmt.Sprintf("decimal(%d,%d)", t.Precision, t.Scale)
+	case *arrow.ListType:
+		return "array<" + TypeName(t.Elem()) + ">"
+	case *arrow.FixedSizeListType:
+		return fmt.Sprintf("fixed_size_list<%s,%d>", TypeName(t.Elem()), t.Len())
+	case *arrow.MapType:
+		return "map<" + TypeName(t.KeyType()) + "," + TypeName(t.ItemType()) + ">"
+	case *arrow.DictionaryType:
+		return "dictionary<" + TypeName(t.IndexType) + "," + TypeName(t.ValueType) + ">"
+	case *arrow.RunEndEncodedType:
+		return "run_end_encoded<" + TypeName(t.Encoded()) + ">"
+	case arrow.ExtensionType:
+		return t.ExtensionName()
+	case arrow.ListLikeType:
+		return t.Name() + "<" + TypeName(t.Elem()) + ">"
+	case arrow.NestedType:
+		fields := make([]string, t.NumFields())
+		for i, field := range t.Fields() {
+			fields[i] = parse.QuoteName(field.Name) + ":" + TypeName(field.Type)
+		}
+		return t.Name() + "<" + strings.Join(fields, ",") + ">"
+	}
+	return parse.PrimitiveName(dataType)
 }

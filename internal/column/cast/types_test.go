@@ -7,6 +7,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"mergeinsert/internal/column/cast"
+	"mergeinsert/internal/column/parse"
 	"mergeinsert/internal/testkit/arrowtest"
 )
 
@@ -20,7 +21,7 @@ func TestParseType(t *testing.T) {
 		strings.Repeat("array<", 1000): "!nested",
 	} {
 		var got string
-		if dataType, err := cast.ParseType(text); err != nil {
+		if dataType, err := parse.Type(text); err != nil {
 			got = "error: " + err.Error()
 		} else {
 			got = cast.TypeName(dataType)
@@ -79,8 +80,8 @@ func FuzzParseType(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		if dataType, err := cast.ParseType(text); err == nil {
-			if again, err := cast.ParseType(cast.TypeName(dataType)); err != nil || !arrow.TypeEqual(again, dataType) {
+		if dataType, err := parse.Type(text); err == nil {
+			if again, err := parse.Type(cast.TypeName(dataType)); err != nil || !arrow.TypeEqual(again, dataType) {
 				t.Errorf("%s reads back as %v: %v", cast.TypeName(dataType), again, err)
 			}
 		}

@@ -1,8 +1,10 @@
-package cast
+package parse
 
 import (
 	"errors"
 	"time"
+
+	"mergeinsert/internal/column/value"
 )
 
 // ErrAmbiguousDate is the reason for a date such as 01/02/2024.
@@ -15,8 +17,8 @@ var (
 
 // OrderOf returns the only date order in which text is a date or a timestamp, or else nothing.
 func OrderOf(text string) string {
-	_, dayFirst := ParseMoment(text, "dmy")
-	_, monthFirst := ParseMoment(text, "mdy")
+	_, dayFirst := DateTime(text, "dmy")
+	_, monthFirst := DateTime(text, "mdy")
 	switch {
 	case dayFirst == nil && monthFirst != nil:
 		return "dmy"
@@ -118,7 +120,8 @@ func (s *scanner) datePart() (datePart, bool) {
 		return datePart{v, length}, true
 	}
 	for month := time.January; month <= time.December; month++ {
-		if name := month.String(); s.skipWord(name) || s.skipWord(name[:3]) || month == time.September && s.skipWord("Sept") {
+		name := month.String()
+		if s.skipWord(name) || s.skipWord(name[:3]) || month == time.September && s.skipWord("Sept") {
 			return datePart{value: int64(month)}, true
 		}
 	}
@@ -153,6 +156,7 @@ func daysOf(year, month, day int64) (int64, error) {
 		year, month = year-1, month+12
 	}
 	const daysPerEra, daysBefore1970 = 146097, 719468
-	era, year := floorDiv(year, 400)
+	era := value.FloorDiv(year, 400)
+	year -= era * 400
 	return era*daysPerEra + year*365 + year/4 - year/100 + (153*month+2)/5 + day - 1 - daysBefore1970, nil
 }

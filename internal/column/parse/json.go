@@ -1,4 +1,4 @@
-package cast
+package parse
 
 import (
 	"encoding/json"
@@ -10,8 +10,12 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
 
+	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/column/names"
 )
+
+// ErrNullKey is the reason for a null where a map has a key.
+var ErrNullKey = errors.New("cannot be the key of a map")
 
 var (
 	errNotJSON   = errors.New("is not JSON, which is how text spells a list, map or struct")
@@ -19,26 +23,32 @@ var (
 	errNotObject = errors.New("does not have a JSON object where the type has a struct or map")
 )
 
-// parseJSON splits JSON into the shape of a nested type with text for every primitive, and then casts that.
-func (o Options) parseJSON(n int, at func(int) string, to arrow.DataType, valid mask) (arrow.Array, error) {
-	root := newJSONNode(to, o.DecimalMark)
-	var buffer []byte
-	for row := range n {
-		if !valid.has(row) {
-			root.appendNull()
-			continue
-		}
-		text := trim(at(row))
-		err := errNotJSON
-		if buffer = append(buffer[:0], text...); json.Valid(buffer) && utf8.Valid(buffer) {
-			err = root.read(&scanner{text: text})
-		}
-		if err != nil {
-			return nil, rowError(row, text, err, to)
-		}
-	}
-	return o.convert(root.array(), to, nil)
+// Nested splits text into the shape of a list, map or struct type, with text for every primitive.
+type Nested struct {
+	root   *jsonNode
+	buffer []byte
 }
+
+// NewNested returns a Nested without rows. Numbers get this decimal mark, whatever JSON has.
+func NewNested(shape arrow.DataType, mark byte) *Nested {
+	return &Nested{root: newJSONNode(shape, mark)}
+}
+
+// Append adds a row. After an error, the Nested is of no more use.
+func (n *Nested) Append(text string) error {
+	text = trim(text)
+	n.buffer = append(n.buffer[:0], text...)
+	if !json.Valid(n.buffer) || !utf8.Valid(n.buffer) {
+		return errNotJSON
+	}
+	return n.root.read(&scanner{text: text})
+}
+
+// AppendNull adds a null row.
+func (n *Nested) AppendNull() { n.root.appendNull() }
+
+// Array returns the rows.
+func (n *Nested) Array() arrow.Array { return n.root.array() }
 
 // jsonNode collects the values at one place in a nested type.
 type jsonNode struct {
@@ -48,7 +58,7 @@ type jsonNode struct {
 	children []*jsonNode
 
 	n       int
-	valid   mask
+	valid   []byte
 	offsets []int32
 	text    []byte
 }
@@ -63,7 +73,8 @@ func newJSONNode(dataType arrow.DataType, mark byte) *jsonNode {
 		fields = dataType.Fields()
 	}
 	for _, field := range fields {
-		node.names, node.children = append(node.names, field.Name), append(node.children, newJSONNode(field.Type, mark))
+		node.names = append(node.names, field.Name)
+		node.children = append(node.children, newJSONNode(field.Type, mark))
 	}
 	return node
 }
@@ -134,7 +145,7 @@ func (j *jsonNode) readEntry(s *scanner) error {
 	} else if !json.Valid([]byte(key)) {
 		return errNotJSON
 	} else if trim(key) == "null" {
-		return errNullKey
+		return ErrNullKey
 	} else if err := keys.read(&scanner{text: trim(key)}); err != nil {
 		return err
 	}
@@ -154,22 +165,24 @@ func (j *jsonNode) readField(s *scanner) error {
 }
 
 func (j *jsonNode) array() arrow.Array {
-	children, fields := make([]arrow.Array, len(j.children)), make([]arrow.Field, len(j.children))
+	parts, fields := batch.Parts{Valid: j.valid, Offsets: j.offsets, Values: j.text}, make([]arrow.Field, len(j.children))
 	for i, child := range j.children {
-		children[i] = child.array()
-		fields[i] = arrow.Field{Name: j.names[i], Type: children[i].DataType(), Nullable: true}
+		values := child.array()
+		fields[i] = arrow.Field{Name: j.names[i], Type: values.DataType(), Nullable: true}
+		parts.Children = append(parts.Children, values.Data())
 	}
-	offsets := [][]byte{arrow.GetBytes(j.offsets)}
 	switch j.id {
 	case arrow.LIST:
-		return assemble(arrow.ListOf(fields[0].Type), j.n, j.valid, offsets, children...)
+		return parts.Array(arrow.ListOf(fields[0].Type), j.n)
 	case arrow.MAP:
 		mapType := arrow.MapOf(fields[0].Type, fields[1].Type)
-		return assemble(mapType, j.n, j.valid, offsets, assemble(mapType.Elem(), children[0].Len(), nil, nil, children...))
+		entries := batch.Parts{Children: parts.Children}.Array(mapType.Elem(), j.children[0].n)
+		parts.Children = []arrow.ArrayData{entries.Data()}
+		return parts.Array(mapType, j.n)
 	case arrow.STRUCT:
-		return assemble(arrow.StructOf(fields...), j.n, j.valid, nil, children...)
+		return parts.Array(arrow.StructOf(fields...), j.n)
 	}
-	return assemble(arrow.BinaryTypes.String, j.n, j.valid, append(offsets, j.text))
+	return parts.Array(arrow.BinaryTypes.String, j.n)
 }
 
 func (s *scanner) skipJSONSpaces() {

@@ -1,4 +1,4 @@
-package cast
+package parse
 
 import (
 	"errors"
@@ -7,6 +7,9 @@ import (
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
+
+	"mergeinsert/internal/column/batch"
+	"mergeinsert/internal/column/value"
 )
 
 // plainNumber reads the usual spelling, a minus and up to 19 digits with a decimal mark among them, in one pass.
@@ -34,8 +37,8 @@ func plainNumber(text string, mark byte) (digits uint64, scale int, negative, ok
 	return digits, scale, negative, true
 }
 
-// ParseInt reads a whole number, in any spelling: 3.0 and 1e3 are whole.
-func ParseInt(text string, mark byte) (int64, error) {
+// Int reads a whole number, in any spelling: 3.0 and 1e3 are whole.
+func Int(text string, mark byte) (int64, error) {
 	if digits, scale, negative, ok := plainNumber(text, mark); ok && scale < 0 && digits <= math.MaxInt64 {
 		if negative {
 			return -int64(digits), nil
@@ -54,7 +57,7 @@ func ParseInt(text string, mark byte) (int64, error) {
 	}
 	v, err := n.decimal(19, 0)
 	if err == nil && v.HighBits() != int64(v.LowBits())>>63 {
-		return 0, errNoFit
+		return 0, ErrNoFit
 	}
 	return int64(v.LowBits()), err
 }
@@ -64,18 +67,19 @@ var errRounded = errors.New("looks like a longer number that a spreadsheet round
 
 // isRoundedBySpreadsheet reports the form 1.23457E+11, in which Excel saves a number of 12 digits or more.
 func (n *number) isRoundedBySpreadsheet(text string) bool {
-	return n.Exponent && n.Whole == 1 && n.Scale >= 1 && n.Scale <= 5 && n.count+n.power >= 12 && strings.Contains(text, "E+")
+	return n.Exponent && n.Whole == 1 && n.Scale >= 1 && n.Scale <= 5 && n.count+n.power >= 12 &&
+		strings.Contains(text, "E+")
 }
 
-// ParseDecimal reads a number as an unscaled decimal, without rounding.
-func ParseDecimal(text string, precision, scale int32, mark byte) (decimal128.Num, error) {
+// Decimal reads a number as an unscaled decimal, without rounding.
+func Decimal(text string, precision, scale int32, mark byte) (decimal128.Num, error) {
 	digits, written, negative, ok := plainNumber(text, mark)
 	if shift := int(scale) - max(written, 0); ok && shift >= 0 && shift <= int(precision) {
 		v := decimal128.FromU64(digits)
 		if !v.Less(decimal128.GetScaleMultiplier(int(precision) - shift)) {
-			return decimal128.Num{}, errNoFit
+			return decimal128.Num{}, ErrNoFit
 		}
-		return withSign(multiply(v, decimal128.GetScaleMultiplier(shift)), negative), nil
+		return value.WithSign(value.Multiply(v, decimal128.GetScaleMultiplier(shift)), negative), nil
 	}
 	var n number
 	if err := n.scan(text, mark); err != nil {
@@ -91,33 +95,29 @@ func (n *number) decimal(precision, scale int) (decimal128.Num, error) {
 	}
 	shift := n.power + scale
 	if shift < 0 || n.count+shift > precision {
-		return v, errNoFit
+		return v, ErrNoFit
 	}
 	ten := decimal128.FromU64(10)
 	for _, digit := range n.digits[:n.count] {
-		v = multiply(v, ten).Add(decimal128.FromU64(uint64(digit - '0')))
+		v = value.Multiply(v, ten).Add(decimal128.FromU64(uint64(digit - '0')))
 	}
-	return withSign(multiply(v, decimal128.GetScaleMultiplier(shift)), n.negative), nil
-}
-
-func withSign(v decimal128.Num, negative bool) decimal128.Num {
-	if negative {
-		return v.Negate()
-	}
-	return v
+	return value.WithSign(value.Multiply(v, decimal128.GetScaleMultiplier(shift)), n.negative), nil
 }
 
 var exactPowersOfTen = [...]float64{
 	1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18,
 }
 
-// ParseFloat reads a number, NaN or an infinity as the nearest float of this many bits. It refuses what overflows
+// Float reads a number, NaN or an infinity as the nearest float of this many bits. It refuses what overflows
 // or vanishes, and also an integer, or any number into a float32, whose digits would not read back.
-func ParseFloat(text string, bitSize int, mark byte) (float64, error) {
-	return parseFloat(text, bitSize, mark, bitSize == 32)
+func Float(text string, bitSize int, mark byte) (float64, error) {
+	return float(text, bitSize, mark, bitSize == 32)
 }
 
-func parseFloat(text string, bitSize int, mark byte, exact bool) (float64, error) {
+// ExactFloat is Float for a float64 whose digits must read back too.
+func ExactFloat(text string, mark byte) (float64, error) { return float(text, 64, mark, true) }
+
+func float(text string, bitSize int, mark byte, exact bool) (float64, error) {
 	digits, scale, negative, plain := plainNumber(text, mark)
 	if plain && (bitSize == 64 && digits < 1e15 || digits < 1e6 && scale <= 10) {
 		// Both operands are exact, so the one rounding is right.
@@ -158,13 +158,15 @@ func (n *number) float(bitSize int, exact bool) (float64, error) {
 	if n.count > 0 {
 		var buffer [keptDigits + 24]byte
 		kept := min(n.count, keptDigits)
-		text := strconv.AppendInt(append(append(buffer[:0], n.digits[:kept]...), 'e'), int64(n.power+n.count-kept), 10)
+		text := append(append(buffer[:0], n.digits[:kept]...), 'e')
+		text = strconv.AppendInt(text, int64(n.power+n.count-kept), 10)
 		var err error
-		if f, err = strconv.ParseFloat(unsafeString(text), bitSize); err != nil || f == 0 {
-			return 0, errNoFit
+		if f, err = strconv.ParseFloat(batch.View(text), bitSize); err != nil || f == 0 {
+			return 0, ErrNoFit
 		}
-		if exact && !n.isSpellingOf(f, -1, bitSize) && !n.isSpellingOf(f, kept-1, bitSize) && !n.isSpellingOf(f, -1, 64) {
-			return 0, errNoFit
+		if exact && !n.isSpellingOf(f, -1, bitSize) && !n.isSpellingOf(f, kept-1, bitSize) &&
+			!n.isSpellingOf(f, -1, 64) {
+			return 0, ErrNoFit
 		}
 	}
 	if n.negative {
@@ -177,7 +179,7 @@ func (n *number) float(bitSize int, exact bool) (float64, error) {
 func (n *number) isSpellingOf(f float64, precision, bitSize int) bool {
 	var buffer [keptDigits + 24]byte
 	var printed number
-	printed.scanWith(unsafeString(strconv.AppendFloat(buffer[:0], f, 'e', precision, bitSize)), '.')
+	printed.scanWith(batch.View(strconv.AppendFloat(buffer[:0], f, 'e', precision, bitSize)), '.')
 	kept := min(n.count, keptDigits)
 	return printed.count == kept && printed.power+kept == n.power+n.count &&
 		string(printed.digits[:kept]) == string(n.digits[:kept])

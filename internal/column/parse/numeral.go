@@ -1,4 +1,4 @@
-package cast
+package parse
 
 import (
 	"errors"
@@ -171,13 +171,15 @@ func (n *number) scanWhole(text string, mark byte) (rest string, ok bool) {
 	if separator == "" {
 		return rest, true
 	}
-	if n.Grouped = true; first == 0 || first > 3 || text[0] == '0' {
+	n.Grouped = true
+	if first == 0 || first > 3 || text[0] == '0' {
 		return rest, false
 	}
 	inner := 0
 	for {
 		var length int
-		if rest, length = n.scanDigits(rest[len(separator):]); !strings.HasPrefix(rest, separator) {
+		rest, length = n.scanDigits(rest[len(separator):])
+		if !strings.HasPrefix(rest, separator) {
 			return rest, length == 3
 		}
 		indian := length == 2 && separator == "," && first <= 2

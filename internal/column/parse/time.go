@@ -1,16 +1,20 @@
-package cast
+package parse
 
 import (
 	"errors"
 	"math"
 	"math/bits"
-	"strings"
+)
+
+const (
+	secondsPerDay   = 24 * 60 * 60
+	microsPerSecond = 1_000_000
 )
 
 var (
+	// ErrTimeOfDay is the reason for a timestamp that is not at midnight, where a date is wanted.
+	ErrTimeOfDay = errors.New("has a time of day, which a date cannot hold")
 	errNotMoment = errors.New("is not a date or time, such as 2024-01-31 or 2024-01-31 12:00:00")
-	errCount     = errors.New("is a number; if it counts from 1970, convert it with --derive and timestamp_seconds, timestamp_millis or timestamp_micros")
-	errOffset    = errors.New("has an offset, which a column without a zone cannot hold; name its zone with --time-zone")
 )
 
 // Moment is a date as it was written, perhaps with a time of day and an offset.
@@ -19,12 +23,11 @@ type Moment struct {
 	Nanos              int64 // since midnight
 	Offset             int64 // seconds east of UTC
 	HasTime, HasOffset bool
-
-	finer bool // there were digits beyond the nanoseconds
+	Finer              bool // there were digits beyond the nanoseconds
 }
 
-// ParseMoment reads a date or a timestamp.
-func ParseMoment(text, order string) (Moment, error) {
+// DateTime reads a date or a timestamp.
+func DateTime(text, order string) (Moment, error) {
 	s := scanner{text: trim(text)}
 	days, err := s.date(order)
 	m := Moment{Days: days}
@@ -37,47 +40,22 @@ func ParseMoment(text, order string) (Moment, error) {
 	return m, err
 }
 
-// ParseDate reads a date, or a timestamp at midnight, as days since 1970-01-01.
-func ParseDate(text, order string) (int32, error) {
-	m, err := ParseMoment(text, order)
+// Date reads a date, or a timestamp at midnight, as days since 1970-01-01.
+func Date(text, order string) (int32, error) {
+	m, err := DateTime(text, order)
 	switch {
 	case err != nil:
 		return 0, err
-	case m.Nanos != 0 || m.Offset != 0 || m.finer:
-		return 0, errTimeOfDay
+	case m.Nanos != 0 || m.Offset != 0 || m.Finer:
+		return 0, ErrTimeOfDay
 	case m.Days != int64(int32(m.Days)):
-		return 0, errNoFit
+		return 0, ErrNoFit
 	}
 	return int32(m.Days), nil
 }
 
-// ParseTimestamp reads a timestamp or a date as the microseconds that a column, zoned or not, stores.
-func ParseTimestamp(text string, zoned bool, options Options) (int64, error) {
-	m, err := ParseMoment(text, options.DateOrder)
-	if err != nil {
-		if len(text) > len("20240131") && strings.Trim(text, "0123456789") == "" {
-			err = errCount
-		}
-		return 0, err
-	}
-	if (m.Nanos%1000 != 0 || m.finer) && !options.TruncateTimestamps {
-		return 0, errNanoseconds
-	}
-	micros, ok := m.micros()
-	switch {
-	case !ok:
-		return 0, errNoFit
-	case zoned == m.HasOffset:
-		return micros, nil
-	case zoned:
-		return instantOf(micros, options.TimeZone)
-	case m.Offset != 0 && options.TimeZone == nil:
-		return 0, errOffset
-	}
-	return wallClockOf(micros, options.TimeZone)
-}
-
-func (m *Moment) micros() (int64, bool) {
+// Micros returns the microseconds since 1970, less the offset, and whether they fit.
+func (m *Moment) Micros() (int64, bool) {
 	seconds, rest := m.Days*secondsPerDay+m.Nanos/1e9-m.Offset, m.Nanos%1e9/1000
 	if seconds >= 0 {
 		hi, lo := bits.Mul64(uint64(seconds), microsPerSecond)
@@ -85,44 +63,6 @@ func (m *Moment) micros() (int64, bool) {
 	}
 	hi, lo := bits.Mul64(uint64(-seconds), microsPerSecond)
 	return rest - int64(lo), hi == 0 && lo-uint64(rest) <= 1<<63
-}
-
-// scanner consumes text from its start.
-type scanner struct{ text string }
-
-func (s *scanner) skip(c byte) bool {
-	if s.text == "" || s.text[0] != c {
-		return false
-	}
-	s.text = s.text[1:]
-	return true
-}
-
-func (s *scanner) skipSpaces() bool {
-	before := len(s.text)
-	if before > 0 && !isVisible(s.text[0]) {
-		s.text = strings.TrimLeft(s.text, " \t\u00a0\u202f")
-	}
-	return len(s.text) < before
-}
-
-// digits reads up to most digits, and says how many there were.
-func (s *scanner) digits(most int) (v int64, length int) {
-	for ; length < most && length < len(s.text) && isDigit(s.text[length]); length++ {
-		v = v*10 + int64(s.text[length]-'0')
-	}
-	s.text = s.text[length:]
-	return v, length
-}
-
-// skipWord consumes a whole word, in any case.
-func (s *scanner) skipWord(word string) bool {
-	n := len(word)
-	if len(s.text) < n || !strings.EqualFold(s.text[:n], word) || len(s.text) > n && isLetter(s.text[n]) {
-		return false
-	}
-	s.text = s.text[n:]
-	return true
 }
 
 func (s *scanner) timeSeparator() bool {
@@ -141,11 +81,13 @@ func (s *scanner) timeOfDay(m *Moment) bool {
 	s.skipSpaces()
 	if s.text != "" && s.text[0] != 'Z' {
 		am := s.skipWord("am") || s.skipWord("a.m.")
-		if pm := !am && (s.skipWord("pm") || s.skipWord("p.m.")); am || pm {
+		pm := !am && (s.skipWord("pm") || s.skipWord("p.m."))
+		if am || pm {
 			if hour > 12 || parts == 0 {
 				return false
 			}
-			if hour, parts = hour%12, 2; pm {
+			hour, parts = hour%12, 2
+			if pm {
 				hour += 12
 			}
 		}
@@ -161,7 +103,8 @@ func (s *scanner) clock() (hour, minute, second int64, parts int) {
 		return 0, 0, 0, 0
 	}
 	colons := s.skip(':')
-	if minute, length = s.digits(2); length == 0 && !colons {
+	minute, length = s.digits(2)
+	if length == 0 && !colons {
 		return hour, 0, 0, 1
 	}
 	if length != 2 || minute > 59 {
@@ -170,7 +113,8 @@ func (s *scanner) clock() (hour, minute, second int64, parts int) {
 	if colons && !s.skip(':') {
 		return hour, minute, 0, 2
 	}
-	if second, length = s.digits(2); length == 0 && !colons {
+	second, length = s.digits(2)
+	if length == 0 && !colons {
 		return hour, minute, 0, 2
 	}
 	if length != 2 || second > 59 {
@@ -183,13 +127,14 @@ func (s *scanner) fraction(m *Moment) bool {
 	nanos, length := s.digits(9)
 	m.Nanos = nanos * int64(exactPowersOfTen[9-length])
 	for s.text != "" && isDigit(s.text[0]) {
-		m.finer, s.text = m.finer || s.text[0] != '0', s.text[1:]
+		m.Finer, s.text = m.Finer || s.text[0] != '0', s.text[1:]
 	}
 	return length > 0
 }
 
 func (s *scanner) offset(m *Moment) bool {
-	if s.skipSpaces(); s.text == "" {
+	s.skipSpaces()
+	if s.text == "" {
 		return true
 	}
 	m.HasOffset = true
@@ -204,15 +149,23 @@ func (s *scanner) offset(m *Moment) bool {
 		return false
 	}
 	hour, minute, second, parts := s.clock()
-	if m.Offset = hour*3600 + minute*60 + second; negative {
+	m.Offset = hour*3600 + minute*60 + second
+	if negative {
 		m.Offset = -m.Offset
 	}
 	return parts > 0 && hour <= 18
 }
 
-// ParseOffset reads a fixed zone, such as +02:00 or UTC-5, as seconds east of UTC.
-func ParseOffset(text string) (seconds int, ok bool) {
+// Offset reads a fixed zone, such as +02:00 or UTC-5, as seconds east of UTC.
+func Offset(text string) (seconds int, ok bool) {
 	s, m := scanner{text: text}, Moment{}
 	ok = s.offset(&m) && m.HasOffset && s.text == ""
 	return int(m.Offset), ok
+}
+
+// TimeOfDay reads a time such as 10:30 or 1:05:00.25 PM as nanoseconds since midnight.
+func TimeOfDay(text string) (nanos int64, ok bool) {
+	s, m := scanner{text: trim(text)}, Moment{}
+	ok = s.timeOfDay(&m) && s.text == "" && !m.Finer
+	return m.Nanos, ok
 }

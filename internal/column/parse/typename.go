@@ -1,4 +1,4 @@
-package cast
+package parse
 
 import (
 	"errors"
@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"mergeinsert/internal/column/names"
+	"mergeinsert/internal/column/value"
 	"mergeinsert/pkg/errs"
 )
 
@@ -26,38 +27,14 @@ var namedTypes = []struct {
 	{arrow.PrimitiveTypes.Float32, []string{"float32", "float", "real"}},
 	{arrow.FixedWidthTypes.Boolean, []string{"boolean", "bool"}},
 	{arrow.FixedWidthTypes.Date32, []string{"date", "date32"}},
-	{timestampType, []string{"timestamp", "timestamptz", "timestamp_ltz"}},
-	{timestampNTZType, []string{"timestamp_ntz", "datetime"}},
+	{value.Timestamp, []string{"timestamp", "timestamptz", "timestamp_ltz"}},
+	{value.TimestampNTZ, []string{"timestamp_ntz", "datetime"}},
 	{arrow.BinaryTypes.Binary, []string{"binary", "varbinary", "blob", "bytes", "bytea"}},
 	{arrow.Null, []string{"null", "void"}},
 }
 
-// TypeName returns the name of a type in messages and listings. ParseType reads those of stored types.
-func TypeName(dataType arrow.DataType) string {
-	switch t := dataType.(type) {
-	case *arrow.Decimal128Type:
-		return fmt.Sprintf("decimal(%d,%d)", t.Precision, t.Scale)
-	case *arrow.ListType:
-		return "array<" + TypeName(t.Elem()) + ">"
-	case *arrow.FixedSizeListType:
-		return fmt.Sprintf("fixed_size_list<%s,%d>", TypeName(t.Elem()), t.Len())
-	case *arrow.MapType:
-		return "map<" + TypeName(t.KeyType()) + "," + TypeName(t.ItemType()) + ">"
-	case *arrow.DictionaryType:
-		return "dictionary<" + TypeName(t.IndexType) + "," + TypeName(t.ValueType) + ">"
-	case *arrow.RunEndEncodedType:
-		return "run_end_encoded<" + TypeName(t.Encoded()) + ">"
-	case arrow.ExtensionType:
-		return t.ExtensionName()
-	case arrow.ListLikeType:
-		return t.Name() + "<" + TypeName(t.Elem()) + ">"
-	case arrow.NestedType:
-		fields := make([]string, t.NumFields())
-		for i, field := range t.Fields() {
-			fields[i] = quoteName(field.Name) + ":" + TypeName(field.Type)
-		}
-		return t.Name() + "<" + strings.Join(fields, ",") + ">"
-	}
+// PrimitiveName returns the name of a primitive type; for a stored one, that is a name which Type reads.
+func PrimitiveName(dataType arrow.DataType) string {
 	for _, named := range namedTypes {
 		if arrow.TypeEqual(named.dataType, dataType) {
 			return named.names[0]
@@ -68,19 +45,21 @@ func TypeName(dataType arrow.DataType) string {
 
 func isNameByte(c byte) bool { return isLetter(c) || isDigit(c) || c == '_' || c >= 0x80 }
 
-func quoteName(name string) string {
+// QuoteName writes the name of a struct field as Type reads it.
+func QuoteName(name string) string {
 	if s := (scanner{text: name}); name != "" && s.word() == name {
 		return name
 	}
 	return "`" + strings.ReplaceAll(name, "`", "``") + "`"
 }
 
-// ParseType reads a stored type as users write it: SQL, Delta and Arrow names, such as bigint, long, int64,
+// Type reads a stored type as users write it: SQL, Delta and Arrow names, such as bigint, long, int64,
 // decimal(6,1), timestamp_ntz or array<string>. Its errors are errs.Usage.
-func ParseType(text string) (arrow.DataType, error) {
+func Type(text string) (arrow.DataType, error) {
 	s := scanner{text: text}
 	dataType, err := s.dataType(0)
-	if s.skipSpaces(); err == nil && s.text != "" {
+	s.skipSpaces()
+	if err == nil && s.text != "" {
 		err = fmt.Errorf("unexpected %.20q", s.text)
 	}
 	if err != nil {
@@ -124,9 +103,9 @@ func (s *scanner) dataType(depth int) (arrow.DataType, error) {
 	}
 	switch {
 	case s.phrase("timestamp", "without", "time", "zone"):
-		return timestampNTZType, nil
+		return value.TimestampNTZ, nil
 	case s.phrase("timestamp", "with", "time", "zone"):
-		return timestampType, nil
+		return value.Timestamp, nil
 	case s.phrase("double", "precision"):
 		return arrow.PrimitiveTypes.Float64, nil
 	}
@@ -138,7 +117,8 @@ func (s *scanner) dataType(depth int) (arrow.DataType, error) {
 		return s.nestedType(name, depth)
 	case "varchar", "char":
 		if s.token('(') {
-			if s.word(); !s.token(')') {
+			s.word()
+			if !s.token(')') {
 				return nil, errors.New(`expected ")"`)
 			}
 		}
@@ -153,7 +133,8 @@ func (s *scanner) dataType(depth int) (arrow.DataType, error) {
 	if nearest, ok := names.Nearest(known, name); ok {
 		return nil, fmt.Errorf("did you mean %q?", nearest)
 	}
-	return nil, errors.New("use one such as string, int64, float64, decimal(10,2), boolean, date, timestamp or array<string>")
+	return nil, errors.New("use one such as string, int64, float64, decimal(10,2), boolean, date, " +
+		"timestamp or array<string>")
 }
 
 func (s *scanner) decimalType() (arrow.DataType, error) {
@@ -161,16 +142,18 @@ func (s *scanner) decimalType() (arrow.DataType, error) {
 	closed := false
 	if s.token('(') {
 		s.skipSpaces()
-		if precision, _ = s.digits(3); s.token(',') {
+		precision, _ = s.digits(3)
+		if s.token(',') {
 			s.skipSpaces()
 			scale, _ = s.digits(3)
 		}
 		closed = s.token(')')
 	}
-	if dataType := decimalOf(precision-scale, scale); closed && scale <= precision && dataType != nil {
-		return dataType, nil
+	if closed && scale <= precision && precision >= 1 && precision <= value.MaxDigits {
+		return &arrow.Decimal128Type{Precision: int32(precision), Scale: int32(scale)}, nil
 	}
-	return nil, fmt.Errorf("write decimal(P,S), with P digits in all, up to %d, and S of them after the point", maxPrecision)
+	return nil, fmt.Errorf("write decimal(P,S), with P digits in all, up to %d, and S of them after the point",
+		value.MaxDigits)
 }
 
 func (s *scanner) nestedType(kind string, depth int) (arrow.DataType, error) {

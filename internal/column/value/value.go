@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"math/bits"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -95,4 +96,21 @@ func Compare(a, b Value) int {
 		return -1
 	}
 	panic(fmt.Sprintf("%T is not a value", a))
+}
+
+// FloorDiv divides by a positive number and rounds down, as times before 1970 need for a coarser unit.
+func FloorDiv(a, b int64) int64 { return a/b + a%b>>63 }
+
+// Multiply is Mul for a product that is known to fit, and allocates nothing.
+func Multiply(a, b decimal128.Num) decimal128.Num {
+	hi, lo := bits.Mul64(a.LowBits(), b.LowBits())
+	return decimal128.New(int64(hi)+a.HighBits()*int64(b.LowBits())+b.HighBits()*int64(a.LowBits()), lo)
+}
+
+// WithSign negates a decimal if it is to be negative.
+func WithSign(v decimal128.Num, negative bool) decimal128.Num {
+	if negative {
+		return v.Negate()
+	}
+	return v
 }

@@ -208,9 +208,9 @@ func boundInMicros(bound int64, unit arrow.TimeUnit, upper bool) value.Value {
 	case unit == arrow.Microsecond:
 		return bound
 	case unit == arrow.Nanosecond && upper && bound%1000 != 0:
-		return floorDiv(bound, 1000) + 1
+		return value.FloorDiv(bound, 1000) + 1
 	case unit == arrow.Nanosecond:
-		return floorDiv(bound, 1000)
+		return value.FloorDiv(bound, 1000)
 	case bound > math.MaxInt64/1000 || bound < math.MinInt64/1000:
 		return nil
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"mergeinsert/internal/column/batch"
+	"mergeinsert/internal/column/value"
 )
 
 // badValue is a value that its type cannot hold.
@@ -119,12 +120,10 @@ func convertInt96s(dst []int64, values *physicalValues, exact bool) *badValue {
 		if day < -maxMicroDays || day >= maxMicroDays+unixJulianDay-1 {
 			return &badValue{i, fmt.Sprintf("a timestamp on Julian day %d is out of range", day)}
 		}
-		dst[i] = (day-unixJulianDay)*microsInDay + floorDiv(nanos, 1000)
+		dst[i] = (day-unixJulianDay)*microsInDay + value.FloorDiv(nanos, 1000)
 	}
 	return nil
 }
-
-func floorDiv(a, b int64) int64 { return a/b + a%b>>63 }
 
 func convertDecimals(dst []decimal128.Num, values *physicalValues, physical format.Type, to *arrow.Decimal128Type) *badValue {
 	switch physical {

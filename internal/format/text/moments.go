@@ -7,6 +7,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"mergeinsert/internal/column/cast"
+	"mergeinsert/internal/column/parse"
 )
 
 // moments is what the dates and times of a column look like.
@@ -21,9 +22,9 @@ func isISO(value string) bool { return len(value) >= 10 && value[4] == '-' && va
 // add reports whether a value is a date or a time. order is that of --date-order.
 func (m *moments) add(value, order string) bool {
 	const days1900, days2200 = -25567, 84006
-	moment, err := cast.ParseMoment(value, order)
+	moment, err := parse.DateTime(value, order)
 	switch {
-	case errors.Is(err, cast.ErrAmbiguousDate):
+	case errors.Is(err, parse.ErrAmbiguousDate):
 		// With a short year, 1.2.10 is rather a version and 10-11-12 a code.
 		if date, _, _ := strings.Cut(value, " "); len(date)-strings.LastIndexAny(date, ".-") == 3 && !strings.ContainsAny(date, "/abcdefghijklmnopqrstuvwxyz") {
 			return false
@@ -43,7 +44,7 @@ func (m *moments) add(value, order string) bool {
 
 // addProof notes the order that a date with a long year shows.
 func (m *moments) addProof(value string) {
-	switch cast.OrderOf(value) {
+	switch parse.OrderOf(value) {
 	case "dmy":
 		m.provesDayFirst = true
 	case "mdy":

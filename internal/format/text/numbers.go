@@ -7,7 +7,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"mergeinsert/internal/column/cast"
+	"mergeinsert/internal/column/parse"
 )
 
 const (
@@ -61,13 +61,13 @@ func (n *numbers) addPlain(value string) bool {
 	case !n.provesPoint || digits[whole] != '.' || pastDigits(digits, whole+1) < len(digits):
 		return false
 	}
-	n.withPoint.add(value, '.', cast.Shape{Whole: whole, Scale: len(digits) - whole - 1})
+	n.withPoint.add(value, '.', parse.Shape{Whole: whole, Scale: len(digits) - whole - 1})
 	return true
 }
 
 func (n *numbers) addSpelled(value string, at Example) bool {
-	point, errPoint := cast.ShapeOf(value, '.')
-	comma, errComma := cast.ShapeOf(value, ',')
+	point, errPoint := parse.ShapeOf(value, '.')
+	comma, errComma := parse.ShapeOf(value, ',')
 	shape := point
 	switch {
 	case errPoint != nil && errComma != nil:
@@ -92,16 +92,16 @@ func (n *numbers) addSpelled(value string, at Example) bool {
 }
 
 // isCode reports whether a number is more likely a code, a telephone number or an IP address.
-func isCode(value string, shape cast.Shape) bool {
+func isCode(value string, shape parse.Shape) bool {
 	return shape.LeadingZero || shape.Integer &&
 		(value[0] == '+' && shape.Whole >= phoneDigits || strings.Contains(value, " ") || strings.Count(value, ".") == 3)
 }
 
-func (e *extent) add(value string, mark byte, shape cast.Shape) {
+func (e *extent) add(value string, mark byte, shape parse.Shape) {
 	e.whole, e.scale = max(e.whole, shape.Whole), max(e.scale, shape.Scale)
 	e.fraction, e.floating = e.fraction || !shape.Integer, e.floating || shape.Exponent
 	if shape.Integer && shape.Whole > int64Digits && !e.beyondInt64 {
-		_, err := cast.ParseInt(value, mark)
+		_, err := parse.Int(value, mark)
 		e.beyondInt64 = err != nil
 	}
 	if (shape.Exponent || shape.Whole+shape.Scale > float64Digits) && !e.beyondFloat64 {
@@ -111,7 +111,7 @@ func (e *extent) add(value string, mark byte, shape cast.Shape) {
 
 // survivesFloat64 reports whether the nearest float prints with the same digits, at the shortest or at this length.
 func survivesFloat64(value string, mark byte) bool {
-	f, err := cast.ParseFloat(value, 64, mark)
+	f, err := parse.Float(value, 64, mark)
 	if err != nil {
 		return false
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"mergeinsert/internal/column/cast"
+	"mergeinsert/internal/column/parse"
 )
 
 // Reading is how a column of text is to be read.
@@ -93,7 +94,7 @@ func (r *Reading) settleMark(q Question, own, neighbours *numbers) {
 	case !own.provesPoint && neighbours.provenMark() != 0 && (neighbours.provesPoint || q.Traits&(AmongCommas|HasComma) != AmongCommas):
 		*mark = neighbours.provenMark()
 	case own.provesPoint || q.Traits&(HasComma|AmongSemicolons) != 0:
-		r.Refusal, r.Example = cast.ErrAmbiguousNumber.Error(), own.eitherWay
+		r.Refusal, r.Example = parse.ErrAmbiguousNumber.Error(), own.eitherWay
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"mergeinsert/internal/column/cast"
+	"mergeinsert/internal/column/parse"
 )
 
 // Past this many values that are only text, and more than the rest, a column is plainly text.
@@ -190,7 +191,7 @@ func (s *scalars) add(value string, free bool, order string, at Example) {
 }
 
 func isNonFinite(value string) bool {
-	f, err := cast.ParseFloat(value, 64, '.')
+	f, err := parse.Float(value, 64, '.')
 	return err == nil && (math.IsNaN(f) || math.IsInf(f, 0))
 }
 

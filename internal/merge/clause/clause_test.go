@@ -11,8 +11,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"mergeinsert/internal/column/batch"
-	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/column/names"
+	"mergeinsert/internal/column/parse"
 	"mergeinsert/internal/sql/expr"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/plan"
@@ -20,7 +20,7 @@ import (
 
 func side(t *testing.T, columns, rows string) (*arrow.Schema, []arrow.Array) {
 	t.Helper()
-	typ, err := cast.ParseType("struct<" + columns + ">")
+	typ, err := parse.Type("struct<" + columns + ">")
 	if err != nil {
 		t.Fatal(err)
 	}

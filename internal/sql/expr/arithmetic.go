@@ -7,6 +7,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"mergeinsert/internal/column/cast"
+	"mergeinsert/internal/column/value"
 )
 
 const byZero = "divides by zero"
@@ -147,16 +148,16 @@ func (c *checker) decimalResult(op string, a, b arrow.DataType) arrow.DataType {
 		whole = min(p1-s1, p2-s2)
 	}
 	switch {
-	case whole+scale <= maxDigits:
+	case whole+scale <= value.MaxDigits:
 	case c.Spark:
-		scale = max(maxDigits-whole, min(scale, fewestPlaces))
+		scale = max(value.MaxDigits-whole, min(scale, fewestPlaces))
 	case op == "/":
-		whole, scale = min(whole, maxDigits), min(scale, maxDigits)
-		if excess := whole + scale - maxDigits; excess > 0 {
-			whole, scale = maxDigits, scale-excess/2-1
+		whole, scale = min(whole, value.MaxDigits), min(scale, value.MaxDigits)
+		if excess := whole + scale - value.MaxDigits; excess > 0 {
+			whole, scale = value.MaxDigits, scale-excess/2-1
 		}
-	case scale > maxDigits:
-		c.fail(c.at, "the product has over %d decimal places; round or cast a factor", maxDigits)
+	case scale > value.MaxDigits:
+		c.fail(c.at, "the product has over %d decimal places; round or cast a factor", value.MaxDigits)
 	}
 	return decimalType(whole+scale, scale)
 }
@@ -171,7 +172,7 @@ func (c *checker) signed(op string, arg *node) *node {
 	case isFloat(arg.typ):
 		return c.apply(op, arg.typ, unary(math.Abs), arg)
 	case isDecimal(arg.typ):
-		return c.apply(op, arg.typ, unary(func(d decimal) decimal { return withSign(d, always || isNegative(d)) }), arg)
+		return c.apply(op, arg.typ, unary(func(d decimal) decimal { return value.WithSign(d, always || isNegative(d)) }), arg)
 	}
 	tooLarge := overflow(bigintType)
 	return c.apply(op, bigintType, checkedUnary(func(v int64) (int64, string) {
@@ -187,8 +188,8 @@ func (c *checker) round(args []*node) *node {
 	arg, places := c.number(args[0]), 0
 	if len(args) > 1 {
 		v, ok := c.integer(args[1]).value.(int64)
-		if !ok || v < -maxDigits || v > maxDigits {
-			c.fail(args[1].at, "expected a constant number of places, from -%d to %d", maxDigits, maxDigits)
+		if !ok || v < -value.MaxDigits || v > value.MaxDigits {
+			c.fail(args[1].at, "expected a constant number of places, from -%d to %d", value.MaxDigits, value.MaxDigits)
 		}
 		places = int(v)
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"mergeinsert/internal/column/cast"
+	"mergeinsert/internal/column/parse"
 	"mergeinsert/internal/column/value"
 	"mergeinsert/internal/sql/syntax"
 )
@@ -50,7 +51,7 @@ func (c *checker) checkForm(tree *syntax.Node) *node {
 	case syntax.Number:
 		t, v, ok := parseNumber(tree.Text)
 		if !ok {
-			c.fail(c.at, "the number has over %d digits, or is too large", maxDigits)
+			c.fail(c.at, "the number has over %d digits, or is too large", value.MaxDigits)
 		}
 		return untyped(c.literal(t, v))
 	case syntax.Typed:
@@ -111,7 +112,7 @@ func (c *checker) operator(tree *syntax.Node) *node {
 }
 
 func (c *checker) parseType(name string) arrow.DataType {
-	t, err := cast.ParseType(name)
+	t, err := parse.Type(name)
 	if err != nil {
 		c.fail(c.at, "%v", err)
 	}

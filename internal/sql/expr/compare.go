@@ -54,7 +54,7 @@ func (c *checker) align(a, b *node) (*node, *node) {
 	a = c.adapt(a, b.typ)
 	b = c.adapt(b, a.typ)
 	inDoubles := c.Spark && isNumber(a.typ) && isNumber(b.typ) && isFloat(a.typ) != isFloat(b.typ)
-	acrossZones := isTime(a.typ) && isTime(b.typ) && isZoned(a.typ) != isZoned(b.typ) && c.zone() != nil
+	acrossZones := isTime(a.typ) && isTime(b.typ) && value.IsZoned(a.typ) != value.IsZoned(b.typ) && c.zone() != nil
 	if inDoubles || acrossZones || classOf(a.typ) == nestedClass {
 		if t, ok := common(a.typ, b.typ); ok {
 			return c.convert(a, t), c.convert(b, t)
@@ -193,7 +193,7 @@ func compareIntFloat(i int64, f float64) int {
 }
 
 func compareDateTimestamp(day, micros int64) int {
-	if order := cmp.Compare(day, floorDiv(micros, microsPerDay)); order != 0 {
+	if order := cmp.Compare(day, value.FloorDiv(micros, microsPerDay)); order != 0 {
 		return order
 	}
 	return -bit(micros%microsPerDay != 0)

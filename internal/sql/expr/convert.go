@@ -10,6 +10,7 @@ import (
 
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/column/cast"
+	"mergeinsert/internal/column/value"
 )
 
 // assign converts a value for a column.
@@ -61,8 +62,8 @@ func (c *checker) convert(n *node, to arrow.DataType) *node {
 		return n
 	case isUnknown(from):
 		return c.literalAt(n, to, nil)
-	case isText(to) && isZoned(from):
-		return c.convert(c.convert(n, localType), to)
+	case isText(to) && value.IsZoned(from):
+		return c.convert(c.convert(n, value.TimestampNTZ), to)
 	case isText(to):
 		k = textConversion(from)
 	case isTime(from) && isTime(to):
@@ -88,7 +89,7 @@ func (c *checker) convert(n *node, to arrow.DataType) *node {
 // flagFor returns the flag, if one was given, that decides how one type converts to another.
 func (c *checker) flagFor(from, to arrow.DataType) string {
 	switch {
-	case c.zone() != nil && isZoned(from) != isZoned(to):
+	case c.zone() != nil && value.IsZoned(from) != value.IsZoned(to):
 		return "--time-zone"
 	case isText(from) && isTime(to) && c.Cast.DateOrder != "":
 		return "--date-order"

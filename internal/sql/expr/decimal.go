@@ -11,11 +11,10 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
 	"mergeinsert/internal/column/batch"
+	"mergeinsert/internal/column/value"
 )
 
 // Arrow's own decimal arithmetic wraps around without a word, and allocates to divide.
-
-const maxDigits = 38
 
 func fromInt(v int64) decimal { return decimal128.FromI64(v) }
 
@@ -23,15 +22,8 @@ func powerOfTen(n int) decimal { return decimal128.GetScaleMultiplier(n) }
 
 func isNegative(d decimal) bool { return d.HighBits() < 0 }
 
-func withSign(d decimal, negative bool) decimal {
-	if negative {
-		return d.Negate()
-	}
-	return d
-}
-
 func magnitude(d decimal) (hi, lo uint64) {
-	d = withSign(d, isNegative(d))
+	d = value.WithSign(d, isNegative(d))
 	return uint64(d.HighBits()), d.LowBits()
 }
 
@@ -54,12 +46,12 @@ func multiply(a, b decimal) (decimal, bool) {
 	over2, cross2 := bits.Mul64(aLo, bHi)
 	hi, carry := bits.Add64(hi, cross1|cross2, 0) // one of the two is zero, unless it overflows anyway
 	product := decimal128.New(int64(hi), lo)
-	ok := min(aHi, bHi)|over1|over2|carry|hi>>63 == 0 && product.Less(powerOfTen(maxDigits))
-	return withSign(product, isNegative(a) != isNegative(b)), ok
+	ok := min(aHi, bHi)|over1|over2|carry|hi>>63 == 0 && product.Less(powerOfTen(value.MaxDigits))
+	return value.WithSign(product, isNegative(a) != isNegative(b)), ok
 }
 
 func scaleUp(d decimal, digits int) (decimal, bool) {
-	if digits == 0 || digits > maxDigits {
+	if digits == 0 || digits > value.MaxDigits {
 		return d, digits == 0 || d == decimal{}
 	}
 	return multiply(d, powerOfTen(digits))
@@ -74,15 +66,15 @@ func divide(a, b decimal) (quotient, remainder decimal) {
 		return decimal128.FromBigInt(q), decimal128.FromBigInt(r)
 	}
 	lo, rest := bits.Div64(aHi%bLo, aLo, bLo)
-	return withSign(decimal128.New(int64(aHi/bLo), lo), isNegative(a) != isNegative(b)),
-		withSign(decimal128.FromU64(rest), isNegative(a))
+	return value.WithSign(decimal128.New(int64(aHi/bLo), lo), isNegative(a) != isNegative(b)),
+		value.WithSign(decimal128.FromU64(rest), isNegative(a))
 }
 
 // divideRounding rounds a half away from zero.
 func divideRounding(a, b decimal) decimal {
 	quotient, remainder := divide(a, b)
 	if remainder = remainder.Abs(); !remainder.Less(b.Abs().Sub(remainder)) {
-		return quotient.Add(withSign(fromInt(1), isNegative(a) != isNegative(b)))
+		return quotient.Add(value.WithSign(fromInt(1), isNegative(a) != isNegative(b)))
 	}
 	return quotient
 }
@@ -92,7 +84,7 @@ func rescale(d decimal, from, to int) (decimal, bool) {
 	switch {
 	case to >= from:
 		return scaleUp(d, to-from)
-	case from-to > maxDigits:
+	case from-to > value.MaxDigits:
 		return decimal{}, true
 	}
 	return divideRounding(d, powerOfTen(from-to)), true
@@ -127,7 +119,7 @@ func compareFloatDecimal(f float64, width int, d decimal, scale int) int {
 // wholeDecimal converts a whole number below 2^127 exactly.
 func wholeDecimal(f float64) decimal {
 	hi, lo := math.Modf(math.Abs(f) / (1 << 64))
-	return withSign(decimal128.New(int64(hi), uint64(lo*(1<<64))), f < 0)
+	return value.WithSign(decimal128.New(int64(hi), uint64(lo*(1<<64))), f < 0)
 }
 
 // shortestDecimal returns the decimal with the fewest digits that reads back as a finite float. Its scale may be
@@ -142,7 +134,7 @@ func shortestDecimal(f float64, width int) (digits decimal, scale int) {
 		}
 	}
 	power, _ := strconv.Atoi(string(exponent))
-	return withSign(fromInt(whole), f < 0), scale - 1 - power
+	return value.WithSign(fromInt(whole), f < 0), scale - 1 - power
 }
 
 // decimalToFloat returns the nearest float of a width.
@@ -189,9 +181,9 @@ func (o decimalOperation) fast(a, b decimal) (decimal, bool) {
 	case o.op == '%':
 		_, a = divide(a, b)
 	default:
-		a = a.Add(withSign(b, o.op == '-'))
+		a = a.Add(value.WithSign(b, o.op == '-'))
 	}
-	if !fitsDigits(a, maxDigits) { // also where the sum wrapped around
+	if !fitsDigits(a, value.MaxDigits) { // also where the sum wrapped around
 		return a, false
 	}
 	return rescale(a, scale, o.scale)

@@ -14,6 +14,7 @@ import (
 
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/column/cast"
+	"mergeinsert/internal/column/parse"
 	"mergeinsert/internal/column/value"
 	"mergeinsert/pkg/errs"
 )
@@ -29,7 +30,7 @@ func columnsOf(t testing.TB, columns ...testColumn) (*arrow.Schema, []arrow.Arra
 	var fields []arrow.Field
 	var arrays []arrow.Array
 	for _, column := range columns {
-		typ, err := cast.ParseType(column.typ)
+		typ, err := parse.Type(column.typ)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"mergeinsert/internal/column/names"
+	"mergeinsert/internal/column/value"
 	"mergeinsert/internal/sql/syntax"
 )
 
@@ -139,7 +140,7 @@ func timeFunctions() []function {
 		{"now current_timestamp", 0, 0, func(c *checker, _ []*node) *node { return c.now() }},
 		{"current_date", 0, 0, func(c *checker, _ []*node) *node { return c.date(c.now()) }},
 		{"to_date date", 1, 1, func(c *checker, a []*node) *node { return c.date(a[0]) }},
-		{"to_timestamp timestamp", 1, 1, func(c *checker, a []*node) *node { return c.convert(a[0], zonedType) }},
+		{"to_timestamp timestamp", 1, 1, func(c *checker, a []*node) *node { return c.convert(a[0], value.Timestamp) }},
 		fromEpoch("timestamp_seconds", microsPerSecond),
 		fromEpoch("timestamp_millis", microsPerSecond/1000),
 		fromEpoch("timestamp_micros", 1),

@@ -1,6 +1,6 @@
 package expr
 
-import "unsafe"
+import "mergeinsert/internal/column/batch"
 
 // These make kernels from functions of single values. The function is not called for a row with a null argument, and
 // where it may fail it returns the reason, or else "".
@@ -77,7 +77,7 @@ func writeRows(n int, nulls []bool, write func(dst []byte, row int) []byte) vect
 		}
 		ends[i+1] = len(data)
 	}
-	out, all := make([]string, n), view(data)
+	out, all := make([]string, n), batch.View(data)
 	for i := range out {
 		out[i] = all[ends[i]:ends[i+1]]
 	}
@@ -94,6 +94,3 @@ func anyNull(args []vector) []bool {
 	}
 	return nulls
 }
-
-// view returns bytes that will not change as a string, without copying them.
-func view(data []byte) string { return unsafe.String(unsafe.SliceData(data), len(data)) }

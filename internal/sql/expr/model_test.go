@@ -287,7 +287,7 @@ func TestAgainstModel(t *testing.T) {
 func TestDecimalArithmeticAgainstFractions(t *testing.T) {
 	g := generator{rand.New(rand.NewPCG(2, 2))}
 	draw := func() (string, *big.Rat) {
-		precision := 1 + g.IntN(maxDigits)
+		precision := 1 + g.IntN(value.MaxDigits)
 		scale, digits := g.IntN(min(precision, 19)+1), ""
 		for range 1 + g.IntN(precision) {
 			digits += g.pick("9", "9", "0", "5", strconv.Itoa(g.IntN(10)))

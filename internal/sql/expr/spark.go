@@ -160,7 +160,7 @@ func (t *translator) comparison(n *node, a, b string) string {
 	case isNumber(first) && !isFloat(first):
 		p1, s1 := digitsOf(first)
 		p2, s2 := digitsOf(second)
-		if max(p1-s1, p2-s2)+max(s1, s2) > maxDigits {
+		if max(p1-s1, p2-s2)+max(s1, s2) > value.MaxDigits {
 			return t.refuse(n, "compare %s with %s", cast.TypeName(first), cast.TypeName(second))
 		}
 	case holdsMap(first):

@@ -7,6 +7,7 @@ import (
 
 	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/column/names"
+	"mergeinsert/internal/column/value"
 	"mergeinsert/internal/sql/sparksql"
 	"mergeinsert/internal/sql/syntax"
 )
@@ -23,27 +24,27 @@ func sparkCast(sql string, from, to arrow.DataType, text string) string {
 		return sparkParse(sql, to, `([ T].*)?`, text)
 	case isFloat(from) && isDecimal(to):
 		// Whole numbers are exact, and the others count as the decimal that they print as.
-		value := fmt.Sprintf("IF(v %% 1 = 0 AND abs(v) < 9e18, %s, %s)",
+		result := fmt.Sprintf("IF(v %% 1 = 0 AND abs(v) < 9e18, %s, %s)",
 			sparksql.Cast(sparksql.Cast("v", bigintType), to), sparksql.Cast(sparksql.Cast("v", textType), to))
-		return guarded(sql, "isnan(v) OR "+infinite("v"), value, overflow(to), text)
+		return guarded(sql, "isnan(v) OR "+infinite("v"), result, overflow(to), text)
 	case from.ID() == arrow.FLOAT64 && to.ID() == arrow.FLOAT32:
-		value := sparksql.Cast("v", to)
-		return guarded(sql, infinite(value)+" AND NOT "+infinite("v"), value, overflow(to), text)
+		result := sparksql.Cast("v", to)
+		return guarded(sql, infinite(result)+" AND NOT "+infinite("v"), result, overflow(to), text)
 	}
 	return sparksql.Cast(sql, to)
 }
 
 // guarded computes sql once, as v. It fails where bad is true of v, and else gives value.
-func guarded(sql, bad, value, problem, text string) string {
+func guarded(sql, bad, result, problem, text string) string {
 	message := "concat('the value ', v, " + sparksql.Text(" "+problem+" (in: "+syntax.Shorten(text)+")") + ")"
-	return "transform(array(" + sql + "), v -> IF(" + bad + ", " + sparksql.Raise(message) + ", " + value + "))[0]"
+	return "transform(array(" + sql + "), v -> IF(" + bad + ", " + sparksql.Raise(message) + ", " + result + "))[0]"
 }
 
 // sparkParse takes only the spellings that both engines read alike: Spark would read 2026 as a date, and drop the
 // nanoseconds of a time. afterDate is the pattern of what may follow a date.
 func sparkParse(sql string, to arrow.DataType, afterDate, text string) string {
 	const day, clock = `\d{4}-\d\d-\d\d`, `[ T]\d\d:\d\d(:\d\d(\.\d{1,6}0*)?`
-	pattern, value, tooLarge := `[+-]?\d+`, sparksql.Cast("v", to), ""
+	pattern, result, tooLarge := `[+-]?\d+`, sparksql.Cast("v", to), ""
 	switch {
 	case to.ID() == arrow.BOOL:
 		pattern = `(?i)true|false|t|f|yes|no|1|0`
@@ -51,16 +52,16 @@ func sparkParse(sql string, to arrow.DataType, afterDate, text string) string {
 		pattern = fmt.Sprintf(`[+-]?\d+(\.\d{0,%d}0*)?`, scaleOf(to))
 	case isFloat(to):
 		pattern = `[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|NaN|-?Infinity`
-		tooLarge = " OR " + infinite(value) + " AND NOT contains(v, 'Inf')"
+		tooLarge = " OR " + infinite(result) + " AND NOT contains(v, 'Inf')"
 	case isDate(to):
 		pattern = day + afterDate
-	case isZoned(to):
+	case value.IsZoned(to):
 		pattern = day + "(" + clock + `(Z|[+-]\d\d:\d\d)?)?)?`
 	case isTime(to):
 		pattern = day + "(" + clock + ")?)?"
 	}
 	bad := "NOT rlike(v, " + sparksql.Text(`\A(`+pattern+`)\z`) + ")" + tooLarge
-	return guarded(sql, bad, value, "is not a plainly written "+cast.TypeName(to), text)
+	return guarded(sql, bad, result, "is not a plainly written "+cast.TypeName(to), text)
 }
 
 // lossless casts, and fails where casting back does not give the same value.

@@ -9,6 +9,7 @@ import (
 
 	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/column/names"
+	"mergeinsert/internal/column/value"
 	"mergeinsert/internal/sql/syntax"
 )
 
@@ -17,8 +18,6 @@ const (
 	secondsPerDay   = 86_400
 	microsPerDay    = secondsPerDay * microsPerSecond
 )
-
-func floorDiv(a, b int64) int64 { return a/b - int64(bit(a%b < 0)) }
 
 func timeOfDay(day int64) time.Time       { return time.Unix(day*secondsPerDay, 0).UTC() }
 func timeOfMicros(micros int64) time.Time { return time.UnixMicro(micros).UTC() }
@@ -38,7 +37,7 @@ func (c *checker) zone() *time.Location {
 
 func timeConversion(from, to arrow.DataType, zone *time.Location) kernel {
 	fromDate, toDate := isDate(from), isDate(to)
-	fromZone, toZone := zone != nil && isZoned(from), zone != nil && isZoned(to)
+	fromZone, toZone := zone != nil && value.IsZoned(from), zone != nil && value.IsZoned(to)
 	if !fromDate && !toDate && zone == nil {
 		return unchanged
 	}
@@ -59,18 +58,18 @@ func timeConversion(from, to arrow.DataType, zone *time.Location) kernel {
 			return microsOf(time.Date(t.Year(), t.Month(), t.Day(), t.Hour(), t.Minute(), t.Second(), t.Nanosecond(), zone))
 		}
 		if toDate {
-			v = floorDiv(v, microsPerDay)
+			v = value.FloorDiv(v, microsPerDay)
 		}
 		return v, ""
 	})
 }
 
-func (c *checker) now() *node { return c.literal(zonedType, c.Now.UnixMicro()) }
+func (c *checker) now() *node { return c.literal(value.Timestamp, c.Now.UnixMicro()) }
 
 // fromEpoch makes a function that reads an integer as so many units, of a length in microseconds, since 1970.
 func fromEpoch(name string, unit int64) function {
 	return function{name, 1, 1, func(c *checker, args []*node) *node {
-		return c.applyRising(name, zonedType, checkedUnary(func(count int64) (int64, string) {
+		return c.applyRising(name, value.Timestamp, checkedUnary(func(count int64) (int64, string) {
 			micros, ok := multiplyInts(count, unit)
 			return micros, unless(ok, "overflows timestamp")
 		}), c.convert(c.integer(args[0]), bigintType))
@@ -86,7 +85,7 @@ func (c *checker) date(n *node) *node {
 }
 
 // wallClock returns a date or timestamp as the time that a clock in the zone shows.
-func (c *checker) wallClock(n *node) *node { return c.convert(c.moment(n), localType) }
+func (c *checker) wallClock(n *node) *node { return c.convert(c.moment(n), value.TimestampNTZ) }
 
 // datePart and timePart make the functions that return one number of a date or timestamp.
 func datePart(name string, part func(time.Time) int) function {
@@ -145,10 +144,10 @@ func (c *checker) addInterval(n *node, interval *syntax.Node, subtract bool) *no
 		count = -count
 	}
 	n = c.moment(n)
-	t, moving := n.typ, localType
+	t, moving := n.typ, value.TimestampNTZ
 	if unit.seconds != 0 {
 		if isDate(t) {
-			t = zonedType
+			t = value.Timestamp
 		}
 		moving = t
 	}
@@ -186,15 +185,15 @@ func (c *checker) truncate(unitArg, n *node) *node {
 		"second": time.Second, "millisecond": time.Millisecond,
 	}[unit]
 	n = c.moment(n)
-	truncated := c.applyRising("date_trunc", localType, checkedUnary(func(micros int64) (int64, string) {
+	truncated := c.applyRising("date_trunc", value.TimestampNTZ, checkedUnary(func(micros int64) (int64, string) {
 		t := timeOfMicros(micros)
 		if months == 0 {
 			return microsOf(t.Truncate(length))
 		}
 		return microsOf(time.Date(t.Year(), t.Month()-(t.Month()-1)%months, 1, 0, 0, 0, 0, time.UTC))
 	}), c.wallClock(n), c.literal(textType, unit))
-	if isZoned(n.typ) || isDate(n.typ) {
-		return c.convert(truncated, zonedType)
+	if value.IsZoned(n.typ) || isDate(n.typ) {
+		return c.convert(truncated, value.Timestamp)
 	}
 	return truncated
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"mergeinsert/internal/column/cast"
+	"mergeinsert/internal/column/value"
 )
 
 var (
@@ -17,8 +18,6 @@ var (
 	doubleType arrow.DataType = arrow.PrimitiveTypes.Float64
 	textType   arrow.DataType = arrow.BinaryTypes.String
 	dateType   arrow.DataType = arrow.FixedWidthTypes.Date32
-	zonedType  arrow.DataType = &arrow.TimestampType{Unit: arrow.Microsecond, TimeZone: "UTC"}
-	localType  arrow.DataType = &arrow.TimestampType{Unit: arrow.Microsecond}
 )
 
 func isUnknown(t arrow.DataType) bool { return t.ID() == arrow.NULL }
@@ -30,18 +29,13 @@ func isText(t arrow.DataType) bool    { return t.ID() == arrow.STRING }
 func isDate(t arrow.DataType) bool    { return t.ID() == arrow.DATE32 }
 func isTime(t arrow.DataType) bool    { return isDate(t) || t.ID() == arrow.TIMESTAMP }
 
-func isZoned(t arrow.DataType) bool {
-	timestamp, ok := t.(*arrow.TimestampType)
-	return ok && timestamp.TimeZone != ""
-}
-
 func bitWidth(t arrow.DataType) int { return t.(arrow.FixedWidthDataType).BitWidth() }
 
 // fitsInteger reports whether an integer type, or a date, holds v.
 func fitsInteger(v int64, width int) bool { return v<<(64-width)>>(64-width) == v }
 
 func decimalType(precision, scale int) arrow.DataType {
-	return &arrow.Decimal128Type{Precision: int32(min(max(precision, scale, 1), maxDigits)), Scale: int32(scale)}
+	return &arrow.Decimal128Type{Precision: int32(min(max(precision, scale, 1), value.MaxDigits)), Scale: int32(scale)}
 }
 
 // digitsOf returns the precision and scale of the decimal type that holds an integer or decimal type.
@@ -65,7 +59,7 @@ func common(a, b arrow.DataType) (arrow.DataType, bool) {
 	case isUnknown(a):
 		return b, true
 	case isInteger(a) && isInteger(b), isTime(a) && isTime(b):
-		if bitWidth(b) > bitWidth(a) || isZoned(b) {
+		if bitWidth(b) > bitWidth(a) || value.IsZoned(b) {
 			return b, true
 		}
 		return a, true
@@ -94,7 +88,7 @@ func parseNumber(text string) (arrow.DataType, any, bool) {
 		return nil, nil, false
 	case strings.ContainsAny(text, "eE"):
 		return doubleType, f, true
-	case len(digits) > maxDigits:
+	case len(digits) > value.MaxDigits:
 		return nil, nil, false
 	}
 	var unscaled decimal
@@ -102,7 +96,7 @@ func parseNumber(text string) (arrow.DataType, any, bool) {
 		unscaled, _ = scaleUp(unscaled, 1)
 		unscaled = unscaled.Add(fromInt(int64(digit - '0')))
 	}
-	return decimalType(len(digits), len(fraction)), withSign(unscaled, text[0] == '-'), true
+	return decimalType(len(digits), len(fraction)), value.WithSign(unscaled, text[0] == '-'), true
 }
 
 // unify converts values to the one type that holds them all. Literals take the type of the others where they can.
@@ -169,7 +163,7 @@ func (c *checker) exactly(n *node, to arrow.DataType) (*node, bool) {
 func (c *checker) readLiteral(n *node, to arrow.DataType) *node {
 	read := c.lossless(n, to)
 	if !read.isLiteral() && isDate(to) {
-		if moment := c.lossless(n, zonedType); moment.isLiteral() {
+		if moment := c.lossless(n, value.Timestamp); moment.isLiteral() {
 			return moment
 		}
 	}
@@ -196,7 +190,9 @@ func (c *checker) condition(n *node) *node {
 
 func (c *checker) number(n *node) *node  { return c.want(n, "a number", isNumber, doubleType) }
 func (c *checker) integer(n *node) *node { return c.want(n, "an integer", isInteger, bigintType) }
-func (c *checker) moment(n *node) *node  { return c.want(n, "a date or timestamp", isTime, localType) }
+func (c *checker) moment(n *node) *node {
+	return c.want(n, "a date or timestamp", isTime, value.TimestampNTZ)
+}
 
 func (c *checker) string(n *node) *node {
 	if c.Spark {

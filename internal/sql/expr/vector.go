@@ -253,7 +253,7 @@ func loadStrings(offsets []int32, data []byte, rows []int32) []string {
 	if rows != nil {
 		n = len(rows)
 	}
-	out, all, base := make([]string, n), view(data), offsets[0]
+	out, all, base := make([]string, n), batch.View(data), offsets[0]
 	for i := range out {
 		row := i
 		if rows != nil {

@@ -11,12 +11,13 @@ import (
 
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/column/cast"
+	"mergeinsert/internal/column/parse"
 )
 
 // Type parses a stored type, such as "array<int64>".
 func Type(t testing.TB, name string) arrow.DataType {
 	t.Helper()
-	dataType, err := cast.ParseType(name)
+	dataType, err := parse.Type(name)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -32,10 +33,10 @@ func Schema(t testing.TB, columns string) *arrow.Schema {
 // Array builds a column of a stored type from a JSON array, such as `[1, null]`.
 func Array(t testing.TB, typeName, values string) arrow.Array {
 	t.Helper()
-	return parse(t, Type(t, typeName), values)
+	return fromJSON(t, Type(t, typeName), values)
 }
 
-func parse(t testing.TB, dataType arrow.DataType, values string) arrow.Array {
+func fromJSON(t testing.TB, dataType arrow.DataType, values string) arrow.Array {
 	t.Helper()
 	list, err := cast.To(batch.Repeat(arrow.BinaryTypes.String, values, 1), arrow.ListOf(dataType), cast.Options{DecimalMark: '.'})
 	if err != nil {
@@ -63,7 +64,7 @@ func Batch(t testing.TB, columns string, rows ...string) arrow.RecordBatch {
 			}
 			values = append(values, cells[r][c]...)
 		}
-		arrays[c] = parse(t, field.Type, string(values)+"]")
+		arrays[c] = fromJSON(t, field.Type, string(values)+"]")
 	}
 	return array.NewRecordBatch(schema, arrays, int64(len(rows)))
 }

@@ -1,0 +1,18 @@
+package value
+
+import "github.com/apache/arrow-go/v18/arrow"
+
+// MaxDigits is the most digits that a stored decimal has.
+const MaxDigits = 38
+
+// The stored types of an instant, and of a time without a zone.
+var (
+	Timestamp    arrow.DataType = &arrow.TimestampType{Unit: arrow.Microsecond, TimeZone: "UTC"}
+	TimestampNTZ arrow.DataType = &arrow.TimestampType{Unit: arrow.Microsecond}
+)
+
+// IsZoned reports whether a type is a timestamp with a zone.
+func IsZoned(dataType arrow.DataType) bool {
+	timestamp, ok := dataType.(*arrow.TimestampType)
+	return ok && timestamp.TimeZone != ""
+}
