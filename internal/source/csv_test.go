@@ -247,7 +247,7 @@ func TestLargeCSVIsCutBetweenRecords(t *testing.T) {
 
 	rows := bound(t, newPool(t, memlimit.DefaultMemPoolSize), piped(content.String()), Binding{})
 	last := len(rows.Parts()) - 1
-	if got, want := rows.Locate(last, rows.Parts()[last]-1), fmt.Sprint("standard input line ", lastLine); got != want {
+	if got, want := rows.Locate(last, rows.Parts()[last]-1).String(), fmt.Sprint("standard input line ", lastLine); got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

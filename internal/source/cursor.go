@@ -11,6 +11,7 @@ import (
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/format/text"
+	"mergeinsert/pkg/errs"
 )
 
 // Cursor reads these columns of a part, in this order; rows count from the start of the part. A value that cannot
@@ -120,7 +121,8 @@ func (c *cursor) read(rowOf func(i int) int64, fetch func() (arrow.RecordBatch, 
 			columns[i], err = cast.RespellClocks(columns[i])
 		}
 		if err != nil {
-			return nil, out.column.advise(valueError(out.column.name, err, func(i int) string { return c.rows.Locate(c.part, rowOf(i)) }))
+			locate := func(i int) errs.Location { return c.rows.Locate(c.part, rowOf(i)) }
+			return nil, out.column.advise(valueError(out.column.name, err, locate))
 		}
 	}
 	return array.NewRecordBatch(c.schema, columns, int64(n)), nil

@@ -12,6 +12,7 @@ import (
 	"mergeinsert/internal/format/parquet"
 	"mergeinsert/internal/table"
 	"mergeinsert/internal/table/formats"
+	"mergeinsert/pkg/errs"
 )
 
 // datasetContent reads the latest version of a dataset in place; a part is the live rows of a row group.
@@ -125,7 +126,9 @@ func (d *datasetContent) cursor(ctx context.Context, part int, fields []int, reu
 	return &liveCursor{Cursor: rows, deleted: deleted, start: group.Start}, 0, nil
 }
 
-func (d *datasetContent) locate(part int, row int64) string { return locateRow(d.rows, part, row) }
+func (d *datasetContent) locate(part int, row int64) errs.Location {
+	return locateRow(d.rows, part, row)
+}
 
 func (d *datasetContent) close() { d.table.Close() }
 

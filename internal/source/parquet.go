@@ -2,7 +2,6 @@ package source
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -10,6 +9,7 @@ import (
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/column/names"
 	"mergeinsert/internal/format/parquet"
+	"mergeinsert/pkg/errs"
 )
 
 // parquetContent reads a Parquet file in place; a part is a row group.
@@ -106,15 +106,17 @@ func (p *parquetContent) cursor(_ context.Context, part int, fields []int, reuse
 	return releasingCursor{rows, release}, file.Groups()[part].Start, nil
 }
 
-func (p *parquetContent) locate(part int, row int64) string { return locateRow(p.rows, part, row) }
+func (p *parquetContent) locate(part int, row int64) errs.Location {
+	return locateRow(p.rows, part, row)
+}
 
 func (p *parquetContent) close() {}
 
-func locateRow(parts []int64, part int, row int64) string {
+func locateRow(parts []int64, part int, row int64) errs.Location {
 	for _, rows := range parts[:part] {
 		row += rows
 	}
-	return fmt.Sprintf("row %d", row+1)
+	return errs.Location{Row: row + 1}
 }
 
 type releasingCursor struct {

@@ -145,9 +145,14 @@ func (w *recordSpooler) checkTypes(record arrow.RecordBatch) error {
 		same = record.ColumnName(i) == w.fields[i].name && arrow.TypeEqual(record.Column(i).DataType(), w.fields[i].declared)
 	}
 	if !same {
-		return errs.Data.Errorf("%s row %d: the batch does not have the columns that its reader announced", w.name, w.rows+1)
+		return w.locate(0).Wrap(errs.Data.Errorf("the batch does not have the columns that its reader announced"))
 	}
 	return nil
+}
+
+// locate returns the place of a row among those that are not spooled yet.
+func (w *recordSpooler) locate(row int) errs.Location {
+	return errs.Location{File: w.name, Row: w.rows + int64(row) + 1}
 }
 
 func (w *recordSpooler) expandedBytes(record arrow.RecordBatch, start, end int64) (bytes int64) {
@@ -189,9 +194,7 @@ func (w *recordSpooler) stored(field *field, column arrow.Array) arrow.Array {
 		if err == nil {
 			return stored
 		}
-		field.refusal = valueError(field.name, err, func(row int) string {
-			return fmt.Sprintf("%s row %d", w.name, w.rows+int64(row)+1)
-		})
+		field.refusal = valueError(field.name, err, w.locate)
 	}
 	return batch.Nulls(field.read, column.Len())
 }

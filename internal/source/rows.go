@@ -6,6 +6,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"mergeinsert/internal/format/parquet"
+	"mergeinsert/pkg/errs"
 )
 
 // Rows is a source with names and types. It is safe for concurrent use.
@@ -37,10 +38,12 @@ func (r *Rows) Declared(column int) arrow.DataType { return r.columns[column].de
 // parallel: a row group, or about 128k rows of anything else. None is empty.
 func (r *Rows) Parts() []int64 { return r.rows }
 
-// Locate names a row for a message, as "day1.parquet row 7" or "day1.csv line 8". Rows count from 1 there.
-func (r *Rows) Locate(part int, row int64) string {
+// Locate returns the file of a row, and its line or its number there.
+func (r *Rows) Locate(part int, row int64) errs.Location {
 	p := r.parts[part]
-	return p.name + " " + p.content.locate(p.index, row)
+	at := p.content.locate(p.index, row)
+	at.File = p.name
+	return at
 }
 
 // Group is a part that is one whole row group of a Parquet file.

@@ -68,8 +68,8 @@ type content interface {
 	parts() []int64
 	// cursor reads fields of the layout. The part starts at row base of the cursor, which may run past its end.
 	cursor(ctx context.Context, part int, fields []int, reuse bool) (rows batch.Cursor, base int64, err error)
-	// locate names a row within the input, as "row 7" or "line 8".
-	locate(part int, row int64) string
+	// locate returns the line or the number of a row within the input.
+	locate(part int, row int64) errs.Location
 	close()
 }
 

@@ -239,7 +239,7 @@ func TestGroup(t *testing.T) {
 	if got := fmt.Sprint(rows.Parts(), group.Group, group.Columns); got != "[2 1 1] 1 [-1 1 -1]" {
 		t.Errorf("got %s", got)
 	}
-	if place := rows.Locate(1, 0); !strings.HasSuffix(place, "a.parquet row 3") || must.Get(rows.Group(t.Context(), 2)) != nil {
+	if place := rows.Locate(1, 0).String(); !strings.HasSuffix(place, "a.parquet row 3") || must.Get(rows.Group(t.Context(), 2)) != nil {
 		t.Errorf("got %s, or a row group of a CSV file", place)
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/source/spool"
+	"mergeinsert/pkg/errs"
 )
 
 const (
@@ -47,6 +48,8 @@ func (c *spooledContent) cursor(_ context.Context, part int, fields []int, _ boo
 	return c.spool.Cursor(c.blocks[c.starts[part]:c.starts[part+1]], slots, types), 0, nil
 }
 
-func (c *spooledContent) locate(part int, row int64) string { return locateRow(c.rows, part, row) }
+func (c *spooledContent) locate(part int, row int64) errs.Location {
+	return locateRow(c.rows, part, row)
+}
 
 func (c *spooledContent) close() {}

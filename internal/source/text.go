@@ -50,12 +50,12 @@ func (s *Source) loadText(ctx context.Context, in *input, stream *bufio.Reader, 
 	return s.describe(in, textContent{newSpooledContent(s.spool, in, file.Blocks), file}, &layout{fields: fields, open: file.JSON})
 }
 
-func (c textContent) locate(part int, row int64) string {
+func (c textContent) locate(part int, row int64) errs.Location {
 	block := c.starts[part]
 	for ; row >= int64(c.blocks[block].Rows); block++ {
 		row -= int64(c.blocks[block].Rows)
 	}
-	return fmt.Sprintf("line %d", c.file.Line(c.spool, block, int(row)))
+	return errs.Location{Line: c.file.Line(c.spool, block, int(row))}
 }
 
 // textSurvey is the survey of the text of one column of the source.
@@ -85,14 +85,15 @@ func (r *Rows) settleText(ctx context.Context, verbatim [][]string) error {
 	for i, reading := range text.Settle(plain) {
 		column := &r.columns[surveys[i].column]
 		column.text = &reading
-		subject := fmt.Sprintf("%s: column %q:", column.origins[0].layout.first.name, column.name)
-		if at := reading.Example; at.Value != "" {
-			subject = fmt.Sprintf("%s: column %q: value %q", r.Locate(at.Part, at.Row), column.name, at.Value)
+		at, subject := errs.Location{File: column.origins[0].layout.first.name}, ""
+		if example := reading.Example; example.Value != "" {
+			at, subject = r.Locate(example.Part, example.Row), fmt.Sprintf("value %q ", example.Value)
 		}
+		at.Column = column.name
 		if reading.Refusal != "" {
-			column.refusal = errs.Data.Errorf("%s %s", subject, reading.Refusal)
+			column.refusal = at.Wrap(errs.Data.Errorf("%s%s", subject, reading.Refusal))
 		} else if reading.Warning != "" {
-			r.source.warnOnce(ctx, subject+" "+reading.Warning)
+			r.source.warnOnce(ctx, fmt.Sprintf("%s: %s%s", at, subject, reading.Warning))
 		}
 	}
 	return nil

@@ -108,14 +108,16 @@ func narrowedStruct(table, own []arrow.Field) arrow.DataType {
 }
 
 func columnError(input, column string, err error) error {
-	return errs.Data.Errorf("%s: column %q: %w", input, column, err)
+	return errs.Location{File: input, Column: column}.Wrap(errs.Data.Errorf("%w", err))
 }
 
 // valueError adds the place and the column to the error of a cast.
-func valueError(column string, err error, locate func(row int) string) error {
-	bad, ok := errors.AsType[*cast.RowError](err)
-	if !ok {
-		return columnError(locate(0), column, err)
+func valueError(column string, err error, locate func(row int) errs.Location) error {
+	row := 0
+	if bad, ok := errors.AsType[*cast.RowError](err); ok {
+		row, err = bad.Row, bad
 	}
-	return errs.Data.Errorf("%s: column %q: %w", locate(bad.Row), column, bad)
+	at := locate(row)
+	at.Column = column
+	return at.Wrap(errs.Data.Errorf("%w", err))
 }

@@ -177,7 +177,7 @@ func (r *Rules) Enforce(row []arrow.Array, written []int) (generated []int, err 
 	for column, shape := range r.shapes {
 		if shape != nil && row[column] != nil {
 			if broken := shape.check(row[column], 0, in.Rows); broken != nil {
-				return nil, errs.Data.Errorf("column %q: %w", r.columns.Field(column).Name, broken)
+				return nil, errs.Location{Column: r.columns.Field(column).Name}.Wrap(errs.Data.Errorf("%w", broken))
 			}
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"mergeinsert/internal/merge/planner"
 	"mergeinsert/internal/merge/position"
 	"mergeinsert/internal/sql/expr"
+	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/memlimit"
 	"mergeinsert/pkg/plan"
 )
@@ -171,7 +172,7 @@ func (d *chooser) closeTarget() {
 func (d *chooser) choose(in expr.Input, item int, rows []int64, origins []uint64) error {
 	chosen, err := planner.Choose(d.merge.Matched, in, nil)
 	if err != nil {
-		return planner.AtRow(err, func(row int) string { return d.merge.Source.Locate(origins[row]) })
+		return planner.AtRow(err, func(row int) errs.Location { return d.merge.Source.Locate(origins[row]) })
 	}
 	for label, picked := range chosen {
 		c := &d.merge.Matched[label]

@@ -33,11 +33,13 @@ func (a *attempt) explainFailure(ctx context.Context, err error) error {
 	}
 	from := a.merge.Source
 	if duplicate, ok := errors.AsType[*join.DuplicateError](err); ok {
-		return errs.Data.Errorf("the source has the key %s twice, at %s and at %s; keep one with --dedupe first, --dedupe last or --dedupe-by",
-			a.sourceKeyAt(ctx, duplicate.First), from.Locate(duplicate.First), from.Locate(duplicate.Second))
+		second := from.Locate(duplicate.Second)
+		return second.Attach(errs.Data.Errorf("the source has the key %s twice, at %s and at %s; "+
+			"keep one with --dedupe first, --dedupe last or --dedupe-by",
+			a.sourceKeyAt(ctx, duplicate.First), from.Locate(duplicate.First), second))
 	}
 	if refused, ok := errors.AsType[*refusedRow](err); ok {
-		return errs.Data.Errorf("%s: the key %s %s", from.Locate(refused.at), a.sourceKeyAt(ctx, refused.at), refused.why)
+		return from.Locate(refused.at).Wrap(errs.Data.Errorf("the key %s %s", a.sourceKeyAt(ctx, refused.at), refused.why))
 	}
 	return err
 }
@@ -88,6 +90,6 @@ func shorten(text string) string {
 }
 
 // locateTarget names a row of the table, for a message.
-func (a *attempt) locateTarget(item int, row int64) string {
-	return fmt.Sprintf("the dataset's %s row %d", a.access.Files[item].Path, row+1)
+func (a *attempt) locateTarget(item int, row int64) errs.Location {
+	return errs.Location{File: "the dataset's " + a.access.Files[item].Path, Row: row + 1}
 }

@@ -12,6 +12,7 @@ import (
 	"mergeinsert/internal/sql/expr"
 	"mergeinsert/internal/table"
 	"mergeinsert/internal/table/keyindex"
+	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/plan"
 )
 
@@ -72,7 +73,7 @@ func (f *fileEdit) applyClauses(step edits, in expr.Input) error {
 		}
 		update, err := f.update(c, rows, takeRows(in, picked))
 		if err != nil {
-			return planner.AtRow(err, func(row int) string {
+			return planner.AtRow(err, func(row int) errs.Location {
 				if origin := step.origins[picked[row]]; origin != position.None {
 					return f.merge.Source.Locate(origin)
 				}

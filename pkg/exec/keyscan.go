@@ -17,6 +17,7 @@ import (
 	"mergeinsert/internal/merge/planner"
 	"mergeinsert/internal/sql/expr"
 	"mergeinsert/internal/table"
+	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/plan"
 )
 
@@ -136,7 +137,7 @@ func (s *keyScanner) scan(ctx context.Context, cursor batch.Cursor, item int, ro
 		}
 		in := expr.Input{Rows: int(read.NumRows()), Target: batch.Spread(read.Columns(), s.columns, s.merge.Columns.NumFields())}
 		if err := s.probe(in, s.access.Space.Of(item, row), s.liveRows(dead, row, in.Rows)); err != nil {
-			return planner.AtRow(err, func(i int) string { return s.locateTarget(item, row+int64(i)) })
+			return planner.AtRow(err, func(i int) errs.Location { return s.locateTarget(item, row+int64(i)) })
 		}
 		row += read.NumRows()
 	}

@@ -14,6 +14,7 @@ import (
 	"mergeinsert/internal/merge/position"
 	"mergeinsert/internal/sql/expr"
 	"mergeinsert/internal/table"
+	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/plan"
 )
 
@@ -170,7 +171,7 @@ func (r *rowReader) inserts(rows *linkedRows) (fresh []freshRows, err error) {
 	}
 	chosen, err := planner.Choose(r.merge.NotMatched, rows.Input, r.unmatched)
 	if err != nil {
-		return nil, planner.AtRow(err, func(row int) string { return r.merge.Source.Locate(rows.origin(int32(row))) })
+		return nil, planner.AtRow(err, func(row int) errs.Location { return r.merge.Source.Locate(rows.origin(int32(row))) })
 	}
 	for i, picked := range chosen {
 		switch c := &r.merge.NotMatched[i]; {
@@ -195,7 +196,7 @@ func (r *rowReader) appendFresh(rows *linkedRows, fresh []freshRows) error {
 	for i, f := range fresh {
 		var err error
 		if values[i], err = r.newRows(f.clause, takeRows(rows.Input, f.rows)); err != nil {
-			return planner.AtRow(err, func(row int) string { return r.merge.Source.Locate(rows.origin(f.rows[row])) })
+			return planner.AtRow(err, func(row int) errs.Location { return r.merge.Source.Locate(rows.origin(f.rows[row])) })
 		}
 		change := table.ChangePostimage
 		if picked[i] = f.rows; f.clause.Action == plan.Insert {

@@ -177,15 +177,15 @@ func (r refusal) Error() string { return string(r) }
 
 // failure gives an error from decoding its kind, and the names of the file and of the leaf, if there is one.
 func (f *File) failure(leaf *leafColumn, err error) error {
-	where := f.name
+	where := errs.Location{File: f.name}
 	if leaf != nil {
-		where = fmt.Sprintf("%s: column %q", f.name, strings.Join(leaf.node.path(), "."))
+		where.Column = strings.Join(leaf.node.path(), ".")
 	}
 	if _, ok := errors.AsType[readerError](err); ok {
-		return fmt.Errorf("%s: %w", where, err)
+		return where.Wrap(err)
 	}
 	if _, ok := errors.AsType[refusal](err); ok {
-		return errs.Data.Errorf("%s: %w", where, err)
+		return where.Wrap(errs.Data.Errorf("%w", err))
 	}
-	return errs.Data.Errorf("%s: the file is damaged: %w", where, err)
+	return where.Wrap(errs.Data.Errorf("the file is damaged: %w", err))
 }

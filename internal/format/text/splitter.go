@@ -3,7 +3,6 @@ package text
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 
@@ -32,7 +31,7 @@ func (c chunk) lineAt(offset int) int64 {
 }
 
 func (c chunk) errorAt(offset int, format string, args ...any) error {
-	return errs.Data.Errorf("%s line %d: %s", c.name, c.lineAt(offset), fmt.Sprintf(format, args...))
+	return errs.Location{File: c.name, Line: c.lineAt(offset)}.Wrap(errs.Data.Errorf(format, args...))
 }
 
 // splitter cuts a stream into chunks.
@@ -68,8 +67,8 @@ func (s *splitter) read(data []byte, n int) ([]byte, error) {
 func (s *splitter) readMore(data []byte, least int) ([]byte, error) {
 	if len(data) > MaxRecordBytes {
 		s.ended, s.pending = true, nil
-		return nil, errs.Data.Errorf("%s line %d: the record is longer than the limit of %d MiB; is a quote left open?",
-			s.name, s.line, MaxRecordBytes>>20)
+		return nil, errs.Location{File: s.name, Line: s.line}.Wrap(errs.Data.Errorf(
+			"the record is longer than the limit of %d MiB; is a quote left open?", MaxRecordBytes>>20))
 	}
 	return s.read(data, max(least, min(len(data), MaxRecordBytes+1-len(data))))
 }

@@ -3,7 +3,6 @@ package planner
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -160,12 +159,12 @@ func Union(lists ...[]int) []int {
 }
 
 // Locate names the row at a position, for a message.
-func (s *Source) Locate(at uint64) string { return s.Rows.Locate(s.Space.Locate(at)) }
+func (s *Source) Locate(at uint64) errs.Location { return s.Rows.Locate(s.Space.Locate(at)) }
 
 // AtRow adds to an error about a row of a batch the place of that row, if the error says which row it was.
-func AtRow(err error, place func(row int) string) error {
+func AtRow(err error, place func(row int) errs.Location) error {
 	if rowErr, ok := errors.AsType[*cast.RowError](err); ok {
-		return fmt.Errorf("%s: %w", place(rowErr.Row), err)
+		return place(rowErr.Row).Wrap(err)
 	}
 	return err
 }
@@ -221,7 +220,7 @@ func (c *Cursor) complete(rows arrow.RecordBatch, inPart func(row int) int64) (e
 	for _, step := range c.steps {
 		column, err := step.Value.Eval(in)
 		if err != nil {
-			return in, AtRow(err, func(row int) string { return c.source.Rows.Locate(c.part, inPart(row)) })
+			return in, AtRow(err, func(row int) errs.Location { return c.source.Rows.Locate(c.part, inPart(row)) })
 		}
 		in.Source[step.Column] = column
 	}
