@@ -14,8 +14,8 @@ import (
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/column/cast"
+	"mergeinsert/internal/column/spool"
 	"mergeinsert/internal/format/arrowipc"
-	"mergeinsert/internal/source/spool"
 	"mergeinsert/pkg/errs"
 )
 

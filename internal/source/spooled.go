@@ -6,7 +6,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"mergeinsert/internal/column/batch"
-	"mergeinsert/internal/source/spool"
+	"mergeinsert/internal/column/spool"
 	"mergeinsert/pkg/errs"
 )
 

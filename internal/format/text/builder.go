@@ -9,7 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
-	"mergeinsert/internal/source/spool"
+	"mergeinsert/internal/column/spool"
 )
 
 // sequence is the offsets and the nulls of an array that is being built.

@@ -15,7 +15,7 @@ import (
 
 	"mergeinsert/internal/base/parallel"
 	"mergeinsert/internal/base/progress"
-	"mergeinsert/internal/source/spool"
+	"mergeinsert/internal/column/spool"
 )
 
 // The limits on what is read.

@@ -6,7 +6,7 @@ import (
 	"io"
 	"slices"
 
-	"mergeinsert/internal/source/spool"
+	"mergeinsert/internal/column/spool"
 	"mergeinsert/pkg/errs"
 )
 
