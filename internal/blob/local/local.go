@@ -163,6 +163,7 @@ func (s *store) Delete(ctx context.Context, name string) error {
 func (s *store) remove(name string) error {
 	folder := path.Dir(name)
 	err := s.inRoot(func(root *os.Root) error {
+		removeChecksum(root, name)
 		if err := root.Remove(name); err != nil {
 			return err
 		}

@@ -158,7 +158,10 @@ func (w *fileWriter) publish(move mover) error {
 	err := errors.Join(w.file.Close(), w.ctx.Err())
 	w.file = nil
 	if err == nil {
-		err = w.store.inRoot(func(root *os.Root) error { return move(root, w.draft, w.name) })
+		err = w.store.inRoot(func(root *os.Root) error {
+			removeChecksum(root, w.name)
+			return move(root, w.draft, w.name)
+		})
 	}
 	if err != nil {
 		_ = w.store.remove(w.draft)
