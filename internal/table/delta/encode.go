@@ -94,7 +94,7 @@ func appendCommitInfo(text []byte, c *Commit) []byte {
 }
 
 func (c *Commit) actionCount() int {
-	count := 1 + len(c.Txns) + len(c.Adds) + len(c.Removes) + len(c.ChangeFiles)
+	count := 1 + len(c.domains) + len(c.Txns) + len(c.Adds) + len(c.Removes) + len(c.ChangeFiles)
 	if c.Protocol != nil {
 		count++
 	}
@@ -123,6 +123,9 @@ func (c *Commit) encode(out *stagedFile) error {
 	}
 	if c.Metadata != nil {
 		emit(actionMetadata, appendMetadata(body, c.Metadata))
+	}
+	for _, changed := range c.domains {
+		emit(actionDomain, appendStruct(body, changed))
 	}
 	for _, app := range slices.Sorted(maps.Keys(c.Txns)) {
 		emit(actionTxn, appendStruct(body, txn{app, c.Txns[app], now}))

@@ -118,6 +118,7 @@ func TestCommitCutAnywhereIsNoticed(t *testing.T) {
 func TestDamagedCheckpointIsNamed(t *testing.T) {
 	f := newFixture(t, blobtest.NewMemory())
 	f.churn(10)
+	f.remove(commitName(0))
 	whole := f.read(checkpointName(10))
 	for _, damaged := range []string{"", whole[:len(whole)/2], strings.Replace(whole, "part-", "tarp-", 1)} {
 		f.put(checkpointName(10), damaged)

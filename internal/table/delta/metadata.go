@@ -23,6 +23,8 @@ const (
 )
 
 const (
+	propertyMappingMode         = "delta.columnMapping.mode"
+	propertyStatsColumns        = "delta.dataSkippingStatsColumns"
 	propertyTimestampsSince     = "delta.inCommitTimestampEnablementVersion"
 	propertyTimestampsSinceTime = "delta.inCommitTimestampEnablementTimestamp"
 	day                         = 24 * time.Hour
@@ -73,7 +75,7 @@ func (m Metadata) number(property string, otherwise int64) int64 {
 }
 
 func (m Metadata) mapping() schema.Mapping {
-	switch mode := schema.Mapping(strings.ToLower(m.Configuration["delta.columnMapping.mode"])); mode {
+	switch mode := schema.Mapping(strings.ToLower(m.Configuration[propertyMappingMode])); mode {
 	case schema.MappingName, schema.MappingID:
 		return mode
 	}

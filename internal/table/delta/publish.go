@@ -61,6 +61,9 @@ func Publish(ctx context.Context, store blob.Store, pool *memlimit.Pool, base *S
 		}
 	}
 	commit.txnID = uuid.NewString()
+	if commit.Metadata != nil && !commit.Metadata.clustersLike(p.base.Metadata) {
+		commit.domains = []domain{commit.Metadata.clusteringAction()}
+	}
 	for race := range mostRaces {
 		next, err := p.prepare(ctx)
 		if err != nil {
@@ -72,6 +75,7 @@ func Publish(ctx context.Context, store blob.Store, pool *memlimit.Pool, base *S
 		}
 		if winner == nil {
 			next.seen = commit.Timestamp
+			next.serveOtherEngines(ctx, store, pool, p.base, commit)
 			return next.checkpointIfDue(ctx, store, pool), nil
 		}
 		if err := p.catchUp(ctx, winner, race); err != nil {
@@ -254,7 +258,7 @@ func (p *publisher) catchUp(ctx context.Context, winner *Commit, race int) (err 
 }
 
 func (p *publisher) checkWinner(winner *Commit) error {
-	if winner.Metadata != nil || winner.Protocol != nil {
+	if winner.Metadata != nil || winner.Protocol != nil || len(winner.domains) > 0 && p.commit.Metadata != nil {
 		return conflict(winner.Version, "changed the schema, the settings or the protocol")
 	}
 	if winner.Parameters[fenceParameter] != "" && len(p.commit.Adds)+len(p.commit.ChangeFiles) > 0 {

@@ -2,12 +2,14 @@ package delta
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
 	"github.com/zeebo/xxh3"
 
 	"mergeinsert/internal/blob"
+	"mergeinsert/pkg/errs"
 )
 
 // hashSet is a set of texts that holds only their hashes, at a length where no two collide.
@@ -34,6 +36,7 @@ func (s segment) walk(ctx context.Context, store blob.Store, kinds []string,
 	visit func(a action, inCheckpoint bool) error, endFile func(),
 ) (checkpointActions int64, err error) {
 	var sidecars []logFile
+	finished := 0
 	readEach := func(files []logFile, commits int) error {
 		return fetchEach(ctx, store, files, func(i int, reader blob.Reader) error {
 			defer endFile()
@@ -43,16 +46,25 @@ func (s segment) walk(ctx context.Context, store blob.Store, kinds []string,
 				}
 				return visit(a, i >= commits)
 			}
+			var rows int64
+			var err error
 			if strings.HasSuffix(files[i].name, ".json") {
-				return readJSON(ctx, reader, files[i].name, take)
+				err = readJSON(ctx, reader, files[i].name, take)
+			} else {
+				rows, err = readParquet(ctx, reader, files[i].name, append(slices.Clip(kinds), actionSidecar), take)
 			}
-			rows, err := readParquet(ctx, reader, files[i].name, append(slices.Clip(kinds), actionSidecar), take)
-			checkpointActions += rows
+			if err == nil {
+				checkpointActions += rows
+				finished++
+			}
 			return err
 		})
 	}
 	if err = readEach(s.newestFirst(), len(s.commits)); err == nil {
 		err = readEach(sidecars, 0)
+	}
+	if err != nil && finished >= len(s.commits) && errs.KindOf(err) == errs.Data {
+		err = checkpointError{err}
 	}
 	return checkpointActions, err
 }
@@ -67,6 +79,8 @@ type replayer struct {
 	// commits has the live files of each commit, the newest first.
 	commits      [][]*File
 	checkpointed []*File
+	// A checkpoint without these two actions is not whole.
+	checkpointHasProtocol, checkpointHasMetadata bool
 }
 
 func (s *Snapshot) replay(ctx context.Context, store blob.Store) (err error) {
@@ -74,6 +88,9 @@ func (s *Snapshot) replay(ctx context.Context, store blob.Store) (err error) {
 	kinds := []string{actionAdd, actionMetadata, actionProtocol, actionTxn, actionDomain}
 	if s.checkpointActions, err = s.segment.walk(ctx, store, kinds, r.take, r.endFile); err != nil {
 		return err
+	}
+	if parts := s.segment.checkpoint.parts; len(parts) > 0 && (!r.checkpointHasProtocol || !r.checkpointHasMetadata) {
+		return checkpointError{damaged(parts[0].name, errors.New("it lacks the protocol or the metadata"))}
 	}
 	s.Files = r.checkpointed
 	for _, files := range slices.Backward(r.commits) {
@@ -84,6 +101,10 @@ func (s *Snapshot) replay(ctx context.Context, store blob.Store) (err error) {
 }
 
 func (r *replayer) take(a action, inCheckpoint bool) error {
+	if inCheckpoint {
+		r.checkpointHasProtocol = r.checkpointHasProtocol || a.protocol != nil
+		r.checkpointHasMetadata = r.checkpointHasMetadata || a.metadata != nil
+	}
 	switch {
 	case a.kind == actionAdd:
 		return r.takeAdd(a.file, inCheckpoint)

@@ -3,6 +3,7 @@ package delta
 import (
 	"context"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -47,9 +48,26 @@ func (s *Snapshot) Retired(ctx context.Context, store blob.Store, visit func(fil
 }
 
 // CheckTombstones reads the removes of the checkpoint, which loading skips but vacuum and the next checkpoint need.
+// It also reports a damaged checkpoint that loading passed over, unless that is empty: Spark passes over those too.
 func (s *Snapshot) CheckTombstones(ctx context.Context, store blob.Store) error {
-	_, err := segment{checkpoint: s.segment.checkpoint}.walk(ctx, store, []string{actionRemove}, func(action, bool) error { return nil }, func() {})
-	return err
+	found, err := listLog(ctx, store, blob.ListOptions{After: versionPrefix(max(s.segment.checkpoint.version, 0))})
+	if err != nil {
+		return err
+	}
+	for _, each := range found.checkpoints {
+		if each.version > s.Version || slices.ContainsFunc(each.parts, func(part logFile) bool { return part.size == 0 }) {
+			continue
+		}
+		kinds := []string{actionRemove}
+		if !each.is(s.segment.checkpoint) {
+			kinds = append(kinds, actionAdd, actionMetadata, actionProtocol, actionTxn, actionDomain)
+		}
+		_, err := segment{checkpoint: each}.walk(ctx, store, kinds, func(action, bool) error { return nil }, func() {})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // ExpiredLog returns the files of the log that no version needs within the table's log retention, nor within
@@ -78,23 +96,24 @@ func (s *Snapshot) ExpiredLog(ctx context.Context, store blob.Store, pool *memli
 		lastOld = commit.version
 	}
 	kept := found.checkpointFor(lastOld).version
-	var expired []blob.Info
-	for _, info := range versioned {
-		if version, _, _ := splitLogName(info.Name); version < kept {
-			expired = append(expired, info)
-		}
+	before := func(version int64) []blob.Info {
+		return slices.DeleteFunc(slices.Clone(versioned), func(info blob.Info) bool {
+			own, _, _ := splitLogName(info.Name)
+			return own >= version
+		})
 	}
-	if expired == nil {
+	if len(before(kept)) == 0 {
 		return nil, nil
 	}
-	// That checkpoint is about to be the only record of all before it.
+	// A checkpoint is about to be the only record of all before it, so it must be one that can be read.
 	proof, err := Load(ctx, store, pool, At{Version: &kept})
 	if err != nil {
 		return nil, err
 	}
 	proof.Close()
+	kept = proof.segment.checkpoint.version
 	sidecars, err := found.unusedSidecars(ctx, store, kept)
-	return append(expired, sidecars...), err
+	return append(before(kept), sidecars...), err
 }
 
 // unusedSidecars returns those that no checkpoint from a version on names, unless one may be in the making.
@@ -120,6 +139,9 @@ func (l *listing) unusedSidecars(ctx context.Context, store blob.Store, from int
 			}
 			return nil
 		}, func() {})
+		if isCheckpointDamage(err) { // it may name any of them
+			return nil, nil
+		}
 		if err != nil {
 			return nil, err
 		}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/column/names"
 	"mergeinsert/internal/table/schema"
@@ -56,14 +57,30 @@ func emptySnapshot() *Snapshot {
 }
 
 // Load reads a version. It refuses a reader feature that we lack with errs.Unsupported, and damage or a gap with
-// errs.Data and the file's name.
+// errs.Data and the file's name. A damaged checkpoint is only a warning while the log has what came before it.
 func Load(ctx context.Context, store blob.Store, pool *memlimit.Pool, at At) (*Snapshot, error) {
-	s := emptySnapshot()
-	s.seen, s.shelf = time.Now(), NewShelf(pool)
-	var err error
-	if s.segment, err = findSegment(ctx, store, pool, at); err != nil {
+	seen := time.Now()
+	files, err := findSegment(ctx, store, pool, at)
+	if err != nil {
 		return nil, err
 	}
+	s, err := loadSegment(ctx, store, pool, files)
+	if isCheckpointDamage(err) {
+		if s, err = loadAround(ctx, store, pool, files, err); err == nil {
+			progress.Warnf(ctx, "the checkpoint %s is incomplete or damaged, so the log before it is read instead",
+				files.checkpoint.parts[0].name)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	s.seen = seen
+	return s, nil
+}
+
+func loadSegment(ctx context.Context, store blob.Store, pool *memlimit.Pool, files segment) (_ *Snapshot, err error) {
+	s := emptySnapshot()
+	s.segment, s.shelf = files, NewShelf(pool)
 	s.Version = s.segment.version()
 	if newest := s.segment.newest(); newest.modified.IsZero() && !store.Traits().Slow() { // see checkStillThere
 		info, _ := store.Stat(ctx, newest.name) // reading it reports any trouble
@@ -109,7 +126,7 @@ func (s *Snapshot) bind() (err error) {
 		}
 	}
 	s.Metadata.clustering = nil
-	for column := range elements(lookup(parseOrNil(s.domains["delta.clustering"].Configuration), "clusteringColumns")) {
+	for column := range elements(lookup(parseOrNil(s.domains[clusteringDomain].Configuration), "clusteringColumns")) {
 		path := textsOf(column)
 		if path == nil {
 			path = []string{textOf(column)}

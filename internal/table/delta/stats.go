@@ -57,7 +57,7 @@ func indexedFields(columns *schema.Schema, metadata Metadata) []schema.Field {
 	count := metadata.number(countProperty, defaultIndexedColumns)
 	var named [][]string
 	required := slices.Clip(metadata.clustering) // physical paths
-	if list, ok := metadata.Configuration["delta.dataSkippingStatsColumns"]; ok {
+	if list, ok := metadata.Configuration[propertyStatsColumns]; ok {
 		count, named = 0, parseColumnList(list)
 	} else if metadata.Configuration[countProperty] == "" {
 		for _, name := range textsOf(parseOrNil(metadata.Configuration[PropertyKey])) {

@@ -6,10 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"slices"
 	"strconv"
-	"strings"
 
 	"mergeinsert/internal/base/parallel"
 	"mergeinsert/internal/table"
@@ -90,23 +88,10 @@ func sameShape(a, b *table.Table) bool {
 
 // redefine returns the latest version with all that describes the rows of the old one, or itself if that is the same.
 func redefine(latest, old *table.Table) (*table.Table, error) {
-	_, keyErr := table.FindColumns(old.Schema, latest.Settings.Key, "--on")
-	describesRows := func(name string) bool {
-		return strings.HasPrefix(name, "delta.constraints.") || name == "delta.columnMapping.mode" ||
-			name == delta.PropertyKey && (keyErr != nil || latest.Schema.Mapping() != old.Schema.Mapping())
-	}
-	metadata := latest.Metadata
-	metadata.SchemaString, metadata.PartitionColumns = old.Metadata.SchemaString, old.Metadata.PartitionColumns
-	metadata.Configuration = maps.Clone(metadata.Configuration)
-	maps.DeleteFunc(metadata.Configuration, func(name, _ string) bool { return describesRows(name) })
-	for name, text := range old.Metadata.Configuration {
-		if describesRows(name) {
-			metadata.Configuration[name] = text
-		}
-	}
+	metadata, changed := latest.Snapshot.RestoredMetadata(old.Snapshot)
 	// Only a feature that was dropped since can be missing.
 	protocol := latest.Protocol.With(old.Protocol.ReaderFeatures...)
-	if sameShape(latest, old) && maps.Equal(metadata.Configuration, latest.Metadata.Configuration) && protocol.ShutsOut(latest.Protocol) == "" {
+	if !changed && protocol.ShutsOut(latest.Protocol) == "" {
 		return latest, nil
 	}
 	needed, err := delta.NeededFeatures(metadata)

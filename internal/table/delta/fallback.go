@@ -1,0 +1,50 @@
+package delta
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"mergeinsert/internal/blob"
+	"mergeinsert/pkg/errs"
+	"mergeinsert/pkg/memlimit"
+)
+
+// checkpointError is damage in a checkpoint or in one of its sidecars, such as a writer leaves if it dies.
+type checkpointError struct{ error }
+
+func (e checkpointError) Unwrap() error { return e.error }
+
+func isCheckpointDamage(err error) bool {
+	_, found := errors.AsType[checkpointError](err)
+	return found
+}
+
+// loadAround reads the version of a segment whose checkpoint is damaged, from another checkpoint or from the commits
+// alone. If the log no longer has those, the error is that damage.
+func loadAround(
+	ctx context.Context, store blob.Store, pool *memlimit.Pool, files segment, damage error,
+) (*Snapshot, error) {
+	found, err := listLog(ctx, store, blob.ListOptions{NamesOnly: true})
+	if err != nil {
+		return nil, err
+	}
+	for {
+		found.checkpoints = slices.DeleteFunc(found.checkpoints, files.checkpoint.is)
+		if files, err = found.segmentFor(files.version()); err != nil {
+			return nil, damage
+		}
+		s, err := loadSegment(ctx, store, pool, files)
+		switch {
+		case isCheckpointDamage(err):
+		case err != nil && errs.KindOf(err) == errs.Data:
+			return nil, damage
+		default:
+			return s, err
+		}
+	}
+}
+
+func (c checkpoint) is(other checkpoint) bool {
+	return slices.EqualFunc(c.parts, other.parts, func(a, b logFile) bool { return a.name == b.name })
+}

@@ -1,0 +1,81 @@
+package delta
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"mergeinsert/internal/table/schema"
+)
+
+const clusteringDomain = "delta.clustering"
+
+// RestoredMetadata returns the metadata of this version with the schema, partitioning and constraints of an old one,
+// and whether that changes it. A setting that names a column which the old schema lacks goes back to its old value.
+func (s *Snapshot) RestoredMetadata(old *Snapshot) (_ Metadata, changed bool) {
+	now, restored := s.Metadata, s.Metadata
+	restored.SchemaString, restored.PartitionColumns = old.Metadata.SchemaString, old.Metadata.PartitionColumns
+	restored.Configuration = map[string]string{}
+	for name, text := range old.Metadata.Configuration {
+		if describesRows(name) || !propertyFits(old.Schema, name, now.Configuration[name]) {
+			restored.Configuration[name] = text
+		}
+	}
+	maps.DeleteFunc(restored.Configuration, func(name, text string) bool { return !propertyFits(old.Schema, name, text) })
+	for name, text := range now.Configuration {
+		if !describesRows(name) && propertyFits(old.Schema, name, text) {
+			restored.Configuration[name] = text
+		}
+	}
+	restored.clustering = nil
+	for _, columns := range [][][]string{now.clustering, old.Metadata.clustering} {
+		// A table is partitioned or clustered, never both.
+		if len(restored.PartitionColumns) == 0 && hasPaths(old.Schema, columns, physicalPath) {
+			restored.clustering = columns
+			break
+		}
+	}
+	same := restored.SchemaString == now.SchemaString && slices.Equal(restored.PartitionColumns, now.PartitionColumns) &&
+		maps.Equal(restored.Configuration, now.Configuration) && restored.clustersLike(now)
+	return restored, !same
+}
+
+func describesRows(property string) bool {
+	return strings.HasPrefix(property, "delta.constraints.") || property == propertyMappingMode
+}
+
+// propertyFits reports whether a schema has all the columns that a property names.
+func propertyFits(columns *schema.Schema, name, text string) bool {
+	switch {
+	case name == propertyStatsColumns && text != "":
+		return hasPaths(columns, parseColumnList(text), logicalPath)
+	case name == PropertyKey:
+		return hasPaths(columns, slices.Collect(slices.Chunk(textsOf(parseOrNil(text)), 1)), physicalPath)
+	}
+	return true
+}
+
+func logicalPath(field schema.Field) []string  { return field.Path }
+func physicalPath(field schema.Field) []string { return field.PhysicalPath }
+
+func hasPaths(columns *schema.Schema, paths [][]string, pathOf func(schema.Field) []string) bool {
+	for _, path := range paths {
+		isAtPath := func(field schema.Field) bool { return slices.EqualFunc(pathOf(field), path, strings.EqualFold) }
+		if !slices.ContainsFunc(columns.Fields(), isAtPath) {
+			return false
+		}
+	}
+	return true
+}
+
+func (m Metadata) clustersLike(other Metadata) bool {
+	return slices.EqualFunc(m.clustering, other.clustering, slices.Equal)
+}
+
+// clusteringAction records the clustering columns. An empty list is how Spark records CLUSTER BY NONE.
+func (m Metadata) clusteringAction() domain {
+	setting := map[string]any{"domainName": clusteringDomain, "clusteringColumns": append([][]string{}, m.clustering...)}
+	text, _ := json.Marshal(setting) // strings always marshal
+	return domain{Name: clusteringDomain, Configuration: string(text)}
+}
