@@ -61,7 +61,8 @@ func (s *Snapshot) outdatedManifests(ctx context.Context, store blob.Store, comm
 		outdated[s.manifestOf(change.File)] = true
 	}
 	found := false
-	err := store.List(ctx, manifestFolder, blob.ListOptions{Recursive: true, NamesOnly: true}, func(file blob.Info) error {
+	options := blob.ListOptions{Recursive: true, NamesOnly: true, AnyOrder: true}
+	err := store.List(ctx, manifestFolder, options, func(file blob.Info) error {
 		if path.Base(file.Name) != manifestBase {
 			return nil
 		}

@@ -107,7 +107,8 @@ func TestRestoredSettingsNameNoMissingColumn(t *testing.T) {
 				f.commit(&Commit{Metadata: metadata})
 				return
 			}
-			*metadata = metadata.WithProperty(propertyStatsColumns, named).WithProperty(PropertyKey, `["`+named+`"]`)
+			*metadata = metadata.WithProperty(propertyStatsColumns, named).
+				WithProperty(PropertyKey, `["`+named+`"]`)
 			f.foreign(`{"metaData":`+string(appendMetadata(nil, metadata))+"}", clusterBy(named))
 		}
 		define("id int64, name string", c.then)
@@ -136,7 +137,10 @@ func TestIncompleteCheckpointsArePassedOver(t *testing.T) {
 		for _, files := range []map[string]string{
 			{".checkpoint.parquet": ""},
 			{".checkpoint.parquet": whole[:len(whole)/2]},
-			{".checkpoint.0000000001.0000000002.parquet": whole, ".checkpoint.0000000002.0000000002.parquet": ""},
+			{
+				".checkpoint.0000000001.0000000002.parquet": whole,
+				".checkpoint.0000000002.0000000002.parquet": "",
+			},
 			{v2: ""},
 			{v2: `{"checkpointMetadata":{"version":120}}`},
 			{v2: definition + `{"sidecar":{"path":"absent.parquet","sizeInBytes":9}}`},

@@ -18,11 +18,11 @@ func (s *Snapshot) RestoredMetadata(old *Snapshot) (_ Metadata, changed bool) {
 	restored.SchemaString, restored.PartitionColumns = old.Metadata.SchemaString, old.Metadata.PartitionColumns
 	restored.Configuration = map[string]string{}
 	for name, text := range old.Metadata.Configuration {
-		if describesRows(name) || !propertyFits(old.Schema, name, now.Configuration[name]) {
+		reverts := describesRows(name) || !propertyFits(old.Schema, name, now.Configuration[name])
+		if reverts && propertyFits(old.Schema, name, text) {
 			restored.Configuration[name] = text
 		}
 	}
-	maps.DeleteFunc(restored.Configuration, func(name, text string) bool { return !propertyFits(old.Schema, name, text) })
 	for name, text := range now.Configuration {
 		if !describesRows(name) && propertyFits(old.Schema, name, text) {
 			restored.Configuration[name] = text
@@ -36,8 +36,9 @@ func (s *Snapshot) RestoredMetadata(old *Snapshot) (_ Metadata, changed bool) {
 			break
 		}
 	}
-	same := restored.SchemaString == now.SchemaString && slices.Equal(restored.PartitionColumns, now.PartitionColumns) &&
-		maps.Equal(restored.Configuration, now.Configuration) && restored.clustersLike(now)
+	same := restored.SchemaString == now.SchemaString && restored.clustersLike(now) &&
+		slices.Equal(restored.PartitionColumns, now.PartitionColumns) &&
+		maps.Equal(restored.Configuration, now.Configuration)
 	return restored, !same
 }
 
@@ -75,7 +76,8 @@ func (m Metadata) clustersLike(other Metadata) bool {
 
 // clusteringAction records the clustering columns. An empty list is how Spark records CLUSTER BY NONE.
 func (m Metadata) clusteringAction() domain {
-	setting := map[string]any{"domainName": clusteringDomain, "clusteringColumns": append([][]string{}, m.clustering...)}
+	columns := append([][]string{}, m.clustering...)
+	setting := map[string]any{"domainName": clusteringDomain, "clusteringColumns": columns}
 	text, _ := json.Marshal(setting) // strings always marshal
 	return domain{Name: clusteringDomain, Configuration: string(text)}
 }
