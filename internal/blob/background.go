@@ -8,41 +8,50 @@ import (
 	"time"
 )
 
-// Background finishes closed files while their writers go on to the next.
+// Background finishes a store's closed files while their writers go on to the next.
 type Background struct {
 	slots chan struct{}
 
 	mu sync.Mutex
-	// jobs has the files that are not durable yet. One that failed stays until it is deleted: the store may serve
-	// several commands, and the failure must reach the one that wrote the file.
+	// jobs has the files that are not durable yet. One that failed stays until it is deleted.
 	jobs map[string]*job
 }
 
 type job struct {
-	done chan struct{}
-	err  error
+	command any
+	done    chan struct{}
+	err     error
 	// cancel, if set, gives the job up.
 	cancel func()
 }
 
-// abandonAfter is how long a request may go on once its result is not wanted. One that is cut off may take effect
+type commandKey struct{}
+
+// WithCommand starts one of the commands that share a store. Under the context, Store.Sync neither waits for the
+// files of other commands nor reports their failures.
+func WithCommand(ctx context.Context) context.Context {
+	return context.WithValue(ctx, commandKey{}, new(byte))
+}
+
+// AbandonAfter is how long a request may go on once its result is not wanted. One that is cut off may take effect
 // after the call that should undo it.
-const abandonAfter = time.Second
+const AbandonAfter = time.Second
 
 // NewBackground returns one that finishes so many files at once.
 func NewBackground(atOnce int) *Background {
 	return &Background{slots: make(chan struct{}, atOnce), jobs: map[string]*job{}}
 }
 
-// Run starts to finish a file, once fewer than the limit are under way.
-func (b *Background) Run(_ context.Context, name string, finish func() error, cancel func()) {
+// Run starts to finish a file, once fewer than the limit are under way. cancel may be nil.
+func (b *Background) Run(ctx context.Context, name string, finish func() error, cancel func()) {
 	b.slots <- struct{}{}
-	started := &job{done: make(chan struct{}), cancel: cancel}
+	started := &job{command: ctx.Value(commandKey{}), done: make(chan struct{}), cancel: cancel}
 	b.mu.Lock()
 	b.jobs[name] = started
 	b.mu.Unlock()
 	go func() {
-		if started.err = finish(); started.err == nil {
+		started.err = finish()
+		if started.err == nil {
 			b.drop(name, started)
 		}
 		close(started.done)
@@ -58,15 +67,27 @@ func (b *Background) drop(name string, finished *job) {
 	}
 }
 
-// Wait returns once the files that were closed so far are finished.
+// Wait returns once the files that were closed so far are finished, but for those known to be another command's.
 func (b *Background) Wait(ctx context.Context) error {
 	b.mu.Lock()
 	jobs := slices.Collect(maps.Values(b.jobs))
 	b.mu.Unlock()
+	command := ctx.Value(commandKey{})
 	for _, each := range jobs {
+		if command != nil && each.command != nil && each.command != command {
+			continue
+		}
 		if err := each.wait(ctx); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// WaitFor returns once one file is finished.
+func (b *Background) WaitFor(ctx context.Context, name string) error {
+	if pending := b.find(name); pending != nil {
+		return pending.wait(ctx)
 	}
 	return nil
 }
@@ -81,7 +102,7 @@ func (b *Background) find(name string) *job {
 func (b *Background) Forget(name string) {
 	if pending := b.find(name); pending != nil {
 		if pending.cancel != nil {
-			defer time.AfterFunc(abandonAfter, pending.cancel).Stop()
+			defer time.AfterFunc(AbandonAfter, pending.cancel).Stop()
 		}
 		<-pending.done
 		b.drop(name, pending)

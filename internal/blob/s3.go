@@ -143,8 +143,27 @@ func (s *s3Store) List(ctx context.Context, folder string, options ListOptions, 
 		}
 		folder = strings.TrimSuffix(folder, "/") + "/"
 	}
+	if !options.AnyOrder {
+		var files []Info
+		options.AnyOrder = true
+		if err := s.List(ctx, folder, options, func(file Info) error { files = append(files, file); return nil }); err != nil {
+			return err
+		}
+		slices.SortFunc(files, func(a, b Info) int { return strings.Compare(a.Name, b.Name) })
+		for _, file := range files {
+			if err := visit(file); errors.Is(err, fs.SkipAll) {
+				return nil
+			} else if err != nil {
+				return err
+			}
+		}
+		return nil
+	}
 	ctx = withMeters(ctx, s.meters...)
 	input := &s3.ListObjectsV2Input{Bucket: &s.bucket, Prefix: s.key(folder)}
+	if strings.HasPrefix(options.Prefix, folder) {
+		input.Prefix = s.key(options.Prefix)
+	}
 	if !options.Recursive {
 		input.Delimiter = new("/")
 	}
@@ -156,7 +175,7 @@ func (s *s3Store) List(ctx context.Context, folder string, options ListOptions, 
 		if err != nil {
 			return s.fail(ctx, "list", folder, err)
 		}
-		if err := s.visitPage(page, options, visit); errors.Is(err, fs.SkipAll) {
+		if err := s.visitPage(page, folder, options, visit); errors.Is(err, fs.SkipAll) {
 			return nil
 		} else if err != nil || !aws.ToBool(page.IsTruncated) {
 			return err
@@ -168,17 +187,15 @@ func (s *s3Store) List(ctx context.Context, folder string, options ListOptions, 
 	}
 }
 
-func (s *s3Store) visitPage(page *s3.ListObjectsV2Output, options ListOptions, visit func(Info) error) error {
+func (s *s3Store) visitPage(page *s3.ListObjectsV2Output, folder string, options ListOptions, visit func(Info) error) error {
 	var files []Info
 	for _, object := range page.Contents {
 		name, inside := strings.CutPrefix(aws.ToString(object.Key), s.prefix)
 		// Consoles mark a folder with an empty object whose name ends in a slash.
-		if inside && name > options.After && !strings.HasSuffix(name, "/") && !strings.HasSuffix("/"+name, "/"+probeName) {
+		if inside && options.Admits(folder, name) && !strings.HasSuffix(name, "/") && !strings.HasSuffix("/"+name, "/"+probeName) {
 			files = append(files, Info{Name: name, Size: aws.ToInt64(object.Size), Modified: aws.ToTime(object.LastModified), ETag: bareETag(object.ETag)})
 		}
 	}
-	// Servers that keep real directories put "a/b" before "a-b".
-	slices.SortFunc(files, func(a, b Info) int { return strings.Compare(a.Name, b.Name) })
 	for _, file := range files {
 		if err := visit(file); err != nil {
 			return err

@@ -130,6 +130,21 @@ func TestS3ListsInPages(t *testing.T) {
 	}
 }
 
+func TestS3FailedUploadStaysWithItsCommand(t *testing.T) {
+	fake := startFake(t)
+	store, failing := open(t, table, nil), blob.WithCommand(t.Context())
+	fake.inject("PUT", 1, refuse(http.StatusForbidden, "AccessDenied", ""))
+	writer, err := store.Create(failing, "lost")
+	ok(t, err)
+	ok(t, writer.Close())
+	for _, ctx := range []context.Context{failing, t.Context()} {
+		if err := store.Sync(ctx); !errors.Is(err, fs.ErrPermission) {
+			t.Errorf("Sync after a failed upload: %v", err)
+		}
+	}
+	ok(t, store.Sync(blob.WithCommand(t.Context())))
+}
+
 func TestS3FailedUploadsAreAborted(t *testing.T) {
 	fake := startFake(t)
 	for kind, size := range map[string]int{"PUT": 10, "POST": 6 << 20, "part": 11 << 20, "complete": 6 << 20} {

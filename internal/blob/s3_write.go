@@ -77,7 +77,7 @@ func (w *s3Writer) startUpload() (*string, error) {
 	// An upload whose id we never heard could not be aborted, so cancellation gives the reply a moment to come.
 	ctx, cancel := context.WithCancel(context.WithoutCancel(w.sending))
 	defer cancel()
-	defer context.AfterFunc(w.sending, func() { time.AfterFunc(abandonAfter, cancel) })()
+	defer context.AfterFunc(w.sending, func() { time.AfterFunc(AbandonAfter, cancel) })()
 	upload, err := w.store.client.CreateMultipartUpload(ctx, &s3.CreateMultipartUploadInput{Bucket: &w.store.bucket, Key: w.store.key(w.name)})
 	if err != nil {
 		return nil, err

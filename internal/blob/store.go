@@ -5,6 +5,7 @@ package blob
 import (
 	"context"
 	"io"
+	"strings"
 	"time"
 )
 
@@ -76,11 +77,19 @@ type ListOptions struct {
 	Recursive bool
 	// After skips the names up to and including this one.
 	After string
+	// Prefix skips the names that do not begin with it.
+	Prefix string
 	// NamesOnly lets the store leave out sizes and times, where they cost a call for each file.
 	NamesOnly bool
 	// AnyOrder lets the store pass on files as it learns of them. Some servers list in no order, so without it an
 	// object store holds the whole listing in memory before the first visit.
 	AnyOrder bool
+}
+
+// Admits reports whether a file belongs in the listing of a folder, whose name is empty or ends in a slash.
+func (o ListOptions) Admits(folder, name string) bool {
+	rest, inside := strings.CutPrefix(name, folder)
+	return inside && (o.Recursive || !strings.Contains(rest, "/")) && name > o.After && strings.HasPrefix(name, o.Prefix)
 }
 
 // Reader reads one file. It is safe for concurrent use.

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/format/hive"
@@ -62,47 +61,73 @@ func (f *finder) addObject(ctx context.Context, url string) (found bool, err err
 	return err == nil, err
 }
 
+// addPrefix adds what a pattern, which may be empty, selects under a URL, in the order of the names.
 func (f *finder) addPrefix(ctx context.Context, root string, pattern pattern) error {
 	store, err := f.opener.Open(ctx, root)
 	if err != nil {
 		return err
 	}
-	var found []*input
-	dataset := "" // the URL of the latest one, with a slash
+	skipped := f.skippedIn(ctx, store)
+	var objects []blob.Info
+	datasets := map[string]bool{} // by their folders, of which the root is ""
 	// Only the names that start as the glob does are listed, which matters in a large bucket.
-	start := pattern.literalStart()
-	_, lastRune := utf8.DecodeLastRuneInString(start)
-	err = store.List(ctx, "", blob.ListOptions{Recursive: true, After: start[:len(start)-lastRune]}, func(info blob.Info) error {
-		url, segments := root+"/"+info.Name, strings.Split(info.Name, "/")
-		parents := segments[:len(segments)-1]
-		switch log := slices.IndexFunc(parents, formats.IsLogFolder); {
-		case segments[0] > start && !strings.HasPrefix(segments[0], start):
+	options := blob.ListOptions{Recursive: true, AnyOrder: true, Prefix: pattern.literalStart()}
+	err = store.List(ctx, "", options, func(info blob.Info) error {
+		segments := strings.Split(info.Name, "/")
+		switch log := slices.IndexFunc(segments[:len(segments)-1], formats.IsLogFolder); {
+		case liesIn(skipped, info.Name):
+		case log >= 0 && pattern.match(segments[:log]) == selected:
+			datasets[strings.Join(segments[:log], "/")] = true
+		case pattern.match(segments) == selected:
+			objects = append(objects, info)
+		}
+		if datasets[""] {
 			return fs.SkipAll
-		case dataset != "" && strings.HasPrefix(url, dataset):
-		case slices.ContainsFunc(f.skipped, func(skipped string) bool { return isBelow(skipped, root) && isBelow(url, skipped) }):
-		case log >= 0 && pattern.match(parents[:log]) == selected:
-			location := strings.Join(append([]string{root}, parents[:log]...), "/")
-			dataset = location + "/"
-			found = slices.DeleteFunc(found, func(in *input) bool { return strings.HasPrefix(in.name, dataset) })
-			found = append(found, &input{name: location, dataset: location, folders: hive.Parse(parents[:log])})
-			if log == 0 {
-				return fs.SkipAll
-			}
-		case !strings.HasSuffix(url, "/") && pattern.match(segments) == selected:
-			object := &file{url, store, info.Name, remoteVersion(info)}
-			found = append(found, &input{name: url, folders: hive.Parse(parents), file: object})
 		}
 		return nil
 	})
+	if datasets[""] {
+		f.inputs = append(f.inputs, &input{name: root, dataset: root})
+		return err
+	}
+	var found []*input
+	for folder := range datasets {
+		if url := root + "/" + folder; !liesIn(datasets, folder) {
+			found = append(found, &input{name: url, dataset: url, folders: hive.Parse(strings.Split(folder, "/"))})
+		}
+	}
+	for _, info := range objects {
+		if url, segments := root+"/"+info.Name, strings.Split(info.Name, "/"); !liesIn(datasets, info.Name) {
+			object := &file{path: url, store: store, key: info.Name, version: remoteVersion(info)}
+			found = append(found, &input{name: url, folders: hive.Parse(segments[:len(segments)-1]), file: object})
+		}
+	}
+	slices.SortFunc(found, func(a, b *input) int { return strings.Compare(a.name, b.name) })
 	f.inputs = append(f.inputs, found...)
 	return err
 }
 
-// isBelow reports whether a URL lies strictly under another. s3:// and s3a:// name the same objects.
-func isBelow(url, folder string) bool {
-	_, inner, _ := strings.Cut(url, "://")
-	_, outer, isURL := strings.Cut(folder, "://")
-	return isURL && strings.HasPrefix(inner, outer+"/")
+// skippedIn returns the folders of a store that are skipped locations, however their URLs are spelt.
+func (f *finder) skippedIn(ctx context.Context, store blob.Store) map[string]bool {
+	folders := map[string]bool{}
+	for _, location := range f.skipped {
+		if other, err := f.opener.Open(ctx, location); err == nil {
+			if folder, below := strings.CutPrefix(other.URLs()[0], store.URLs()[0]+"/"); below {
+				folders[folder] = true
+			}
+		}
+	}
+	return folders
+}
+
+// liesIn reports whether a name is below one of these folders.
+func liesIn(folders map[string]bool, name string) bool {
+	for i := range len(name) {
+		if name[i] == '/' && folders[name[:i]] {
+			return true
+		}
+	}
+	return false
 }
 
 // literalStart returns what every name that a pattern selects begins with.

@@ -157,7 +157,8 @@ func checkVacant(ctx context.Context, store blob.Store) error {
 	const mostInspected = 1000
 	var foreign []string
 	rivalCommitted, unlogged := false, 0
-	err := store.List(ctx, "", blob.ListOptions{Recursive: true, NamesOnly: true}, func(file blob.Info) error {
+	everything := blob.ListOptions{Recursive: true, NamesOnly: true, AnyOrder: true}
+	err := store.List(ctx, "", everything, func(file blob.Info) error {
 		switch top, _, _ := strings.Cut(file.Name, "/"); {
 		case top == delta.Folder:
 			rivalCommitted = rivalCommitted || file.Name == delta.Folder+"/00000000000000000000.json"
@@ -186,7 +187,7 @@ func checkVacant(ctx context.Context, store blob.Store) error {
 	if slices.ContainsFunc(foreign, isParquetName) {
 		return errs.Usage.Errorf("%s holds Parquet files but is not a dataset; adopt them with: mergeinsert init %s", location, location)
 	}
-	return errs.Usage.Errorf("%s is not a dataset and is not empty (it holds %q); name a missing or empty directory", location, foreign[0])
+	return errs.Usage.Errorf("%s is not a dataset and is not empty (it holds %q); name a missing or empty directory", location, slices.Min(foreign))
 }
 
 func isParquetName(name string) bool {

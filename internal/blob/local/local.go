@@ -240,7 +240,7 @@ func (s *store) entries(folder string, options blob.ListOptions) ([]entry, error
 			if name > options.After || strings.HasPrefix(options.After, name) {
 				entries = append(entries, entry{name: name})
 			}
-		case (each.Type().IsRegular() || link) && name > options.After:
+		case (each.Type().IsRegular() || link) && options.Admits(folder, name):
 			entries = append(entries, entry{name, link})
 		}
 	}

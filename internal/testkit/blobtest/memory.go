@@ -228,9 +228,12 @@ func (m *Memory) List(ctx context.Context, folder string, options blob.ListOptio
 		}
 		folder = strings.TrimSuffix(folder, "/") + "/"
 	}
-	for _, name := range m.Names() {
-		rest, inside := strings.CutPrefix(name, folder)
-		if !inside || name <= options.After || (!options.Recursive && strings.Contains(rest, "/")) {
+	names := m.Names()
+	if options.AnyOrder { // so that tests notice a caller that needs an order
+		slices.Reverse(names)
+	}
+	for _, name := range names {
+		if !options.Admits(folder, name) {
 			continue
 		}
 		info, err := m.Stat(ctx, name)

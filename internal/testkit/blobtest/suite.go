@@ -98,6 +98,9 @@ func (s suite) wantListing(folder string, options blob.ListOptions, want ...stri
 		got = append(got, info.Name)
 		return nil
 	}))
+	if options.AnyOrder {
+		slices.Sort(got)
+	}
 	if !slices.Equal(got, want) {
 		s.Errorf("List(%q, %+v) = %q, want %q", folder, options, got, want)
 	}
@@ -303,6 +306,10 @@ func (s suite) list() {
 	s.wantListing("a/", blob.ListOptions{Recursive: true}, "a/b/c", "a/d", "a/e")
 	s.wantListing("a", blob.ListOptions{After: "a/d"}, "a/e")
 	s.wantListing("", blob.ListOptions{Recursive: true, After: "a/c"}, all[3:]...)
+	s.wantListing("", blob.ListOptions{Recursive: true, AnyOrder: true}, all...)
+	s.wantListing("", blob.ListOptions{Recursive: true, Prefix: "ab"}, "ab/f")
+	s.wantListing("", blob.ListOptions{Prefix: "a/"})
+	s.wantListing("a", blob.ListOptions{Prefix: "a/d"}, "a/d")
 	for stop, want := range map[error]error{fs.SkipAll: nil, ErrInjected: ErrInjected} {
 		visits := 0
 		err := s.store.List(s.ctx, "a", blob.ListOptions{Recursive: true}, func(info blob.Info) error {

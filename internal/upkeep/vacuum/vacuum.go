@@ -73,7 +73,7 @@ type candidate struct {
 // survey sorts the files of the store into the doomed, the unknown and the rest.
 func (r *run) survey(ctx context.Context) error {
 	var innerTables []string
-	err := r.table.Store.List(ctx, "", blob.ListOptions{Recursive: true}, func(file blob.Info) error {
+	err := r.table.Store.List(ctx, "", blob.ListOptions{Recursive: true, AnyOrder: true}, func(file blob.Info) error {
 		if root, _, inner := strings.Cut(file.Name, "/"+delta.Folder+"/"); !inner {
 			r.judge(file)
 		} else if !slices.Contains(innerTables, root+"/") {
@@ -87,6 +87,8 @@ func (r *run) survey(ctx context.Context) error {
 	}
 	r.doomed = slices.DeleteFunc(r.doomed, func(file candidate) bool { return inside(file.name) })
 	r.report.Unknown = append(slices.DeleteFunc(r.report.Unknown, inside), innerTables...)
+	slices.Sort(r.report.Unknown)
+	slices.SortFunc(r.doomed, func(a, b candidate) int { return strings.Compare(a.name, b.name) })
 	return err
 }
 
