@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"log"
 	"os"
@@ -24,13 +25,22 @@ func TestMain(m *testing.M) {
 	checkout = must.Get(filepath.Abs("../.."))
 	bin := must.Get(os.MkdirTemp("", "mergeinsert-bin"))
 	defer func() { _ = os.RemoveAll(bin) }()
-	if err := os.Symlink(must.Get(os.Executable()), filepath.Join(bin, "mergeinsert")); err != nil {
+	if err := installAs(filepath.Join(bin, "mergeinsert")); err != nil {
 		log.Print(err)
 	}
 	if err := os.Setenv("PATH", bin+string(os.PathListSeparator)+os.Getenv("PATH")); err != nil {
 		log.Print(err)
 	}
 	m.Run()
+}
+
+// installAs gives this binary another name. Under scripts/arm64.sh only the emulator can start it.
+func installAs(name string) error {
+	self, emulator := must.Get(os.Executable()), os.Getenv("MERGEINSERT_TEST_EMULATOR")
+	if emulator == "" {
+		return os.Symlink(self, name)
+	}
+	return os.WriteFile(name, fmt.Appendf(nil, "#!/bin/sh\nexec %q -0 mergeinsert %q \"$@\"\n", emulator, self), 0o700)
 }
 
 // plainSystem has no terminal, no input and an empty environment.
