@@ -20,6 +20,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 	arrowparquet "github.com/apache/arrow-go/v18/parquet"
 	"github.com/klauspost/compress/s2"
+	"github.com/klauspost/compress/snappy"
 	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
@@ -301,17 +302,53 @@ func expectNoPanic(t *testing.T, data []byte) {
 	}
 }
 
-func TestRandomDamageIsRefusedOrHarmless(t *testing.T) {
+func damageAtRandom(r *rand.Rand, sound []byte, from, to int64) []byte {
+	data := slices.Clone(sound)
+	for range 1 + r.IntN(2) {
+		at := from + r.Int64N(to-from)
+		data[at] = pickOne(r, 0, 0xff, data[at]+1, data[at]^1<<r.IntN(8))
+	}
+	return data
+}
+
+// Without checksums, damage may well give other values. It must still give sound arrays or a data error.
+func TestRandomDamageNeverPanics(t *testing.T) {
 	r := rand.New(rand.NewPCG(9, 9))
 	for _, sound := range smallFiles() {
 		must.Succeed(readEverything(sound))
 		for range 400 {
-			data := slices.Clone(sound)
-			for range 1 + r.IntN(2) {
-				at := r.IntN(len(data))
-				data[at] = pickOne(r, 0, 0xff, data[at]+1, data[at]^1<<r.IntN(8))
+			expectNoPanic(t, damageAtRandom(r, sound, 0, int64(len(sound))))
+		}
+	}
+}
+
+// The format has checksums for the bodies of pages, and none for their headers or the footer.
+func TestRandomDamageIsRefusedOrHarmless(t *testing.T) {
+	r := rand.New(rand.NewPCG(9, 10))
+	for _, codec := range []string{"snappy", "zstd", "gzip", "lz4", "none"} {
+		schema := modelSchema(r)
+		var want [][]any
+		for _, field := range schema.Fields() {
+			want = append(want, newCellMaker(r).cells(field, 100))
+		}
+		sound := writeCells(t, schema, WriteOptions{Compression: codec}, want...).Bytes()
+		f, refused := openData(sound), 0
+		for range 200 {
+			var pages pageReader
+			pages.reset(f, must.Get(f.chunk(0, pickOne(r, f.leaves...))))
+			page := must.Get(pages.next())
+			data := damageAtRandom(r, sound, page.bodyOffset(), page.end())
+			switch got, err := cellsByCursor(openData(data)); {
+			case err == nil:
+				requireCells(t, "the cursor", got, want)
+			case errs.KindOf(err) != errs.Data || !errors.Is(err, errChecksum):
+				t.Fatalf("%s: %v", codec, err)
+			default:
+				refused++
 			}
-			expectNoPanic(t, data)
+		}
+		if refused < 100 {
+			t.Errorf("%s: only %d of 200 damaged files were refused", codec, refused)
 		}
 	}
 }
@@ -323,11 +360,14 @@ func FuzzRead(f *testing.F) {
 	f.Fuzz(expectNoPanic)
 }
 
-// FuzzLZStream holds the streaming decoder to the libraries' results.
+// FuzzLZStream holds the streaming decoder to the libraries: it takes the same blocks, and gives the same bytes.
 func FuzzLZStream(f *testing.F) {
 	text := []byte(strings.Repeat("one two, one three, aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa", 9))
 	f.Add(s2.EncodeSnappy(nil, text), uint16(len(text)), false)
 	f.Add([]byte("\x1fa\x01\x00\x10\x50bcdef"), uint16(41), true)
+	f.Add(append(s2.EncodeSnappy(nil, text), 0, 'x'), uint16(len(text)), false)
+	f.Add([]byte("\x10a\x01\x00\x10b"), uint16(1), true)
+	f.Add([]byte("\x10a\x02\x00\x10b"), uint16(6), true)
 	f.Fuzz(func(t *testing.T, block []byte, size uint16, isLZ4 bool) {
 		codec := format.Snappy
 		if isLZ4 {
@@ -335,8 +375,17 @@ func FuzzLZStream(f *testing.F) {
 		}
 		got, want := make([]byte, size), make([]byte, size)
 		stream, err := newLZStream(bufio.NewReader(bytes.NewReader(block)), codec, int(size), usualWindowBytes)
-		if err == nil && readExactly(got, stream) == nil && decompress(codec, want, block) == nil && !bytes.Equal(got, want) {
-			t.Fatalf("got %q, want %q", got, want)
+		if err == nil {
+			err = readExactly(got, stream)
+		}
+		var wantErr error
+		if isLZ4 {
+			wantErr = decompress(codec, want, block)
+		} else if wantErr = decompress(codec, want, block); wantErr == nil {
+			_, wantErr = snappy.DecodeStrict(want, block) // the first also takes the dialect of S2
+		}
+		if (err == nil) != (wantErr == nil) || err == nil && !bytes.Equal(got, want) {
+			t.Fatalf("got %q and %v, want %q and %v", got, err, want, wantErr)
 		}
 	})
 }

@@ -56,10 +56,7 @@ func newLZStream(in *bufio.Reader, codec format.CompressionCodec, size, window i
 func (s *lzStream) Read(dst []byte) (int, error) {
 	if s.unread == len(s.out) {
 		if s.made == s.size {
-			if s.literal+s.match > 0 {
-				return 0, errWrongSize
-			}
-			return 0, io.EOF
+			return 0, s.checkEnd()
 		}
 		if drop := len(s.out) - s.window; drop > 0 {
 			s.out = s.out[:copy(s.out, s.out[drop:])]
@@ -74,6 +71,19 @@ func (s *lzStream) Read(dst []byte) (int, error) {
 	n := copy(dst, s.out[s.unread:])
 	s.unread += n
 	return n, nil
+}
+
+// checkEnd returns io.EOF if the block ends where its output does.
+func (s *lzStream) checkEnd() error {
+	if s.isLZ4 && s.matchCode < 0 && s.match == 0 { // a last sequence without literals may follow
+		if token, _ := s.in.Peek(1); len(token) == 1 && token[0] == 0 {
+			_, _ = s.in.Discard(1) // it is buffered
+		}
+	}
+	if _, err := s.in.ReadByte(); err != nil && s.literal+s.match == 0 && s.matchCode <= 0 {
+		return err
+	}
+	return errWrongSize
 }
 
 // produce extends the output to end.
