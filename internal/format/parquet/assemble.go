@@ -164,6 +164,9 @@ func (b *fieldBuilder) buildLeaf(a *assembly) (arrow.ArrayData, error) {
 	} else if a.options.ValidateText && leaf.dataType.ID() == arrow.STRING {
 		bad = findInvalidText(&values.physicalValues)
 	}
+	if bad == nil && leaf.hybrid != nil {
+		bad = leaf.hybrid.rebase(*data, leaf.dataType)
+	}
 	if bad != nil {
 		row := a.chosen.row(b.batch.rowOf(bad.index))
 		return nil, a.file.failure(leaf, refusal(fmt.Sprintf("row %d: %s", row+1, bad.reason)))

@@ -136,6 +136,12 @@ func (l *leafColumn) trusted(stats rawStats) (least, greatest []byte) {
 		least, greatest = stats.min, stats.max
 	}
 	least, greatest = l.ifWhole(least), l.ifWhole(greatest)
+	if l.hybrid != nil && !l.isModern(least) {
+		least = nil
+	}
+	if l.hybrid != nil && !l.isModern(greatest) {
+		greatest = nil
+	}
 	// A NaN may have upset every comparison that followed it.
 	if floating && (least != nil && math.IsNaN(plainFloat(least)) || greatest != nil && math.IsNaN(plainFloat(greatest))) {
 		return nil, nil

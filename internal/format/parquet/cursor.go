@@ -122,7 +122,7 @@ func (f *File) Cursor(columns []int, options ReadOptions) (batch.Cursor, error) 
 	c.schema = arrow.NewSchema(fields, nil)
 	for _, leaf := range c.leaves {
 		leaf.reader.blockEntries = min(max(sharedBlockEntries/len(c.leaves), 64), maxBlockEntries)
-		leaf.reader.pages.readAhead = min(max(sharedReadAhead/len(c.leaves), 512), defaultReadAhead)
+		leaf.reader.pages.readAhead = min(max(sharedReadAhead/len(c.leaves), leastReadAhead), defaultReadAhead)
 	}
 	return c, nil
 }

@@ -49,8 +49,7 @@ type File struct {
 	// chunkOffsets holds the place in footer of each column chunk, by group and then by leaf.
 	chunkOffsets []int32
 	createdBy    string
-	arrowSchema  []byte // in base64
-	pandas       []byte
+	metadata     map[string][]byte // the footer's keys and values
 	declared     func() *arrow.Schema
 }
 
@@ -85,7 +84,7 @@ func (f *File) SchemaWithIDs() *arrow.Schema {
 func (f *File) DeclaredSchema() *arrow.Schema { return f.declared() }
 
 // PandasMetadata returns the JSON in which pandas described the data frame, or nil.
-func (f *File) PandasMetadata() []byte { return f.pandas }
+func (f *File) PandasMetadata() []byte { return f.metadata["pandas"] }
 
 // Rows returns the number of rows.
 func (f *File) Rows() int64 { return f.rows }

@@ -17,6 +17,7 @@ const (
 // asked for.
 func (f *File) parseFooter() error {
 	r := readThrift(f.footer)
+	f.metadata = map[string][]byte{}
 	var claimedRows int64
 	for id := range r.fields() {
 		switch id {
@@ -51,6 +52,7 @@ func (f *File) parseFooter() error {
 	f.columns = shapeColumns(f.root)
 	f.schema = arrow.NewSchema(mapFields(f.columns, (*fieldShape).plain), nil)
 	f.judgeWriter()
+	f.markHybridLeaves()
 	return nil
 }
 
@@ -107,12 +109,7 @@ func (f *File) parseKeyValue(r *thriftReader) {
 			text = r.bytes()
 		}
 	}
-	switch string(key) {
-	case arrowSchemaKey:
-		f.arrowSchema = text
-	case "pandas":
-		f.pandas = text
-	}
+	f.metadata[string(key)] = text
 }
 
 func (f *File) parseColumnOrder(r *thriftReader, leaf int) {

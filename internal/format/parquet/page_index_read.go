@@ -60,6 +60,26 @@ func (f *File) pageLocations(c *chunkMeta) ([]format.PageLocation, error) {
 	return locations, nil
 }
 
+// findPages is pageLocations from the pages' headers. In a list, those do not count rows.
+func (f *File) findPages(c *chunkMeta) (locations []format.PageLocation, err error) {
+	pages := pageReader{readAhead: leastReadAhead}
+	defer pages.release()
+	pages.reset(f, c)
+	for row := int64(0); row < c.rows; {
+		page, err := pages.next()
+		if err != nil {
+			return nil, endAs(err, errTooFewRows)
+		}
+		if page.isData() && page.entries > 0 {
+			locations = append(locations, format.PageLocation{
+				Offset: page.offset, CompressedPageSize: int32(page.end() - page.offset), FirstRowIndex: row,
+			})
+			row += int64(page.entries)
+		}
+	}
+	return locations, nil
+}
+
 func parseLocation(r *thriftReader) (page format.PageLocation) {
 	for id := range r.fields() {
 		switch id {

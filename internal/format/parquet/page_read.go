@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	defaultReadAhead = 16 << 10
+	leastReadAhead, defaultReadAhead = 512, 16 << 10
 	// maxHeaderBytes leaves room for statistics that were not truncated.
 	maxHeaderBytes = 32 << 20
 )

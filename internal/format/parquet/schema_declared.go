@@ -10,7 +10,7 @@ import (
 
 // declaredSchema takes, column by column, the recorded type where it describes the values that are read.
 func (f *File) declaredSchema() *arrow.Schema {
-	recorded := decodeArrowSchema(f.arrowSchema)
+	recorded := decodeArrowSchema(f.metadata[arrowSchemaKey])
 	if recorded == nil || recorded.NumFields() != f.schema.NumFields() {
 		return f.schema
 	}

@@ -45,6 +45,7 @@ type leafColumn struct {
 	order          columnOrder
 	// These follow from who wrote the file.
 	miscountsNulls, boundsMeanNoNaN bool
+	hybrid                          *hybridCalendar // nil unless its values must be rebased
 }
 
 // path returns the names from the top level down to the node.

@@ -70,6 +70,11 @@ func (c *chunkWriter) copyChunk(from *File, source *chunkMeta) (writtenChunk, er
 	if err != nil {
 		return writtenChunk{}, err
 	}
+	if locations == nil && source.leaf.maxRep == 0 {
+		if locations, err = from.findPages(source); err != nil {
+			return writtenChunk{}, from.failure(source.leaf, err)
+		}
+	}
 	var original format.ColumnChunk
 	if err := thrift.Unmarshal(new(thrift.CompactProtocol), source.raw, &original); err != nil {
 		return writtenChunk{}, from.failure(source.leaf, err)

@@ -81,6 +81,9 @@ func (w *Writer) matchingChunks(from *File, group, column, source int) ([]*chunk
 		if err != nil {
 			return nil, from.failure(theirs, err)
 		}
+		if chunk.needsRebasing() {
+			return nil, nil
+		}
 		chunks = append(chunks, chunk)
 	}
 	return chunks, nil

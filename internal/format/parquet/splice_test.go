@@ -98,6 +98,30 @@ func TestSpliceCopiesWhatDoesNotChange(t *testing.T) {
 	}
 }
 
+func TestASplicedFileHasAnOffsetIndexForAllChunksOrNone(t *testing.T) {
+	number := arrow.PrimitiveTypes.Int64
+	numbers := func() []any { return cellsFrom(3000, func(row int) any { return int64(row) }) }
+	lists := cellsFrom(3000, func(row int) any { return []any{int64(row)} })
+	for indexed, kept := range map[bool][]any{true: numbers(), false: lists} {
+		fields := []arrow.Field{{Name: "changed", Type: number, Nullable: true}, {Name: "kept", Type: number, Nullable: true}}
+		if !indexed {
+			fields[1].Type = arrow.ListOf(number)
+		}
+		schema, changed := arrow.NewSchema(fields, nil), numbers()
+		arrays := []arrow.Array{unslicedArrayOfCells(number, changed), unslicedArrayOfCells(fields[1].Type, kept)}
+		splice := wholeGroup(openWritten(t, foreignFile(t, schema, arrays, parquet.WithDataPageSize(2000))))
+		splice.Columns[0] = patch(0, number, changed, []int64{7}, int64(-1))
+		f := openWritten(t, spliced(t, schema, splice, changed, kept).Bytes())
+		for _, leaf := range f.leaves {
+			chunk, err := f.chunk(0, leaf)
+			orFatal(t, err)
+			if chunk.hasOffsetIndex() != indexed {
+				t.Errorf("beside a copied %s, %v has an offset index: %v", fields[1].Type, leaf.node.path(), !indexed)
+			}
+		}
+	}
+}
+
 func TestSpliceCopiesPagesOfLists(t *testing.T) {
 	list := arrow.ListOf(arrow.PrimitiveTypes.Float32)
 	vector := func(row int) any { return cellsFrom(96, func(i int) any { return float64(row*96 + i) }) }

@@ -66,7 +66,7 @@ func NewWriter(out blob.Writer, schema *arrow.Schema, options WriteOptions) (*Wr
 		schema:     schema,
 		leaves:     make([]chunkWriter, len(layout.leaves)),
 		out:        chunkOutputs.Get().(*chunkOutput),
-		footer:     newFileFooter(layout.elements, len(layout.leaves), options.Metadata),
+		footer:     newFileFooter(layout, options.Metadata),
 		groupBytes: cmp.Or(options.GroupBytes, defaultGroupBytes),
 	}
 	w.out.codec, w.out.sink = codec, fileSink{out: out, buffer: w.out.sink.buffer}

@@ -59,6 +59,8 @@ type fileFooter struct {
 	}
 	groups                        []writtenGroup
 	chunks, metaBytes, indexBytes int
+	// unindexed is true once a chunk has no offset index.
+	unindexed bool
 	// fileBytes is the size of the file, once the footer is written.
 	fileBytes int64
 }
@@ -72,11 +74,15 @@ type writtenGroup struct {
 
 type chunkLengths struct{ meta, columnIndex, offsetIndex int32 }
 
-func newFileFooter(elements []format.SchemaElement, leaves int, metadata map[string]string) (f fileFooter) {
-	f.head.Version, f.head.Schema, f.tail.CreatedBy = 1, elements, createdBy
-	f.tail.ColumnOrders = slices.Repeat([]format.ColumnOrder{{Value: &format.TypeDefinedOrder{}}}, leaves)
+func newFileFooter(layout *layoutBuilder, metadata map[string]string) (f fileFooter) {
+	f.head.Version, f.head.Schema, f.tail.CreatedBy = 1, layout.elements, createdBy
+	f.tail.ColumnOrders = slices.Repeat([]format.ColumnOrder{{Value: &format.TypeDefinedOrder{}}}, len(layout.leaves))
 	for _, key := range slices.Sorted(maps.Keys(metadata)) {
 		f.tail.KeyValues = append(f.tail.KeyValues, format.KeyValue{Key: key, Value: metadata[key]})
+	}
+	// Spark 3 refuses old dates and times unless the footer names a version, from which it takes the calendar.
+	if slices.ContainsFunc(layout.leaves, func(leaf leafLayout) bool { return dependsOnCalendar(leaf.stored) }) {
+		f.tail.KeyValues = append(f.tail.KeyValues, format.KeyValue{Key: sparkVersionKey, Value: gregorianInt96Since})
 	}
 	return f
 }
@@ -92,12 +98,20 @@ func (f *fileFooter) addGroup(offset, rows int64, chunks []writtenChunk) {
 	var metas, columnIndexes, offsetIndexes [][]byte
 	for i, chunk := range chunks {
 		metas, columnIndexes, offsetIndexes = append(metas, chunk.meta), append(columnIndexes, chunk.columnIndex), append(offsetIndexes, chunk.offsetIndex)
+		f.unindexed = f.unindexed || chunk.offsetIndex == nil
 		group.lengths[i] = chunkLengths{int32(len(chunk.meta)), int32(len(chunk.columnIndex)), int32(len(chunk.offsetIndex))}
 		group.compressed, group.uncompressed = group.compressed+chunk.compressed, group.uncompressed+chunk.uncompressed
 	}
 	group.metas, group.columnIndexes, group.offsetIndexes = slices.Concat(metas...), slices.Concat(columnIndexes...), slices.Concat(offsetIndexes...)
 	f.groups, f.head.NumRows, f.chunks = append(f.groups, group), f.head.NumRows+rows, f.chunks+len(chunks)
 	f.metaBytes, f.indexBytes = f.metaBytes+len(group.metas), f.indexBytes+len(group.columnIndexes)+len(group.offsetIndexes)
+}
+
+func (g *writtenGroup) dropPageIndex() {
+	g.columnIndexes, g.offsetIndexes = nil, nil
+	for i := range g.lengths {
+		g.lengths[i].columnIndex, g.lengths[i].offsetIndex = 0, 0
+	}
 }
 
 // indexOffsets is where in the file the next chunk has its page index.
@@ -156,6 +170,9 @@ func (f *fileFooter) encode(at indexOffsets) ([]byte, error) {
 func (f *fileFooter) writeTo(sink *fileSink) (*File, error) {
 	at := indexOffsets{columnIndex: sink.offset}
 	for i := range f.groups {
+		if f.unindexed { // some readers fail on a file in which only some chunks have an offset index
+			f.groups[i].dropPageIndex()
+		}
 		sink.write(f.groups[i].columnIndexes)
 		f.groups[i].columnIndexes = nil
 	}
