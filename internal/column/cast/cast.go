@@ -111,7 +111,7 @@ func (m mask) and(other mask) mask {
 // dictionary: they cannot fail, and come out as anything.
 func (o Options) convert(column arrow.Array, to arrow.DataType, live mask) (arrow.Array, error) {
 	from := column.DataType()
-	if !holdsText(to) && arrow.TypeEqual(from, to) {
+	if !Holds(to, arrow.STRING) && arrow.TypeEqual(from, to) {
 		return column, nil
 	}
 	if from.ID() == arrow.NULL || column.Len() == 0 {
@@ -158,17 +158,6 @@ func onlyNulls(column arrow.Array, to arrow.DataType, valid mask) (arrow.Array, 
 		}
 	}
 	return batch.Nulls(to, column.Len()), nil
-}
-
-func holdsText(dataType arrow.DataType) bool {
-	if nested, ok := dataType.(arrow.NestedType); ok {
-		for _, field := range nested.Fields() {
-			if holdsText(field.Type) {
-				return true
-			}
-		}
-	}
-	return dataType.ID() == arrow.STRING
 }
 
 // fill makes an array of fixed width from a function of the valid rows of a column.

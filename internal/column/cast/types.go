@@ -264,3 +264,10 @@ func TypeName(dataType arrow.DataType) string {
 	}
 	return parse.PrimitiveName(dataType)
 }
+
+// Holds reports whether a type, or one at any depth inside it, has this ID.
+func Holds(dataType arrow.DataType, id arrow.Type) bool {
+	nested, ok := dataType.(arrow.NestedType)
+	return dataType.ID() == id ||
+		ok && slices.ContainsFunc(nested.Fields(), func(field arrow.Field) bool { return Holds(field.Type, id) })
+}

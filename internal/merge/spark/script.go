@@ -146,7 +146,7 @@ func (t *Translation) column(side expr.Side, index int) string {
 	if index >= t.stored.NumFields() {
 		return sparksql.Value(field.Type, nil)
 	}
-	return expr.SparkExtend("target."+sparksql.Name(field.Name), t.stored.Field(index).Type, field.Type)
+	return sparksql.Extend("target."+sparksql.Name(field.Name), t.stored.Field(index).Type, field.Type)
 }
 
 func (t *Translation) sourceColumns(columns []int) []string {
@@ -164,7 +164,7 @@ func (t *Translation) sql(e *expr.Expr) string {
 	if e == nil {
 		return "true"
 	}
-	sql, err := e.SparkSQL(t.column)
+	sql, err := sparksql.Expr(e, t.column)
 	t.err = cmp.Or(t.err, err)
 	return sql
 }

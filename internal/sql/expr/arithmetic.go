@@ -59,7 +59,7 @@ func (c *checker) asDecimal(n *node) *node {
 	if v, ok := n.value.(int64); ok && n.untyped {
 		return c.convert(n, decimalType(len(strconv.FormatInt(v, 10))-bit(v < 0), 0))
 	}
-	return c.convert(n, decimalType(digitsOf(n.typ)))
+	return c.convert(n, decimalType(DigitsOf(n.typ)))
 }
 
 func integerArithmetic(op byte) kernel {
@@ -117,7 +117,7 @@ func floatArithmetic(op byte, t arrow.DataType, mayBeInfinite bool) kernel {
 
 func (c *checker) decimalArithmetic(op string, a, b *node) *node {
 	t := c.decimalResult(op, a.typ, b.typ)
-	precision, scale := digitsOf(t)
+	precision, scale := DigitsOf(t)
 	operation, tooLarge := decimalOperation{op[0], scaleOf(a.typ), scaleOf(b.typ), scale}, overflow(t)
 	divides := op == "/" || op == "%"
 	return c.apply(op, t, checkedBinary(func(a, b decimal) (decimal, string) {
@@ -136,8 +136,8 @@ func (c *checker) decimalArithmetic(op string, a, b *node) *node {
 // own expressions here; ours keep them and risk an overflow, as with its allowPrecisionLoss off.
 func (c *checker) decimalResult(op string, a, b arrow.DataType) arrow.DataType {
 	const fewestPlaces = 6
-	p1, s1 := digitsOf(a)
-	p2, s2 := digitsOf(b)
+	p1, s1 := DigitsOf(a)
+	p2, s2 := DigitsOf(b)
 	whole, scale := max(p1-s1, p2-s2)+1, max(s1, s2)
 	switch op {
 	case "*":
@@ -197,7 +197,7 @@ func (c *checker) round(args []*node) *node {
 	if isFloat(arg.typ) {
 		return c.apply("round", arg.typ, roundFloat(arg.typ, places), arg, placesArg)
 	}
-	precision, scale := digitsOf(arg.typ)
+	precision, scale := DigitsOf(arg.typ)
 	kept := min(places, scale)
 	t := decimalType(max(precision-scale+1+max(kept, 0), 1-places), max(kept, 0))
 	tooLarge := overflow(t)
@@ -243,7 +243,7 @@ func (c *checker) whole(op string, arg *node) *node {
 			return int64(toWhole(f)), unless(f >= -(1<<63) && f < 1<<63, tooLarge)
 		}), arg)
 	}
-	precision, scale := digitsOf(arg.typ)
+	precision, scale := DigitsOf(arg.typ)
 	return c.applyRising(op, decimalType(precision-scale+min(scale, 1), 0), unary(func(d decimal) decimal {
 		quotient, remainder := divide(d, powerOfTen(scale))
 		return quotient.Add(fromInt(step * int64(bit(int64(remainder.Sign()) == step))))

@@ -12,7 +12,7 @@ import (
 // such as "n != 0 and 1 / n > 2" guards.
 
 func (n *node) evalLogic(s selection) (vector, error) {
-	decisive := n.op == opOr
+	decisive := n.op == OpOr
 	out := filled[bool](!decisive, s.n)
 	var nulls []bool
 	open := positions(s.n)
@@ -146,11 +146,11 @@ func (c *checker) logic(op string, args ...*node) *node {
 }
 
 func (c *checker) not(arg *node) *node {
-	return c.apply(opNot, boolType, unary(func(b bool) bool { return !b }), c.condition(arg))
+	return c.apply(OpNot, boolType, unary(func(b bool) bool { return !b }), c.condition(arg))
 }
 
 func (c *checker) isNull(arg *node) *node {
-	return c.add(&node{op: opIsNull, typ: boolType, args: []*node{arg}, seesNulls: true,
+	return c.add(&node{op: OpIsNull, typ: boolType, args: []*node{arg}, seesNulls: true,
 		kernel: func(args []vector) (vector, error) { return isNull(args[0].n, args[0].nulls), nil }})
 }
 
@@ -166,10 +166,10 @@ func (c *checker) choice(args ...*node) *node {
 	for i := 0; i < last; i += 2 {
 		checked = append(checked, c.condition(args[i]), values[i/2])
 	}
-	return c.add(&node{op: opCase, typ: values[0].typ, args: append(checked, values[last/2]), seesNulls: true})
+	return c.add(&node{op: OpCase, typ: values[0].typ, args: append(checked, values[last/2]), seesNulls: true})
 }
 
 func (c *checker) coalesce(args ...*node) *node {
 	args = c.unify(args)
-	return c.add(&node{op: opCoalesce, typ: args[0].typ, args: args, seesNulls: true})
+	return c.add(&node{op: OpCoalesce, typ: args[0].typ, args: args, seesNulls: true})
 }

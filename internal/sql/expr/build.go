@@ -22,7 +22,7 @@ func (e *Expr) Field(index int) *Expr { return &Expr{root: e.root.field(index), 
 
 // Null returns the null of a type.
 func Null(t arrow.DataType) *Expr {
-	return &Expr{root: &node{op: opLiteral, typ: t, text: "null", size: 1}}
+	return &Expr{root: &node{op: OpLiteral, typ: t, text: "null", size: 1}}
 }
 
 // Locate resolves the left side of an assignment to the position of a target column, then those of its fields.
@@ -59,7 +59,7 @@ func (e *Expr) As(to arrow.DataType, scope Scope) (*Expr, error) {
 // Struct returns a struct of these fields, which have their types. It is null where nullWith is, if that is given.
 func Struct(t *arrow.StructType, fields []*Expr, nullWith *Expr, origin string) *Expr {
 	c := &checker{}
-	n := &node{op: opStruct, typ: t, seesNulls: true, size: 1}
+	n := &node{op: OpStruct, typ: t, seesNulls: true, size: 1}
 	texts := make([]string, len(fields))
 	for i, field := range fields {
 		n.args = append(n.args, field.root)
@@ -93,7 +93,7 @@ func Changed(scope Scope, values []*Expr) (*Expr, error) {
 		var same []*node
 		for i, v := range values {
 			if v != nil {
-				same = append(same, c.compare(opSame, v.root, columnNode(scope, Target, i)))
+				same = append(same, c.compare(OpSame, v.root, columnNode(scope, Target, i)))
 			}
 		}
 		if len(same) == 0 {
@@ -101,7 +101,7 @@ func Changed(scope Scope, values []*Expr) (*Expr, error) {
 		}
 		// The first difference settles a row, so the costly comparisons go last.
 		slices.SortStableFunc(same, func(a, b *node) int { return a.cost() - b.cost() })
-		return c.not(c.logic(opAnd, same...))
+		return c.not(c.logic(OpAnd, same...))
 	})
 }
 

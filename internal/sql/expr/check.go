@@ -86,22 +86,22 @@ func (c *checker) operator(tree *syntax.Node) *node {
 	}
 	args := c.checkAll(tree.Args)
 	switch op {
-	case opAnd, opOr:
+	case OpAnd, OpOr:
 		return c.logic(op, args...)
-	case opNot:
+	case OpNot:
 		return c.not(args[0])
-	case opIsNull:
+	case OpIsNull:
 		return c.isNull(args[0])
-	case opIn:
+	case OpIn:
 		return c.in(args[0], args[1:])
 	case "between":
-		return c.logic(opAnd, c.compare(">=", args[0], args[1]), c.compare("<=", args[0], args[2]))
+		return c.logic(OpAnd, c.compare(">=", args[0], args[1]), c.compare("<=", args[0], args[2]))
 	case "case of":
 		for i := 1; i < len(args)-1; i += 2 {
 			args[i] = c.compare("=", args[0], args[i])
 		}
 		return c.choice(args[1:]...)
-	case opCase:
+	case OpCase:
 		return c.choice(args...)
 	case "||":
 		return c.concat(args...)
@@ -120,12 +120,12 @@ func (c *checker) parseType(name string) arrow.DataType {
 }
 
 func (c *checker) literal(t arrow.DataType, v value.Value) *node {
-	return c.add(&node{op: opLiteral, typ: t, value: v})
+	return c.add(&node{op: OpLiteral, typ: t, value: v})
 }
 
 // literalAt returns a literal that stands for another node.
 func (c *checker) literalAt(n *node, t arrow.DataType, v value.Value) *node {
-	return &node{op: opLiteral, typ: t, value: v, at: n.at, text: n.text, size: 1}
+	return &node{op: OpLiteral, typ: t, value: v, at: n.at, text: n.text, size: 1}
 }
 
 func untyped(n *node) *node {

@@ -70,10 +70,10 @@ func (c *checker) compare(op string, a, b *node) *node {
 	if !ok {
 		c.fail(c.at, "cannot compare %s with %s%s", cast.TypeName(a.typ), cast.TypeName(b.typ), quoteHint(a, b))
 	}
-	if op == opSame {
+	if op == OpSame {
 		k = nullSafe(k)
 	}
-	return c.add(&node{op: op, typ: boolType, args: []*node{a, b}, kernel: k, order: order, seesNulls: op == opSame})
+	return c.add(&node{op: op, typ: boolType, args: []*node{a, b}, kernel: k, order: order, seesNulls: op == OpSame})
 }
 
 func quoteHint(a, b *node) string {
@@ -213,14 +213,14 @@ func (c *checker) in(subject *node, items []*node) *node {
 	}
 	if len(members) > 0 || len(tests) == 0 {
 		slices.SortFunc(members, value.Compare)
-		lookup := &node{op: opIn, typ: boolType, args: []*node{subject}, members: members}
+		lookup := &node{op: OpIn, typ: boolType, args: []*node{subject}, members: members}
 		lookup.kernel = membership(classOf(subject.typ), members)
 		tests = slices.Insert(tests, 0, c.add(lookup))
 	}
 	if len(tests) == 1 {
 		return tests[0]
 	}
-	return c.logic(opOr, tests...)
+	return c.logic(OpOr, tests...)
 }
 
 func membership(of class, members []value.Value) kernel {

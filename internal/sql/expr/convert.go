@@ -39,7 +39,7 @@ func (c *checker) lossless(n *node, to arrow.DataType) *node {
 	if n.isLiteral() { // the dialect of a source file does not apply to the command line
 		options.DecimalMark = '.'
 	}
-	return c.add(&node{op: opAssign, typ: to, args: []*node{n}, at: n.at, text: n.text, needsFlag: c.flagFor(from, to),
+	return c.add(&node{op: OpAssign, typ: to, args: []*node{n}, at: n.at, text: n.text, needs: c.flagFor(from, to),
 		kernel: func(args []vector) (vector, error) {
 			column, err := args[0].array(from)
 			if err == nil {
@@ -73,7 +73,7 @@ func (c *checker) convert(n *node, to arrow.DataType) *node {
 	case isNumber(to) && isNumber(from):
 		k = numberConversion(from, to)
 	case isNumber(to) && from.ID() == arrow.BOOL:
-		return c.convert(c.apply(opCast, intType, unary(func(b bool) int64 { return int64(bit(b)) }), n), to)
+		return c.convert(c.apply(OpCast, intType, unary(func(b bool) int64 { return int64(bit(b)) }), n), to)
 	case isNumber(from) && to.ID() == arrow.BOOL:
 		return c.compare("!=", n, c.convert(c.literal(intType, int64(0)), from))
 	}
@@ -82,7 +82,7 @@ func (c *checker) convert(n *node, to arrow.DataType) *node {
 	}
 	rising := isNumber(from) && isNumber(to) || isTime(from) && isTime(to) && c.zone() == nil
 	return c.add(&node{
-		op: opCast, typ: to, args: []*node{n}, kernel: k, rising: rising, at: n.at, text: n.text, needsFlag: c.flagFor(from, to),
+		op: OpCast, typ: to, args: []*node{n}, kernel: k, rising: rising, at: n.at, text: n.text, needs: c.flagFor(from, to),
 	})
 }
 
@@ -163,7 +163,7 @@ func integerConversion(from, to arrow.DataType) kernel {
 }
 
 func decimalConversion(from, to arrow.DataType) kernel {
-	precision, scale := digitsOf(to)
+	precision, scale := DigitsOf(to)
 	tooLarge := overflow(to)
 	fit := func(d decimal, fromScale int) (decimal, string) {
 		d, ok := rescale(d, fromScale, scale)

@@ -127,7 +127,7 @@ func (e *Expr) Columns(side Side) []int {
 	}
 	var columns []int
 	e.root.walk(func(n *node) {
-		if n.op == opColumn && n.column.side == side {
+		if n.op == OpColumn && n.column.side == side {
 			columns = append(columns, n.column.index[0])
 		}
 	})
@@ -148,7 +148,7 @@ func (e *Expr) TextBytes() (total int) {
 
 // AsColumn reports whether the expression is just a column, unconverted.
 func (e *Expr) AsColumn() (side Side, column int, ok bool) {
-	if e == nil || e.root.op != opColumn || len(e.root.column.index) > 1 {
+	if e == nil || e.root.op != OpColumn || len(e.root.column.index) > 1 {
 		return 0, 0, false
 	}
 	return e.root.column.side, e.root.column.index[0], true
@@ -160,7 +160,7 @@ func (e *Expr) Eval(in Input) (arrow.Array, error) {
 		return batch.Nulls(e.Type(), 0), nil
 	}
 	all := selection{in: &in, n: in.Rows}
-	if e.root.op == opColumn {
+	if e.root.op == OpColumn {
 		if column, hidden := e.root.column.find(all); hidden == nil {
 			return column, nil
 		}

@@ -102,7 +102,7 @@ func numberFunctions() []function {
 		{"ceil ceiling", 1, 1, func(c *checker, a []*node) *node { return c.whole("ceil", a[0]) }},
 		{"mod", 2, 2, func(c *checker, a []*node) *node { return c.arithmetic("%", a[0], a[1]) }},
 		{"isnan", 1, 1, func(c *checker, a []*node) *node {
-			return c.compare(opSame, c.convert(c.number(a[0]), doubleType), c.literal(doubleType, math.NaN()))
+			return c.compare(OpSame, c.convert(c.number(a[0]), doubleType), c.literal(doubleType, math.NaN()))
 		}},
 	}
 }

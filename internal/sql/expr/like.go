@@ -90,7 +90,7 @@ func (c *checker) like(args []*node) *node {
 		}
 	}
 	mark, _ := utf8.DecodeRuneInString(escape)
-	n := &node{op: opLike, typ: boolType, args: []*node{c.string(args[0]), c.string(args[1]), c.literal(textType, escape)}}
+	n := &node{op: OpLike, typ: boolType, args: []*node{c.string(args[0]), c.string(args[1]), c.literal(textType, escape)}}
 	if text, isConstant := n.args[1].value.(string); isConstant {
 		p, ok := parsePattern(text, mark)
 		if !ok {

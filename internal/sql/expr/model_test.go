@@ -303,7 +303,7 @@ func TestDecimalArithmeticAgainstFractions(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		precision, scale := digitsOf(e.Type())
+		precision, scale := DigitsOf(e.Type())
 		exact, want := exactly(op, a, b), value.Value(nil)
 		if exact != nil {
 			unscaled, _ := new(big.Int).SetString(strings.Replace(exact.FloatString(scale), ".", "", 1), 10)

@@ -16,21 +16,21 @@ import (
 
 // The operations that evaluation, pruning or translation tell apart. Any other is the name of an operator or function.
 const (
-	opLiteral  = "literal"
-	opColumn   = "column"
-	opAnd      = "and"
-	opOr       = "or"
-	opNot      = "not"
-	opCase     = "case"
-	opCoalesce = "coalesce"
-	opIsNull   = "is null"
-	opSame     = "<=>"
-	opIn       = "in"
-	opLike     = "like"
-	opInterval = "interval" // a timestamp plus a text such as "-7 day"
-	opCast     = "cast"     // as the user asks for it: it may round
-	opAssign   = "assign"   // as a column takes a value: without loss
-	opStruct   = "struct"   // of its arguments but the last, which says where it is null
+	OpLiteral  = "literal"
+	OpColumn   = "column"
+	OpAnd      = "and"
+	OpOr       = "or"
+	OpNot      = "not"
+	OpCase     = "case"
+	OpCoalesce = "coalesce"
+	OpIsNull   = "is null"
+	OpSame     = "<=>"
+	OpIn       = "in"
+	OpLike     = "like"
+	OpInterval = "interval" // a timestamp plus a text such as "-7 day"
+	OpCast     = "cast"     // as the user asks for it: it may round
+	OpAssign   = "assign"   // as a column takes a value: without loss
+	OpStruct   = "struct"   // of its arguments but the last, which says where it is null
 )
 
 // node is a checked expression. Its arguments have the types that its kernel takes.
@@ -48,8 +48,8 @@ type node struct {
 	seesNulls bool
 	// rising is set where a greater first argument never gives a lesser result, if the others are constant.
 	rising bool
-	// needsFlag names the flag that the kernel follows, if there is one.
-	needsFlag string
+	// needs names what the kernel follows besides its arguments, such as a flag.
+	needs string
 
 	value   value.Value // of a literal
 	untyped bool        // a literal as it was written, which takes the type of the other side
@@ -71,7 +71,7 @@ type fault struct {
 
 func (f *fault) Error() string { return f.reason }
 
-func (n *node) isLiteral() bool { return n.op == opLiteral }
+func (n *node) isLiteral() bool { return n.op == OpLiteral }
 
 func (n *node) walk(visit func(*node)) {
 	visit(n)
@@ -110,18 +110,18 @@ func (n *node) eval(s selection) (vector, error) {
 		return repeat(n.typ, nil, 0), nil
 	}
 	switch n.op {
-	case opLiteral:
+	case OpLiteral:
 		return repeat(n.typ, n.value, s.n), nil
-	case opColumn:
+	case OpColumn:
 		return n.column.load(s), nil
-	case opAnd, opOr:
+	case OpAnd, OpOr:
 		return n.evalLogic(s)
-	case opCase:
+	case OpCase:
 		return n.evalCase(s)
-	case opCoalesce:
+	case OpCoalesce:
 		return n.evalCoalesce(s)
-	case opIsNull:
-		if n.args[0].op == opColumn { // the values, which may be wide, are not needed
+	case OpIsNull:
+		if n.args[0].op == OpColumn { // the values, which may be wide, are not needed
 			return isNull(s.n, n.args[0].column.nulls(s)), nil
 		}
 	}

@@ -70,9 +70,9 @@ func (n *node) possible(bounds func(path []string) value.Bounds) possible {
 	switch {
 	case n.isLiteral():
 		return only(n.value)
-	case classOf(n.typ) == nestedClass, n.op == opColumn && n.column.side == Source:
+	case classOf(n.typ) == nestedClass, n.op == OpColumn && n.column.side == Source:
 		return anything(n)
-	case n.op == opColumn:
+	case n.op == OpColumn:
 		known := bounds(n.column.path)
 		return possible{
 			null: !known.NoNulls, nan: isFloat(n.typ) && !known.NoNaN && !known.AllNulls,
@@ -84,17 +84,17 @@ func (n *node) possible(bounds func(path []string) value.Bounds) possible {
 		args[i] = arg.possible(bounds)
 	}
 	switch n.op {
-	case opAnd, opOr:
-		return possibleLogic(n.op == opOr, args)
-	case opNot:
+	case OpAnd, OpOr:
+		return possibleLogic(n.op == OpOr, args)
+	case OpNot:
 		return truths(args[0].mayBe(false), args[0].mayBe(true), args[0].null)
-	case opIsNull:
+	case OpIsNull:
 		return truths(args[0].null, args[0].hasValues(), false)
-	case opCase:
+	case OpCase:
 		return possibleCase(args)
-	case opCoalesce:
+	case OpCoalesce:
 		return possibleCoalesce(args)
-	case opIn:
+	case OpIn:
 		return possibleMember(args[0], n.members)
 	}
 	if n.order != nil {
@@ -166,12 +166,12 @@ func (n *node) possibleComparison(a, b possible) possible {
 	mark(less, a.ordinary && b.nan)
 	mark(equal, a.nan && b.nan)
 	mark(greater, a.nan && b.ordinary)
-	if n.op == opSame {
+	if n.op == OpSame {
 		mark(equal, a.null && b.null)
 		mark(less, a.null && b.hasValues() || b.null && a.hasValues())
 	}
 	wanted := outcomesOf(n.op)
-	return truths(found&wanted != 0, found&^wanted != 0, n.op != opSame && (a.null || b.null))
+	return truths(found&wanted != 0, found&^wanted != 0, n.op != OpSame && (a.null || b.null))
 }
 
 // possibleResult bounds any other function by running it: on constants, such as partition values, or if it is rising
@@ -188,7 +188,7 @@ func (n *node) possibleResult(args []possible) possible {
 	case first.isConstant() || n.rising:
 		result.low, result.high = n.resultAt(first.low, args), n.resultAt(first.high, args)
 		result.nan = result.nan && (first.nan || !n.rising)
-	case n.op == opLike:
+	case n.op == OpLike:
 		below := first.high != nil && first.high.(string) < n.prefix
 		above := first.low != nil && first.low.(string) > n.prefix && !strings.HasPrefix(first.low.(string), n.prefix)
 		return truths(!below && !above, true, result.null)
@@ -234,15 +234,15 @@ func (n *node) equalities() map[int][]value.Value {
 		}
 	}
 	switch n.op {
-	case opIn:
+	case OpIn:
 		restrict(n.args[0], n.members...)
-	case "=", opSame:
+	case "=", OpSame:
 		for i, constant := range n.args {
 			if other := n.args[1-i]; constant.value != nil && arrow.TypeEqual(constant.typ, other.typ) {
 				restrict(other, constant.value)
 			}
 		}
-	case opAnd:
+	case OpAnd:
 		for _, arg := range n.args {
 			for column, values := range arg.equalities() {
 				if others, ok := found[column]; !ok || len(values) < len(others) {
@@ -250,7 +250,7 @@ func (n *node) equalities() map[int][]value.Value {
 				}
 			}
 		}
-	case opOr:
+	case OpOr:
 		found = n.args[0].equalities()
 		for _, arg := range n.args[1:] {
 			more := arg.equalities()

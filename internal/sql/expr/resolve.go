@@ -159,7 +159,7 @@ func (c *checker) column(side Side, path []syntax.Part) *node {
 func columnNode(scope Scope, side Side, index int) *node {
 	field := scope.schema(side).Field(index)
 	return &node{
-		op: opColumn, typ: field.Type, size: 1, text: side.String() + "." + syntax.QuoteName(field.Name),
+		op: OpColumn, typ: field.Type, size: 1, text: side.String() + "." + syntax.QuoteName(field.Name),
 		column: &columnRef{side: side, index: []int{index}, path: []string{field.Name}},
 	}
 }
@@ -168,7 +168,7 @@ func columnNode(scope Scope, side Side, index int) *node {
 func (n *node) field(index int) *node {
 	field, parent := n.typ.(*arrow.StructType).Field(index), n.column
 	return &node{
-		op: opColumn, typ: field.Type, size: 1, text: n.text + "." + syntax.QuoteName(field.Name),
+		op: OpColumn, typ: field.Type, size: 1, text: n.text + "." + syntax.QuoteName(field.Name),
 		column: &columnRef{
 			side:  parent.side,
 			index: append(slices.Clip(parent.index), index),

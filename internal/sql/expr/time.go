@@ -156,7 +156,7 @@ func (c *checker) addInterval(n *node, interval *syntax.Node, subtract bool) *no
 		return microsOf(time.Unix(moved.Unix()+count*(unit.days*secondsPerDay+unit.seconds), int64(moved.Nanosecond())))
 	})
 	// Months are not rising: noon on 30 January and dawn on 31 January both move to the last day of February.
-	return c.convert(c.add(&node{op: opInterval, typ: moving, kernel: move, rising: unit.months == 0,
+	return c.convert(c.add(&node{op: OpInterval, typ: moving, kernel: move, rising: unit.months == 0,
 		args: []*node{c.convert(n, moving), c.literal(textType, strconv.FormatInt(count, 10)+" "+interval.Text)}}), t)
 }
 

@@ -20,15 +20,6 @@ var (
 	dateType   arrow.DataType = arrow.FixedWidthTypes.Date32
 )
 
-func isUnknown(t arrow.DataType) bool { return t.ID() == arrow.NULL }
-func isInteger(t arrow.DataType) bool { return arrow.IsSignedInteger(t.ID()) }
-func isFloat(t arrow.DataType) bool   { return t.ID() == arrow.FLOAT32 || t.ID() == arrow.FLOAT64 }
-func isDecimal(t arrow.DataType) bool { return t.ID() == arrow.DECIMAL128 }
-func isNumber(t arrow.DataType) bool  { return isInteger(t) || isFloat(t) || isDecimal(t) }
-func isText(t arrow.DataType) bool    { return t.ID() == arrow.STRING }
-func isDate(t arrow.DataType) bool    { return t.ID() == arrow.DATE32 }
-func isTime(t arrow.DataType) bool    { return isDate(t) || t.ID() == arrow.TIMESTAMP }
-
 func bitWidth(t arrow.DataType) int { return t.(arrow.FixedWidthDataType).BitWidth() }
 
 // fitsInteger reports whether an integer type, or a date, holds v.
@@ -38,16 +29,8 @@ func decimalType(precision, scale int) arrow.DataType {
 	return &arrow.Decimal128Type{Precision: int32(min(max(precision, scale, 1), value.MaxDigits)), Scale: int32(scale)}
 }
 
-// digitsOf returns the precision and scale of the decimal type that holds an integer or decimal type.
-func digitsOf(t arrow.DataType) (precision, scale int) {
-	if t, ok := t.(*arrow.Decimal128Type); ok {
-		return int(t.Precision), int(t.Scale)
-	}
-	return bitWidth(t)*5/16 + bit(bitWidth(t) == 8), 0 // 3, 5, 10 and 20, as in Spark
-}
-
 func scaleOf(t arrow.DataType) int {
-	_, scale := digitsOf(t)
+	_, scale := DigitsOf(t)
 	return scale
 }
 
@@ -66,8 +49,8 @@ func common(a, b arrow.DataType) (arrow.DataType, bool) {
 	case isNumber(a) && isNumber(b) && (isFloat(a) || isFloat(b)):
 		return doubleType, true
 	case isNumber(a) && isNumber(b):
-		p1, s1 := digitsOf(a)
-		p2, s2 := digitsOf(b)
+		p1, s1 := DigitsOf(a)
+		p2, s2 := DigitsOf(b)
 		return decimalType(max(p1-s1, p2-s2)+max(s1, s2), max(s1, s2)), true
 	case classOf(a) == nestedClass && classOf(b) == nestedClass:
 		return cast.Common(a, b)
@@ -216,4 +199,21 @@ func each(args []*node, f func(*node) *node) []*node {
 		out[i] = f(arg)
 	}
 	return out
+}
+
+func isUnknown(t arrow.DataType) bool { return t.ID() == arrow.NULL }
+func isInteger(t arrow.DataType) bool { return arrow.IsSignedInteger(t.ID()) }
+func isFloat(t arrow.DataType) bool   { return t.ID() == arrow.FLOAT32 || t.ID() == arrow.FLOAT64 }
+func isDecimal(t arrow.DataType) bool { return t.ID() == arrow.DECIMAL128 }
+func isNumber(t arrow.DataType) bool  { return isInteger(t) || isFloat(t) || isDecimal(t) }
+func isText(t arrow.DataType) bool    { return t.ID() == arrow.STRING }
+func isDate(t arrow.DataType) bool    { return t.ID() == arrow.DATE32 }
+func isTime(t arrow.DataType) bool    { return isDate(t) || t.ID() == arrow.TIMESTAMP }
+
+// DigitsOf returns the precision and scale of the decimal type that holds an integer or decimal type.
+func DigitsOf(t arrow.DataType) (precision, scale int) {
+	if t, ok := t.(*arrow.Decimal128Type); ok {
+		return int(t.Precision), int(t.Scale)
+	}
+	return bitWidth(t)*5/16 + bit(bitWidth(t) == 8), 0 // 3, 5, 10 and 20, as in Spark
 }

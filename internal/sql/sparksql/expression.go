@@ -1,7 +1,6 @@
-package expr
+package sparksql
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,41 +9,41 @@ import (
 
 	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/column/value"
-	"mergeinsert/internal/sql/sparksql"
+	"mergeinsert/internal/sql/expr"
 	"mergeinsert/internal/sql/syntax"
 	"mergeinsert/pkg/errs"
 )
 
-// SparkSQL returns the expression in Spark SQL, for a session in ANSI mode and UTC with allowPrecisionLoss off.
+// Expr returns the expression in Spark SQL, for a session in ANSI mode and UTC with allowPrecisionLoss off.
 // column gives the SQL of a column. What would mean something else there is an errs.Usage error.
-func (e *Expr) SparkSQL(column func(side Side, index int) string) (string, error) {
+func Expr(e *expr.Expr, column func(side expr.Side, index int) string) (string, error) {
 	t := &translator{column: column}
-	sql := t.sql(e.root)
+	sql := t.sql(e.Term())
 	if t.refusal != "" {
-		return "", errs.Usage.Errorf("%s: --engine spark cannot %s", cmp.Or(e.origin, "expression"), t.refusal)
+		return "", errs.Usage.Errorf("%s: --engine spark cannot %s", e.Origin(), t.refusal)
 	}
 	return sql, nil
 }
 
 type translator struct {
-	column  func(side Side, index int) string
+	column  func(side expr.Side, index int) string
 	refusal string
 }
 
-func (t *translator) refuse(n *node, format string, args ...any) string {
+func (t *translator) refuse(n *expr.Term, format string, args ...any) string {
 	if t.refusal == "" {
-		t.refusal = fmt.Sprintf(format, args...) + " as the local engine does (in: " + syntax.Shorten(n.text) + ")"
+		t.refusal = fmt.Sprintf(format, args...) + " as the local engine does (in: " + syntax.Shorten(n.Text) + ")"
 	}
 	return "NULL"
 }
 
-func (t *translator) sql(n *node) string {
-	args := make([]string, len(n.args))
-	for i, arg := range n.args {
+func (t *translator) sql(n *expr.Term) string {
+	args := make([]string, len(n.Args))
+	for i, arg := range n.Args {
 		args[i] = t.sql(arg)
 	}
-	if n.needsFlag != "" {
-		return t.refuse(n, "apply %s", n.needsFlag)
+	if n.Needs != "" {
+		return t.refuse(n, "apply %s", n.Needs)
 	}
 	if sql := t.form(n, args); len(sql) <= 16*syntax.MaxLength { // some forms repeat an argument
 		return sql
@@ -52,114 +51,117 @@ func (t *translator) sql(n *node) string {
 	return t.refuse(n, "nest conversions this deep")
 }
 
-func (t *translator) form(n *node, args []string) string {
-	switch n.op {
-	case opLiteral:
-		return sparksql.Value(n.typ, n.value)
-	case opColumn:
-		sql := t.column(n.column.side, n.column.index[0])
-		for _, field := range n.column.path[1:] {
-			sql += "." + sparksql.Name(field)
+func (t *translator) form(n *expr.Term, args []string) string {
+	switch n.Op {
+	case expr.OpLiteral:
+		return Value(n.Type, n.Value)
+	case expr.OpColumn:
+		sql := t.column(n.Side, n.Column)
+		for _, field := range n.Fields {
+			sql += "." + Name(field)
 		}
 		return sql
-	case opAnd, opOr:
-		return "(" + strings.Join(args, " "+strings.ToUpper(n.op)+" ") + ")"
-	case opNot:
+	case expr.OpAnd, expr.OpOr:
+		return "(" + strings.Join(args, " "+strings.ToUpper(n.Op)+" ") + ")"
+	case expr.OpNot:
 		return "(NOT " + args[0] + ")"
-	case opIsNull:
+	case expr.OpIsNull:
 		return "(" + args[0] + " IS NULL)"
-	case opCase:
+	case expr.OpCase:
 		sql := "CASE"
 		for ; len(args) > 1; args = args[2:] {
 			sql += " WHEN " + args[0] + " THEN " + args[1]
 		}
 		return sql + " ELSE " + args[0] + " END"
-	case opIn:
-		return sparkIn(args[0], n.args[0].typ, n.members)
-	case opLike:
+	case expr.OpIn:
+		return in(args[0], n.Args[0].Type, n.Members)
+	case expr.OpLike:
 		return "(" + args[0] + " LIKE " + args[1] + " ESCAPE " + args[2] + ")"
-	case opInterval:
+	case expr.OpInterval:
 		return "(" + args[0] + " + INTERVAL " + args[1] + ")"
-	case opStruct:
-		return sparkStruct(n.typ.(*arrow.StructType), args[:len(args)-1], args[len(args)-1])
-	case opCast:
-		return sparkCast(args[0], n.args[0].typ, n.typ, n.text)
-	case opAssign:
-		return t.lossless(n, args[0], n.args[0].typ, n.typ)
-	case "=", "!=", "<", "<=", ">", ">=", opSame:
+	case expr.OpStruct:
+		return namedStruct(n.Type.(*arrow.StructType), args[:len(args)-1], args[len(args)-1])
+	case expr.OpCast:
+		return convert(args[0], n.Args[0].Type, n.Type, n.Text)
+	case expr.OpAssign:
+		return t.lossless(n, args[0], n.Args[0].Type, n.Type)
+	case "=", "!=", "<", "<=", ">", ">=", expr.OpSame:
 		return t.comparison(n, args[0], args[1])
 	case "+", "-", "*", "/", "%":
-		return sparkArithmetic(n, args[0], args[1])
+		return arithmetic(n, args[0], args[1])
 	case "floor", "ceil":
-		if isFloat(n.args[0].typ) { // Spark would give 0 for NaN, and the nearest bigint for what is too large
-			return guarded(args[0], "v < -pow(2, 63) OR v >= pow(2, 63)", n.op+"(v)", overflow(n.typ), n.text)
+		if arrow.IsFloating(n.Args[0].Type.ID()) { // Spark would give 0 for NaN, and the nearest bigint for what is too large
+			return guarded(args[0], "v < -pow(2, 63) OR v >= pow(2, 63)", n.Op+"(v)", overflow(n.Type), n.Text)
 		}
 	case "date_add", "date_sub": // Spark's own would wrap around
-		sign := map[string]string{"date_add": " + ", "date_sub": " - "}[n.op]
+		sign := map[string]string{"date_add": " + ", "date_sub": " - "}[n.Op]
 		return "date_from_unix_date(unix_date(" + args[0] + ")" + sign + args[1] + ")"
 	case "date_trunc":
 		slices.Reverse(args)
 	case "rlike":
-		args[1] = sparksql.Regexp(n.args[1].value.(string))
+		args[1] = Regexp(n.Args[1].Value.(string))
 	}
-	call := n.op + "(" + strings.Join(args, ", ") + ")"
-	if slices.Contains([]string{"date_trunc", "datediff", "round", "floor", "ceil"}, n.op) { // Spark gives another type
-		return sparksql.Cast(call, n.typ)
+	call := n.Op + "(" + strings.Join(args, ", ") + ")"
+	switch n.Op {
+	case "date_trunc", "datediff", "round", "floor", "ceil": // Spark gives another type
+		return Cast(call, n.Type)
 	}
 	return call
 }
 
-// sparkArithmetic fails where a float overflows, which Spark lets become infinite.
-func sparkArithmetic(n *node, a, b string) string {
-	if !isFloat(n.typ) {
-		return "(" + a + " " + n.op + " " + b + ")"
+// arithmetic fails where a float overflows, which Spark lets become infinite.
+func arithmetic(n *expr.Term, a, b string) string {
+	if !arrow.IsFloating(n.Type.ID()) {
+		return "(" + a + " " + n.Op + " " + b + ")"
 	}
-	result := sparksql.Cast("a "+n.op+" b", n.typ)
-	problem := sparksql.Text(syntax.Shorten(n.text) + " " + overflow(n.typ))
-	checked := fmt.Sprintf("IF(%s AND NOT %s AND NOT %s, %s, %s)", infinite(result), infinite("a"), infinite("b"), sparksql.Raise(problem), result)
+	result := Cast("a "+n.Op+" b", n.Type)
+	problem := Text(syntax.Shorten(n.Text) + " " + overflow(n.Type))
+	checked := fmt.Sprintf("IF(%s AND NOT %s AND NOT %s, %s, %s)",
+		infinite(result), infinite("a"), infinite("b"), Raise(problem), result)
 	return "zip_with(array(" + a + "), array(" + b + "), (a, b) -> " + checked + ")[0]"
 }
 
 func infinite(sql string) string { return "abs(" + sql + ") = double('inf')" }
 
-func sparkIn(subject string, t arrow.DataType, members []value.Value) string {
+func in(subject string, t arrow.DataType, members []value.Value) string {
 	if len(members) == 0 {
 		return "(" + subject + " IS NULL AND NULL)"
 	}
 	var items []string
 	for _, member := range members {
-		if items = append(items, sparksql.Value(t, member)); member == 0.0 { // a long list is a hash of the bits
-			items = append(items, sparksql.Value(t, -member.(float64)))
+		items = append(items, Value(t, member))
+		if member == 0.0 { // a long list is a hash of the bits
+			items = append(items, Value(t, -member.(float64)))
 		}
 	}
 	return "(" + subject + " IN (" + strings.Join(items, ", ") + "))"
 }
 
-func sparkStruct(t *arrow.StructType, fields []string, isNull string) string {
+func namedStruct(t *arrow.StructType, fields []string, isNull string) string {
 	pairs := make([]string, len(fields))
 	for i, field := range fields {
-		pairs[i] = sparksql.Text(t.Field(i).Name) + ", " + field
+		pairs[i] = Text(t.Field(i).Name) + ", " + field
 	}
 	return "IF(" + isNull + ", NULL, named_struct(" + strings.Join(pairs, ", ") + "))"
 }
 
 // comparison makes up for Spark's rounding both sides to one type.
-func (t *translator) comparison(n *node, a, b string) string {
-	compare := func(a, b string) string { return "(" + a + " " + n.op + " " + b + ")" }
-	first, second := n.args[0].typ, n.args[1].typ
-	if isFloat(second) {
-		compare = func(b, a string) string { return "(" + a + " " + n.op + " " + b + ")" }
+func (t *translator) comparison(n *expr.Term, a, b string) string {
+	compare := func(a, b string) string { return "(" + a + " " + n.Op + " " + b + ")" }
+	first, second := n.Args[0].Type, n.Args[1].Type
+	if arrow.IsFloating(second.ID()) {
+		compare = func(b, a string) string { return "(" + a + " " + n.Op + " " + b + ")" }
 		first, second, a, b = second, first, b, a
 	}
 	switch {
-	case isFloat(first) && second.ID() == arrow.INT64:
-		rounded := sparksql.Cast(b, doubleType)
-		return "IF(" + a + " = " + rounded + ", " + compare(sparksql.Cast(a, bigintType), b) + ", " + compare(a, rounded) + ")"
-	case first.ID() == arrow.FLOAT32 && isDecimal(second):
-		a = sparksql.Cast(sparksql.Cast(a, textType), doubleType)
-	case isNumber(first) && !isFloat(first):
-		p1, s1 := digitsOf(first)
-		p2, s2 := digitsOf(second)
+	case arrow.IsFloating(first.ID()) && second.ID() == arrow.INT64:
+		rounded, whole := Cast(b, arrow.PrimitiveTypes.Float64), Cast(a, second)
+		return "IF(" + a + " = " + rounded + ", " + compare(whole, b) + ", " + compare(a, rounded) + ")"
+	case first.ID() == arrow.FLOAT32 && arrow.IsDecimal(second.ID()):
+		a = Cast(Cast(a, arrow.BinaryTypes.String), arrow.PrimitiveTypes.Float64)
+	case arrow.IsInteger(first.ID()), arrow.IsDecimal(first.ID()):
+		p1, s1 := expr.DigitsOf(first)
+		p2, s2 := expr.DigitsOf(second)
 		if max(p1-s1, p2-s2)+max(s1, s2) > value.MaxDigits {
 			return t.refuse(n, "compare %s with %s", cast.TypeName(first), cast.TypeName(second))
 		}
@@ -169,10 +171,7 @@ func (t *translator) comparison(n *node, a, b string) string {
 	return compare(a, b)
 }
 
-func holdsMap(t arrow.DataType) bool {
-	nested, ok := t.(arrow.NestedType)
-	return ok && (t.ID() == arrow.MAP || slices.ContainsFunc(nested.Fields(), func(f arrow.Field) bool { return holdsMap(f.Type) }))
-}
+func holdsMap(t arrow.DataType) bool { return cast.Holds(t, arrow.MAP) }
 
 // withoutMaps turns maps, which Spark does not compare, into lists of their entries.
 func withoutMaps(sql string, t arrow.DataType) string {
@@ -188,7 +187,9 @@ func withoutMaps(sql string, t arrow.DataType) string {
 	whole := t.(*arrow.StructType)
 	fields := make([]string, whole.NumFields())
 	for i, field := range whole.Fields() {
-		fields[i] = withoutMaps(sql+"."+sparksql.Name(field.Name), field.Type)
+		fields[i] = withoutMaps(sql+"."+Name(field.Name), field.Type)
 	}
-	return sparkStruct(whole, fields, sql+" IS NULL")
+	return namedStruct(whole, fields, sql+" IS NULL")
 }
+
+func overflow(t arrow.DataType) string { return "overflows " + cast.TypeName(t) }

@@ -1,4 +1,5 @@
-// Package sparksql writes names, values and types in Spark SQL, such that whatever they hold stays text.
+// Package sparksql writes expressions, names, values and types in Spark SQL. An expression keeps the meaning that it
+// has in package expr, and whatever a name or a value holds stays text.
 package sparksql
 
 import (
