@@ -23,9 +23,40 @@ type arrowWriter struct {
 func (w arrowWriter) write(rows arrow.RecordBatch) error { return w.ipc.Write(rows) }
 func (w arrowWriter) finish() error                      { return w.ipc.Close() }
 
+// arrowStream writes Arrow's stream format, one byte late. Readers take a stream that stops between two messages for
+// a whole one, and this one can only stop inside a message, whether the export fails or is killed.
+type arrowStream struct {
+	arrowWriter
+	out  io.Writer
+	held []byte
+}
+
+func (w *arrowStream) Write(data []byte) (int, error) {
+	if len(data) == 0 {
+		return 0, nil
+	}
+	last := len(data) - 1
+	w.held = append(w.held, data[:last]...)
+	if _, err := w.out.Write(w.held); err != nil {
+		return 0, err
+	}
+	w.held = append(w.held[:0], data[last])
+	return len(data), nil
+}
+
+func (w *arrowStream) finish() error {
+	if err := w.arrowWriter.finish(); err != nil {
+		return err
+	}
+	_, err := w.out.Write(w.held)
+	return err
+}
+
 func newArrow(out io.Writer, schema *arrow.Schema, options Options) (writer, error) {
 	if !options.arrowFile {
-		return arrowWriter{ipc.NewWriter(out, ipc.WithSchema(schema))}, nil
+		stream := &arrowStream{out: out}
+		stream.ipc = ipc.NewWriter(stream, ipc.WithSchema(schema))
+		return stream, nil
 	}
 	file, err := ipc.NewFileWriter(out, ipc.WithSchema(schema))
 	if err != nil || !slices.ContainsFunc(schema.Fields(), holdsDictionary) {
@@ -102,7 +133,8 @@ func (w *dictionaryFile) collect(i int, column *array.Dictionary) (arrow.ArrayDa
 		if err := w.memory.Grow(int64(overhead + 2*len(text))); err != nil {
 			return nil, err
 		}
-		value, err := array.Concatenate([]arrow.Array{array.NewSlice(values, int64(row), int64(row+1))}, memory.DefaultAllocator)
+		slice := array.NewSlice(values, int64(row), int64(row+1))
+		value, err := array.Concatenate([]arrow.Array{slice}, memory.DefaultAllocator)
 		if err != nil {
 			return nil, err
 		}
@@ -110,7 +142,8 @@ func (w *dictionaryFile) collect(i int, column *array.Dictionary) (arrow.ArrayDa
 	}
 	indexType := column.DataType().(*arrow.DictionaryType).IndexType.(arrow.FixedWidthDataType)
 	if bits := indexType.BitWidth(); bits < 32 && len(d.values) > 1<<bits>>signBits(indexType) {
-		return nil, errs.Data.Errorf("a column has more values than its dictionary's %s can count; export it with --stored-types", indexType)
+		return nil, errs.Data.Errorf("a column has more values than its dictionary's %s can count; "+
+			"export it with --stored-types", indexType)
 	}
 	return column.Data(), nil
 }
@@ -162,11 +195,14 @@ func (w *dictionaryFile) renumber(i int, column *array.Dictionary) (arrow.ArrayD
 	for row := range own.Len() {
 		positions[row] = d.positions[own.ValueStr(row)]
 	}
-	return array.TransposeDictIndices(memory.DefaultAllocator, column.Data(), column.DataType(), column.DataType(), d.values[0].Data(), positions)
+	return array.TransposeDictIndices(memory.DefaultAllocator, column.Data(), column.DataType(), column.DataType(),
+		d.values[0].Data(), positions)
 }
 
 // mapDictionaries replaces every dictionary array in a batch, at any depth, counting them from 0.
-func mapDictionaries(rows arrow.RecordBatch, replace func(int, *array.Dictionary) (arrow.ArrayData, error)) (arrow.RecordBatch, error) {
+func mapDictionaries(
+	rows arrow.RecordBatch, replace func(int, *array.Dictionary) (arrow.ArrayData, error),
+) (arrow.RecordBatch, error) {
 	count := 0
 	var visit func(data arrow.ArrayData) (arrow.ArrayData, error)
 	visit = func(data arrow.ArrayData) (_ arrow.ArrayData, err error) {
@@ -178,7 +214,8 @@ func mapDictionaries(rows arrow.RecordBatch, replace func(int, *array.Dictionary
 			return replace(count-1, array.NewDictionaryData(data))
 		}
 		if len(data.Children()) == 0 {
-			return nil, errs.Data.Errorf("an Arrow file cannot hold the type %s; export it with --stored-types", data.DataType())
+			return nil, errs.Data.Errorf("an Arrow file cannot hold the type %s; export it with --stored-types",
+				data.DataType())
 		}
 		children := slices.Clone(data.Children())
 		for i := range children {
