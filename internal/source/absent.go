@@ -7,7 +7,25 @@ import (
 	"strings"
 
 	"mergeinsert/internal/column/names"
+	"mergeinsert/pkg/errs"
 )
+
+// checkGaps refuses files that lack a column which others have, unless it is excluded or --union-columns allows it.
+func (r *Rows) checkGaps(excluded []string) error {
+	for _, in := range r.source.inputs {
+		if l := in.layout; l.first != in || l.open || r.source.options.unionColumns {
+			continue
+		}
+		for i, at := range in.layout.fieldOf {
+			if column := r.columns[i]; at < 0 && names.Find(excluded, column.name) < 0 {
+				return errs.Location{File: in.name, Column: column.column.name}.Attach(errs.Data.Errorf(
+					"%s has a column %q that %s lacks; --union-columns fills such gaps with null",
+					column.origins[0].layout.first.name, column.column.name, in.name))
+			}
+		}
+	}
+	return nil
+}
 
 // addAbsentColumns adds a column of nulls for each one that --exclude names and the source lacks, so that one
 // command serves the full load and the changes of a log. In JSON, where an absent key is null, so does --column-type.

@@ -82,6 +82,9 @@ func (r *Rows) bindColumns(ctx context.Context, binding Binding) error {
 	if err := r.rename(binding.Rename); err != nil {
 		return err
 	}
+	if err := r.checkGaps(binding.Excluded); err != nil {
+		return err
+	}
 	r.addAbsentColumns(ctx, original, binding)
 	if err := r.forceTypes(original, binding); err != nil {
 		return err

@@ -9,20 +9,21 @@ import (
 	"mergeinsert/pkg/plan"
 )
 
-// CheckComplete refuses an Arrow stream that has no end marker, unless running the request again with the whole
-// stream would put everything right. Arrow lets a writer leave the marker out, so such a request only gets a warning.
+// CheckComplete refuses a source that may lack rows, such as an Arrow stream without its end marker, unless running
+// the request again with the whole source would put everything right. Such a request only gets a warning, since Arrow
+// lets a writer leave the marker out.
 func (s *Source) CheckComplete(ctx context.Context, request plan.Request) error {
-	for _, in := range s.inputs {
-		if !in.unterminated {
-			continue
-		}
-		doubt := fmt.Sprintf("%s has no end-of-stream marker", in.name)
-		if harm := lastingHarm(request); harm != "" {
-			return errs.Data.Errorf("%s, so its writer may have stopped early, and %s; "+
-				"check that the writer succeeds and closes its Arrow stream", doubt, harm)
-		}
-		s.warnOnce(ctx, doubt+"; if its writer was stopped early, rows are missing")
+	i := slices.IndexFunc(s.inputs, func(in *input) bool { return in.doubt != "" })
+	if i < 0 {
+		return nil
 	}
+	in := s.inputs[i]
+	if harm := lastingHarm(request); harm != "" {
+		return errs.Location{File: in.name}.Attach(errs.Data.Errorf(
+			"%s %s, so its writer may have stopped early, and %s; check that the writer finishes and closes its output",
+			in.name, in.doubt, harm))
+	}
+	s.warnOnce(ctx, fmt.Sprintf("%s %s; if its writer was stopped early, rows are missing", in.name, in.doubt))
 	return nil
 }
 

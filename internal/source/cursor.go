@@ -134,7 +134,8 @@ func (c *cursor) convert(in *input, out output, raw arrow.RecordBatch, rowOf fun
 	case out.field == nil:
 		return batch.Nulls(to, n), nil
 	case out.field.isIndex:
-		return cast.To(in.index.values(n, func(i int) int64 { return c.base + rowOf(i) }), to, out.column.options)
+		first := c.rows.Locate(c.part, 0).Row - 1
+		return cast.To(in.index.values(n, func(i int) int64 { return first + rowOf(i) }), to, out.column.options)
 	case out.field.isFolder:
 		one, err := text.Parse(in.folderValue(out.field), out.field.traits, to, out.column.text.Options)
 		if err != nil {

@@ -75,9 +75,10 @@ func (f *finder) addLocal(ctx context.Context, path string) error {
 	case info.IsDir():
 		return f.addTree(ctx, path, path, nil)
 	case info.Mode().IsRegular():
-		f.inputs = append(f.inputs, &input{name: path, file: &file{path: path, version: localVersion(info)}})
+		f.inputs = append(f.inputs, &input{name: path, file: newLocalFile(path, info)})
 	default:
-		f.inputs = append(f.inputs, &input{name: path, stream: func() (io.ReadCloser, error) { return os.Open(path) }})
+		open := func() (io.ReadCloser, error) { return os.Open(path) }
+		f.inputs = append(f.inputs, &input{name: path, stream: open})
 	}
 	return nil
 }
@@ -152,7 +153,7 @@ func (w *walk) directory(segments []string, above []fs.FileInfo) error {
 				return err
 			}
 		case verdict == selected && info.Mode().IsRegular():
-			w.found = append(w.found, &input{name: name, folders: folders, file: &file{path: name, version: localVersion(info)}})
+			w.found = append(w.found, &input{name: name, folders: folders, file: newLocalFile(name, info)})
 		case verdict == selected:
 			return errs.Data.Errorf("%s is not a regular file; name a pipe as a source of its own", name)
 		}

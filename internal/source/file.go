@@ -24,11 +24,17 @@ type file struct {
 type version struct {
 	size     int64
 	modified int64
-	etag     string
+	// changed tells a local file from one that was written over it with its size and time kept.
+	changed int64
+	etag    string
 }
 
-func localVersion(info fs.FileInfo) version {
-	return version{size: info.Size(), modified: info.ModTime().UnixNano()}
+func localVersion(path string, info fs.FileInfo) version {
+	return version{size: info.Size(), modified: info.ModTime().UnixNano(), changed: changeTime(path)}
+}
+
+func newLocalFile(path string, info fs.FileInfo) *file {
+	return &file{path: path, version: localVersion(path, info)}
 }
 
 func remoteVersion(info blob.Info) version {
@@ -76,7 +82,7 @@ func (f *file) currentVersion(ctx context.Context) (version, error) {
 	if err != nil {
 		return version{}, unreadable(f.path, err)
 	}
-	return localVersion(info), nil
+	return localVersion(f.path, info), nil
 }
 
 // explain replaces an error in reading a file with its cause, if that is a change of the file.

@@ -101,7 +101,7 @@ func (l *layout) fingerprint() string {
 }
 
 // uniteColumns matches the fields of all layouts by name.
-func (s *Source) uniteColumns() error {
+func (s *Source) uniteColumns() {
 	var layouts []*layout
 	for _, in := range s.inputs {
 		if in.layout.first == nil {
@@ -114,13 +114,7 @@ func (s *Source) uniteColumns() error {
 		for len(l.fieldOf) < len(s.columns) {
 			l.fieldOf = append(l.fieldOf, -1)
 		}
-		if missing := slices.Index(l.fieldOf, -1); missing >= 0 && !l.open && !s.options.unionColumns {
-			column := s.columns[missing]
-			return errs.Data.Errorf("%s has a column %q that %s lacks; --union-columns fills such gaps with null",
-				column.origins[0].layout.first.name, column.name, l.first.name)
-		}
 	}
-	return nil
 }
 
 func (s *Source) addColumns(l *layout) {

@@ -11,7 +11,6 @@ import (
 
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/format/arrowipc"
-	"mergeinsert/pkg/errs"
 )
 
 type format string
@@ -68,7 +67,7 @@ func isParquet(head []byte) bool {
 func (s *Source) loadFile(ctx context.Context, in *input, alone bool) error {
 	size := in.file.version.size
 	if size == 0 {
-		return emptyInput(in)
+		return s.loadEmpty(in)
 	}
 	reader, err := in.file.open(ctx, s.meter)
 	if err != nil {
@@ -116,7 +115,7 @@ func (s *Source) loadStream(ctx context.Context, in *input, raw io.Reader, worke
 		return err
 	}
 	if len(head) == 0 {
-		return emptyInput(in)
+		return s.loadEmpty(in)
 	}
 	found := s.binaryFormat(head)
 	switch {
@@ -133,8 +132,4 @@ func (s *Source) loadStream(ctx context.Context, in *input, raw io.Reader, worke
 		return s.loadKeptParquet(in, kept)
 	}
 	return errors.Join(s.loadArrowFile(ctx, in, kept), kept.Close())
-}
-
-func emptyInput(in *input) error {
-	return errs.Data.Errorf("%s is empty (0 bytes); check the program that writes it", in.name)
 }

@@ -2,6 +2,8 @@ package source
 
 import (
 	"encoding/json"
+	"slices"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -9,10 +11,21 @@ import (
 )
 
 // rangeIndex is a named index of evenly spaced integers, such as the ids 1, 2, 3 after set_index("id"). pandas
-// stores it only in the footer of a Parquet file, where it would store other ids as a column.
+// stores it only in the metadata of Parquet or Arrow data, where it would store other ids as a column.
 type rangeIndex struct {
 	Kind, Name        string
 	Start, Stop, Step int64
+}
+
+// withRangeIndex adds a field for the index that pandas' metadata describes, unless a column has its name.
+func (in *input) withRangeIndex(fields []field, metadata []byte, rows int64) []field {
+	index := rangeIndexOf(metadata, rows)
+	if index == nil || slices.ContainsFunc(fields, func(f field) bool { return strings.EqualFold(f.name, index.Name) }) {
+		return fields
+	}
+	in.index = index
+	integer := arrow.PrimitiveTypes.Int64
+	return append(fields, field{name: index.Name, read: integer, declared: integer, isIndex: true})
 }
 
 // rangeIndexOf returns the index that pandas' metadata describes, or nil. Other tools copy that metadata along with a

@@ -3,11 +3,8 @@ package source
 import (
 	"context"
 
-	"github.com/apache/arrow-go/v18/arrow"
-
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/column/batch"
-	"mergeinsert/internal/column/names"
 	"mergeinsert/internal/format/parquet"
 	"mergeinsert/pkg/errs"
 )
@@ -60,10 +57,7 @@ func (p *parquetContent) describe(in *input) error {
 			fields[i].read, fields[i].needsRetyping = meant, true
 		}
 	}
-	if index := rangeIndexOf(file.PandasMetadata(), file.Rows()); index != nil && names.Find(names.Of(declared.Fields()), index.Name) < 0 {
-		in.index = index
-		fields = append(fields, field{name: index.Name, read: arrow.PrimitiveTypes.Int64, declared: arrow.PrimitiveTypes.Int64, isIndex: true})
-	}
+	fields = in.withRangeIndex(fields, file.PandasMetadata(), file.Rows())
 	return p.source.describe(in, p, &layout{fields: fields})
 }
 

@@ -26,15 +26,28 @@ const (
 )
 
 func (s *Source) loadReader(ctx context.Context, in *input, reader array.RecordReader) error {
-	return s.loadRecords(ctx, in, reader.Schema(), func() (arrow.RecordBatch, error) {
+	usedUp := errs.Usage.Errorf("the record reader of the source was used up by an earlier Explain, Analyze or " +
+		"Merge; give each call a reader of its own")
+	use := useOf(reader)
+	earlier := *use
+	if earlier.gaveRows && !earlier.reachedEnd {
+		return usedUp
+	}
+	err := s.loadRecords(ctx, in, reader.Schema(), func() (arrow.RecordBatch, error) {
 		if reader.Next() {
+			*use = readerUse{gaveRows: true}
 			return reader.RecordBatch(), nil
 		}
 		if err := reader.Err(); err != nil && !errors.Is(err, io.EOF) {
 			return nil, fmt.Errorf("reading the source: %w", err)
 		}
+		use.reachedEnd = true
 		return nil, io.EOF
 	})
+	if err == nil && earlier.gaveRows && !in.hasRows() { // one that was wound back has its rows again
+		return usedUp
+	}
+	return err
 }
 
 func (s *Source) loadArrowFile(ctx context.Context, in *input, file blob.Reader) error {
@@ -53,12 +66,16 @@ func (s *Source) loadArrowStream(ctx context.Context, in *input, stream io.Reade
 	}
 	defer reader.Close()
 	err = s.loadRecords(ctx, in, reader.Schema(), reader.Next)
-	in.unterminated = reader.Unterminated()
+	if reader.Unterminated() {
+		in.doubt = "has no end-of-stream marker"
+	}
 	return err
 }
 
 // loadRecords spools the batches that next returns until io.EOF.
-func (s *Source) loadRecords(ctx context.Context, in *input, schema *arrow.Schema, next func() (arrow.RecordBatch, error)) error {
+func (s *Source) loadRecords(
+	ctx context.Context, in *input, schema *arrow.Schema, next func() (arrow.RecordBatch, error),
+) error {
 	w := &recordSpooler{source: s, name: in.name, writer: s.spool.NewWriter()}
 	for i, column := range schema.Fields() {
 		stored, err := cast.StoredType(column.Type)
@@ -86,7 +103,9 @@ func (s *Source) loadRecords(ctx context.Context, in *input, schema *arrow.Schem
 	if err := w.flushSmall(); err != nil {
 		return err
 	}
-	return s.describe(in, newSpooledContent(s.spool, in, w.blocks), &layout{fields: w.fields})
+	pandas, _ := schema.Metadata().GetValue("pandas")
+	fields := in.withRangeIndex(w.fields, []byte(pandas), w.rows)
+	return s.describe(in, newSpooledContent(s.spool, in, w.blocks), &layout{fields: fields})
 }
 
 // isMixedUnion reports whether only text holds all the members of a union. It cannot make a new column, but each of

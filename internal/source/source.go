@@ -58,8 +58,10 @@ type input struct {
 	index   *rangeIndex
 	layout  *layout
 	content content
-	// unterminated says that the input is an Arrow stream which stopped without its end marker.
-	unterminated bool
+	// isEmpty says that the input has no bytes.
+	isEmpty bool
+	// doubt, which follows the name in a message, says why the input may lack rows that its writer meant it to have.
+	doubt string
 }
 
 // content is the rows of an input, cut into parts.
@@ -112,7 +114,11 @@ func (s *Source) open(ctx context.Context, spec plan.Source, skipped []string) (
 	if err != nil {
 		return err
 	}
-	return s.uniteColumns()
+	if err := s.settleEmpty(spec.Paths); err != nil {
+		return err
+	}
+	s.uniteColumns()
+	return nil
 }
 
 // loadAll reads footers and small files side by side, and then each large input with all the workers.

@@ -186,6 +186,6 @@ func (r *Rows) surveyPart(ctx context.Context, part, column int, survey *text.Su
 // warnOnce keeps a retry, which binds again, from repeating a warning.
 func (s *Source) warnOnce(ctx context.Context, message string) {
 	if _, repeated := s.warned.LoadOrStore(message, true); !repeated {
-		progress.From(ctx).Warn(message)
+		progress.Warnf(ctx, "%s", message)
 	}
 }

@@ -1,0 +1,54 @@
+package source
+
+import (
+	"slices"
+
+	"mergeinsert/pkg/errs"
+)
+
+// loadEmpty takes an input with no bytes, or none after decompression, as one with no rows. Exports have such
+// shards and marker files, and settleEmpty later decides whether this is one.
+func (s *Source) loadEmpty(in *input) error {
+	if in.file == nil {
+		return emptyInput(in)
+	}
+	in.isEmpty, in.content = true, newSpooledContent(s.spool, in, nil)
+	return nil
+}
+
+// settleEmpty keeps the inputs without rows from deciding the columns of the others. An empty file is a shard if it
+// is text that lies in a folder beside others. Otherwise it is more likely the trace of a failure.
+func (s *Source) settleEmpty(paths []string) error {
+	allEmpty := !slices.ContainsFunc(s.inputs, func(in *input) bool { return !in.isEmpty })
+	hasRows := slices.ContainsFunc(s.inputs, (*input).hasRows)
+	blank := &layout{open: true}
+	for _, in := range s.inputs {
+		switch {
+		case in.isEmpty:
+			kind := formatsByExtension[extension(in.name)]
+			isBinary, isNamed := kind == formatParquet || kind == formatArrow, slices.Contains(paths, in.name)
+			if isNamed && (isBinary || allEmpty) {
+				return emptyInput(in)
+			}
+			if isNamed || isBinary || allEmpty {
+				in.doubt = "is empty (0 bytes)"
+			}
+			in.layout = blank
+		case hasRows && !in.hasRows() && !in.layout.hasText():
+			// Writers guess the columns of a shard without rows. A lone line of text may be a failure, and is checked.
+			in.layout = blank
+		}
+	}
+	return nil
+}
+
+func (in *input) hasRows() bool { return len(in.content.parts()) > 0 }
+
+func (l *layout) hasText() bool {
+	return slices.ContainsFunc(l.fields, func(f field) bool { return f.isText() && f.isStored() })
+}
+
+func emptyInput(in *input) error {
+	return errs.Location{File: in.name}.Attach(
+		errs.Data.Errorf("%s is empty (0 bytes); check the program that writes it", in.name))
+}
