@@ -25,7 +25,8 @@ func runCompact(ctx context.Context, j job, options storage.CompactOptions) erro
 	if err != nil {
 		return err
 	}
-	if j.committed = result.Committed; !result.Committed {
+	j.committed = result.Committed
+	if !result.Committed {
 		j.report(result, "nothing to compact, still version %d", result.Version)
 		return nil
 	}

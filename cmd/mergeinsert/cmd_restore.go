@@ -29,7 +29,8 @@ func runRestore(ctx context.Context, j job, at storage.At) error {
 	if err != nil {
 		return err
 	}
-	if j.committed = result.Committed; !result.Committed {
+	j.committed = result.Committed
+	if !result.Committed {
 		j.report(result, "no changes, still version %d, which has the rows of version %d", result.Version, result.RestoredVersion)
 		return nil
 	}

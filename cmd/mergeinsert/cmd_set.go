@@ -35,7 +35,8 @@ func runSet(ctx context.Context, j job, options storage.SetOptions) error {
 	if err != nil {
 		return err
 	}
-	if j.committed = result.Committed; !result.Committed {
+	j.committed = result.Committed
+	if !result.Committed {
 		j.report(result, "no changes, still version %d", result.Version)
 		return nil
 	}
@@ -47,9 +48,9 @@ func runSet(ctx context.Context, j job, options storage.SetOptions) error {
 	if len(changes) > 0 {
 		text = "set " + strings.Join(changes, ", ") + "; " + text
 	}
-	j.report(result, "version %d: %s", result.Version, text)
 	if result.ShutsOut != "" {
 		j.Warn(result.ShutsOut)
 	}
+	j.report(result, "version %d: %s", result.Version, text)
 	return nil
 }

@@ -2,11 +2,11 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/column/names"
 	"mergeinsert/internal/format/render"
 	"mergeinsert/pkg/storage"
@@ -43,9 +43,10 @@ func runVacuum(ctx context.Context, j job, options storage.VacuumOptions) error 
 			text.WriteString(render.Safe(name) + "\n")
 		}
 	}
-	j.report(result, "%s%s %s (%s)", text.String(), verb, count(result.FilesDeleted, "file"), size(result.BytesDeleted))
 	if len(result.Unknown) > 0 {
-		j.Warn(fmt.Sprintf("left alone %s that no log names: %s", count(len(result.Unknown), "file"), names.List(result.Unknown)))
+		progress.Warnf(progress.With(ctx, j), "left alone %s that no log names: %s",
+			count(len(result.Unknown), "file"), names.List(result.Unknown))
 	}
+	j.report(result, "%s%s %s (%s)", text.String(), verb, count(result.FilesDeleted, "file"), size(result.BytesDeleted))
 	return nil
 }

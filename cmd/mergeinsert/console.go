@@ -22,6 +22,7 @@ type console struct {
 	system
 	json, quiet bool
 	progress    progressLine
+	warnings    warningList
 
 	// started is set once the command line is understood.
 	started bool
@@ -64,8 +65,12 @@ func (c *console) outputError() error {
 func (c *console) show(value any, text string) {
 	c.progress.stop()
 	if c.json {
-		text = toJSON(value)
+		text = joinJSON(value, warningsJSON{c.warnings.all()})
 	}
+	c.print(text)
+}
+
+func (c *console) print(text string) {
 	_, _ = io.WriteString(c, render.SafeLines(strings.TrimSuffix(text, "\n"))+"\n") // Write keeps the error
 }
 
@@ -84,6 +89,17 @@ func toJSON(value any) string {
 		panic(err) // results are plain structs
 	}
 	return render.SafeJSON(text.String())
+}
+
+// joinJSON returns one object with the fields of several, in their order.
+func joinJSON(objects ...any) string {
+	var fields []string
+	for _, object := range objects {
+		if text := strings.TrimSpace(toJSON(object)); text != "{}" && text != "null" {
+			fields = append(fields, text[1:len(text)-1])
+		}
+	}
+	return "{" + strings.Join(fields, ",") + "}"
 }
 
 const (
@@ -110,8 +126,13 @@ func (c *console) hint(message string) {
 
 // Warn, Phase and Advance make the console a storage.Observer.
 func (c *console) Warn(message string) {
-	if !c.quiet {
+	const mostShown = 8
+	switch number := c.warnings.add(message); {
+	case c.quiet || number == 0:
+	case number <= mostShown:
 		c.note("warning", yellow, render.Safe(message))
+	case number == mostShown+1:
+		c.note("warning", yellow, "there are more warnings; --json lists them")
 	}
 }
 
@@ -134,14 +155,21 @@ func (c *console) fail(err error) {
 	if !c.json {
 		return
 	}
-	failure := map[string]any{}
-	if c.partial != nil {
-		decoder := json.NewDecoder(strings.NewReader(toJSON(c.partial)))
-		decoder.UseNumber()
-		_ = decoder.Decode(&failure) // it was just encoded
+	failure := []any{map[string]errorJSON{"error": {errs.KindOf(err), err.Error(), errs.LocationOf(err)}}, c.partial}
+	if warnings := c.warnings.all(); len(warnings) > 0 {
+		failure = append(failure, warningsJSON{warnings})
 	}
-	failure["error"] = map[string]any{"kind": errs.KindOf(err), "message": err.Error()}
-	c.show(failure, "")
+	c.print(joinJSON(failure...))
+}
+
+type warningsJSON struct {
+	Warnings []string `json:"warnings"`
+}
+
+type errorJSON struct {
+	Kind    errs.Kind `json:"kind"`
+	Message string    `json:"message"`
+	errs.Location
 }
 
 // count returns "1 file" or "1,200 files".

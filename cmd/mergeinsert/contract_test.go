@@ -40,7 +40,8 @@ func exitCodeLines() (lines []string) {
 	for _, kind := range []errs.Kind{errs.IO, errs.Usage, errs.Data, errs.Conflict, errs.Limit, errs.Unsupported, errs.UnknownOutcome, errs.Interrupted} {
 		lines = append(lines, fmt.Sprintf("exit %d %s", exitCode(kind.Errorf("")), kind))
 	}
-	return append(lines, fmt.Sprintf("exit %d SIGTERM", exitCode(signalled{syscall.SIGTERM})), fmt.Sprintf("exit %d would change", exitWouldChange))
+	return append(lines, fmt.Sprintf("exit %d SIGTERM", exitCode(signalled{syscall.SIGTERM})),
+		fmt.Sprintf("exit %d SIGHUP", exitCode(signalled{syscall.SIGHUP})), fmt.Sprintf("exit %d would change", exitWouldChange))
 }
 
 // flagLines has a line for each flag, with its default and its twin, and one for each of its modes.

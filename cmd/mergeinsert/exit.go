@@ -17,6 +17,7 @@ const (
 	exitUnsupported    = 6
 	exitUnknownOutcome = 7
 	exitWouldChange    = 10
+	exitHungUp         = 129
 	exitInterrupted    = 130
 	exitTerminated     = 143
 )
@@ -30,6 +31,7 @@ const exitCodesHelp = `  0    done
   6    table feature not supported
   7    the commit may or may not have landed (rerun with --txn)
   10   the merge would change the dataset (explain --exit-code)
+  129  interrupted by SIGHUP
   130  interrupted by SIGINT
   143  interrupted by SIGTERM`
 
@@ -53,6 +55,9 @@ func exitCode(err error) int {
 	case errs.Interrupted:
 		if errors.Is(err, signalled{syscall.SIGTERM}) {
 			return exitTerminated
+		}
+		if errors.Is(err, signalled{syscall.SIGHUP}) {
+			return exitHungUp
 		}
 		return exitInterrupted
 	}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"os/signal"
 	"strings"
 	"syscall"
 	"testing"
@@ -81,7 +82,11 @@ func TestFullOutputFailsOnlyWhatHasNotCommitted(t *testing.T) {
 
 func TestSignalStopsAStalledCommand(t *testing.T) {
 	largeDataset(t)
-	for signal, code := range map[syscall.Signal]int{syscall.SIGINT: exitInterrupted, syscall.SIGTERM: exitTerminated} {
+	codes := map[syscall.Signal]int{syscall.SIGINT: exitInterrupted, syscall.SIGTERM: exitTerminated}
+	if !signal.Ignored(syscall.SIGHUP) { // a child would ignore it too
+		codes[syscall.SIGHUP] = exitHungUp
+	}
+	for signal, code := range codes {
 		// The source never ends. Once the pipe has taken more than it holds, the merge is reading.
 		reader, writer := pipe(t)
 		cmd, stderr := start(t, reader, os.Stdout, "merge", "new", "-", "--on", "id")
@@ -99,6 +104,19 @@ func TestSignalStopsAStalledCommand(t *testing.T) {
 		_ = cmd.Process.Signal(signal)
 		wantExit(t, cmd, stderr, code, "mergeinsert: ")
 	}
+}
+
+func TestHangupUnderNohupIsIgnored(t *testing.T) {
+	largeDataset(t)
+	reader, writer := pipe(t)
+	cmd := exec.CommandContext(t.Context(), "sh", "-c", "trap '' HUP; exec mergeinsert merge new - --on id")
+	var stderr bytes.Buffer
+	cmd.Stdin, cmd.Stderr = reader, &stderr
+	must.Succeed(cmd.Start())
+	must.Get(writer.Write(must.Get(os.ReadFile("rows.csv"))))
+	must.Succeed(cmd.Process.Signal(syscall.SIGHUP))
+	must.Succeed(writer.Close())
+	wantExit(t, cmd, &stderr, exitDone, "")
 }
 
 func TestExportToANamedPipe(t *testing.T) {

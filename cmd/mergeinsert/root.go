@@ -47,7 +47,8 @@ mergeinsert scan orders --where "id = 7"`,
 
 	output := flagGroup{root.PersistentFlags(), outputGroup}
 	output.toggle("--json", "Print the result, or the error, as one JSON object", &c.json)
-	output.toggle("-q, --quiet", "Print no summary, progress, hints or warnings", &c.quiet)
+	output.toggle("-q, --quiet",
+		"Print no summary, progress, hints or warnings; --json still lists the warnings", &c.quiet)
 	root.PersistentFlags().BoolP("help", "h", false, "Show this help")
 
 	root.AddCommand(

@@ -25,7 +25,8 @@ import (
 //	rows DATASET HEADER ROW...      compare the rows, as CSV, in any order
 //	remember DIR, unchanged DIR     check that no file was added, removed or altered
 //	numbered FILE N TEXT            write a CSV file id,v of N rows
-//	truncate FILE BYTES             cut a file short
+//	truncate FILE BYTES             cut a file short, to this size
+//	shorten FILE BYTES              cut a file short, by this much
 //
 // With TERMINAL=1, both outputs are terminals. $TESTDATA is the folder above the scripts.
 func TestScripts(t *testing.T) {
@@ -43,6 +44,9 @@ func TestScripts(t *testing.T) {
 			"unchanged":   command(1, checkUnchanged),
 			"numbered": command(3, func(ts *testscript.TestScript, args []string) {
 				ts.Check(writeNumbered(args[0], must.Get(strconv.Atoi(args[1])), args[2]))
+			}),
+			"shorten": command(2, func(ts *testscript.TestScript, args []string) {
+				ts.Check(os.Truncate(args[0], int64(len(ts.ReadFile(args[0]))-must.Get(strconv.Atoi(args[1])))))
 			}),
 			"truncate": command(2, func(ts *testscript.TestScript, args []string) {
 				ts.Check(os.Truncate(args[0], must.Get(strconv.ParseInt(args[1], 10, 64))))

@@ -16,8 +16,11 @@ import (
 type signalled struct{ signal os.Signal }
 
 func (s signalled) Error() string {
-	if s.signal == syscall.SIGTERM {
+	switch s.signal {
+	case syscall.SIGTERM:
 		return "stopped by SIGTERM"
+	case syscall.SIGHUP:
+		return "stopped by SIGHUP"
 	}
 	return "interrupted"
 }
@@ -25,14 +28,17 @@ func (s signalled) Error() string {
 // Unwrap keeps the kind of the error where a package returns the cause in place of the context's own error.
 func (signalled) Unwrap() error { return context.Canceled }
 
-// interruptible returns a context that SIGINT or SIGTERM cancels, so that the command removes its files. A later
-// signal ends the process at once.
+// interruptible returns a context that SIGINT, SIGTERM or SIGHUP cancels, so that the command removes its files. A
+// later signal ends the process at once.
 func interruptible() context.Context {
 	// One event often sends two signals: to the process, and to its group.
 	const sameEvent = time.Second
 	ctx, cancel := context.WithCancelCause(context.Background())
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signal.Notify(signals, syscall.SIGHUP)
+	}
 	signal.Ignore(syscall.SIGPIPE) // a merge that has committed must not die of printing its summary
 	go func() {
 		cause := signalled{<-signals}

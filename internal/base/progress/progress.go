@@ -4,6 +4,7 @@ package progress
 import (
 	"context"
 	"fmt"
+	"slices"
 )
 
 // Observer is told what a command is doing. Its methods are called concurrently, and must be quick.
@@ -31,9 +32,15 @@ func From(ctx context.Context) Observer {
 	return silent{}
 }
 
-// Warnf reports a trouble that does not fail the command.
+// Warnf reports a trouble that does not fail the command. So that it fits on a screen, a long message loses its
+// middle, where the names and values are, and keeps the advice at its end.
 func Warnf(ctx context.Context, format string, args ...any) {
-	From(ctx).Warn(fmt.Sprintf(format, args...))
+	const half = 300
+	message := []rune(fmt.Sprintf(format, args...))
+	if len(message) > 2*half {
+		message = slices.Concat(message[:half], []rune(" … "), message[len(message)-half:])
+	}
+	From(ctx).Warn(string(message))
 }
 
 type silent struct{}
