@@ -9,11 +9,12 @@ import (
 	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/column/value"
 	"mergeinsert/internal/format/parquet"
+	"mergeinsert/internal/table/schema"
 )
 
 // Bounds returns what the log says of the columns and struct fields of a file, partition values included.
 func (t *Table) Bounds(file *File) func(path []string) value.Bounds {
-	stats := sync.OnceValue(file.Stats)
+	stats := sync.OnceValue(func() func(schema.Field) value.Bounds { return t.FieldBounds(file) })
 	return func(path []string) value.Bounds {
 		if bounds, ok := t.layout.partitionBounds(file, path); ok {
 			return bounds
@@ -22,7 +23,7 @@ func (t *Table) Bounds(file *File) func(path []string) value.Bounds {
 		if !ok {
 			return value.Bounds{}
 		}
-		return stats().Bounds(field)
+		return stats()(field)
 	}
 }
 

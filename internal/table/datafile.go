@@ -41,7 +41,7 @@ func (t *Table) OpenChangeFile(ctx context.Context, file *File) (*DataFile, erro
 }
 
 func (t *Table) open(ctx context.Context, file *File, layout *layout) (*DataFile, error) {
-	name, err := file.Name(t.Store)
+	name, err := t.Log.Resolve(file.Path)
 	if err != nil {
 		return nil, err
 	}
@@ -123,7 +123,7 @@ func (f *DataFile) converter(column int) (converter, error) {
 		return nil, misfit(err)
 	}
 	return func(read arrow.Array) (arrow.Array, error) {
-		// Delta has no nanoseconds: every reader cuts those of a data file.
+		// A table has no nanoseconds: every reader cuts those of a data file.
 		converted, err := cast.To(batch.Retype(read, renamed), field.Type, cast.Options{TruncateTimestamps: true})
 		if err != nil {
 			return nil, misfit(err)

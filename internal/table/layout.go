@@ -8,13 +8,13 @@ import (
 
 	"mergeinsert/internal/column/names"
 	"mergeinsert/internal/column/value"
-	"mergeinsert/internal/table/delta"
 	"mergeinsert/internal/table/schema"
 	"mergeinsert/pkg/errs"
 )
 
 // layout says where each column of a table lives: in the files, or in the partition values of the log.
 type layout struct {
+	format            FileFormat
 	logical, physical *arrow.Schema
 	mapping           schema.Mapping
 	partition         []int
@@ -23,10 +23,14 @@ type layout struct {
 	file    *arrow.Schema
 }
 
-func newLayout(columns *schema.Schema, partitionBy []string) (*layout, error) {
-	l := &layout{logical: columns.Arrow(), physical: columns.Physical(), mapping: columns.Mapping()}
+func newLayout(definition Definition) (*layout, error) {
+	columns := definition.Schema
+	l := &layout{
+		format: definition.FileFormat, logical: columns.Arrow(), physical: columns.Physical(),
+		mapping: columns.Mapping(),
+	}
 	known := names.Of(l.logical.Fields())
-	for _, name := range partitionBy {
+	for _, name := range definition.Settings.PartitionBy {
 		column := names.Find(known, name)
 		if column < 0 {
 			return nil, errs.Data.Errorf("the log is damaged: partition column %q is not in the schema", name)
@@ -55,6 +59,7 @@ func (l *layout) placeColumns() {
 func (l *layout) ofChanges() *layout {
 	changeType := arrow.Field{Name: ChangeTypeColumn, Type: arrow.BinaryTypes.String, Nullable: true}
 	changes := &layout{
+		format:    l.format,
 		logical:   arrow.NewSchema(append(l.logical.Fields(), changeType), nil),
 		physical:  arrow.NewSchema(append(l.physical.Fields(), changeType), nil),
 		mapping:   l.mapping,
@@ -103,7 +108,7 @@ func (l *layout) partitionText(file *File, column int) *string {
 
 func (l *layout) partitionValue(file *File, column int) (value.Value, error) {
 	field := l.logical.Field(column)
-	v, err := delta.ParsePartitionValue(l.partitionText(file, column), field.Type)
+	v, err := l.format.ParsePartitionValue(l.partitionText(file, column), field.Type)
 	if err != nil {
 		return nil, errs.Data.Errorf("the log is damaged: partition column %q of %s: %w", field.Name, file.Path, err)
 	}

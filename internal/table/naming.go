@@ -12,7 +12,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"mergeinsert/internal/base/reserved"
-	"mergeinsert/internal/table/delta"
+	"mergeinsert/internal/format/hive"
 )
 
 // Our files are named part-00012-<uuid of the commit>-mi.parquet, or cdc-... under _change_data/.
@@ -56,7 +56,7 @@ func (l *layout) partitionOf(texts []*string) partition {
 		columns[i] = l.physical.Field(column).Name
 		values[columns[i]] = texts[i]
 	}
-	folder := delta.PartitionFolder(columns, texts)
+	folder := hive.Path(columns, texts)
 	if !isPortable(folder) {
 		folder = fmt.Sprintf("p-%016x/", xxh3.HashString(folder))
 	}

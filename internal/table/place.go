@@ -1,5 +1,3 @@
-// Package table reads and writes the rows of a Delta table. It hides partition values, column mapping, widened
-// types, deletion vectors and constraints behind columns of the stored types.
 package table
 
 import (

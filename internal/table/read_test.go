@@ -153,7 +153,7 @@ func TestColumnMappingAtAnyDepth(t *testing.T) {
 			draft := must.Get(rewriteAll(t, old).Extended(arrowtest.Schema(t, wider), nil))
 			after := tt.Append(t, draft, arrowtest.Batch(t, wider, `[2,[{"a":1,"b":2,"c":3}],"x"]`))
 			arrowtest.Equal(t, tt.Rows(t, after), []string{`[1,[{"a":3,"b":4,"c":null}],null]`, `[2,[{"a":1,"b":2,"c":3}],"x"]`})
-			if id := after.Metadata.Configuration["delta.columnMapping.maxColumnId"]; id != "7" {
+			if id := after.Properties["delta.columnMapping.maxColumnId"]; id != "7" {
 				t.Errorf("the highest column id is %s", id)
 			}
 			if got := after.Bounds(after.Files()[1])([]string{"id"}); got.Max != int64(2) {

@@ -16,8 +16,6 @@ import (
 	"mergeinsert/pkg/errs"
 )
 
-const constraintPrefix = "delta.constraints."
-
 // Rules is what a table demands of the rows that are written: NOT NULL at any depth, invariants, CHECK constraints,
 // lengths, and generated columns. It is safe for concurrent use.
 type Rules struct {
@@ -52,12 +50,9 @@ func (t *Table) compileRules() (*Rules, error) {
 			return nil, err
 		}
 	}
-	for _, property := range slices.Sorted(maps.Keys(t.Metadata.Configuration)) {
-		if strings.HasPrefix(strings.ToLower(property), constraintPrefix) {
-			name := fmt.Sprintf("CHECK constraint %q", property[len(constraintPrefix):])
-			if err := r.addCheck(name, t.Metadata.Configuration[property], now); err != nil {
-				return nil, err
-			}
+	for _, name := range slices.Sorted(maps.Keys(t.Constraints)) {
+		if err := r.addCheck(fmt.Sprintf("CHECK constraint %q", name), t.Constraints[name], now); err != nil {
+			return nil, err
 		}
 	}
 	return r, nil

@@ -41,14 +41,14 @@ func TestSettingsSurviveTheLog(t *testing.T) {
 	}
 	plain := table.Settings{PartitionBy: want.PartitionBy, Compression: "snappy", TargetFileSize: 128 << 20}
 	after := tt.Commit(t, must.Get(read.WithSettings(plain)), func(*table.Txn) {})
-	if !reflect.DeepEqual(after.Settings, plain) || !after.AllowsDeletionVectors() {
+	if !reflect.DeepEqual(after.Settings, plain) || !after.AllowsDeletes {
 		t.Fatalf("got %+v, want %+v with deletion vectors still allowed", after.Settings, plain)
 	}
 }
 
 func TestPlainTableHasTheLowestReaderVersion(t *testing.T) {
 	plain := create(t, "id int64", table.Settings{Key: []string{"id"}})
-	if p := plain.Protocol; p.MinReaderVersion != 1 || p.MinWriterVersion > 2 || plain.AllowsDeletionVectors() {
+	if p := plain.Protocol; p.MinReaderVersion != 1 || p.MinWriterVersion > 2 || plain.AllowsDeletes {
 		t.Fatalf("the protocol is %+v", p)
 	}
 	_, err := plain.Extended(arrowtest.Schema(t, "id int64, at timestamp_ntz"), nil)

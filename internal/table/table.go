@@ -1,15 +1,15 @@
+// Package table reads and writes the rows of a table in any table format. It hides partition values, column mapping,
+// widened types, deleted rows and constraints behind columns of the stored types. format.go has what a format provides.
 package table
 
 import (
+	"cmp"
 	"context"
 	"sync"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
 	"mergeinsert/internal/blob"
-	"mergeinsert/internal/table/delta"
-	"mergeinsert/internal/table/schema"
-	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/memlimit"
 )
 
@@ -18,49 +18,41 @@ import (
 type Table struct {
 	Store blob.Store
 	Pool  *memlimit.Pool
+	Log   Log
 	// Snapshot is the version that was read; nil for a table that does not exist yet.
-	Snapshot *delta.Snapshot
-	// Protocol, Metadata and Schema are those of the snapshot, or of the draft.
-	Protocol delta.Protocol
-	Metadata delta.Metadata
-	Schema   *schema.Schema
-	Settings Settings
+	Snapshot *Snapshot
+	// Definition is that of the snapshot, or of the draft.
+	Definition
 
 	layout *layout
 	rules  func() (*Rules, error)
 }
 
-// Open reads a version. A place without a log wraps ErrNoTable.
-func Open(ctx context.Context, store blob.Store, pool *memlimit.Pool, at At) (*Table, error) {
-	snapshot, err := delta.Load(ctx, store, pool, at)
+// Open reads a version from the log of a store.
+func Open(ctx context.Context, store blob.Store, log Log, pool *memlimit.Pool, at At) (*Table, error) {
+	snapshot, err := log.Load(ctx, pool, at)
 	if err != nil {
 		return nil, err
 	}
-	t, err := FromSnapshot(store, pool, snapshot)
+	t, err := (&Table{Store: store, Pool: pool, Log: log, Snapshot: snapshot}).Redefined(snapshot.Definition)
 	if err != nil {
 		snapshot.Close()
 	}
 	return t, err
 }
 
-// FromSnapshot returns the table of a version that was read already.
-func FromSnapshot(store blob.Store, pool *memlimit.Pool, snapshot *delta.Snapshot) (*Table, error) {
-	base := &Table{Store: store, Pool: pool, Snapshot: snapshot}
-	return base.Redefined(snapshot.Protocol, snapshot.Metadata, snapshot.Schema)
+// Reopen reads another version of the table, which must be closed too.
+func (t *Table) Reopen(ctx context.Context, at At) (*Table, error) {
+	return Open(ctx, t.Store, t.Log, t.Pool, at)
 }
 
-// Redefined returns the same files under another definition. columns is the schema that the metadata holds.
-func (t *Table) Redefined(protocol delta.Protocol, metadata delta.Metadata, columns *schema.Schema) (*Table, error) {
-	layout, err := newLayout(columns, metadata.PartitionColumns)
+// Redefined returns the same files under another definition.
+func (t *Table) Redefined(definition Definition) (*Table, error) {
+	layout, err := newLayout(definition)
 	if err != nil {
 		return nil, err
 	}
-	next := &Table{
-		Store: t.Store, Pool: t.Pool, Snapshot: t.Snapshot,
-		Protocol: protocol, Metadata: metadata, Schema: columns,
-		Settings: SettingsOf(protocol, metadata, columns),
-		layout:   layout,
-	}
+	next := &Table{Store: t.Store, Pool: t.Pool, Log: t.Log, Snapshot: t.Snapshot, Definition: definition, layout: layout}
 	next.rules = sync.OnceValues(next.compileRules)
 	return next, nil
 }
@@ -91,25 +83,8 @@ func (t *Table) CheckWritable() error {
 
 // CheckRearrangeable is CheckWritable for a commit that only moves rows between files, and so can break no rule.
 func (t *Table) CheckRearrangeable() error {
-	if t.Snapshot != nil {
-		if err := t.Snapshot.CheckWritable(); err != nil {
-			return err
-		}
-	}
-	return t.layout.checkStorable()
+	return cmp.Or(t.Refuses.Writes, t.layout.checkStorable())
 }
-
-// CheckRemovable refuses a change to the existing rows of an append-only table.
-func (t *Table) CheckRemovable() error {
-	if !t.Settings.AppendOnly {
-		return nil
-	}
-	return errs.Data.Errorf("%s is append-only (%s=true), so its rows cannot be updated or deleted; only inserts are allowed",
-		t.Store.Location(), delta.PropertyAppendOnly)
-}
-
-// AllowsDeletionVectors reports whether the protocol and the properties let a writer add deletion vectors.
-func (t *Table) AllowsDeletionVectors() bool { return allowsVectors(t.Protocol, t.Metadata) }
 
 // PartitionColumns returns the partition columns. The caller must not change them.
 func (t *Table) PartitionColumns() []int { return t.layout.partition }
@@ -125,10 +100,13 @@ func upTo(n int) []int {
 	return columns
 }
 
-// Deleted returns the rows that the deletion vector of a file removes: a fresh bitmap, empty if there is none.
+// Deleted returns the deleted rows of a file: a fresh bitmap, empty if there are none.
 func (t *Table) Deleted(ctx context.Context, file *File) (*roaring64.Bitmap, error) {
-	if file.DeletionVector == nil {
+	if file.Deletes == nil {
 		return roaring64.New(), nil
 	}
-	return file.DeletionVector.Read(ctx, t.Store)
+	return file.Deletes.Read(ctx, t.Store)
 }
+
+// CheckRemovable refuses a change to the existing rows of an append-only table.
+func (t *Table) CheckRemovable() error { return t.Refuses.Removals }

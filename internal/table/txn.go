@@ -13,7 +13,6 @@ import (
 	"mergeinsert/internal/base/parallel"
 	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/blob"
-	"mergeinsert/internal/table/delta"
 	"mergeinsert/pkg/errs"
 )
 
@@ -24,7 +23,7 @@ type Txn struct {
 	dataChange bool
 	id         string
 	data       *stream
-	vectors    *delta.VectorWriter
+	deletes    DeleteWriter
 
 	mu sync.Mutex
 	// created has every name that was taken in the store, and open what is needed to abandon those being written.
@@ -42,14 +41,14 @@ type Txn struct {
 }
 
 // Begin starts a commit. dataChange is false for one that only rearranges rows. The commit of a draft carries its
-// metadata and protocol.
+// definition.
 func (t *Table) Begin(ctx context.Context, dataChange bool) *Txn {
 	x := &Txn{
 		ctx: ctx, table: t, dataChange: dataChange, id: uuid.NewString(),
 		open: map[*trackedWriter]struct{}{}, outputs: map[*output]struct{}{},
 	}
 	x.data = x.newStream(t.layout, "", dataPrefix)
-	x.vectors = delta.NewVectorWriter(x.create)
+	x.deletes = t.NewDeleteWriter(x.create)
 	return x
 }
 
@@ -74,20 +73,19 @@ func (x *Txn) SetDeleted(file *File, rows int64, deleted *roaring64.Bitmap) erro
 		return err
 	}
 	switch count := int64(deleted.GetCardinality()); {
-	case count == 0 || file.DeletionVector != nil && count == file.DeletionVector.Cardinality:
+	case count == 0 || count == file.DeletedRows():
 		return nil // a commit must not both add and remove one identity
 	case count == rows:
 		x.Remove(file)
 		return nil
-	case !x.table.AllowsDeletionVectors():
-		return errs.Unsupported.Errorf("the table does not allow deletion vectors; first run: mergeinsert set %s --write-mode %s",
-			x.table.Store.Location(), vectorsMode)
+	case !x.table.AllowsDeletes:
+		return errs.Unsupported.Errorf("the table does not allow deletion vectors; "+
+			"first run: mergeinsert set %s --write-mode deletion-vectors", x.table.Store.Location())
 	}
-	vector, err := x.vectors.Write(deleted)
+	marked, err := x.deletes.Mark(file, rows, deleted)
 	if err != nil {
 		return err
 	}
-	marked := file.WithDeletionVector(vector, rows)
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	x.marked = append(x.marked, [2]*File{file, marked})
@@ -118,41 +116,24 @@ func (x *Txn) Flush() (added, removed int, err error) {
 	return len(x.Added()), len(x.removed), nil
 }
 
-// Commit flushes and publishes (see delta.Publish). about gives the operation, parameters, metrics and txns. It
+// Commit flushes and publishes (see Log.Publish). about gives the operation, parameters, metrics and txns. It
 // returns the table at the new version, which shares the pool reservation of the old one.
-func (x *Txn) Commit(about Commit, clashes func(winner *Commit) (bool, error)) (*Table, error) {
+func (x *Txn) Commit(about Commit, clashes Clashes) (*Table, error) {
 	if _, _, err := x.Flush(); err != nil {
 		return nil, err
 	}
-	if err := x.vectors.Close(); err != nil {
+	if err := x.deletes.Close(); err != nil {
 		return nil, err
 	}
 	t := x.table
-	x.addDefinition(&about)
 	x.addFiles(&about)
 	x.keepsAll = true // also if Publish panics
-	snapshot, err := delta.Publish(x.ctx, t.Store, t.Pool, t.Snapshot, &about, clashes)
+	snapshot, err := t.Log.Publish(x.ctx, t.Pool, t.Snapshot, t.Definition, &about, clashes)
 	if err != nil {
 		x.keepsAll = errs.KindOf(err) == errs.UnknownOutcome
 		return nil, err
 	}
-	return FromSnapshot(t.Store, t.Pool, snapshot)
-}
-
-// addDefinition adds the protocol and the metadata of a draft, where they are new.
-func (x *Txn) addDefinition(commit *Commit) {
-	t, base := x.table, x.table.Snapshot
-	if base == nil || !sameProtocol(t.Protocol, base.Protocol) {
-		commit.Protocol = &t.Protocol
-	}
-	if base == nil || t.Metadata.SchemaString != base.Metadata.SchemaString || !maps.Equal(t.Metadata.Configuration, base.Metadata.Configuration) {
-		commit.Metadata = &t.Metadata
-	}
-}
-
-func sameProtocol(a, b delta.Protocol) bool {
-	return a.MinReaderVersion == b.MinReaderVersion && a.MinWriterVersion == b.MinWriterVersion &&
-		slices.Equal(a.ReaderFeatures, b.ReaderFeatures) && slices.Equal(a.WriterFeatures, b.WriterFeatures)
+	return (&Table{Store: t.Store, Pool: t.Pool, Log: t.Log, Snapshot: snapshot}).Redefined(snapshot.Definition)
 }
 
 func (x *Txn) addFiles(commit *Commit) {

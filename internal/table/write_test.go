@@ -21,7 +21,6 @@ import (
 	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/format/parquet"
 	"mergeinsert/internal/table"
-	"mergeinsert/internal/table/delta"
 	"mergeinsert/internal/table/formats"
 	"mergeinsert/internal/testkit/arrowtest"
 	"mergeinsert/internal/testkit/blobtest"
@@ -170,7 +169,7 @@ func TestOddPartitionValuesStayInside(t *testing.T) {
 		after := must.Get(formats.Open(t.Context(), store, tt.Pool(t, 0), table.At{}))
 		arrowtest.EqualUnordered(t, tt.Rows(t, rewriteAll(t, after)), arrowtest.Rows(rows))
 		for _, file := range after.Files() {
-			name := must.Get(file.Name(store))
+			name := must.Get(formats.LogOf(store).Resolve(file.Path))
 			if !table.IsOurFile(name) || strings.Count(name, "/") != 1 || strings.ContainsAny(name[:1], "._") {
 				t.Errorf("a file is named %q", name)
 			}
@@ -302,7 +301,7 @@ func TestChangesAreRecordedConcurrently(t *testing.T) {
 				return x.RecordChanges(types[i%4], batches[i].Columns())
 			}))
 		})
-		for _, entry := range must.Get(delta.ReadCommit(t.Context(), after.Store, 1)).ChangeFiles {
+		for _, entry := range must.Get(after.Log.ReadCommit(t.Context(), 1)).ChangeFiles {
 			file := must.Get(after.OpenChangeFile(t.Context(), entry))
 			if !strings.HasPrefix(file.Name(), "_change_data/") || !table.IsOurFile(file.Name()) {
 				t.Errorf("a change file is named %s", file.Name())

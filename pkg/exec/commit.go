@@ -104,7 +104,7 @@ func addedBy(now, before *table.Table, given []*table.File) []*table.File {
 func (a *attempt) hints() (hints []string) {
 	const costlyBytes, rowsPerChange = 256 << 20, 20
 	m, r := a.merge, &a.result
-	if warning := m.Table.ReaderWarning(); m.Creates() && warning != "" {
+	if warning := m.Table.ReaderWarning; m.Creates() && warning != "" {
 		hints = append(hints, warning)
 	}
 	if written := a.meter.BytesWritten.Load(); !m.DeletionVectors && written > costlyBytes && a.rewrittenRows > rowsPerChange*(r.Updated+r.Deleted) {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"mergeinsert/internal/table/delta"
+	"mergeinsert/internal/table/formats"
 	"mergeinsert/pkg/errs"
 )
 
@@ -27,7 +27,7 @@ func (d *Dataset) History(ctx context.Context, limit int) ([]HistoryEntry, error
 	if limit < 0 {
 		return nil, errs.Usage.Errorf("--limit must not be negative")
 	}
-	commits, err := delta.History(ctx, d.place.Store, limit)
+	commits, err := formats.LogOf(d.place.Store).History(ctx, limit)
 	if err != nil {
 		return nil, err
 	}

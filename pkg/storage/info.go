@@ -8,7 +8,6 @@ import (
 	"mergeinsert/internal/base/parallel"
 	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/table"
-	"mergeinsert/internal/table/delta"
 	"mergeinsert/internal/table/formats"
 )
 
@@ -54,7 +53,7 @@ type Protocol struct {
 	WriterFeatures   []string `json:"writer_features"`
 }
 
-func protocolOf(p delta.Protocol) Protocol {
+func protocolOf(p table.Protocol) Protocol {
 	return Protocol{p.MinReaderVersion, p.MinWriterVersion, append([]string{}, p.ReaderFeatures...), append([]string{}, p.WriterFeatures...)}
 }
 
@@ -70,19 +69,18 @@ func (d *Dataset) Info(ctx context.Context, at At) (*Info, error) {
 	}
 	defer t.Close()
 	info := &Info{
-		Location: d.Location(), ID: t.Metadata.ID, Version: t.Snapshot.Version, Schema: columnsOf(t),
+		Location: d.Location(), ID: t.ID, Version: t.Snapshot.Version, Schema: columnsOf(t),
 		Key: append([]string{}, t.Settings.Key...), PartitionBy: append([]string{}, t.Settings.PartitionBy...),
 		WriteMode: Rewrite, ChangeFeed: t.Settings.ChangeFeed, Compression: t.Settings.Compression, TargetFileSize: t.Settings.TargetFileSize,
-		Protocol: protocolOf(t.Protocol), Properties: maps.Clone(t.Metadata.Configuration), Txns: maps.Clone(t.Snapshot.Txns),
+		Protocol: protocolOf(t.Protocol), Properties: maps.Clone(t.Properties), Txns: maps.Clone(t.Snapshot.Txns),
 		Files: len(t.Files()), Indexes: indexInfos(ctx, t),
 	}
 	if t.Settings.DeletionVectors {
 		info.WriteMode = DeletionVectors
 	}
 	for _, file := range t.Files() {
-		if info.Bytes += file.Size; file.DeletionVector != nil {
-			info.DeletedRows += file.DeletionVector.Cardinality
-		}
+		info.Bytes += file.Size
+		info.DeletedRows += file.DeletedRows()
 	}
 	stored, err := physicalRows(ctx, t)
 	if err != nil {

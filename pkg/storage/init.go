@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"mergeinsert/internal/base/progress"
-	"mergeinsert/internal/table/delta"
+	"mergeinsert/internal/table"
 	"mergeinsert/internal/upkeep/adopt"
 )
 
@@ -39,8 +39,8 @@ func (d *Dataset) Init(ctx context.Context, options InitOptions) (*InitResult, e
 	}
 	progress.Warnf(ctx, "files dropped into %s from now on are not in the table; merge them instead", d.Location())
 	progress.Warnf(ctx, "after a merge, plain Parquet readers of %s will see old rows too; read it as a Delta table, or export it with scan", d.Location())
-	if t.Protocol.MinReaderVersion > 1 {
-		progress.Warnf(ctx, "%s", t.Protocol.ShutsOut(delta.Protocol{}.With()))
+	if shutsOut := t.Editor.ShutsOut(table.Definition{}); shutsOut != "" {
+		progress.Warnf(ctx, "%s", shutsOut)
 	}
 	result := &InitResult{
 		Version: t.Snapshot.Version, Schema: columnsOf(t), Protocol: protocolOf(t.Protocol), Files: len(t.Files()),

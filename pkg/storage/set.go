@@ -10,7 +10,6 @@ import (
 
 	"mergeinsert/internal/column/names"
 	"mergeinsert/internal/table"
-	"mergeinsert/internal/table/delta"
 	"mergeinsert/internal/table/formats"
 	"mergeinsert/pkg/errs"
 )
@@ -48,7 +47,7 @@ func (d *Dataset) Set(ctx context.Context, options SetOptions) (*SetResult, erro
 			return nil, err
 		}
 		defer t.Close()
-		if err := t.Snapshot.CheckMaintainable(); err != nil {
+		if err := t.Refuses.Upkeep; err != nil {
 			return nil, err
 		}
 		draft, err := options.draft(t)
@@ -60,14 +59,11 @@ func (d *Dataset) Set(ctx context.Context, options SetOptions) (*SetResult, erro
 }
 
 func (o SetOptions) draft(t *table.Table) (*table.Table, error) {
-	metadata, features := t.Metadata, make([]string, len(o.Enable))
-	var err error
-	for i, written := range o.Enable {
-		if features[i], metadata, err = delta.Enable(metadata, written); err != nil {
-			return nil, err
-		}
+	definition, err := t.Editor.WithFeatures(o.Enable)
+	if err != nil {
+		return nil, err
 	}
-	enabled, err := t.Redefined(t.Protocol.With(features...), metadata, t.Schema)
+	enabled, err := t.Redefined(definition)
 	if err != nil {
 		return nil, err
 	}
@@ -97,10 +93,10 @@ func (o SetOptions) draft(t *table.Table) (*table.Table, error) {
 
 func commitDefinition(ctx context.Context, t, draft *table.Table) (*SetResult, error) {
 	result := &SetResult{
-		Version: t.Snapshot.Version, Changed: maps.Clone(draft.Metadata.Configuration),
-		Protocol: protocolOf(draft.Protocol), ShutsOut: draft.Protocol.ShutsOut(t.Protocol),
+		Version: t.Snapshot.Version, Changed: maps.Clone(draft.Properties),
+		Protocol: protocolOf(draft.Protocol), ShutsOut: draft.Editor.ShutsOut(t.Definition),
 	}
-	maps.DeleteFunc(result.Changed, func(name, text string) bool { return t.Metadata.Configuration[name] == text })
+	maps.DeleteFunc(result.Changed, func(name, text string) bool { return t.Properties[name] == text })
 	if len(result.Changed) == 0 && result.ShutsOut == "" {
 		return result, nil
 	}

@@ -46,7 +46,7 @@ func (d *Dataset) Vacuum(ctx context.Context, options VacuumOptions) (*VacuumRes
 		return nil, err
 	}
 	defer t.Close()
-	retain, err := options.retention(t.Metadata.FileRetention())
+	retain, err := options.retention(t.Retention)
 	if err != nil {
 		return nil, err
 	}

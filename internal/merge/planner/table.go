@@ -241,7 +241,7 @@ func (b *binder) checkSettings() (err error) {
 		return differs("--compression", have.Compression)
 	case given.TargetFileSize != 0 && given.TargetFileSize != have.TargetFileSize:
 		return differs("--target-file-size", humanize.IBytes(uint64(have.TargetFileSize)))
-	case given.WriteMode == storage.DeletionVectors && !b.Table.AllowsDeletionVectors():
+	case given.WriteMode == storage.DeletionVectors && !b.Table.AllowsDeletes:
 		return errs.Unsupported.Errorf("the dataset does not have the deletionVectors feature, and a merge never upgrades the protocol; "+
 			"first run: mergeinsert set %s --write-mode deletion-vectors", b.in.Store.Location())
 	}

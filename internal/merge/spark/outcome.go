@@ -3,21 +3,16 @@ package spark
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 	"unicode"
 
-	"mergeinsert/internal/blob"
 	"mergeinsert/internal/merge/spark/connect"
 	"mergeinsert/internal/table"
-	"mergeinsert/internal/table/delta"
 	"mergeinsert/pkg/errs"
 )
 
@@ -53,43 +48,23 @@ func (t *Translation) Commit(ctx context.Context, session *connect.Session, s *S
 	return nil, errs.UnknownOutcome.Errorf("%v; Spark may or may not commit the merge, so look for it in \"mergeinsert history\", or rerun with --txn", err)
 }
 
-// findCommit looks for our mark in the commitInfo of later versions, which Spark writes first.
+// findCommit looks for our mark in the later versions.
 func (t *Translation) findCommit(ctx context.Context, base int64) (*Commit, error) {
-	for version := base + 1; ; version++ {
-		info, err := readCommitInfo(ctx, t.Table.Store, version)
-		if errors.Is(err, fs.ErrNotExist) {
-			return nil, nil
-		} else if err != nil {
+	for found, err := range t.Table.CommitsAfter(ctx, base) {
+		if err != nil {
 			return nil, err
 		}
-		if info.UserMetadata != t.mark() || info.Operation != "MERGE" { // an auto compaction has the mark too
+		if found.Message != t.mark() || found.Operation != "MERGE" { // an auto compaction has the mark too
 			continue
 		}
-		metric := func(name string) int64 {
-			n, _ := strconv.ParseInt(fmt.Sprint(info.OperationMetrics[name]), 10, 64) // one that is absent is zero
-			return n
-		}
+		metrics := found.Metrics
 		return &Commit{
-			Version: version, Inserted: metric("numTargetRowsInserted"), Updated: metric("numTargetRowsUpdated"),
-			Deleted: metric("numTargetRowsDeleted"), FilesAdded: int(metric("numTargetFilesAdded")), FilesRemoved: int(metric("numTargetFilesRemoved")),
+			Version: found.Version, Inserted: metrics["numTargetRowsInserted"],
+			Updated: metrics["numTargetRowsUpdated"], Deleted: metrics["numTargetRowsDeleted"],
+			FilesAdded: int(metrics["numTargetFilesAdded"]), FilesRemoved: int(metrics["numTargetFilesRemoved"]),
 		}, nil
 	}
-}
-
-type commitInfo struct {
-	Operation        string
-	UserMetadata     any
-	OperationMetrics map[string]any
-}
-
-func readCommitInfo(ctx context.Context, store blob.Store, version int64) (commitInfo, error) {
-	file, err := store.Open(ctx, fmt.Sprintf("%s/%020d.json", delta.Folder, version), blob.UnknownSize)
-	if err != nil {
-		return commitInfo{}, err
-	}
-	var first struct{ CommitInfo commitInfo }
-	err = json.NewDecoder(io.NewSectionReader(file, 0, file.Size())).Decode(&first)
-	return first.CommitInfo, errors.Join(err, file.Close())
+	return nil, nil
 }
 
 // classify gives an error of Spark's the kind that the local engine would, and makes one line of it.
@@ -136,7 +111,7 @@ func firstLine(message string) string {
 
 // CheckLatest returns a conflict if the table has moved on from a version, so that what was counted is stale.
 func (t *Translation) CheckLatest(ctx context.Context, version int64) error {
-	_, err := readCommitInfo(ctx, t.Table.Store, version+1)
+	_, err := t.Table.Log.ReadCommit(ctx, version+1)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}

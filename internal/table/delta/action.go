@@ -11,6 +11,7 @@ import (
 	"github.com/parquet-go/jsonlite"
 
 	"mergeinsert/internal/blob"
+	"mergeinsert/internal/table"
 )
 
 // The kinds of action.
@@ -47,8 +48,8 @@ type action struct {
 }
 
 type fileAction struct {
-	File
-	details
+	table.File
+	details    table.Details
 	dataChange bool
 	// removedAt is the deletionTimestamp of a remove, in milliseconds.
 	removedAt int64
@@ -92,7 +93,7 @@ func decodeAction(kind string, body *jsonlite.Value, scratch *fileAction) (a act
 }
 
 func (a *fileAction) decode(kind string, body *jsonlite.Value) (err error) {
-	*a = fileAction{File: File{Size: blob.UnknownSize}, dataChange: true}
+	*a = fileAction{File: table.File{Size: blob.UnknownSize}, dataChange: true}
 	var rest []byte
 	for key, member := range members(body) {
 		if absent(member) {
@@ -112,17 +113,17 @@ func (a *fileAction) decode(kind string, body *jsonlite.Value) (err error) {
 		case "dataChange":
 			a.dataChange = !is(member, jsonlite.False)
 		case "partitionValues":
-			a.partition = member.JSON()
+			a.Partition = member.JSON()
 		case "stats":
-			a.stats = member.String()
+			a.details.Stats = member.String()
 		case "deletionVector":
-			a.DeletionVector, err = decodeVector(member)
+			a.Deletes, err = decodeVector(member)
 		case "extendedFileMetadata":
 		default:
 			rest = member.Compact(appendKey(rest, key))
 		}
 	}
-	a.rest = string(rest)
+	a.details.Rest = string(rest)
 	return errors.Join(err, a.finish(kind))
 }
 
@@ -131,11 +132,11 @@ func (a *fileAction) finish(kind string) error {
 	if a.Path == "" || kind != actionRemove && a.Size < 0 {
 		return fmt.Errorf("its %s action lacks a path or a size", kind)
 	}
-	if a.partition == "{}" {
-		a.partition = ""
+	if a.Partition == "{}" {
+		a.Partition = ""
 	}
-	if rows, ok := numRecords(a.stats); ok && rows >= 0 && rows < math.MaxInt64 {
-		a.rowsPlusOne = rows + 1
+	if rows, ok := numRecords(a.details.Stats); ok && rows >= 0 && rows < math.MaxInt64 {
+		a.SetRows(rows)
 	}
 	return nil
 }
@@ -149,7 +150,7 @@ func numRecords(stats string) (int64, bool) {
 	return integerOf(lookup(parseOrNil(stats), "numRecords"))
 }
 
-func decodeVector(body *jsonlite.Value) (*DeletionVector, error) {
+func decodeVector(body *jsonlite.Value) (table.Deletes, error) {
 	size, hasSize := integerOf(lookup(body, "sizeInBytes"))
 	cardinality, hasCardinality := integerOf(lookup(body, "cardinality"))
 	offset, hasOffset := integerOf(lookup(body, "offset"))
@@ -163,7 +164,7 @@ func decodeVector(body *jsonlite.Value) (*DeletionVector, error) {
 }
 
 // newVector takes -1 for a number that is absent.
-func newVector(storageType, pathOrInline string, offset, size, cardinality int64) (*DeletionVector, error) {
+func newVector(storageType, pathOrInline string, offset, size, cardinality int64) (table.Deletes, error) {
 	if storageType == "" || min(size, cardinality, offset+1) < 0 || max(size, offset) > math.MaxInt32 {
 		return nil, errors.New("a deletion vector is incomplete or claims an absurd size")
 	}

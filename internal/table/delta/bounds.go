@@ -11,6 +11,7 @@ import (
 	"github.com/parquet-go/jsonlite"
 
 	"mergeinsert/internal/column/value"
+	"mergeinsert/internal/table"
 	"mergeinsert/internal/table/schema"
 )
 
@@ -20,10 +21,10 @@ type Stats struct {
 	least, greatest, counts *jsonlite.Value
 }
 
-// Stats returns the statistics; absent or unreadable ones know nothing.
-func (f *File) Stats() *Stats {
-	bulk, _ := f.details()
-	root := parseOrNil(bulk.stats)
+// statsOf returns the statistics; absent or unreadable ones know nothing.
+func statsOf(f *table.File) *Stats {
+	details, _ := f.Details()
+	root := parseOrNil(details.Stats)
 	return &Stats{f.Rows(), lookup(root, "minValues"), lookup(root, "maxValues"), lookup(root, "nullCount")}
 }
 

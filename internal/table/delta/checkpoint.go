@@ -2,6 +2,7 @@ package delta
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -14,6 +15,7 @@ import (
 	"mergeinsert/internal/base/parallel"
 	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/blob"
+	"mergeinsert/internal/table"
 	"mergeinsert/pkg/memlimit"
 )
 
@@ -119,9 +121,9 @@ func (s *Snapshot) writeFiles(ctx context.Context, w *checkpointWriter) (err err
 			return errors.Join(err, ctx.Err())
 		}
 		if parsed {
-			body = append(appendKey(body[:len(body)-1], "partitionValues_parsed"), file.parsedPartitionJSON()...)
-			if bulk, _ := file.details(); parseOrNil(bulk.stats) != nil {
-				body = append(appendKey(body, "stats_parsed"), bulk.stats...)
+			body = append(appendKey(body[:len(body)-1], "partitionValues_parsed"), parsedPartitionJSON(file)...)
+			if details, _ := file.Details(); parseOrNil(details.Stats) != nil {
+				body = append(appendKey(body, "stats_parsed"), details.Stats...)
 			}
 			body = append(body, '}')
 		}
@@ -131,14 +133,14 @@ func (s *Snapshot) writeFiles(ctx context.Context, w *checkpointWriter) (err err
 }
 
 // parsedPartitionJSON has null for the empty values, which stand for it.
-func (f *File) parsedPartitionJSON() string {
+func parsedPartitionJSON(f *table.File) string {
 	values := f.PartitionValues()
 	maps.DeleteFunc(values, func(_ string, text *string) bool { return text == nil || *text == "" })
-	return (&File{partition: encodePartition(values)}).partitionJSON()
+	return cmp.Or(table.EncodePartition(values), "{}")
 }
 
 type tombstone struct {
-	File
+	table.File
 	removedAt int64
 }
 
@@ -162,8 +164,9 @@ func (s *Snapshot) writeTombstones(ctx context.Context, store blob.Store, w *che
 			settled.add(a.file.ID())
 		case a.kind != actionRemove:
 		case !inCheckpoint:
-			// Its details would keep the whole line in memory.
-			file := File{Path: strings.Clone(a.file.Path), Size: a.file.Size, DeletionVector: a.file.DeletionVector, partition: strings.Clone(a.file.partition)}
+			// Its texts would keep the whole line in memory.
+			file := a.file.File
+			file.Path, file.Partition = strings.Clone(file.Path), strings.Clone(file.Partition)
 			removing = append(removing, tombstone{file, a.file.removedAt})
 		case a.file.removedAt <= expired || settled.has(a.file.ID()):
 		case a.batch == nil || !w.carry(a):

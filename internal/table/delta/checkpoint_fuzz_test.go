@@ -3,6 +3,7 @@ package delta
 import (
 	"testing"
 
+	"mergeinsert/internal/table"
 	"mergeinsert/internal/testkit/blobtest"
 	"mergeinsert/pkg/errs"
 )
@@ -17,7 +18,7 @@ func FuzzCheckpoint(f *testing.F) {
 		log := &fixture{TB: t, store: blobtest.NewMemory(), pool: seed.pool}
 		log.put(checkpointName(10), checkpoint)
 		log.put(hintName, hint)
-		s, err := log.load(At{})
+		s, err := log.load(table.At{})
 		if err == nil && s.Version != 10 {
 			t.Fatalf("loaded version %d", s.Version)
 		}

@@ -8,6 +8,7 @@ import (
 
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/format/parquet"
+	"mergeinsert/internal/table"
 	"mergeinsert/internal/testkit/arrowtest"
 	"mergeinsert/internal/testkit/blobtest"
 	"mergeinsert/internal/testkit/must"
@@ -57,7 +58,7 @@ func TestCheckpointCarriesEverythingForward(t *testing.T) {
 	f.checkLoadsHead()
 	arrowtest.EqualUnordered(t, f.checkpointed(actionRemove), []string{"recent", "twice"})
 	arrowtest.Equal(t, f.checkpointed(actionDomain), []string{"&{kept {} false}"})
-	if s := must.Get(f.load(At{})); s.txnTimes["a"] != 5 || !strings.Contains(s.Metadata.rest, `"name":"orders"`) {
+	if s := must.Get(f.load(table.At{})); s.txnTimes["a"] != 5 || !strings.Contains(s.Metadata.rest, `"name":"orders"`) {
 		t.Errorf("lost a time or a name: %v, %s", s.txnTimes, s.Metadata.rest)
 	}
 }
@@ -69,9 +70,9 @@ func TestStatisticsOnlyAsStruct(t *testing.T) {
 	if columns := file.Schema().String(); strings.Contains(columns, "stats: ") || !strings.Contains(columns, "partitionValues_parsed: struct<p: date32") {
 		t.Errorf("columns: %s", columns)
 	}
-	for i, loaded := range must.Get(f.load(At{})).Files {
+	for i, loaded := range must.Get(f.load(table.At{})).Files {
 		for _, field := range f.head.Schema.Fields() {
-			if got, want := loaded.Stats().Bounds(field), f.head.Files[i].Stats().Bounds(field); got != want || loaded.Rows() != 10 {
+			if got, want := statsOf(loaded).Bounds(field), statsOf(f.head.Files[i]).Bounds(field); got != want || loaded.Rows() != 10 {
 				t.Errorf("%s: got %v, want %v", field.Path, got, want)
 			}
 		}
@@ -81,7 +82,7 @@ func TestStatisticsOnlyAsStruct(t *testing.T) {
 func TestStatisticsSurviveWithOnlyJSONSwitchedOff(t *testing.T) {
 	f := newFixture(t, blobtest.NewMemory(), "delta.checkpoint.writeStatsAsJson", "false")
 	f.churn(10)
-	if rows := must.Get(f.load(At{})).Files[0].Rows(); rows != 10 {
+	if rows := must.Get(f.load(table.At{})).Files[0].Rows(); rows != 10 {
 		t.Errorf("the checkpoint says %d rows", rows)
 	}
 }
@@ -145,6 +146,6 @@ func TestExpiredLogKeepsWhatRetainedVersionsNeed(t *testing.T) {
 	for _, file := range expired {
 		f.remove(file.Name)
 	}
-	must.Get(f.load(At{Version: new(int64(25))}))
+	must.Get(f.load(table.At{Version: new(int64(25))}))
 	f.checkLoadsHead()
 }

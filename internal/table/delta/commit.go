@@ -8,38 +8,24 @@ import (
 	"github.com/parquet-go/jsonlite"
 
 	"mergeinsert/internal/blob"
+	"mergeinsert/internal/table"
 )
 
-// Commit is the actions of one version.
+// fenceParameter is how the commitInfo records table.Commit.Fence.
+const fenceParameter = "deletesUncommittedFiles"
+
+// Commit is the actions of one version. As the protocol has it, its timestamp is the in-commit one, or else the time
+// of its file.
 type Commit struct {
-	// Version and Timestamp are set on a commit that was read or has landed. As the protocol has it, the timestamp is
-	// the in-commit one, or else the time of the commit's file.
-	Version   int64
-	Timestamp time.Time
-
-	Operation  string
-	Parameters map[string]string
-	Metrics    map[string]int64
-
+	table.Commit
 	Protocol *Protocol
 	Metadata *Metadata
-	Txns     map[string]int64
-	Adds     []Change
-	Removes  []Change
-	// ChangeFiles are the cdc actions.
-	ChangeFiles []*File
 
 	domains []domain
 	// txnID tells the commits of all writers apart.
 	txnID string
 	// inCommitTimestamp is in milliseconds, or zero.
 	inCommitTimestamp int64
-}
-
-// Change is a file that a commit adds or removes.
-type Change struct {
-	*File
-	DataChange bool
 }
 
 // ReadCommit reads one version; a missing one wraps fs.ErrNotExist.
@@ -57,26 +43,31 @@ func readCommit(ctx context.Context, store blob.Store, file logFile) (*Commit, e
 		return nil, err
 	}
 	defer closeReader(reader)
-	commit, shelf := file.emptyCommit(), &Shelf{}
-	if err := readJSON(ctx, reader, file.name, func(a action) error { return commit.take(a, shelf) }); err != nil {
+	commit, arena := file.emptyCommit(), &table.FileArena{}
+	if err := readJSON(ctx, reader, file.name, func(a action) error { return commit.take(a, arena) }); err != nil {
 		return nil, err
 	}
-	return commit, shelf.Seal()
+	if commit.Protocol != nil || commit.Metadata != nil {
+		commit.Redefine = func(before table.Definition) (table.Definition, error) {
+			return commit.redefine(definitionOf(before), store.Location())
+		}
+	}
+	return commit, arena.Seal()
 }
 
 func (f logFile) emptyCommit() *Commit {
-	return &Commit{Version: f.version, Timestamp: f.modified.Truncate(time.Millisecond).UTC()}
+	return &Commit{Commit: table.Commit{Version: f.version, Timestamp: f.modified.Truncate(time.Millisecond).UTC()}}
 }
 
-func (c *Commit) take(a action, shelf *Shelf) error {
+func (c *Commit) take(a action, arena *table.FileArena) error {
 	switch {
 	case a.file != nil:
-		file, err := shelf.keep(a.file)
+		file, err := arena.Keep(a.file.File, a.file.details)
 		switch a.kind {
 		case actionAdd:
-			c.Adds = append(c.Adds, Change{file, a.file.dataChange})
+			c.Adds = append(c.Adds, table.Change{File: file, DataChange: a.file.dataChange})
 		case actionRemove:
-			c.Removes = append(c.Removes, Change{file, a.file.dataChange})
+			c.Removes = append(c.Removes, table.Change{File: file, DataChange: a.file.dataChange})
 		default:
 			c.ChangeFiles = append(c.ChangeFiles, file)
 		}
@@ -101,6 +92,8 @@ func (c *Commit) take(a action, shelf *Shelf) error {
 func (c *Commit) takeInfo(info *jsonlite.Value) {
 	c.Operation = strings.Clone(textOf(lookup(info, "operation")))
 	c.Parameters = textMapOf(lookup(info, "operationParameters"))
+	c.Fence = c.Parameters[fenceParameter] != ""
+	c.Message = strings.Clone(textOf(lookup(info, "userMetadata")))
 	c.txnID = strings.Clone(textOf(lookup(info, "txnId")))
 	c.Metrics = map[string]int64{}
 	for name, member := range members(lookup(info, "operationMetrics")) {
@@ -111,4 +104,15 @@ func (c *Commit) takeInfo(info *jsonlite.Value) {
 	if millis, ok := integerOf(lookup(info, "inCommitTimestamp")); ok {
 		c.inCommitTimestamp, c.Timestamp = millis, time.UnixMilli(millis).UTC()
 	}
+}
+
+// redefine applies the protocol and the metadata of the commit to a definition.
+func (c *Commit) redefine(before definition, location string) (table.Definition, error) {
+	s := emptySnapshot()
+	s.definition = before
+	next, err := s.Advance(c)
+	if err != nil {
+		return table.Definition{}, err
+	}
+	return next.describe(location).Definition, nil
 }

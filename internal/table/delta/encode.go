@@ -2,25 +2,28 @@ package delta
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
 	"strconv"
 
 	"github.com/parquet-go/jsonlite"
+
+	"mergeinsert/internal/table"
 )
 
 // Each of these functions appends the body of an action, as JSON.
 
-func appendFile(text []byte, file *File, dataChange bool) []byte {
+func appendFile(text []byte, file *table.File, dataChange bool) []byte {
 	text = appendText(append(text, '{'), "path", file.Path)
-	text = append(appendKey(text, "partitionValues"), file.partitionJSON()...)
+	text = append(appendKey(text, "partitionValues"), cmp.Or(file.Partition, "{}")...)
 	if file.Size >= 0 {
 		text = appendNumber(text, "size", file.Size)
 	}
 	text = appendBool(text, "dataChange", dataChange)
-	vector := file.DeletionVector
-	if vector == nil {
+	vector, ok := file.Deletes.(*DeletionVector)
+	if !ok {
 		return text
 	}
 	text = append(appendKey(text, "deletionVector"), '{')
@@ -31,21 +34,21 @@ func appendFile(text []byte, file *File, dataChange bool) []byte {
 	return append(appendNumber(appendNumber(text, "sizeInBytes", int64(vector.SizeInBytes)), "cardinality", vector.Cardinality), '}')
 }
 
-func appendAdd(text []byte, file *File, dataChange bool) ([]byte, error) {
-	bulk, err := file.details()
+func appendAdd(text []byte, file *table.File, dataChange bool) ([]byte, error) {
+	details, err := file.Details()
 	text = appendNumber(appendFile(text, file, dataChange), "modificationTime", file.Modified)
-	if bulk.stats != "" {
-		text = appendText(text, "stats", bulk.stats)
+	if details.Stats != "" {
+		text = appendText(text, "stats", details.Stats)
 	}
-	return append(append(text, bulk.rest...), '}'), err
+	return append(append(text, details.Rest...), '}'), err
 }
 
-func appendRemove(text []byte, file *File, dataChange bool, removedAt int64) []byte {
+func appendRemove(text []byte, file *table.File, dataChange bool, removedAt int64) []byte {
 	text = appendNumber(appendFile(text, file, dataChange), "deletionTimestamp", removedAt)
 	return append(appendBool(text, "extendedFileMetadata", file.Size >= 0), '}')
 }
 
-func appendChangeFile(text []byte, file *File) []byte {
+func appendChangeFile(text []byte, file *table.File) []byte {
 	return append(appendFile(text, file, false), '}')
 }
 
@@ -84,7 +87,11 @@ func appendCommitInfo(text []byte, c *Commit) []byte {
 	for name, count := range c.Metrics {
 		metrics[name] = strconv.FormatInt(count, 10)
 	}
-	text = appendTextMap(appendTextMap(text, "operationParameters", c.Parameters), "operationMetrics", metrics)
+	parameters := c.Parameters
+	if c.Fence {
+		parameters = map[string]string{fenceParameter: "true"}
+	}
+	text = appendTextMap(appendTextMap(text, "operationParameters", parameters), "operationMetrics", metrics)
 	if c.Version > 0 {
 		text = appendNumber(text, "readVersion", c.Version-1)
 	}

@@ -10,6 +10,7 @@ import (
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/column/value"
 	"mergeinsert/internal/format/parquet"
+	"mergeinsert/internal/table"
 	"mergeinsert/internal/table/schema"
 	"mergeinsert/internal/testkit/arrowtest"
 	"mergeinsert/internal/testkit/blobtest"
@@ -48,18 +49,20 @@ func (f *fixture) publish(base *Snapshot, c *Commit) (*Snapshot, error) {
 func (f *fixture) commit(c *Commit) { f.head = must.Get(f.publish(f.head, c)) }
 
 // file returns a file with the ids from 10n to 10n+9.
-func (f *fixture) file(n int) *File {
+func (f *fixture) file(n int) *table.File {
 	summary := parquet.Summary{Rows: 10, Bytes: 100, Columns: []parquet.ColumnSummary{
 		{Path: []string{"id"}, Bounds: value.Bounds{Min: int64(10 * n), Max: int64(10*n + 9)}},
 		{Path: []string{"name"}, Bounds: value.Bounds{Min: fmt.Sprintf("a%x", n*n*7919), Max: fmt.Sprintf("z%x", n*n*104729)}, Nulls: 1},
 	}}
 	name := fmt.Sprintf("p=2024-01-%02d/part-%05d-8d3c1f0a-52be-4c11-9d6e-%012d-mi.parquet", n%28+1, n, n)
-	return NewFile(name, map[string]*string{"p": new(name[2:12])}, summary, f.head.Schema, f.head.Metadata)
+	return f.head.NewFile(name, map[string]*string{"p": new(name[2:12])}, summary)
 }
 
-func changes(files ...*File) (list []Change) {
+func commitOf(c table.Commit) *Commit { return &Commit{Commit: c} }
+
+func changes(files ...*table.File) (list []table.Change) {
 	for _, file := range files {
-		list = append(list, Change{file, true})
+		list = append(list, table.Change{File: file, DataChange: true})
 	}
 	return list
 }
@@ -67,7 +70,7 @@ func changes(files ...*File) (list []Change) {
 // churn commits up to a version. Each commit adds a file, and from the fourth on removes the oldest.
 func (f *fixture) churn(upTo int64) {
 	for f.head.Version < upTo {
-		c := &Commit{Adds: changes(f.file(int(f.head.Version))), Txns: map[string]int64{"job": f.head.Version}}
+		c := commitOf(table.Commit{Adds: changes(f.file(int(f.head.Version))), Txns: map[string]int64{"job": f.head.Version}})
 		if len(f.head.Files) == 3 {
 			c.Removes = changes(f.head.Files[0])
 		}
@@ -75,7 +78,7 @@ func (f *fixture) churn(upTo int64) {
 	}
 }
 
-func (f *fixture) load(at At) (*Snapshot, error) {
+func (f *fixture) load(at table.At) (*Snapshot, error) {
 	s, err := Load(f.Context(), f.store, f.pool, at)
 	if err == nil {
 		f.Cleanup(s.Close)
@@ -102,7 +105,7 @@ func (f *fixture) remove(name string) {
 // foreign commits lines as another writer would.
 func (f *fixture) foreign(lines ...string) {
 	f.put(commitName(f.head.Version+1), strings.Join(lines, "\n"))
-	f.head = must.Get(f.load(At{}))
+	f.head = must.Get(f.load(table.At{}))
 }
 
 // state spells all that a snapshot knows, a line for each part.
@@ -116,7 +119,7 @@ func state(s *Snapshot) []string {
 
 func (f *fixture) checkLoadsHead() {
 	f.Helper()
-	arrowtest.Equal(f, state(must.Get(f.load(At{}))), state(f.head))
+	arrowtest.Equal(f, state(must.Get(f.load(table.At{}))), state(f.head))
 }
 
 // unlisted is a store that must not be listed.

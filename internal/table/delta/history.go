@@ -5,16 +5,12 @@ import (
 	"slices"
 
 	"mergeinsert/internal/blob"
+	"mergeinsert/internal/table"
 )
 
-// Summary is a commit with its files only counted. One that got a new deletion vector counts as removed and added.
-type Summary struct {
-	*Commit
-	Added, Removed int
-}
-
 // History returns the commits that the log still has, the newest first; at most limit of them, unless that is 0.
-func History(ctx context.Context, store blob.Store, limit int) ([]Summary, error) {
+func (l Log) History(ctx context.Context, limit int) ([]table.Summary, error) {
+	store := l.Store
 	found, err := listLog(ctx, store, blob.ListOptions{})
 	if err != nil {
 		return nil, err
@@ -29,10 +25,10 @@ func History(ctx context.Context, store blob.Store, limit int) ([]Summary, error
 	if slices.Reverse(commits); limit > 0 {
 		commits = commits[:min(limit, len(commits))]
 	}
-	summaries := make([]Summary, len(commits))
+	summaries := make([]table.Summary, len(commits))
 	return summaries, fetchEach(ctx, store, commits, func(i int, reader blob.Reader) error {
-		summary := &summaries[i]
-		summary.Commit = commits[i].emptyCommit()
+		summary, commit := &summaries[i], commits[i].emptyCommit()
+		summary.Commit = &commit.Commit
 		return readJSON(ctx, reader, commits[i].name, func(a action) error {
 			switch a.kind {
 			case actionAdd:
@@ -40,7 +36,7 @@ func History(ctx context.Context, store blob.Store, limit int) ([]Summary, error
 			case actionRemove:
 				summary.Removed++
 			case actionCommitInfo:
-				summary.takeInfo(a.info)
+				commit.takeInfo(a.info)
 			}
 			return nil
 		})

@@ -8,6 +8,7 @@ import (
 	"path"
 
 	"mergeinsert/internal/blob"
+	"mergeinsert/internal/table"
 	"mergeinsert/pkg/errs"
 )
 
@@ -19,7 +20,7 @@ const (
 )
 
 func noTable(store blob.Store) error {
-	return errs.Usage.Errorf("%w at %s", ErrNoTable, store.Location())
+	return errs.Usage.Errorf("%w at %s", table.ErrNoTable, store.Location())
 }
 
 // findLatest returns the files of the latest version, at a cost that does not grow with the log.

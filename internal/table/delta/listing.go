@@ -45,6 +45,9 @@ func versionPrefix(version int64) string { return fmt.Sprintf("%s/%020d", Folder
 
 func commitName(version int64) string { return versionPrefix(version) + ".json" }
 
+// IsFirstCommit reports whether a name in the store is that of the commit which creates a table.
+func IsFirstCommit(name string) bool { return name == commitName(0) }
+
 func checkpointName(version int64) string { return versionPrefix(version) + ".checkpoint.parquet" }
 
 func sidecarFile(logged string) *logFile {

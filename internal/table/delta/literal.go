@@ -19,7 +19,7 @@ import (
 const secondsPerDay = 24 * 60 * 60
 
 // ParsePartitionValue reads a logged partition value.
-func ParsePartitionValue(text *string, dataType arrow.DataType) (value.Value, error) {
+func (definition) ParsePartitionValue(text *string, dataType arrow.DataType) (value.Value, error) {
 	if text == nil || *text == "" {
 		return nil, nil
 	}
@@ -32,7 +32,7 @@ func ParsePartitionValue(text *string, dataType arrow.DataType) (value.Value, er
 
 // FormatPartitionValue returns a partition value as the log holds it. A value that the log would read back as
 // another one is errs.Data.
-func FormatPartitionValue(v value.Value, dataType arrow.DataType) (*string, error) {
+func (definition) FormatPartitionValue(v value.Value, dataType arrow.DataType) (*string, error) {
 	if v == nil {
 		return nil, nil
 	}

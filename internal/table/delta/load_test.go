@@ -12,6 +12,7 @@ import (
 
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/blob/local"
+	"mergeinsert/internal/table"
 	"mergeinsert/internal/testkit/arrowtest"
 	"mergeinsert/internal/testkit/blobtest"
 	"mergeinsert/internal/testkit/must"
@@ -27,14 +28,14 @@ func TestEveryVersionLoadsAsItWasCommitted(t *testing.T) {
 			states = append(states, state(f.head))
 		}
 		for version, want := range states {
-			arrowtest.Equal(t, state(must.Get(f.load(At{Version: new(int64(version))}))), want)
+			arrowtest.Equal(t, state(must.Get(f.load(table.At{Version: new(int64(version))}))), want)
 		}
 		for version := range int64(20) {
 			f.remove(commitName(version))
 		}
 		f.checkLoadsHead()
 		for _, version := range []int64{-1, 9, 25} {
-			_, err := f.load(At{Version: &version})
+			_, err := f.load(table.At{Version: &version})
 			must.Fail(t, err, errs.Usage, "versions 10 to 24")
 		}
 		if f.pool.Peak() != 0 {
@@ -47,7 +48,7 @@ func TestNoTable(t *testing.T) {
 	onBothKinds(t, func(t *testing.T, store blob.Store) {
 		f := newFixture(t, store)
 		f.remove(commitName(0))
-		if _, err := f.load(At{}); !errors.Is(err, ErrNoTable) {
+		if _, err := f.load(table.At{}); !errors.Is(err, table.ErrNoTable) {
 			t.Fatal(err)
 		}
 	})
@@ -79,7 +80,7 @@ func TestOpeningDoesNotGrowWithTheLog(t *testing.T) {
 	f := newFixture(t, blobtest.NewMemory())
 	calls := func() int {
 		counted := blobtest.FailCall(unlisted{f.store}, -1, blobtest.FailOnce)
-		must.Get(Load(t.Context(), counted, f.pool, At{})).Close()
+		must.Get(Load(t.Context(), counted, f.pool, table.At{})).Close()
 		return counted.Calls()
 	}
 	f.churn(105)
@@ -98,7 +99,7 @@ func TestGapIsNamed(t *testing.T) {
 			for version := c.from; version <= c.to; version++ {
 				f.remove(commitName(version))
 			}
-			_, err := f.load(At{})
+			_, err := f.load(table.At{})
 			must.Fail(t, err, errs.Data, commitName(c.to))
 		})
 	}
@@ -110,7 +111,7 @@ func TestCommitCutAnywhereIsNoticed(t *testing.T) {
 	whole := f.read(commitName(5))
 	for length := range len(whole) - 1 {
 		f.put(commitName(5), whole[:length])
-		_, err := f.load(At{})
+		_, err := f.load(table.At{})
 		must.Fail(t, err, errs.Data, commitName(5))
 	}
 }
@@ -122,7 +123,7 @@ func TestDamagedCheckpointIsNamed(t *testing.T) {
 	whole := f.read(checkpointName(10))
 	for _, damaged := range []string{"", whole[:len(whole)/2], strings.Replace(whole, "part-", "tarp-", 1)} {
 		f.put(checkpointName(10), damaged)
-		_, err := f.load(At{})
+		_, err := f.load(table.At{})
 		must.Fail(t, err, errs.Data, checkpointName(10))
 	}
 }
@@ -172,7 +173,7 @@ func TestTravelByTime(t *testing.T) {
 	f.commit(&Commit{Metadata: &stamping, Protocol: new(f.head.Protocol.With(FeatureInCommitTimestamp))})
 	f.churn(13)
 	times := map[time.Time]int64{start: 0, start.Add(119 * time.Minute): 1, start.AddDate(1, 0, 0): 2, start.AddDate(100, 0, 0): 13}
-	for _, commit := range must.Get(History(t.Context(), f.store, 11)) {
+	for _, commit := range must.Get(Log{f.store}.History(t.Context(), 11)) {
 		times[commit.Timestamp] = commit.Version
 		if err := os.Chtimes(filepath.Join(root, commitName(commit.Version)), start, start); err != nil {
 			t.Fatal(err)
@@ -182,21 +183,21 @@ func TestTravelByTime(t *testing.T) {
 		t.Fatalf("in-commit timestamps must differ and say where they start: %v, %v", times, f.head.Metadata.Configuration)
 	}
 	for at, want := range times {
-		if got := must.Get(f.load(At{Time: &at})).Version; got != want {
+		if got := must.Get(f.load(table.At{Time: &at})).Version; got != want {
 			t.Errorf("at %v: version %d, want %d", at, got, want)
 		}
 	}
-	_, err := f.load(At{Time: new(start.Add(-time.Millisecond))})
+	_, err := f.load(table.At{Time: new(start.Add(-time.Millisecond))})
 	must.Fail(t, err, errs.Usage, "as early as")
 }
 
 func manyFiles(t testing.TB, count int) *fixture {
 	f := newFixture(t, must.Get(local.Open(t.TempDir())))
-	files := make([]*File, count)
+	files := make([]*table.File, count)
 	for i := range files {
 		files[i] = f.file(i)
 	}
-	f.commit(&Commit{Adds: changes(files...)})
+	f.commit(commitOf(table.Commit{Adds: changes(files...)}))
 	return f
 }
 
@@ -212,13 +213,13 @@ func TestHundredThousandFilesFitTheSmallestPool(t *testing.T) {
 	f := manyFiles(t, count)
 	for _, form := range []string{"commit", "checkpoint"} {
 		before := liveBytes()
-		s := must.Get(f.load(At{}))
+		s := must.Get(f.load(table.At{}))
 		if held := liveBytes() - before; held > 25<<20 || len(s.Files) != count {
 			t.Errorf("from a %s: %d files in %d MiB", form, len(s.Files), held>>20)
 		}
 		id, _ := s.Schema.Field([]string{"id"})
 		for i := 0; i < count; i += 997 {
-			if got := s.Files[i].Stats().Bounds(id); got.Min != int64(10*i) {
+			if got := statsOf(s.Files[i]).Bounds(id); got.Min != int64(10*i) {
 				t.Fatalf("from a %s: file %d has the bounds %v", form, i, got)
 			}
 		}
@@ -230,18 +231,18 @@ func TestHundredThousandFilesFitTheSmallestPool(t *testing.T) {
 
 func TestStatisticsSpill(t *testing.T) {
 	f := newFixture(t, blobtest.NewMemory())
-	shelf := NewShelf(f.pool)
-	defer shelf.Close()
-	var kept []*File
+	arena := table.NewFileArena(f.pool)
+	defer arena.Close()
+	var kept []*table.File
 	noise := func(i int) string { return string(blobtest.Bytes(byte(i), 40<<10)) }
 	for i := range 150 {
-		kept = append(kept, must.Get(shelf.Keep(&File{block: blockOf(details{stats: noise(i)})})))
+		kept = append(kept, must.Get(arena.Keep(table.File{}, table.Details{Stats: noise(i)})))
 	}
-	if err := shelf.Seal(); err != nil || f.pool.Spilled() == 0 {
+	if err := arena.Seal(); err != nil || f.pool.Spilled() == 0 {
 		t.Fatalf("spilled %d bytes: %v", f.pool.Spilled(), err)
 	}
 	for i, file := range kept {
-		if must.Get(file.details()).stats != noise(i) {
+		if must.Get(file.Details()).Stats != noise(i) {
 			t.Fatalf("file %d has other statistics", i)
 		}
 	}
@@ -250,13 +251,13 @@ func TestStatisticsSpill(t *testing.T) {
 func FuzzLoad(f *testing.F) {
 	seed := newFixture(f, blobtest.NewMemory())
 	seed.churn(4)
-	seed.commit(&Commit{Adds: changes(seed.file(7).WithDeletionVector(&DeletionVector{"u", "ab^-aqEH.-t@S}K{vb[*k^", new(int32(1)), 40, 6}, 10))})
+	seed.commit(commitOf(table.Commit{Adds: changes(withVector(seed.file(7), &DeletionVector{"u", "ab^-aqEH.-t@S}K{vb[*k^", new(int32(1)), 40, 6}, 10))}))
 	f.Add(seed.read(commitName(0)) + seed.read(commitName(4)) + seed.read(commitName(5)))
 	f.Add(`{"add":7,"metaData":[],"protocol":"x","txn":{},"commitInfo":1,"sidecar":{}}`)
 	f.Fuzz(func(t *testing.T, commit string) {
 		log := &fixture{TB: t, store: blobtest.NewMemory(), pool: seed.pool}
 		log.put(commitName(0), commit)
-		s, err := log.load(At{})
+		s, err := log.load(table.At{})
 		if err != nil {
 			if kind := errs.KindOf(err); kind != errs.Data && kind != errs.Unsupported {
 				t.Fatalf("%s: %v", kind, err)
@@ -264,11 +265,13 @@ func FuzzLoad(f *testing.F) {
 			return
 		}
 		for _, file := range s.Files {
-			_, _ = file.Name(log.store)
-			_, _ = file.DeletionVector.Name(log.store)
+			_, _ = resolvePath(log.store, file.Path)
+			if vector, ok := file.Deletes.(*DeletionVector); ok {
+				_, _ = vector.name(log.store)
+			}
 			for _, field := range s.Schema.Fields() {
-				file.Stats().Bounds(field)
-				_, _ = ParsePartitionValue(file.PartitionValues()[field.Path[0]], field.Type)
+				statsOf(file).Bounds(field)
+				_, _ = definition{}.ParsePartitionValue(file.PartitionValues()[field.Path[0]], field.Type)
 			}
 		}
 	})
@@ -279,7 +282,7 @@ func BenchmarkLoad(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
-				must.Get(Load(b.Context(), f.store, f.pool, At{})).Close()
+				must.Get(Load(b.Context(), f.store, f.pool, table.At{})).Close()
 			}
 		})
 	}
@@ -304,7 +307,7 @@ func BenchmarkCheckpoint(b *testing.B) {
 			}
 		}
 		b.Run(fmt.Sprint("files=", count), run)
-		f.commit(&Commit{Removes: changes(f.head.Files...)})
+		f.commit(commitOf(table.Commit{Removes: changes(f.head.Files...)}))
 		f.checkpoint()
 		f.commit(&Commit{})
 		b.Run(fmt.Sprint("tombstones=", count), run)

@@ -13,6 +13,7 @@ import (
 	"mergeinsert/internal/base/parallel"
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/format/hive"
+	"mergeinsert/internal/table"
 	"mergeinsert/internal/table/schema"
 	"mergeinsert/pkg/memlimit"
 )
@@ -85,9 +86,9 @@ func (s *Snapshot) writeManifests(ctx context.Context, store blob.Store, pool *m
 	if s.Schema.Mapping() != schema.MappingNone {
 		return errors.New("they cannot describe a table with column mapping")
 	}
-	live := map[string][]*File{}
+	live := map[string][]*table.File{}
 	for _, file := range s.Files {
-		if file.DeletionVector != nil {
+		if file.Deletes != nil {
 			return errors.New("they cannot describe deletion vectors; use --write-mode rewrite, and compact the table")
 		}
 		name := s.manifestOf(file)
@@ -103,7 +104,7 @@ func (s *Snapshot) writeManifests(ctx context.Context, store blob.Store, pool *m
 	})
 }
 
-func writeManifest(ctx context.Context, store blob.Store, pool *memlimit.Pool, name string, files []*File) error {
+func writeManifest(ctx context.Context, store blob.Store, pool *memlimit.Pool, name string, files []*table.File) error {
 	// Not every reader of manifests knows Hadoop's scheme for a store, so a URL stays as the user spelt it.
 	root := strings.TrimSuffix(store.Location(), "/")
 	if urls := store.URLs(); !slices.Contains(urls, root) {
@@ -112,7 +113,7 @@ func writeManifest(ctx context.Context, store blob.Store, pool *memlimit.Pool, n
 	staged := &stagedFile{pool: pool}
 	defer staged.Abort()
 	for _, file := range files {
-		fileName, err := file.Name(store)
+		fileName, err := resolvePath(store, file.Path)
 		if err != nil {
 			return err
 		}
@@ -127,7 +128,7 @@ func writeManifest(ctx context.Context, store blob.Store, pool *memlimit.Pool, n
 
 // manifestOf names the manifest that lists a file. It must be the name that Spark gives it, or a partition would
 // have two.
-func (s *Snapshot) manifestOf(file *File) string {
+func (s *Snapshot) manifestOf(file *table.File) string {
 	name, values := manifestFolder, file.PartitionValues()
 	for _, column := range s.Metadata.PartitionColumns {
 		text := hive.Null

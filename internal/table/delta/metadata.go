@@ -3,6 +3,7 @@ package delta
 import (
 	"maps"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -116,4 +117,9 @@ func (m Metadata) interval(property string, otherwise time.Duration) time.Durati
 		return endless
 	}
 	return time.Duration(total)
+}
+
+func (m Metadata) equal(other Metadata) bool {
+	return m.SchemaString == other.SchemaString && slices.Equal(m.PartitionColumns, other.PartitionColumns) &&
+		maps.Equal(m.Configuration, other.Configuration) && m.clustersLike(other)
 }

@@ -10,6 +10,7 @@ import (
 	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/blob/local"
+	"mergeinsert/internal/table"
 	"mergeinsert/internal/table/schema"
 	"mergeinsert/internal/testkit/arrowtest"
 	"mergeinsert/internal/testkit/blobtest"
@@ -52,13 +53,13 @@ func (f *fixture) manifests() (lines []string) {
 func TestManifestsFollowTheCommits(t *testing.T) {
 	f := newFixture(t, blobtest.NewMemory(), propertyManifests, "true")
 	line := func(n int) string { return "memory://store/" + f.file(n).Path + "\n" }
-	f.commit(&Commit{Adds: changes(f.file(0), f.file(1))})
-	f.commit(&Commit{Adds: changes(f.file(28))})
+	f.commit(commitOf(table.Commit{Adds: changes(f.file(0), f.file(1))}))
+	f.commit(commitOf(table.Commit{Adds: changes(f.file(28))}))
 	first := "/p=2024-01-01/manifest " + line(0) + line(28)
 	arrowtest.Equal(t, f.manifests(), []string{first, "/p=2024-01-02/manifest " + line(1)})
 
-	slow, itsCommit := f.head, &Commit{Adds: changes(f.file(1))}
-	f.commit(&Commit{Removes: changes(f.file(1))})
+	slow, itsCommit := f.head, commitOf(table.Commit{Adds: changes(f.file(1))})
+	f.commit(commitOf(table.Commit{Removes: changes(f.file(1))}))
 	arrowtest.Equal(t, f.manifests(), []string{first})
 	if err := slow.updateManifests(t.Context(), f.store, f.pool, itsCommit); err != nil {
 		t.Fatal(err)
@@ -69,8 +70,8 @@ func TestManifestsFollowTheCommits(t *testing.T) {
 	f.commit(&Commit{Metadata: new(f.head.Metadata)})
 	arrowtest.Equal(t, f.manifests(), []string{first})
 
-	marked := f.file(0).WithDeletionVector(must.Get(newVector("i", "x", -1, 1, 1)), 10)
-	told := f.warningsOf(&Commit{Adds: changes(marked), Removes: changes(f.file(0))})
+	marked := withVector(f.file(0), must.Get(newVector("i", "x", -1, 1, 1)), 10)
+	told := f.warningsOf(commitOf(table.Commit{Adds: changes(marked), Removes: changes(f.file(0))}))
 	if !strings.Contains(told, "manifests are not updated") {
 		t.Errorf("told %q", told)
 	}
@@ -114,12 +115,12 @@ func TestRestoredSettingsNameNoMissingColumn(t *testing.T) {
 		define("id int64, name string", c.then)
 		old := f.head
 		define("id int64, name string, later int64", c.now)
-		restored, _ := f.head.RestoredMetadata(old)
+		restored := f.head.restoredMetadata(old.definition)
 		f.commit(&Commit{Metadata: &restored})
-		m := must.Get(f.load(At{})).Metadata
+		m := must.Get(f.load(table.At{})).Metadata
 		got := fmt.Sprintf("%v %s %s", m.clustering, m.Configuration[propertyStatsColumns], m.Configuration[PropertyKey])
 		same(t, got, c.want)
-		if _, changed := f.head.RestoredMetadata(old); changed {
+		if !f.head.restoredMetadata(old.definition).equal(f.head.Metadata) {
 			t.Errorf("%v: a second restore changes the metadata again", c)
 		}
 	}
@@ -150,13 +151,13 @@ func TestIncompleteCheckpointsArePassedOver(t *testing.T) {
 				f.put(prefix+name, content)
 			}
 			f.checkLoadsHead()
-			same(t, must.Get(f.load(At{Version: new(int64(120))})).Version, 120)
+			same(t, must.Get(f.load(table.At{Version: new(int64(120))})).Version, 120)
 			for name := range files {
 				f.remove(prefix + name)
 			}
 		}
 		f.put(checkpointName(120), whole[:9])
-		must.Fail(t, must.Get(f.load(At{})).CheckTombstones(t.Context(), store), errs.Data, checkpointName(120))
+		must.Fail(t, must.Get(f.load(table.At{})).checkTombstones(t.Context(), store), errs.Data, checkpointName(120))
 	})
 }
 

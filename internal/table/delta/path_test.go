@@ -10,6 +10,7 @@ import (
 	"mergeinsert/internal/blob/local"
 	"mergeinsert/internal/column/value"
 	"mergeinsert/internal/format/hive"
+	"mergeinsert/internal/table"
 	"mergeinsert/internal/testkit/arrowtest"
 	"mergeinsert/internal/testkit/must"
 	"mergeinsert/pkg/errs"
@@ -38,7 +39,7 @@ func TestLoggedPaths(t *testing.T) {
 		{inBucket{onDisk}, "s3a://bucket/table/a", "a"},
 		{inBucket{onDisk}, "s3://bucket/table2/a", ""},
 	} {
-		name, err := (&File{Path: c.logged}).Name(c.store)
+		name, err := resolvePath(c.store, c.logged)
 		if c.want == "" {
 			must.Fail(t, err, errs.Unsupported, "outside")
 		} else if name != c.want {
@@ -59,13 +60,13 @@ func TestPathsAreEscapedNoMoreThanNeeded(t *testing.T) {
 
 func TestPartitionFolders(t *testing.T) {
 	for _, text := range []string{"x y", "%20", "a/b", "k=v", "..", "é+"} {
-		folder := PartitionFolder([]string{"a b"}, []*string{&text})
+		folder := hive.Path([]string{"a b"}, []*string{&text})
 		if got := hive.Parse(strings.Split(folder, "/")); len(got) != 1 || got[0] != (hive.Folder{Key: "a b", Value: text}) {
 			t.Errorf("%q is in %s, which reads as %v", text, folder, got)
 		}
 	}
 	long := strings.Repeat("é", 300)
-	a, b := PartitionFolder([]string{"p"}, []*string{new(long + "a")}), PartitionFolder([]string{"p"}, []*string{new(long + "b")})
+	a, b := hive.Path([]string{"p"}, []*string{new(long + "a")}), hive.Path([]string{"p"}, []*string{new(long + "b")})
 	if a == b || len(a) > 255 {
 		t.Errorf("long values are in %s and %s", a, b)
 	}
@@ -77,13 +78,13 @@ func TestPartitionValuesReadBackOrAreRefused(t *testing.T) {
 		values, accepted := arrowtest.RandomArray(r, dataType, 300, 0), 0
 		for row := range values.Len() {
 			v := value.At(values, row)
-			text, err := FormatPartitionValue(v, dataType)
+			text, err := definition{}.FormatPartitionValue(v, dataType)
 			if err != nil {
 				must.Fail(t, err, errs.Data, "partition value")
 				continue
 			}
-			logged := (&File{partition: encodePartition(map[string]*string{"p": text})}).PartitionValues()["p"]
-			if accepted++; value.Compare(must.Get(ParsePartitionValue(logged, dataType)), v) != 0 {
+			logged := (&table.File{Partition: table.EncodePartition(map[string]*string{"p": text})}).PartitionValues()["p"]
+			if accepted++; value.Compare(must.Get(definition{}.ParsePartitionValue(logged, dataType)), v) != 0 {
 				t.Fatalf("%s %v is logged as %q", dataType, v, *logged)
 			}
 		}
@@ -91,6 +92,6 @@ func TestPartitionValuesReadBackOrAreRefused(t *testing.T) {
 			t.Errorf("no %s was accepted", dataType)
 		}
 	}
-	_, err := ParsePartitionValue(new("300"), arrowtest.Type(t, "int8"))
+	_, err := definition{}.ParsePartitionValue(new("300"), arrowtest.Type(t, "int8"))
 	must.Fail(t, err, errs.Data, "300")
 }

@@ -155,25 +155,25 @@ func unsupportedFeature(work, name string) error {
 	return errs.Unsupported.Errorf("%s this dataset needs the table feature %s, which is not supported", work, name)
 }
 
-// CheckMaintainable refuses a protocol that we do not fully know. It is for work that writes no rows.
-func (s *Snapshot) CheckMaintainable() error {
-	if version := s.Protocol.MinWriterVersion; version > namingWriter {
+// checkMaintainable refuses a protocol that we do not fully know. It is for work that writes no rows.
+func (d definition) checkMaintainable() error {
+	if version := d.Protocol.MinWriterVersion; version > namingWriter {
 		return errs.Unsupported.Errorf("writing this dataset needs Delta writer version %d; the highest supported is %d", version, namingWriter)
 	}
 	for _, version := range []string{"V1", "V2"} {
-		if s.Metadata.Enabled("delta.enableIcebergCompat" + version) {
+		if d.Metadata.Enabled("delta.enableIcebergCompat" + version) {
 			return unsupportedFeature("writing", "icebergCompat"+version)
 		}
 	}
-	return refuseUnknown(s.Protocol.WriterFeatures, "writing")
+	return refuseUnknown(d.Protocol.WriterFeatures, "writing")
 }
 
-// CheckWritable refuses, with errs.Unsupported and its name, a writer feature that we lack.
-func (s *Snapshot) CheckWritable() error {
-	if err := s.CheckMaintainable(); err != nil {
+// checkWritable refuses, with errs.Unsupported and its name, a writer feature that we lack.
+func (d definition) checkWritable() error {
+	if err := d.checkMaintainable(); err != nil {
 		return err
 	}
-	for _, field := range s.Schema.Fields() {
+	for _, field := range d.Schema.Fields() {
 		if field.Identity {
 			return errs.Unsupported.Errorf("writing column %q needs the table feature identityColumns, which is not supported",
 				strings.Join(field.Path, "."))
@@ -211,4 +211,9 @@ func NeededFeatures(metadata Metadata) ([]string, error) {
 		need("identityColumns", field.Identity)
 	}
 	return needed, nil
+}
+
+func (p Protocol) equal(other Protocol) bool {
+	return p.MinReaderVersion == other.MinReaderVersion && p.MinWriterVersion == other.MinWriterVersion &&
+		slices.Equal(p.ReaderFeatures, other.ReaderFeatures) && slices.Equal(p.WriterFeatures, other.WriterFeatures)
 }

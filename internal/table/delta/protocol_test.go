@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"mergeinsert/internal/table"
 	"mergeinsert/internal/testkit/blobtest"
 	"mergeinsert/internal/testkit/must"
 	"mergeinsert/pkg/errs"
@@ -44,15 +45,15 @@ func TestFeaturesAreRefusedByName(t *testing.T) {
 		f := newFixture(t, blobtest.NewMemory())
 		metadata := strings.Replace(string(appendMetadata(nil, &f.head.Metadata)), `\"metadata\":{`, `\"metadata\":{`+c.column, 1)
 		f.put(commitName(1), `{"protocol":{"minReaderVersion":`+c.protocol+"}}\n"+`{"metaData":`+metadata+`}`)
-		switch s, err := f.load(At{}); {
+		switch s, err := f.load(table.At{}); {
 		case c.read != "":
 			must.Fail(t, err, errs.Unsupported, c.read)
 		case err != nil:
 			t.Errorf("%s: %v", c.protocol, err)
 		case c.write != "":
-			must.Fail(t, s.CheckWritable(), errs.Unsupported, c.write)
-		case s.CheckWritable() != nil:
-			t.Errorf("%s: %v", c.protocol, s.CheckWritable())
+			must.Fail(t, s.checkWritable(), errs.Unsupported, c.write)
+		case s.checkWritable() != nil:
+			t.Errorf("%s: %v", c.protocol, s.checkWritable())
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/column/value"
 	"mergeinsert/internal/format/parquet"
+	"mergeinsert/internal/table"
 	"mergeinsert/internal/testkit/arrowtest"
 	"mergeinsert/internal/testkit/blobtest"
 	"mergeinsert/internal/testkit/must"
@@ -22,12 +23,12 @@ func TestTablesOfOtherWriters(t *testing.T) {
 	for _, archive := range archives {
 		t.Run(filepath.Base(archive), func(t *testing.T) {
 			f, want := unpack(t, archive)
-			f.head = must.Get(f.load(At{}))
+			f.head = must.Get(f.load(table.At{}))
 			var rows int64
 			for _, file := range f.head.Files {
 				rows += f.checkFile(file)
 			}
-			if err := f.head.CheckWritable(); rows != want || err != nil {
+			if err := f.head.checkWritable(); rows != want || err != nil {
 				t.Errorf("%d rows, want %d; %v", rows, want, err)
 			}
 			var replayed *Snapshot
@@ -37,37 +38,37 @@ func TestTablesOfOtherWriters(t *testing.T) {
 			arrowtest.EqualUnordered(t, identities(f.head), identities(replayed))
 			f.commit(&Commit{})
 			f.checkpoint()
-			arrowtest.Equal(t, identities(must.Get(f.load(At{}))), identities(f.head))
+			arrowtest.Equal(t, identities(must.Get(f.load(table.At{}))), identities(f.head))
 		})
 	}
 }
 
 func identities(s *Snapshot) (ids []string) {
 	for _, file := range s.Files {
-		ids = append(ids, file.ID()+encodePartition(file.PartitionValues())+must.Get(file.details()).stats)
+		ids = append(ids, file.ID()+table.EncodePartition(file.PartitionValues())+must.Get(file.Details()).Stats)
 	}
 	return ids
 }
 
 // checkFile holds the log against the footer of a file, and returns its live rows.
-func (f *fixture) checkFile(file *File) int64 {
-	name := must.Get(file.Name(f.store))
+func (f *fixture) checkFile(file *table.File) int64 {
+	name := must.Get(resolvePath(f.store, file.Path))
 	summary := must.Get(parquet.Open(blob.FromBytes([]byte(f.read(name))), name)).Summarize()
 	for _, field := range f.head.Schema.Fields() {
-		must.Get(ParsePartitionValue(file.PartitionValues()[field.PhysicalPath[0]], field.Type))
+		must.Get(definition{}.ParsePartitionValue(file.PartitionValues()[field.PhysicalPath[0]], field.Type))
 		for _, column := range summary.Columns {
 			if strings.Join(column.Path, ".") != strings.Join(field.PhysicalPath, ".") {
 				continue
 			}
 			for _, v := range []value.Value{column.Bounds.Min, column.Bounds.Max} {
-				if bounds := file.Stats().Bounds(field); v != nil && !encloses(bounds, v) {
+				if bounds := statsOf(file).Bounds(field); v != nil && !encloses(bounds, v) {
 					f.Errorf("%s: %s has %v, outside %v", name, field.Path, v, bounds)
 				}
 			}
 		}
 	}
-	if file.DeletionVector != nil {
-		return summary.Rows - int64(must.Get(file.DeletionVector.Read(f.Context(), f.store)).GetCardinality())
+	if file.Deletes != nil {
+		return summary.Rows - int64(must.Get(file.Deletes.Read(f.Context(), f.store)).GetCardinality())
 	}
 	return summary.Rows
 }

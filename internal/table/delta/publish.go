@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"math/rand/v2"
 	"slices"
 	"strconv"
 	"time"
@@ -15,12 +14,11 @@ import (
 
 	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/blob"
+	"mergeinsert/internal/table"
+	"mergeinsert/internal/table/turns"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/memlimit"
 )
-
-// ErrConflict is wrapped, as errs.Conflict, by the error of a commit whose work must be done again.
-var ErrConflict = errors.New("another writer changed the dataset")
 
 const (
 	// mostRaces bounds how often a commit moves on top of others that do not clash with it.
@@ -33,18 +31,9 @@ const (
 	trustedFor = 5 * time.Second
 )
 
-func conflict(version int64, what string) error {
-	return errs.Conflict.Errorf("%w: version %d %s", ErrConflict, version, what)
-}
-
-// Publish syncs the store and commits on top of base, which is nil for a new table. If others have committed since,
-// it reads their commits, and goes on top of them unless one changed the metadata, the protocol or one of our txns,
-// removed a file that we remove, or makes clashes (which may be nil) true. It returns the new snapshot.
-//
-// After a failed write it finds out whether the commit landed. Only errs.UnknownOutcome leaves that open: after any
-// other error the caller may delete its files. A checkpoint is written when one is due; its failure is a warning.
+// Publish is table.Log.Publish for actions. A checkpoint is written when one is due; its failure is a warning.
 func Publish(ctx context.Context, store blob.Store, pool *memlimit.Pool, base *Snapshot, commit *Commit,
-	clashes func(winner *Commit) (bool, error),
+	clashes table.Clashes,
 ) (*Snapshot, error) {
 	p := publisher{store: store, pool: pool, base: base, commit: commit, clashes: clashes}
 	if base == nil {
@@ -82,27 +71,7 @@ func Publish(ctx context.Context, store blob.Store, pool *memlimit.Pool, base *S
 			return nil, err
 		}
 	}
-	return nil, conflict(p.base.Version, "was the last of too many that came first")
-}
-
-const fenceParameter = "deletesUncommittedFiles"
-
-// NewFence returns an empty commit that no commit with new files goes on top of. Once it has landed, the files that
-// we wrote before it and have not committed never will be, and may be deleted.
-func NewFence() *Commit {
-	return &Commit{Operation: "VACUUM START", Parameters: map[string]string{fenceParameter: "true"}}
-}
-
-// Retry runs work again, a few times, while it fails with ErrConflict.
-func Retry[T any](ctx context.Context, work func() (T, error)) (T, error) {
-	const mostAttempts = 20
-	for attempt := 1; ; attempt++ {
-		result, err := work()
-		if !errors.Is(err, ErrConflict) || attempt == mostAttempts {
-			return result, err
-		}
-		pause(ctx, attempt)
-	}
+	return nil, table.Conflict(p.base.Version, "was the last of too many that came first")
 }
 
 type publisher struct {
@@ -110,15 +79,15 @@ type publisher struct {
 	pool    *memlimit.Pool
 	base    *Snapshot
 	commit  *Commit
-	clashes func(winner *Commit) (bool, error)
+	clashes table.Clashes
 }
 
 func (p *publisher) checkBase(ctx context.Context) error {
-	if err := p.base.CheckMaintainable(); err != nil {
+	if err := p.base.checkMaintainable(); err != nil {
 		return err
 	}
 	if p.base.Protocol.Has(FeatureAppendOnly) && p.base.Metadata.Enabled(PropertyAppendOnly) &&
-		slices.ContainsFunc(p.commit.Removes, func(change Change) bool { return change.DataChange }) {
+		slices.ContainsFunc(p.commit.Removes, func(change table.Change) bool { return change.DataChange }) {
 		return errs.Data.Errorf("the dataset is append-only (%s), so its rows cannot be changed or deleted", PropertyAppendOnly)
 	}
 	return nil
@@ -133,7 +102,7 @@ func (p *publisher) checkStillThere(ctx context.Context) error {
 	read := p.base.segment.newest()
 	now, err := p.store.Stat(ctx, read.name)
 	if errors.Is(err, fs.ErrNotExist) || err == nil && !read.is(now) {
-		return conflict(p.base.Version, "has expired from the log, or the dataset was replaced")
+		return table.Conflict(p.base.Version, "has expired from the log, or the dataset was replaced")
 	}
 	return err
 }
@@ -218,7 +187,7 @@ func (p *publisher) put(ctx context.Context) (winner *Commit, err error) {
 				"look at history, or run again with --txn", p.commit.Version, putErr)
 		}
 		// A request that seemed to fail can still arrive. Only a put that takes the name settles it.
-		pause(ctx, attempt+2)
+		turns.Backoff(ctx, attempt+2)
 	}
 }
 
@@ -229,7 +198,7 @@ func (p *publisher) readBack(ctx context.Context) (*Commit, error) {
 		if err == nil || errors.Is(err, fs.ErrNotExist) || errs.KindOf(err) != errs.IO || attempt == mostPuts {
 			return found, err
 		}
-		pause(ctx, attempt+2)
+		turns.Backoff(ctx, attempt+2)
 	}
 }
 
@@ -247,7 +216,7 @@ func (p *publisher) catchUp(ctx context.Context, winner *Commit, race int) (err 
 			return err
 		}
 		if first && race > 0 { // writers that lost together should not come back together
-			pause(ctx, race)
+			turns.Backoff(ctx, race)
 		}
 		if winner, err = p.read(ctx, winner.Version+1); errors.Is(err, fs.ErrNotExist) {
 			return nil
@@ -258,38 +227,8 @@ func (p *publisher) catchUp(ctx context.Context, winner *Commit, race int) (err 
 }
 
 func (p *publisher) checkWinner(winner *Commit) error {
-	if winner.Metadata != nil || winner.Protocol != nil || len(winner.domains) > 0 && p.commit.Metadata != nil {
-		return conflict(winner.Version, "changed the schema, the settings or the protocol")
+	if len(winner.domains) > 0 && p.commit.Metadata != nil {
+		return table.Conflict(winner.Version, "changed the schema, the settings or the protocol")
 	}
-	if winner.Parameters[fenceParameter] != "" && len(p.commit.Adds)+len(p.commit.ChangeFiles) > 0 {
-		return conflict(winner.Version, "is a vacuum that deletes uncommitted files")
-	}
-	for app := range p.commit.Txns {
-		if _, ok := winner.Txns[app]; ok {
-			return conflict(winner.Version, fmt.Sprintf("has a transaction of %q too", app))
-		}
-	}
-	gone := make(map[string]bool, len(winner.Removes))
-	for _, change := range winner.Removes {
-		gone[change.Path] = true
-	}
-	if slices.ContainsFunc(p.commit.Removes, func(change Change) bool { return gone[change.Path] }) {
-		return conflict(winner.Version, "changed the same file")
-	}
-	if p.clashes == nil {
-		return nil
-	}
-	clash, err := p.clashes(winner)
-	if err == nil && clash {
-		return conflict(winner.Version, "may have changed the same rows")
-	}
-	return err
-}
-
-// pause waits for a random time of up to 2^step milliseconds, and at most 32.
-func pause(ctx context.Context, step int) {
-	select {
-	case <-time.After(rand.N(time.Millisecond << min(step, 5))):
-	case <-ctx.Done():
-	}
+	return p.commit.CheckRival(&winner.Commit, p.clashes)
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"mergeinsert/internal/blob"
+	"mergeinsert/internal/table"
 	"mergeinsert/internal/testkit/blobtest"
 	"mergeinsert/internal/testkit/must"
 	"mergeinsert/pkg/errs"
@@ -21,24 +22,24 @@ func TestLoserGoesOnTopUnlessItClashes(t *testing.T) {
 		conflict bool
 	}{
 		"other files": {func(f *fixture) *Commit {
-			return &Commit{Removes: changes(f.head.Files[1]), Txns: map[string]int64{"b": 1}}
+			return commitOf(table.Commit{Removes: changes(f.head.Files[1]), Txns: map[string]int64{"b": 1}})
 		}, false},
-		"same file": {func(f *fixture) *Commit { return &Commit{Removes: changes(f.head.Files[0])} }, true},
-		"same txn":  {func(*fixture) *Commit { return &Commit{Txns: map[string]int64{"a": 1}} }, true},
+		"same file": {func(f *fixture) *Commit { return commitOf(table.Commit{Removes: changes(f.head.Files[0])}) }, true},
+		"same txn":  {func(*fixture) *Commit { return commitOf(table.Commit{Txns: map[string]int64{"a": 1}}) }, true},
 		"metadata":  {func(f *fixture) *Commit { return &Commit{Metadata: &f.head.Metadata} }, true},
 		"protocol":  {func(f *fixture) *Commit { return &Commit{Protocol: &f.head.Protocol} }, true},
-		"fence":     {func(*fixture) *Commit { return NewFence() }, true},
-		"callback":  {func(*fixture) *Commit { return &Commit{Operation: "CLASH"} }, true},
+		"fence":     {func(*fixture) *Commit { return commitOf(table.Commit{Fence: true}) }, true},
+		"callback":  {func(*fixture) *Commit { return commitOf(table.Commit{Operation: "CLASH"}) }, true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t, blobtest.NewMemory())
 			f.churn(2)
 			base := f.head
-			f.commit(&Commit{Adds: changes(f.file(50))})
+			f.commit(commitOf(table.Commit{Adds: changes(f.file(50))}))
 			f.commit(c.winner(f))
-			ours := &Commit{Adds: changes(f.file(60)), Removes: changes(base.Files[0]), Txns: map[string]int64{"a": 1}}
-			next, err := Publish(t.Context(), f.store, f.pool, base, ours, func(w *Commit) (bool, error) { return w.Operation == "CLASH", nil })
-			if errors.Is(err, ErrConflict) != c.conflict || (err == nil) == c.conflict {
+			ours := commitOf(table.Commit{Adds: changes(f.file(60)), Removes: changes(base.Files[0]), Txns: map[string]int64{"a": 1}})
+			next, err := Publish(t.Context(), f.store, f.pool, base, ours, func(w *table.Commit) (bool, error) { return w.Operation == "CLASH", nil })
+			if errors.Is(err, table.ErrConflict) != c.conflict || (err == nil) == c.conflict {
 				t.Fatal(err)
 			}
 			if err == nil {
@@ -57,15 +58,15 @@ func TestRacingWritersAllLand(t *testing.T) {
 			writers.Go(func() {
 				head := f.head
 				for i := range 6 {
-					head = must.Get(f.publish(head, &Commit{Adds: changes(f.file(writer*10 + i))}))
+					head = must.Get(f.publish(head, commitOf(table.Commit{Adds: changes(f.file(writer*10 + i))})))
 				}
 			})
 		}
 		writers.Wait()
-		if s := must.Get(f.load(At{})); s.Version != 48 || len(s.Files) != 48 {
+		if s := must.Get(f.load(table.At{})); s.Version != 48 || len(s.Files) != 48 {
 			t.Errorf("version %d with %d files", s.Version, len(s.Files))
 		}
-		history := must.Get(History(t.Context(), store, 0))
+		history := must.Get(Log{store}.History(t.Context(), 0))
 		for i, older := range history[1:] {
 			if !older.Timestamp.Before(history[i].Timestamp) {
 				t.Errorf("version %d is not before the next", older.Version)
@@ -87,9 +88,9 @@ func TestOutcomeUnderFaults(t *testing.T) {
 				if remote {
 					store = blobtest.AsRemote(faulty)
 				}
-				_, err := Publish(t.Context(), store, seed.pool, seed.head, &Commit{Adds: changes(seed.file(99))}, nil)
+				_, err := Publish(t.Context(), store, seed.pool, seed.head, commitOf(table.Commit{Adds: changes(seed.file(99))}), nil)
 				fired = faulty.Fired()
-				version := must.Get(Load(t.Context(), disk.CrashClone(nil), seed.pool, At{})).Version
+				version := must.Get(Load(t.Context(), disk.CrashClone(nil), seed.pool, table.At{})).Version
 				unknown := err != nil && errs.KindOf(err) == errs.UnknownOutcome
 				if unknown && (fault == blobtest.FailOnce || fault == blobtest.LoseReply) || !unknown && (err == nil) != (version == 10) || version > 10 {
 					t.Fatalf("remote %t, fault %v at call %d: version %d, but %v", remote, fault, n, version, err)
@@ -116,7 +117,7 @@ func TestOwnCommitIsRecognisedAfterCancellation(t *testing.T) {
 		cancel()
 		return errors.Join(put(), fs.ErrExist)
 	}}
-	f.head = must.Get(Publish(ctx, blobtest.AsRemote(repeated), f.pool, f.head, &Commit{Adds: changes(f.file(1))}, nil))
+	f.head = must.Get(Publish(ctx, blobtest.AsRemote(repeated), f.pool, f.head, commitOf(table.Commit{Adds: changes(f.file(1))}), nil))
 	f.checkLoadsHead()
 	if _, err := Publish(ctx, f.store, f.pool, f.head, &Commit{}, nil); !errors.Is(err, context.Canceled) {
 		t.Fatal(err)
@@ -139,7 +140,7 @@ func TestNoCommitIntoAnExpiredStretchOfTheLog(t *testing.T) {
 	for _, file := range must.Get(f.head.ExpiredLog(t.Context(), f.store, f.pool, 0)) {
 		f.remove(file.Name)
 	}
-	_, err := f.publish(slow, &Commit{Adds: changes(f.file(99))})
+	_, err := f.publish(slow, commitOf(table.Commit{Adds: changes(f.file(99))}))
 	must.Fail(t, err, errs.Conflict, "expired")
 }
 
@@ -148,7 +149,7 @@ func TestNoCommitIntoAReplacedDataset(t *testing.T) {
 		onBothKinds(t, func(t *testing.T, store blob.Store) {
 			old := newFixture(t, store)
 			old.churn(2)
-			slow := must.Get(old.load(At{}))
+			slow := must.Get(old.load(table.At{}))
 			slow.seen = slow.seen.Add(-trustedFor)
 			for version := range int64(3) {
 				old.remove(commitName(version))
@@ -156,7 +157,7 @@ func TestNoCommitIntoAReplacedDataset(t *testing.T) {
 			if time.Sleep(20 * time.Millisecond); remadeUpTo >= 0 { // past the step of any clock
 				newFixture(t, store).churn(remadeUpTo)
 			}
-			_, err := old.publish(slow, &Commit{Adds: changes(old.file(99))})
+			_, err := old.publish(slow, commitOf(table.Commit{Adds: changes(old.file(99))}))
 			must.Fail(t, err, errs.Conflict, "replaced")
 		})
 	}
@@ -165,7 +166,7 @@ func TestNoCommitIntoAReplacedDataset(t *testing.T) {
 func TestAppendOnly(t *testing.T) {
 	f := newFixture(t, blobtest.NewMemory(), PropertyAppendOnly, "true")
 	f.churn(1)
-	_, err := f.publish(f.head, &Commit{Removes: changes(f.head.Files[0])})
+	_, err := f.publish(f.head, commitOf(table.Commit{Removes: changes(f.head.Files[0])}))
 	must.Fail(t, err, errs.Data, "append-only")
-	f.commit(&Commit{Removes: []Change{{f.head.Files[0], false}}, Adds: []Change{{f.file(5), false}}})
+	f.commit(commitOf(table.Commit{Removes: []table.Change{{File: f.head.Files[0]}}, Adds: []table.Change{{File: f.file(5)}}}))
 }

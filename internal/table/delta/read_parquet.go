@@ -15,6 +15,7 @@ import (
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/column/value"
 	"mergeinsert/internal/format/parquet"
+	"mergeinsert/internal/table"
 )
 
 const (
@@ -106,7 +107,7 @@ func (r *checkpointReader) decode(kind string, actions *array.Struct, fields []a
 		return decodeAction(kind, parseOrNil(r.json(actions, row)), nil)
 	}
 	a := &r.scratch
-	*a = fileAction{File: File{Size: blob.UnknownSize}}
+	*a = fileAction{File: table.File{Size: blob.UnknownSize}}
 	var rest []byte
 	var parsedStats arrow.Array
 	for i := range fields {
@@ -124,20 +125,21 @@ func (r *checkpointReader) decode(kind string, actions *array.Struct, fields []a
 		case "deletionTimestamp":
 			a.removedAt = integerAt(column, row)
 		case "partitionValues":
-			a.partition = r.json(column, row)
+			a.Partition = r.json(column, row)
 		case "stats":
-			a.stats = textAt(column, row)
+			a.details.Stats = textAt(column, row)
 		case "stats_parsed":
 			parsedStats = column
 		case "deletionVector":
-			a.DeletionVector, err = vectorAt(column, row)
+			a.Deletes, err = vectorAt(column, row)
 		case "dataChange", "extendedFileMetadata", "partitionValues_parsed":
 		default:
 			rest = appendJSON(appendKey(rest, fields[i].Name), column, row)
 		}
 	}
-	if a.rest = string(rest); a.stats == "" && parsedStats != nil {
-		a.stats = r.json(parsedStats, row)
+	a.details.Rest = string(rest)
+	if a.details.Stats == "" && parsedStats != nil {
+		a.details.Stats = r.json(parsedStats, row)
 	}
 	if err != nil {
 		return action{}, err
@@ -145,7 +147,7 @@ func (r *checkpointReader) decode(kind string, actions *array.Struct, fields []a
 	return action{kind: kind, file: a, batch: actions, row: row}, a.finish(kind)
 }
 
-func vectorAt(column arrow.Array, row int) (*DeletionVector, error) {
+func vectorAt(column arrow.Array, row int) (table.Deletes, error) {
 	field := func(name string) arrow.Array {
 		if vectors, ok := column.(*array.Struct); ok {
 			if i, ok := vectors.DataType().(*arrow.StructType).FieldIdx(name); ok && vectors.Field(i).IsValid(row) {

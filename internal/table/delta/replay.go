@@ -9,6 +9,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"mergeinsert/internal/blob"
+	"mergeinsert/internal/table"
 	"mergeinsert/pkg/errs"
 )
 
@@ -77,14 +78,14 @@ type replayer struct {
 	// removing are those of the commit at hand, which do not undo its own adds.
 	removing []xxh3.Uint128
 	// commits has the live files of each commit, the newest first.
-	commits      [][]*File
-	checkpointed []*File
+	commits      [][]*table.File
+	checkpointed []*table.File
 	// A checkpoint without these two actions is not whole.
 	checkpointHasProtocol, checkpointHasMetadata bool
 }
 
 func (s *Snapshot) replay(ctx context.Context, store blob.Store) (err error) {
-	r := replayer{Snapshot: s, added: hashSet{}, removed: hashSet{}, commits: [][]*File{nil}}
+	r := replayer{Snapshot: s, added: hashSet{}, removed: hashSet{}, commits: [][]*table.File{nil}}
 	kinds := []string{actionAdd, actionMetadata, actionProtocol, actionTxn, actionDomain}
 	if s.checkpointActions, err = s.segment.walk(ctx, store, kinds, r.take, r.endFile); err != nil {
 		return err
@@ -96,8 +97,8 @@ func (s *Snapshot) replay(ctx context.Context, store blob.Store) (err error) {
 	for _, files := range slices.Backward(r.commits) {
 		s.Files = append(s.Files, files...)
 	}
-	s.Files, s.shelf.partitions = slices.Clip(s.Files), nil
-	return s.shelf.Seal()
+	s.Files = slices.Clip(s.Files)
+	return s.arena.Seal()
 }
 
 func (r *replayer) take(a action, inCheckpoint bool) error {
@@ -141,7 +142,7 @@ func (r *replayer) takeAdd(add *fileAction, inCheckpoint bool) error {
 	if len(r.removed) > 0 && r.removed.has(add.ID()) {
 		return nil
 	}
-	file, err := r.shelf.keep(add)
+	file, err := r.arena.Keep(add.File, add.details)
 	*live = append(*live, file)
 	return err
 }

@@ -2,7 +2,6 @@ package delta
 
 import (
 	"encoding/json"
-	"maps"
 	"slices"
 	"strings"
 
@@ -11,10 +10,10 @@ import (
 
 const clusteringDomain = "delta.clustering"
 
-// RestoredMetadata returns the metadata of this version with the schema, partitioning and constraints of an old one,
-// and whether that changes it. A setting that names a column which the old schema lacks goes back to its old value.
-func (s *Snapshot) RestoredMetadata(old *Snapshot) (_ Metadata, changed bool) {
-	now, restored := s.Metadata, s.Metadata
+// restoredMetadata returns the metadata with the schema, partitioning and constraints of an old definition. A setting
+// that names a column which the old schema lacks goes back to its old value.
+func (d definition) restoredMetadata(old definition) Metadata {
+	now, restored := d.Metadata, d.Metadata
 	restored.SchemaString, restored.PartitionColumns = old.Metadata.SchemaString, old.Metadata.PartitionColumns
 	restored.Configuration = map[string]string{}
 	for name, text := range old.Metadata.Configuration {
@@ -36,14 +35,11 @@ func (s *Snapshot) RestoredMetadata(old *Snapshot) (_ Metadata, changed bool) {
 			break
 		}
 	}
-	same := restored.SchemaString == now.SchemaString && restored.clustersLike(now) &&
-		slices.Equal(restored.PartitionColumns, now.PartitionColumns) &&
-		maps.Equal(restored.Configuration, now.Configuration)
-	return restored, !same
+	return restored
 }
 
 func describesRows(property string) bool {
-	return strings.HasPrefix(property, "delta.constraints.") || property == propertyMappingMode
+	return strings.HasPrefix(property, constraintPrefix) || property == propertyMappingMode
 }
 
 // propertyFits reports whether a schema has all the columns that a property names.

@@ -8,12 +8,13 @@ import (
 	"time"
 
 	"mergeinsert/internal/blob"
+	"mergeinsert/internal/table"
 	"mergeinsert/pkg/memlimit"
 )
 
 // Retired passes visit each file that the log up to this version removes, or has as a change file, with the time
 // at which that happened. A file may come more than once, and may be live again. visit must not keep it.
-func (s *Snapshot) Retired(ctx context.Context, store blob.Store, visit func(file *File, at time.Time)) error {
+func (s *Snapshot) Retired(ctx context.Context, store blob.Store, visit func(file *table.File, at time.Time)) error {
 	found, err := listLog(ctx, store, blob.ListOptions{})
 	if err != nil {
 		return err
@@ -45,29 +46,6 @@ func (s *Snapshot) Retired(ctx context.Context, store blob.Store, visit func(fil
 		}
 		return readJSON(ctx, reader, commits[i].name, take)
 	})
-}
-
-// CheckTombstones reads the removes of the checkpoint, which loading skips but vacuum and the next checkpoint need.
-// It also reports a damaged checkpoint that loading passed over, unless that is empty: Spark passes over those too.
-func (s *Snapshot) CheckTombstones(ctx context.Context, store blob.Store) error {
-	found, err := listLog(ctx, store, blob.ListOptions{After: versionPrefix(max(s.segment.checkpoint.version, 0))})
-	if err != nil {
-		return err
-	}
-	for _, each := range found.checkpoints {
-		if each.version > s.Version || slices.ContainsFunc(each.parts, func(part logFile) bool { return part.size == 0 }) {
-			continue
-		}
-		kinds := []string{actionRemove}
-		if !each.is(s.segment.checkpoint) {
-			kinds = append(kinds, actionAdd, actionMetadata, actionProtocol, actionTxn, actionDomain)
-		}
-		_, err := segment{checkpoint: each}.walk(ctx, store, kinds, func(action, bool) error { return nil }, func() {})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // ExpiredLog returns the files of the log that no version needs within the table's log retention, nor within
@@ -106,7 +84,7 @@ func (s *Snapshot) ExpiredLog(ctx context.Context, store blob.Store, pool *memli
 		return nil, nil
 	}
 	// A checkpoint is about to be the only record of all before it, so it must be one that can be read.
-	proof, err := Load(ctx, store, pool, At{Version: &kept})
+	proof, err := Load(ctx, store, pool, table.At{Version: &kept})
 	if err != nil {
 		return nil, err
 	}

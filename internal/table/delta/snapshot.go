@@ -1,4 +1,4 @@
-// Package delta reads and writes the _delta_log of a table, by the Delta protocol.
+// Package delta is the Delta Lake table format: it reads and writes the _delta_log of a table, by the Delta protocol.
 package delta
 
 import (
@@ -12,28 +12,18 @@ import (
 	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/column/names"
+	"mergeinsert/internal/table"
 	"mergeinsert/internal/table/schema"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/memlimit"
 )
 
-// ErrNoTable is wrapped by the error for a place that has no log.
-var ErrNoTable = errors.New("no dataset")
-
-// At chooses a version: by number, by time, or the latest if both are nil.
-type At struct {
-	Version *int64
-	Time    *time.Time
-}
-
 // Snapshot is one version of a table. It is immutable and safe for concurrent use.
 type Snapshot struct {
-	Version  int64
-	Protocol Protocol
-	Metadata Metadata
-	Schema   *schema.Schema
+	Version int64
+	definition
 	// Files are the live files, oldest first.
-	Files []*File
+	Files []*table.File
 	// Txns has the last version that each application committed.
 	Txns map[string]int64
 
@@ -46,19 +36,19 @@ type Snapshot struct {
 	checkpointActions int64
 	// seen is a time at which this version was the latest, if it ever was for us.
 	seen  time.Time
-	shelf *Shelf
+	arena *table.FileArena
 }
 
 func emptySnapshot() *Snapshot {
 	return &Snapshot{
 		Version: -1, segment: segment{checkpoint: checkpoint{version: -1}},
-		Txns: map[string]int64{}, txnTimes: map[string]int64{}, domains: map[string]domain{}, shelf: &Shelf{},
+		Txns: map[string]int64{}, txnTimes: map[string]int64{}, domains: map[string]domain{}, arena: &table.FileArena{},
 	}
 }
 
 // Load reads a version. It refuses a reader feature that we lack with errs.Unsupported, and damage or a gap with
 // errs.Data and the file's name. A damaged checkpoint is only a warning while the log has what came before it.
-func Load(ctx context.Context, store blob.Store, pool *memlimit.Pool, at At) (*Snapshot, error) {
+func Load(ctx context.Context, store blob.Store, pool *memlimit.Pool, at table.At) (*Snapshot, error) {
 	seen := time.Now()
 	files, err := findSegment(ctx, store, pool, at)
 	if err != nil {
@@ -80,7 +70,7 @@ func Load(ctx context.Context, store blob.Store, pool *memlimit.Pool, at At) (*S
 
 func loadSegment(ctx context.Context, store blob.Store, pool *memlimit.Pool, files segment) (_ *Snapshot, err error) {
 	s := emptySnapshot()
-	s.segment, s.shelf = files, NewShelf(pool)
+	s.segment, s.arena = files, table.NewFileArena(pool)
 	s.Version = s.segment.version()
 	if newest := s.segment.newest(); newest.modified.IsZero() && !store.Traits().Slow() { // see checkStillThere
 		info, _ := store.Stat(ctx, newest.name) // reading it reports any trouble
@@ -97,7 +87,7 @@ func loadSegment(ctx context.Context, store blob.Store, pool *memlimit.Pool, fil
 }
 
 // Close frees what the snapshot, and those advanced from it, hold of the pool.
-func (s *Snapshot) Close() { s.shelf.Close() }
+func (s *Snapshot) Close() { s.arena.Close() }
 
 // bind checks the protocol and the metadata, and derives the schema from them.
 func (s *Snapshot) bind() (err error) {
@@ -164,7 +154,7 @@ func (s *Snapshot) Advance(commit *Commit) (*Snapshot, error) {
 	return &next, nil
 }
 
-func (c *Commit) applyTo(files []*File) []*File {
+func (c *Commit) applyTo(files []*table.File) []*table.File {
 	// An add replaces any file at its path, and a remove only the one with its deletion vector.
 	added, removed := make(map[string]bool, len(c.Adds)), make(map[string]bool, len(c.Removes))
 	for _, change := range c.Adds {
@@ -173,7 +163,7 @@ func (c *Commit) applyTo(files []*File) []*File {
 	for _, change := range c.Removes {
 		removed[change.ID()] = true
 	}
-	live := make([]*File, 0, len(files)+len(c.Adds))
+	live := make([]*table.File, 0, len(files)+len(c.Adds))
 	for _, file := range files {
 		if !added[file.Path] && !removed[file.ID()] {
 			live = append(live, file)

@@ -12,6 +12,7 @@ import (
 
 	"mergeinsert/internal/column/value"
 	"mergeinsert/internal/format/parquet"
+	"mergeinsert/internal/table"
 	"mergeinsert/internal/table/schema"
 	"mergeinsert/internal/testkit/arrowtest"
 	"mergeinsert/internal/testkit/must"
@@ -19,8 +20,9 @@ import (
 
 func loggedBounds(field schema.Field, least, greatest string) value.Bounds {
 	field.PhysicalPath = []string{"c"}
-	file := File{block: blockOf(details{stats: `{"minValues":{"c":` + least + `},"maxValues":{"c":` + greatest + `}}`})}
-	return file.Stats().Bounds(field)
+	file := &table.File{}
+	file.SetDetails(table.Details{Stats: `{"minValues":{"c":` + least + `},"maxValues":{"c":` + greatest + `}}`})
+	return statsOf(file).Bounds(field)
 }
 
 func encloses(bounds value.Bounds, v value.Value) bool {
@@ -126,9 +128,11 @@ func TestWhichColumnsGetStatistics(t *testing.T) {
 }
 
 func TestVectorMakesBoundsWideAndKeepsTags(t *testing.T) {
-	file := &File{Path: "a", block: blockOf(details{`{"tightBounds":true,"minValues":{"a":1.10}}`, `,"tags":{"k":"v"}`})}
-	got := must.Get(file.WithDeletionVector(&DeletionVector{}, 7).details())
-	if want := (details{`{"numRecords":7,"minValues":{"a":1.10},"tightBounds":false}`, `,"tags":{"k":"v"}`}); got != want {
+	file := &table.File{Path: "a"}
+	file.SetDetails(table.Details{Stats: `{"tightBounds":true,"minValues":{"a":1.10}}`, Rest: `,"tags":{"k":"v"}`})
+	got := must.Get(withVector(file, &DeletionVector{}, 7).Details())
+	want := table.Details{Stats: `{"numRecords":7,"minValues":{"a":1.10},"tightBounds":false}`, Rest: `,"tags":{"k":"v"}`}
+	if got != want {
 		t.Errorf("got %v", got)
 	}
 }

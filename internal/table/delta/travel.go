@@ -8,11 +8,12 @@ import (
 	"time"
 
 	"mergeinsert/internal/blob"
+	"mergeinsert/internal/table"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/memlimit"
 )
 
-func findSegment(ctx context.Context, store blob.Store, pool *memlimit.Pool, at At) (segment, error) {
+func findSegment(ctx context.Context, store blob.Store, pool *memlimit.Pool, at table.At) (segment, error) {
 	if at.Version == nil && at.Time == nil {
 		return findLatest(ctx, store)
 	}
@@ -42,7 +43,7 @@ func findSegment(ctx context.Context, store blob.Store, pool *memlimit.Pool, at 
 
 // versionAt returns the last version that was committed by a time.
 func (l *listing) versionAt(ctx context.Context, store blob.Store, pool *memlimit.Pool, t time.Time) (int64, error) {
-	latest, err := Load(ctx, store, pool, At{})
+	latest, err := Load(ctx, store, pool, table.At{})
 	if err != nil {
 		return 0, err
 	}

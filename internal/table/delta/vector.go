@@ -45,27 +45,42 @@ type DeletionVector struct {
 	Cardinality    int64
 }
 
-func (v *DeletionVector) id() string {
+// ID is the unique id that the protocol derives.
+func (v *DeletionVector) ID() string {
 	if v.Offset == nil {
 		return v.StorageType + v.PathOrInlineDv
 	}
 	return v.StorageType + v.PathOrInlineDv + "@" + strconv.Itoa(int(*v.Offset))
 }
 
-// Name returns the name in the store of the file that holds the vector; nothing for an inline or a nil vector.
-func (v *DeletionVector) Name(store blob.Store) (string, error) {
-	if v == nil || v.StorageType == vectorInline {
-		return "", nil
-	}
+// Rows returns how many rows are deleted.
+func (v *DeletionVector) Rows() int64 { return v.Cardinality }
+
+// Bytes returns the size of the bitmap.
+func (v *DeletionVector) Bytes() int64 { return int64(v.SizeInBytes) }
+
+// Paths returns the file that holds the vector; none for an inline vector, or for one that is not valid.
+func (v *DeletionVector) Paths() []string {
 	if v.StorageType == vectorAbsolute {
-		return resolvePath(store, v.PathOrInlineDv)
+		return []string{v.PathOrInlineDv}
 	}
 	if prefix := len(v.PathOrInlineDv) - encodedUUID; v.StorageType == vectorRelative && prefix >= 0 {
 		if id, ok := decodeZ85(v.PathOrInlineDv[prefix:]); ok {
-			return resolvePath(store, encodePath(vectorFileName(v.PathOrInlineDv[:prefix], uuid.UUID(id))))
+			return []string{encodePath(vectorFileName(v.PathOrInlineDv[:prefix], uuid.UUID(id)))}
 		}
 	}
-	return "", errs.Data.Errorf("the log names a deletion vector in a way that is not valid: %.60q", v.id())
+	return nil
+}
+
+// name returns the name in the store of the file that holds the vector; nothing for an inline vector.
+func (v *DeletionVector) name(store blob.Store) (string, error) {
+	if v.StorageType == vectorInline {
+		return "", nil
+	}
+	if paths := v.Paths(); paths != nil {
+		return resolvePath(store, paths[0])
+	}
+	return "", errs.Data.Errorf("the log names a deletion vector in a way that is not valid: %.60q", v.ID())
 }
 
 func vectorFileName(prefix string, id uuid.UUID) string {
@@ -74,7 +89,7 @@ func vectorFileName(prefix string, id uuid.UUID) string {
 
 // Read returns the deleted rows. A missing or damaged file is errs.Data; a missing one wraps fs.ErrNotExist.
 func (v *DeletionVector) Read(ctx context.Context, store blob.Store) (*roaring64.Bitmap, error) {
-	name, err := v.Name(store)
+	name, err := v.name(store)
 	if err != nil {
 		return nil, err
 	}

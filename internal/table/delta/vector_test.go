@@ -21,9 +21,9 @@ func everyThird(count uint64) *roaring64.Bitmap {
 }
 
 func writeVectors(t testing.TB, store blob.Store, bitmaps ...*roaring64.Bitmap) (vectors []*DeletionVector) {
-	w := NewVectorWriter(func(name string) (blob.Writer, error) { return store.Create(t.Context(), name) })
+	w := &vectorWriter{create: func(name string) (blob.Writer, error) { return store.Create(t.Context(), name) }}
 	for _, deleted := range bitmaps {
-		vectors = append(vectors, must.Get(w.Write(deleted)))
+		vectors = append(vectors, must.Get(w.write(deleted)))
 	}
 	if err := w.Close(); err != nil {
 		t.Fatal(err)
@@ -36,8 +36,8 @@ func TestVectorsReadBack(t *testing.T) {
 	runs.AddRange(5, 200_000)
 	bitmaps := []*roaring64.Bitmap{everyThird(1), everyThird(2), runs, everyThird(1000), everyThird(90_000)}
 	vectors := writeVectors(t, store, bitmaps...)
-	name, absolute := must.Get(vectors[4].Name(store)), *vectors[4]
-	if !IsOurVectorFile(name) || name != must.Get(vectors[0].Name(store)) {
+	name, absolute := must.Get(vectors[4].name(store)), *vectors[4]
+	if !(definition{}).IsOurDeleteFile(name) || name != must.Get(vectors[0].name(store)) {
 		t.Errorf("stored as %v and in %s", vectors[0], name)
 	}
 	absolute.StorageType, absolute.PathOrInlineDv = vectorAbsolute, store.URLs()[0]+"/"+name
@@ -66,7 +66,7 @@ func TestInlineVectorsAreRead(t *testing.T) {
 
 func TestVectorNameOfTheProtocol(t *testing.T) {
 	vector := DeletionVector{StorageType: "u", PathOrInlineDv: "ab^-aqEH.-t@S}K{vb[*k^"}
-	if name := must.Get(vector.Name(blobtest.NewMemory())); name != "ab/deletion_vector_d2c639aa-8816-431a-aaf6-d3fe2512ff61.bin" {
+	if name := must.Get(vector.name(blobtest.NewMemory())); name != "ab/deletion_vector_d2c639aa-8816-431a-aaf6-d3fe2512ff61.bin" {
 		t.Error(name)
 	}
 }
@@ -74,7 +74,7 @@ func TestVectorNameOfTheProtocol(t *testing.T) {
 func TestDamagedVectorIsNamed(t *testing.T) {
 	f := newFixture(t, blobtest.NewMemory())
 	vector := writeVectors(t, f.store, everyThird(1000))[0]
-	name := must.Get(vector.Name(f.store))
+	name := must.Get(vector.name(f.store))
 	whole := f.read(name)
 	check := func(v DeletionVector) {
 		t.Helper()

@@ -12,13 +12,14 @@ import (
 	"github.com/google/uuid"
 
 	"mergeinsert/internal/blob"
+	"mergeinsert/internal/table"
 )
 
 const largestVectorFile = 256 << 20
 
-// VectorWriter stores the deletion vectors of one commit in files under _dv/. Even the smallest are not put inline in
+// vectorWriter stores the deletion vectors of one commit in files under _dv/. Even the smallest are not put inline in
 // the log, since Spark's VACUUM fails on a table that has one there. It is safe for concurrent use.
-type VectorWriter struct {
+type vectorWriter struct {
 	create func(name string) (blob.Writer, error)
 
 	mu        sync.Mutex
@@ -27,19 +28,25 @@ type VectorWriter struct {
 	fileBytes int
 }
 
-// NewVectorWriter returns a writer that makes its files with create.
-func NewVectorWriter(create func(name string) (blob.Writer, error)) *VectorWriter {
-	return &VectorWriter{create: create}
+func (definition) NewDeleteWriter(create func(name string) (blob.Writer, error)) table.DeleteWriter {
+	return &vectorWriter{create: create}
 }
 
-// IsOurVectorFile reports whether a name in the store is one that a VectorWriter gives.
-func IsOurVectorFile(name string) bool {
+func (definition) IsOurDeleteFile(name string) bool {
 	id, err := uuid.Parse(strings.TrimSuffix(strings.TrimPrefix(path.Base(name), "deletion_vector_"), ".bin"))
 	return err == nil && name == vectorFileName(vectorsFolder, id)
 }
 
-// Write stores one vector. It may rearrange the bitmap, but does not change its rows.
-func (w *VectorWriter) Write(deleted *roaring64.Bitmap) (*DeletionVector, error) {
+func (w *vectorWriter) Mark(file *table.File, rows int64, deleted *roaring64.Bitmap) (*table.File, error) {
+	vector, err := w.write(deleted)
+	if err != nil {
+		return nil, err
+	}
+	return withVector(file, vector, rows), nil
+}
+
+// write stores one vector. It may rearrange the bitmap, but does not change its rows.
+func (w *vectorWriter) write(deleted *roaring64.Bitmap) (*DeletionVector, error) {
 	deleted.RunOptimize()
 	buffer := bytes.NewBuffer(make([]byte, 8, deleted.GetSerializedSizeInBytes()+4+vectorFrame))
 	if _, err := deleted.WriteTo(buffer); err != nil {
@@ -65,7 +72,7 @@ func (w *VectorWriter) Write(deleted *roaring64.Bitmap) (*DeletionVector, error)
 	return vector, err
 }
 
-func (w *VectorWriter) startFile() (err error) {
+func (w *vectorWriter) startFile() (err error) {
 	if err := w.finishFile(); err != nil {
 		return err
 	}
@@ -78,16 +85,17 @@ func (w *VectorWriter) startFile() (err error) {
 	return err
 }
 
-func (w *VectorWriter) finishFile() error {
+func (w *vectorWriter) finishFile() error {
 	file := w.file
-	if w.file = nil; file == nil {
+	w.file = nil
+	if file == nil {
 		return nil
 	}
 	return file.Close()
 }
 
 // Close finishes the open file, if any.
-func (w *VectorWriter) Close() error {
+func (w *vectorWriter) Close() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.finishFile()

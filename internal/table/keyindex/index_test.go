@@ -177,9 +177,8 @@ func TestIndexIsBoundToItsTableAndFiles(t *testing.T) {
 
 	for columns, covered := range map[string]int{"id int32, uid string": 1, "id timestamp, uid string": 0} {
 		retyped := newFixture(t, blobtest.NewMemory(), 0, columns).table
-		metadata := retyped.Metadata
-		metadata.ID = f.table.Metadata.ID
-		status := Load(f.ctx, must.Get(f.table.Redefined(retyped.Protocol, metadata, retyped.Schema))).Describe(f.ctx)
+		retyped.ID = f.table.ID
+		status := Load(f.ctx, must.Get(f.table.Redefined(retyped.Definition))).Describe(f.ctx)
 		if status[0].CoveredFiles != covered {
 			t.Errorf("as %s: %+v", columns, status)
 		}

@@ -31,7 +31,7 @@ type definition struct {
 }
 
 func define(t *table.Table, columns []int) *definition {
-	d := &definition{table: t, columns: columns, binding: strconv.Quote(t.Metadata.ID)}
+	d := &definition{table: t, columns: columns, binding: strconv.Quote(t.ID)}
 	var types []arrow.DataType
 	var tags string
 	for _, column := range columns {
@@ -43,7 +43,7 @@ func define(t *table.Table, columns []int) *definition {
 		}
 	}
 	d.integer = keys.IsInt(types)
-	d.id = fmt.Sprintf("%016x", xxh3.HashString(t.Metadata.ID+tags))
+	d.id = fmt.Sprintf("%016x", xxh3.HashString(t.ID+tags))
 	d.marker = indexFolder + d.id + "-" + tags + markerSuffix
 	return d
 }

@@ -12,7 +12,6 @@ import (
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/table"
-	"mergeinsert/internal/table/delta"
 	"mergeinsert/internal/table/formats"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/memlimit"
@@ -64,12 +63,12 @@ func definitionAt(ctx context.Context, store blob.Store, pool *memlimit.Pool, ve
 		return nil, err
 	}
 	t.Close()
-	t.Snapshot.Files = nil
+	t.Snapshot = &table.Snapshot{Version: t.Snapshot.Version, Definition: t.Definition}
 	return t, nil
 }
 
 func (f *Feed) readCommit(ctx context.Context, version int64) (*table.Commit, error) {
-	commit, err := delta.ReadCommit(ctx, f.Table.Store, version)
+	commit, err := f.Table.Log.ReadCommit(ctx, version)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, errs.Data.Errorf("the changes of version %d are gone: the log no longer has its commit; choose a later --from", version)
 	}
@@ -156,12 +155,12 @@ func (f *Feed) readsOf(ctx context.Context, commit *table.Commit) (reads []fileR
 	}
 	whole(changes.removed, table.ChangeDelete)
 	for _, pair := range changes.marked {
-		if pair[1].DeletionVector != nil {
+		if pair[1].Deletes != nil {
 			add(pair[1], table.ChangeDelete, f.difference(pair[1], pair[1], pair[0]))
 		}
 	}
 	for _, pair := range changes.marked {
-		if pair[0].DeletionVector != nil {
+		if pair[0].Deletes != nil {
 			add(pair[1], table.ChangeInsert, f.difference(pair[1], pair[0], pair[1]))
 		}
 	}
@@ -197,7 +196,7 @@ func (f *Feed) describeRemoved(ctx context.Context, version int64, removed []*ta
 	if len(bare) == 0 {
 		return nil
 	}
-	before, err := formats.Open(ctx, f.Table.Store, f.Table.Pool, table.At{Version: new(version - 1)})
+	before, err := f.Table.Reopen(ctx, table.At{Version: new(version - 1)})
 	if err != nil {
 		return err
 	}

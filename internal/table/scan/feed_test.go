@@ -9,7 +9,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"mergeinsert/internal/table"
-	"mergeinsert/internal/table/delta"
 	"mergeinsert/internal/table/formats"
 	"mergeinsert/internal/table/schema"
 	"mergeinsert/internal/testkit/arrowtest"
@@ -69,7 +68,7 @@ func TestChangesOfAddsRemovesAndVectors(t *testing.T) {
 	stream := must.Get(OpenFeed(t.Context(), now.Store, now.Pool, 2, nil)).Rows(t.Context())
 	defer stream.Close()
 	at := must.Get(stream.Next()).Column(4).(*array.Timestamp).Value(0).ToTime(arrow.Microsecond)
-	if logged := must.Get(delta.ReadCommit(t.Context(), now.Store, 2)).Timestamp; at.UnixMilli() != logged.UnixMilli() {
+	if logged := must.Get(now.Log.ReadCommit(t.Context(), 2)).Timestamp; at.UnixMilli() != logged.UnixMilli() {
 		t.Errorf("the time is %v, want %v", at, logged)
 	}
 }
@@ -112,11 +111,11 @@ func TestChangesThatCannotBeTold(t *testing.T) {
 	}
 
 	vacuumed := newFeedTable(t, true)
-	must.Succeed(vacuumed.Store.Delete(t.Context(), must.Get(vacuumed.Files()[0].Name(vacuumed.Store))))
+	must.Succeed(vacuumed.Store.Delete(t.Context(), must.Get(vacuumed.Log.Resolve(vacuumed.Files()[0].Path))))
 	refused(vacuumed, 0, nil, errs.Data, "version 1 are gone", "-mi.parquet")
 
 	expired := newFeedTable(t, true)
-	must.Get(expired.Snapshot.Checkpoint(t.Context(), expired.Store, expired.Pool))
+	tt.Checkpoint(t, expired)
 	must.Succeed(expired.Store.Delete(t.Context(), "_delta_log/00000000000000000000.json"))
 	refused(expired, 0, nil, errs.Data, "version 0 are gone")
 	if rows := must.Get(changes(t, expired, 1, nil)); len(rows) != 3 {
@@ -125,9 +124,9 @@ func TestChangesThatCannotBeTold(t *testing.T) {
 
 	for columns, reason := range map[string]string{"id string, part string": `type of column "id"`, "other int64, part string": `"id" was removed`} {
 		before := newFeedTable(t, true)
-		other, metadata := must.Get(schema.FromArrow(arrowtest.Schema(t, columns), nil)), before.Metadata
-		metadata.SchemaString = other.JSON()
-		replaced := tt.Commit(t, must.Get(before.Redefined(before.Protocol, metadata, other)), func(x *table.Txn) { x.Remove(before.Files()[0]) })
+		other := before.Log.Define(must.Get(schema.FromArrow(arrowtest.Schema(t, columns), nil)), before.Settings.PartitionBy)
+		reshaped := must.Get(before.Editor.Restored(other))
+		replaced := tt.Commit(t, must.Get(before.Redefined(reshaped)), func(x *table.Txn) { x.Remove(before.Files()[0]) })
 		refused(replaced, 2, nil, errs.Data, "version 2", reason)
 	}
 }

@@ -10,15 +10,13 @@ import (
 	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/column/names"
 	"mergeinsert/internal/table"
-	"mergeinsert/internal/table/delta"
 	"mergeinsert/internal/table/schema"
 	"mergeinsert/pkg/errs"
 )
 
 // era is the versions between two changes of the definition. The zero era is before the first version.
 type era struct {
-	definition *delta.Snapshot // without files
-	hasFeed    bool
+	definition table.Definition
 	// misfit says why its files cannot be read in the columns of the feed, or is empty.
 	misfit string
 }
@@ -37,7 +35,7 @@ func (f *Feed) check(ctx context.Context) error {
 			}
 		}
 		before := now
-		if commit.Protocol != nil || commit.Metadata != nil {
+		if commit.Redefine != nil {
 			if now, err = f.nextEra(before, commit); err != nil {
 				return err
 			}
@@ -62,11 +60,11 @@ func (f *Feed) firstEra(ctx context.Context) (era, error) {
 }
 
 func (f *Feed) nextEra(before era, commit *table.Commit) (era, error) {
-	definition, err := before.definition.Advance(&table.Commit{Version: commit.Version, Protocol: commit.Protocol, Metadata: commit.Metadata})
+	definition, err := commit.Redefine(before.definition)
 	if err != nil {
 		return era{}, err
 	}
-	t, err := table.FromSnapshot(f.Table.Store, f.Table.Pool, definition)
+	t, err := f.Table.Redefined(definition)
 	if err != nil {
 		return era{}, err
 	}
@@ -74,7 +72,7 @@ func (f *Feed) nextEra(before era, commit *table.Commit) (era, error) {
 }
 
 func (f *Feed) eraOf(t *table.Table) era {
-	return era{t.Snapshot, t.Settings.ChangeFeed, misfit(t, f.Table)}
+	return era{t.Definition, misfit(t, f.Table)}
 }
 
 func (f *Feed) checkCommit(commit *table.Commit, before, after era) error {
@@ -91,7 +89,7 @@ func (f *Feed) checkCommit(commit *table.Commit, before, after era) error {
 		return errs.Data.Errorf("the changes of version %d do not fit the columns of version %d, as %s; "+
 			"choose --from and --to on one side of that change", commit.Version, f.to, reason)
 	}
-	if !recorded && !after.hasFeed && len(changes.added) > 0 && len(changes.removed) > 0 {
+	if !recorded && !after.definition.Settings.ChangeFeed && len(changes.added) > 0 && len(changes.removed) > 0 {
 		return errs.Data.Errorf("version %d rewrote files without a change feed, so the rows that it changed cannot be told; "+
 			"choose a later --from, and record later changes with: mergeinsert set %s --change-feed", commit.Version, f.Table.Store.Location())
 	}

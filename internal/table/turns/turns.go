@@ -109,3 +109,8 @@ func Pause(ctx context.Context, limit time.Duration) error {
 		return nil
 	}
 }
+
+// Backoff pauses for up to 2^step milliseconds, and at most 32.
+func Backoff(ctx context.Context, step int) {
+	_ = Pause(ctx, time.Millisecond<<min(step, 5)) // the caller's next request reports a cancellation
+}

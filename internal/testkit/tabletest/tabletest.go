@@ -43,8 +43,9 @@ func Define(t testing.TB, store blob.Store, fields string, properties map[string
 	}
 	metadata := delta.NewMetadata(must.Get(schema.Parse(`{"type":"struct","fields":[`+fields+`]}`, mapping)), partitionBy, properties)
 	protocol := delta.Protocol{}.With(must.Get(delta.NeededFeatures(metadata))...)
-	commit := &table.Commit{Operation: "CREATE TABLE", Protocol: &protocol, Metadata: &metadata}
-	return must.Get(table.FromSnapshot(store, pool, must.Get(delta.Publish(t.Context(), store, pool, nil, commit, nil))))
+	commit := &delta.Commit{Commit: table.Commit{Operation: "CREATE TABLE"}, Protocol: &protocol, Metadata: &metadata}
+	must.Get(delta.Publish(t.Context(), store, pool, nil, commit, nil))
+	return must.Get(formats.Open(t.Context(), store, pool, table.At{}))
 }
 
 // Commit commits what write does, and returns the new version.
@@ -91,7 +92,7 @@ func WriteParquet(t testing.TB, store blob.Store, name string, columns *arrow.Sc
 
 // Adopt commits a file of a table without partitions.
 func Adopt(t testing.TB, before *table.Table, name string, summary parquet.Summary) *table.Table {
-	return Commit(t, before, func(x *table.Txn) { x.Add(delta.NewFile(name, nil, summary, before.Schema, before.Metadata)) })
+	return Commit(t, before, func(x *table.Txn) { x.Add(before.NewFile(name, nil, summary)) })
 }
 
 // NumberedColumns are the columns of Numbered.
@@ -150,4 +151,9 @@ func ReadAll(file *table.DataFile) (rows []string) {
 		}
 		rows = append(rows, arrowtest.Rows(must.Get(read, err))...)
 	}
+}
+
+// Checkpoint writes a Delta checkpoint of a version.
+func Checkpoint(t testing.TB, of *table.Table) {
+	must.Get(of.Snapshot.VersionLog.(*delta.Snapshot).Checkpoint(t.Context(), of.Store, of.Pool))
 }

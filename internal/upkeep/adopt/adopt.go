@@ -19,7 +19,6 @@ import (
 	"mergeinsert/internal/format/hive"
 	"mergeinsert/internal/format/parquet"
 	"mergeinsert/internal/table"
-	"mergeinsert/internal/table/delta"
 	"mergeinsert/internal/table/formats"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/memlimit"
@@ -32,7 +31,7 @@ func Directory(ctx context.Context, store blob.Store, pool *memlimit.Pool, key [
 	if err := d.list(ctx); err != nil {
 		return nil, err
 	}
-	if err := table.CheckNotPartOfAnother(ctx, store); err != nil {
+	if err := formats.CheckNotPartOfAnother(ctx, store); err != nil {
 		return nil, err
 	}
 	var shape shape
@@ -47,16 +46,20 @@ func Directory(ctx context.Context, store blob.Store, pool *memlimit.Pool, key [
 	if err != nil {
 		return nil, err
 	}
-	txn, shelf := draft.Begin(ctx, true), delta.NewShelf(pool)
+	txn, arena := draft.Begin(ctx, true), table.NewFileArena(pool)
 	defer txn.Abort()
-	defer shelf.Close()
+	defer arena.Close()
 	describer := &describer{table: draft}
 	err = inOrder(ctx, &d, "reading statistics", describer.describe, func(_ string, file *table.File) error {
-		kept, err := shelf.Keep(file)
+		details, err := file.Details()
+		if err != nil {
+			return err
+		}
+		kept, err := arena.Keep(*file, details)
 		txn.Add(kept)
 		return err
 	})
-	if err = errors.Join(err, shelf.Seal()); err != nil {
+	if err = errors.Join(err, arena.Seal()); err != nil {
 		return nil, err
 	}
 	describer.warn(ctx)
@@ -85,7 +88,7 @@ func (d *directory) list(ctx context.Context) error {
 	var skipped []string
 	err := d.store.List(ctx, "", blob.ListOptions{Recursive: true}, func(file blob.Info) error {
 		segments := strings.Split(file.Name, "/")
-		switch log := slices.Index(segments, delta.Folder); {
+		switch log := slices.IndexFunc(segments, formats.IsLogFolder); {
 		case log >= 0 && !strings.HasPrefix(path.Base(file.Name), "."):
 			if log == 0 {
 				return errs.Usage.Errorf("%s is already a dataset; change its key or settings with set", d.store.Location())

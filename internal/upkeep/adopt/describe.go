@@ -18,12 +18,11 @@ import (
 	"mergeinsert/internal/column/value"
 	"mergeinsert/internal/format/parquet"
 	"mergeinsert/internal/table"
-	"mergeinsert/internal/table/delta"
 	"mergeinsert/internal/table/schema"
 	"mergeinsert/pkg/errs"
 )
 
-// describer makes the add actions of files. It is safe for concurrent use.
+// describer makes the entries of files. It is safe for concurrent use.
 type describer struct {
 	table *table.Table
 
@@ -56,7 +55,7 @@ func (d *describer) describe(ctx context.Context, entry listed, file *parquet.Fi
 	if err != nil {
 		return nil, fmt.Errorf("%s cannot be adopted: %w", entry.name, err)
 	}
-	described := delta.NewFile(entry.name, partition, summary, d.table.Schema, d.table.Metadata)
+	described := d.table.NewFile(entry.name, partition, summary)
 	described.Modified = entry.modified
 	return described, nil
 }
@@ -98,7 +97,7 @@ func (d *describer) partitionValues(name string, summary parquet.Summary) (map[s
 		if !folder.IsNull {
 			text = &folder.Value
 		}
-		v, err := delta.ParsePartitionValue(text, field.Type)
+		v, err := d.table.ParsePartitionValue(text, field.Type)
 		if err != nil {
 			return nil, err
 		}
@@ -108,7 +107,7 @@ func (d *describer) partitionValues(name string, summary parquet.Summary) (map[s
 				return nil, errs.Data.Errorf("its column %q has other values than its folder says", folder.Key)
 			}
 		}
-		if values[field.PhysicalPath[0]], err = delta.FormatPartitionValue(v, field.Type); err != nil {
+		if values[field.PhysicalPath[0]], err = d.table.FormatPartitionValue(v, field.Type); err != nil {
 			return nil, err
 		}
 	}

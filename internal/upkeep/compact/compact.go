@@ -89,7 +89,7 @@ func findFlawed(ctx context.Context, t *table.Table) (map[*table.File]bool, erro
 	files := t.Files()
 	verdicts := make([]bool, len(files))
 	err := parallel.Each(ctx, t.Pool.Workers(), len(files), func(ctx context.Context, _, i int) error {
-		if files[i].DeletionVector != nil || files[i].Rows() == 0 {
+		if files[i].Deletes != nil || files[i].Rows() == 0 {
 			verdicts[i] = true
 			return nil
 		}

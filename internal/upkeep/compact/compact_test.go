@@ -11,7 +11,6 @@ import (
 
 	"mergeinsert/internal/format/parquet"
 	"mergeinsert/internal/table"
-	"mergeinsert/internal/table/delta"
 	"mergeinsert/internal/testkit/arrowtest"
 	"mergeinsert/internal/testkit/blobtest"
 	"mergeinsert/internal/testkit/must"
@@ -31,7 +30,7 @@ func compact(t *testing.T, before *table.Table, sortBy ...string) *table.Table {
 	held := before.Pool.Used()
 	after := must.Get(Compact(t.Context(), before, sortBy)).Table
 	arrowtest.EqualUnordered(t, tt.Rows(t, after), tt.Rows(t, before))
-	commit := must.Get(delta.ReadCommit(t.Context(), after.Store, after.Snapshot.Version))
+	commit := must.Get(after.Log.ReadCommit(t.Context(), after.Snapshot.Version))
 	if slices.ContainsFunc(slices.Concat(commit.Adds, commit.Removes), func(c table.Change) bool { return c.DataChange }) {
 		t.Error("the commit claims to change data")
 	}
@@ -60,7 +59,7 @@ func TestCompactJoinsEachPartitionInKeyOrder(t *testing.T) {
 		t.Fatalf("%d files are left", len(after.Files()))
 	}
 	for _, file := range after.Files() {
-		if file.DeletionVector != nil || len(groupsOf(t, after, file)) != 1 || !slices.IsSortedFunc(tt.FileRows(t, after, file), byID) {
+		if file.Deletes != nil || len(groupsOf(t, after, file)) != 1 || !slices.IsSortedFunc(tt.FileRows(t, after, file), byID) {
 			t.Errorf("%s is not one plain row group in the order of the key", file.Path)
 		}
 	}
@@ -91,8 +90,8 @@ func TestCompactLeavesLargeFilesUnlessTheyAreFlawed(t *testing.T) {
 		t.Fatalf("%d files are left, the first is %s", len(files), files[0].Path)
 	}
 	for _, file := range after.Files() {
-		if groups := groupsOf(t, after, file); file.DeletionVector != nil || len(groups) != 1 {
-			t.Errorf("%s has %d row groups and the vector %v", file.Path, len(groups), file.DeletionVector)
+		if groups := groupsOf(t, after, file); file.Deletes != nil || len(groups) != 1 {
+			t.Errorf("%s has %d row groups and the vector %v", file.Path, len(groups), file.Deletes)
 		}
 	}
 }

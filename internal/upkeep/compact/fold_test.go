@@ -9,7 +9,6 @@ import (
 	"mergeinsert/internal/column/value"
 	"mergeinsert/internal/format/parquet"
 	"mergeinsert/internal/table"
-	"mergeinsert/internal/table/delta"
 	"mergeinsert/internal/testkit/arrowtest"
 	"mergeinsert/internal/testkit/must"
 	tt "mergeinsert/internal/testkit/tabletest"
@@ -24,7 +23,7 @@ type paper struct {
 func (p *paper) add(size, leastKey int64, part string) *table.File {
 	p.count++
 	summary := parquet.Summary{Rows: 1, Bytes: size, Columns: []parquet.ColumnSummary{{Path: []string{"id"}, Bounds: value.Exactly(leastKey)}}}
-	file := delta.NewFile(fmt.Sprint(p.count), map[string]*string{"part": &part}, summary, p.Schema, p.Metadata)
+	file := p.NewFile(fmt.Sprint(p.count), map[string]*string{"part": &part}, summary)
 	p.Snapshot.Files = append(p.Snapshot.Files, file)
 	return file
 }

@@ -12,7 +12,7 @@ import (
 // recordChanges writes the change feed of a restore that involves deletion vectors, which not every reader of the
 // feed applies. Without any, the added and removed files are the feed.
 func recordChanges(ctx context.Context, t *table.Table, txn *table.Txn, added, removed []*table.File) error {
-	hasVector := func(file *table.File) bool { return file.DeletionVector != nil }
+	hasVector := func(file *table.File) bool { return file.Deletes != nil }
 	if !slices.ContainsFunc(added, hasVector) && !slices.ContainsFunc(removed, hasVector) {
 		return nil
 	}

@@ -11,7 +11,6 @@ import (
 
 	"mergeinsert/internal/base/parallel"
 	"mergeinsert/internal/table"
-	"mergeinsert/internal/table/delta"
 	"mergeinsert/internal/upkeep/vacuum"
 	"mergeinsert/pkg/errs"
 )
@@ -29,13 +28,17 @@ type Outcome struct {
 // Version gives the latest version of a table the files and the schema of an old one. If another writer changes
 // any file meanwhile, the error wraps table.ErrConflict.
 func Version(ctx context.Context, latest, old *table.Table) (Outcome, error) {
-	if err := latest.Snapshot.CheckWritable(); err != nil {
+	if err := latest.Refuses.Writes; err != nil {
 		return Outcome{}, err
 	}
 	added, removed := without(old.Files(), latest.Files()), without(latest.Files(), old.Files())
-	draft, err := redefine(latest, old)
-	if err != nil || len(added)+len(removed) == 0 && draft == latest {
+	definition, err := latest.Editor.Restored(old.Definition)
+	if err != nil || len(added)+len(removed) == 0 && latest.Editor.Equal(definition) {
 		return Outcome{Table: latest}, err
+	}
+	draft, err := latest.Redefined(definition)
+	if err != nil {
+		return Outcome{}, err
 	}
 	if err := latest.CheckRemovable(); err != nil && len(removed) > 0 {
 		return Outcome{}, err
@@ -66,9 +69,6 @@ func Version(ctx context.Context, latest, old *table.Table) (Outcome, error) {
 		Parameters: map[string]string{"version": strconv.FormatInt(old.Snapshot.Version, 10)},
 		Metrics:    map[string]int64{"numRestoredFiles": int64(len(added)), "numRemovedFiles": int64(len(removed))},
 	}
-	if draft != latest {
-		about.Metadata = &draft.Metadata
-	}
 	after, err := txn.Commit(about, func(winner *table.Commit) (bool, error) { return len(winner.Adds)+len(winner.Removes) > 0, nil })
 	return Outcome{after, len(added), len(removed)}, err
 }
@@ -83,27 +83,12 @@ func without(files, others []*table.File) []*table.File {
 }
 
 func sameShape(a, b *table.Table) bool {
-	return a.Metadata.SchemaString == b.Metadata.SchemaString && slices.Equal(a.Metadata.PartitionColumns, b.Metadata.PartitionColumns)
-}
-
-// redefine returns the latest version with all that describes the rows of the old one, or itself if that is the same.
-func redefine(latest, old *table.Table) (*table.Table, error) {
-	metadata, changed := latest.Snapshot.RestoredMetadata(old.Snapshot)
-	// Only a feature that was dropped since can be missing.
-	protocol := latest.Protocol.With(old.Protocol.ReaderFeatures...)
-	if !changed && protocol.ShutsOut(latest.Protocol) == "" {
-		return latest, nil
-	}
-	needed, err := delta.NeededFeatures(metadata)
-	if err != nil {
-		return nil, err
-	}
-	return latest.Redefined(protocol.With(needed...), metadata, old.Schema)
+	return a.Schema.JSON() == b.Schema.JSON() && slices.Equal(a.Settings.PartitionBy, b.Settings.PartitionBy)
 }
 
 func checkFiles(ctx context.Context, t *table.Table, files []*table.File) error {
 	return parallel.Each(ctx, concurrentChecks, len(files), func(ctx context.Context, _, i int) error {
-		name, err := files[i].Name(t.Store)
+		name, err := t.Log.Resolve(files[i].Path)
 		if err != nil {
 			return err
 		}

@@ -2,21 +2,17 @@ package vacuum
 
 import (
 	"context"
-	"errors"
-	"io/fs"
 	"path"
 	"time"
 
 	"github.com/zeebo/xxh3"
 
-	"mergeinsert/internal/blob"
 	"mergeinsert/internal/table"
-	"mergeinsert/internal/table/delta"
 )
 
 // needs is what the log says of the names in a store. It holds only their hashes.
 type needs struct {
-	store blob.Store
+	table *table.Table
 	// logged tells, for each name that the log has, whether a retained version needs it.
 	logged map[xxh3.Uint128]bool
 	// lastParts has the needed names without their folders. A link, or a path that we cannot resolve, may lead to
@@ -27,31 +23,31 @@ type needs struct {
 }
 
 func readNeeds(ctx context.Context, t *table.Table, cutoff time.Time) (*needs, error) {
-	n := &needs{store: t.Store, logged: map[xxh3.Uint128]bool{}, lastParts: map[uint64]struct{}{}, version: t.Snapshot.Version}
+	n := &needs{table: t, logged: map[xxh3.Uint128]bool{}, lastParts: map[uint64]struct{}{}, version: t.Snapshot.Version}
 	for _, file := range t.Files() {
 		n.add(file, true)
 	}
 	return n, t.Snapshot.Retired(ctx, t.Store, func(file *table.File, at time.Time) { n.add(file, at.After(cutoff)) })
 }
 
-func (n *needs) add(file *table.File, needed bool) {
-	name, err := file.Name(n.store)
-	n.addName(name, err, file.Path, needed)
-	if vector := file.DeletionVector; vector != nil {
-		name, err := vector.Name(n.store)
-		n.addName(name, err, vector.PathOrInlineDv, needed)
+// pathsOf returns the logged paths of a data file and of its deletes.
+func pathsOf(file *table.File) []string {
+	if file.Deletes == nil {
+		return []string{file.Path}
 	}
+	return append([]string{file.Path}, file.Deletes.Paths()...)
 }
 
-func (n *needs) addName(name string, unresolved error, logged string, needed bool) {
-	if unresolved != nil {
-		name = logged
-	} else {
-		key := xxh3.HashString128(name)
-		n.logged[key] = n.logged[key] || needed
-	}
-	if needed {
-		n.lastParts[xxh3.HashString(path.Base(name))] = struct{}{}
+func (n *needs) add(file *table.File, needed bool) {
+	for _, name := range pathsOf(file) {
+		if resolved, err := n.table.Log.Resolve(name); err == nil {
+			name = resolved
+			key := xxh3.HashString128(name)
+			n.logged[key] = n.logged[key] || needed
+		}
+		if needed {
+			n.lastParts[xxh3.HashString(path.Base(name))] = struct{}{}
+		}
 	}
 }
 
@@ -60,31 +56,26 @@ func (n *needs) of(name string) (logged, needed bool) {
 	return logged, needed
 }
 
-// dooms returns the name of the data file or the vector file of an entry, if no retained version needs it.
-func (n *needs) dooms(file *table.File) (name string, doomed bool) {
-	// A name that cannot be resolved, as that of an inline vector, is not in the store to be deleted.
-	unneeded := func(name string, unresolved error) (string, bool) {
-		_, needed := n.of(name)
-		return name, unresolved == nil && name != "" && !needed
-	}
-	if name, doomed = unneeded(file.Name(n.store)); doomed || file.DeletionVector == nil {
-		return name, doomed
-	}
-	return unneeded(file.DeletionVector.Name(n.store))
-}
-
 func (n *needs) mayBeAlias(name string) bool {
 	_, found := n.lastParts[xxh3.HashString(path.Base(name))]
 	return found
 }
 
+// dooms returns the name of the data file or a delete file of an entry, if no retained version needs it.
+func (n *needs) dooms(file *table.File) (name string, doomed bool) {
+	for _, logged := range pathsOf(file) {
+		name, err := n.table.Log.Resolve(logged)
+		if _, needed := n.of(name); err == nil && !needed { // what lies outside the store is never deleted
+			return name, true
+		}
+	}
+	return "", false
+}
+
 // catchUp takes in the commits that have landed since, all of whose files are needed.
 func (n *needs) catchUp(ctx context.Context) error {
-	for {
-		commit, err := delta.ReadCommit(ctx, n.store, n.version+1)
-		if errors.Is(err, fs.ErrNotExist) {
-			return nil
-		} else if err != nil {
+	for commit, err := range n.table.CommitsAfter(ctx, n.version) {
+		if err != nil {
 			return err
 		}
 		for _, change := range commit.Adds {
@@ -93,6 +84,7 @@ func (n *needs) catchUp(ctx context.Context) error {
 		for _, file := range commit.ChangeFiles {
 			n.add(file, true)
 		}
-		n.version++
+		n.version = commit.Version
 	}
+	return nil
 }

@@ -12,8 +12,6 @@ import (
 	"mergeinsert/internal/base/reserved"
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/table"
-	"mergeinsert/internal/table/delta"
-	"mergeinsert/internal/table/formats"
 	"mergeinsert/internal/table/keyindex"
 	"mergeinsert/internal/table/turns"
 )
@@ -36,7 +34,7 @@ type Report struct {
 // Run vacuums the latest version of a table. It deletes only what a listing of the store shows, so neither a link
 // nor a logged path leads it outside.
 func Run(ctx context.Context, t *table.Table, retain time.Duration, dryRun bool) (*Report, error) {
-	if err := t.Snapshot.CheckMaintainable(); err != nil {
+	if err := t.Refuses.Upkeep; err != nil {
 		return nil, err
 	}
 	r := &run{table: t, retain: retain, cutoff: time.Now().Add(-retain), dryRun: dryRun, report: Report{Deleted: []string{}, Unknown: []string{}}}
@@ -74,7 +72,7 @@ type candidate struct {
 func (r *run) survey(ctx context.Context) error {
 	var innerTables []string
 	err := r.table.Store.List(ctx, "", blob.ListOptions{Recursive: true, AnyOrder: true}, func(file blob.Info) error {
-		if root, _, inner := strings.Cut(file.Name, "/"+delta.Folder+"/"); !inner {
+		if root, _, inner := strings.Cut(file.Name, "/"+r.table.Log.Folder()+"/"); !inner {
 			r.judge(file)
 		} else if !slices.Contains(innerTables, root+"/") {
 			innerTables = append(innerTables, root+"/")
@@ -105,11 +103,11 @@ func (r *run) judge(file blob.Info) {
 		if old {
 			r.doomed = append(r.doomed, candidate{file.Name, file.Size, false})
 		}
-	case top == delta.Folder, top == keyindex.Folder:
+	case top == r.table.Log.Folder(), top == keyindex.Folder:
 	case logged && !file.Link:
 		r.doomed = append(r.doomed, candidate{file.Name, file.Size, false})
 	case isHidden(file.Name):
-	case file.Link || r.needs.mayBeAlias(file.Name) || !table.IsOurFile(file.Name) && !delta.IsOurVectorFile(file.Name):
+	case file.Link || r.needs.mayBeAlias(file.Name) || !table.IsOurFile(file.Name) && !r.table.IsOurDeleteFile(file.Name):
 		r.report.Unknown = append(r.report.Unknown, file.Name)
 	case old:
 		r.doomed = append(r.doomed, candidate{file.Name, file.Size, time.Since(file.Modified) < longestMerge})
@@ -186,13 +184,14 @@ func (r *run) fence(ctx context.Context) error {
 	if r.dryRun {
 		return nil
 	}
-	_, err := table.Retry(ctx, func() (*delta.Snapshot, error) {
-		latest, err := delta.Load(ctx, r.table.Store, r.table.Pool, table.At{})
+	_, err := table.Retry(ctx, func() (*table.Snapshot, error) {
+		latest, err := r.table.Log.Load(ctx, r.table.Pool, table.At{})
 		if err != nil {
 			return nil, err
 		}
 		defer latest.Close()
-		return delta.Publish(ctx, r.table.Store, r.table.Pool, latest, delta.NewFence(), nil)
+		fence := &table.Commit{Operation: "VACUUM START", Fence: true}
+		return r.table.Log.Publish(ctx, r.table.Pool, latest, latest.Definition, fence, nil)
 	})
 	return err
 }
@@ -219,7 +218,7 @@ func (r *run) deleteUnneeded(ctx context.Context, files []candidate) error {
 
 // sweepIndexes judges by the latest version: an index may be on a column that was added while we were deleting.
 func (r *run) sweepIndexes(ctx context.Context) error {
-	latest, err := formats.Open(ctx, r.table.Store, r.table.Pool, table.At{})
+	latest, err := r.table.Reopen(ctx, table.At{})
 	if err != nil {
 		return err
 	}

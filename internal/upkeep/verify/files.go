@@ -11,7 +11,6 @@ import (
 	"mergeinsert/internal/base/parallel"
 	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/table"
-	"mergeinsert/internal/table/delta"
 	"mergeinsert/internal/table/scan"
 )
 
@@ -40,15 +39,13 @@ func (c *checker) checkFiles(ctx context.Context) error {
 
 // isReplaced reports whether a later commit has removed a file, which a vacuum was then free to delete.
 func (c *checker) isReplaced(ctx context.Context, entry *table.File) bool {
-	for version := c.table.Snapshot.Version + 1; ; version++ {
-		commit, err := delta.ReadCommit(ctx, c.table.Store, version)
-		if err != nil {
-			return false
-		}
-		if slices.ContainsFunc(commit.Removes, func(change table.Change) bool { return change.ID() == entry.ID() }) {
+	isEntry := func(change table.Change) bool { return change.ID() == entry.ID() }
+	for commit, err := range c.table.CommitsAfter(ctx, c.table.Snapshot.Version) {
+		if err == nil && slices.ContainsFunc(commit.Removes, isEntry) {
 			return true
 		}
 	}
+	return false
 }
 
 func (c *checker) checkFile(ctx context.Context, number int, unique *uniqueness) error {
@@ -88,9 +85,6 @@ func (c *checker) checkFile(ctx context.Context, number int, unique *uniqueness)
 
 func (c *checker) checkVector(live *scan.Selection) {
 	file, deleted := live.File, live.Deleted
-	if vector := file.Entry.DeletionVector; vector != nil && vector.Cardinality != int64(deleted.GetCardinality()) {
-		c.problemf(file.Name(), "its deletion vector has %d rows, but the log says %d", deleted.GetCardinality(), vector.Cardinality)
-	}
 	if !deleted.IsEmpty() && deleted.Maximum() >= uint64(file.Rows()) {
 		c.problemf(file.Name(), "its deletion vector names row %d, but it has only %d rows", deleted.Maximum()+1, file.Rows())
 	}
@@ -100,7 +94,7 @@ func (c *checker) checkVector(live *scan.Selection) {
 func (c *checker) keyColumns() []int {
 	key, err := table.FindFlatColumns(c.table.Schema, c.table.Settings.Key, "the remembered key")
 	if err != nil {
-		c.problemf(delta.Folder, "%v; choose another with: mergeinsert set %s --on COLS", err, c.table.Store.Location())
+		c.problemf(c.table.Log.Folder(), "%v; choose another with: mergeinsert set %s --on COLS", err, c.table.Store.Location())
 	}
 	return key
 }

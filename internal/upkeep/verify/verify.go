@@ -11,7 +11,6 @@ import (
 
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/table"
-	"mergeinsert/internal/table/delta"
 	"mergeinsert/internal/table/formats"
 	"mergeinsert/internal/table/keyindex"
 	"mergeinsert/pkg/errs"
@@ -51,7 +50,7 @@ func checkLatest(ctx context.Context, store blob.Store, pool *memlimit.Pool) (*R
 	c := &checker{report: Report{Version: -1}}
 	t, err := formats.Open(ctx, store, pool, table.At{})
 	if err != nil {
-		if errors.Is(err, table.ErrNoTable) || c.note(delta.Folder, err) != nil {
+		if errors.Is(err, table.ErrNoTable) || c.note(formats.LogOf(store).Folder(), err) != nil {
 			return nil, err
 		}
 		return &c.report, nil
@@ -99,7 +98,7 @@ func (c *checker) problemf(file, format string, args ...any) {
 
 // nameOf returns the name of a file in the store, or its logged path if it has none.
 func (c *checker) nameOf(file *table.File) string {
-	name, err := file.Name(c.table.Store)
+	name, err := c.table.Log.Resolve(file.Path)
 	if err != nil {
 		return file.Path
 	}

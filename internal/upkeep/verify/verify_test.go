@@ -65,7 +65,7 @@ func TestDamageToAnyFileIsNamed(t *testing.T) {
 		must.Succeed(x.SetDeleted(now.Files()[0], 9000, deleted))
 		must.Succeed(x.RecordChanges(table.ChangeDelete, tt.Range(t, 0, 1000, 3).Columns()))
 	})
-	must.Get(now.Snapshot.Checkpoint(t.Context(), now.Store, now.Pool))
+	tt.Checkpoint(t, now)
 	now = tt.Append(t, now, tt.Range(t, 9000, 9500, 3))
 	must.Get(keyindex.Load(t.Context(), now).Create(t.Context(), []int{0}))
 	whole := now.Store.(*blobtest.Memory)
@@ -97,7 +97,7 @@ func TestDamageToAnyFileIsNamed(t *testing.T) {
 func TestDamagedTombstonesOfTheCheckpoint(t *testing.T) {
 	now := tt.Append(t, create(t, tt.NumberedColumns, "id"), tt.Range(t, 0, 10, 3))
 	now = tt.Commit(t, now, func(x *table.Txn) { x.Remove(now.Files()[0]) })
-	must.Get(now.Snapshot.Checkpoint(t.Context(), now.Store, now.Pool))
+	tt.Checkpoint(t, now)
 	const name = "_delta_log/00000000000000000002.checkpoint.parquet"
 	damaged := bytes.Replace(must.Get(blob.ReadFile(t.Context(), now.Store, name, 1<<30)), []byte("part-"), []byte("tarp-"), 1)
 	must.Succeed(now.Store.Put(t.Context(), name, bytes.NewReader(damaged)))

@@ -1,0 +1,59 @@
+package table
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"iter"
+	"time"
+)
+
+// Commit is what one version changes.
+type Commit struct {
+	// Version and Timestamp are set on a commit that was read.
+	Version   int64
+	Timestamp time.Time
+
+	Operation  string
+	Parameters map[string]string
+	Metrics    map[string]int64
+	// Message is what the user of another engine noted on a commit that was read.
+	Message string
+
+	Txns map[string]int64
+	// A file whose deletes change is removed with the old ones and added with the new.
+	Adds, Removes []Change
+	// ChangeFiles hold the change feed.
+	ChangeFiles []*File
+	// Fence marks an empty commit that no commit with new files goes on top of. Once it has landed, the files that
+	// we wrote before it and have not committed never will be, and may be deleted.
+	Fence bool
+	// Redefine is set on a commit that was read if it changes the definition. It takes the one before, which for the
+	// first version is the zero Definition.
+	Redefine func(before Definition) (Definition, error)
+}
+
+// Change is a file that a commit adds or removes.
+type Change struct {
+	*File
+	// DataChange is false if the commit only moves rows between files.
+	DataChange bool
+}
+
+// Summary is a commit with its files only counted.
+type Summary struct {
+	*Commit
+	Added, Removed int
+}
+
+// CommitsAfter reads the commits that follow a version, up to the latest or to the first error.
+func (t *Table) CommitsAfter(ctx context.Context, version int64) iter.Seq2[*Commit, error] {
+	return func(yield func(*Commit, error) bool) {
+		for next := version + 1; ; next++ {
+			commit, err := t.Log.ReadCommit(ctx, next)
+			if errors.Is(err, fs.ErrNotExist) || !yield(commit, err) || err != nil {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,77 @@
+package formats
+
+import (
+	"context"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"mergeinsert/internal/base/progress"
+	"mergeinsert/internal/base/reserved"
+	"mergeinsert/internal/blob"
+	"mergeinsert/internal/table"
+	"mergeinsert/internal/table/delta"
+	"mergeinsert/pkg/errs"
+)
+
+// CheckNotPartOfAnother refuses a folder with data files that lies inside a dataset, as a partition does. A table
+// made there would vacuum the files of the outer one.
+func CheckNotPartOfAnother(ctx context.Context, store blob.Store) error {
+	for outer := store.Parent(); outer != nil; outer = outer.Parent() {
+		hasLog := false
+		// The user may have no right to look above the dataset.
+		_ = outer.List(ctx, delta.Folder, blob.ListOptions{NamesOnly: true, AnyOrder: true}, func(blob.Info) error {
+			hasLog = true
+			return fs.SkipAll
+		})
+		if hasLog {
+			return errs.Usage.Errorf("%s is a folder of the dataset %s; name the dataset itself, "+
+				"and choose partitions with --target-where", store.Location(), outer.Location())
+		}
+	}
+	return nil
+}
+
+// checkVacant refuses a place that holds anything but what another creator of a table may be writing. If that one
+// commits first, ours is a conflict.
+func checkVacant(ctx context.Context, store blob.Store) error {
+	const mostInspected = 1000
+	var foreign []string
+	rivalCommitted, unlogged := false, 0
+	everything := blob.ListOptions{Recursive: true, NamesOnly: true, AnyOrder: true}
+	err := store.List(ctx, "", everything, func(file blob.Info) error {
+		switch top, _, _ := strings.Cut(file.Name, "/"); {
+		case top == delta.Folder:
+			rivalCommitted = rivalCommitted || delta.IsFirstCommit(file.Name)
+		case top != reserved.DeletionVectors && top != reserved.Private && !table.IsOurFile(file.Name):
+			foreign = append(foreign, file.Name)
+		case top != reserved.SparkStaging && table.IsOurFile(file.Name):
+			unlogged++
+		}
+		if rivalCommitted || len(foreign) == mostInspected {
+			return fs.SkipAll
+		}
+		return nil
+	})
+	if err != nil || rivalCommitted || len(foreign)+unlogged == 0 {
+		return err
+	}
+	if err := CheckNotPartOfAnother(ctx, store); err != nil {
+		return err
+	}
+	location := store.Location()
+	if len(foreign) == 0 { // refusing would let one killed creation stop every later one
+		progress.Warnf(ctx, "%s has no log, but holds data files of another merge, which the new dataset leaves out and vacuum deletes; "+
+			"if its %s was lost, put that back instead", location, delta.Folder)
+		return nil
+	}
+	if slices.ContainsFunc(foreign, isParquetName) {
+		return errs.Usage.Errorf("%s holds Parquet files but is not a dataset; adopt them with: mergeinsert init %s", location, location)
+	}
+	return errs.Usage.Errorf("%s is not a dataset and is not empty (it holds %q); name a missing or empty directory", location, slices.Min(foreign))
+}
+
+func isParquetName(name string) bool {
+	name = strings.ToLower(name)
+	return strings.HasSuffix(name, ".parquet") || strings.HasSuffix(name, ".parq") || strings.HasSuffix(name, ".pq")
+}

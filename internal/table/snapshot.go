@@ -1,0 +1,68 @@
+package table
+
+import (
+	"errors"
+	"time"
+
+	"mergeinsert/internal/table/schema"
+)
+
+// ErrNoTable is wrapped by the error for a place that has no log.
+var ErrNoTable = errors.New("no dataset")
+
+// At chooses a version: by number, by time, or the latest if both are nil.
+type At struct {
+	Version *int64
+	Time    *time.Time
+}
+
+// Snapshot is one version of a table. It is immutable and safe for concurrent use.
+type Snapshot struct {
+	Version    int64
+	Definition Definition
+	// Files are the live files, oldest first.
+	Files []*File
+	// Txns has the last version that each application committed.
+	Txns map[string]int64
+
+	VersionLog
+}
+
+// Definition is all that a version says of a table apart from its files.
+type Definition struct {
+	// ID tells the table from another that was made at the same place.
+	ID       string
+	Schema   *schema.Schema
+	Settings Settings
+	// Constraints has the SQL condition of each CHECK constraint, by name.
+	Constraints map[string]string
+	// AllowsDeletes is set if a writer may mark rows as deleted, and so need not rewrite their file.
+	AllowsDeletes bool
+	// Retention is for how long removed files are kept.
+	Retention time.Duration
+	Refuses   Refusals
+
+	// Properties and Protocol are in the format's own words, and only for showing.
+	Properties map[string]string
+	Protocol   Protocol
+	// ReaderWarning says that some readers cannot open the table, or is empty.
+	ReaderWarning string
+
+	Editor Editor
+	FileFormat
+}
+
+// Refusals has, for each kind of work, why we may not do it to a table, or nil.
+type Refusals struct {
+	// Upkeep writes no rows. What refuses it refuses Writes too.
+	Upkeep error
+	Writes error
+	// Removals are updates and deletes.
+	Removals error
+}
+
+// Protocol is what a table asks of the programs that read and write it.
+type Protocol struct {
+	MinReaderVersion, MinWriterVersion int
+	ReaderFeatures, WriterFeatures     []string
+}
