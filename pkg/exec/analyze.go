@@ -1,60 +1,110 @@
 package exec
 
 import (
-	"sync/atomic"
-	"time"
+	"cmp"
+	"context"
+	"errors"
 
-	"mergeinsert/internal/base/spill"
+	"mergeinsert/internal/blob"
+	"mergeinsert/internal/merge/commit"
+	"mergeinsert/internal/merge/planner"
+	"mergeinsert/internal/merge/readkeys"
+	"mergeinsert/internal/merge/spark"
+	"mergeinsert/internal/merge/stage"
+	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/plan"
+	"mergeinsert/pkg/storage"
 )
 
-// stats is what each operator did, for explain --analyze.
-type stats struct {
-	source, dedupe, scan, lookup, join, clauses, write operatorStats
+// Explain returns the plan that Merge would run. It reads the keys of the source, to prune by them.
+func Explain(ctx context.Context, dataset *storage.Dataset, request plan.Request) (*plan.Plan, error) {
+	return runJob(ctx, dataset, request, newUpsert, (*job).explain)
 }
 
-type operatorStats struct {
-	rows, nanoseconds atomic.Int64
-	usage             spill.Usage
+// Analyze runs a merge without writing, and keeps up to samples of its changes.
+func Analyze(ctx context.Context, dataset *storage.Dataset, request plan.Request, samples int) (*Analysis, error) {
+	return runJob(ctx, dataset, request, newUpsert, func(j *job, ctx context.Context) (*Analysis, error) {
+		return j.analyze(ctx, samples)
+	})
 }
 
-// timeSince adds the time since start. It is meant to be deferred.
-func (s *operatorStats) timeSince(start time.Time) { s.nanoseconds.Add(int64(time.Since(start))) }
+func (j *job) explain(ctx context.Context) (p *plan.Plan, err error) {
+	err = j.attempt(ctx, func(m *planner.Merge) (err error) {
+		if j.request.Engine == plan.EngineSpark {
+			p, err = spark.Explain(ctx, m)
+			return err
+		}
+		access, err := readkeys.New(m).Prune(ctx)
+		if err == nil {
+			p = m.Describe(access)
+		}
+		return err
+	})
+	if skipped, ok := errors.AsType[*skip](err); ok {
+		return j.skippedPlan(skipped), nil
+	}
+	return p, err
+}
 
-func (s *operatorStats) actual() *plan.Actual {
-	return &plan.Actual{
-		Rows: s.rows.Load(), Seconds: time.Duration(s.nanoseconds.Load()).Seconds(),
-		MemoryBytes: s.usage.PeakBytes, SpillBytes: s.usage.SpillBytes,
+func (j *job) skippedPlan(skipped *skip) *plan.Plan {
+	return &plan.Plan{
+		Dataset: j.store.Location(), Version: skipped.version, Engine: j.request.Engine, Limits: j.pool.Limits(),
+		Root: &plan.Operator{Name: "Commit", Details: []string{"nothing: " + skipped.reason}},
 	}
 }
 
-func (a *attempt) addActuals(p *plan.Plan) {
-	if a.result.TxnSkipped {
+func (j *job) analyze(ctx context.Context, samples int) (analysis *Analysis, err error) {
+	if j.request.Engine == plan.EngineSpark {
+		return nil, errs.Usage.Errorf("--analyze runs on the local engine; drop --engine spark")
+	}
+	// The files are encoded as in any merge, so that their number, their memory and their errors are the same.
+	j.store = blob.Discarding(j.store)
+	err = j.attempt(ctx, func(m *planner.Merge) error {
+		txn := m.Table.Begin(ctx, true)
+		defer txn.Abort()
+		kept := newSampler(m, samples)
+		written, err := writeChanges(ctx, m, txn, kept.orNil())
+		if err != nil {
+			return stage.Explain(ctx, m, err)
+		}
+		if err := commit.Flush(txn, &written.Report); err != nil {
+			return err
+		}
+		result := j.result(commit.Output{Report: written.Report, Version: m.Version()}, 1)
+		analysis = &Analysis{Plan: m.Describe(written.Access), Result: *result, Samples: kept.sorted()}
+		addActuals(analysis.Plan, written.Report, result.SpillBytes)
+		return nil
+	})
+	if skipped, ok := errors.AsType[*skip](err); ok {
+		result := j.result(commit.Output{Version: skipped.version}, 1)
+		result.TxnSkipped = true
+		return &Analysis{Plan: j.skippedPlan(skipped), Result: *result}, nil
+	}
+	return analysis, err
+}
+
+// addActuals gives each operator of a plan the sum of its costs.
+func addActuals(p *plan.Plan, report stage.Report, spilled int64) {
+	report.Spent(stage.Cost{Operator: "Clauses", Rows: report.Changes()},
+		stage.Cost{Operator: "Write", Rows: report.Changes()})
+	for _, cost := range report.Costs {
+		addCost(p.Find(cost.Operator), cost)
+		if cost.Operator == "KeyScan" || cost.Operator == "IndexLookup" {
+			addCost(p.Find("Union"), cost)
+		}
+		spilled -= cost.SpillBytes
+	}
+	// What no stage reported is the rows that waited to be written.
+	p.Find("Write").Actual.SpillBytes += max(spilled, 0)
+}
+
+func addCost(to *plan.Operator, cost stage.Cost) {
+	if to == nil {
 		return
 	}
-	s, r := &a.stats, &a.result
-	s.dedupe.usage, s.join.usage = a.join.Usage()
-	s.clauses.usage = s.clauses.usage.Plus(a.pairs.Usage()).Plus(a.actions.Usage())
-	s.write.usage = s.write.usage.Plus(a.marks.Usage()).Plus(a.updates.Usage())
-	s.source.rows.Store(r.SourceRows)
-	s.dedupe.rows.Store(r.SourceRows - r.SkippedDuplicates)
-	s.clauses.rows.Store(r.Inserted + r.Updated + r.Deleted)
-	s.write.rows.Store(r.Inserted + r.Updated + r.Deleted)
-	// What the other operators did not spill is the rows that waited to be written.
-	s.write.usage.SpillBytes = a.pool.Spilled()
-	for _, other := range []*operatorStats{&s.source, &s.dedupe, &s.join, &s.clauses} {
-		s.write.usage.SpillBytes = max(s.write.usage.SpillBytes-other.usage.SpillBytes, 0)
-	}
-	for name, of := range map[string]*operatorStats{
-		"Source": &s.source, "Dedupe": &s.dedupe, "KeyScan": &s.scan, "IndexLookup": &s.lookup,
-		"HashJoin": &s.join, "Clauses": &s.clauses, "Write": &s.write,
-	} {
-		if operator := p.Find(name); operator != nil {
-			operator.Actual = of.actual()
-		}
-	}
-	if union := p.Find("Union"); union != nil {
-		scan, lookup := s.scan.actual(), s.lookup.actual()
-		union.Actual = &plan.Actual{Rows: scan.Rows + lookup.Rows, Seconds: scan.Seconds + lookup.Seconds}
-	}
+	to.Actual = cmp.Or(to.Actual, &plan.Actual{})
+	to.Actual.Rows += cost.Rows
+	to.Actual.Seconds += cost.Time.Seconds()
+	to.Actual.MemoryBytes += cost.PeakBytes
+	to.Actual.SpillBytes += cost.SpillBytes
 }

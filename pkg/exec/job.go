@@ -3,13 +3,14 @@ package exec
 import (
 	"context"
 	"errors"
-	"io"
-	"slices"
+	"fmt"
 	"time"
 
+	"mergeinsert/internal/base/parallel"
 	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/blob/stores"
+	"mergeinsert/internal/merge/commit"
 	"mergeinsert/internal/merge/planner"
 	"mergeinsert/internal/source"
 	"mergeinsert/internal/table"
@@ -22,83 +23,98 @@ import (
 	"mergeinsert/pkg/storage"
 )
 
-// job is what the attempts of one merge share: above all the source, which can be opened only once.
+// frontEnd is what one kind of command brings to the engine. It lives as long as its job, through all the attempts.
+type frontEnd interface {
+	// open is called before each attempt reads the log.
+	open(ctx context.Context) error
+	// prepare returns the request and the source to run against the latest version, which is nil if there is no
+	// table yet. If there is nothing to do, its error is a *skip.
+	prepare(ctx context.Context, current *table.Table) (plan.Request, *source.Source, error)
+	// describe returns what the commit records besides its files and its counts.
+	describe(m *planner.Merge) table.Commit
+	close()
+}
+
+// skip calls a merge off, and is no failure.
+type skip struct {
+	// version is the one that was read.
+	version int64
+	reason  string
+}
+
+func (s *skip) Error() string { return s.reason }
+
+// job is what the attempts of one command share.
 type job struct {
 	request plan.Request
+	front   frontEnd
 	store   blob.Store
 	opener  stores.Opener
 	meter   blob.Meter
 	pool    *memlimit.Pool
 	started time.Time
-	source  *source.Source
 
-	// samples is how many changes to keep for showing.
-	samples int
-
-	ticket *turns.Ticket
+	// attemptStarted is when the latest attempt had its table and its source.
+	attemptStarted time.Time
+	ticket         *turns.Ticket
 	// yieldFor is how long the next attempt may wait for writers that have lost a race.
 	yieldFor time.Duration
 }
 
-func newJob(ctx context.Context, dataset *storage.Dataset, request plan.Request) (context.Context, *job, error) {
+// runJob checks a request, sets up its job with a fresh pool, and calls run.
+func runJob[T any](ctx context.Context, dataset *storage.Dataset, request plan.Request,
+	newFront func(*job) frontEnd, run func(*job, context.Context) (*T, error),
+) (_ *T, err error) {
+	defer parallel.Recover(&err)
 	j, place := &job{started: time.Now()}, table.PlaceOf(dataset)
-	var err error
 	if j.request, err = planner.Normalize(request); err != nil {
-		return ctx, nil, err
+		return nil, err
 	}
 	j.store, j.opener = blob.Metered(place.Store, &j.meter), place.Opener.Metered(&j.meter)
-	ctx, j.pool, err = place.Begin(ctx)
-	return ctx, j, err
-}
-
-func (j *job) close() {
-	if j.source != nil {
-		j.source.Close()
-	}
-}
-
-// begin binds the request to the latest version of the table.
-func (j *job) begin(ctx context.Context) (_ *attempt, err error) {
-	a := &attempt{job: j, result: Result{Version: -1}}
-	defer func() {
-		if err != nil {
-			a.close()
-		}
-	}()
-	// A merge that --txn or --no-create may call off does not need its source yet. Any other reads the log last,
-	// since a stream may take long to arrive.
-	if j.request.Txn == nil && !j.request.NoCreate {
-		if err := j.openSource(ctx); err != nil {
-			return nil, err
-		}
-	}
-	if a.current, err = j.openTable(ctx); err != nil {
+	if ctx, j.pool, err = place.Begin(ctx); err != nil {
 		return nil, err
 	}
-	if a.current != nil {
-		a.result.Version = a.current.Snapshot.Version
-		if a.result.TxnSkipped = j.isReplay(ctx, a.current); a.result.TxnSkipped {
-			return a, j.drainStdin()
-		}
-	}
-	if err := j.openSource(ctx); err != nil {
-		return nil, err
-	}
-	a.began = time.Now()
-	a.merge, err = planner.Bind(ctx, planner.Inputs{
-		Request: j.request, Store: j.store, Pool: j.pool, Current: a.current, Source: j.source, Now: j.started,
-	})
-	if err != nil {
-		return nil, err
-	}
-	return a, nil
+	j.front = newFront(j)
+	defer j.front.close()
+	return run(j, ctx)
 }
 
-func (j *job) openSource(ctx context.Context) (err error) {
-	if j.source == nil {
-		j.source, err = source.Open(ctx, j.pool, j.opener, j.request.Source, j.store.Location())
+// attempt binds the request to the latest version and calls use. If an index turns out to be damaged, it does so
+// again without the index.
+func (j *job) attempt(ctx context.Context, use func(*planner.Merge) error) error {
+	err := j.bind(ctx, use)
+	if damaged, ok := errors.AsType[*keyindex.DamagedError](err); ok && j.request.UseIndex != plan.UseIndexNever {
+		progress.Warnf(ctx, "%v, so the keys are scanned instead; run \"mergeinsert index update\"", damaged)
+		j.request.UseIndex = plan.UseIndexNever
+		return j.bind(ctx, use)
 	}
 	return err
+}
+
+func (j *job) bind(ctx context.Context, use func(*planner.Merge) error) error {
+	if err := j.front.open(ctx); err != nil {
+		return err
+	}
+	current, err := j.openTable(ctx)
+	if err != nil {
+		return err
+	}
+	if current != nil {
+		defer current.Close()
+	}
+	request, from, err := j.front.prepare(ctx, current)
+	if err != nil {
+		return err
+	}
+	j.attemptStarted = time.Now()
+	m, err := planner.Bind(ctx, planner.Inputs{
+		Request: request, Store: j.store, Pool: j.pool, Current: current, Source: from, Now: j.started,
+	})
+	if err != nil {
+		return err
+	}
+	defer m.Close()
+	return use(m)
 }
 
 // openTable returns the latest version, or nil if there is no table and the merge may create one.
@@ -119,34 +135,38 @@ func (j *job) openTable(ctx context.Context) (*table.Table, error) {
 	case !errors.Is(err, table.ErrNoTable):
 		return current, err
 	case j.request.NoCreate:
-		return nil, errs.KindOf(err).Errorf("there is no dataset at %s, and --no-create forbids making one", j.store.Location())
+		return nil, errs.KindOf(err).Errorf("there is no dataset at %s, and --no-create forbids making one",
+			j.store.Location())
 	}
 	return nil, nil
 }
 
-func (j *job) isReplay(ctx context.Context, current *table.Table) bool {
+// checkTxn returns a *skip if the table has had the request's --txn already.
+func (j *job) checkTxn(ctx context.Context, current *table.Table) error {
 	txn := j.request.Txn
-	if txn == nil {
-		return false
+	if txn == nil || current == nil {
+		return nil
 	}
 	last, found := current.Snapshot.Txns[txn.App]
-	if found && last > txn.Version {
+	if !found || last < txn.Version {
+		return nil
+	}
+	if last > txn.Version {
 		progress.Warnf(ctx, "nothing was merged, because %q has already committed %d, which is above this --txn's %d; "+
 			"if these rows are new, give them a higher number", txn.App, last, txn.Version)
 	}
-	return found && last >= txn.Version
+	return &skip{current.Snapshot.Version, fmt.Sprintf("%s has already committed %d", txn.App, last)}
 }
 
-// drainStdin lets the program that feeds a skipped merge finish, rather than die of a closed pipe.
-func (j *job) drainStdin() (err error) {
-	if from := j.request.Source; j.source == nil && from.Stdin != nil && slices.Contains(from.Paths, "-") {
-		_, err = io.Copy(io.Discard, from.Stdin)
+// result returns what a caller is told. It holds on to nothing of the job.
+func (j *job) result(out commit.Output, attempts int) *Result {
+	return &Result{
+		Version: out.Version, Committed: out.Committed, Created: out.Created, Hints: out.Hints, Attempts: attempts,
+		SourceRows: out.SourceRows, SkippedDuplicates: out.Duplicates,
+		Inserted: out.Inserted, Updated: out.Updated, Deleted: out.Deleted,
+		FilesScanned: out.FilesScanned, FilesAdded: out.FilesAdded, FilesRemoved: out.FilesRemoved,
+		BytesRead: j.meter.BytesRead.Load(), BytesWritten: j.meter.BytesWritten.Load(),
+		Requests: j.meter.Requests.Load(), SpillBytes: j.pool.Spilled(), PeakPoolBytes: j.pool.Peak(),
+		Seconds: time.Since(j.started).Round(time.Microsecond).Seconds(),
 	}
-	return err
-}
-
-func (j *job) addTotals(r *Result) {
-	r.BytesRead, r.BytesWritten, r.Requests = j.meter.BytesRead.Load(), j.meter.BytesWritten.Load(), j.meter.Requests.Load()
-	r.SpillBytes, r.PeakPoolBytes = j.pool.Spilled(), j.pool.Peak()
-	r.Seconds = time.Since(j.started).Round(time.Microsecond).Seconds()
 }

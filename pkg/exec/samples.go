@@ -9,11 +9,12 @@ import (
 
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/merge/planner"
+	"mergeinsert/internal/merge/stage"
 	"mergeinsert/pkg/plan"
 )
 
-// sampler keeps the first few changes of each kind, by position, so that threads cannot change which. A nil sampler
-// keeps none. It is safe for concurrent use.
+// sampler keeps the first few changes of each kind, by position, so that threads cannot change which. It is safe
+// for concurrent use.
 type sampler struct {
 	merge *planner.Merge
 	limit int
@@ -28,17 +29,18 @@ type placedSample struct {
 }
 
 func newSampler(m *planner.Merge, limit int) *sampler {
-	if limit <= 0 {
-		return nil
-	}
 	return &sampler{merge: m, limit: limit, kept: map[plan.Action][]placedSample{}}
 }
 
-// add offers whole rows, by rising position. One of old and updated is nil for an insert or a delete.
-func (s *sampler) add(action plan.Action, old, updated []arrow.Array, positionOf func(row int) uint64) {
-	if s == nil {
-		return
+// orNil returns the sampler, or nil if it is to keep nothing.
+func (s *sampler) orNil() stage.Sampler {
+	if s.limit <= 0 {
+		return nil
 	}
+	return s
+}
+
+func (s *sampler) Add(action plan.Action, old, updated []arrow.Array, positionOf func(row int) uint64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	keyed := old
@@ -52,7 +54,8 @@ func (s *sampler) add(action plan.Action, old, updated []arrow.Array, positionOf
 		if i == s.limit {
 			break
 		}
-		sample := Sample{action, formatKey(s.merge, batch.Pick(keyed, s.merge.TargetKey), row), s.columns(old, updated, row)}
+		key := stage.FormatKey(s.merge, batch.Pick(keyed, s.merge.TargetKey), row)
+		sample := Sample{action, key, s.columns(old, updated, row)}
 		kept = slices.Insert(kept[:min(len(kept), s.limit-1)], i, placedSample{at, sample})
 	}
 	s.kept[action] = kept
@@ -67,7 +70,7 @@ func (s *sampler) columns(old, updated []arrow.Array, row int) []SampleColumn {
 		}
 		for _, text := range []*string{before, after} {
 			if text != nil {
-				*text = shorten(*text)
+				*text = stage.Shorten(*text)
 			}
 		}
 		columns = append(columns, SampleColumn{field.Name, before, after})
@@ -84,9 +87,6 @@ func textOf(columns []arrow.Array, column, row int) *string {
 
 // sorted returns up to the limit of samples, shared as evenly as can be between the kinds of change.
 func (s *sampler) sorted() (samples []Sample) {
-	if s == nil {
-		return nil
-	}
 	actions := []plan.Action{plan.Update, plan.Insert, plan.Delete}
 	for i := 0; i < s.limit && len(samples) < s.limit; i++ {
 		before := len(samples)
@@ -99,6 +99,8 @@ func (s *sampler) sorted() (samples []Sample) {
 			break
 		}
 	}
-	slices.SortStableFunc(samples, func(a, b Sample) int { return slices.Index(actions, a.Action) - slices.Index(actions, b.Action) })
+	slices.SortStableFunc(samples, func(a, b Sample) int {
+		return slices.Index(actions, a.Action) - slices.Index(actions, b.Action)
+	})
 	return samples
 }

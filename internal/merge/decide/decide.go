@@ -1,4 +1,8 @@
-package exec
+// Package decide is the third stage of a merge. It chooses the clause of each matched pair of rows.
+//
+// The source columns that the conditions name are routed to their target rows, whose columns are then read in order.
+// Stretches in which both sides have one order need no routing.
+package decide
 
 import (
 	"context"
@@ -6,81 +10,89 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"mergeinsert/internal/base/budget"
 	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/base/spill"
 	"mergeinsert/internal/column/batch"
+	"mergeinsert/internal/merge/fetch"
 	"mergeinsert/internal/merge/planner"
 	"mergeinsert/internal/merge/position"
+	"mergeinsert/internal/merge/stage"
 	"mergeinsert/internal/sql/expr"
 	"mergeinsert/pkg/errs"
-	"mergeinsert/pkg/memlimit"
 	"mergeinsert/pkg/plan"
 )
 
-// decide chooses the clause of each matched pair. The source columns that the conditions name are routed to their
-// target rows, whose columns are then read in order. Stretches in which both sides have one order need no routing.
-func (a *attempt) decide(ctx context.Context) error {
-	defer a.stats.clauses.timeSince(time.Now())
-	defer a.pairs.Close()
-	m := a.merge
-	sourceColumns := planner.Conditions(m.Matched, expr.Source)
-	routed := position.NewRouted(a.pool, "the columns of conditions", a.pool.Size()/4, planner.Types(m.Source.Schema, sourceColumns))
-	memory := a.pool.Reserve("sorting the matched rows")
-	defer func() {
-		a.stats.clauses.usage = routed.Usage().Plus(spill.Usage{PeakBytes: memory.Peak()})
-		routed.Close()
-		memory.Release()
-	}()
-	blocks := blocksWhere(m.Source.Space, func(block int) bool { return a.pairs.Count(block) > 0 })
-	if len(blocks) == 0 {
-		return nil
-	}
-	progress.From(ctx).Phase("checking conditions", 2*a.stats.join.rows.Load())
-	_, err := runWorkers(ctx, a.pool.Workers(), blocks, func() *conditionSender {
-		return &conditionSender{chooser: a.newChooser(), reader: a.newLinkedReader(sourceColumns, a.pool.BatchRows()), to: routed}
-	})
-	if a.pairs.Close(); err != nil {
-		return err
-	}
-	blocks = blocksWhere(a.access.Space, func(block int) bool { return routed.Bytes(block) > 0 })
-	_, err = runWorkers(ctx, a.pool.Workers(), blocks, func() *decider {
-		return &decider{chooser: a.newChooser(), sourceColumns: sourceColumns, receiver: routed.NewReceiver(a.claimWindow(memory, routed))}
-	})
-	return err
+// Stage decides for one merge.
+type Stage struct {
+	merge  *planner.Merge
+	access *planner.Access
+	files  *fetch.Files
+	// sourceColumns are those that the conditions name.
+	sourceColumns []int
 }
 
-// claimWindow reserves the memory for one worker to hold the routed rows of a block twice, or as much as it may.
-func (a *attempt) claimWindow(memory *memlimit.Reservation, routed *position.Routed) int64 {
-	const least = 6 << 20
-	var largest int64
-	for block := range routed.Len() {
-		largest = max(largest, routed.Bytes(block))
-	}
-	return spill.Claim(memory, min(2*largest, a.pool.Size()/5/int64(a.pool.Workers())), least)
+// New returns the stage. files are those of access.
+func New(m *planner.Merge, access *planner.Access, files *fetch.Files) *Stage {
+	return &Stage{m, access, files, planner.Conditions(m.Matched, expr.Source)}
 }
 
+// Run adds to actions the pairs that a clause updates or deletes, and closes the pairs.
+func (s *Stage) Run(ctx context.Context, pairs, actions *position.Links) (stage.Report, error) {
+	m, start := s.merge, time.Now()
+	types := planner.Types(m.Source.Schema, s.sourceColumns)
+	routed := position.NewRouted(m.Pool, "the columns of conditions", budget.Routed.Of(m.Pool), types)
+	defer routed.Close()
+	memory := m.Pool.Reserve("sorting the matched rows")
+	defer memory.Release()
+
+	blocks := m.Source.Space.BlocksWhere(func(block int) bool { return pairs.Count(block) > 0 })
+	if len(blocks) > 0 {
+		progress.From(ctx).Phase("checking conditions", 2*pairs.Total())
+	}
+	report, err := stage.RunWorkers(ctx, m.Pool.Workers(), blocks, func() stage.Worker[int] {
+		reader := fetch.NewLinkedReader(m, s.sourceColumns, m.Pool.BatchRows())
+		return &conditionSender{chooser: s.newChooser(actions), pairs: pairs, reader: reader, to: routed}
+	})
+	pairs.Close()
+	if err != nil {
+		return report, err
+	}
+	blocks = s.access.Space.BlocksWhere(func(block int) bool { return routed.Bytes(block) > 0 })
+	received, err := stage.RunWorkers(ctx, m.Pool.Workers(), blocks, func() stage.Worker[int] {
+		window := routed.ClaimWindow(memory, budget.SortRouted)
+		return &conditionReceiver{s.newChooser(actions), routed.NewReceiver(window)}
+	})
+	report.Add(received)
+	usage := pairs.Usage().Plus(routed.Usage()).Plus(spill.Usage{PeakBytes: memory.Peak()})
+	report.Spent(stage.Cost{Operator: "Clauses", Time: time.Since(start), Usage: usage})
+	return report, err
+}
+
+// conditionSender is a worker that reads the source's side of the pairs.
 type conditionSender struct {
 	chooser
-	reader     linkedReader
+	pairs      *position.Links
+	reader     *fetch.LinkedReader
 	to         *position.Routed
 	sender     position.Sender
 	deliveries []position.Delivery
 	origins    []uint64
 }
 
-func (s *conditionSender) do(ctx context.Context, block int) error {
+func (s *conditionSender) Do(ctx context.Context, block int) error {
 	defer s.pairs.Drop(block)
 	defer s.closeTarget()
-	return s.reader.read(ctx, s.pairs, block, func(rows *linkedRows) error {
+	return s.reader.Read(ctx, s.pairs, block, func(rows *fetch.LinkedRows) error {
 		progress.From(ctx).Advance(int64(rows.Rows))
-		if s.isAligned(rows.targets) {
+		if s.isAligned(rows.Targets) {
 			return s.chooseInPlace(ctx, rows)
 		}
 		s.deliveries = s.deliveries[:0]
 		for row := range int32(rows.Rows) {
-			s.deliveries = append(s.deliveries, rows.deliveryOf(row, 0))
+			s.deliveries = append(s.deliveries, rows.Delivery(row, 0))
 		}
-		return s.sender.Send(s.to, batch.Pick(rows.Source, s.reader.columns), s.deliveries)
+		return s.sender.Send(s.to, batch.Pick(rows.Source, s.sourceColumns), s.deliveries)
 	})
 }
 
@@ -101,58 +113,64 @@ func (s *conditionSender) isAligned(targets []uint64) bool {
 	return first == last
 }
 
-func (s *conditionSender) chooseInPlace(ctx context.Context, rows *linkedRows) error {
-	item, first := s.access.Space.Locate(rows.targets[0])
+func (s *conditionSender) chooseInPlace(ctx context.Context, rows *fetch.LinkedRows) error {
+	item, first := s.access.Space.Locate(rows.Targets[0])
 	s.rows, s.origins = s.rows[:0], s.origins[:0]
-	for row, target := range rows.targets {
-		s.rows, s.origins = append(s.rows, first+int64(target-rows.targets[0])), append(s.origins, rows.origin(int32(row)))
+	for row, target := range rows.Targets {
+		s.rows = append(s.rows, first+int64(target-rows.Targets[0]))
+		s.origins = append(s.origins, rows.Origin(int32(row)))
 	}
 	return s.chooseRows(ctx, item, rows.Source, s.origins)
 }
 
-type decider struct {
+// conditionReceiver is a worker that takes the routed columns to their target rows.
+type conditionReceiver struct {
 	chooser
-	sourceColumns []int
-	receiver      *position.Receiver
+	receiver *position.Receiver
 }
 
-func (d *decider) do(ctx context.Context, block int) error {
+func (d *conditionReceiver) Do(ctx context.Context, block int) error {
 	item, start, _ := d.access.Space.Span(block)
 	defer d.closeTarget()
-	return d.receiver.Receive(block, func(parcel position.Parcel) error {
+	return d.receiver.Receive(block, func(routed position.RoutedRows) error {
 		d.rows = d.rows[:0]
-		for _, tag := range parcel.Tags {
+		for _, tag := range routed.Tags {
 			d.rows = append(d.rows, start+tag.Row())
 		}
-		return d.chooseRows(ctx, item, batch.Spread(parcel.Columns, d.sourceColumns, d.merge.Source.Schema.NumFields()), parcel.Origins)
+		columns := batch.Spread(routed.Columns, d.sourceColumns, d.merge.Source.Schema.NumFields())
+		return d.chooseRows(ctx, item, columns, routed.Origins)
 	})
 }
 
 // chooser reads the target columns of the conditions, and files each pair under the clause that it meets.
 type chooser struct {
-	*attempt
+	*Stage
+	report    stage.Report
 	toActions position.LinkWriter
 	// rows are the target rows in hand, rising strictly.
 	rows   []int64
-	target *targetReader
-	// lastRow is the last one that target has read.
+	target *fetch.TargetReader
+	// item is the file of target, and lastRow the last row that it has read.
+	item    int
 	lastRow int64
 }
 
-func (a *attempt) newChooser() chooser { return chooser{attempt: a, toActions: a.actions.NewWriter()} }
+func (s *Stage) newChooser(actions *position.Links) chooser {
+	return chooser{Stage: s, toActions: actions.NewWriter()}
+}
 
 func (d *chooser) chooseRows(ctx context.Context, item int, source []arrow.Array, origins []uint64) error {
-	if d.target == nil || d.target.item != item || d.rows[0] <= d.lastRow {
+	if d.target == nil || d.item != item || d.rows[0] <= d.lastRow {
 		d.closeTarget()
-		d.target = d.newTargetReader(item, planner.Conditions(d.merge.Matched, expr.Target))
+		d.target = d.files.NewReader(item, planner.Conditions(d.merge.Matched, expr.Target))
 	}
-	d.lastRow = d.rows[len(d.rows)-1]
+	d.item, d.lastRow = item, d.rows[len(d.rows)-1]
 	for done := 0; done < len(d.rows) && ctx.Err() == nil; {
-		in, err := d.target.take(d.rows[done:])
+		in, err := d.target.Take(d.rows[done:])
 		if err != nil {
 			return err
 		}
-		in.Source = sliceColumns(source, done, done+in.Rows)
+		in.Source = batch.SliceColumns(source, done, done+in.Rows)
 		if err := d.choose(in, item, d.rows[done:], origins[done:]); err != nil {
 			return err
 		}
@@ -164,7 +182,7 @@ func (d *chooser) chooseRows(ctx context.Context, item int, source []arrow.Array
 
 func (d *chooser) closeTarget() {
 	if d.target != nil {
-		d.target.close()
+		d.target.Close()
 		d.target = nil
 	}
 }
@@ -180,9 +198,9 @@ func (d *chooser) choose(in expr.Input, item int, rows []int64, origins []uint64
 		case len(picked) == 0 || c.Action == plan.Ignore:
 			continue
 		case c.Action == plan.Fail:
-			return &refusedRow{origins[picked[0]], c.Refusal}
+			return stage.Refuse(origins[picked[0]], c.Refusal)
 		}
-		d.count(c, len(picked))
+		d.report.Count(c.Action, len(picked))
 		for _, row := range picked {
 			d.toActions.Add(origins[row], label, d.access.Space.Of(item, rows[row]))
 		}
@@ -190,4 +208,4 @@ func (d *chooser) choose(in expr.Input, item int, rows []int64, origins []uint64
 	return d.toActions.Err()
 }
 
-func (d *chooser) flush() error { return d.toActions.Flush() }
+func (d *chooser) Flush() (stage.Report, error) { return d.report, d.toActions.Flush() }

@@ -1,63 +1,108 @@
-package exec
+// Package editfiles is the sixth stage of a merge. It applies the updates and the deletes to the files that they
+// fall in, by rewriting those or by giving them deletion vectors.
+package editfiles
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"mergeinsert/internal/base/budget"
 	"mergeinsert/internal/base/progress"
+	"mergeinsert/internal/base/spill"
+	"mergeinsert/internal/column/batch"
+	"mergeinsert/internal/merge/fetch"
 	"mergeinsert/internal/merge/planner"
 	"mergeinsert/internal/merge/position"
+	"mergeinsert/internal/merge/stage"
 	"mergeinsert/internal/table"
+	"mergeinsert/internal/table/keyindex"
 	"mergeinsert/pkg/plan"
 )
 
-// editFiles applies the marks and the updates to the files that they fall in, in parallel.
-func (a *attempt) editFiles(ctx context.Context) error {
-	defer a.stats.write.timeSince(time.Now())
-	var items []int
-	for item := range a.access.Files {
-		block, end := a.access.Space.BlocksOf(item)
-		for block < end && a.marks.Count(block) == 0 && a.updates.Bytes(block) == 0 {
-			block++
-		}
-		if block < end {
-			items = append(items, item)
-		}
-	}
-	// The largest files go first, so that no worker is left with one at the end.
-	slices.SortStableFunc(items, func(x, y int) int { return int(a.access.Space.Rows(y) - a.access.Space.Rows(x)) })
-	progress.From(ctx).Phase("writing", a.updated.Load()+a.deleted.Load())
-	memory := a.pool.Reserve("sorting the updated rows")
-	defer func() {
-		a.stats.write.usage.PeakBytes = memory.Peak()
-		memory.Release()
-	}()
-	editors, err := runWorkers(ctx, a.pool.Workers(), items, func() *editor {
-		e := &editor{attempt: a, routedColumns: a.routedColumns(), patchBytes: a.claimWindow(memory, a.updates)}
-		e.batchRows = a.merge.RowsPerBatch(a.pool, a.merge.Matched, a.merge.BySource)
-		e.receiver = a.updates.NewReceiver(a.claimWindow(memory, a.updates))
+// Stage edits the files of one merge.
+type Stage struct {
+	merge    *planner.Merge
+	access   *planner.Access
+	files    *fetch.Files
+	txn      *table.Txn
+	recorder stage.Recorder
+	// clauses are those that the labels of the rows refer to.
+	clauses []planner.Clause
+}
+
+// Input is the changes to make. The stage empties the marks and the updates as it goes.
+type Input struct {
+	Marks *position.Marks
+	// Updates carries the source's Columns to the target rows that they update.
+	Updates *position.Routed
+	Columns []int
+	// Rows is how many rows change.
+	Rows int64
+}
+
+// Output is what the stage made, besides the files in the transaction.
+type Output struct {
+	stage.Report
+	// Successors are the rewritten files whose rows all kept their places, so that an index need not read them.
+	Successors []keyindex.Successor
+}
+
+// New returns the stage, which writes to txn. files are those of access.
+func New(m *planner.Merge, access *planner.Access, files *fetch.Files, txn *table.Txn, recorder stage.Recorder) *Stage {
+	return &Stage{m, access, files, txn, recorder, m.TargetClauses()}
+}
+
+// Run edits the files, in parallel.
+func (s *Stage) Run(ctx context.Context, in Input) (out Output, err error) {
+	m, start := s.merge, time.Now()
+	progress.From(ctx).Phase("writing", in.Rows)
+	memory := m.Pool.Reserve("sorting the updated rows")
+	defer memory.Release()
+	var editors []*editor
+	out.Report, err = stage.RunWorkers(ctx, m.Pool.Workers(), s.touchedFiles(in), func() stage.Worker[int] {
+		e := &editor{Stage: s, in: in, batchRows: m.RowsPerBatch(s.clauses)}
+		e.patchBytes = in.Updates.ClaimWindow(memory, budget.Patches)
+		e.receiver = in.Updates.NewReceiver(in.Updates.ClaimWindow(memory, budget.SortRouted))
+		editors = append(editors, e)
 		return e
 	})
 	for _, e := range editors {
-		a.rewrittenRows += e.rewrittenRows
+		out.Successors = append(out.Successors, e.successors...)
 	}
-	return err
+	usage := in.Marks.Usage().Plus(in.Updates.Usage()).Plus(spill.Usage{PeakBytes: memory.Peak()})
+	out.Spent(stage.Cost{Operator: "Write", Time: time.Since(start), Usage: usage})
+	return out, err
 }
 
-// editor is one worker of editFiles.
+// touchedFiles returns the files that have edits. The largest go first, so that no worker is left with one at the end.
+func (s *Stage) touchedFiles(in Input) (items []int) {
+	space := s.access.Space
+	touched := func(block int) bool { return in.Marks.Count(block) > 0 || in.Updates.Bytes(block) > 0 }
+	for _, block := range space.BlocksWhere(touched) {
+		item, _, _ := space.Span(block)
+		items = append(items, item)
+	}
+	items = slices.Compact(items)
+	slices.SortStableFunc(items, func(x, y int) int { return cmp.Compare(space.Rows(y), space.Rows(x)) })
+	return items
+}
+
+// editor is one worker of the stage.
 type editor struct {
-	*attempt
-	routedColumns []int
-	receiver      *position.Receiver
-	sorter        position.Sorter
-	batchRows     int
+	*Stage
+	in        Input
+	receiver  *position.Receiver
+	sorter    position.Sorter
+	batchRows int
 	// patchBytes is how many bytes of new values may wait for the end of their row group.
-	patchBytes    int64
-	appender      *table.Appender
-	rewrittenRows int64
+	patchBytes int64
+	appender   *table.Appender
+	report     stage.Report
+	successors []keyindex.Successor
 }
 
 // edits are changes to rows of one file, by rising row.
@@ -73,12 +118,12 @@ type edits struct {
 func (e edits) slice(low, high int) edits {
 	part := edits{rows: e.rows[low:high], labels: e.labels[low:high], origins: e.origins[low:high]}
 	if e.source != nil {
-		part.source = sliceColumns(e.source, low, high)
+		part.source = batch.SliceColumns(e.source, low, high)
 	}
 	return part
 }
 
-func (e *editor) do(ctx context.Context, item int) error {
+func (e *editor) Do(ctx context.Context, item int) error {
 	file, err := e.newFileEdit(item)
 	if err != nil {
 		return err
@@ -102,41 +147,45 @@ func (e *editor) do(ctx context.Context, item int) error {
 // eachEdits merges the marks of a block with its updates.
 func (e *editor) eachEdits(block int, visit func(edits) error) error {
 	_, start, _ := e.access.Space.Span(block)
-	marks, err := e.marks.Sorted(block, &e.sorter)
-	if e.marks.Drop(block); err != nil {
+	marks, err := e.in.Marks.Sorted(block, &e.sorter)
+	e.in.Marks.Drop(block)
+	if err != nil {
 		return err
 	}
-	err = e.receiver.Receive(block, func(parcel position.Parcel) error {
-		last := parcel.Tags[len(parcel.Tags)-1].Row()
-		n, _ := slices.BinarySearchFunc(marks, last, func(mark position.Tag, row int64) int { return int(mark.Row() - row) })
-		step := e.combine(start, marks[:n], parcel)
+	err = e.receiver.Receive(block, func(routed position.RoutedRows) error {
+		last := routed.Tags[len(routed.Tags)-1].Row()
+		n, _ := slices.BinarySearchFunc(marks, last, func(t position.Tag, row int64) int { return int(t.Row() - row) })
+		step := e.combine(start, marks[:n], routed)
 		marks = marks[n:]
 		return visit(step)
 	})
-	for ; err == nil && len(marks) > 0; marks = marks[min(len(marks), e.pool.BatchRows()):] {
-		err = visit(e.combine(start, marks[:min(len(marks), e.pool.BatchRows())], position.Parcel{}))
+	for chunk := range slices.Chunk(marks, e.merge.Pool.BatchRows()) {
+		if err == nil {
+			err = visit(e.combine(start, chunk, position.RoutedRows{}))
+		}
 	}
 	return err
 }
 
-func (e *editor) combine(start int64, marks []position.Tag, parcel position.Parcel) edits {
-	n := len(marks) + len(parcel.Tags)
+func (e *editor) combine(start int64, marks []position.Tag, routed position.RoutedRows) edits {
+	n := len(marks) + len(routed.Tags)
 	step := edits{rows: make([]int64, n), labels: make([]int, n), origins: make([]uint64, n)}
 	from := make([]int32, n)
 	for i, mark, next := 0, 0, 0; i < n; i++ {
 		var tag position.Tag
-		if next == len(parcel.Tags) || mark < len(marks) && marks[mark].Row() < parcel.Tags[next].Row() {
+		if next == len(routed.Tags) || mark < len(marks) && marks[mark].Row() < routed.Tags[next].Row() {
 			tag, step.origins[i], from[i] = marks[mark], position.None, -1
 			mark++
 		} else {
-			tag, step.origins[i], from[i] = parcel.Tags[next], parcel.Origins[next], int32(next)
+			tag, step.origins[i], from[i] = routed.Tags[next], routed.Origins[next], int32(next)
 			next++
 		}
 		step.rows[i], step.labels[i] = start+tag.Row(), tag.Label()
 	}
-	if len(parcel.Tags) > 0 {
-		if step.source = planner.Spread(parcel.Columns, e.routedColumns, e.merge.Source.Schema.NumFields()); len(marks) > 0 {
-			step.source = takeColumns(step.source, from)
+	if len(routed.Tags) > 0 {
+		step.source = batch.Spread(routed.Columns, e.in.Columns, e.merge.Source.Schema.NumFields())
+		if len(marks) > 0 {
+			step.source = batch.TakeColumns(step.source, from)
 		}
 	}
 	return step
@@ -144,12 +193,12 @@ func (e *editor) combine(start int64, marks []position.Tag, parcel position.Parc
 
 // oldColumns returns the target columns that the edits of a file need.
 func (e *editor) oldColumns() (columns []int) {
-	if e.seesEachChange() {
+	if e.recorder.SeesEachChange() {
 		return e.merge.Table.AllColumns()
 	}
-	for label := range e.targetClauses() {
-		if c := e.targetClause(label); c.Action == plan.Update && !c.Replaces {
-			columns = planner.Union(columns, e.merge.OldValues(c, e.merge.DeletionVectors))
+	for _, c := range e.clauses {
+		if c.Action == plan.Update && !c.Replaces {
+			columns = planner.Union(columns, e.merge.OldValues(&c, e.merge.DeletionVectors))
 		}
 	}
 	return columns
@@ -162,9 +211,9 @@ func (e *editor) append(rows []arrow.Array) error {
 	return e.appender.Append(rows)
 }
 
-func (e *editor) flush() error {
+func (e *editor) Flush() (stage.Report, error) {
 	if e.appender == nil {
-		return nil
+		return e.report, nil
 	}
-	return e.appender.Close()
+	return e.report, e.appender.Close()
 }

@@ -1,4 +1,4 @@
-package exec
+package editfiles
 
 import (
 	"cmp"
@@ -7,6 +7,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"mergeinsert/internal/column/batch"
+	"mergeinsert/internal/merge/fetch"
 	"mergeinsert/internal/merge/planner"
 	"mergeinsert/internal/merge/position"
 	"mergeinsert/internal/sql/expr"
@@ -17,33 +18,34 @@ import (
 )
 
 // fileEdit applies edits to one file, by rising row. An updated row either keeps its place in a rewritten file, or
-// is marked dead and appended elsewhere.
+// is marked deleted and appended elsewhere.
 type fileEdit struct {
 	*editor
 	item int
-	old  *targetReader
-	// dead are the rows that the file loses, with those of its old deletion vector.
-	dead *roaring64.Bitmap
+	old  *fetch.TargetReader
+	// deleted are the rows that the file loses, with those of its old deletion vector.
+	deleted *roaring64.Bitmap
 	// splicer is nil until a row is patched or the file must be rewritten.
 	splicer *splicer
 }
 
 func (e *editor) newFileEdit(item int) (*fileEdit, error) {
-	dead, err := e.files.deleted(item)
+	deleted, err := e.files.Deleted(item)
 	if err != nil {
 		return nil, err
 	}
-	return &fileEdit{editor: e, item: item, old: e.newTargetReader(item, e.oldColumns()), dead: dead.Clone()}, nil
+	return &fileEdit{editor: e, item: item, old: e.files.NewReader(item, e.oldColumns()), deleted: deleted.Clone()}, nil
 }
 
 func (f *fileEdit) apply(step edits) error {
 	for len(step.rows) > 0 {
-		in, err := f.old.take(step.rows[:min(len(step.rows), f.batchRows)])
+		in, err := f.old.Take(step.rows[:min(len(step.rows), f.batchRows)])
 		if err != nil {
 			return err
 		}
 		part := step.slice(0, in.Rows)
-		if in.Source = part.source; in.Source == nil {
+		in.Source = part.source
+		if in.Source == nil {
 			in.Source = make([]arrow.Array, f.merge.Source.Schema.NumFields())
 		}
 		if err := f.applyClauses(part, in); err != nil {
@@ -55,7 +57,7 @@ func (f *fileEdit) apply(step edits) error {
 }
 
 func (f *fileEdit) applyClauses(step edits, in expr.Input) error {
-	byLabel := make([][]int32, f.targetClauses())
+	byLabel := make([][]int32, len(f.clauses))
 	for row, label := range step.labels {
 		byLabel[label] = append(byLabel[label], int32(row))
 	}
@@ -64,20 +66,20 @@ func (f *fileEdit) applyClauses(step edits, in expr.Input) error {
 		if len(picked) == 0 {
 			continue
 		}
-		c, rows := f.targetClause(label), pick(step.rows, picked)
+		c, rows := &f.clauses[label], batch.Pick(step.rows, picked)
 		if c.Action == plan.Delete || c.Replaces {
 			if err := f.remove(c, rows, in, picked); err != nil {
 				return err
 			}
 			continue
 		}
-		update, err := f.update(c, rows, takeRows(in, picked))
+		update, err := f.update(c, rows, in.Filter(picked))
 		if err != nil {
 			return planner.AtRow(err, func(row int) errs.Location {
 				if origin := step.origins[picked[row]]; origin != position.None {
 					return f.merge.Source.Locate(origin)
 				}
-				return f.locateTarget(f.item, rows[row])
+				return f.access.Locate(f.item, rows[row])
 			})
 		}
 		if len(update.rows) > 0 {
@@ -95,27 +97,27 @@ func (f *fileEdit) applyClauses(step edits, in expr.Input) error {
 
 // remove deals with rows that are deleted, or whose replacements have been appended already.
 func (f *fileEdit) remove(c *planner.Clause, rows []int64, in expr.Input, picked []int32) error {
-	f.markDead(rows)
-	if !f.seesEachChange() {
+	f.markDeleted(rows)
+	if !f.recorder.SeesEachChange() {
 		return nil
 	}
-	old := takeRows(expr.Input{Rows: in.Rows, Target: in.Target}, picked).Target
+	old := expr.Input{Rows: in.Rows, Target: in.Target}.Filter(picked).Target
 	if c.Action == plan.Delete {
-		f.sampler.add(plan.Delete, old, nil, f.positionsOf(rows))
-		return f.record(table.ChangeDelete, old)
+		f.recorder.Sample(plan.Delete, old, nil, f.positionsOf(rows))
+		return f.recorder.Record(table.ChangeDelete, old)
 	}
-	if f.samples > 0 {
-		replacements, err := f.newRows(c, takeRows(in, picked))
+	if f.recorder.Samples() {
+		replacements, err := f.merge.NewRows(c, in.Filter(picked))
 		if err != nil {
 			return err
 		}
-		f.sampler.add(plan.Update, old, replacements, f.positionsOf(rows))
+		f.recorder.Sample(plan.Update, old, replacements, f.positionsOf(rows))
 	}
-	return f.record(table.ChangePreimage, old)
+	return f.recorder.Record(table.ChangePreimage, old)
 }
 
-func (f *fileEdit) markDead(rows []int64) {
-	f.dead.AddMany(arrow.GetData[uint64](arrow.GetBytes(rows)))
+func (f *fileEdit) markDeleted(rows []int64) {
+	f.deleted.AddMany(arrow.GetData[uint64](arrow.GetBytes(rows)))
 }
 
 func (f *fileEdit) positionsOf(rows []int64) func(int) uint64 {
@@ -130,15 +132,13 @@ type rowUpdate struct {
 
 // update computes the new rows of a clause, appends those that leave the file, and returns the others.
 func (f *fileEdit) update(c *planner.Clause, rows []int64, in expr.Input) (rowUpdate, error) {
-	values, err := evaluate(c, in)
+	values, err := c.Evaluate(in)
 	if err != nil {
 		return rowUpdate{}, err
 	}
 	whole := make([]arrow.Array, len(values))
 	for column := range whole {
-		if whole[column] = values[column]; whole[column] == nil {
-			whole[column] = in.Target[column]
-		}
+		whole[column] = cmp.Or(values[column], in.Target[column])
 	}
 	generated, err := f.merge.Rules.Enforce(whole, c.Written)
 	if err != nil {
@@ -147,12 +147,13 @@ func (f *fileEdit) update(c *planner.Clause, rows []int64, in expr.Input) (rowUp
 	for _, column := range generated {
 		values[column] = whole[column]
 	}
-	f.sampler.add(plan.Update, in.Target, whole, f.positionsOf(rows))
-	if err := cmp.Or(f.record(table.ChangePreimage, in.Target), f.record(table.ChangePostimage, whole)); err != nil {
+	f.recorder.Sample(plan.Update, in.Target, whole, f.positionsOf(rows))
+	err = cmp.Or(f.recorder.Record(table.ChangePreimage, in.Target), f.recorder.Record(table.ChangePostimage, whole))
+	if err != nil {
 		return rowUpdate{}, err
 	}
 	if f.merge.DeletionVectors {
-		f.markDead(rows)
+		f.markDeleted(rows)
 		return rowUpdate{}, f.append(whole)
 	}
 	if !c.MayMove {
@@ -162,8 +163,9 @@ func (f *fileEdit) update(c *planner.Clause, rows []int64, in expr.Input) (rowUp
 	if len(moving) == 0 {
 		return rowUpdate{rows, values}, nil
 	}
-	f.markDead(pick(rows, moving))
-	return rowUpdate{pick(rows, staying), takeColumns(values, staying)}, f.append(takeColumns(whole, moving))
+	f.markDeleted(batch.Pick(rows, moving))
+	kept := rowUpdate{batch.Pick(rows, staying), batch.TakeColumns(values, staying)}
+	return kept, f.append(batch.TakeColumns(whole, moving))
 }
 
 func (f *fileEdit) splitByPartition(old expr.Input, updated []arrow.Array) (moving, staying []int32) {
@@ -185,40 +187,41 @@ func (f *fileEdit) startRewrite() error {
 	if f.splicer != nil {
 		return nil
 	}
-	file, err := f.files.acquire(f.item)
+	file, err := f.files.Acquire(f.item)
 	if err != nil {
 		return err
 	}
-	f.splicer = &splicer{groups: file.Groups(), dead: f.dead, limit: f.patchBytes, pending: make([][]table.Patch, f.merge.Columns.NumFields())}
+	pending := make([][]table.Patch, f.merge.Columns.NumFields())
+	f.splicer = &splicer{groups: file.Groups(), deleted: f.deleted, limit: f.patchBytes, pending: pending}
 	f.splicer.to, err = f.txn.Rewrite(file)
 	return err
 }
 
-// finish removes the file, gives it a deletion vector, or completes its rewrite. A file that is mostly dead is
+// finish removes the file, gives it a deletion vector, or completes its rewrite. A file that is mostly deleted is
 // rewritten in either mode.
 func (f *fileEdit) finish() error {
-	entry, rows, dead := f.access.Files[f.item], f.access.Space.Rows(f.item), int64(f.dead.GetCardinality())
+	entry, rows, deleted := f.access.Files[f.item], f.access.Space.Rows(f.item), int64(f.deleted.GetCardinality())
 	switch {
-	case dead == rows:
+	case deleted == rows:
 		f.txn.Remove(entry)
 		return nil
-	case f.splicer == nil && f.merge.DeletionVectors && dead <= rows/2:
-		return f.txn.SetDeleted(entry, rows, f.dead)
+	case f.splicer == nil && f.merge.DeletionVectors && deleted <= rows/2:
+		return f.txn.SetDeleted(entry, rows, f.deleted)
 	}
 	if err := f.startRewrite(); err != nil {
 		return err
 	}
 	written, err := f.splicer.finish(rows)
-	if f.rewrittenRows += rows; err == nil && dead == 0 {
-		f.mu.Lock()
-		defer f.mu.Unlock()
+	f.report.RewrittenRows += rows
+	if err == nil && deleted == 0 {
 		f.successors = append(f.successors, keyindex.Successor{Old: entry, New: written, Changed: f.splicer.changed})
 	}
 	return err
 }
 
 func (f *fileEdit) close() {
-	if f.old.close(); f.splicer != nil {
-		f.files.release(f.item)
+	f.old.Close()
+	if f.splicer != nil {
+		f.files.Release(f.item)
 	}
 }

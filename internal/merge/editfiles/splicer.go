@@ -1,4 +1,4 @@
-package exec
+package editfiles
 
 import (
 	"slices"
@@ -17,9 +17,9 @@ import (
 type splicer struct {
 	to *table.Rewriter
 	// groups are those not yet written in full, and next is the first row not yet written.
-	groups []parquet.Group
-	next   int64
-	dead   *roaring64.Bitmap
+	groups  []parquet.Group
+	next    int64
+	deleted *roaring64.Bitmap
 	// pending has, for each column, patches by rising row.
 	pending      [][]table.Patch
 	pendingBytes int64
@@ -66,7 +66,7 @@ func (s *splicer) patch(updates []rowUpdate, end int64) error {
 		}
 		patch := table.Patch{Rows: rows[0], Values: values[0]}
 		if len(rows) > 1 {
-			merged, refs := interleave(rows)
+			merged, refs := batch.Interleave(rows)
 			patch = table.Patch{Rows: lists.share(merged), Values: batch.Gather(values, refs)}
 		}
 		s.pending[column] = append(s.pending[column], patch)
@@ -108,12 +108,12 @@ func (s *splicer) writeUpTo(end int64) error {
 	return nil
 }
 
-// collectDropped lists the dead rows from next on, and returns where the list ends: at end, unless it is full.
+// collectDropped lists the deleted rows from next on, and returns where the list ends: at end, unless it is full.
 func (s *splicer) collectDropped(end int64) int64 {
 	s.drop = s.drop[:0]
-	dead := s.dead.Iterator()
-	for dead.AdvanceIfNeeded(uint64(s.next)); dead.HasNext(); {
-		row := int64(dead.Next())
+	deleted := s.deleted.Iterator()
+	for deleted.AdvanceIfNeeded(uint64(s.next)); deleted.HasNext(); {
+		row := int64(deleted.Next())
 		if row >= end || len(s.drop) == mostListed {
 			return min(row, end)
 		}
@@ -136,10 +136,12 @@ func (s *splicer) takePending(column int, end int64) table.Patch {
 			pending[0], pending = table.Patch{}, pending[1:]
 			continue
 		}
-		pending[0] = table.Patch{Rows: first.Rows[n:], Values: array.NewSlice(first.Values, int64(n), int64(len(first.Rows)))}
-		s.pendingBytes += int64(batch.Bytes(pending[0].Values))
+		rest := array.NewSlice(first.Values, int64(n), int64(len(first.Rows)))
+		pending[0] = table.Patch{Rows: first.Rows[n:], Values: rest}
+		s.pendingBytes += int64(batch.Bytes(rest))
 	}
-	if s.pending[column] = pending; len(rows) == 0 {
+	s.pending[column] = pending
+	if len(rows) == 0 {
 		return table.Patch{}
 	}
 	if len(rows) == 1 {

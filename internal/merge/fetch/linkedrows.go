@@ -1,4 +1,4 @@
-package exec
+package fetch
 
 import (
 	"context"
@@ -9,25 +9,28 @@ import (
 	"mergeinsert/internal/sql/expr"
 )
 
-// linkedRows is a batch of source rows, one for each link, in source order.
-type linkedRows struct {
+// LinkedRows is a batch of source rows, one for each link, in source order.
+type LinkedRows struct {
 	expr.Input
-	tags []position.Tag
-	// targets has the target position of each row, or position.None.
-	targets []uint64
+	// Tags has the row of each within its block, and the label of its link.
+	Tags []position.Tag
+	// Targets has the target position of each row, or position.None.
+	Targets []uint64
 	// block is the position of the first row of the source block.
 	block uint64
 }
 
-func (r *linkedRows) origin(row int32) uint64 { return r.block + uint64(r.tags[row].Row()) }
+// Origin returns the source position of a row.
+func (r *LinkedRows) Origin(row int32) uint64 { return r.block + uint64(r.Tags[row].Row()) }
 
-func (r *linkedRows) deliveryOf(row int32, label int) position.Delivery {
-	to := r.targets[row]
-	return position.Delivery{Block: position.Block(to), Tag: position.NewTag(to, label), Row: row, Origin: r.origin(row)}
+// Delivery returns what routes a row to its target, under a label.
+func (r *LinkedRows) Delivery(row int32, label int) position.Delivery {
+	to := r.Targets[row]
+	return position.Delivery{Block: position.Block(to), Tag: position.NewTag(to, label), Row: row, Origin: r.Origin(row)}
 }
 
-// linkedReader reads the source rows that have links. It belongs to one goroutine, and reuses its memory.
-type linkedReader struct {
+// LinkedReader reads the source rows that have links. It belongs to one goroutine, and reuses its memory.
+type LinkedReader struct {
 	source     *planner.Source
 	columns    []int
 	batchRows  int
@@ -38,14 +41,15 @@ type linkedReader struct {
 	repeats  []int32
 }
 
-func (a *attempt) newLinkedReader(columns []int, batchRows int) linkedReader {
-	return linkedReader{source: a.merge.Source, columns: columns, batchRows: batchRows, batchBytes: a.pool.BatchBytes()}
+// NewLinkedReader returns a reader of some source columns, in batches of at most batchRows.
+func NewLinkedReader(m *planner.Merge, columns []int, batchRows int) *LinkedReader {
+	return &LinkedReader{source: m.Source, columns: columns, batchRows: batchRows, batchBytes: m.Pool.BatchBytes()}
 }
 
-// read passes the linked rows of a source block to visit. A batch is valid until visit returns.
-func (r *linkedReader) read(ctx context.Context, links *position.Links, block int, visit func(*linkedRows) error) error {
+// Read passes the linked rows of a source block to visit. A batch is valid until visit returns.
+func (r *LinkedReader) Read(ctx context.Context, of *position.Links, block int, visit func(*LinkedRows) error) error {
 	part, start, _ := r.source.Space.Span(block)
-	return r.links.Read(links, block, func(tags []position.Tag, targets []uint64) error {
+	return r.links.Read(of, block, func(tags []position.Tag, targets []uint64) error {
 		cursor, err := r.source.Cursor(ctx, part, r.columns, true)
 		if err != nil {
 			return err
@@ -57,7 +61,7 @@ func (r *linkedReader) read(ctx context.Context, links *position.Links, block in
 				r.distinct = append(r.distinct, start+tag.Row())
 			}
 		}
-		rest := linkedRows{tags: tags, targets: targets, block: r.source.Space.Of(part, start)}
+		rest := LinkedRows{Tags: tags, Targets: targets, block: r.source.Space.Of(part, start)}
 		for wanted := r.distinct; len(wanted) > 0 && ctx.Err() == nil; wanted = wanted[rest.Rows:] {
 			if rest.Input, err = cursor.Take(wanted[:min(len(wanted), r.batchRows)]); err != nil {
 				return err
@@ -72,25 +76,27 @@ func (r *linkedReader) read(ctx context.Context, links *position.Links, block in
 
 // pairUp visits the links of the distinct rows in rest.Input, the last of which is lastRow, and takes them off rest.
 // A row that matches several target rows is repeated, in batches that stay bounded.
-func (r *linkedReader) pairUp(rest *linkedRows, lastRow int64, visit func(*linkedRows) error) error {
+func (r *LinkedReader) pairUp(rest *LinkedRows, lastRow int64, visit func(*LinkedRows) error) error {
 	n := rest.Rows
-	for n < len(rest.tags) && rest.tags[n].Row() <= lastRow {
+	for n < len(rest.Tags) && rest.Tags[n].Row() <= lastRow {
 		n++
 	}
-	tags, targets := rest.tags[:n], rest.targets[:n]
-	rest.tags, rest.targets = rest.tags[n:], rest.targets[n:]
+	tags, targets := rest.Tags[:n], rest.Targets[:n]
+	rest.Tags, rest.Targets = rest.Tags[n:], rest.Targets[n:]
 	if n == rest.Rows {
-		return visit(&linkedRows{rest.Input, tags, targets, rest.block})
+		return visit(&LinkedRows{rest.Input, tags, targets, rest.block})
 	}
 	r.repeats = append(r.repeats[:0], 0)
 	for i := 1; i < n; i++ {
-		if r.repeats = append(r.repeats, r.repeats[i-1]); tags[i].Row() != tags[i-1].Row() {
+		r.repeats = append(r.repeats, r.repeats[i-1])
+		if tags[i].Row() != tags[i-1].Row() {
 			r.repeats[i]++
 		}
 	}
 	for low := 0; low < n; {
 		high := r.endOfBatch(rest.Input, low)
-		if err := visit(&linkedRows{rest.Take(r.repeats[low:high]), tags[low:high], targets[low:high], rest.block}); err != nil {
+		repeated := rest.Take(r.repeats[low:high])
+		if err := visit(&LinkedRows{repeated, tags[low:high], targets[low:high], rest.block}); err != nil {
 			return err
 		}
 		low = high
@@ -99,7 +105,7 @@ func (r *linkedReader) pairUp(rest *linkedRows, lastRow int64, visit func(*linke
 }
 
 // endOfBatch returns how far the repeats from low on fit in a batch. The distinct rows do, so only copies count.
-func (r *linkedReader) endOfBatch(distinct expr.Input, low int) int {
+func (r *LinkedReader) endOfBatch(distinct expr.Input, low int) int {
 	high, room := low+1, r.batchBytes
 	measured, rowBytes := int32(-1), 0
 	for ; high < len(r.repeats) && high-low < r.batchRows; high++ {
@@ -115,7 +121,8 @@ func (r *linkedReader) endOfBatch(distinct expr.Input, low int) int {
 				}
 			}
 		}
-		if room -= rowBytes; room < 0 {
+		room -= rowBytes
+		if room < 0 {
 			break
 		}
 	}

@@ -1,7 +1,9 @@
-package exec
+// Package fetch reads the rows at given positions, in the source or in the target.
+package fetch
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
@@ -9,9 +11,9 @@ import (
 	"mergeinsert/internal/table"
 )
 
-// openFiles shares the footers and the deletion vectors of the target's files between workers and stages, and keeps
+// Files shares the footers and the deletion vectors of the target's files between workers and stages, and keeps
 // a bounded number of each. It is safe for concurrent use.
-type openFiles struct {
+type Files struct {
 	ctx     context.Context
 	table   *table.Table
 	entries []*table.File
@@ -37,86 +39,91 @@ const (
 	mostVectorBytes = 8 << 20
 )
 
-func newOpenFiles(ctx context.Context, t *table.Table, entries []*table.File) *openFiles {
-	return &openFiles{ctx: ctx, table: t, entries: entries, open: map[int]*openFile{}, vectors: map[int]func() (*roaring64.Bitmap, error){}}
+// NewFiles returns these files of a table, of which none is open yet. They must be closed.
+func NewFiles(ctx context.Context, t *table.Table, entries []*table.File) *Files {
+	return &Files{
+		ctx: ctx, table: t, entries: entries,
+		open: map[int]*openFile{}, vectors: map[int]func() (*roaring64.Bitmap, error){},
+	}
 }
 
-// acquire opens a file, which must be released unless there is an error.
-func (o *openFiles) acquire(item int) (*table.DataFile, error) {
-	o.mu.Lock()
-	file := o.open[item]
+// Acquire opens a file, which must be released unless there is an error.
+func (f *Files) Acquire(item int) (*table.DataFile, error) {
+	f.mu.Lock()
+	file := f.open[item]
 	if file == nil {
-		file = &openFile{load: sync.OnceValues(func() (*table.DataFile, error) { return o.table.OpenFile(o.ctx, o.entries[item]) })}
-		o.open[item] = file
+		open := func() (*table.DataFile, error) { return f.table.OpenFile(f.ctx, f.entries[item]) }
+		file = &openFile{load: sync.OnceValues(open)}
+		f.open[item] = file
 	} else if file.holders == 0 {
-		o.leaveIdle(item)
+		f.leaveIdle(item)
 	}
 	file.holders++
-	o.mu.Unlock()
+	f.mu.Unlock()
 	return file.load()
 }
 
-func (o *openFiles) release(item int) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.open[item].holders--; o.open[item].holders > 0 {
+// Release says that the caller is done with a file.
+func (f *Files) Release(item int) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.open[item].holders--
+	if f.open[item].holders > 0 {
 		return
 	}
-	o.idle, o.idleChunks = append(o.idle, item), o.idleChunks+o.chunks(item)
-	for len(o.idle) > 1 && (len(o.idle) > mostIdleFiles || o.idleChunks > mostIdleChunks) {
-		oldest := o.idle[0]
-		o.leaveIdle(oldest)
-		o.shut(oldest)
+	f.idle, f.idleChunks = append(f.idle, item), f.idleChunks+f.chunks(item)
+	for len(f.idle) > 1 && (len(f.idle) > mostIdleFiles || f.idleChunks > mostIdleChunks) {
+		oldest := f.idle[0]
+		f.leaveIdle(oldest)
+		f.closeFile(oldest)
 	}
 }
 
-func (o *openFiles) leaveIdle(item int) {
-	for i := range o.idle {
-		if o.idle[i] == item {
-			o.idle, o.idleChunks = append(o.idle[:i], o.idle[i+1:]...), o.idleChunks-o.chunks(item)
-			return
-		}
+func (f *Files) leaveIdle(item int) {
+	if i := slices.Index(f.idle, item); i >= 0 {
+		f.idle, f.idleChunks = slices.Delete(f.idle, i, i+1), f.idleChunks-f.chunks(item)
 	}
 }
 
-func (o *openFiles) chunks(item int) int {
-	file, _ := o.open[item].load() // only files that opened are ever idle
-	return len(file.Groups()) * len(o.table.Schema.Fields())
+func (f *Files) chunks(item int) int {
+	file, _ := f.open[item].load() // only files that opened are ever idle
+	return len(file.Groups()) * len(f.table.Schema.Fields())
 }
 
-func (o *openFiles) shut(item int) {
-	if file, err := o.open[item].load(); err == nil {
+func (f *Files) closeFile(item int) {
+	if file, err := f.open[item].load(); err == nil {
 		file.Close()
 	}
-	delete(o.open, item)
+	delete(f.open, item)
 }
 
-// deleted returns the deletion vector of a file, which the caller must not change.
-func (o *openFiles) deleted(item int) (*roaring64.Bitmap, error) {
-	entry := o.entries[item]
+// Deleted returns the deletion vector of a file, which the caller must not change.
+func (f *Files) Deleted(item int) (*roaring64.Bitmap, error) {
+	entry := f.entries[item]
 	if entry.DeletedRows() == 0 {
 		return roaring64.New(), nil
 	}
-	o.mu.Lock()
-	load := o.vectors[item]
+	f.mu.Lock()
+	load := f.vectors[item]
 	if load == nil {
 		const overhead = 256
-		if o.vectorBytes += entry.DeletesBytes() + overhead; o.vectorBytes > mostVectorBytes {
-			clear(o.vectors)
-			o.vectorBytes = entry.DeletesBytes()
+		f.vectorBytes += entry.DeletesBytes() + overhead
+		if f.vectorBytes > mostVectorBytes {
+			clear(f.vectors)
+			f.vectorBytes = entry.DeletesBytes()
 		}
-		load = sync.OnceValues(func() (*roaring64.Bitmap, error) { return o.table.Deleted(o.ctx, entry) })
-		o.vectors[item] = load
+		load = sync.OnceValues(func() (*roaring64.Bitmap, error) { return f.table.Deleted(f.ctx, entry) })
+		f.vectors[item] = load
 	}
-	o.mu.Unlock()
+	f.mu.Unlock()
 	return load()
 }
 
-// close closes every file. Nobody may be using one.
-func (o *openFiles) close() {
-	for item := range o.open {
-		o.shut(item)
+// Close closes every file. Nobody may be using one.
+func (f *Files) Close() {
+	for item := range f.open {
+		f.closeFile(item)
 	}
-	o.idle, o.idleChunks = nil, 0
-	clear(o.vectors)
+	f.idle, f.idleChunks = nil, 0
+	clear(f.vectors)
 }

@@ -1,4 +1,4 @@
-package exec
+package fetch
 
 import (
 	"github.com/apache/arrow-go/v18/arrow"
@@ -7,32 +7,33 @@ import (
 	"mergeinsert/internal/sql/expr"
 )
 
-// targetReader reads some columns of chosen rows of one file, which it opens only if there are any.
-type targetReader struct {
-	files   *openFiles
+// TargetReader reads some columns of chosen rows of one file, which it opens only if there are any.
+type TargetReader struct {
+	files   *Files
 	item    int
 	columns []int
 	width   int
 	cursor  batch.Cursor
 }
 
-func (a *attempt) newTargetReader(item int, columns []int) *targetReader {
-	return &targetReader{files: a.files, item: item, columns: columns, width: a.merge.Columns.NumFields()}
+// NewReader returns a reader of some columns of one file. It must be closed.
+func (f *Files) NewReader(item int, columns []int) *TargetReader {
+	return &TargetReader{files: f, item: item, columns: columns, width: f.table.Schema.Arrow().NumFields()}
 }
 
-// take returns the first of these rows, which rise strictly, also from one call to the next.
-func (r *targetReader) take(rows []int64) (expr.Input, error) {
+// Take returns the first of these rows, which rise strictly, also from one call to the next.
+func (r *TargetReader) Take(rows []int64) (expr.Input, error) {
 	if len(r.columns) == 0 {
 		return expr.Input{Rows: len(rows), Target: make([]arrow.Array, r.width)}, nil
 	}
 	if r.cursor == nil {
-		file, err := r.files.acquire(r.item)
+		file, err := r.files.Acquire(r.item)
 		if err != nil {
 			return expr.Input{}, err
 		}
 		cursor, err := file.Cursor(r.columns, false)
 		if err != nil {
-			r.files.release(r.item)
+			r.files.Release(r.item)
 			return expr.Input{}, err
 		}
 		r.cursor = cursor
@@ -44,10 +45,11 @@ func (r *targetReader) take(rows []int64) (expr.Input, error) {
 	return expr.Input{Rows: int(read.NumRows()), Target: batch.Spread(read.Columns(), r.columns, r.width)}, nil
 }
 
-func (r *targetReader) close() {
+// Close releases the file.
+func (r *TargetReader) Close() {
 	if r.cursor != nil {
 		r.cursor.Close()
-		r.files.release(r.item)
+		r.files.Release(r.item)
 		r.cursor = nil
 	}
 }

@@ -52,10 +52,15 @@ func (c Config) layout() layout {
 	return layout{keyBytes: c.NullsMatch || !keys.IsInt(c.Types), ranked: c.Ranked}
 }
 
+// SourceSink takes the source rows that match nothing. The slice is valid during the call.
+type SourceSink interface {
+	SourceOnly(source []uint64) error
+}
+
 // Sink takes the results of one worker, in any order. The slices are valid during the call.
 type Sink interface {
+	SourceSink
 	Matched(source, target []uint64) error
-	SourceOnly(source []uint64) error
 	// TargetOnly takes the unmatched target rows that have a label, with their labels.
 	TargetOnly(target []uint64, labels []uint16) error
 }

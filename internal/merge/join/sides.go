@@ -18,13 +18,15 @@ type Builder struct {
 	keys   keyBatch
 	ranks  keys.Encoded
 	rest   []int32
-	out    output
+	sink   SourceSink
+	// unmatchable are the rows of a batch whose keys can equal nothing.
+	unmatchable []uint64
 }
 
 // NewBuilder returns a builder. Rows whose keys can equal nothing go straight to the sink.
-func (j *Join) NewBuilder(sink Sink) *Builder {
+func (j *Join) NewBuilder(sink SourceSink) *Builder {
 	n := j.top.count()
-	return &Builder{join: j, writer: j.top.source.NewWriter(n), rows: make([]int64, n), out: output{sink: sink}}
+	return &Builder{join: j, writer: j.top.source.NewWriter(n), rows: make([]int64, n), sink: sink}
 }
 
 // Add takes rows whose positions rise by one from first.
@@ -44,7 +46,7 @@ func (b *Builder) Add(key, rank []arrow.Array, first uint64) (err error) {
 	for _, at := range rows {
 		row, word := int(at), b.keys.words[at]
 		if b.keys.isLoner(row) {
-			b.out.sourceOnly(first + uint64(row))
+			b.unmatchable = append(b.unmatchable, first+uint64(row))
 			continue
 		}
 		hash := hashOf(word, 0)
@@ -65,7 +67,12 @@ func (b *Builder) Add(key, rank []arrow.Array, first uint64) (err error) {
 		}
 		j.layout.write(b.writer, partition, &r)
 	}
-	return cmp.Or(b.writer.Err(), b.out.err)
+	if len(b.unmatchable) == 0 {
+		return b.writer.Err()
+	}
+	err = b.sink.SourceOnly(b.unmatchable)
+	b.unmatchable = b.unmatchable[:0]
+	return cmp.Or(b.writer.Err(), err)
 }
 
 // Close hands over what the builder still holds.
@@ -73,7 +80,7 @@ func (b *Builder) Close() error {
 	for partition, n := range b.rows {
 		b.join.top.rows[partition].Add(n)
 	}
-	return cmp.Or(b.writer.Flush(), b.out.flush())
+	return b.writer.Flush()
 }
 
 // Prober takes target keys. It belongs to one goroutine.

@@ -1,70 +1,129 @@
-package exec
+// Package joinkeys is the second stage of a merge. It finds the target rows that hold the source's keys, by a scan
+// or through the index, and those that a by-source clause changes.
+package joinkeys
 
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"time"
 
+	"mergeinsert/internal/base/budget"
 	"mergeinsert/internal/base/progress"
+	"mergeinsert/internal/merge/fetch"
 	"mergeinsert/internal/merge/join"
+	"mergeinsert/internal/merge/planner"
 	"mergeinsert/internal/merge/position"
+	"mergeinsert/internal/merge/stage"
+	"mergeinsert/internal/sql/expr"
 	"mergeinsert/pkg/plan"
 )
 
-// joinKeys finds the target rows that hold the source's keys, and those that a by-source clause changes.
-func (a *attempt) joinKeys(ctx context.Context) error {
-	defer a.join.Close()
-	a.marks = position.NewMarks(a.pool, "the changed target rows", a.pool.Size()/16, a.access.Space)
-	a.files = newOpenFiles(ctx, a.merge.Table, a.access.Files)
+// Stage joins the keys of one merge.
+type Stage struct {
+	merge  *planner.Merge
+	access *planner.Access
+	files  *fetch.Files
+}
+
+// Output is what the stage made. It must be closed.
+type Output struct {
+	stage.Report
+	// Pairs links matched source rows to target rows, where conditions must yet choose their clause.
+	Pairs *position.Links
+	// Marks labels the target rows that change without a value from the source; see planner.Merge.TargetClauses.
+	Marks *position.Marks
+}
+
+// Close frees the pairs and the marks.
+func (o *Output) Close() {
+	o.Pairs.Close()
+	o.Marks.Close()
+}
+
+// New returns the stage. files are those of access.
+func New(m *planner.Merge, access *planner.Access, files *fetch.Files) *Stage {
+	return &Stage{m, access, files}
+}
+
+// Run finishes a join that holds the source's keys, and closes it. It adds to actions the source rows that are
+// unmatched, and those whose clause has no condition.
+func (s *Stage) Run(ctx context.Context, keys *join.Join, actions *position.Links) (*Output, error) {
+	defer keys.Close()
+	m := s.merge
+	out := &Output{
+		Pairs: position.NewLinks(m.Pool, "the matched rows", budget.Pairs.Of(m.Pool), m.Source.Space),
+		Marks: position.NewMarks(m.Pool, "the changed target rows", budget.Marks.Of(m.Pool), s.access.Space),
+	}
+	newSink := func() *sink {
+		return &sink{
+			Stage: s, Unmatched: stage.Unmatched{Clauses: m.NotMatched, Actions: actions.NewWriter()},
+			toPairs: out.Pairs.NewWriter(), toMarks: out.Marks.NewWriter(),
+		}
+	}
+	if err := s.join(ctx, keys, newSink, &out.Report); err != nil {
+		out.Close()
+		return nil, err
+	}
+	build, probe := keys.Usage()
+	out.Duplicates, out.FilesScanned = keys.Duplicates(), len(s.access.Scanned)
+	out.Spent(stage.Cost{Operator: "Dedupe", Rows: m.Source.Count - out.Duplicates, Usage: build},
+		stage.Cost{Operator: "HashJoin", Usage: probe})
+	return out, nil
+}
+
+func (s *Stage) join(ctx context.Context, keys *join.Join, newSink func() *sink, report *stage.Report) error {
 	start := time.Now()
-	err := a.join.Seal(ctx, len(a.access.Scanned) > 0)
-	if a.stats.dedupe.timeSince(start); err != nil {
+	if err := keys.Seal(ctx, len(s.access.Scanned) > 0); err != nil {
 		return err
 	}
-	if err := a.scanKeys(ctx); err != nil {
+	report.Spent(stage.Cost{Operator: "Dedupe", Time: time.Since(start)})
+
+	scanned, err := s.scanKeys(ctx, keys, newSink)
+	if err != nil {
 		return err
 	}
-	defer a.stats.join.timeSince(time.Now())
-	progress.From(ctx).Phase("joining", a.merge.Source.Count)
-	all, sinks := make([]*outcomes, a.pool.Workers()), make([]join.Sink, a.pool.Workers())
-	for i := range all {
-		all[i] = a.newOutcomes()
-		sinks[i] = all[i]
+	report.Add(scanned)
+
+	start = time.Now()
+	progress.From(ctx).Phase("joining", s.merge.Source.Count)
+	sinks := make([]join.Sink, s.merge.Pool.Workers())
+	for i := range sinks {
+		sinks[i] = newSink()
 	}
-	err = a.join.Finish(ctx, sinks, a.newLookup())
-	for _, o := range all {
-		err = cmp.Or(err, o.flush())
+	index := &indexLookup{Stage: s}
+	err = keys.Finish(ctx, sinks, index.orNil())
+	for _, each := range sinks {
+		done, flushErr := each.(*sink).flush()
+		report.Add(done)
+		err = cmp.Or(err, flushErr)
 	}
+	report.Spent(index.cost(), stage.Cost{Operator: "HashJoin", Time: time.Since(start)})
 	return err
 }
 
-// outcomes files the results of one worker of the join for the later stages.
-type outcomes struct {
-	*attempt
-	toPairs, toActions position.LinkWriter
-	toMarks            position.MarkWriter
+// sink files the results of one worker of the join for the later stages.
+type sink struct {
+	*Stage
+	stage.Unmatched
+	toPairs position.LinkWriter
+	toMarks position.MarkWriter
+	matched int64
+	report  stage.Report
 }
 
-func (a *attempt) newOutcomes() *outcomes {
-	o := &outcomes{attempt: a, toActions: a.actions.NewWriter()}
-	if a.marks != nil {
-		o.toPairs, o.toMarks = a.pairs.NewWriter(), a.marks.NewWriter()
-	}
-	return o
-}
-
-func (o *outcomes) Matched(source, target []uint64) error {
-	o.stats.join.rows.Add(int64(len(source)))
-	if len(o.merge.Matched) == 0 {
+func (s *sink) Matched(source, target []uint64) error {
+	s.matched += int64(len(source))
+	if len(s.merge.Matched) == 0 {
 		return nil
 	}
-	to, first := o.toPairs, &o.merge.Matched[0]
+	to, first := s.toPairs, &s.merge.Matched[0]
 	if first.If == nil {
 		if first.Action == plan.Fail {
-			return &refusedRow{source[0], first.Refusal}
+			return stage.Refuse(source[0], first.Refusal)
 		}
-		to = o.toActions
-		o.count(first, len(source))
+		to = s.Actions
+		s.report.Count(first.Action, len(source))
 	}
 	for i, at := range source {
 		to.Add(at, 0, target[i])
@@ -72,39 +131,37 @@ func (o *outcomes) Matched(source, target []uint64) error {
 	return to.Err()
 }
 
-func (o *outcomes) SourceOnly(source []uint64) error {
-	if len(o.merge.NotMatched) == 0 {
-		return nil
-	}
-	if first := &o.merge.NotMatched[0]; first.If == nil && first.Action == plan.Fail {
-		return &refusedRow{source[0], first.Refusal}
-	}
-	for _, at := range source {
-		o.toActions.Add(at, 0, position.None)
-	}
-	return o.toActions.Err()
-}
-
 // TargetOnly takes rows that the scan labelled with one more than the index of their by-source clause.
-func (o *outcomes) TargetOnly(target []uint64, labels []uint16) error {
+func (s *sink) TargetOnly(target []uint64, labels []uint16) error {
 	run := 0
 	for i, at := range target {
 		if labels[i] == undecidable {
-			return o.bySourceFailure(at)
+			return s.bySourceFailure(at)
 		}
-		label := len(o.merge.Matched) + int(labels[i]) - 1
-		o.toMarks.Add(at, label)
-		if run++; i+1 == len(labels) || labels[i+1] != labels[i] {
-			o.count(o.targetClause(label), run)
+		clause := int(labels[i]) - 1
+		s.toMarks.Add(at, len(s.merge.Matched)+clause)
+		run++
+		if i+1 == len(labels) || labels[i+1] != labels[i] {
+			s.report.Count(s.merge.BySource[clause].Action, run)
 			run = 0
 		}
 	}
-	return o.toMarks.Err()
+	return s.toMarks.Err()
 }
 
-func (o *outcomes) flush() error {
-	if o.toMarks.Writer == nil {
-		return o.toActions.Flush()
+// bySourceFailure evaluates the by-source conditions again for a row that the scan found undecidable.
+func (s *Stage) bySourceFailure(at uint64) error {
+	item, row := s.access.Space.Locate(at)
+	reader := s.files.NewReader(item, planner.Conditions(s.merge.BySource, expr.Target))
+	defer reader.Close()
+	in, err := reader.Take([]int64{row})
+	if err == nil {
+		_, err = planner.Choose(s.merge.BySource, in, nil)
 	}
-	return cmp.Or(o.toActions.Flush(), o.toPairs.Flush(), o.toMarks.Flush())
+	return fmt.Errorf("%s: %w", s.access.Locate(item, row), err)
+}
+
+func (s *sink) flush() (stage.Report, error) {
+	s.report.Spent(stage.Cost{Operator: "HashJoin", Rows: s.matched})
+	return s.report, cmp.Or(s.Actions.Flush(), s.toPairs.Flush(), s.toMarks.Flush())
 }

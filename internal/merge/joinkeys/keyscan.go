@@ -1,4 +1,4 @@
-package exec
+package joinkeys
 
 import (
 	"cmp"
@@ -15,6 +15,7 @@ import (
 	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/merge/join"
 	"mergeinsert/internal/merge/planner"
+	"mergeinsert/internal/merge/stage"
 	"mergeinsert/internal/sql/expr"
 	"mergeinsert/internal/table"
 	"mergeinsert/pkg/errs"
@@ -22,59 +23,60 @@ import (
 )
 
 // scanKeys probes the join with the keys of the files that the index does not answer for.
-func (a *attempt) scanKeys(ctx context.Context) error {
-	defer a.stats.scan.timeSince(time.Now())
+func (s *Stage) scanKeys(ctx context.Context, keys *join.Join, newSink func() *sink) (stage.Report, error) {
+	start := time.Now()
 	var blocks []int
 	var rows int64
-	for _, item := range a.access.Scanned {
-		for block, end := a.access.Space.BlocksOf(item); block < end; block++ {
+	for _, item := range s.access.Scanned {
+		for block, end := s.access.Space.BlocksOf(item); block < end; block++ {
 			blocks = append(blocks, block)
 		}
-		rows += a.access.Space.Rows(item)
+		rows += s.access.Space.Rows(item)
 	}
 	progress.From(ctx).Phase("scanning keys", rows)
-	_, err := runWorkers(ctx, a.narrowWorkers(), blocks, func() *keyScanner {
-		s := &keyScanner{attempt: a, columns: a.merge.ScanColumns(), outcomes: a.newOutcomes()}
-		s.prober = a.join.NewProber(s.outcomes)
-		return s
+	report, err := stage.RunWorkers(ctx, s.scanWorkers(), blocks, func() stage.Worker[int] {
+		results := newSink()
+		return &keyScanner{Stage: s, columns: s.merge.ScanColumns(), sink: results, prober: keys.NewProber(results)}
 	})
-	return err
+	report.Spent(stage.Cost{Operator: "KeyScan", Time: time.Since(start)})
+	return report, err
 }
 
-// narrowWorkers returns how many workers read only a few columns of the table. In an object store they mostly wait.
-func (a *attempt) narrowWorkers() int {
+// scanWorkers returns how many workers scan the keys. In an object store they mostly wait.
+func (s *Stage) scanWorkers() int {
 	const remoteWorkers, bytesEach = 16, 8 << 20
-	if !a.store.Traits().Slow() {
-		return a.pool.Workers()
+	if !s.merge.Table.Store.Traits().Slow() {
+		return s.merge.Pool.Workers()
 	}
-	return max(a.pool.Workers(), int(min(a.pool.Size()/bytesEach, remoteWorkers)))
+	return max(s.merge.Pool.Workers(), int(min(s.merge.Pool.Size()/bytesEach, remoteWorkers)))
 }
 
 type keyScanner struct {
-	*attempt
-	columns  []int
-	prober   *join.Prober
-	outcomes *outcomes
-	live     []int32
-	labels   []uint16
+	*Stage
+	columns []int
+	prober  *join.Prober
+	sink    *sink
+	scanned int64
+	live    []int32
+	labels  []uint16
 }
 
 // span is the rows from start up to end.
 type span struct{ start, end int64 }
 
-func (s *keyScanner) do(ctx context.Context, block int) error {
+func (s *keyScanner) Do(ctx context.Context, block int) error {
 	item, start, end := s.access.Space.Span(block)
 	defer progress.From(ctx).Advance(end - start)
-	file, err := s.files.acquire(item)
+	file, err := s.files.Acquire(item)
 	if err != nil {
 		return err
 	}
-	defer s.files.release(item)
+	defer s.files.Release(item)
 	spans, err := s.spansThatMatter(file, span{start, end})
 	if err != nil || len(spans) == 0 {
 		return err
 	}
-	deleted, err := s.files.deleted(item)
+	deleted, err := s.files.Deleted(item)
 	if err != nil {
 		return err
 	}
@@ -102,9 +104,11 @@ func (s *keyScanner) spansThatMatter(file *table.DataFile, within span) (spans [
 		}
 	}
 	m := s.merge
-	key := max(slices.IndexFunc(m.TargetKey, func(c int) bool { return !slices.Contains(m.Table.PartitionColumns(), c) }), 0)
+	inFile := func(column int) bool { return !slices.Contains(m.Table.PartitionColumns(), column) }
+	key := max(slices.IndexFunc(m.TargetKey, inFile), 0)
 	for i, group := range file.Groups() {
-		if group.Start >= within.end || group.Start+group.Rows <= within.start || !s.access.MayMatter(file.GroupBounds(i)) {
+		outside := group.Start >= within.end || group.Start+group.Rows <= within.start
+		if outside || !s.access.MayMatter(file.GroupBounds(i)) {
 			continue
 		}
 		pages, err := file.Pages(i, m.TargetKey[key])
@@ -124,7 +128,9 @@ func (s *keyScanner) spansThatMatter(file *table.DataFile, within span) (spans [
 	return spans, nil
 }
 
-func (s *keyScanner) scan(ctx context.Context, cursor batch.Cursor, item int, rows span, deleted *roaring64.Bitmap) error {
+func (s *keyScanner) scan(ctx context.Context, cursor batch.Cursor, item int, rows span,
+	deleted *roaring64.Bitmap,
+) error {
 	if err := cursor.SkipTo(rows.start); err != nil {
 		return err
 	}
@@ -135,9 +141,10 @@ func (s *keyScanner) scan(ctx context.Context, cursor batch.Cursor, item int, ro
 		if err != nil {
 			return err
 		}
-		in := expr.Input{Rows: int(read.NumRows()), Target: batch.Spread(read.Columns(), s.columns, s.merge.Columns.NumFields())}
+		columns := batch.Spread(read.Columns(), s.columns, s.merge.Columns.NumFields())
+		in := expr.Input{Rows: int(read.NumRows()), Target: columns}
 		if err := s.probe(in, s.access.Space.Of(item, row), s.liveRows(dead, row, in.Rows)); err != nil {
-			return planner.AtRow(err, func(i int) errs.Location { return s.locateTarget(item, row+int64(i)) })
+			return planner.AtRow(err, func(i int) errs.Location { return s.access.Locate(item, row+int64(i)) })
 		}
 		row += read.NumRows()
 	}
@@ -171,10 +178,11 @@ func (s *keyScanner) probe(in expr.Input, first uint64, rows []int32) (err error
 		}
 	}
 	if rows == nil {
-		s.stats.scan.rows.Add(int64(in.Rows))
-	} else if s.stats.scan.rows.Add(int64(len(rows))); len(rows) == 0 {
+		s.scanned += int64(in.Rows)
+	} else if len(rows) == 0 {
 		return nil
 	}
+	s.scanned += int64(len(rows))
 	target := join.TargetBatch{Key: batch.Pick(in.Target, m.TargetKey), First: first, Rows: rows}
 	if len(m.BySource) > 0 {
 		s.labels = append(s.labels[:0], make([]uint16, in.Rows)...)
@@ -186,7 +194,8 @@ func (s *keyScanner) probe(in expr.Input, first uint64, rows []int32) (err error
 	return s.prober.Probe(target)
 }
 
-// undecidable labels a row for which a by-source condition has no result. That is an error only if the row is unmatched.
+// undecidable labels a row for which a by-source condition has no result. That is an error only if the row is
+// unmatched.
 const undecidable = math.MaxUint16
 
 // labelBySource gives each row one more than the index of the by-source clause that changes it if it is unmatched.
@@ -200,7 +209,7 @@ func (s *keyScanner) labelBySource(in expr.Input, rows []int32) error {
 		if s.merge.BySource[i].Action == plan.Ignore {
 			continue
 		}
-		s.covered.Add(int64(len(rows)))
+		s.sink.report.Covered += int64(len(rows))
 		for _, row := range rows {
 			s.labels[row] = uint16(i + 1)
 		}
@@ -222,4 +231,9 @@ func (s *keyScanner) labelOthers(in expr.Input, rows []int32) error {
 	return nil
 }
 
-func (s *keyScanner) flush() error { return cmp.Or(s.prober.Close(), s.outcomes.flush()) }
+func (s *keyScanner) Flush() (stage.Report, error) {
+	err := s.prober.Close()
+	report, flushErr := s.sink.flush()
+	report.Spent(stage.Cost{Operator: "KeyScan", Rows: s.scanned})
+	return report, cmp.Or(err, flushErr)
+}

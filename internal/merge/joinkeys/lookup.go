@@ -1,33 +1,46 @@
-package exec
+package joinkeys
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"mergeinsert/internal/merge/join"
+	"mergeinsert/internal/merge/stage"
 	"mergeinsert/internal/table/keyindex"
 )
 
-// newLookup returns the join's way into the index, or nil if the plan has none.
-func (a *attempt) newLookup() join.Lookup {
-	if len(a.access.Items) == 0 {
+// indexLookup is the join's way into the index. It is safe for concurrent use.
+type indexLookup struct {
+	*Stage
+	rows, nanoseconds atomic.Int64
+}
+
+// orNil returns the lookup, or nil if the index answers for no file.
+func (l *indexLookup) orNil() join.Lookup {
+	if len(l.access.Items) == 0 {
 		return nil
 	}
 	return func(ctx context.Context, count int, key func(int) []byte, found func(int, uint64) error) error {
-		defer a.stats.lookup.timeSince(time.Now())
-		hits := &liveHits{attempt: a, found: found, waiting: map[int][]hit{}}
-		defer func() { a.stats.lookup.rows.Add(hits.passed) }()
-		if err := a.access.Index.Lookup(ctx, count, key, hits.add); err != nil {
-			return err
+		start, hits := time.Now(), &liveHits{Stage: l.Stage, found: found, waiting: map[int][]hit{}}
+		err := l.access.Index.Lookup(ctx, count, key, hits.add)
+		if err == nil {
+			err = hits.flush()
 		}
-		return hits.flush()
+		l.rows.Add(hits.passed)
+		l.nanoseconds.Add(int64(time.Since(start)))
+		return err
 	}
+}
+
+func (l *indexLookup) cost() stage.Cost {
+	return stage.Cost{Operator: "IndexLookup", Rows: l.rows.Load(), Time: time.Duration(l.nanoseconds.Load())}
 }
 
 // liveHits passes on the rows that the index finds, less those that are deleted. They come in the order of their
 // keys, and the deletion vectors of a large table are not all in memory at once, so they wait to be checked by file.
 type liveHits struct {
-	*attempt
+	*Stage
 	found       func(key int, target uint64) error
 	waiting     map[int][]hit // by item
 	waitingHits int
@@ -52,7 +65,8 @@ func (h *liveHits) add(key, file int, row int64) error {
 		return h.pass(item, hit{key, row})
 	}
 	h.waiting[item] = append(h.waiting[item], hit{key, row})
-	if h.waitingHits++; h.waitingHits < mostWaitingHits {
+	h.waitingHits++
+	if h.waitingHits < mostWaitingHits {
 		return nil
 	}
 	return h.flush()
@@ -60,7 +74,7 @@ func (h *liveHits) add(key, file int, row int64) error {
 
 func (h *liveHits) flush() error {
 	for item, hits := range h.waiting {
-		deleted, err := h.files.deleted(item)
+		deleted, err := h.files.Deleted(item)
 		if err != nil {
 			return err
 		}

@@ -14,6 +14,7 @@ import (
 	"mergeinsert/internal/merge/position"
 	"mergeinsert/internal/table"
 	"mergeinsert/internal/table/keyindex"
+	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/plan"
 )
 
@@ -83,6 +84,11 @@ func (m *Merge) EstimatedRows() (rows int64) {
 		}
 	}
 	return rows
+}
+
+// Locate names a row of one of the files, for a message.
+func (a *Access) Locate(item int, row int64) errs.Location {
+	return errs.Location{File: "the dataset's " + a.Files[item].Path, Row: row + 1}
 }
 
 // MayMatter reports whether rows within these bounds could match a source row or meet a by-source clause.

@@ -27,10 +27,10 @@ func TestALongLiteralShortensBatches(t *testing.T) {
 	m := must.Get(Bind(t.Context(), Inputs{Request: request, Store: blobtest.NewMemory(), Pool: pool, Source: from}))
 	defer m.Close()
 
-	if n := m.RowsPerBatch(pool, m.NotMatched); n*literalBytes > mostBytes {
+	if n := m.RowsPerBatch(m.NotMatched); n*literalBytes > mostBytes {
 		t.Errorf("a clause computes %d rows at once", n)
 	}
-	if n := m.RowsPerBatch(pool, m.Matched); n != pool.BatchRows() {
+	if n := m.RowsPerBatch(m.Matched); n != pool.BatchRows() {
 		t.Errorf("a clause without a literal computes %d rows at once", n)
 	}
 	cursor := must.Get(m.Source.Cursor(t.Context(), 0, []int{0, 2}, false))

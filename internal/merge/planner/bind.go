@@ -36,6 +36,9 @@ type Inputs struct {
 // Merge is a request bound to one version of a table and to a source. It is immutable, and must be closed.
 type Merge struct {
 	Request plan.Request
+	Pool    *memlimit.Pool
+	// Current is the table as it was read; nil if there is none yet.
+	Current *table.Table
 	// Table is the table that the merge writes: as it was read, or a draft that is new or has new columns.
 	Table   *table.Table
 	Columns *arrow.Schema
@@ -59,11 +62,13 @@ type Merge struct {
 	Indexes *keyindex.Catalog
 	index   *keyindex.Index
 	noIndex string
+
+	opened *source.Source
 }
 
 type binder struct {
 	*Merge
-	in    Inputs
+	store blob.Store
 	scope expr.Scope
 	// kept are the source columns that --exclude leaves.
 	kept []int
@@ -74,8 +79,10 @@ func Bind(ctx context.Context, in Inputs) (*Merge, error) {
 	if err := in.Source.CheckComplete(ctx, in.Request); err != nil {
 		return nil, err
 	}
-	b := &binder{Merge: &Merge{Request: in.Request}, in: in, scope: expr.Scope{Now: in.Now, Cast: in.Source.CastOptions()}}
-	for _, step := range []func(context.Context) error{b.bindTable, b.bindKey, b.bindRank, b.bindClauses, b.bindIndex} {
+	m := &Merge{Request: in.Request, Pool: in.Pool, Current: in.Current, opened: in.Source}
+	b := &binder{Merge: m, store: in.Store, scope: expr.Scope{Now: in.Now, Cast: in.Source.CastOptions()}}
+	steps := []func(context.Context) error{b.bindTable, b.bindKey, b.bindRank, b.bindClauses, b.bindIndex}
+	for _, step := range steps {
 		if err := step(ctx); err != nil {
 			b.Close()
 			return nil, err
@@ -93,6 +100,17 @@ func (m *Merge) Close() {
 
 // Creates reports whether the merge makes the dataset.
 func (m *Merge) Creates() bool { return m.Table.Snapshot == nil }
+
+// Version returns the version that the merge reads, or -1 if it makes the dataset.
+func (m *Merge) Version() int64 {
+	if m.Creates() {
+		return -1
+	}
+	return m.Table.Snapshot.Version
+}
+
+// CheckSourceUnchanged returns an error if a file of the source has changed since it was opened.
+func (m *Merge) CheckSourceUnchanged(ctx context.Context) error { return m.opened.CheckUnchanged(ctx) }
 
 // CommitsWithoutRows reports whether the merge has something to commit even if it changes no row.
 func (m *Merge) CommitsWithoutRows() bool {

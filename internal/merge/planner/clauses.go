@@ -7,94 +7,14 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"mergeinsert/internal/base/budget"
 	"mergeinsert/internal/base/progress"
-	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/column/names"
 	"mergeinsert/internal/merge/clause"
 	"mergeinsert/internal/sql/expr"
 	"mergeinsert/internal/sql/syntax"
 	"mergeinsert/pkg/errs"
-	"mergeinsert/pkg/memlimit"
 	"mergeinsert/pkg/plan"
 )
-
-// Clause is a checked clause, with what running it takes.
-type Clause struct {
-	clause.Clause
-	// Refusal, for a clause that fails, says why the row is refused and what to do.
-	Refusal string
-	// Written are the columns that the clause gives a value.
-	Written []int
-	// Replaces is true for an update whose new row comes from the source alone, in deletion-vectors mode: that row
-	// is appended like an insert, and the old one is only marked.
-	Replaces bool
-	// MayMove is true for an update that can change the partition of its row.
-	MayMove bool
-	// Verbatim is set for a clause that appends the source's columns as they are read: it has, for each column of
-	// the table, the source column or -1.
-	Verbatim []int
-}
-
-// Reads returns the columns of a side that the values of the clause need.
-func (c *Clause) Reads(side expr.Side) []int {
-	var columns []int
-	for _, value := range c.Values {
-		columns = append(columns, value.Columns(side)...)
-	}
-	return Union(columns)
-}
-
-// RowsPerBatch returns for how many rows the values of some clauses fit in a batch.
-func (m *Merge) RowsPerBatch(pool *memlimit.Pool, clauses ...[]Clause) int {
-	widest := 1
-	for _, c := range slices.Concat(clauses...) {
-		added := 0
-		for column, value := range c.Values {
-			if value != nil || c.Action == plan.Insert {
-				added += batch.NullBytes(m.Columns.Field(column)) + value.TextBytes()
-			}
-		}
-		widest = max(widest, added)
-	}
-	return budget.BatchRows(pool, widest)
-}
-
-// Conditions returns the columns of a side that the conditions of some clauses need.
-func Conditions(clauses []Clause, side expr.Side) []int {
-	var columns []int
-	for _, c := range clauses {
-		columns = append(columns, c.If.Columns(side)...)
-	}
-	return Union(columns)
-}
-
-// Choose returns, for each clause, those of the rows (nil means all) that it is the first to apply to, in order. A
-// condition is evaluated only on the rows that reach it.
-func Choose(clauses []Clause, in expr.Input, rows []int32) (chosen [][]int32, err error) {
-	chosen = make([][]int32, len(clauses))
-	for i := 0; i < len(clauses) && (rows == nil || len(rows) > 0); i++ {
-		if clauses[i].If == nil {
-			if chosen[i] = rows; rows == nil {
-				chosen[i] = AllRows(in.Rows)
-			}
-			break
-		}
-		if chosen[i], rows, err = clauses[i].If.Split(in, rows); err != nil || len(rows) == 0 {
-			break
-		}
-	}
-	return chosen, err
-}
-
-// AllRows returns the number of each of n rows.
-func AllRows(n int) []int32 {
-	rows := make([]int32, n)
-	for i := range rows {
-		rows[i] = int32(i)
-	}
-	return rows
-}
 
 func (b *binder) bindClauses(ctx context.Context) (err error) {
 	r := b.Request
@@ -251,24 +171,4 @@ func (b *binder) verbatim(c *Clause) []int {
 		from[column] = source
 	}
 	return from
-}
-
-// OldValues returns the target columns that an update reads: what its values and the table's rules name and, if
-// whole is set, the rest of the new row.
-func (m *Merge) OldValues(c *Clause, whole bool) []int {
-	columns := slices.Concat(c.Reads(expr.Target), m.Rules.Needs(c.Written))
-	if c.MayMove {
-		columns = append(columns, m.Table.PartitionColumns()...)
-	}
-	for column, value := range c.Values {
-		if value == nil && (whole || c.MayMove) {
-			columns = append(columns, column)
-		}
-	}
-	return Union(columns)
-}
-
-// ScanColumns returns the target columns that a scan of the keys reads from every row.
-func (m *Merge) ScanColumns() []int {
-	return Union(m.TargetKey, m.TargetWhere.Columns(expr.Target), Conditions(m.BySource, expr.Target))
 }

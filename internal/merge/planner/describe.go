@@ -14,11 +14,9 @@ import (
 
 // Header returns a plan with no operators yet.
 func (m *Merge) Header() *plan.Plan {
-	p := &plan.Plan{Dataset: m.Table.Store.Location(), Version: -1, Engine: m.Request.Engine, Limits: m.Table.Pool.Limits()}
-	if !m.Creates() {
-		p.Version = m.Table.Snapshot.Version
+	return &plan.Plan{
+		Dataset: m.Table.Store.Location(), Version: m.Version(), Engine: m.Request.Engine, Limits: m.Pool.Limits(),
 	}
-	return p
 }
 
 // Describe returns the plan of a merge with this access.
@@ -58,7 +56,7 @@ func (m *Merge) describeWrite() []string {
 		details = append(details, "partitioned by "+strings.Join(partitions, ", "))
 	}
 	var updated []int
-	for _, c := range slices.Concat(m.Matched, m.BySource) {
+	for _, c := range m.TargetClauses() {
 		updated = Union(updated, c.Written)
 	}
 	if len(updated) > 0 {

@@ -21,7 +21,7 @@ import (
 
 // bindTable settles the columns of the table, and types the source by them.
 func (b *binder) bindTable(ctx context.Context) (err error) {
-	if b.in.Current == nil {
+	if b.Current == nil {
 		err = b.draftTable(ctx)
 	} else {
 		err = b.adoptTable(ctx)
@@ -32,7 +32,7 @@ func (b *binder) bindTable(ctx context.Context) (err error) {
 	b.Columns = b.Table.Schema.Arrow()
 	b.warnOfPandasHabits(ctx)
 	// A new column that had only nulls has just been given a type, which the source must now take.
-	if b.Table != b.in.Current && slices.ContainsFunc(Types(b.Source.Schema, b.kept), holdsNullType) {
+	if b.Table != b.Current && slices.ContainsFunc(Types(b.Source.Schema, b.kept), holdsNullType) {
 		b.warnOfUntypedColumns(ctx)
 		if err := b.rebindSource(ctx, b.Table.Schema); err != nil {
 			return err
@@ -63,7 +63,7 @@ func (b *binder) warnOfUntypedColumns(ctx context.Context) {
 
 // isNew reports whether this merge adds a column to the table.
 func (b *binder) isNew(name string) bool {
-	return b.Columns.HasField(name) && (b.in.Current == nil || !b.in.Current.Schema.Arrow().HasField(name))
+	return b.Columns.HasField(name) && (b.Current == nil || !b.Current.Schema.Arrow().HasField(name))
 }
 
 // warnOfPandasHabits points out two things that pandas does unasked: it writes its row labels as a column, and it
@@ -93,10 +93,10 @@ func holdsNullType(dataType arrow.DataType) bool {
 }
 
 func (b *binder) rebindSource(ctx context.Context, columns *schema.Schema) (err error) {
-	if b.Source, err = bindSource(ctx, b.in.Source, b.Request, columns, b.scope); err != nil {
+	if b.Source, err = bindSource(ctx, b.opened, b.Request, columns, b.scope); err != nil {
 		return err
 	}
-	b.Source.pool = b.in.Pool
+	b.Source.pool = b.Pool
 	excluded := make([]bool, b.Source.Schema.NumFields())
 	for _, name := range b.Request.Exclude {
 		column, err := mustFind(b.Source.Schema, "the source", "--exclude column", name)
@@ -127,7 +127,7 @@ func (b *binder) keptColumns() (*arrow.Schema, []arrow.DataType) {
 func (b *binder) draftTable(ctx context.Context) error {
 	given := b.Request.Settings
 	if len(b.Request.On) == 0 {
-		return errs.Usage.Errorf("there is no dataset at %s yet; to create it, name its key with --on", b.in.Store.Location())
+		return errs.Usage.Errorf("there is no dataset at %s yet; to create it, name its key with --on", b.store.Location())
 	}
 	if err := b.rebindSource(ctx, nil); err != nil {
 		return err
@@ -158,12 +158,12 @@ func (b *binder) draftTable(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	b.Table, err = formats.Draft(ctx, b.in.Store, b.in.Pool, columns, settings)
+	b.Table, err = formats.Draft(ctx, b.store, b.Pool, columns, settings)
 	return err
 }
 
 func (b *binder) adoptTable(ctx context.Context) (err error) {
-	b.Table = b.in.Current
+	b.Table = b.Current
 	if err := b.Table.CheckWritable(); err != nil {
 		return err
 	}
@@ -243,7 +243,7 @@ func (b *binder) checkSettings() (err error) {
 		return differs("--target-file-size", humanize.IBytes(uint64(have.TargetFileSize)))
 	case given.WriteMode == storage.DeletionVectors && !b.Table.AllowsDeletes:
 		return errs.Unsupported.Errorf("the dataset does not have the deletionVectors feature, and a merge never upgrades the protocol; "+
-			"first run: mergeinsert set %s --write-mode deletion-vectors", b.in.Store.Location())
+			"first run: mergeinsert set %s --write-mode deletion-vectors", b.store.Location())
 	}
 	b.DeletionVectors = given.WriteMode == storage.DeletionVectors || given.WriteMode == "" && have.DeletionVectors
 	return nil

@@ -31,6 +31,14 @@ func NewLinks(pool *memlimit.Pool, name string, share int64, from *Space) *Links
 // Count returns the number of links from a block.
 func (l *Links) Count(block int) int64 { return l.Bytes(block) / linkBytes }
 
+// Total returns the number of links.
+func (l *Links) Total() (total int64) {
+	for block := range l.blocks {
+		total += l.Count(block)
+	}
+	return total
+}
+
 // Each passes the links of a block to visit, in no stated order.
 func (l *Links) Each(block int, visit func(from Tag, to uint64) error) error {
 	return l.Buckets.Each(block, func(chunk []byte) error {
@@ -73,7 +81,8 @@ func (r *LinkReader) Read(links *Links, block int, visit func(from []Tag, to []u
 	n := 0
 	flush := func() error {
 		count := n
-		if n = 0; count == 0 {
+		n = 0
+		if count == 0 {
 			return nil
 		}
 		for i, from := range r.sorter.Order(r.tags[:count]) {

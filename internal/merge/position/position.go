@@ -41,6 +41,16 @@ func (s *Space) BlocksOf(item int) (first, end int) {
 	return s.firstBlocks[item], s.firstBlocks[item+1]
 }
 
+// BlocksWhere returns the blocks for which wanted is true.
+func (s *Space) BlocksWhere(wanted func(block int) bool) (blocks []int) {
+	for block := range s.Blocks() {
+		if wanted(block) {
+			blocks = append(blocks, block)
+		}
+	}
+	return blocks
+}
+
 // Of returns the position of a row of an item.
 func (s *Space) Of(item int, row int64) uint64 {
 	return uint64(s.firstBlocks[item])<<BlockBits + uint64(row)

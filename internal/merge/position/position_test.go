@@ -82,7 +82,7 @@ func TestRoutedRowsArriveInOrderThroughASmallWindow(t *testing.T) {
 		}
 	}
 	var next int64
-	err := routed.NewReceiver(8<<10).Receive(3, func(p Parcel) error {
+	err := routed.NewReceiver(8<<10).Receive(3, func(p RoutedRows) error {
 		for i, tag := range p.Tags {
 			if tag.Row() != next || tag.Label() != 1 || p.Origins[i] != uint64(next)*2 || p.Columns[0].(*array.String).Value(i) != textOf(next) {
 				t.Fatalf("row %d arrived where %d was due, or changed", tag.Row(), next)

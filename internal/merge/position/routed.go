@@ -7,6 +7,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"mergeinsert/internal/base/budget"
 	"mergeinsert/internal/base/spill"
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/pkg/memlimit"
@@ -25,8 +26,8 @@ type Routed struct {
 	splits spill.Usage
 }
 
-// Parcel is some routed rows.
-type Parcel struct {
+// RoutedRows is a batch of routed rows.
+type RoutedRows struct {
 	// Tags are where the rows go, within their block.
 	Tags []Tag
 	// Origins are where they came from.
@@ -127,16 +128,27 @@ type Receiver struct {
 	raw    []byte
 }
 
+// ClaimWindow reserves the memory for one worker to hold the rows of a block twice, or as much as it may, and
+// returns the bytes that the worker can use.
+func (r *Routed) ClaimWindow(memory *memlimit.Reservation, share budget.Share) int64 {
+	const least = 6 << 20
+	var largest int64
+	for block := range r.Len() {
+		largest = max(largest, r.Bytes(block))
+	}
+	return spill.Claim(memory, min(2*largest, share.PerWorker(r.pool)), least)
+}
+
 // NewReceiver returns a receiver that works within about memory bytes.
 func (r *Routed) NewReceiver(memory int64) *Receiver { return &Receiver{from: r, window: memory / 2} }
 
 // Receive passes the rows that were routed to a block to visit, by rising row, a batch at a time.
-func (r *Receiver) Receive(block int, visit func(Parcel) error) error {
+func (r *Receiver) Receive(block int, visit func(RoutedRows) error) error {
 	defer r.from.Drop(block)
 	return r.receive(r.from.Buckets, block, 0, BlockRows, visit)
 }
 
-func (r *Receiver) receive(from *spill.Buckets, id int, low, high int64, visit func(Parcel) error) error {
+func (r *Receiver) receive(from *spill.Buckets, id int, low, high int64, visit func(RoutedRows) error) error {
 	size := from.Bytes(id)
 	switch {
 	case size == 0:
@@ -167,7 +179,7 @@ func (r *Receiver) receive(from *spill.Buckets, id int, low, high int64, visit f
 }
 
 // split cuts rows that are too large to sort at once into ranges, and receives each.
-func (r *Receiver) split(from *spill.Buckets, id int, low, high int64, visit func(Parcel) error) error {
+func (r *Receiver) split(from *spill.Buckets, id int, low, high int64, visit func(RoutedRows) error) error {
 	const mostRanges = 256
 	count := min(from.Bytes(id)*3/2/r.window+1, mostRanges, high-low)
 	width := (high - low + count - 1) / count
@@ -181,13 +193,13 @@ func (r *Receiver) split(from *spill.Buckets, id int, low, high int64, visit fun
 	var deliveries []Delivery
 	first, last := high, low
 	err := from.Each(id, func(chunk []byte) error {
-		parcel := r.decode([][]byte{chunk})
+		rows := r.decode([][]byte{chunk})
 		deliveries = deliveries[:0]
-		for i, tag := range parcel.Tags {
+		for i, tag := range rows.Tags {
 			first, last = min(first, tag.Row()), max(last, tag.Row())
-			deliveries = append(deliveries, Delivery{int((tag.Row() - low) / width), tag, int32(i), parcel.Origins[i]})
+			deliveries = append(deliveries, Delivery{int((tag.Row() - low) / width), tag, int32(i), rows.Origins[i]})
 		}
-		return r.sender.send(ranges, parcel.Columns, deliveries)
+		return r.sender.send(ranges, rows.Columns, deliveries)
 	})
 	for i := 0; i < ranges.Len() && err == nil; i++ {
 		start := low + int64(i)*width
@@ -196,12 +208,12 @@ func (r *Receiver) split(from *spill.Buckets, id int, low, high int64, visit fun
 	return err
 }
 
-func (r *Receiver) decode(chunks [][]byte) Parcel {
+func (r *Receiver) decode(chunks [][]byte) RoutedRows {
 	total := 0
 	for _, chunk := range chunks {
 		total += int(binary.LittleEndian.Uint32(chunk))
 	}
-	all := Parcel{Tags: make([]Tag, 0, total), Origins: make([]uint64, 0, total)}
+	all := RoutedRows{Tags: make([]Tag, 0, total), Origins: make([]uint64, 0, total)}
 	for i, chunk := range chunks {
 		n := int(binary.LittleEndian.Uint32(chunk))
 		for chunk = chunk[4:]; n > 0; n, chunk = n-1, chunk[linkBytes:] {
@@ -216,12 +228,12 @@ func (r *Receiver) decode(chunks [][]byte) Parcel {
 	return all
 }
 
-func (p Parcel) take(rows []int32) Parcel {
-	taken := Parcel{make([]Tag, len(rows)), make([]uint64, len(rows)), make([]arrow.Array, len(p.Columns))}
+func (r RoutedRows) take(rows []int32) RoutedRows {
+	taken := RoutedRows{make([]Tag, len(rows)), make([]uint64, len(rows)), make([]arrow.Array, len(r.Columns))}
 	for i, row := range rows {
-		taken.Tags[i], taken.Origins[i] = p.Tags[row], p.Origins[row]
+		taken.Tags[i], taken.Origins[i] = r.Tags[row], r.Origins[row]
 	}
-	for i, column := range p.Columns {
+	for i, column := range r.Columns {
 		taken.Columns[i] = batch.Take(column, rows)
 	}
 	return taken

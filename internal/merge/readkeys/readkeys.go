@@ -1,4 +1,6 @@
-package exec
+// Package readkeys is the first stage of a merge. It reads the keys of the source into the join, and prunes the
+// table by their ranges.
+package readkeys
 
 import (
 	"cmp"
@@ -8,39 +10,111 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"mergeinsert/internal/base/budget"
 	"mergeinsert/internal/base/progress"
+	"mergeinsert/internal/base/spill"
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/column/keys"
 	"mergeinsert/internal/merge/join"
 	"mergeinsert/internal/merge/keyrange"
+	"mergeinsert/internal/merge/planner"
 	"mergeinsert/internal/merge/position"
+	"mergeinsert/internal/merge/stage"
 	"mergeinsert/pkg/plan"
 )
 
-func (a *attempt) newJoin(ctx context.Context) *join.Join {
-	m := a.merge
+// Stage reads the keys of one merge.
+type Stage struct{ merge *planner.Merge }
+
+// Output is what the stage made. It must be closed.
+type Output struct {
+	stage.Report
+	// Access is the files that may hold the keys.
+	Access *planner.Access
+	// Join holds the keys.
+	Join *join.Join
+	// Actions links source rows to target rows, labelled with a matched clause, or to position.None if they are
+	// unmatched. So far it has the rows whose null keys can match nothing; later stages add the others.
+	Actions *position.Links
+}
+
+// Close frees the join and the actions.
+func (o *Output) Close() {
+	o.Join.Close()
+	o.Actions.Close()
+}
+
+// New returns the stage.
+func New(m *planner.Merge) *Stage { return &Stage{m} }
+
+// Run reads the keys.
+func (s *Stage) Run(ctx context.Context) (_ *Output, err error) {
+	m, start := s.merge, time.Now()
+	spooled := spill.Usage{SpillBytes: m.Pool.Spilled()}
+	out := &Output{
+		Join:    s.newJoin(ctx),
+		Actions: position.NewLinks(m.Pool, "the changed rows", budget.Actions.Of(m.Pool), m.Source.Space),
+	}
+	if out.Access, err = s.read(ctx, out); err != nil {
+		out.Close()
+		return nil, err
+	}
+	out.SourceRows = m.Source.Count
+	out.Spent(stage.Cost{Operator: "Source", Rows: m.Source.Count, Time: time.Since(start), Usage: spooled})
+	return out, nil
+}
+
+// Prune is Run without the join, which is all that explain needs.
+func (s *Stage) Prune(ctx context.Context) (*planner.Access, error) { return s.read(ctx, nil) }
+
+// read reads the keys into an output, unless that is nil, and prunes the table.
+func (s *Stage) read(ctx context.Context, into *Output) (*planner.Access, error) {
+	m := s.merge
+	progress.From(ctx).Phase("reading keys", m.Source.Count)
+	ranges := []*keyrange.Builder{keyrange.NewBuilder(m.KeyTypes())}
+	blocks := m.Source.Space.BlocksWhere(func(int) bool { return true })
+	_, err := stage.RunWorkers(ctx, m.Pool.Workers(), blocks, func() stage.Worker[int] {
+		r := &keyReader{merge: m, ranges: keyrange.NewBuilder(m.KeyTypes())}
+		ranges = append(ranges, r.ranges)
+		if into != nil {
+			r.toActions = into.Actions.NewWriter()
+			r.builder = into.Join.NewBuilder(stage.Unmatched{Clauses: m.NotMatched, Actions: r.toActions})
+		}
+		return r
+	})
+	if err != nil {
+		return nil, err
+	}
+	if m.Creates() {
+		return m.Access(ctx, nil)
+	}
+	return m.Access(ctx, keyrange.Summarize(ranges, m.Request.NullKeys == plan.NullKeysMatch))
+}
+
+func (s *Stage) newJoin(ctx context.Context) *join.Join {
+	m := s.merge
+	keep := map[plan.Dedupe]join.Keep{plan.DedupeFirst: join.KeepFirst, plan.DedupeLast: join.KeepLast}
 	config := join.Config{
 		Types: m.KeyTypes(), NullsMatch: m.Request.NullKeys == plan.NullKeysMatch, Ranked: len(m.Rank) > 0,
-		Keep:       map[plan.Dedupe]join.Keep{plan.DedupeFirst: join.KeepFirst, plan.DedupeLast: join.KeepLast}[m.Request.Dedupe],
-		SourceRows: m.Source.Count, TargetRows: m.EstimatedRows(),
+		Keep: keep[m.Request.Dedupe], SourceRows: m.Source.Count, TargetRows: m.EstimatedRows(),
 	}
 	if config.Densifiable(uint64(m.Source.Space.Blocks()) * position.BlockRows) {
-		config.LikelyKeys = a.sampleKeys(ctx)
+		config.LikelyKeys = s.sampleKeys(ctx)
 	}
-	return join.New(a.pool, config)
+	return join.New(m.Pool, config)
 }
 
 // sampleKeys returns the range of an integer key in the first and the last rows of the source, which is about that
-// of all rows whether they are in order or shuffled. An error gives nil: readKeys will meet it again.
-func (a *attempt) sampleKeys(ctx context.Context) (seen *join.IntRange) {
+// of all rows whether they are in order or shuffled. An error gives nil: reading the keys will meet it again.
+func (s *Stage) sampleKeys(ctx context.Context) (seen *join.IntRange) {
 	const sampleRows = 1024
-	source := a.merge.Source
-	for i, block := range []int{0, source.Space.Blocks() - 1} {
-		part, start, end := source.Space.Span(block)
+	from := s.merge.Source
+	for i, block := range []int{0, from.Space.Blocks() - 1} {
+		part, start, end := from.Space.Span(block)
 		if i > 0 {
 			start = max(start, end-sampleRows)
 		}
-		cursor, err := source.Cursor(ctx, part, a.merge.SourceKey, true)
+		cursor, err := from.Cursor(ctx, part, s.merge.SourceKey, true)
 		if err != nil {
 			return nil
 		}
@@ -49,7 +123,7 @@ func (a *attempt) sampleKeys(ctx context.Context) (seen *join.IntRange) {
 		if err != nil {
 			return nil
 		}
-		column := in.Source[a.merge.SourceKey[0]]
+		column := in.Source[s.merge.SourceKey[0]]
 		for row, key := range keys.Ints(column, new([]int64)) {
 			if column.IsNull(row) {
 				continue
@@ -63,39 +137,15 @@ func (a *attempt) sampleKeys(ctx context.Context) (seen *join.IntRange) {
 	return seen
 }
 
-// readKeys reads the keys of the source into the join, if there is one, and prunes the table by their ranges.
-func (a *attempt) readKeys(ctx context.Context) (err error) {
-	defer a.stats.source.timeSince(time.Now())
-	m := a.merge
-	progress.From(ctx).Phase("reading keys", m.Source.Count)
-	ranges := []*keyrange.Builder{keyrange.NewBuilder(m.KeyTypes())}
-	_, err = runWorkers(ctx, a.pool.Workers(), blocksWhere(m.Source.Space, func(int) bool { return true }), func() *keyReader {
-		r := &keyReader{attempt: a, ranges: keyrange.NewBuilder(m.KeyTypes())}
-		if ranges = append(ranges, r.ranges); a.join != nil {
-			r.outcomes = a.newOutcomes()
-			r.builder = a.join.NewBuilder(r.outcomes)
-		}
-		return r
-	})
-	if err != nil {
-		return err
-	}
-	var summary *keyrange.Summary
-	if !m.Creates() {
-		summary = keyrange.Summarize(ranges, m.Request.NullKeys == plan.NullKeysMatch)
-	}
-	a.access, err = m.Access(ctx, summary)
-	return err
-}
-
 type keyReader struct {
-	*attempt
-	ranges   *keyrange.Builder
-	builder  *join.Builder
-	outcomes *outcomes
+	merge  *planner.Merge
+	ranges *keyrange.Builder
+	// builder is nil if the keys only prune.
+	builder   *join.Builder
+	toActions position.LinkWriter
 }
 
-func (r *keyReader) do(ctx context.Context, block int) error {
+func (r *keyReader) Do(ctx context.Context, block int) error {
 	m := r.merge
 	part, row, end := m.Source.Space.Span(block)
 	cursor, err := m.Source.Cursor(ctx, part, slices.Concat(m.SourceKey, m.Rank), true)
@@ -108,7 +158,8 @@ func (r *keyReader) do(ctx context.Context, block int) error {
 		if err != nil {
 			return err
 		}
-		if err := r.add(batch.Pick(in.Source, m.SourceKey), batch.Pick(in.Source, m.Rank), m.Source.Space.Of(part, row)); err != nil {
+		key, rank := batch.Pick(in.Source, m.SourceKey), batch.Pick(in.Source, m.Rank)
+		if err := r.add(key, rank, m.Source.Space.Of(part, row)); err != nil {
 			return err
 		}
 		row += int64(in.Rows)
@@ -124,9 +175,9 @@ func (r *keyReader) add(key, rank []arrow.Array, first uint64) error {
 	if r.builder == nil {
 		return nil
 	}
-	if r.request.NullKeys == plan.NullKeysFail {
+	if r.merge.Request.NullKeys == plan.NullKeysFail {
 		if row := firstNull(key); row >= 0 {
-			return &refusedRow{first + uint64(row), nullKeyRefusal}
+			return stage.RefuseNullKey(first + uint64(row))
 		}
 	}
 	return r.builder.Add(key, rank, first)
@@ -143,9 +194,9 @@ func firstNull(columns []arrow.Array) int {
 	return -1
 }
 
-func (r *keyReader) flush() error {
+func (r *keyReader) Flush() (stage.Report, error) {
 	if r.builder == nil {
-		return nil
+		return stage.Report{}, nil
 	}
-	return cmp.Or(r.builder.Close(), r.outcomes.flush())
+	return stage.Report{}, cmp.Or(r.builder.Close(), r.toActions.Flush())
 }

@@ -1,4 +1,4 @@
-package exec
+package readrows
 
 import (
 	"context"
@@ -16,7 +16,7 @@ func (r *rowReader) copyPart(ctx context.Context, blocks []int) (int, error) {
 	space := r.merge.Source.Space
 	part, _, _ := space.Span(blocks[0])
 	first, end := space.BlocksOf(part)
-	if n := end - first; r.seesEachChange() || blocks[0] != first || len(blocks) < n || blocks[n-1] != end-1 {
+	if n := end - first; r.recorder.SeesEachChange() || blocks[0] != first || len(blocks) < n || blocks[n-1] != end-1 {
 		return 0, nil
 	}
 	blocks = blocks[:end-first]
@@ -26,13 +26,14 @@ func (r *rowReader) copyPart(ctx context.Context, blocks []int) (int, error) {
 	} else if err != nil {
 		return 0, err
 	}
-	if copied, err := r.copyGroup(ctx, part, columns); err != nil || !copied {
+	copied, err := r.copyGroup(ctx, part, columns)
+	if err != nil || !copied {
 		return 0, err
 	}
 	for _, block := range blocks {
 		err := r.actions.Each(block, func(from position.Tag, to uint64) error {
 			if to == position.None {
-				r.copiedInserts++
+				r.report.Inserted++
 			} else {
 				r.toMarks.Add(to, from.Label())
 			}
@@ -98,7 +99,8 @@ func (r *rowReader) copyGroup(ctx context.Context, part int, columns []int) (boo
 		if column < 0 {
 			continue
 		}
-		if from[i] = group.Columns[column]; from[i] < 0 {
+		from[i] = group.Columns[column]
+		if from[i] < 0 {
 			return false, nil
 		}
 	}

@@ -1,4 +1,6 @@
-package exec
+// Package readrows is the fifth stage of a merge. It reads the source rows that change something. Rows that are
+// new, or that replace a row whole, are appended at once. The others are routed to the target rows that they update.
+package readrows
 
 import (
 	"cmp"
@@ -8,103 +10,125 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"mergeinsert/internal/base/budget"
 	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/column/batch"
+	"mergeinsert/internal/merge/fetch"
 	"mergeinsert/internal/merge/planner"
 	"mergeinsert/internal/merge/position"
+	"mergeinsert/internal/merge/stage"
 	"mergeinsert/internal/sql/expr"
 	"mergeinsert/internal/table"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/plan"
 )
 
-// readRows reads the source rows that change something. Rows that are new, or that replace a row whole, are appended
-// at once. The others are routed to the target rows that they update.
-func (a *attempt) readRows(ctx context.Context) error {
-	defer a.stats.write.timeSince(time.Now())
-	defer a.actions.Close()
-	m := a.merge
-	routedColumns := a.routedColumns()
-	a.updates = position.NewRouted(a.pool, "the updated rows", a.pool.Size()/4, planner.Types(m.Source.Schema, routedColumns))
-	columns := slices.Concat(routedColumns, planner.Conditions(m.NotMatched, expr.Source))
+// Stage reads the rows of one merge.
+type Stage struct {
+	merge    *planner.Merge
+	txn      *table.Txn
+	recorder stage.Recorder
+}
+
+// Output is what the stage made. Its Updates must be closed.
+type Output struct {
+	stage.Report
+	// Updates carries the source's Columns to the target rows that they update.
+	Updates *position.Routed
+	Columns []int
+}
+
+// New returns the stage, which appends to txn.
+func New(m *planner.Merge, txn *table.Txn, recorder stage.Recorder) *Stage {
+	return &Stage{m, txn, recorder}
+}
+
+// Run carries out the actions, and closes them. It adds to marks the target rows that are deleted or replaced.
+func (s *Stage) Run(ctx context.Context, actions *position.Links, marks *position.Marks) (_ *Output, err error) {
+	defer actions.Close()
+	m, start, out := s.merge, time.Now(), &Output{Columns: s.routedColumns()}
+	types := planner.Types(m.Source.Schema, out.Columns)
+	out.Updates = position.NewRouted(m.Pool, "the updated rows", budget.Routed.Of(m.Pool), types)
+	columns := planner.Conditions(m.NotMatched, expr.Source)
 	for _, c := range slices.Concat(m.Matched, m.NotMatched) {
-		columns = append(columns, c.Reads(expr.Source)...)
+		columns = planner.Union(columns, c.Reads(expr.Source))
 	}
-	batchRows := m.RowsPerBatch(a.pool, m.Matched, m.NotMatched)
-	runs, total := a.runsOfActions()
-	progress.From(ctx).Phase("reading rows", total)
-	tasks := make([]int, len(runs))
-	for i := range tasks {
-		tasks[i] = i
-	}
-	_, err := runWorkers(ctx, len(runs), tasks, func() *rowReader {
+	runs := s.runsOf(actions)
+	progress.From(ctx).Phase("reading rows", actions.Total())
+	out.Report, err = stage.RunWorkers(ctx, len(runs), runs, func() stage.Worker[[]int] {
 		return &rowReader{
-			attempt: a, runs: runs, routedColumns: routedColumns, reader: a.newLinkedReader(planner.Union(columns), batchRows),
-			toMarks: a.marks.NewWriter(), byLabel: make([][]int32, len(m.Matched)),
+			Stage: s, actions: actions, out: out, toMarks: marks.NewWriter(), byLabel: make([][]int32, len(m.Matched)),
+			reader: fetch.NewLinkedReader(m, columns, m.RowsPerBatch(m.Matched, m.NotMatched)),
 		}
 	})
-	return err
+	if err != nil {
+		out.Updates.Close()
+		return nil, err
+	}
+	out.Spent(stage.Cost{Operator: "Clauses", Usage: actions.Usage()},
+		stage.Cost{Operator: "Write", Time: time.Since(start)})
+	return out, nil
 }
 
 // isRouted reports whether a matched clause carries source columns to its target rows. Samples need the old row
 // beside the new one, so then every update does.
-func (a *attempt) isRouted(c *planner.Clause) bool {
-	return c.Action == plan.Update && (!c.Replaces || a.samples > 0)
+func (s *Stage) isRouted(c *planner.Clause) bool {
+	return c.Action == plan.Update && (!c.Replaces || s.recorder.Samples())
 }
 
-func (a *attempt) routedColumns() (columns []int) {
-	for i := range a.merge.Matched {
-		if c := &a.merge.Matched[i]; a.isRouted(c) {
+func (s *Stage) routedColumns() (columns []int) {
+	for _, c := range s.merge.Matched {
+		if s.isRouted(&c) {
 			columns = planner.Union(columns, c.Reads(expr.Source))
 		}
 	}
 	return columns
 }
 
-// runsOfActions cuts the source blocks that have actions into one run of neighbours for each worker, so that each
+// runsOf cuts the source blocks that have actions into one run of neighbours for each worker, so that each
 // new file holds a stretch of the source, and keeps its clustering. A small change makes one run, and so one file.
-func (a *attempt) runsOfActions() (runs [][]int, actions int64) {
-	space := a.merge.Source.Space
-	blocks := blocksWhere(space, func(block int) bool { return a.actions.Count(block) > 0 })
+func (s *Stage) runsOf(actions *position.Links) (runs [][]int) {
+	space := s.merge.Source.Space
+	blocks := space.BlocksWhere(func(block int) bool { return actions.Count(block) > 0 })
 	work := func(block int) int64 {
 		_, start, end := space.Span(block)
-		return a.actions.Count(block) + (end-start)/2
+		return actions.Count(block) + (end-start)/2
 	}
 	var total, done int64
 	for _, block := range blocks {
-		total, actions = total+work(block), actions+a.actions.Count(block)
+		total += work(block)
 	}
-	count := min(int64(a.pool.Workers()), total/(2*position.BlockRows)+1)
+	count := min(int64(s.merge.Pool.Workers()), total/(2*position.BlockRows)+1)
 	for _, block := range blocks {
 		if done*count >= total*int64(len(runs)) {
 			runs = append(runs, nil)
 		}
 		runs[len(runs)-1], done = append(runs[len(runs)-1], block), done+work(block)
 	}
-	return runs, actions
+	return runs
 }
 
 type rowReader struct {
-	*attempt
-	runs          [][]int
-	routedColumns []int
-	reader        linkedReader
-	appender      *table.Appender
-	toMarks       position.MarkWriter
-	sender        position.Sender
-	copiedInserts int64
+	*Stage
+	actions  *position.Links
+	out      *Output
+	reader   *fetch.LinkedReader
+	appender *table.Appender
+	toMarks  position.MarkWriter
+	sender   position.Sender
+	report   stage.Report
 
 	unmatched  []int32
 	byLabel    [][]int32
 	deliveries []position.Delivery
 }
 
-func (r *rowReader) do(ctx context.Context, run int) error {
+func (r *rowReader) Do(ctx context.Context, blocks []int) error {
 	r.appender = r.txn.NewAppender()
-	for blocks := r.runs[run]; len(blocks) > 0; {
+	for len(blocks) > 0 {
 		done, err := r.copyPart(ctx, blocks)
 		if err == nil && done == 0 {
-			done, err = 1, r.reader.read(ctx, r.actions, blocks[0], r.dispatch)
+			done, err = 1, r.reader.Read(ctx, r.actions, blocks[0], r.dispatch)
 		}
 		if err != nil {
 			return err
@@ -118,25 +142,22 @@ func (r *rowReader) do(ctx context.Context, run int) error {
 	return r.appender.Close()
 }
 
-func (r *rowReader) flush() error {
-	r.inserted.Add(r.copiedInserts)
-	return r.toMarks.Flush()
-}
+func (r *rowReader) Flush() (stage.Report, error) { return r.report, r.toMarks.Flush() }
 
-func (r *rowReader) dispatch(rows *linkedRows) error {
+func (r *rowReader) dispatch(rows *fetch.LinkedRows) error {
 	r.unmatched, r.deliveries = r.unmatched[:0], r.deliveries[:0]
 	for label := range r.byLabel {
 		r.byLabel[label] = r.byLabel[label][:0]
 	}
-	for row, target := range rows.targets {
+	for row, target := range rows.Targets {
 		if target == position.None {
 			r.unmatched = append(r.unmatched, int32(row))
 		} else {
-			label := rows.tags[row].Label()
+			label := rows.Tags[row].Label()
 			r.byLabel[label] = append(r.byLabel[label], int32(row))
 		}
 	}
-	fresh, err := r.inserts(rows)
+	added, err := r.inserts(rows)
 	if err != nil {
 		return err
 	}
@@ -144,76 +165,82 @@ func (r *rowReader) dispatch(rows *linkedRows) error {
 		c := &r.merge.Matched[label]
 		if r.isRouted(c) {
 			for _, row := range picked {
-				r.deliveries = append(r.deliveries, rows.deliveryOf(row, label))
+				r.deliveries = append(r.deliveries, rows.Delivery(row, label))
 			}
 		} else {
 			for _, row := range picked {
-				r.toMarks.Add(rows.targets[row], label)
+				r.toMarks.Add(rows.Targets[row], label)
 			}
 		}
 		if c.Replaces && len(picked) > 0 {
-			fresh = append(fresh, freshRows{clause: c, rows: picked})
+			added = append(added, newRows{clause: c, rows: picked})
 		}
 	}
-	return cmp.Or(r.appendFresh(rows, fresh), r.toMarks.Err(),
-		r.sender.Send(r.updates, planner.Pick(rows.Source, r.routedColumns), r.deliveries))
+	return cmp.Or(r.appendNew(rows, added), r.toMarks.Err(),
+		r.sender.Send(r.out.Updates, batch.Pick(rows.Source, r.out.Columns), r.deliveries))
 }
 
-// freshRows are the rows of a batch that one clause appends.
-type freshRows struct {
+// newRows are the rows of a batch that one clause appends.
+type newRows struct {
 	clause *planner.Clause
 	rows   []int32
 }
 
-func (r *rowReader) inserts(rows *linkedRows) (fresh []freshRows, err error) {
+func (r *rowReader) inserts(rows *fetch.LinkedRows) (added []newRows, err error) {
 	if len(r.unmatched) == 0 {
 		return nil, nil
 	}
 	chosen, err := planner.Choose(r.merge.NotMatched, rows.Input, r.unmatched)
 	if err != nil {
-		return nil, planner.AtRow(err, func(row int) errs.Location { return r.merge.Source.Locate(rows.origin(int32(row))) })
+		return nil, planner.AtRow(err, func(row int) errs.Location {
+			return r.merge.Source.Locate(rows.Origin(int32(row)))
+		})
 	}
 	for i, picked := range chosen {
 		switch c := &r.merge.NotMatched[i]; {
 		case len(picked) > 0 && c.Action == plan.Fail:
-			return nil, &refusedRow{rows.origin(picked[0]), c.Refusal}
+			return nil, stage.Refuse(rows.Origin(picked[0]), c.Refusal)
 		case len(picked) > 0 && c.Action == plan.Insert:
-			r.inserted.Add(int64(len(picked)))
-			fresh = append(fresh, freshRows{c, picked})
+			r.report.Inserted += int64(len(picked))
+			added = append(added, newRows{c, picked})
 		}
 	}
-	return fresh, nil
+	return added, nil
 }
 
-// appendFresh computes the new rows of a batch, and appends them in source order.
-func (r *rowReader) appendFresh(rows *linkedRows, fresh []freshRows) error {
-	if len(fresh) == 2 && !r.seesEachChange() && fresh[0].clause.Verbatim != nil && slices.Equal(fresh[0].clause.Verbatim, fresh[1].clause.Verbatim) {
-		// The plain upsert: inserts and replacements are the same columns, so they need not be parted and joined again.
-		both, _ := interleave([][]int32{fresh[0].rows, fresh[1].rows})
-		fresh = []freshRows{{fresh[0].clause, both}}
+// appendNew computes the new rows of a batch, and appends them in source order.
+func (r *rowReader) appendNew(rows *fetch.LinkedRows, added []newRows) error {
+	if len(added) == 2 && !r.recorder.SeesEachChange() && added[0].clause.Verbatim != nil &&
+		slices.Equal(added[0].clause.Verbatim, added[1].clause.Verbatim) {
+		// The plain upsert: inserts and replacements are the same columns, so they can stay together.
+		both, _ := batch.Interleave([][]int32{added[0].rows, added[1].rows})
+		added = []newRows{{added[0].clause, both}}
 	}
-	values, picked := make([][]arrow.Array, len(fresh)), make([][]int32, len(fresh))
-	for i, f := range fresh {
+	values, picked := make([][]arrow.Array, len(added)), make([][]int32, len(added))
+	for i, f := range added {
 		var err error
-		if values[i], err = r.newRows(f.clause, takeRows(rows.Input, f.rows)); err != nil {
-			return planner.AtRow(err, func(row int) errs.Location { return r.merge.Source.Locate(rows.origin(f.rows[row])) })
+		if values[i], err = r.merge.NewRows(f.clause, rows.Filter(f.rows)); err != nil {
+			return planner.AtRow(err, func(row int) errs.Location {
+				return r.merge.Source.Locate(rows.Origin(f.rows[row]))
+			})
 		}
 		change := table.ChangePostimage
-		if picked[i] = f.rows; f.clause.Action == plan.Insert {
+		picked[i] = f.rows
+		if f.clause.Action == plan.Insert {
 			change = table.ChangeInsert
-			r.sampler.add(plan.Insert, nil, values[i], func(row int) uint64 { return rows.origin(f.rows[row]) })
+			r.recorder.Sample(plan.Insert, nil, values[i], func(row int) uint64 { return rows.Origin(f.rows[row]) })
 		}
-		if err := r.record(change, values[i]); err != nil {
+		if err := r.recorder.Record(change, values[i]); err != nil {
 			return err
 		}
 	}
-	if len(fresh) == 0 {
+	if len(added) == 0 {
 		return nil
 	}
-	if len(fresh) == 1 {
+	if len(added) == 1 {
 		return r.appender.Append(values[0])
 	}
-	_, refs := interleave(picked)
+	_, refs := batch.Interleave(picked)
 	merged, parts := make([]arrow.Array, len(values[0])), make([]arrow.Array, len(values))
 	for column := range merged {
 		for i := range parts {
@@ -222,34 +249,4 @@ func (r *rowReader) appendFresh(rows *linkedRows, fresh []freshRows) error {
 		merged[column] = batch.Gather(parts, refs)
 	}
 	return r.appender.Append(merged)
-}
-
-// newRows returns the whole rows that a clause makes from source rows alone.
-func (a *attempt) newRows(c *planner.Clause, in expr.Input) ([]arrow.Array, error) {
-	row, err := evaluate(c, in)
-	if err != nil {
-		return nil, err
-	}
-	written := make([]int, 0, len(row))
-	for column := range row {
-		if row[column] == nil && a.merge.Rules.Generated(column) {
-			continue
-		}
-		if written = append(written, column); row[column] == nil {
-			row[column] = batch.Nulls(a.merge.Columns.Field(column).Type, in.Rows)
-		}
-	}
-	_, err = a.merge.Rules.Enforce(row, written)
-	return row, err
-}
-
-// seesEachChange reports whether the change feed or the samples need each changed row, with the kind of its change.
-func (a *attempt) seesEachChange() bool { return a.feed || a.samples > 0 }
-
-// record writes rows to the change feed, if the commit has one.
-func (a *attempt) record(change table.ChangeType, rows []arrow.Array) error {
-	if !a.feed {
-		return nil
-	}
-	return a.txn.RecordChanges(change, rows)
 }

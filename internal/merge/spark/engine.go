@@ -1,4 +1,4 @@
-package exec
+package spark
 
 import (
 	"cmp"
@@ -9,197 +9,181 @@ import (
 	"github.com/google/uuid"
 
 	"mergeinsert/internal/base/progress"
+	"mergeinsert/internal/merge/commit"
 	"mergeinsert/internal/merge/join"
-	"mergeinsert/internal/merge/spark"
+	"mergeinsert/internal/merge/limits"
+	"mergeinsert/internal/merge/planner"
 	"mergeinsert/internal/merge/spark/connect"
+	"mergeinsert/internal/merge/stage"
 	"mergeinsert/internal/table"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/plan"
 )
 
-// sparkAttempt is an attempt whose rows Spark joins and writes.
-type sparkAttempt struct {
-	*attempt
-	translation *spark.Translation
-	input       spark.Input
-	script      *spark.Script
-	session     *connect.Session
-}
+// Engine has a Spark Connect server join and write the rows of merges.
+type Engine struct{ address connect.Address }
 
-func (j *job) mergeOnSpark(ctx context.Context) (*Result, error) {
-	if j.request.SparkRemote == "" {
+// NewEngine checks the address of a server, without calling it.
+func NewEngine(remote string) (*Engine, error) {
+	if remote == "" {
 		return nil, errs.Usage.Errorf("--engine spark needs --spark-remote sc://HOST:PORT")
 	}
-	address, err := connect.ParseAddress(j.request.SparkRemote)
-	if err != nil {
-		return nil, err
-	}
-	created := false // perhaps by an attempt that then lost a race
-	return j.mergeWithRetries(ctx, func(a *attempt, ctx context.Context) error {
-		defer func() {
-			created = created || a.result.Created
-			a.result.Created = created
-		}()
-		if a.result.TxnSkipped {
-			return nil
-		}
-		s, err := a.translate(ctx, uuid.NewString())
-		if err != nil {
-			return err
-		}
-		s.session = connect.Open(address)
-		defer s.session.Close(ctx)
-		defer s.translation.Unstage(ctx)
-		if err := s.runScript(ctx); err != nil {
-			return a.explainFailure(ctx, err)
-		}
-		return nil
-	})
+	address, err := connect.ParseAddress(remote)
+	return &Engine{address}, err
 }
 
-func (j *job) explainOnSpark(ctx context.Context) (*plan.Plan, error) {
-	a, err := j.begin(ctx)
+// Run makes one attempt at a merge. about is for a commit that changes no row, which needs no cluster. Even with an
+// error, the output says whether the dataset was created.
+func (e *Engine) Run(ctx context.Context, m *planner.Merge, about table.Commit) (commit.Output, error) {
+	a, err := newAttempt(ctx, m, uuid.NewString())
+	if err != nil {
+		return commit.Output{}, err
+	}
+	a.session = connect.Open(e.address)
+	defer a.session.Close(ctx)
+	defer a.translation.Unstage(ctx)
+	if err := a.run(ctx, about); err != nil {
+		return commit.Output{Created: a.out.Created}, stage.Explain(ctx, m, err)
+	}
+	return a.out, nil
+}
+
+// Explain returns the statements that Run would send.
+func Explain(ctx context.Context, m *planner.Merge) (*plan.Plan, error) {
+	a, err := newAttempt(ctx, m, uuid.Nil.String())
 	if err != nil {
 		return nil, err
 	}
-	defer a.close()
-	if a.result.TxnSkipped {
-		return a.describe(), nil
-	}
-	s, err := a.translate(ctx, uuid.Nil.String())
-	if err != nil {
-		return nil, err
-	}
-	p := a.merge.Header()
-	if p.SQL = s.script.Statements(); a.merge.Creates() && s.script.Merge != "" {
-		p.SQL[len(p.SQL)-1] = "-- mergeinsert first creates the dataset, with no rows\n" + s.script.Merge
+	p := m.Header()
+	p.SQL = a.script.Statements()
+	if m.Creates() && a.script.Merge != "" {
+		p.SQL[len(p.SQL)-1] = "-- mergeinsert first creates the dataset, with no rows\n" + a.script.Merge
 	}
 	return p, nil
 }
 
-func (a *attempt) translate(ctx context.Context, id string) (s *sparkAttempt, err error) {
-	s = &sparkAttempt{attempt: a}
-	if s.translation, err = spark.Translate(a.merge, a.current, id); err != nil {
-		return nil, err
-	}
-	if s.input, err = s.translation.Input(ctx); err != nil {
-		return nil, err
-	}
-	s.script, err = s.translation.Script(s.input)
-	return s, err
+// attempt is one run of a script against one version of the table.
+type attempt struct {
+	translation *Translation
+	input       Input
+	script      *Script
+	session     *connect.Session
+	out         commit.Output
 }
 
-func (s *sparkAttempt) runScript(ctx context.Context) error {
-	if err := s.script.Prepare(ctx, s.session); err != nil {
+func newAttempt(ctx context.Context, m *planner.Merge, id string) (a *attempt, err error) {
+	a = &attempt{out: commit.Output{Version: m.Version()}}
+	if a.translation, err = Translate(m, m.Current, id); err != nil {
+		return nil, err
+	}
+	if a.input, err = a.translation.Input(ctx); err != nil {
+		return nil, err
+	}
+	a.script, err = a.translation.Script(a.input)
+	return a, err
+}
+
+func (a *attempt) run(ctx context.Context, about table.Commit) error {
+	m := a.translation.Merge
+	if err := a.script.Prepare(ctx, a.session); err != nil {
 		return err
 	}
-	if err := s.checkKeys(ctx); err != nil {
+	if err := a.checkKeys(ctx); err != nil {
 		return err
 	}
-	changes, err := s.checkClauses(ctx)
+	changes, err := a.checkClauses(ctx)
 	if err == nil {
-		err = s.source.CheckUnchanged(ctx)
+		err = m.CheckSourceUnchanged(ctx)
 	}
 	switch {
-	case err != nil:
+	case err != nil || !changes && !m.CommitsWithoutRows():
 		return err
-	case !changes: // creating the dataset and recording --txn need no cluster
-		s.txn = s.translation.Table.Begin(ctx, true)
-		return s.commitWithoutRows(s.commitInfo())
-	case s.translation.Creates():
-		s.txn = s.translation.Table.Begin(ctx, true)
-		if err := s.commitWithoutRows(table.Commit{Operation: "CREATE TABLE"}); err != nil {
+	case !changes:
+		a.out, err = commit.WithoutRows(ctx, m, a.out.Report, commit.WithMetrics(about, a.out.Report))
+		return err
+	case m.Creates():
+		if a.out, err = commit.WithoutRows(ctx, m, a.out.Report, table.Commit{Operation: "CREATE TABLE"}); err != nil {
 			return err
 		}
 	}
-	return s.commitOnSpark(ctx)
+	return a.commit(ctx)
 }
 
 // checkKeys has Spark read the source, and refuses the keys that the flags refuse.
-func (s *sparkAttempt) checkKeys(ctx context.Context) (err error) {
-	t := s.translation
-	if s.input.Staged {
+func (a *attempt) checkKeys(ctx context.Context) (err error) {
+	t := a.translation
+	if a.input.Staged {
 		if err := t.Stage(ctx); err != nil {
 			return err
 		}
 	}
 	progress.From(ctx).Phase("checking the source on Spark", 0)
-	keys, err := s.script.ReadKeys(ctx, s.session)
-	if err == nil && keys.Rows != t.Source.Count {
-		err = fmt.Errorf("the cluster reads %d source rows where there are %d", keys.Rows, t.Source.Count)
+	found, err := a.script.ReadKeys(ctx, a.session)
+	if err == nil && found.Rows != t.Source.Count {
+		err = fmt.Errorf("the cluster reads %d source rows where there are %d", found.Rows, t.Source.Count)
 	}
+	unreadable := err != nil && errs.KindOf(err) == errs.IO && !errors.Is(err, connect.ErrLost)
 	switch {
-	case err != nil && !s.input.Staged && errs.KindOf(err) == errs.IO && !errors.Is(err, connect.ErrLost) && t.Source.Count > 0:
+	case unreadable && !a.input.Staged && t.Source.Count > 0:
 		progress.Warnf(ctx, "the source is copied for Spark, which cannot read it in place: %v", err)
-		s.input = t.StagedInput()
-		if s.script, err = t.Script(s.input); err != nil {
+		a.input = t.StagedInput()
+		if a.script, err = t.Script(a.input); err != nil {
 			return err
 		}
-		return s.checkKeys(ctx)
+		return a.checkKeys(ctx)
 	case err != nil:
 		return err
-	case keys.NullRow >= 0 && s.request.NullKeys == plan.NullKeysFail:
-		return &refusedRow{t.Position(keys.NullRow), nullKeyRefusal}
-	case keys.Distinct < keys.Rows && s.request.Dedupe == plan.DedupeFail:
-		return &join.DuplicateError{First: t.Position(keys.Repeated[0]), Second: t.Position(keys.Repeated[1])}
+	case found.NullRow >= 0 && t.Request.NullKeys == plan.NullKeysFail:
+		return stage.RefuseNullKey(t.Position(found.NullRow))
+	case found.Distinct < found.Rows && t.Request.Dedupe == plan.DedupeFail:
+		return &join.DuplicateError{First: t.Position(found.Repeated[0]), Second: t.Position(found.Repeated[1])}
 	}
-	s.result.SourceRows, s.result.SkippedDuplicates = keys.Rows, keys.Rows-keys.Distinct
+	a.out.SourceRows, a.out.Duplicates = found.Rows, found.Rows-found.Distinct
 	return nil
 }
 
 // checkClauses refuses what the clauses, --max-delete and the table refuse, and reports whether a row would change.
-func (s *sparkAttempt) checkClauses(ctx context.Context) (changes bool, err error) {
-	if s.script.Count == "" {
-		return !s.translation.Creates(), nil
+func (a *attempt) checkClauses(ctx context.Context) (changes bool, err error) {
+	t := a.translation
+	if a.script.Count == "" {
+		return !t.Creates(), nil
 	}
 	progress.From(ctx).Phase("counting the changes on Spark", 0)
-	counts, err := s.translation.ReadCounts(ctx, s.session, s.script)
+	counts, err := t.ReadCounts(ctx, a.session, a.script)
 	if err != nil {
 		return false, err
 	}
 	if counts.Refusal != "" {
-		return false, &refusedRow{s.translation.Position(counts.RefusedRow), counts.Refusal}
+		return false, stage.Refuse(t.Position(counts.RefusedRow), counts.Refusal)
 	}
-	s.updated.Store(counts.Rows[plan.Update])
-	s.deleted.Store(counts.Rows[plan.Delete])
-	s.covered.Store(counts.Covered)
-	return counts.Rows[plan.Insert]+counts.Rows[plan.Update]+counts.Rows[plan.Delete] > 0, s.checkChanges(ctx)
+	rows := counts.Rows
+	counted := stage.Report{
+		Inserted: rows[plan.Insert], Updated: rows[plan.Update], Deleted: rows[plan.Delete], Covered: counts.Covered,
+	}
+	return counted.Changes() > 0, limits.New(t.Merge).Run(ctx, counted)
 }
 
-func (s *sparkAttempt) commitWithoutRows(about table.Commit) error {
-	m, r := s.translation, &s.result
-	if !m.CommitsWithoutRows() {
-		return nil
-	}
-	after, err := s.txn.Commit(about, func(*table.Commit) (bool, error) { return true, nil })
-	if err != nil {
-		return err
-	}
-	r.Version, r.Committed, r.Created, r.Hints = after.Snapshot.Version, true, m.Creates(), s.hints()
-	return nil
-}
-
-func (s *sparkAttempt) commitOnSpark(ctx context.Context) error {
-	r := &s.result
-	if s.request.MaxDelete != nil {
-		if err := s.translation.CheckLatest(ctx, r.Version); err != nil {
+func (a *attempt) commit(ctx context.Context) error {
+	t, out := a.translation, &a.out
+	if t.Request.MaxDelete != nil {
+		if err := t.CheckLatest(ctx, out.Version); err != nil {
 			return err
 		}
 	}
 	progress.From(ctx).Phase("merging on Spark", 0)
-	commit, err := s.translation.Commit(ctx, s.session, s.script, r.Version)
-	if err != nil && r.Created && !errors.Is(err, table.ErrConflict) {
+	written, err := t.Commit(ctx, a.session, a.script, out.Version)
+	switch {
+	case err != nil && out.Created && !errors.Is(err, table.ErrConflict):
 		return fmt.Errorf("%w; the new dataset is left empty", err)
-	}
-	if err != nil {
+	case err != nil:
 		return err
+	case written == nil: // a rival has made these changes since they were counted, or has recorded --txn
+		return cmp.Or(t.CheckLatest(ctx, out.Version), errs.UnknownOutcome.Errorf(
+			"Spark finished the merge, but %s has no new version; "+
+				"the cluster must see the same files there as this machine", t.Table.Store.Location()))
 	}
-	if commit == nil { // a rival has made these changes since they were counted, or has recorded --txn
-		return cmp.Or(s.translation.CheckLatest(ctx, r.Version), errs.UnknownOutcome.Errorf(
-			"Spark finished the merge, but %s has no new version; the cluster must see the same files there as this machine", s.store.Location()))
-	}
-	r.Version, r.Committed = commit.Version, true
-	r.Inserted, r.Updated, r.Deleted = commit.Inserted, commit.Updated, commit.Deleted
-	r.FilesAdded, r.FilesRemoved = commit.FilesAdded, commit.FilesRemoved
+	out.Version, out.Committed = written.Version, true
+	out.Inserted, out.Updated, out.Deleted = written.Inserted, written.Updated, written.Deleted
+	out.FilesAdded, out.FilesRemoved = written.FilesAdded, written.FilesRemoved
 	return nil
 }

@@ -1,44 +1,35 @@
-package exec
+package stage
 
 import (
 	"cmp"
 	"context"
 
 	"mergeinsert/internal/base/parallel"
-	"mergeinsert/internal/merge/position"
 )
 
-// worker is the state that one goroutine keeps between the tasks of a stage.
-type worker interface {
-	do(ctx context.Context, task int) error
-	// flush hands over what the worker still holds, once every task has succeeded.
-	flush() error
+// Worker is the state that one goroutine keeps between the tasks of a stage.
+type Worker[Task any] interface {
+	Do(ctx context.Context, task Task) error
+	// Flush hands over what the worker still holds, once every task has succeeded, and reports what it did.
+	Flush() (Report, error)
 }
 
-// runWorkers runs tasks on up to count workers, which it makes as they are needed, and returns those.
-func runWorkers[W worker](ctx context.Context, count int, tasks []int, newWorker func() W) ([]W, error) {
-	workers := make([]W, min(count, len(tasks)))
+// RunWorkers runs tasks on up to count workers, and returns the sum of their reports.
+func RunWorkers[T any](ctx context.Context, count int, tasks []T, newWorker func() Worker[T]) (sum Report, err error) {
+	workers := make([]Worker[T], min(count, len(tasks)))
 	for i := range workers {
 		workers[i] = newWorker()
 	}
-	err := parallel.Each(ctx, len(workers), len(tasks), func(ctx context.Context, worker, task int) error {
-		return workers[worker].do(ctx, tasks[task])
+	err = parallel.Each(ctx, len(workers), len(tasks), func(ctx context.Context, worker, task int) error {
+		return workers[worker].Do(ctx, tasks[task])
 	})
 	if err != nil {
-		return nil, err
+		return sum, err
 	}
-	for _, w := range workers {
-		err = cmp.Or(err, w.flush())
+	for _, worker := range workers {
+		report, flushErr := worker.Flush()
+		sum.Add(report)
+		err = cmp.Or(err, flushErr)
 	}
-	return workers, err
-}
-
-// blocksWhere returns the blocks of a space for which wanted is true.
-func blocksWhere(space *position.Space, wanted func(block int) bool) (blocks []int) {
-	for block := range space.Blocks() {
-		if wanted(block) {
-			blocks = append(blocks, block)
-		}
-	}
-	return blocks
+	return sum, err
 }

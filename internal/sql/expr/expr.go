@@ -105,16 +105,15 @@ type Input struct {
 
 // Take returns some rows of the input.
 func (in Input) Take(rows []int32) Input {
-	take := func(columns []arrow.Array) []arrow.Array {
-		taken := slices.Clone(columns)
-		for i, column := range columns {
-			if column != nil {
-				taken[i] = batch.Take(column, rows)
-			}
-		}
-		return taken
+	return Input{len(rows), batch.TakeColumns(in.Source, rows), batch.TakeColumns(in.Target, rows)}
+}
+
+// Filter is Take for rows that rise strictly. It copies nothing if they are all the rows.
+func (in Input) Filter(rows []int32) Input {
+	if len(rows) == in.Rows {
+		return in
 	}
-	return Input{Rows: len(rows), Source: take(in.Source), Target: take(in.Target)}
+	return in.Take(rows)
 }
 
 // Type returns the stored type of the result.

@@ -1,0 +1,62 @@
+// Package stage has what the stages of a merge have in common: their reports, their workers and their errors.
+package stage
+
+import (
+	"time"
+
+	"mergeinsert/internal/base/spill"
+	"mergeinsert/pkg/plan"
+)
+
+// Report is what a worker, a stage or a whole merge did. Reports add up.
+type Report struct {
+	SourceRows, Duplicates     int64
+	Inserted, Updated, Deleted int64
+	// Covered counts the target rows that a by-source clause would change if they were unmatched.
+	Covered int64
+	// RewrittenRows counts all the rows of the files that were rewritten.
+	RewrittenRows                          int64
+	FilesScanned, FilesAdded, FilesRemoved int
+	Costs                                  []Cost
+}
+
+// Cost is part of what an operator of the plan did, for explain --analyze.
+type Cost struct {
+	Operator string
+	Rows     int64
+	Time     time.Duration
+	spill.Usage
+}
+
+// Add adds another report to this one.
+func (r *Report) Add(other Report) {
+	r.SourceRows += other.SourceRows
+	r.Duplicates += other.Duplicates
+	r.Inserted += other.Inserted
+	r.Updated += other.Updated
+	r.Deleted += other.Deleted
+	r.Covered += other.Covered
+	r.RewrittenRows += other.RewrittenRows
+	r.FilesScanned += other.FilesScanned
+	r.FilesAdded += other.FilesAdded
+	r.FilesRemoved += other.FilesRemoved
+	r.Spent(other.Costs...)
+}
+
+// Spent adds costs.
+func (r *Report) Spent(costs ...Cost) { r.Costs = append(r.Costs, costs...) }
+
+// Count adds rows to the count of an action.
+func (r *Report) Count(action plan.Action, rows int) {
+	switch action {
+	case plan.Insert:
+		r.Inserted += int64(rows)
+	case plan.Update:
+		r.Updated += int64(rows)
+	case plan.Delete:
+		r.Deleted += int64(rows)
+	}
+}
+
+// Changes returns how many rows were inserted, updated or deleted.
+func (r *Report) Changes() int64 { return r.Inserted + r.Updated + r.Deleted }
