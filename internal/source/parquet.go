@@ -90,7 +90,7 @@ func (p *parquetContent) cursor(_ context.Context, part int, fields []int, reuse
 	}
 	pool := p.source.pool
 	rows, err := file.Cursor(fields, parquet.ReadOptions{
-		BatchRows: pool.BatchRows(), BatchBytes: pool.BatchBytes(), Reuse: reuse,
+		BatchRows: pool.BatchRows(), BatchBytes: pool.BatchBytes(), Pool: pool, Reuse: reuse,
 		ValidateText: true, ExactTimestamps: !p.source.options.cast.TruncateTimestamps,
 	})
 	if err != nil {

@@ -47,8 +47,10 @@ func (f *DataFile) Cursor(columns []int, reuse bool) (batch.Cursor, error) {
 	}
 	c.schema = arrow.NewSchema(fields, nil)
 	rows := max(min(pool.BatchRows(), pool.BatchBytes()/constantBytes), 1)
+	options := parquet.Within(pool, reuse)
+	options.BatchRows = rows
 	var err error
-	if c.Cursor, err = f.parquet.Cursor(read, parquet.ReadOptions{BatchRows: rows, BatchBytes: pool.BatchBytes(), Reuse: reuse}); err != nil {
+	if c.Cursor, err = f.parquet.Cursor(read, options); err != nil {
 		return nil, err
 	}
 	return c, nil
@@ -126,7 +128,7 @@ func (c *constant) rowBytes() int {
 // ReadAllPages decodes every column that the file has, in its own types, to find damage.
 func (f *DataFile) ReadAllPages(ctx context.Context) error {
 	pool := f.table.Pool
-	pages, err := f.parquet.Cursor(upTo(len(f.fields)), parquet.ReadOptions{BatchRows: pool.BatchRows(), BatchBytes: pool.BatchBytes(), Reuse: true})
+	pages, err := f.parquet.Cursor(upTo(len(f.fields)), parquet.Within(pool, true))
 	if err != nil {
 		return err
 	}

@@ -101,7 +101,9 @@ func (s *stream) start(p partition, like *parquet.File) (_ *output, err error) {
 	x.mu.Lock()
 	x.outputs[o] = struct{}{}
 	x.mu.Unlock()
-	options := parquet.WriteOptions{Compression: t.Settings.Compression, GroupBytes: leastGroupBytes, Like: like}
+	options := parquet.WriteOptions{
+		Compression: t.Settings.Compression, GroupBytes: leastGroupBytes, Pool: t.Pool, Like: like,
+	}
 	switch extra := min(budget.RowGroups.PerWorker(t.Pool), mostGroupBytes-leastGroupBytes); {
 	case s != x.data:
 		options.GroupBytes = changeGroupBytes
@@ -138,6 +140,9 @@ func (o *output) finish() (*File, error) {
 }
 
 func (o *output) release() {
+	if o.parquet != nil {
+		o.parquet.Close()
+	}
 	o.memory.Release()
 	x := o.stream.txn
 	x.mu.Lock()
@@ -199,8 +204,8 @@ func (s *rollingWriter) writer() (_ *parquet.Writer, err error) {
 }
 
 func (s *rollingWriter) rollIfFull() error {
-	if s.current.parquet.Bytes() < s.stream.txn.table.Settings.TargetFileSize {
-		return nil
+	if full, err := s.current.parquet.Reached(s.stream.txn.table.Settings.TargetFileSize); err != nil || !full {
+		return err
 	}
 	return s.close()
 }

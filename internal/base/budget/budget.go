@@ -47,6 +47,9 @@ const (
 	Patches = Whole / 5
 )
 
+// ReaderPages is for the pages and dictionaries of the Parquet files that are being read, in any step.
+const ReaderPages = Whole / 2
+
 // The shares of writers.
 const (
 	// PartitionedRows is for rows that wait until their partition is complete.

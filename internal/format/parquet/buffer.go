@@ -44,6 +44,13 @@ func (b *buffer) sized(n int) []byte {
 	return (*b.memory)[:n]
 }
 
+func (b *buffer) size() int {
+	if b.memory == nil {
+		return 0
+	}
+	return len(*b.memory)
+}
+
 func (b *buffer) int32s(n int) []int32 { return viewAs[int32](b.sized(4 * n)) }
 
 func (b *buffer) release() {

@@ -13,12 +13,15 @@ import (
 
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/pkg/errs"
+	"mergeinsert/pkg/memlimit"
 )
 
 // ReadOptions shapes the batches of a cursor.
 type ReadOptions struct {
 	// A batch may pass BatchBytes by one row. Zero is 8,192 rows and 4 MiB.
 	BatchRows, BatchBytes int
+	// Pool, if set, bounds the pages and dictionaries that are held. Those that do not fit are spilled.
+	Pool *memlimit.Pool
 	// Reuse lets each batch overwrite the one before.
 	Reuse bool
 	// ValidateText refuses text that is not UTF-8.
@@ -28,6 +31,11 @@ type ReadOptions struct {
 	// Keep, if set, chooses the fields of structs outside lists and maps, by their path from the top level. A struct
 	// of which it keeps nothing comes with its first field.
 	Keep func(path []string) bool
+}
+
+// Within returns the options for batches and pages that suit a pool.
+func Within(pool *memlimit.Pool, reuse bool) ReadOptions {
+	return ReadOptions{BatchRows: pool.BatchRows(), BatchBytes: pool.BatchBytes(), Pool: pool, Reuse: reuse}
 }
 
 const (
@@ -54,6 +62,7 @@ type cursor struct {
 	row     int64 // the next
 	group   int   // the one that the leaves are in, or -1
 	fetches fetchPlan
+	budget  *pageBudget // or nil
 	err     error
 }
 
@@ -101,8 +110,8 @@ func (c rowChoice) before(row int64) int {
 }
 
 // Cursor reads these top-level columns, in this order; there may be none. Rows count from the start of the file,
-// and no batch spans two row groups. It reads nothing until asked, holds about a page for each column, and checks
-// the checksums of the pages that it reads.
+// and no batch spans two row groups. It reads nothing until asked, and checks the checksums of the pages that it
+// reads.
 func (f *File) Cursor(columns []int, options ReadOptions) (batch.Cursor, error) {
 	options.BatchRows = cmp.Or(max(options.BatchRows, 0), defaultBatchRows)
 	options.BatchBytes = min(cmp.Or(max(options.BatchBytes, 0), defaultBatchBytes), maxBatchBytes)
@@ -120,7 +129,11 @@ func (f *File) Cursor(columns []int, options ReadOptions) (batch.Cursor, error) 
 		fields[i], c.builders = shape.plain(), append(c.builders, builder)
 	}
 	c.schema = arrow.NewSchema(fields, nil)
+	if options.Pool != nil && len(c.leaves) > 1 {
+		c.budget = newPageBudget(options.Pool, len(c.leaves))
+	}
 	for _, leaf := range c.leaves {
+		leaf.reader.budget = c.budget
 		leaf.reader.blockEntries = min(max(sharedBlockEntries/len(c.leaves), 64), maxBlockEntries)
 		leaf.reader.pages.readAhead = min(max(sharedReadAhead/len(c.leaves), leastReadAhead), defaultReadAhead)
 	}
@@ -202,6 +215,9 @@ func (c *cursor) Close() {
 	c.err = errClosed
 	for _, leaf := range c.leaves {
 		leaf.reader.release()
+	}
+	if c.budget != nil {
+		c.budget.release()
 	}
 }
 

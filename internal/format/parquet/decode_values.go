@@ -49,6 +49,8 @@ const maxBlockBytes = 1 << 20
 
 type valueScratch struct{ data, offsets, lengths buffer }
 
+func (s *valueScratch) size() int { return s.data.size() + s.offsets.size() + s.lengths.size() }
+
 func (s *valueScratch) release() {
 	s.data.release()
 	s.offsets.release()

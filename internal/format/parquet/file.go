@@ -164,7 +164,7 @@ func (f *File) holds(offset, length int64) bool {
 	return offset >= int64(len(fileMagic)) && length >= 0 && offset <= f.dataEnd && length <= f.dataEnd-offset
 }
 
-// readerError is a failure of the store, which says nothing of the file.
+// readerError is a failure of the store or of a spill file, which says nothing of the file.
 type readerError struct{ error }
 
 func (e readerError) Unwrap() error { return e.error }

@@ -41,6 +41,13 @@ type leafReader struct {
 	expectedRows int64
 
 	startMemory, pickMemory buffer
+
+	// budget, if there is one, has granted so many bytes for the page and the dictionary.
+	budget  *pageBudget
+	granted int
+	// The entries of spilled come before those of any page, and then the unread ones of the current page.
+	spilled spillRun
+	unread  int
 }
 
 // start moves to the first row of a chunk. The locations of its pages may be nil.
@@ -53,7 +60,8 @@ func (r *leafReader) start(f *File, c *chunkMeta, locations []format.PageLocatio
 
 // enterPage forgets the current page, before one that starts at a row.
 func (r *leafReader) enterPage(row int64) {
-	r.decoder.left, r.decoder.block = 0, entryBlock{}
+	r.spilled.close()
+	r.decoder.left, r.decoder.block, r.unread = 0, entryBlock{}, 0
 	r.row, r.pageEnd, r.entry, r.value, r.rowStarts, r.atRowStart = row, row, 0, 0, nil, true
 }
 
@@ -150,6 +158,14 @@ func (r *leafReader) countRows(page *pageInfo) error {
 	return nil
 }
 
+// loadNextPage returns io.EOF after the last.
+func (r *leafReader) loadNextPage() error {
+	if err := r.nextDataPage(true); err != nil {
+		return err
+	}
+	return r.loadPage()
+}
+
 func (r *leafReader) loadPage() error {
 	if !r.pages.page.usesDictionary() {
 		r.dropDictionary() // writers do not go back to one that grew too large
@@ -194,6 +210,7 @@ func (r *leafReader) dropDictionary() {
 }
 
 func (r *leafReader) release() {
+	r.spilled.close()
 	r.pages.release()
 	r.decoder.release()
 	r.dropDictionary()

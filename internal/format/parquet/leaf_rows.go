@@ -14,17 +14,36 @@ import (
 // maxRowEntries bounds one row's list, which a few bytes of levels could make endless.
 const maxRowEntries = 1 << 25
 
-// nextBlock decodes the next entries, or returns io.EOF.
-func (r *leafReader) nextBlock() error {
-	if r.decoder.left == 0 {
-		if err := r.nextDataPage(true); err != nil {
-			return err
-		}
-		if err := r.loadPage(); err != nil {
-			return err
-		}
+// isBetweenPages reports whether the next block is the first of a page.
+func (r *leafReader) isBetweenPages() bool {
+	return r.decoder.left == 0 && r.unread == 0 && r.spilled.isEmpty()
+}
+
+// decodeBlock returns the next entries, from a page or from what was spilled of it.
+func (r *leafReader) decodeBlock() (_ *entryBlock, err error) {
+	switch {
+	case !r.spilled.isEmpty():
+		return r.nextSpilled()
+	case r.unread > 0:
+		err = r.resumePage()
+	case r.decoder.left == 0:
+		err = r.loadNextPage()
 	}
-	block, err := r.decoder.next(r.blockEntries)
+	if err != nil {
+		return nil, err
+	}
+	if r.keepsPage() {
+		return r.decoder.next(r.blockEntries)
+	}
+	if err := r.spillPages(); err != nil {
+		return nil, err
+	}
+	return r.nextSpilled()
+}
+
+// nextBlock moves to the next entries, or returns io.EOF.
+func (r *leafReader) nextBlock() error {
+	block, err := r.decodeBlock()
 	if err != nil {
 		return err
 	}
@@ -120,7 +139,7 @@ func (r *leafReader) advanceLists(n int64, out *leafBatch) error {
 			return err
 		}
 		n, r.rowStarts = n-int64(len(r.rowStarts)), nil
-		if n == 0 && r.decoder.left == 0 && r.indexSaysRowEnds() {
+		if n == 0 && r.isBetweenPages() && r.indexSaysRowEnds() {
 			r.atRowStart = true
 			return nil
 		}

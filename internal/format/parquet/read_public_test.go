@@ -81,11 +81,14 @@ func readText(t *testing.T, f *File, column int, options ReadOptions) (text []st
 }
 
 // checkRandomAccess mixes Next, SkipTo and Take, and expects these rows of each column.
-func checkRandomAccess(t *testing.T, f *File, want [][]string, random *rand.Rand) {
+func checkRandomAccess(t *testing.T, f *File, want [][]string, random *rand.Rand, spilling bool) {
 	t.Helper()
 	options := ReadOptions{BatchRows: 1 + random.IntN(300), BatchBytes: 1 << random.IntN(20), Reuse: random.IntN(2) == 0}
 	cursor := must.Get(f.Cursor(everyColumn(f), options))
 	defer cursor.Close()
+	if spilling {
+		starve(t, cursor, 16<<random.IntN(8))
+	}
 	stride := 1 + random.Int64N(1+f.Rows()>>random.IntN(10))
 	for next := random.Int64N(stride); next < f.Rows(); next += random.Int64N(stride) {
 		var rows []int64
@@ -176,6 +179,6 @@ func checkRows(t *testing.T, f *File, want [][]string) {
 		}
 	}
 	for seed := range uint64(4) {
-		checkRandomAccess(t, f, want, rand.New(rand.NewPCG(seed, 1)))
+		checkRandomAccess(t, f, want, rand.New(rand.NewPCG(seed, 1)), seed%2 == 1)
 	}
 }

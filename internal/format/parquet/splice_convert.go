@@ -56,7 +56,8 @@ func (p *convertPass) readAll() error {
 	if p.column.From >= 0 {
 		columns = []int{p.column.From}
 	}
-	cursor, err := p.From.Cursor(columns, ReadOptions{BatchRows: targetPageRows, BatchBytes: convertBatchBytes, Reuse: true})
+	options := ReadOptions{BatchRows: targetPageRows, BatchBytes: convertBatchBytes, Pool: p.writer.pool, Reuse: true}
+	cursor, err := p.From.Cursor(columns, options)
 	if err != nil {
 		return err
 	}

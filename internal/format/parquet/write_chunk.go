@@ -17,6 +17,8 @@ type chunkOutput struct {
 	sink    fileSink
 	arena   pageArena
 	encoder pageEncoder
+	// keptBytes is about how large a buffer each leaf may keep from one chunk to the next.
+	keptBytes int
 }
 
 // writtenPage is a data page of the chunk in progress.
@@ -288,10 +290,10 @@ func (c *chunkWriter) resetChunk() {
 	c.chunk = chunkProgress{}
 	c.pending.reset()
 	// Buffers that one unusual chunk made large are not kept for the life of the file.
-	if cap(c.pending.data)+cap(c.pending.rep) > 2*targetPageBytes {
+	if cap(c.pending.data)+cap(c.pending.rep) > 2*c.out.keptBytes {
 		c.pending = pageValues{}
 	}
-	if c.dictionary.memory() > targetPageBytes {
+	if c.dictionary.memory() > c.out.keptBytes {
 		c.dictionary = valueDictionary{}
 	}
 	c.dictionary.reset(c.width)

@@ -12,6 +12,7 @@ import (
 
 	"mergeinsert/internal/blob"
 	"mergeinsert/pkg/errs"
+	"mergeinsert/pkg/memlimit"
 )
 
 const (
@@ -27,6 +28,8 @@ type WriteOptions struct {
 	Compression string
 	// GroupBytes bounds the memory that a row group in progress takes. Zero is 16 MiB.
 	GroupBytes int
+	// Pool, if set, lets the row groups of a wide table grow larger than that, in spill files.
+	Pool *memlimit.Pool
 	// Like, if set, is a file that will be spliced: columns keep its physical layout where that stores the same type.
 	Like *File
 	// Metadata goes into the footer.
@@ -44,6 +47,8 @@ type Writer struct {
 	footer     fileFooter
 	groupBytes int
 	groupRows  int
+	pool       *memlimit.Pool
+	spilled    *spilledGroup // nil unless the table is wide
 	err        error
 }
 
@@ -52,7 +57,7 @@ var chunkOutputs = sync.Pool{New: func() any { return new(chunkOutput) }}
 
 // NewWriter starts a file. The schema has stored types or, for exports, other primitive types that Parquet has. Its
 // names, nullability and field ids, at every depth, are those of the file. Arrays match it by position, whatever
-// their own field names. The caller closes or aborts out.
+// their own field names. The caller closes the writer, and closes or aborts out.
 func NewWriter(out blob.Writer, schema *arrow.Schema, options WriteOptions) (*Writer, error) {
 	codec, err := codecNamed(options.Compression)
 	if err != nil {
@@ -68,7 +73,13 @@ func NewWriter(out blob.Writer, schema *arrow.Schema, options WriteOptions) (*Wr
 		out:        chunkOutputs.Get().(*chunkOutput),
 		footer:     newFileFooter(layout, options.Metadata),
 		groupBytes: cmp.Or(options.GroupBytes, defaultGroupBytes),
+		pool:       options.Pool,
 	}
+	chunkBytes := w.groupBytes / len(w.leaves)
+	if w.pool != nil && chunkBytes < leastChunkBytes {
+		w.spilled = &spilledGroup{writer: newRunWriter(w.pool, "row groups"), ratio: 1}
+	}
+	w.out.keptBytes = min(chunkBytes, targetPageBytes)
 	w.out.codec, w.out.sink = codec, fileSink{out: out, buffer: w.out.sink.buffer}
 	for i := range w.leaves {
 		w.leaves[i].leafLayout, w.leaves[i].out = &layout.leaves[i], w.out
@@ -125,12 +136,13 @@ func (w *Writer) write(columns []arrow.Array) error {
 	stepBytes := w.groupBytes / 8
 	for lo := 0; lo < rows; {
 		hi := w.stepEnd(lo, min(rows, lo+maxGroupRows-w.groupRows), stepBytes)
-		if err := writeLeaves(w.leaves, lo, hi); err != nil {
+		full, err := w.add(lo, hi, stepBytes)
+		if err != nil {
 			return err
 		}
 		w.groupRows += hi - lo
 		lo = hi
-		if w.groupRows == maxGroupRows || heldMemory(w.leaves)+stepBytes > w.groupBytes {
+		if w.groupRows == maxGroupRows || full {
 			if err := w.endGroup(); err != nil {
 				return err
 			}
@@ -154,13 +166,17 @@ func unbindLeaves(leaves []chunkWriter) {
 	}
 }
 
-func writeLeaves(leaves []chunkWriter, lo, hi int) error {
-	for i := range leaves {
-		if err := leaves[i].writeRows(&leaves[i].shredder, lo, hi); err != nil {
-			return err
+// add takes one step of rows, and reports whether the row group has no room for another.
+func (w *Writer) add(lo, hi, stepBytes int) (full bool, err error) {
+	if w.spilled != nil {
+		return w.spilled.add(w.leaves, lo, hi, w.groupBytes/2) // the other half is for the buffers' spare room
+	}
+	for i := range w.leaves {
+		if err := w.leaves[i].writeRows(&w.leaves[i].shredder, lo, hi); err != nil {
+			return false, err
 		}
 	}
-	return nil
+	return heldMemory(w.leaves)+stepBytes > w.groupBytes, nil
 }
 
 // stepEnd returns an end, up to hi, for rows that take at most so many bytes, or for one row.
@@ -199,7 +215,11 @@ func (w *Writer) endGroup() error {
 		return nil
 	}
 	offset := w.out.sink.offset
-	chunks, err := finishChunks(w.leaves)
+	finish := finishChunks
+	if w.spilled != nil {
+		finish = w.spilled.finish
+	}
+	chunks, err := finish(w.leaves)
 	if err != nil {
 		return err
 	}
@@ -229,7 +249,27 @@ func (w *Writer) Bytes() int64 {
 	for i := range w.leaves {
 		size += len(w.leaves[i].pending.data) + len(w.leaves[i].dictionary.prefix(w.leaves[i].chunk.entries))
 	}
+	if w.spilled != nil {
+		size += int(float64(w.spilled.bytes) * w.spilled.ratio)
+	}
 	return w.out.sink.offset + int64(size)
+}
+
+// Reached reports whether the file is about as large as a target. Spilled rows are not compressed yet, so if the
+// answer depends on them, it ends their row group to find out.
+func (w *Writer) Reached(target int64) (bool, error) {
+	if reached := w.Bytes() >= target; !reached || w.spilled == nil || w.spilled.bytes == 0 {
+		return reached, nil
+	}
+	err := w.EndGroup()
+	return w.Bytes() >= target-target/8, err
+}
+
+// Close frees the spill files of a writer that was not finished.
+func (w *Writer) Close() {
+	if w.spilled != nil {
+		w.spilled.writer.close()
+	}
 }
 
 // Finish writes the footer.

@@ -20,6 +20,7 @@ import (
 	"mergeinsert/internal/column/value"
 	"mergeinsert/internal/testkit/must"
 	"mergeinsert/pkg/errs"
+	"mergeinsert/pkg/memlimit"
 )
 
 func TestWrittenFilesHoldTheirRows(t *testing.T) {
@@ -33,6 +34,7 @@ func TestWrittenFilesHoldTheirRows(t *testing.T) {
 			}
 			out, summary := writeArrays(t, schema, arraysOfCells(schema, columns), pickOne(r, 13, 5000, 1<<20), WriteOptions{
 				Compression: pickOne(r, "", "", "zstd", "gzip", "lz4", "none"), GroupBytes: pickOne(r, 0, 0, 20_000),
+				Pool: []*memlimit.Pool{nil, smallPool(t, 0), smallPool(t, 0)}[seed%3],
 			})
 			requireFile(t, out.Bytes(), summary, columns)
 		})

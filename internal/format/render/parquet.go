@@ -11,6 +11,7 @@ import (
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/format/parquet"
+	"mergeinsert/pkg/memlimit"
 )
 
 type parquetWriter struct {
@@ -20,13 +21,18 @@ type parquetWriter struct {
 
 // newParquet gives each column the nearest Parquet type, and leaves the rest of its Arrow type in the footer, where
 // Arrow's readers look for it.
-func newParquet(out io.Writer, schema *arrow.Schema) (writer, error) {
+func newParquet(out io.Writer, schema *arrow.Schema, limits memlimit.Limits) (writer, error) {
+	pool, err := memlimit.NewPool(limits)
+	if err != nil {
+		return nil, err
+	}
 	var declared bytes.Buffer
 	if err := ipc.NewWriter(&declared, ipc.WithSchema(schema)).Close(); err != nil {
 		return nil, err
 	}
 	fields := parquetFields(schema.Fields())
 	file, err := parquet.NewWriter(plainWriter{out}, arrow.NewSchema(fields, nil), parquet.WriteOptions{
+		Pool:     pool,
 		Metadata: map[string]string{"ARROW:schema": base64.StdEncoding.EncodeToString(declared.Bytes())},
 	})
 	return &parquetWriter{file, fields}, err
@@ -101,6 +107,8 @@ func (w *parquetWriter) finish() error {
 	_, err := w.file.Finish()
 	return err
 }
+
+func (w *parquetWriter) close() { w.file.Close() }
 
 // plainWriter is a blob.Writer whose owner ends it.
 type plainWriter struct{ io.Writer }

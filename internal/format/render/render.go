@@ -51,7 +51,7 @@ type Options struct {
 	Format Format
 	// Terminal escapes what a terminal may act on in CSV, TSV and JSON Lines. A table never holds any of it.
 	Terminal bool
-	// Limits bound what an Arrow file with dictionaries takes.
+	// Limits bound what an Arrow file with dictionaries takes, and a Parquet file of many columns.
 	Limits memlimit.Limits
 
 	// arrowFile chooses Arrow's file format, which has a footer, over its stream format.
@@ -76,7 +76,7 @@ func writeSome(out io.Writer, rows array.RecordReader, options Options, next fun
 	if err != nil {
 		return 0, err
 	}
-	if spooled, ok := w.(*dictionaryFile); ok {
+	if spooled, ok := w.(interface{ close() }); ok {
 		defer spooled.close()
 	}
 	for next() {
@@ -102,7 +102,7 @@ func newWriter(out io.Writer, schema *arrow.Schema, options Options) (writer, er
 	case JSONL:
 		return newJSONLines(out, schema, options.Terminal), nil
 	case Parquet:
-		return newParquet(out, schema)
+		return newParquet(out, schema, options.Limits)
 	case Arrow:
 		return newArrow(out, schema, options)
 	}

@@ -56,7 +56,7 @@ func withoutNullType(t arrow.DataType) arrow.DataType {
 func (t *Translation) Stage(ctx context.Context) error {
 	const leastGroupBytes, mostGroupBytes = 1 << 20, 16 << 20
 	pool, parts := t.Table.Pool, t.Source.Rows.Parts()
-	options := parquet.WriteOptions{GroupBytes: leastGroupBytes}
+	options := parquet.WriteOptions{GroupBytes: leastGroupBytes, Pool: pool}
 	memory := pool.Reserve("the staged source")
 	defer memory.Release()
 	if each := min(budget.SparkStaging.PerWorker(pool), mostGroupBytes); memory.TryGrow(each * int64(pool.Workers())) {
@@ -74,10 +74,11 @@ func (t *Translation) Stage(ctx context.Context) error {
 		}
 		defer out.Abort()
 		writer, err := parquet.NewWriter(out, t.stagedSchema(), options)
-		if err == nil {
-			err = t.copyPart(ctx, writer, part, firstRows[part])
-		}
 		if err != nil {
+			return err
+		}
+		defer writer.Close()
+		if err := t.copyPart(ctx, writer, part, firstRows[part]); err != nil {
 			return err
 		}
 		return out.Close()

@@ -187,7 +187,7 @@ func holds(ofTable, inFile arrow.DataType) bool {
 
 func (d *describer) checkColumn(ctx context.Context, file *parquet.File, column int, to arrow.DataType) error {
 	pool := d.table.Pool
-	cursor, err := file.Cursor([]int{column}, parquet.ReadOptions{BatchRows: pool.BatchRows(), BatchBytes: pool.BatchBytes(), Reuse: true})
+	cursor, err := file.Cursor([]int{column}, parquet.Within(pool, true))
 	if err != nil {
 		return err
 	}
