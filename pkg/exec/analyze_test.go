@@ -15,7 +15,8 @@ func TestADryRunCountsFiles(t *testing.T) {
 	for mode, want := range map[storage.WriteMode][2]int{storage.Rewrite: {2, 2}, storage.DeletionVectors: {2, 1}} {
 		dataset := inMemory(t)
 		merge(t, dataset, plan.Request{
-			Source: rowsOf(t, idValue, "[1,1] [2,1] [3,1] [4,2]"), On: []string{"id"}, Settings: storage.Settings{WriteMode: mode, PartitionBy: []string{"v"}},
+			Source: rowsOf(t, idValue, "[1,1] [2,1] [3,1] [4,2]"), On: []string{"id"},
+			Settings: storage.Settings{WriteMode: mode, PartitionBy: []string{"v"}},
 		})
 		request := func() plan.Request { return plan.Request{Source: rowsOf(t, idValue, "[1,1] [4,3]")} }
 		for _, result := range []*exec.Result{
@@ -32,9 +33,11 @@ func TestADryRunCountsFiles(t *testing.T) {
 
 func TestADryRunSpillsPartitionedRows(t *testing.T) {
 	analyze := func(tempBytes int64) (*exec.Analysis, error) {
-		dataset := limited(t, inMemory(t), memlimit.Limits{MemPoolSize: memlimit.MinMemPoolSize, MaxTempDirSize: tempBytes})
+		dataset := limited(t, inMemory(t),
+			memlimit.Limits{MemPoolSize: memlimit.MinMemPoolSize, MaxTempDirSize: tempBytes})
 		return exec.Analyze(t.Context(), dataset, plan.Request{
-			Source: from(sequence(t, 0, 30_000, 1, 1)), On: []string{"id"}, Settings: storage.Settings{PartitionBy: []string{"v"}},
+			Source: from(sequence(t, 0, 30_000, 1, 1)), On: []string{"id"},
+			Settings: storage.Settings{PartitionBy: []string{"v"}},
 		}, 0)
 	}
 	roomy := must.Get(analyze(0))

@@ -21,7 +21,8 @@ func ExampleMerge() {
 	directory, _ := os.MkdirTemp("", "cities")
 	defer func() { _ = os.RemoveAll(directory) }()
 
-	schema := arrow.NewSchema([]arrow.Field{{Name: "id", Type: arrow.PrimitiveTypes.Int64}, {Name: "city", Type: arrow.BinaryTypes.String}}, nil)
+	schema := arrow.NewSchema([]arrow.Field{{Name: "id", Type: arrow.PrimitiveTypes.Int64},
+		{Name: "city", Type: arrow.BinaryTypes.String}}, nil)
 	rows := array.NewJSONReader(strings.NewReader(`{"id": 1, "city": "Oslo"} {"id": 2, "city": "Lima"}`), schema)
 	defer rows.Release()
 

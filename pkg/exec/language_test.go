@@ -27,7 +27,8 @@ func pipedText(content string) plan.Source {
 // pipedParquet records the Arrow schema in the file, as pyarrow does.
 func pipedParquet(rows arrow.RecordBatch) plan.Source {
 	var file strings.Builder
-	writer := must.Get(pqarrow.NewFileWriter(rows.Schema(), &file, nil, pqarrow.NewArrowWriterProperties(pqarrow.WithStoreSchema())))
+	writer := must.Get(pqarrow.NewFileWriter(rows.Schema(), &file, nil,
+		pqarrow.NewArrowWriterProperties(pqarrow.WithStoreSchema())))
 	must.Succeed(writer.Write(rows))
 	must.Succeed(writer.Close())
 	return pipedText(file.String())
@@ -51,7 +52,8 @@ func tableOf(t *testing.T, columns, rows string, settings storage.Settings) *sto
 }
 
 func changeLogRecipe() plan.Request {
-	r := when("delete if source.op = 'D' and source.lsn > target.lsn;update if source.lsn > target.lsn", "insert if source.op != 'D'", "")
+	r := when("delete if source.op = 'D' and source.lsn > target.lsn;update if source.lsn > target.lsn",
+		"insert if source.op != 'D'", "")
 	r.DedupeBy, r.Exclude = []string{"lsn"}, []string{"op"}
 	return r
 }
@@ -59,7 +61,8 @@ func changeLogRecipe() plan.Request {
 func nestedChangeLogRecipe() plan.Request {
 	r := changeLogRecipe()
 	r.Exclude = append(r.Exclude, "before", "after")
-	r.Derive = []plan.Assignment{{Column: "id", Value: "coalesce(after.id, before.id)"}, {Column: "v", Value: "after.v"}}
+	r.Derive = []plan.Assignment{{Column: "id", Value: "coalesce(after.id, before.id)"},
+		{Column: "v", Value: "after.v"}}
 	return r
 }
 
@@ -86,7 +89,8 @@ func TestAChangeLogAppliesInEveryFormat(t *testing.T) {
 	}
 	for name, request := range map[string]func() plan.Request{
 		"Parquet": func() plan.Request {
-			return with(changeLogRecipe(), func(r *plan.Request) { r.Source = pipedParquet(arrowtest.Batch(t, "op string, "+columns, rows...)) })
+			return with(changeLogRecipe(),
+				func(r *plan.Request) { r.Source = pipedParquet(arrowtest.Batch(t, "op string, "+columns, rows...)) })
 		},
 		"CSV": func() plan.Request {
 			return with(changeLogRecipe(), func(r *plan.Request) { r.Source = pipedText(csv) })
@@ -97,7 +101,8 @@ func TestAChangeLogAppliesInEveryFormat(t *testing.T) {
 	} {
 		for _, mode := range writeModes {
 			t.Run(name+"/"+string(mode), func(t *testing.T) {
-				dataset := tableOf(t, columns, `[1,"a",5] [2,"b",5] [3,"c",5] [4,"d",5]`, storage.Settings{WriteMode: mode})
+				dataset := tableOf(t, columns, `[1,"a",5] [2,"b",5] [3,"c",5] [4,"d",5]`,
+					storage.Settings{WriteMode: mode})
 				small := limited(t, dataset, memlimit.Limits{MemPoolSize: memlimit.MinMemPoolSize, BatchSize: 2})
 				if got := countsOf(merge(t, small, request())); got != "1 2 1 6" {
 					t.Errorf("the counts are %s", got)
@@ -136,11 +141,13 @@ func TestTextCopiedIntoTextKeepsItsSpelling(t *testing.T) {
 	}{
 		{derive("w"), "id,w\n1,1.50\n", `[1,"1.50"]`},
 		{derive("trim(v) || w"), "id,v,w\n1,1e3,TRUE\n", `[1,"1e3TRUE"]`},
-		{when("update set v = case when source.id = 1 then source.w end if w is not null", "", ""), "id,w\n1,01/02/2026\n", `[1,"01/02/2026"]`},
+		{when("update set v = case when source.id = 1 then source.w end if w is not null", "", ""),
+			"id,w\n1,01/02/2026\n", `[1,"01/02/2026"]`},
 		{when("update set v = 'long' if length(w) = 4", "", ""), "id,w\n1,1.50\n", `[1,"long"]`},
 		// A column that is also compared or ordered keeps its inferred type.
 		{when("update set v = w if w > 9", "", ""), "id,w\n1,10\n", `[1,"10"]`},
-		{with(derive("'v' || w"), func(r *plan.Request) { r.DedupeBy = []string{"w"} }), "id,w\n1,10\n1,9\n", `[1,"v10"]`},
+		{with(derive("'v' || w"), func(r *plan.Request) { r.DedupeBy = []string{"w"} }), "id,w\n1,10\n1,9\n",
+			`[1,"v10"]`},
 	} {
 		dataset := tableOf(t, "id int64, v string", `[1,"old"]`, storage.Settings{})
 		c.request.Source = pipedText(c.source)
@@ -156,7 +163,8 @@ func TestOddNamesWorkAsKeyPayloadAndCondition(t *testing.T) {
 		t.Run(key, func(t *testing.T) {
 			dataset, next := inMemory(t), syntax.QuoteName(odd[(i+1)%len(odd)])
 			settings := storage.Settings{WriteMode: writeModes[i%len(writeModes)], ChangeFeed: new(true)}
-			merge(t, dataset, plan.Request{Source: pipedText(header + "1,1,1,1,1\n2,2,2,2,2\n"), On: []string{key}, Settings: settings})
+			merge(t, dataset, plan.Request{Source: pipedText(header + "1,1,1,1,1\n2,2,2,2,2\n"), On: []string{key},
+				Settings: settings})
 
 			// row has a value in the key, in the column after it, and in the others.
 			row := func(inKey, inNext, inOthers string) string {
@@ -164,7 +172,8 @@ func TestOddNamesWorkAsKeyPayloadAndCondition(t *testing.T) {
 				cells[i], cells[(i+1)%len(odd)] = inKey, inNext
 				return strings.Join(cells, ",")
 			}
-			request := when(fmt.Sprintf("update set *, %[1]s = source.%[1]s + target.%[1]s if source.%[1]s > target.%[1]s", next), "", "")
+			request := when(fmt.Sprintf("update set *, %[1]s = source.%[1]s + target.%[1]s if source.%[1]s > "+
+				"target.%[1]s", next), "", "")
 			request.Source = pipedText(header + row("1", "5", "7") + "\n" + row("2", "0", "7") + "\n")
 			merge(t, dataset, request)
 			expectRows(t, dataset, "["+row("1", "6", "7")+"] [2,2,2,2,2]")
@@ -185,11 +194,13 @@ func TestADecimalKeyMatchesAnyOfItsSpellings(t *testing.T) {
 
 func TestAnUnsignedValueNeverWraps(t *testing.T) {
 	rows := keysOfType(arrow.PrimitiveTypes.Uint8, "[200]")
-	for _, source := range []func() plan.Source{func() plan.Source { return from(rows) }, func() plan.Source { return pipedParquet(rows) }} {
+	for _, source := range []func() plan.Source{func() plan.Source { return from(rows) },
+		func() plan.Source { return pipedParquet(rows) }} {
 		dataset := inMemory(t)
 		merge(t, dataset, plan.Request{Source: source(), On: []string{"k"}})
 		expectRows(t, dataset, "[200]")
-		_, err := exec.Merge(t.Context(), tableOf(t, "k int8", "[-56]", storage.Settings{}), plan.Request{Source: source()})
+		_, err := exec.Merge(t.Context(), tableOf(t, "k int8", "[-56]", storage.Settings{}),
+			plan.Request{Source: source()})
 		must.Fail(t, err, errs.Data, `"k"`, "row 1", "200", "int8")
 	}
 }
@@ -218,7 +229,8 @@ func TestKeysOneNanosecondApartNeverBecomeOneSilently(t *testing.T) {
 func TestAColumnThatCannotBeReadNeverPassesForNull(t *testing.T) {
 	const columns = "id int64, v double"
 	besideID := func(values arrow.RecordBatch, name string) func() plan.Source {
-		fields := []arrow.Field{{Name: "id", Type: arrow.PrimitiveTypes.Int64}, {Name: name, Type: values.Column(0).DataType()}}
+		fields := []arrow.Field{{Name: "id", Type: arrow.PrimitiveTypes.Int64},
+			{Name: name, Type: values.Column(0).DataType()}}
 		arrays := []arrow.Array{arrowtest.Array(t, "int64", "[1]"), values.Column(0)}
 		return func() plan.Source { return from(array.NewRecordBatch(arrow.NewSchema(fields, nil), arrays, 1)) }
 	}
@@ -250,7 +262,8 @@ func TestAColumnThatCannotBeReadNeverPassesForNull(t *testing.T) {
 			must.Fail(t, err, errs.Data, `"`+c.column+`"`, cause)
 		}
 		// It does not matter while nothing reads it.
-		dataset, request := tableOf(t, columns, "[1,1.5]", storage.Settings{}), when("delete if source.id = 1", "ignore", "")
+		dataset, request := tableOf(t, columns, "[1,1.5]", storage.Settings{}), when("delete if source.id = 1",
+			"ignore", "")
 		request.Source = source("v")()
 		merge(t, dataset, request)
 		expectRows(t, dataset, "")

@@ -40,11 +40,13 @@ func TestSpillingChangesNoRow(t *testing.T) {
 	for _, mode := range writeModes {
 		for _, request := range []plan.Request{
 			{Dedupe: plan.DedupeFirst, UseIndex: plan.UseIndexAlways},
-			with(when("update if source.v % 3 = target.v % 3", "", "delete if id % 2 = 0"), func(r *plan.Request) { r.DedupeBy = []string{"v"} }),
+			with(when("update if source.v % 3 = target.v % 3", "", "delete if id % 2 = 0"),
+				func(r *plan.Request) { r.DedupeBy = []string{"v"} }),
 		} {
 			store := blobtest.NewMemory()
 			roomy := openStore(t, store, storage.Options{Limits: memlimit.Limits{MemPoolSize: 1 << 30}})
-			merge(t, roomy, plan.Request{Source: from(sequence(t, 0, 150_000, 1, 1)), On: []string{"id"}, Settings: storage.Settings{WriteMode: mode}})
+			merge(t, roomy, plan.Request{Source: from(sequence(t, 0, 150_000, 1, 1)), On: []string{"id"},
+				Settings: storage.Settings{WriteMode: mode}})
 			must.Get(roomy.CreateIndex(t.Context(), nil))
 			tight := openStore(t, store.Clone(), storage.Options{Limits: smallestPool})
 
@@ -52,7 +54,8 @@ func TestSpillingChangesNoRow(t *testing.T) {
 			unlimited := merge(t, roomy, request)
 			request.Source = from(source)
 			spilled := merge(t, tight, request)
-			if unlimited.SpillBytes != 0 || spilled.SpillBytes < 1<<20 || spilled.PeakPoolBytes > memlimit.MinMemPoolSize || countsOf(spilled) != countsOf(unlimited) {
+			if unlimited.SpillBytes != 0 || spilled.SpillBytes < 1<<20 ||
+				spilled.PeakPoolBytes > memlimit.MinMemPoolSize || countsOf(spilled) != countsOf(unlimited) {
 				t.Fatalf("got %+v in the smallest pool, and %+v in a large one", spilled, unlimited)
 			}
 			arrowtest.EqualUnordered(t, scan(t, tight), scan(t, roomy))
@@ -81,14 +84,17 @@ func TestWideUpdatesOutgrowTheirWindow(t *testing.T) {
 		text := batch.Repeat(arrow.BinaryTypes.String, strings.Repeat(letter, width), rows/10)
 		var batches []arrow.RecordBatch
 		for low := int64(0); low < 3*rows; low += rows / 10 {
-			batches = append(batches, array.NewRecordBatch(arrowtest.Schema(t, "id int64, text string"), []arrow.Array{array.NewSlice(ids, low, low+rows/10), text}, rows/10))
+			batches = append(batches, array.NewRecordBatch(arrowtest.Schema(t, "id int64, text string"),
+				[]arrow.Array{array.NewSlice(ids, low, low+rows/10), text}, rows/10))
 		}
 		return from(batches...)
 	}
 	dataset := limited(t, inMemory(t), smallestPool)
 	created := merge(t, dataset, plan.Request{Source: wide("a"), On: []string{"id"}, Dedupe: plan.DedupeFirst})
-	updated := merge(t, dataset, plan.Request{Source: wide("b"), Dedupe: plan.DedupeLast, WhenMatched: clauses("update set text = source.text || 'c' if changed")})
-	if n := must.Get(dataset.Count(t.Context(), storage.ScanOptions{Where: "text like 'b%c'"})); n != created.Inserted || updated.Updated != n {
+	updated := merge(t, dataset, plan.Request{Source: wide("b"), Dedupe: plan.DedupeLast,
+		WhenMatched: clauses("update set text = source.text || 'c' if changed")})
+	if n := must.Get(dataset.Count(t.Context(),
+		storage.ScanOptions{Where: "text like 'b%c'"})); n != created.Inserted || updated.Updated != n {
 		t.Fatalf("%d rows have the new text after %+v and %+v", n, created, updated)
 	}
 }
@@ -96,7 +102,8 @@ func TestWideUpdatesOutgrowTheirWindow(t *testing.T) {
 func TestThousandsOfPartitions(t *testing.T) {
 	const partitions = 2000
 	dataset := limited(t, inMemory(t), smallestPool)
-	request := plan.Request{Source: from(sequence(t, 0, partitions, 1, 0)), On: []string{"id"}, Settings: storage.Settings{PartitionBy: []string{"id"}}}
+	request := plan.Request{Source: from(sequence(t, 0, partitions, 1, 0)), On: []string{"id"},
+		Settings: storage.Settings{PartitionBy: []string{"id"}}}
 	created := merge(t, dataset, request)
 	request.Source = from(sequence(t, 0, partitions, 1, 1))
 	if updated := merge(t, dataset, request); created.FilesAdded != partitions || updated.Updated != partitions {
@@ -106,11 +113,13 @@ func TestThousandsOfPartitions(t *testing.T) {
 
 func TestPastTheTempLimitNothingIsLeft(t *testing.T) {
 	store, temp := blobtest.NewMemory(), t.TempDir()
-	merge(t, openStore(t, store, storage.Options{}), plan.Request{Source: from(sequence(t, 0, 100_000, 1, 0)), On: []string{"id"}})
+	merge(t, openStore(t, store, storage.Options{}),
+		plan.Request{Source: from(sequence(t, 0, 100_000, 1, 0)), On: []string{"id"}})
 	before := store.Names()
 	// Rising limits make each stage in turn the one that is refused.
 	for limit := int64(1 << 20); ; limit += 1 << 20 {
-		dataset := openStore(t, store, storage.Options{Limits: memlimit.Limits{MemPoolSize: memlimit.MinMemPoolSize, MaxTempDirSize: limit, TempDir: temp}})
+		dataset := openStore(t, store, storage.Options{Limits: memlimit.Limits{MemPoolSize: memlimit.MinMemPoolSize,
+			MaxTempDirSize: limit, TempDir: temp}})
 		_, err := exec.Merge(t.Context(), dataset, plan.Request{Source: from(sequence(t, 50_000, 150_000, 1, 1))})
 		if err == nil && limit > 2<<20 {
 			return
@@ -137,13 +146,17 @@ func (c *cancelAt) Phase(name string, _ int64) {
 
 func TestAnInterruptedMergeLeavesNothing(t *testing.T) {
 	store := blobtest.NewMemory()
-	merge(t, openStore(t, store, storage.Options{}), plan.Request{Source: from(sequence(t, 0, 1000, 1, 0)), On: []string{"id"}})
+	merge(t, openStore(t, store, storage.Options{}),
+		plan.Request{Source: from(sequence(t, 0, 1000, 1, 0)), On: []string{"id"}})
 	before := store.Names()
-	for _, phase := range []string{"reading keys", "scanning keys", "joining", "checking conditions", "reading rows", "writing", "committing"} {
+	for _, phase := range []string{"reading keys", "scanning keys", "joining", "checking conditions", "reading rows",
+		"writing", "committing"} {
 		ctx, cancel := context.WithCancel(t.Context())
 		dataset := openStore(t, store, storage.Options{Observer: &cancelAt{phase: phase, cancel: cancel}})
-		_, err := exec.Merge(ctx, dataset, plan.Request{Source: from(sequence(t, 500, 1500, 1, 1)), WhenMatched: clauses("update if changed")})
-		if must.Fail(t, err, errs.Interrupted); !slices.Equal(store.Names(), before) {
+		_, err := exec.Merge(ctx, dataset,
+			plan.Request{Source: from(sequence(t, 500, 1500, 1, 1)), WhenMatched: clauses("update if changed")})
+		must.Fail(t, err, errs.Interrupted)
+		if !slices.Equal(store.Names(), before) {
 			t.Fatalf("an interruption while %s left %q", phase, store.Names())
 		}
 	}

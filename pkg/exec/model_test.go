@@ -60,12 +60,17 @@ func sum(a, b int) int {
 func greater(a, b int) bool { return a != null && b != null && a > b }
 
 var conditionalMatched = []modelClause{
-	{"update if source.ts > target.ts", plan.Update, func(_ *modelMerge, s, t row) bool { return greater(s[colTime], t[colTime]) }, overlay, colTime},
-	{"update if changed", plan.Update, func(m *modelMerge, s, t row) bool { return overlay(m, s, t) != t }, overlay, colKey},
-	{"delete if source.ts < 2", plan.Delete, func(_ *modelMerge, s, _ row) bool { return greater(2, s[colTime]) }, nil, colTime},
-	{"ignore if target.n is null", plan.Ignore, func(_ *modelMerge, _, t row) bool { return t[colCount] == null }, nil, colKey},
+	{"update if source.ts > target.ts", plan.Update,
+		func(_ *modelMerge, s, t row) bool { return greater(s[colTime], t[colTime]) }, overlay, colTime},
+	{"update if changed", plan.Update, func(m *modelMerge, s, t row) bool { return overlay(m, s, t) != t }, overlay,
+		colKey},
+	{"delete if source.ts < 2", plan.Delete, func(_ *modelMerge, s, _ row) bool { return greater(2, s[colTime]) }, nil,
+		colTime},
+	{"ignore if target.n is null", plan.Ignore, func(_ *modelMerge, _, t row) bool { return t[colCount] == null }, nil,
+		colKey},
 	{
-		"update set v = source.v if target.ts > 6", plan.Update, func(_ *modelMerge, _, t row) bool { return greater(t[colTime], 6) },
+		"update set v = source.v if target.ts > 6", plan.Update,
+		func(_ *modelMerge, _, t row) bool { return greater(t[colTime], 6) },
 		setting(colValue, func(s, _ row) int { return s[colValue] }), colValue,
 	},
 }
@@ -75,7 +80,8 @@ var finalMatched = []modelClause{
 	{"update", plan.Update, always, overlay, colKey},
 	{"delete", plan.Delete, always, nil, colKey},
 	{"ignore", plan.Ignore, always, nil, colKey},
-	{"update set n = target.n + source.n", plan.Update, always, setting(colCount, func(s, t row) int { return sum(s[colCount], t[colCount]) }), colCount},
+	{"update set n = target.n + source.n", plan.Update, always,
+		setting(colCount, func(s, t row) int { return sum(s[colCount], t[colCount]) }), colCount},
 	{"update set *, n = 7", plan.Update, always, func(m *modelMerge, s, t row) row {
 		t = overlay(m, s, t)
 		t[colCount] = 7
@@ -85,11 +91,12 @@ var finalMatched = []modelClause{
 
 var conditionalNotMatched = []modelClause{
 	{"ignore if ts = 3", plan.Ignore, func(_ *modelMerge, s, _ row) bool { return s[colTime] == 3 }, nil, colTime},
-	{"insert set *, n = 0 if ts > 7", plan.Insert, func(_ *modelMerge, s, _ row) bool { return greater(s[colTime], 7) }, func(m *modelMerge, s, t row) row {
-		t = overlay(m, s, t)
-		t[colCount] = 0
-		return t
-	}, colTime},
+	{"insert set *, n = 0 if ts > 7", plan.Insert, func(_ *modelMerge, s, _ row) bool { return greater(s[colTime], 7) },
+		func(m *modelMerge, s, t row) row {
+			t = overlay(m, s, t)
+			t[colCount] = 0
+			return t
+		}, colTime},
 }
 
 var finalNotMatched = []modelClause{
@@ -99,15 +106,19 @@ var finalNotMatched = []modelClause{
 }
 
 var conditionalBySource = []modelClause{
-	{"delete if ts > 7", plan.Delete, func(_ *modelMerge, _, t row) bool { return greater(t[colTime], 7) }, nil, colKey},
-	{"ignore if n > 4", plan.Ignore, func(_ *modelMerge, _, t row) bool { return greater(t[colCount], 4) }, nil, colKey},
-	{"update set p = null if ts = 1", plan.Update, func(_ *modelMerge, _, t row) bool { return t[colTime] == 1 }, setting(colPart, func(row, row) int { return null }), colKey},
+	{"delete if ts > 7", plan.Delete, func(_ *modelMerge, _, t row) bool { return greater(t[colTime], 7) }, nil,
+		colKey},
+	{"ignore if n > 4", plan.Ignore, func(_ *modelMerge, _, t row) bool { return greater(t[colCount], 4) }, nil,
+		colKey},
+	{"update set p = null if ts = 1", plan.Update, func(_ *modelMerge, _, t row) bool { return t[colTime] == 1 },
+		setting(colPart, func(row, row) int { return null }), colKey},
 }
 
 var finalBySource = []modelClause{
 	{"ignore", plan.Ignore, always, nil, colKey},
 	{"delete", plan.Delete, always, nil, colKey},
-	{"update set n = n + 1", plan.Update, always, setting(colCount, func(_, t row) int { return sum(t[colCount], 1) }), colKey},
+	{"update set n = n + 1", plan.Update, always, setting(colCount, func(_, t row) int { return sum(t[colCount], 1) }),
+		colKey},
 }
 
 type modelMerge struct {

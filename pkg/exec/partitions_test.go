@@ -15,7 +15,8 @@ import (
 
 func TestOddPartitionValuesMergedTwiceLeaveOneRowInsideTheDataset(t *testing.T) {
 	rows := func(v int) (list []string) {
-		for _, p := range []string{"x y", "x%20y", "50%", "a/b", "a=b", "..", "../../../up", "/root", "é日本", "a+b", "A+B", "__HIVE_DEFAULT_PARTITION__"} {
+		for _, p := range []string{"x y", "x%20y", "50%", "a/b", "a=b", "..", "../../../up", "/root", "é日本", "a+b",
+			"A+B", "__HIVE_DEFAULT_PARTITION__"} {
 			list = append(list, fmt.Sprintf("[%q,%d]", p, v))
 		}
 		return list

@@ -41,7 +41,8 @@ func (w *watched) Open(ctx context.Context, name string, size int64) (blob.Reade
 func threeFiles(t *testing.T, mode storage.WriteMode) *storage.Dataset {
 	dataset := inMemory(t)
 	for low := int64(0); low < 30_000; low += 10_000 {
-		merge(t, dataset, plan.Request{Source: from(sequence(t, low, low+10_000, 1, 0)), On: []string{"id"}, Settings: storage.Settings{WriteMode: mode}})
+		merge(t, dataset, plan.Request{Source: from(sequence(t, low, low+10_000, 1, 0)), On: []string{"id"},
+			Settings: storage.Settings{WriteMode: mode}})
 	}
 	return dataset
 }
@@ -61,7 +62,8 @@ func TestTheScanNamesOnlyKeyAndConditionColumns(t *testing.T) {
 		"id ts region": when("update if source.ts > target.ts", "", "delete if region = 'a'"),
 	} {
 		request.Source = rowsOf(t, columns, `[1,2,"a","c"]`)
-		if got := must.Get(exec.Explain(t.Context(), dataset, request)).Find("KeyScan").Columns; strings.Join(got, " ") != want {
+		if got := must.Get(exec.Explain(t.Context(), dataset, request)).Find("KeyScan").Columns; strings.Join(got,
+			" ") != want {
 			t.Errorf("the scan reads %q, want %s", got, want)
 		}
 	}
@@ -70,10 +72,12 @@ func TestTheScanNamesOnlyKeyAndConditionColumns(t *testing.T) {
 func TestFilesBetweenTheKeysAreNotOpened(t *testing.T) {
 	dataset, store := watch(t, threeFiles(t, storage.Rewrite))
 	const rows = "[5,1] [29000,1] [30000,1]"
-	if got, want := *explain(t, dataset, plan.Request{}, rows).Find("KeyScan").Files, (plan.Files{Total: 3, Read: 2, PrunedByKeyRange: 1}); got != want {
+	if got, want := *explain(t, dataset, plan.Request{},
+		rows).Find("KeyScan").Files, (plan.Files{Total: 3, Read: 2, PrunedByKeyRange: 1}); got != want {
 		t.Fatalf("the plan has the files %+v, want %+v", got, want)
 	}
-	if result := merge(t, dataset, plan.Request{Source: rowsOf(t, idValue, rows)}); len(store.opened) != 2 || result.FilesScanned != 2 || result.FilesRemoved != 2 {
+	if result := merge(t, dataset, plan.Request{Source: rowsOf(t, idValue, rows)}); len(store.opened) != 2 ||
+		result.FilesScanned != 2 || result.FilesRemoved != 2 {
 		t.Fatalf("opened %v, with the result %+v", store.opened, result)
 	}
 }
@@ -89,7 +93,8 @@ func TestOneOldKeyAmongManyNewOnesPrunesWhatLiesBetween(t *testing.T) {
 func TestPagesWithoutASourceKeyAreNotScanned(t *testing.T) {
 	dataset := inMemory(t)
 	merge(t, dataset, plan.Request{Source: from(sequence(t, 0, 400_000, 1, 0)), On: []string{"id"}})
-	analysis := must.Get(exec.Analyze(t.Context(), dataset, plan.Request{Source: rowsOf(t, idValue, "[5,1] [399000,1]")}, 0))
+	analysis := must.Get(exec.Analyze(t.Context(), dataset,
+		plan.Request{Source: rowsOf(t, idValue, "[5,1] [399000,1]")}, 0))
 	if rows := analysis.Plan.Find("KeyScan").Actual.Rows; rows > 20_000 || analysis.Result.Updated != 2 {
 		t.Fatalf("scanned %d rows for %+v", rows, analysis.Result)
 	}
@@ -98,9 +103,11 @@ func TestPagesWithoutASourceKeyAreNotScanned(t *testing.T) {
 func TestOtherPartitionsAreNotOpened(t *testing.T) {
 	const columns = "id int64, p int64"
 	plain := inMemory(t)
-	merge(t, plain, plan.Request{Source: rowsOf(t, columns, "[1,1] [1,2] [1,3]"), On: []string{"id", "p"}, Settings: storage.Settings{PartitionBy: []string{"p"}}})
+	merge(t, plain, plan.Request{Source: rowsOf(t, columns, "[1,1] [1,2] [1,3]"), On: []string{"id", "p"},
+		Settings: storage.Settings{PartitionBy: []string{"p"}}})
 	dataset, store := watch(t, plain)
-	if files := must.Get(exec.Explain(t.Context(), dataset, plan.Request{Source: rowsOf(t, columns, "[1,1] [1,3]")})).Find("KeyScan").Files; files.PrunedByPartition != 1 {
+	if files := must.Get(exec.Explain(t.Context(), dataset,
+		plan.Request{Source: rowsOf(t, columns, "[1,1] [1,3]")})).Find("KeyScan").Files; files.PrunedByPartition != 1 {
 		t.Fatalf("the plan has the files %+v", files)
 	}
 	merge(t, dataset, plan.Request{Source: rowsOf(t, columns, "[1,1] [1,3]")})
@@ -113,7 +120,8 @@ func TestOtherPartitionsAreNotOpened(t *testing.T) {
 
 func TestABySourceConditionPrunes(t *testing.T) {
 	dataset := threeFiles(t, storage.Rewrite)
-	if files := explain(t, dataset, when("", "", "delete if id >= 25000"), "[5,1]").Find("KeyScan").Files; files.Read != 2 {
+	if files := explain(t, dataset, when("", "", "delete if id >= 25000"),
+		"[5,1]").Find("KeyScan").Files; files.Read != 2 {
 		t.Fatalf("the plan has the files %+v", files)
 	}
 }
@@ -123,7 +131,8 @@ func TestAKeyWithinTheMillisecondOfALoggedMaximumIsFound(t *testing.T) {
 	dataset := inMemory(t)
 	merge(t, dataset, plan.Request{Source: rowsOf(t, columns, "["+key+",1]"), On: []string{"at"}})
 	cutStatistics(t, storeOf(dataset), `12:00:00.001`, `12:00:00.000`)
-	if result := merge(t, dataset, plan.Request{Source: rowsOf(t, columns, "["+key+",2]")}); countsOf(result) != "0 1 0 0" {
+	if result := merge(t, dataset,
+		plan.Request{Source: rowsOf(t, columns, "["+key+",2]")}); countsOf(result) != "0 1 0 0" {
 		t.Fatalf("got %+v", result)
 	}
 }
@@ -153,7 +162,8 @@ func TestTheThreePlans(t *testing.T) {
 	store := storeOf(dataset).(*blobtest.Memory)
 	expect := func(request plan.Request, reason string, want ...string) {
 		t.Helper()
-		if p := explain(t, dataset, request, rows); !slices.Equal(leaves(p), want) || !strings.Contains(p.String(), reason) {
+		if p := explain(t, dataset, request, rows); !slices.Equal(leaves(p), want) ||
+			!strings.Contains(p.String(), reason) {
 			t.Fatalf("want %q, because %q, in\n%s", want, reason, p)
 		}
 	}
@@ -162,7 +172,8 @@ func TestTheThreePlans(t *testing.T) {
 	expect(plan.Request{}, "cheaper than a scan", "IndexLookup")
 	expect(plan.Request{UseIndex: plan.UseIndexNever}, "--use-index never", "KeyScan")
 	expect(when("", "", "delete"), "by-source", "KeyScan")
-	if p := must.Get(exec.Explain(t.Context(), dataset, plan.Request{Source: from(sequence(t, 0, 30_000, 1, 1))})); !strings.Contains(p.String(), "a scan is cheaper") {
+	if p := must.Get(exec.Explain(t.Context(), dataset,
+		plan.Request{Source: from(sequence(t, 0, 30_000, 1, 1))})); !strings.Contains(p.String(), "a scan is cheaper") {
 		t.Fatalf("a source as large as the table has the plan\n%s", p)
 	}
 
@@ -195,8 +206,10 @@ func TestADamagedIndexCostsAWarning(t *testing.T) {
 			must.Succeed(store.Put(t.Context(), name, strings.NewReader(string(data))))
 		}
 	}
-	result := merge(t, openStore(t, store, storage.Options{Observer: seen}), plan.Request{Source: from(sequence(t, 0, 30_000, 3, 1)), UseIndex: plan.UseIndexAlways})
-	if countsOf(result) != "0 10000 0 0" || len(seen.Warnings()) == 0 || !strings.Contains(seen.Warnings()[0], "damaged") {
+	result := merge(t, openStore(t, store, storage.Options{Observer: seen}),
+		plan.Request{Source: from(sequence(t, 0, 30_000, 3, 1)), UseIndex: plan.UseIndexAlways})
+	if countsOf(result) != "0 10000 0 0" || len(seen.Warnings()) == 0 ||
+		!strings.Contains(seen.Warnings()[0], "damaged") {
 		t.Fatalf("got %+v, with the warnings %q", result, seen.Warnings())
 	}
 }
@@ -218,7 +231,8 @@ func TestAFileThatIsMostlyDeadIsRewritten(t *testing.T) {
 	}{{0, 3000, 0}, {3000, 4000, 0}, {4000, 6000, 1}} {
 		request := when("delete", "", "")
 		request.Source = from(sequence(t, step.low, step.high, 1, 0))
-		if result := merge(t, dataset, request); result.FilesRemoved != step.removed || result.FilesAdded != step.removed {
+		if result := merge(t, dataset, request); result.FilesRemoved != step.removed ||
+			result.FilesAdded != step.removed {
 			t.Fatalf("deleting up to %d gave %+v", step.high, result)
 		}
 	}

@@ -86,7 +86,8 @@ func newWorld(t *testing.T, random *rand.Rand) *world {
 	for column, domain := range w.domains {
 		w.texts[column] = arrowtest.Values(domain)
 	}
-	t.Logf("size %d, key %v of %s, value %s, index %s, %+v, feed %t", w.size, w.keyColumns, w.domains[colKey].DataType(),
+	t.Logf("size %d, key %v of %s, value %s, index %s, %+v, feed %t", w.size, w.keyColumns,
+		w.domains[colKey].DataType(),
 		w.domains[colValue].DataType(), w.index, w.settings, *w.settings.ChangeFeed)
 	return w
 }
@@ -123,7 +124,8 @@ func (w *world) drawRows(count int) []row {
 	rows := make([]row, count)
 	for i := range rows {
 		for column, domain := range w.domains {
-			if rows[i][column] = null; domain.Len() > 0 && w.random.Float64() >= nulls {
+			rows[i][column] = null
+			if domain.Len() > 0 && w.random.Float64() >= nulls {
 				rows[i][column] = w.random.IntN(min(domain.Len(), 10))
 			}
 		}
@@ -137,7 +139,8 @@ func (w *world) drawRows(count int) []row {
 	return rows
 }
 
-func (w *world) drawClauses(m *modelMerge, conditional, final []modelClause) (list []modelClause, parsed []plan.Clause) {
+func (w *world) drawClauses(m *modelMerge, conditional, final []modelClause) (list []modelClause,
+	parsed []plan.Clause) {
 	for len(list) == 0 {
 		for range oneOf(w.random, 0, 0, 1, 2) {
 			list = append(list, oneOf(w.random, conditional...))
@@ -155,7 +158,8 @@ func (w *world) drawClauses(m *modelMerge, conditional, final []modelClause) (li
 
 func (w *world) drawMerge(first bool) (*modelMerge, plan.Request) {
 	m := &modelMerge{keyColumns: w.keyColumns, nullsMatch: w.random.IntN(2) == 0, keepFirst: w.random.IntN(2) == 0}
-	r := plan.Request{Settings: w.settings, AllowEmptySource: true, Dedupe: plan.DedupeLast, UseIndex: oneOf(w.random, plan.UseIndexAlways, plan.UseIndexAuto)}
+	r := plan.Request{Settings: w.settings, AllowEmptySource: true, Dedupe: plan.DedupeLast,
+		UseIndex: oneOf(w.random, plan.UseIndexAlways, plan.UseIndexAuto)}
 	whole := first || w.random.IntN(3) > 0
 	for column := range modelColumns {
 		if whole || slices.Contains(w.keyColumns, column) || w.random.IntN(2) == 0 {
@@ -171,7 +175,8 @@ func (w *world) drawMerge(first bool) (*modelMerge, plan.Request) {
 	if m.keepFirst {
 		r.Dedupe = plan.DedupeFirst
 	}
-	if m.byTime = slices.Contains(m.sourceColumns, colTime) && w.random.IntN(3) == 0; m.byTime {
+	m.byTime = slices.Contains(m.sourceColumns, colTime) && w.random.IntN(3) == 0
+	if m.byTime {
 		r.DedupeBy = []string{"ts"}
 	}
 	if first {
@@ -183,7 +188,8 @@ func (w *world) drawMerge(first bool) (*modelMerge, plan.Request) {
 	if w.random.IntN(3) == 0 {
 		m.bySource, r.WhenNotMatchedBySource = w.drawClauses(m, conditionalBySource, finalBySource)
 	}
-	if m.hidesOld = w.random.IntN(6) == 0; m.hidesOld {
+	m.hidesOld = w.random.IntN(6) == 0
+	if m.hidesOld {
 		r.TargetWhere = "ts > 2"
 	}
 	if w.settings.WriteMode == storage.DeletionVectors {
@@ -204,7 +210,8 @@ func (w *world) source(rows []row, columns []int, tableExists bool) plan.Source 
 		arrays[i] = batch.Take(w.domains[column], picks)
 		fields[i] = arrow.Field{Name: columnNames[column], Type: arrays[i].DataType(), Nullable: true}
 	}
-	all, step := array.NewRecordBatch(arrow.NewSchema(fields, nil), arrays, int64(len(rows))), int64(1+len(rows)/oneOf(w.random, 1, 3, 10))
+	all, step := array.NewRecordBatch(arrow.NewSchema(fields, nil), arrays, int64(len(rows))),
+		int64(1+len(rows)/oneOf(w.random, 1, 3, 10))
 	batches := []arrow.RecordBatch{all.NewSlice(0, 0)}
 	for low := int64(0); low < all.NumRows(); low += step {
 		batches = append(batches, all.NewSlice(low, min(low+step, all.NumRows())))
@@ -217,7 +224,8 @@ func (w *world) source(rows []row, columns []int, tableExists bool) plan.Source 
 	if _, nested := w.domains[colValue].DataType().(arrow.NestedType); nested || !tableExists || w.random.IntN(2) == 0 {
 		return from(batches...)
 	}
-	properties := parquet.NewWriterProperties(parquet.WithCompression(compress.Codecs.Snappy), parquet.WithMaxRowGroupLength(step))
+	properties := parquet.NewWriterProperties(parquet.WithCompression(compress.Codecs.Snappy),
+		parquet.WithMaxRowGroupLength(step))
 	writer := must.Get(pqarrow.NewFileWriter(all.Schema(), &file, properties, pqarrow.DefaultWriterProps()))
 	must.Succeed(writer.Write(all))
 	must.Succeed(writer.Close())
@@ -256,7 +264,8 @@ func (w *world) step(step int) {
 	w.rows = model.run(w.rows, source)
 	if w.random.IntN(3) == 0 {
 		request.Source = w.source(source, model.sourceColumns, step > 0)
-		if got := countsOf(&must.Get(exec.Analyze(w.Context(), dataset, request, oneOf(w.random, 0, 3))).Result); got != model.counts() {
+		if got := countsOf(&must.Get(exec.Analyze(w.Context(), dataset, request,
+			oneOf(w.random, 0, 3))).Result); got != model.counts() {
 			w.Fatalf("a dry run counts %s, want %s", got, model.counts())
 		}
 	}
@@ -283,7 +292,8 @@ func (w *world) replay(dataset *storage.Dataset, version int64, before []string)
 	signs := map[string]int{"insert": 1, "update_postimage": 1, "delete": -1, "update_preimage": -1}
 	for changes.Next() {
 		rows := changes.RecordBatch()
-		plain := array.NewRecordBatch(arrow.NewSchema(rows.Schema().Fields()[:modelColumns], nil), rows.Columns()[:modelColumns], rows.NumRows())
+		plain := array.NewRecordBatch(arrow.NewSchema(rows.Schema().Fields()[:modelColumns], nil),
+			rows.Columns()[:modelColumns], rows.NumRows())
 		for i, r := range arrowtest.Rows(plain) {
 			counts[r] += signs[rows.Column(modelColumns).(*array.String).Value(i)]
 		}

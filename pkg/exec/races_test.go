@@ -46,23 +46,33 @@ func TestALostRace(t *testing.T) {
 		attempts           int
 		want               string
 	}{
-		{name: "another partition", ours: add, ourRows: "[1,1,1]", theirs: add, theirRows: "[1,2,5] [2,2,5]", attempts: 1, want: "[1,1,1] [1,2,5] [2,2,5]"},
-		{name: "other keys", ours: add, ourRows: "[7,1,1]", theirs: add, theirRows: "[8,1,5]", attempts: 1, want: "[1,1,0] [1,2,0] [7,1,1] [8,1,5]"},
-		{name: "the same row", ours: add, ourRows: "[1,1,1]", theirs: add, theirRows: "[1,1,5]", attempts: 2, want: "[1,1,6] [1,2,0]"},
-		{name: "the same new key", ours: add, ourRows: "[7,1,1]", theirs: add, theirRows: "[7,1,5]", attempts: 2, want: "[1,1,0] [1,2,0] [7,1,6]"},
-		{name: "a row that we ignored is deleted", ours: when("ignore", "", ""), ourRows: "[1,1,1] [7,3,1]", theirs: when("delete", "", ""), theirRows: "[1,1,0]", attempts: 2, want: "[1,1,1] [1,2,0] [7,3,1]"},
-		{name: "a new row that by-source covers", ours: when("", "", "delete if p = 1"), ourRows: "[2,1,1]", theirs: add, theirRows: "[9,1,5]", attempts: 2, want: "[2,1,1] [1,2,0]"},
-		{name: "a new row that by-source does not cover", ours: when("", "", "delete if p = 1"), ourRows: "[2,1,1]", theirs: add, theirRows: "[9,2,5]", attempts: 1, want: "[2,1,1] [1,2,0] [9,2,5]"},
-		{name: "a copy of the job", ours: once, ourRows: "[7,1,1]", theirs: once, theirRows: "[8,2,1]", attempts: 2, want: "[1,1,0] [1,2,0] [8,2,1]"},
+		{name: "another partition", ours: add, ourRows: "[1,1,1]", theirs: add, theirRows: "[1,2,5] [2,2,5]",
+			attempts: 1, want: "[1,1,1] [1,2,5] [2,2,5]"},
+		{name: "other keys", ours: add, ourRows: "[7,1,1]", theirs: add, theirRows: "[8,1,5]", attempts: 1,
+			want: "[1,1,0] [1,2,0] [7,1,1] [8,1,5]"},
+		{name: "the same row", ours: add, ourRows: "[1,1,1]", theirs: add, theirRows: "[1,1,5]", attempts: 2,
+			want: "[1,1,6] [1,2,0]"},
+		{name: "the same new key", ours: add, ourRows: "[7,1,1]", theirs: add, theirRows: "[7,1,5]", attempts: 2,
+			want: "[1,1,0] [1,2,0] [7,1,6]"},
+		{name: "a row that we ignored is deleted", ours: when("ignore", "", ""), ourRows: "[1,1,1] [7,3,1]",
+			theirs: when("delete", "", ""), theirRows: "[1,1,0]", attempts: 2, want: "[1,1,1] [1,2,0] [7,3,1]"},
+		{name: "a new row that by-source covers", ours: when("", "", "delete if p = 1"), ourRows: "[2,1,1]",
+			theirs: add, theirRows: "[9,1,5]", attempts: 2, want: "[2,1,1] [1,2,0]"},
+		{name: "a new row that by-source does not cover", ours: when("", "", "delete if p = 1"), ourRows: "[2,1,1]",
+			theirs: add, theirRows: "[9,2,5]", attempts: 1, want: "[2,1,1] [1,2,0] [9,2,5]"},
+		{name: "a copy of the job", ours: once, ourRows: "[7,1,1]", theirs: once, theirRows: "[8,2,1]", attempts: 2,
+			want: "[1,1,0] [1,2,0] [8,2,1]"},
 	} {
 		for _, mode := range writeModes {
 			t.Run(c.name+"/"+string(mode), func(t *testing.T) {
 				dataset := inMemory(t)
 				merge(t, dataset, plan.Request{
-					Source: rowsOf(t, columns, "[1,1,0] [1,2,0]"), On: []string{"id", "p"}, Settings: storage.Settings{WriteMode: mode, PartitionBy: []string{"p"}},
+					Source: rowsOf(t, columns, "[1,1,0] [1,2,0]"), On: []string{"id", "p"},
+					Settings: storage.Settings{WriteMode: mode, PartitionBy: []string{"p"}},
 				})
 				c.ours.Source, c.theirs.Source = rowsOf(t, columns, c.ourRows), rowsOf(t, columns, c.theirRows)
-				raced := openStore(t, storeOf(dataset), storage.Options{Observer: &rival{times: 1, write: func() { merge(t, dataset, c.theirs) }}})
+				raced := openStore(t, storeOf(dataset),
+					storage.Options{Observer: &rival{times: 1, write: func() { merge(t, dataset, c.theirs) }}})
 				if result := merge(t, raced, c.ours); result.Attempts != c.attempts {
 					t.Fatalf("got %+v, want %d attempts", result, c.attempts)
 				}
@@ -77,8 +87,10 @@ func TestTwoCreatorsBothSucceed(t *testing.T) {
 	create := func(on *storage.Dataset, columns, rows string) *exec.Result {
 		return merge(t, on, plan.Request{Source: rowsOf(t, columns, rows), On: []string{"id"}})
 	}
-	raced := openStore(t, storeOf(dataset), storage.Options{Observer: &rival{times: 1, write: func() { create(dataset, idValue, "[1,1] [2,1]") }}})
-	if result := create(raced, "v int32, id int8", "[2,2] [2,3]"); result.Created || result.Version != 1 || result.Attempts != 2 {
+	raced := openStore(t, storeOf(dataset),
+		storage.Options{Observer: &rival{times: 1, write: func() { create(dataset, idValue, "[1,1] [2,1]") }}})
+	if result := create(raced, "v int32, id int8", "[2,2] [2,3]"); result.Created || result.Version != 1 ||
+		result.Attempts != 2 {
 		t.Fatalf("got %+v", result)
 	}
 	expectRows(t, dataset, "[1,1] [2,2] [3,2]")
@@ -89,7 +101,8 @@ func TestRetriesRunOut(t *testing.T) {
 		dataset, theirs := inMemory(t), 0
 		bump := func() {
 			theirs++
-			merge(t, dataset, plan.Request{Source: rowsOf(t, idValue, fmt.Sprintf("[1,%d]", theirs)), On: []string{"id"}, Retry: &plan.Retry{}})
+			merge(t, dataset, plan.Request{Source: rowsOf(t, idValue, fmt.Sprintf("[1,%d]", theirs)),
+				On: []string{"id"}, Retry: &plan.Retry{}})
 		}
 		bump()
 		raced := openStore(t, storeOf(dataset), storage.Options{Observer: &rival{times: 100, write: bump}})
@@ -103,7 +116,8 @@ func TestEightWritersCountEveryMergeOnce(t *testing.T) {
 	const writers, merges = 8, 10
 	for _, mode := range writeModes {
 		dataset := must.Get(storage.Open(t.Context(), t.TempDir(), storage.Options{}))
-		merge(t, dataset, plan.Request{Source: rowsOf(t, idValue, "[-1,0]"), On: []string{"id"}, Settings: storage.Settings{WriteMode: mode}})
+		merge(t, dataset, plan.Request{Source: rowsOf(t, idValue, "[-1,0]"), On: []string{"id"},
+			Settings: storage.Settings{WriteMode: mode}})
 		must.Get(dataset.CreateIndex(t.Context(), nil))
 		var group errgroup.Group
 		for range writers {
@@ -132,11 +146,13 @@ func TestEightWritersCountEveryMergeOnce(t *testing.T) {
 func TestABareRemovalAfterACompactionIsAConflict(t *testing.T) {
 	const columns = "id int64, p int64"
 	dataset := inMemory(t)
-	merge(t, dataset, plan.Request{Source: rowsOf(t, columns, "[1,1]"), On: []string{"id", "p"}, Settings: storage.Settings{PartitionBy: []string{"p"}}})
+	merge(t, dataset, plan.Request{Source: rowsOf(t, columns, "[1,1]"), On: []string{"id", "p"},
+		Settings: storage.Settings{PartitionBy: []string{"p"}}})
 	store := storeOf(dataset)
 	raced := openStore(t, store, storage.Options{Observer: &rival{times: 1, write: func() {
 		must.Get(dataset.Compact(t.Context(), storage.CompactOptions{SortBy: []string{"id"}}))
-		removal := fmt.Sprintf(`{"remove":{"path":%q,"dataChange":true}}`+"\n", must.Get(delta.ReadCommit(t.Context(), store, 1)).Adds[0].Path)
+		removal := fmt.Sprintf(`{"remove":{"path":%q,"dataChange":true}}`+"\n",
+			must.Get(delta.ReadCommit(t.Context(), store, 1)).Adds[0].Path)
 		must.Succeed(store.Put(t.Context(), "_delta_log/00000000000000000002.json", strings.NewReader(removal)))
 	}}})
 	request := when("ignore", "", "")

@@ -42,14 +42,16 @@ func TestASnapshotInTheOrderOfTheTable(t *testing.T) {
 		dataset := inMemory(t)
 		for _, part := range [][2]int{{0, 33_333}, {33_333, rows}} {
 			source := from(int64Rows(t, idValue, oldIDs[part[0]:part[1]], oldValues[part[0]:part[1]]))
-			merge(t, dataset, plan.Request{Source: source, On: []string{"id"}, Settings: storage.Settings{WriteMode: mode}})
+			merge(t, dataset,
+				plan.Request{Source: source, On: []string{"id"}, Settings: storage.Settings{WriteMode: mode}})
 		}
 		request := when("update if source.v > target.v", "", "delete")
 		request.Source = from(int64Rows(t, idValue, append(ids, 30_001), append(values, 0)))
 		_, err := exec.Merge(t.Context(), dataset, request)
 		must.Fail(t, err, errs.Data, "30001")
 
-		request.Source, request.Dedupe = from(int64Rows(t, idValue, append(ids, 30_001), append(values, 99))), plan.DedupeFirst
+		request.Source, request.Dedupe = from(int64Rows(t, idValue, append(ids, 30_001),
+			append(values, 99))), plan.DedupeFirst
 		if result := merge(t, dataset, request); result.SkippedDuplicates != 1 || result.Deleted != (rows+10)/11 {
 			t.Fatalf("got %+v", result)
 		}

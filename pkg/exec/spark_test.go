@@ -42,7 +42,8 @@ ON target."id" <=> source."id" AND (target."id" > 0L)
 WHEN MATCHED AND ((source."v" IS NULL) IS NOT TRUE) THEN UPDATE SET "v" = 'it\'s \u0024{x}'
 WHEN NOT MATCHED THEN INSERT ("id", "v", "f") VALUES (source."id", source."v", source."f")
 WHEN NOT MATCHED BY SOURCE AND (target."id" > 0L) THEN DELETE`, `"`, "`")
-	if got := statements[len(statements)-1]; got != want || !slices.Contains(statements, "SET spark.sql.variable.substitute = `false`") {
+	const setting = "SET spark.sql.variable.substitute = `false`"
+	if got := statements[len(statements)-1]; got != want || !slices.Contains(statements, setting) {
 		t.Fatalf("got\n%s\nwant\n%s", strings.Join(statements, "\n"), want)
 	}
 }
@@ -76,7 +77,8 @@ func TestSparkUnreachable(t *testing.T) {
 	}()
 	request.SparkRemote = "sc://" + listener.Addr().String() + "/;token=secret"
 	_, err := exec.Merge(t.Context(), dataset, request)
-	if must.Fail(t, err, errs.IO, "cannot reach", listener.Addr().String()); strings.Contains(err.Error(), "secret") {
+	must.Fail(t, err, errs.IO, "cannot reach", listener.Addr().String())
+	if strings.Contains(err.Error(), "secret") {
 		t.Fatal(err)
 	}
 }
@@ -120,7 +122,8 @@ func TestTheLogDecidesWhatSparkDid(t *testing.T) {
 				case call.Method == "FetchErrorDetails" && c.cause != "":
 					call.Cause(c.cause)
 				case strings.HasPrefix(call.SQL, "MERGE"):
-					const info = `{"commitInfo":{"operation":"MERGE","userMetadata":%q,"operationMetrics":{"numTargetRowsUpdated":"1"}}}`
+					const info = `{"commitInfo":{"operation":"MERGE","userMetadata":%q,` +
+						`"operationMetrics":{"numTargetRowsUpdated":"1"}}}`
 					for version, mark := range []string{"a rival", <-marks} {
 						if name := fmt.Sprintf("%s/_delta_log/%020d.json", folder, version+1); c.commits {
 							must.Succeed(os.WriteFile(name, fmt.Appendf(nil, info, mark), 0o600))
@@ -139,7 +142,9 @@ func TestTheLogDecidesWhatSparkDid(t *testing.T) {
 			} else if err != nil || !result.Committed || result.Version != 2 || result.Updated != 1 {
 				t.Fatal(result, err)
 			}
-			released := slices.ContainsFunc(server.Calls(), func(call sparktest.Call) bool { return call.Method == "ReleaseSession" })
+			released := slices.ContainsFunc(server.Calls(), func(call sparktest.Call) bool {
+				return call.Method == "ReleaseSession"
+			})
 			if staged := must.Get(filepath.Glob(folder + "/_spark/*/*")); len(staged) > 0 || !released {
 				t.Fatalf("left %v, or the session", staged)
 			}

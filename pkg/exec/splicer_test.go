@@ -28,7 +28,8 @@ func TestAGiantRowGroupOfFlagsIsPatchedInParts(t *testing.T) {
 	dataset := must.Get(storage.Open(t.Context(), folder, storage.Options{}))
 	must.Get(dataset.Init(t.Context(), storage.InitOptions{}))
 	merge(t, dataset, plan.Request{
-		Source: rowsOf(t, "id int64, flag bool", "[7,false]"), On: []string{"id"}, WhenNotMatchedBySource: clauses("update set flag = true"),
+		Source: rowsOf(t, "id int64, flag bool",
+			"[7,false]"), On: []string{"id"}, WhenNotMatchedBySource: clauses("update set flag = true"),
 	})
 	if n := must.Get(dataset.Count(t.Context(), storage.ScanOptions{Where: "flag"})); n != int64(len(rows))-1 {
 		t.Fatalf("%d rows have the flag", n)

@@ -38,7 +38,8 @@ type Limits struct {
 const (
 	defaultMaxTempDirSize = 100_000_000_000
 	defaultBatchRows      = 16 << 10
-	// The 100 MiB beside the pool cover the buffers of freeWorkers workers. Each further one takes workerBytes of the pool.
+	// The 100 MiB beside the pool cover the buffers of freeWorkers workers.
+	// Each further one takes workerBytes of the pool.
 	freeWorkers = 2
 	workerBytes = 24 << 20
 )

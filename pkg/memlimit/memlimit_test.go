@@ -26,7 +26,8 @@ func TestLimitsAreChecked(t *testing.T) {
 		"--mem-pool-size": {MemPoolSize: memlimit.MinMemPoolSize - 1}, "--max-temp-dir-size": {MaxTempDirSize: -1},
 		"--threads": {Threads: -1}, "--batch-size": {BatchSize: -1},
 	} {
-		if _, err := memlimit.NewPool(limits); err == nil || errs.KindOf(err) != errs.Usage || !strings.Contains(err.Error(), flag) {
+		if _, err := memlimit.NewPool(limits); err == nil || errs.KindOf(err) != errs.Usage ||
+			!strings.Contains(err.Error(), flag) {
 			t.Errorf("%s: got %v", flag, err)
 		}
 	}
@@ -36,7 +37,8 @@ func TestWorkersArePaidForByThePool(t *testing.T) {
 	for size, workers := range map[int64]int{memlimit.MinMemPoolSize: 2, memlimit.DefaultMemPoolSize: 5, 64 << 30: 64} {
 		pool, err := memlimit.NewPool(memlimit.Limits{MemPoolSize: size, Threads: 64})
 		if err != nil || pool.Workers() != workers || pool.Size() < size/2 || (pool.Size() < size) != (workers > 2) {
-			t.Errorf("a pool of %d has %d workers and %d bytes to reserve, with the error %v", size, pool.Workers(), pool.Size(), err)
+			t.Errorf("a pool of %d has %d workers and %d bytes to reserve, with the error %v", size, pool.Workers(),
+				pool.Size(), err)
 		}
 	}
 }

@@ -124,7 +124,8 @@ func (r *Reservation) add(n int64) {
 	r.peak = max(r.peak, r.held)
 	p.used += n
 	p.peak = max(p.peak, p.used)
-	if p.holders[r.name] += n; p.holders[r.name] == 0 {
+	p.holders[r.name] += n
+	if p.holders[r.name] == 0 {
 		delete(p.holders, r.name)
 	}
 }

@@ -38,12 +38,14 @@ func (f *SpillFile) Append(data []byte) (offset int64, err error) {
 	n, disk, limits := int64(len(data)), &f.pool.disk, f.pool.limits
 	if disk.live.Add(n) > limits.MaxTempDirSize {
 		disk.live.Add(-n)
-		return 0, errs.Limit.Errorf("%s needs more than %s of temporary disk space; raise --max-temp-dir-size or --mem-pool-size",
+		return 0, errs.Limit.Errorf("%s needs more than %s of temporary disk space; "+
+			"raise --max-temp-dir-size or --mem-pool-size",
 			f.name, formatBytes(limits.MaxTempDirSize))
 	}
 	offset = f.size.Add(n) - n
 	if _, err := f.file.WriteAt(data, offset); err != nil {
-		return 0, fmt.Errorf("%s cannot spill to %s: %w; free some space or set --temp-dir", f.name, limits.TempDir, err)
+		return 0, fmt.Errorf("%s cannot spill to %s: %w; free some space or set --temp-dir", f.name, limits.TempDir,
+			err)
 	}
 	disk.written.Add(n)
 	return offset, nil

@@ -20,7 +20,8 @@ func TestParseClause(t *testing.T) {
 		},
 	} {
 		got, err := ParseClause(text)
-		if again, _ := ParseClause(got.String()); err != nil || !reflect.DeepEqual(got, want) || !reflect.DeepEqual(again, want) {
+		if again, _ := ParseClause(got.String()); err != nil || !reflect.DeepEqual(got, want) ||
+			!reflect.DeepEqual(again, want) {
 			t.Errorf("%s: got %#v, %v; then %#v", text, got, err, again)
 		}
 	}
@@ -33,7 +34,8 @@ func TestParseClause(t *testing.T) {
 		"update set a = 1, if": `expected "="`,
 		"update if":            "expected a value",
 	} {
-		if _, err := ParseClause(text); err == nil || errs.KindOf(err) != errs.Usage || !strings.Contains(err.Error(), want) {
+		if _, err := ParseClause(text); err == nil || errs.KindOf(err) != errs.Usage ||
+			!strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %s", text, err, want)
 		}
 	}

@@ -17,7 +17,8 @@ func (p *Plan) String() string {
 	var out strings.Builder
 	p.Root.print(&out, "", "")
 	fmt.Fprintf(&out, "\nlimits: memory pool %s, temp %s in %s, %s\n", humanize.IBytes(uint64(p.Limits.MemPoolSize)),
-		humanize.Bytes(uint64(p.Limits.MaxTempDirSize)), p.Limits.TempDir, english.Plural(p.Limits.Threads, "thread", ""))
+		humanize.Bytes(uint64(p.Limits.MaxTempDirSize)), p.Limits.TempDir,
+		english.Plural(p.Limits.Threads, "thread", ""))
 	return out.String()
 }
 
@@ -54,7 +55,10 @@ func (o *Operator) lines() (lines []string) {
 		for _, pruned := range []struct {
 			count int
 			by    string
-		}{{f.PrunedByPartition, "partition"}, {f.PrunedByKeyRange, "key range"}, {f.PrunedByTargetWhere, "--target-where"}} {
+		}{
+			{f.PrunedByPartition, "partition"}, {f.PrunedByKeyRange, "key range"},
+			{f.PrunedByTargetWhere, "--target-where"},
+		} {
 			if pruned.count > 0 {
 				line += fmt.Sprintf("; %d pruned by %s", pruned.count, pruned.by)
 			}

@@ -26,7 +26,8 @@ func (r *LinkedRows) Origin(row int32) uint64 { return r.block + uint64(r.Tags[r
 // Delivery returns what routes a row to its target, under a label.
 func (r *LinkedRows) Delivery(row int32, label int) position.Delivery {
 	to := r.Targets[row]
-	return position.Delivery{Block: position.Block(to), Tag: position.NewTag(to, label), Row: row, Origin: r.Origin(row)}
+	tag := position.NewTag(to, label)
+	return position.Delivery{Block: position.Block(to), Tag: tag, Row: row, Origin: r.Origin(row)}
 }
 
 // LinkedReader reads the source rows that have links. It belongs to one goroutine, and reuses its memory.

@@ -45,27 +45,31 @@ func newDense(memory *memlimit.Reservation, share int64, config Config) *dense {
 	if size := 4 * (width + width/32 + 1); size > share || !memory.TryGrow(size) {
 		return nil
 	}
-	return &dense{keep: config.Keep, low: uint64(likely.Low - margin), slots: make([]uint32, width), matched: make([]uint32, width/32+1)}
+	return &dense{
+		keep: config.Keep, low: uint64(likely.Low - margin),
+		slots: make([]uint32, width), matched: make([]uint32, width/32+1),
+	}
 }
 
-// insert takes the keys in its range, of rows whose positions rise by one from first, and appends the other rows to rest.
+// insert takes the keys in its range, of rows whose positions rise by one from first, and appends the others to rest.
 func (d *dense) insert(batch *keyBatch, first uint64, rest []int32) ([]int32, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for row, word := range batch.words {
-		if word-d.low >= uint64(len(d.slots)) || batch.isLoner(row) {
+		if word-d.low >= uint64(len(d.slots)) || batch.isUnmatchable(row) {
 			rest = append(rest, int32(row))
 			continue
 		}
-		held, fresh := &d.slots[word-d.low], uint32(first)+uint32(row)+1
+		held, offered := &d.slots[word-d.low], uint32(first)+uint32(row)+1
 		switch {
 		case *held == 0:
-			*held = fresh
+			*held = offered
 		case d.keep == KeepNone:
-			return rest, &DuplicateError{uint64(min(*held, fresh) - 1), uint64(max(*held, fresh) - 1)}
+			return rest, &DuplicateError{uint64(min(*held, offered) - 1), uint64(max(*held, offered) - 1)}
 		default:
-			if d.duplicates++; (fresh > *held) == (d.keep == KeepLast) {
-				*held = fresh
+			d.duplicates++
+			if (offered > *held) == (d.keep == KeepLast) {
+				*held = offered
 			}
 		}
 	}
@@ -80,7 +84,7 @@ func (d *dense) probe(batch *keyBatch, target *TargetBatch, rows, rest []int32, 
 	for _, row := range rows {
 		slot := batch.words[row] - d.low
 		switch {
-		case slot >= uint64(len(d.slots)) || batch.isLoner(int(row)):
+		case slot >= uint64(len(d.slots)) || batch.isUnmatchable(int(row)):
 			rest = append(rest, row)
 		case d.slots[slot] != 0:
 			if slot/32 != word {

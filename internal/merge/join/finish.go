@@ -53,7 +53,8 @@ func (f *finisher) joinPartition(ctx context.Context, from *partitions, id int) 
 		}
 		return cmp.Or(f.out.err, ctx.Err())
 	})
-	if from.target.Drop(id); err != nil {
+	from.target.Drop(id)
+	if err != nil {
 		return err
 	}
 	return f.conclude(ctx, t)
@@ -89,7 +90,9 @@ func (f *finisher) repartition(ctx context.Context, from *partitions, id int) er
 }
 
 // scatter moves the records of one side of a partition into smaller ones, and returns how many each got.
-func scatter(ctx context.Context, l layout, from *spill.Buckets, id int, parts *partitions, to *spill.Buckets) ([]int64, error) {
+func scatter(
+	ctx context.Context, l layout, from *spill.Buckets, id int, parts *partitions, to *spill.Buckets,
+) ([]int64, error) {
 	defer from.Drop(id)
 	writer, rows := to.NewWriter(parts.count()), make([]int64, parts.count())
 	var r record

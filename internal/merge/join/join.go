@@ -185,7 +185,8 @@ func (j *Join) Finish(ctx context.Context, sinks []Sink, lookup Lookup) error {
 		workers[i] = &finisher{join: j, out: output{sink: sink}, lookup: lookup, budget: min(room, largestTable)}
 		workers[i].table = table{layout: j.layout, keep: j.config.Keep}
 	}
-	err := parallel.Each(ctx, len(workers), len(inMemory)+j.dense.chunks(), func(ctx context.Context, worker, task int) error {
+	tasks := len(inMemory) + j.dense.chunks()
+	err := parallel.Each(ctx, len(workers), tasks, func(ctx context.Context, worker, task int) error {
 		if f := workers[worker]; task >= len(inMemory) {
 			j.dense.list(task-len(inMemory), &f.table)
 			return f.conclude(ctx, &f.table)
@@ -232,8 +233,9 @@ type partitions struct {
 func newPartitions(pool *memlimit.Pool, depth int, atLeast, share int64) *partitions {
 	width := uint(bits.Len64(uint64(min(atLeast, mostPartitions) - 1)))
 	return &partitions{
-		source: spill.NewBuckets(pool, "the source keys", share), target: spill.NewBuckets(pool, "the target keys", share),
-		rows: make([]atomic.Int64, 1<<width), depth: depth, bits: width,
+		source: spill.NewBuckets(pool, "the source keys", share),
+		target: spill.NewBuckets(pool, "the target keys", share),
+		rows:   make([]atomic.Int64, 1<<width), depth: depth, bits: width,
 	}
 }
 

@@ -67,7 +67,8 @@ func run(tb testing.TB, poolSize int64, likely *IntRange, source, target arrow.A
 		}
 	}
 	check(err)
-	j := New(pool, Config{Types: []arrow.DataType{source.DataType()}, Keep: KeepLast, SourceRows: int64(source.Len()), TargetRows: int64(target.Len()), LikelyKeys: likely})
+	j := New(pool, Config{Types: []arrow.DataType{source.DataType()}, Keep: KeepLast, SourceRows: int64(source.Len()),
+		TargetRows: int64(target.Len()), LikelyKeys: likely})
 	if likely != nil && j.dense == nil {
 		tb.Fatal("the join has no array")
 	}
@@ -80,7 +81,8 @@ func run(tb testing.TB, poolSize int64, likely *IntRange, source, target arrow.A
 	check(prober.Probe(TargetBatch{Key: []arrow.Array{target}, Labels: labels}))
 	check(prober.Close())
 	check(j.Finish(context.Background(), []Sink{sink}, nil))
-	if j.Close(); pool.Used() != 0 {
+	j.Close()
+	if pool.Used() != 0 {
 		tb.Fatalf("%d bytes are still reserved", pool.Used())
 	}
 	return sink, j
@@ -119,8 +121,10 @@ func TestTheJoinEqualsAMap(t *testing.T) {
 				targetOnly += int(labels[i])
 			}
 		}
-		if got.sourceOnly != len(last)-len(matched) || got.targetOnly != targetOnly || j.Duplicates() != int64(c.rows-len(last)) || (j.deeper.SpillBytes > 0) != c.repartitions {
-			t.Fatalf("%+v: %d source and %d target rows are unmatched, %d are duplicates, and %d bytes were partitioned again",
+		if got.sourceOnly != len(last)-len(matched) || got.targetOnly != targetOnly ||
+			j.Duplicates() != int64(c.rows-len(last)) || (j.deeper.SpillBytes > 0) != c.repartitions {
+			t.Fatalf("%+v: %d source and %d target rows are unmatched, %d are duplicates, "+
+				"and %d bytes were partitioned again",
 				c, got.sourceOnly, got.targetOnly, j.Duplicates(), j.deeper.SpillBytes)
 		}
 	}
@@ -137,12 +141,14 @@ func BenchmarkJoin(b *testing.B) {
 				hints = append(hints, &IntRange{0, 1 << 22})
 			}
 			for _, likely := range hints {
-				b.Run(fmt.Sprintf("%s/source=%d/array=%t", source.DataType(), sourceRows, likely != nil), func(b *testing.B) {
-					for b.Loop() {
-						run(b, memlimit.DefaultMemPoolSize, likely, source, target, nil)
-					}
-					b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N)/float64(sourceRows+targetRows), "ns/row")
-				})
+				b.Run(fmt.Sprintf("%s/source=%d/array=%t", source.DataType(), sourceRows, likely != nil),
+					func(b *testing.B) {
+						for b.Loop() {
+							run(b, memlimit.DefaultMemPoolSize, likely, source, target, nil)
+						}
+						b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N)/float64(sourceRows+targetRows),
+							"ns/row")
+					})
 			}
 		}
 	}

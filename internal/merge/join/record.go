@@ -53,7 +53,8 @@ func (l layout) write(w *spill.Writer, partition int, r *record) {
 	}
 	to := w.Next(partition, size)
 	writeHead(to, r.word, r.position)
-	if to = to[headBytes:]; l.keyBytes {
+	to = to[headBytes:]
+	if l.keyBytes {
 		to = writeBytes(to, r.key)
 	}
 	if l.ranked {
@@ -64,7 +65,8 @@ func (l layout) write(w *spill.Writer, partition int, r *record) {
 // read fills r from the start of a chunk, and returns the rest.
 func (l layout) read(chunk []byte, r *record) []byte {
 	r.word, r.position = readHead(chunk)
-	if chunk = chunk[headBytes:]; l.keyBytes {
+	chunk = chunk[headBytes:]
+	if l.keyBytes {
 		r.key, chunk = readBytes(chunk)
 	}
 	if l.ranked {
@@ -92,9 +94,9 @@ func hashOf(word uint64, depth int) uint64 {
 // keyBatch is the keys of one batch, as the join holds them. It reuses its memory.
 type keyBatch struct {
 	words []uint64
-	// loners marks the keys that can equal nothing; it is empty if there are none.
-	loners  []bool
-	encoded keys.Encoded
+	// unmatchable marks the keys that can equal nothing; it is empty if there are none.
+	unmatchable []bool
+	encoded     keys.Encoded
 
 	hashes []uint64
 	ints   []int64
@@ -111,7 +113,7 @@ func (k *keyBatch) allRows() []int32 {
 }
 
 func (k *keyBatch) load(j *Join, columns []arrow.Array) {
-	k.loners = nil
+	k.unmatchable = nil
 	if !j.layout.keyBytes {
 		column := columns[0]
 		k.words = arrow.GetData[uint64](arrow.GetBytes(keys.Ints(column, &k.ints)))
@@ -120,7 +122,7 @@ func (k *keyBatch) load(j *Join, columns []arrow.Array) {
 			for row := range column.Len() {
 				k.nulls = append(k.nulls, column.IsNull(row))
 			}
-			k.loners = k.nulls
+			k.unmatchable = k.nulls
 		}
 		return
 	}
@@ -129,9 +131,10 @@ func (k *keyBatch) load(j *Join, columns []arrow.Array) {
 	for row := range k.hashes {
 		k.hashes[row] = xxh3.Hash(k.encoded.Key(row))
 	}
-	if k.words = k.hashes; !j.config.NullsMatch {
-		k.loners = k.encoded.HasNull
+	k.words = k.hashes
+	if !j.config.NullsMatch {
+		k.unmatchable = k.encoded.HasNull
 	}
 }
 
-func (k *keyBatch) isLoner(row int) bool { return len(k.loners) > 0 && k.loners[row] }
+func (k *keyBatch) isUnmatchable(row int) bool { return len(k.unmatchable) > 0 && k.unmatchable[row] }

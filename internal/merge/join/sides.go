@@ -32,7 +32,8 @@ func (j *Join) NewBuilder(sink SourceSink) *Builder {
 // Add takes rows whose positions rise by one from first.
 func (b *Builder) Add(key, rank []arrow.Array, first uint64) (err error) {
 	j := b.join
-	if b.keys.load(j, key); j.layout.ranked {
+	b.keys.load(j, key)
+	if j.layout.ranked {
 		b.ranks.Encode(rank)
 	}
 	rows := b.keys.allRows()
@@ -45,7 +46,7 @@ func (b *Builder) Add(key, rank []arrow.Array, first uint64) (err error) {
 	var r record
 	for _, at := range rows {
 		row, word := int(at), b.keys.words[at]
-		if b.keys.isLoner(row) {
+		if b.keys.isUnmatchable(row) {
 			b.unmatchable = append(b.unmatchable, first+uint64(row))
 			continue
 		}
@@ -59,7 +60,8 @@ func (b *Builder) Add(key, rank []arrow.Array, first uint64) (err error) {
 			writeHead(b.writer.Next(partition, headBytes), word, first+uint64(row))
 			continue
 		}
-		if r.word, r.position = word, first+uint64(row); j.layout.keyBytes {
+		r.word, r.position = word, first+uint64(row)
+		if j.layout.keyBytes {
 			r.key = b.keys.encoded.Key(row)
 		}
 		if j.layout.ranked {
@@ -171,7 +173,7 @@ func (p *Prober) probeTables(b *TargetBatch, rows []int32, filter filter) {
 	for _, row := range rows {
 		r.word, r.position = p.keys.words[row], b.labelled(row)
 		hash := hashOf(r.word, 0)
-		if p.keys.isLoner(int(row)) || filter != nil && !filter.mayContain(hash) {
+		if p.keys.isUnmatchable(int(row)) || filter != nil && !filter.mayContain(hash) {
 			p.out.targetOnly(r.position)
 			continue
 		}
@@ -214,14 +216,16 @@ type output struct {
 const outputRows = 2048
 
 func (o *output) matched(source, target uint64) {
-	o.matchedSource, o.matchedTarget = append(o.matchedSource, source), append(o.matchedTarget, target&(1<<labelShift-1))
+	o.matchedSource = append(o.matchedSource, source)
+	o.matchedTarget = append(o.matchedTarget, target&(1<<labelShift-1))
 	if len(o.matchedSource) == outputRows {
 		_ = o.flush() // kept in o.err
 	}
 }
 
 func (o *output) sourceOnly(source uint64) {
-	if o.loneSource = append(o.loneSource, source); len(o.loneSource) == outputRows {
+	o.loneSource = append(o.loneSource, source)
+	if len(o.loneSource) == outputRows {
 		_ = o.flush()
 	}
 }
@@ -230,7 +234,8 @@ func (o *output) targetOnly(target uint64) {
 	if target>>labelShift == 0 {
 		return
 	}
-	o.loneTarget, o.labels = append(o.loneTarget, target&(1<<labelShift-1)), append(o.labels, uint16(target>>labelShift))
+	o.loneTarget = append(o.loneTarget, target&(1<<labelShift-1))
+	o.labels = append(o.labels, uint16(target>>labelShift))
 	if len(o.labels) == outputRows {
 		_ = o.flush()
 	}

@@ -173,7 +173,8 @@ func (s *keyScanner) liveRows(dead roaring64.IntPeekable64, start int64, rows in
 func (s *keyScanner) probe(in expr.Input, first uint64, rows []int32) (err error) {
 	m := s.merge
 	if m.TargetWhere != nil && (rows == nil || len(rows) > 0) {
-		if rows, _, err = m.TargetWhere.Split(in, rows); err != nil || len(rows) == 0 {
+		rows, _, err = m.TargetWhere.Split(in, rows)
+		if err != nil || len(rows) == 0 {
 			return err
 		}
 	}

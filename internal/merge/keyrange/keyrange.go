@@ -33,7 +33,8 @@ func NewBuilder(types []arrow.DataType) *Builder {
 	b := &Builder{columns: make([]columnBuilder, len(types))}
 	limit := max(mostRanges/len(types), 256)
 	for i, dataType := range types {
-		if b.columns[i].dataType = dataType; keys.IsInt(types[i : i+1]) {
+		b.columns[i].dataType = dataType
+		if keys.IsInt(types[i : i+1]) {
 			b.columns[i].ints = newIntCells(limit)
 		} else {
 			b.columns[i].texts = newTextCells(limit)

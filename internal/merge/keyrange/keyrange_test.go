@@ -24,7 +24,8 @@ func summarize(nullsMatch bool, columns ...arrow.Array) *Summary {
 func TestNoKeyIsEverRuledOut(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	for _, dataType := range arrowtest.Primitives() {
-		columns := []arrow.Array{arrowtest.RandomArray(random, dataType, 5*mostRanges, 0.01), arrowtest.RandomArray(random, dataType, 100, 0)}
+		columns := []arrow.Array{arrowtest.RandomArray(random, dataType, 5*mostRanges, 0.01),
+			arrowtest.RandomArray(random, dataType, 100, 0)}
 		summary := summarize(true, columns...)
 		for _, column := range columns {
 			for row := range column.Len() {

@@ -46,7 +46,8 @@ func (m *Merge) Access(ctx context.Context, keys *keyrange.Summary) (*Access, er
 	var positions []int
 	var rows []int64
 	for i, file := range m.Table.Files() {
-		if a.pruned.Total++; !a.keep(m.Table.Bounds(file), &a.pruned) {
+		a.pruned.Total++
+		if !a.keep(m.Table.Bounds(file), &a.pruned) {
 			continue
 		}
 		n, err := m.FileRows(ctx, file)
@@ -56,7 +57,7 @@ func (m *Merge) Access(ctx context.Context, keys *keyrange.Summary) (*Access, er
 		a.Files, positions, rows = append(a.Files, file), append(positions, i), append(rows, n)
 	}
 	a.Space = position.NewSpace(rows)
-	a.chooseLeaf(ctx, positions)
+	a.chooseIndex(ctx, positions)
 	return a, ctx.Err()
 }
 
@@ -109,7 +110,8 @@ func (a *Access) keep(bounds Bounds, pruned *plan.Files) bool {
 		if a.Keys.MayHold(i, bounds([]string{m.Columns.Field(column).Name})) {
 			continue
 		}
-		if byRange = true; slices.Contains(m.Table.PartitionColumns(), column) {
+		byRange = true
+		if slices.Contains(m.Table.PartitionColumns(), column) {
 			pruned.PrunedByPartition++
 			return false
 		}
@@ -127,8 +129,8 @@ func (a *Access) MayMeetBySource(bounds Bounds) bool {
 	})
 }
 
-// chooseLeaf divides the files, given by their positions in the table, between the index and the scan.
-func (a *Access) chooseLeaf(ctx context.Context, positions []int) {
+// chooseIndex divides the files, given by their positions in the table, between the index and the scan.
+func (a *Access) chooseIndex(ctx context.Context, positions []int) {
 	m := a.merge
 	covered := map[int]int{}
 	var scanCost float64
@@ -137,20 +139,20 @@ func (a *Access) chooseLeaf(ctx context.Context, positions []int) {
 			covered[i], scanCost = item, scanCost+m.scanCost(a.Space.Rows(item))
 		}
 	}
-	switch {
-	case m.index == nil:
-		if a.why = m.noIndex; m.Request.UseIndex == plan.UseIndexAlways && a.why != "" {
+	if m.index == nil {
+		a.why = m.noIndex
+		if m.Request.UseIndex == plan.UseIndexAlways && a.why != "" {
 			progress.Warnf(ctx, "--use-index always, but no index is used: %s", a.why)
 		}
-	case len(covered) == 0 && len(positions) > 0:
-		a.why = "it covers none of these files; run \"mergeinsert index update\""
-	case m.Request.UseIndex == plan.UseIndexAlways || len(positions) == 0:
-		a.Index, a.Items = m.index, covered
-	default:
-		lookupCost := m.index.LookupCost(m.Source.Count)
-		if a.why = fmt.Sprintf("a scan is cheaper (about %s against %s)", rough(scanCost), rough(lookupCost)); lookupCost < scanCost {
+	} else {
+		choice := indexChoice{
+			mode: m.Request.UseIndex, files: len(positions), covered: len(covered),
+			scanCost: scanCost, lookupCost: func() float64 { return m.index.LookupCost(m.Source.Count) },
+		}
+		var use bool
+		use, a.why = choice.decide()
+		if use {
 			a.Index, a.Items = m.index, covered
-			a.why = fmt.Sprintf("cheaper than a scan (about %s against %s)", rough(lookupCost), rough(scanCost))
 		}
 	}
 	for item, i := range positions {
@@ -158,6 +160,29 @@ func (a *Access) chooseLeaf(ctx context.Context, positions []int) {
 			a.Scanned = append(a.Scanned, item)
 		}
 	}
+}
+
+// indexChoice is what the choice between an index and a scan depends on.
+type indexChoice struct {
+	mode plan.UseIndex
+	// files are left by pruning, and the index has the keys of those covered.
+	files, covered int
+	scanCost       float64
+	lookupCost     func() float64
+}
+
+func (c indexChoice) decide() (useIndex bool, why string) {
+	switch {
+	case c.covered == 0 && c.files > 0:
+		return false, `it covers none of these files; run "mergeinsert index update"`
+	case c.mode == plan.UseIndexAlways || c.files == 0:
+		return true, ""
+	}
+	lookupCost := c.lookupCost()
+	if lookupCost < c.scanCost {
+		return true, fmt.Sprintf("cheaper than a scan (about %s against %s)", rough(lookupCost), rough(c.scanCost))
+	}
+	return false, fmt.Sprintf("a scan is cheaper (about %s against %s)", rough(c.scanCost), rough(lookupCost))
 }
 
 // scanCost estimates, in nanoseconds of one core, the scan of the keys of one file.

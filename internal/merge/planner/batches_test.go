@@ -16,10 +16,12 @@ func TestALongLiteralShortensBatches(t *testing.T) {
 	const rows, literalBytes, mostBytes = 5000, 10_000, 4 << 20
 	literal := "'" + strings.Repeat("x", literalBytes) + "'"
 	request := must.Get(Normalize(plan.Request{
-		Source:         plan.Source{Paths: []string{"-"}, Stdin: strings.NewReader("id,v\n" + strings.Repeat("1,a\n", rows))},
-		On:             []string{"id"},
-		Derive:         []plan.Assignment{{Column: "w", Value: literal}},
-		WhenNotMatched: []plan.Clause{{Action: plan.Insert, SetAll: true, Set: []plan.Assignment{{Column: "v", Value: "v || " + literal}}}},
+		Source: plan.Source{Paths: []string{"-"},
+			Stdin: strings.NewReader("id,v\n" + strings.Repeat("1,a\n", rows))},
+		On:     []string{"id"},
+		Derive: []plan.Assignment{{Column: "w", Value: literal}},
+		WhenNotMatched: []plan.Clause{{Action: plan.Insert, SetAll: true,
+			Set: []plan.Assignment{{Column: "v", Value: "v || " + literal}}}},
 	}))
 	pool := must.Get(memlimit.NewPool(memlimit.Limits{}))
 	from := must.Get(source.Open(t.Context(), pool, stores.Opener{}, request.Source, ""))

@@ -120,13 +120,19 @@ func (m *Merge) CommitsWithoutRows() bool {
 // KeyTypes returns the types of the key, which are the same on both sides.
 func (m *Merge) KeyTypes() []arrow.DataType { return Types(m.Columns, m.TargetKey) }
 
-func (b *binder) bindKey(context.Context) error {
-	on := b.Request.On
-	if len(on) == 0 {
-		on = b.Table.Settings.Key
+// keyNames returns the key of the request, or else the table's.
+func (b *binder) keyNames() []string {
+	if len(b.Request.On) > 0 {
+		return b.Request.On
 	}
+	return b.Table.Settings.Key
+}
+
+func (b *binder) bindKey(context.Context) error {
+	on := b.keyNames()
 	if len(on) == 0 {
-		return errs.Usage.Errorf("the dataset has no key; name the key columns with --on, or have \"mergeinsert set --on\" remember them")
+		return errs.Usage.Errorf("the dataset has no key; name the key columns with --on, " +
+			"or have \"mergeinsert set --on\" remember them")
 	}
 	for _, name := range on {
 		target, err := mustFind(b.Columns, "the dataset", "key column", name)
@@ -162,7 +168,8 @@ func (b *binder) bindRank(context.Context) error {
 			return err
 		}
 		if field := b.Source.Schema.Field(column); keys.Check(field) != nil {
-			return errs.Usage.Errorf("--dedupe-by cannot order by the nested column %q; pick a field of it with --derive", field.Name)
+			return errs.Usage.Errorf("--dedupe-by cannot order by the nested column %q; "+
+				"pick a field of it with --derive", field.Name)
 		}
 		b.Rank = append(b.Rank, column)
 	}
@@ -190,7 +197,8 @@ func (b *binder) bindIndex(ctx context.Context) error {
 	case b.TargetWhere != nil:
 		b.noIndex = "--target-where needs columns that an index lacks"
 	default:
-		if b.index = b.Indexes.Open(ctx, b.TargetKey); b.index == nil {
+		b.index = b.Indexes.Open(ctx, b.TargetKey)
+		if b.index == nil {
 			b.noIndex = "there is none on this key"
 			return nil
 		}

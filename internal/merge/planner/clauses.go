@@ -30,7 +30,8 @@ func (b *binder) bindClauses(ctx context.Context) (err error) {
 		matched = []plan.Clause{{Action: plan.Update}}
 	}
 	if len(notMatched) == 0 {
-		if notMatched, doubt = []plan.Clause{{Action: plan.Insert}}, b.doubtAboutInsert(); doubt != "" {
+		notMatched, doubt = []plan.Clause{{Action: plan.Insert}}, b.doubtAboutInsert()
+		if doubt != "" {
 			notMatched[0].Action = plan.Fail
 		}
 	}
@@ -45,13 +46,15 @@ func (b *binder) bindClauses(ctx context.Context) (err error) {
 	}
 	b.warnOfKeylessInserts(ctx)
 	if doubt != "" && len(b.NotMatched) > 0 {
-		b.NotMatched[0].Refusal = "is not in the dataset, and " + doubt + "; say what to do with such rows: --when-not-matched insert, or --when-not-matched ignore"
+		b.NotMatched[0].Refusal = "is not in the dataset, and " + doubt +
+			"; say what to do with such rows: --when-not-matched insert, or --when-not-matched ignore"
 	}
 	if b.BySource, err = b.bindList(clause.NotMatchedBySource, r.WhenNotMatchedBySource); err != nil {
 		return err
 	}
 	if b.Source.Count == 0 && len(b.BySource) > 0 && !r.AllowEmptySource && !b.Creates() {
-		return errs.Data.Errorf("the source has no rows, so --when-not-matched-by-source would apply to every row; pass --allow-empty-source if that is meant")
+		return errs.Data.Errorf("the source has no rows, so --when-not-matched-by-source would apply to every row; " +
+			"pass --allow-empty-source if that is meant")
 	}
 	return nil
 }
@@ -59,9 +62,11 @@ func (b *binder) bindClauses(ctx context.Context) (err error) {
 // warnOfKeylessInserts points out an "insert set" that leaves out a key column: each run would insert its rows again.
 func (b *binder) warnOfKeylessInserts(ctx context.Context) {
 	for _, c := range b.NotMatched {
-		i := slices.IndexFunc(b.TargetKey, func(column int) bool { return c.Values[column] == nil && !b.Rules.Generated(column) })
+		unset := func(column int) bool { return c.Values[column] == nil && !b.Rules.Generated(column) }
+		i := slices.IndexFunc(b.TargetKey, unset)
 		if c.Action == plan.Insert && i >= 0 {
-			progress.Warnf(ctx, `--when-not-matched %q leaves the key column %q null; set it too, or start with "insert set *,"`,
+			progress.Warnf(ctx, `--when-not-matched %q leaves the key column %q null; `+
+				`set it too, or start with "insert set *,"`,
 				syntax.Shorten(c.Text), b.Columns.Field(b.TargetKey[i]).Name)
 		}
 	}
@@ -103,7 +108,8 @@ func (b *binder) bindList(kind clause.Kind, given []plan.Clause) ([]Clause, erro
 	list := make([]Clause, len(checked))
 	for i := range checked {
 		list[i] = b.shape(kind, checked[i])
-		if err := b.Source.checkReadable(Union(list[i].Reads(expr.Source), list[i].If.Columns(expr.Source))); err != nil {
+		read := Union(list[i].Reads(expr.Source), list[i].If.Columns(expr.Source))
+		if err := b.Source.checkReadable(read); err != nil {
 			return nil, err
 		}
 	}
@@ -119,7 +125,8 @@ func (b *binder) shape(kind clause.Kind, checked clause.Clause) Clause {
 	case plan.Insert:
 		c.Verbatim = b.verbatim(&c)
 	case plan.Update:
-		if c.Replaces = kind == clause.Matched && b.DeletionVectors && b.isWholeRow(&c); c.Replaces {
+		c.Replaces = kind == clause.Matched && b.DeletionVectors && b.isWholeRow(&c)
+		if c.Replaces {
 			c.Verbatim = b.verbatim(&c)
 			break
 		}

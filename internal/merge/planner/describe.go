@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/dustin/go-humanize/english"
 
 	"mergeinsert/internal/merge/clause"
@@ -23,7 +24,7 @@ func (m *Merge) Header() *plan.Plan {
 func (m *Merge) Describe(access *Access) *plan.Plan {
 	join := &plan.Operator{
 		Name:    "HashJoin",
-		Details: []string{"on " + strings.Join(Names(m.Columns, m.TargetKey), ", "), "null keys: " + string(m.Request.NullKeys)},
+		Details: []string{"on " + listed(m.Columns, m.TargetKey), "null keys: " + string(m.Request.NullKeys)},
 		Inputs:  []*plan.Operator{m.describeDedupe(), m.describeLeaf(access)},
 	}
 	clauses := &plan.Operator{Name: "Clauses", Details: m.describeClauses(), Inputs: []*plan.Operator{join}}
@@ -32,6 +33,8 @@ func (m *Merge) Describe(access *Access) *plan.Plan {
 	p.Root = &plan.Operator{Name: "Commit", Details: m.describeCommit(p.Version + 1), Inputs: []*plan.Operator{write}}
 	return p
 }
+
+func listed(of *arrow.Schema, columns []int) string { return strings.Join(Names(of, columns), ", ") }
 
 func (m *Merge) describeCommit(version int64) []string {
 	details := []string{fmt.Sprintf("version %d, if anything changes", version)}
@@ -60,7 +63,7 @@ func (m *Merge) describeWrite() []string {
 		updated = Union(updated, c.Written)
 	}
 	if len(updated) > 0 {
-		details = append(details, "updates write "+strings.Join(Names(m.Columns, updated), ", "))
+		details = append(details, "updates write "+listed(m.Columns, updated))
 	}
 	if m.Table.Settings.ChangeFeed {
 		details = append(details, "with the change feed")
@@ -69,7 +72,10 @@ func (m *Merge) describeWrite() []string {
 }
 
 func (m *Merge) describeClauses() (details []string) {
-	for kind, clauses := range [][]Clause{clause.Matched: m.Matched, clause.NotMatched: m.NotMatched, clause.NotMatchedBySource: m.BySource} {
+	lists := [][]Clause{
+		clause.Matched: m.Matched, clause.NotMatched: m.NotMatched, clause.NotMatchedBySource: m.BySource,
+	}
+	for kind, clauses := range lists {
 		when := strings.ReplaceAll(strings.TrimPrefix(clause.Kind(kind).Flag(), "--"), "-", " ")
 		for _, c := range clauses {
 			details = append(details, when+": "+c.Text)
@@ -82,21 +88,23 @@ func (m *Merge) describeClauses() (details []string) {
 }
 
 func (m *Merge) describeDedupe() *plan.Operator {
-	columns := m.Source.Schema
+	columns, rows := m.Source.Schema, english.Plural(int(m.Source.Count), "row", "")
+	conditions := Conditions(slices.Concat(m.Matched, m.NotMatched), expr.Source)
 	source := &plan.Operator{
 		Name:    "Source",
-		Details: []string{english.Plural(int(m.Source.Count), "row", "") + "; the other columns are read only for rows that are written"},
-		Columns: Names(columns, Union(m.SourceKey, m.Rank, Conditions(slices.Concat(m.Matched, m.NotMatched), expr.Source))),
+		Details: []string{rows + "; the other columns are read only for rows that are written"},
+		Columns: Names(columns, Union(m.SourceKey, m.Rank, conditions)),
 	}
 	for _, step := range m.Source.Derived {
-		source.Details = append(source.Details, fmt.Sprintf("derive %s = %s", columns.Field(step.Column).Name, step.Value))
+		name := columns.Field(step.Column).Name
+		source.Details = append(source.Details, fmt.Sprintf("derive %s = %s", name, step.Value))
 	}
 	mode := "a repeated key fails"
 	if m.Request.Dedupe != plan.DedupeFail {
 		mode = "keep the " + string(m.Request.Dedupe)
 	}
 	if len(m.Rank) > 0 {
-		mode = fmt.Sprintf("keep the greatest %s, then the %s", strings.Join(Names(columns, m.Rank), ", "), m.Request.Dedupe)
+		mode = fmt.Sprintf("keep the greatest %s, then the %s", listed(columns, m.Rank), m.Request.Dedupe)
 	}
 	return &plan.Operator{Name: "Dedupe", Details: []string{mode}, Inputs: []*plan.Operator{source}}
 }
@@ -105,13 +113,15 @@ func (m *Merge) describeLeaf(a *Access) *plan.Operator {
 	conditions := Conditions(m.Matched, expr.Target)
 	scanFiles, lookupFiles := a.pruned, a.pruned
 	scanFiles.Read, lookupFiles.Read = len(a.Scanned), len(a.Items)
-	scan := &plan.Operator{Name: "KeyScan", Columns: Names(m.Columns, Union(m.ScanColumns(), conditions)), Files: &scanFiles}
-	lookup := &plan.Operator{Name: "IndexLookup", Columns: scan.Columns, Files: &lookupFiles}
+	columns := Names(m.Columns, Union(m.ScanColumns(), conditions))
+	scan := &plan.Operator{Name: "KeyScan", Columns: columns, Files: &scanFiles}
+	lookup := &plan.Operator{Name: "IndexLookup", Columns: columns, Files: &lookupFiles}
 	if m.TargetWhere != nil {
 		scan.Details = append(scan.Details, "where "+m.TargetWhere.String())
 	}
-	if late := slices.DeleteFunc(conditions, func(c int) bool { return slices.Contains(m.ScanColumns(), c) }); len(late) > 0 {
-		note := "read for matched rows only: " + strings.Join(Names(m.Columns, late), ", ")
+	late := slices.DeleteFunc(conditions, func(c int) bool { return slices.Contains(m.ScanColumns(), c) })
+	if len(late) > 0 {
+		note := "read for matched rows only: " + listed(m.Columns, late)
 		scan.Details, lookup.Details = append(scan.Details, note), append(lookup.Details, note)
 	}
 	if a.Index == nil {
@@ -129,6 +139,7 @@ func (m *Merge) describeLeaf(a *Access) *plan.Operator {
 	scan.Details = append(scan.Details, "the files that the index does not cover")
 	all := a.pruned
 	all.Read = len(a.Files)
-	scanFiles, lookupFiles = plan.Files{Total: scanFiles.Read, Read: scanFiles.Read}, plan.Files{Total: lookupFiles.Read, Read: lookupFiles.Read}
+	scanFiles = plan.Files{Total: scanFiles.Read, Read: scanFiles.Read}
+	lookupFiles = plan.Files{Total: lookupFiles.Read, Read: lookupFiles.Read}
 	return &plan.Operator{Name: "Union", Files: &all, Inputs: []*plan.Operator{lookup, scan}}
 }

@@ -74,7 +74,8 @@ func Choose(clauses []Clause, in expr.Input, rows []int32) (chosen [][]int32, er
 			chosen[i] = rows
 			break
 		}
-		if chosen[i], rows, err = clauses[i].If.Split(in, rows); err != nil || len(rows) == 0 {
+		chosen[i], rows, err = clauses[i].If.Split(in, rows)
+		if err != nil || len(rows) == 0 {
 			break
 		}
 	}

@@ -34,7 +34,8 @@ func Normalize(r plan.Request) (plan.Request, error) {
 
 // choose checks a mode, and gives an empty one the first choice.
 func choose[Mode ~string](flag string, mode *Mode, choices ...Mode) error {
-	if *mode = cmp.Or(*mode, choices[0]); slices.Contains(choices, *mode) {
+	*mode = cmp.Or(*mode, choices[0])
+	if slices.Contains(choices, *mode) {
 		return nil
 	}
 	known := make([]string, len(choices))
@@ -49,7 +50,8 @@ func checkCombination(r plan.Request) error {
 	case (len(r.Source.Paths) == 0) == (r.Source.Reader == nil):
 		return errs.Usage.Errorf("a merge needs a source: either paths or a record reader")
 	case r.Dedupe == plan.DedupeFail && len(r.DedupeBy) > 0:
-		return errs.Usage.Errorf("--dedupe-by chooses among repeated keys, which --dedupe fail refuses; drop one of them")
+		return errs.Usage.Errorf("--dedupe-by chooses among repeated keys, which --dedupe fail refuses; " +
+			"drop one of them")
 	case limit != nil && (math.IsNaN(limit.Limit) || limit.Limit < 0 || limit.Percent && limit.Limit > 100):
 		return errs.Usage.Errorf("--max-delete must be a number of rows, or a percentage from 0%% to 100%%")
 	case r.Txn != nil && (r.Txn.App == "" || r.Txn.Version < 0):

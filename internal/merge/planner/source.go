@@ -216,7 +216,8 @@ func (c *Cursor) Take(wanted []int64) (expr.Input, error) {
 }
 
 func (c *Cursor) complete(rows arrow.RecordBatch, inPart func(row int) int64) (expr.Input, error) {
-	in := expr.Input{Rows: int(rows.NumRows()), Source: Spread(rows.Columns(), c.read, c.source.Schema.NumFields())}
+	columns := batch.Spread(rows.Columns(), c.read, c.source.Schema.NumFields())
+	in := expr.Input{Rows: int(rows.NumRows()), Source: columns}
 	for _, step := range c.steps {
 		column, err := step.Value.Eval(in)
 		if err != nil {
@@ -229,24 +230,6 @@ func (c *Cursor) complete(rows arrow.RecordBatch, inPart func(row int) int64) (e
 
 // Close frees the cursor.
 func (c *Cursor) Close() { c.rows.Close() }
-
-// Spread puts arrays at the positions of their columns, in a list of width entries.
-func Spread(arrays []arrow.Array, columns []int, width int) []arrow.Array {
-	spread := make([]arrow.Array, width)
-	for i, column := range columns {
-		spread[column] = arrays[i]
-	}
-	return spread
-}
-
-// Pick reverses Spread.
-func Pick(spread []arrow.Array, columns []int) []arrow.Array {
-	arrays := make([]arrow.Array, len(columns))
-	for i, column := range columns {
-		arrays[i] = spread[column]
-	}
-	return arrays
-}
 
 // Types returns the types of some columns.
 func Types(of *arrow.Schema, columns []int) []arrow.DataType {

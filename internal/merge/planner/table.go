@@ -53,9 +53,11 @@ func (b *binder) warnOfUntypedColumns(ctx context.Context) {
 		switch field := b.Source.Schema.Field(column); {
 		case !holdsNullType(field.Type) || b.Source.readable(column) != nil:
 		case field.Type.ID() == arrow.NULL:
-			progress.Warnf(ctx, "the new column %q has only nulls, so it becomes text; --column-type gives it another type", field.Name)
+			progress.Warnf(ctx,
+				"the new column %q has only nulls, so it becomes text; --column-type gives it another type", field.Name)
 		case b.isNew(field.Name):
-			progress.Warnf(ctx, "the new column %q is %s, and the parts that have only nulls become text; --column-type gives it another type",
+			progress.Warnf(ctx, "the new column %q is %s, and the parts that have only nulls become text; "+
+				"--column-type gives it another type",
 				field.Name, cast.TypeName(field.Type))
 		}
 	}
@@ -69,17 +71,15 @@ func (b *binder) isNew(name string) bool {
 // warnOfPandasHabits points out two things that pandas does unasked: it writes its row labels as a column, and it
 // turns integers with a gap among them into floats.
 func (b *binder) warnOfPandasHabits(ctx context.Context) {
-	key := b.Request.On
-	if len(key) == 0 {
-		key = b.Table.Settings.Key
-	}
 	for _, column := range b.kept {
 		field, declared := b.Source.Schema.Field(column), b.Source.declared(column)
-		switch isKey := names.Find(key, field.Name) >= 0; {
+		switch isKey := names.Find(b.keyNames(), field.Name) >= 0; {
 		case !isKey && strings.HasPrefix(field.Name, "__index_level_") && b.isNew(field.Name):
-			progress.Warnf(ctx, "the new column %q is the row labels of a pandas data frame; --exclude leaves it out", field.Name)
+			progress.Warnf(ctx, "the new column %q is the row labels of a pandas data frame; --exclude leaves it out",
+				field.Name)
 		case isKey && field.Type.ID() == arrow.STRING && declared != nil && arrow.IsFloating(declared.ID()):
-			progress.Warnf(ctx, "the key column %q is text in the dataset but %s in the source, so 7 becomes \"7.0\" and does not match \"7\"; "+
+			progress.Warnf(ctx, "the key column %q is text in the dataset but %s in the source, "+
+				"so 7 becomes \"7.0\" and does not match \"7\"; "+
 				"--derive with a cast to bigint drops the fraction", field.Name, cast.TypeName(declared))
 		}
 	}
@@ -127,7 +127,8 @@ func (b *binder) keptColumns() (*arrow.Schema, []arrow.DataType) {
 func (b *binder) draftTable(ctx context.Context) error {
 	given := b.Request.Settings
 	if len(b.Request.On) == 0 {
-		return errs.Usage.Errorf("there is no dataset at %s yet; to create it, name its key with --on", b.store.Location())
+		return errs.Usage.Errorf("there is no dataset at %s yet; to create it, name its key with --on",
+			b.store.Location())
 	}
 	if err := b.rebindSource(ctx, nil); err != nil {
 		return err
@@ -141,7 +142,8 @@ func (b *binder) draftTable(ctx context.Context) error {
 	stored, declared := b.keptColumns()
 	b.DeletionVectors = given.WriteMode == storage.DeletionVectors
 	settings := table.Settings{
-		PartitionBy: given.PartitionBy, DeletionVectors: b.DeletionVectors, ChangeFeed: given.ChangeFeed != nil && *given.ChangeFeed,
+		PartitionBy: given.PartitionBy, DeletionVectors: b.DeletionVectors,
+		ChangeFeed:  given.ChangeFeed != nil && *given.ChangeFeed,
 		Compression: given.Compression, TargetFileSize: given.TargetFileSize,
 	}
 	for _, name := range b.Request.On {
@@ -199,13 +201,15 @@ func (b *binder) newColumnsError(missing []string) error {
 	}
 	lacking := slices.DeleteFunc(slices.Clone(columns), b.Source.Schema.HasField)
 	if len(lacking) == len(columns) {
-		return errs.Data.Errorf("the source has the %s %s, and none of the dataset's, which are %s; match them with --rename or, for CSV, "+
-			"check that it has a header line, and see --delimiter and --skip-rows", noun, names.List(missing), names.List(columns))
+		return errs.Data.Errorf("the source has the %s %s, and none of the dataset's, which are %s; "+
+			"match them with --rename or, for CSV, check that it has a header line, and see --delimiter and "+
+			"--skip-rows", noun, names.List(missing), names.List(columns))
 	}
 	if nearest, ok := names.Nearest(lacking, missing[0]); ok {
 		typo = ", or --rename " + names.List([]string{missing[0] + "=" + nearest})
 	}
-	return errs.Data.Errorf("the source has the %s %s, which the dataset lacks; use --new-columns add to add %s, or --new-columns ignore to leave %s out%s",
+	return errs.Data.Errorf("the source has the %s %s, which the dataset lacks; "+
+		"use --new-columns add to add %s, or --new-columns ignore to leave %s out%s",
 		noun, names.List(missing), them, them, typo)
 }
 
@@ -215,15 +219,16 @@ func (b *binder) writesSourceColumns() bool {
 		return (c.Action == plan.Update || c.Action == plan.Insert) && (c.SetAll || len(c.Set) == 0)
 	}
 	r := b.Request
-	return len(r.WhenMatched) == 0 || slices.ContainsFunc(r.WhenMatched, bare) || slices.ContainsFunc(r.WhenNotMatched, bare) ||
-		len(r.WhenNotMatched) == 0 && b.doubtAboutInsert() == ""
+	return len(r.WhenMatched) == 0 || slices.ContainsFunc(r.WhenMatched, bare) ||
+		slices.ContainsFunc(r.WhenNotMatched, bare) || len(r.WhenNotMatched) == 0 && b.doubtAboutInsert() == ""
 }
 
 // checkSettings holds the settings of the request against those of an existing table.
 func (b *binder) checkSettings() (err error) {
 	given, have := b.Request.Settings, b.Table.Settings
 	differs := func(flag, value string) error {
-		return errs.Usage.Errorf("%s differs from the dataset's setting, which is %s; drop the flag, or change the setting with \"mergeinsert set\"", flag, value)
+		return errs.Usage.Errorf("%s differs from the dataset's setting, which is %s; "+
+			"drop the flag, or change the setting with \"mergeinsert set\"", flag, value)
 	}
 	if given.Compression != "" {
 		if given.Compression, err = table.ParseCompression(given.Compression); err != nil {
@@ -232,9 +237,11 @@ func (b *binder) checkSettings() (err error) {
 	}
 	switch {
 	case len(given.PartitionBy) > 0 && len(have.PartitionBy) == 0:
-		return errs.Usage.Errorf("--partition-by was given, but the dataset is not partitioned; partitioning is fixed at creation")
+		return errs.Usage.Errorf("--partition-by was given, but the dataset is not partitioned; " +
+			"partitioning is fixed at creation")
 	case len(given.PartitionBy) > 0 && !slices.EqualFunc(given.PartitionBy, have.PartitionBy, strings.EqualFold):
-		return errs.Usage.Errorf("--partition-by differs from the dataset's, which is %s; partitioning is fixed at creation", names.List(have.PartitionBy))
+		return errs.Usage.Errorf("--partition-by differs from the dataset's, which is %s; "+
+			"partitioning is fixed at creation", names.List(have.PartitionBy))
 	case given.ChangeFeed != nil && *given.ChangeFeed != have.ChangeFeed:
 		return differs("--change-feed", map[bool]string{true: "on", false: "off"}[have.ChangeFeed])
 	case given.Compression != "" && given.Compression != have.Compression:
@@ -242,7 +249,8 @@ func (b *binder) checkSettings() (err error) {
 	case given.TargetFileSize != 0 && given.TargetFileSize != have.TargetFileSize:
 		return differs("--target-file-size", humanize.IBytes(uint64(have.TargetFileSize)))
 	case given.WriteMode == storage.DeletionVectors && !b.Table.AllowsDeletes:
-		return errs.Unsupported.Errorf("the dataset does not have the deletionVectors feature, and a merge never upgrades the protocol; "+
+		return errs.Unsupported.Errorf("the dataset does not have the deletionVectors feature, "+
+			"and a merge never upgrades the protocol; "+
 			"first run: mergeinsert set %s --write-mode deletion-vectors", b.store.Location())
 	}
 	b.DeletionVectors = given.WriteMode == storage.DeletionVectors || given.WriteMode == "" && have.DeletionVectors

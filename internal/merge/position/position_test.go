@@ -31,7 +31,8 @@ func TestLocateReversesOf(t *testing.T) {
 	space := NewSpace(rows)
 	for item, n := range rows {
 		for _, row := range []int64{0, n / 2, n - 1} {
-			if gotItem, gotRow := space.Locate(space.Of(item, max(row, 0))); n > 0 && (gotItem != item || gotRow != row) {
+			if gotItem, gotRow := space.Locate(space.Of(item, max(row, 0))); n > 0 &&
+				(gotItem != item || gotRow != row) {
 				t.Errorf("row %d of item %d came back as row %d of item %d", row, item, gotRow, gotItem)
 			}
 		}
@@ -43,7 +44,8 @@ func TestLocateReversesOf(t *testing.T) {
 
 func TestLinksComeBackSortedInBoundedRuns(t *testing.T) {
 	const count = 3 * BlockRows
-	random, links := rand.New(rand.NewPCG(1, 1)), NewLinks(smallPool(t), "test", 32<<10, NewSpace([]int64{2 * BlockRows}))
+	random, links := rand.New(rand.NewPCG(1, 1)),
+		NewLinks(smallPool(t), "test", 32<<10, NewSpace([]int64{2 * BlockRows}))
 	defer links.Close()
 	writer, want := links.NewWriter(), make([]Tag, count)
 	for i := range want {
@@ -77,14 +79,16 @@ func TestRoutedRowsArriveInOrderThroughASmallWindow(t *testing.T) {
 	var sender Sender
 	for _, row := range rand.New(rand.NewPCG(2, 2)).Perm(count) {
 		column := batch.Repeat(arrow.BinaryTypes.String, textOf(int64(row)), 1)
-		if err := sender.Send(routed, []arrow.Array{column}, []Delivery{{Block: 3, Tag: NewTag(uint64(row), 1), Origin: uint64(row) * 2}}); err != nil {
+		if err := sender.Send(routed, []arrow.Array{column},
+			[]Delivery{{Block: 3, Tag: NewTag(uint64(row), 1), Origin: uint64(row) * 2}}); err != nil {
 			t.Fatal(err)
 		}
 	}
 	var next int64
 	err := routed.NewReceiver(8<<10).Receive(3, func(p RoutedRows) error {
 		for i, tag := range p.Tags {
-			if tag.Row() != next || tag.Label() != 1 || p.Origins[i] != uint64(next)*2 || p.Columns[0].(*array.String).Value(i) != textOf(next) {
+			if tag.Row() != next || tag.Label() != 1 || p.Origins[i] != uint64(next)*2 ||
+				p.Columns[0].(*array.String).Value(i) != textOf(next) {
 				t.Fatalf("row %d arrived where %d was due, or changed", tag.Row(), next)
 			}
 			next++
