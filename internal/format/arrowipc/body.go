@@ -8,6 +8,7 @@ import (
 	"io"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
 
@@ -15,7 +16,7 @@ import (
 )
 
 const (
-	stashBytes    = 6 << 20
+	mostInMemory  = 6 << 20
 	copyBytes     = 256 << 10
 	maxZstdWindow = 128 << 20
 )
@@ -48,9 +49,9 @@ func (s span) read(offset, size int64) []byte {
 	return data
 }
 
-// stash keeps bytes that came from a stream or a decompressor: a few megabytes in memory, and the rest on disk. So
-// a size that a header merely claims never takes memory.
-type stash struct {
+// bufferStore keeps bytes that came from a stream or a decompressor: a few megabytes in memory, and the rest on disk.
+// So a size that a header merely claims never takes memory.
+type bufferStore struct {
 	ctx      context.Context
 	pool     *memlimit.Pool
 	inMemory int64
@@ -58,9 +59,9 @@ type stash struct {
 	buffer   []byte
 }
 
-func (s *stash) keep(from io.Reader, size int64) span {
+func (s *bufferStore) keep(from io.Reader, size int64) span {
 	require(size >= 0, "a buffer has a negative size")
-	if size <= stashBytes-s.inMemory {
+	if size <= mostInMemory-s.inMemory {
 		s.inMemory += size
 		data := make([]byte, size)
 		readFull(from, data)
@@ -85,7 +86,7 @@ func (s *stash) keep(from io.Reader, size int64) span {
 	return kept
 }
 
-func (s *stash) clear() {
+func (s *bufferStore) clear() {
 	if s.file != nil {
 		_ = s.file.Close() // nothing in it is needed any more
 	}
@@ -134,7 +135,7 @@ func (d decompressed) Read(p []byte) (int, error) {
 
 // node is an array of a batch whose buffers have not been read.
 type node struct {
-	*shape
+	*schemaField
 	length, nulls int64
 	validity      span
 	buffers       []span
@@ -147,40 +148,41 @@ type nodeReader struct {
 	body                           span
 	compression                    table
 	oldUnions                      bool
-	stash                          *stash
+	store                          *bufferStore
 	codecs                         *codecs
 }
 
-func (r *Reader) readNodes(message, batch table, body span, shapes []*shape) []*node {
+func (r *Reader) readNodes(message, batch table, body span, fields []*schemaField) []*node {
 	n := &nodeReader{
 		nodes: batch.structs(batchNodes, 16), buffers: batch.structs(batchBuffers, 16),
 		variadicCounts: batch.structs(batchVariadicCounts, 8), compression: batch.table(batchCompression),
-		body: body, oldUnions: message.integer(messageVersion, 2) < version5, stash: r.stashFor(message), codecs: &r.codecs,
+		oldUnions: message.integer(messageVersion, 2) < int64(ipc.MetadataV5),
+		body:      body, store: r.storeFor(message), codecs: &r.codecs,
 	}
 	rows := batch.integer(batchLength, 8)
 	require(rows >= 0 && rows <= maxBatchRows, "a batch claims an absurd number of rows")
-	nodes := n.all(shapes)
+	nodes := n.all(fields)
 	for _, column := range nodes {
 		require(column.length == rows, "the columns of a batch differ in length")
 	}
 	return nodes
 }
 
-func (r *nodeReader) all(shapes []*shape) []*node {
-	nodes := make([]*node, len(shapes))
-	for i, s := range shapes {
+func (r *nodeReader) all(fields []*schemaField) []*node {
+	nodes := make([]*node, len(fields))
+	for i, s := range fields {
 		nodes[i] = r.node(s)
 	}
 	return nodes
 }
 
-func (r *nodeReader) node(s *shape) *node {
+func (r *nodeReader) node(s *schemaField) *node {
 	if s.dataType.ID() == arrow.EXTENSION {
 		storage := r.node(s.children[0])
-		return &node{shape: s, length: storage.length, children: []*node{storage}}
+		return &node{schemaField: s, length: storage.length, children: []*node{storage}}
 	}
 	require(len(r.nodes) > 0, "a batch has fewer columns than its schema")
-	n := &node{shape: s, length: signed(r.nodes, 8, 0), nulls: signed(r.nodes, 8, 1)}
+	n := &node{schemaField: s, length: signed(r.nodes, 8, 0), nulls: signed(r.nodes, 8, 1)}
 	r.nodes = r.nodes[16:]
 	require(n.length >= 0 && n.length <= 1<<48, "an array claims an absurd length")
 	hasValidity, buffers := r.bufferCount(s.dataType)
@@ -219,7 +221,7 @@ func (r *nodeReader) buffer() span {
 	require(len(r.buffers) > 0, "a batch has fewer buffers than its schema needs")
 	raw := r.body.slice(signed(r.buffers, 8, 0), signed(r.buffers, 8, 1))
 	r.buffers = r.buffers[16:]
-	if r.compression.data == nil || raw.size == 0 {
+	if r.compression.Bytes == nil || raw.size == 0 {
 		return raw
 	}
 	size := signed(raw.read(0, sizeBytes), sizeBytes, 0)
@@ -227,5 +229,5 @@ func (r *nodeReader) buffer() span {
 	if size == notCompressed {
 		return raw
 	}
-	return r.stash.keep(r.codecs.open(r.compression.integer(compressionCodec, 1), raw.reader()), size)
+	return r.store.keep(r.codecs.open(r.compression.integer(compressionCodec, 1), raw.reader()), size)
 }

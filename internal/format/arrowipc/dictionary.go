@@ -13,8 +13,8 @@ const loadedDictionaryBytes = 8 << 20
 
 // dictionary is the values that the indices of a field stand for: a first segment, and one for each delta.
 type dictionary struct {
-	shape    *shape
-	segments []*node
+	schemaField *schemaField
+	segments    []*node
 	// ends has the number of values up to the end of each segment.
 	ends []int64
 	// loaded is all the values, if they are few enough; it takes loadedBytes.
@@ -33,9 +33,9 @@ func (r *Reader) addDictionary(message table, body span) {
 	header := message.table(messageHeader)
 	d := r.dictionaries[header.integer(dictionaryID, 8)]
 	require(d != nil, "it holds a dictionary that no column uses")
-	segment := r.readNodes(message, header.table(dictionaryData), body, []*shape{d.shape})[0]
+	segment := r.readNodes(message, header.table(dictionaryData), body, []*schemaField{d.schemaField})[0]
 	if header.integer(dictionaryIsDelta, 1) == 0 {
-		*d = dictionary{shape: d.shape}
+		*d = dictionary{schemaField: d.schemaField}
 	}
 	complete := d.loaded != nil || len(d.segments) == 0
 	d.segments, d.ends = append(d.segments, segment), append(d.ends, d.length()+segment.length)
@@ -107,7 +107,7 @@ func (w *window) encoded(p piece, dataType *arrow.DictionaryType) *array.Data {
 func (w *window) gather(d *dictionary, indices []int64) arrow.Array {
 	const arrayBytes = 256 // what an array takes besides its values
 	if len(indices) == 0 {
-		return array.MakeArrayOfNull(memory.DefaultAllocator, d.shape.dataType, 0)
+		return array.MakeArrayOfNull(memory.DefaultAllocator, d.schemaField.dataType, 0)
 	}
 	var runs []arrow.Array
 	for len(indices) > 0 {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
 
 	"mergeinsert/internal/blob"
 	"mergeinsert/pkg/errs"
@@ -42,16 +43,16 @@ func IsStream(head []byte) bool { return bytes.HasPrefix(head, []byte(continuati
 type Reader struct {
 	ctx  context.Context
 	name string
-	// nextMessage returns a message and its body; the message has no data at the end.
+	// nextMessage returns a message and its body; the message has no bytes at the end.
 	nextMessage  func() (table, span)
 	unterminated bool
 
 	schema       *arrow.Schema
-	shapes       []*shape
+	fields       []*schemaField
 	dictionaries map[int64]*dictionary
 	codecs       codecs
-	// The buffers of the current batch are in one stash, and those of all dictionaries in another.
-	batchStash, dictionaryStash stash
+	// The buffers of the current batch are in one store, and those of all dictionaries in another.
+	batchStore, dictionaryStore bufferStore
 
 	columns     []*node
 	row, rows   int64
@@ -62,7 +63,7 @@ type Reader struct {
 func newReader(ctx context.Context, pool *memlimit.Pool, name string) *Reader {
 	return &Reader{
 		ctx: ctx, name: name, dictionaries: map[int64]*dictionary{},
-		batchStash: stash{ctx: ctx, pool: pool}, dictionaryStash: stash{ctx: ctx, pool: pool},
+		batchStore: bufferStore{ctx: ctx, pool: pool}, dictionaryStore: bufferStore{ctx: ctx, pool: pool},
 		windowRows: maxWindowRows, windowBytes: int64(pool.BatchBytes()),
 	}
 }
@@ -89,7 +90,7 @@ func OpenFile(ctx context.Context, pool *memlimit.Pool, name string, file blob.R
 		offset, metadataBytes := signed(blocks, 8, 0), signed(blocks, 4, 2)
 		blocks = blocks[blockBytes:]
 		message := readMetadata(whole.slice(offset, metadataBytes).reader())
-		require(message.data != nil, "its footer names a batch that is not there")
+		require(message.Bytes != nil, "its footer names a batch that is not there")
 		return message, whole.slice(offset+metadataBytes, message.integer(messageBodyLength, 8))
 	}
 	return r, nil
@@ -100,20 +101,18 @@ func OpenStream(ctx context.Context, pool *memlimit.Pool, name string, from io.R
 	r := newReader(ctx, pool, name)
 	defer r.recover(&err)
 	stream := bufio.NewReaderSize(from, 64<<10)
-	first := readMetadata(stream)
-	require(first.integer(messageKind, 1) == kindSchema, "it does not start with a schema")
-	r.readSchema(first.table(messageHeader))
+	r.readSchemaMessage(stream)
 	r.nextMessage = func() (table, span) {
 		if atEnd(stream) {
 			r.unterminated = true
 			return table{}, span{}
 		}
 		message := readMetadata(stream)
-		if message.data == nil {
+		if message.Bytes == nil {
 			require(atEnd(stream), "more bytes follow its end; give each stream as a source of its own")
 			return table{}, span{}
 		}
-		return message, r.stashFor(message).keep(stream, message.integer(messageBodyLength, 8))
+		return message, r.storeFor(message).keep(stream, message.integer(messageBodyLength, 8))
 	}
 	return r, nil
 }
@@ -127,7 +126,7 @@ func atEnd(stream *bufio.Reader) bool {
 	return false
 }
 
-// readMetadata reads the head of a message; it has no data if it is the end-of-stream marker.
+// readMetadata reads the head of a message; it has no bytes if it is the end-of-stream marker.
 func readMetadata(from io.Reader) table {
 	word := make([]byte, 4)
 	readFull(from, word)
@@ -145,11 +144,11 @@ func readMetadata(from io.Reader) table {
 	return rootTable(metadata[:size:size])
 }
 
-func (r *Reader) stashFor(message table) *stash {
-	if message.integer(messageKind, 1) == kindDictionary {
-		return &r.dictionaryStash
+func (r *Reader) storeFor(message table) *bufferStore {
+	if kindOf(message) == ipc.MessageDictionaryBatch {
+		return &r.dictionaryStore
 	}
-	return &r.batchStash
+	return &r.batchStore
 }
 
 // Schema returns the columns, in the types that the writer gave them.
@@ -163,17 +162,17 @@ func (r *Reader) Next() (_ arrow.RecordBatch, err error) {
 	defer r.recover(&err)
 	for r.row == r.rows {
 		check(r.ctx.Err())
-		r.batchStash.clear()
+		r.batchStore.clear()
 		message, body := r.nextMessage()
 		header := message.table(messageHeader)
-		switch kind := message.integer(messageKind, 1); {
-		case message.data == nil:
+		switch kind := kindOf(message); {
+		case message.Bytes == nil:
 			return nil, io.EOF
-		case kind == kindDictionary:
+		case kind == ipc.MessageDictionaryBatch:
 			r.addDictionary(message, body)
 		default:
-			require(kind == kindBatch, "it holds a message that is not a record batch")
-			r.columns = r.readNodes(message, header, body, r.shapes)
+			require(kind == ipc.MessageRecordBatch, "it holds a message that is not a record batch")
+			r.columns = r.readNodes(message, header, body, r.fields)
 			r.row, r.rows = 0, header.integer(batchLength, 8)
 		}
 	}
@@ -189,7 +188,8 @@ func (r *Reader) nextWindow() arrow.RecordBatch {
 		if !fits {
 			continue
 		}
-		if r.row += n; w.left > r.windowBytes*6/10 {
+		r.row += n
+		if w.left > r.windowBytes*6/10 {
 			r.windowRows = min(2*r.windowRows, maxWindowRows)
 		}
 		return array.NewRecordBatch(r.schema, columns, n)
@@ -198,8 +198,8 @@ func (r *Reader) nextWindow() arrow.RecordBatch {
 
 // Close frees the temporary files.
 func (r *Reader) Close() {
-	r.batchStash.clear()
-	r.dictionaryStash.clear()
+	r.batchStore.clear()
+	r.dictionaryStore.clear()
 	r.codecs.close()
 }
 

@@ -2,10 +2,11 @@ package arrowipc
 
 import (
 	"bytes"
-	"encoding/binary"
+	"io"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
+	flatbuffers "github.com/google/flatbuffers/go"
 )
 
 const (
@@ -13,25 +14,39 @@ const (
 	maxFields  = 100_000
 )
 
-// shape is a field of the schema: its type, and the dictionary that it uses.
-type shape struct {
+// schemaField is a field of the schema: its type, and the dictionary that it uses.
+type schemaField struct {
 	dataType   arrow.DataType
 	dictionary *dictionary
-	children   []*shape
+	children   []*schemaField
+}
+
+// ParseSchema decodes a schema message on its own, as Parquet files record one.
+func ParseSchema(message []byte) (_ *arrow.Schema, err error) {
+	r := &Reader{name: "the recorded schema", dictionaries: map[int64]*dictionary{}}
+	defer r.recover(&err)
+	r.readSchemaMessage(bytes.NewReader(message))
+	return r.schema, nil
+}
+
+func (r *Reader) readSchemaMessage(from io.Reader) {
+	message := readMetadata(from)
+	require(kindOf(message) == ipc.MessageSchema, "it does not start with a schema")
+	r.readSchema(message.table(messageHeader))
 }
 
 func (r *Reader) readSchema(schema table) {
-	require(schema.data != nil, "it has no schema")
+	require(schema.Bytes != nil, "it has no schema")
 	require(schema.integer(schemaEndianness, 2) == 0, "it is big-endian, which is not supported")
 	fields, budget := schema.tables(schemaFields), maxFields
-	schema.vector(schemaMetadata, 4)
+	schema.structs(schemaMetadata, 4)
 	checkFields(fields, 1, &budget)
 
 	decoded, err := ipc.NewReader(bytes.NewReader(schemaMessage(schema)))
 	require(err == nil, "its schema cannot be read")
 	r.schema = decoded.Schema()
 	for i, field := range fields {
-		r.shapes = append(r.shapes, r.shapeOf(r.schema.Field(i).Type, field, true))
+		r.fields = append(r.fields, r.describeField(r.schema.Field(i).Type, field, true))
 	}
 }
 
@@ -42,46 +57,43 @@ func checkFields(fields []table, depth int, budget *int) {
 		require(*budget >= 0, "its schema has more than 100,000 fields")
 		require(depth <= maxNesting, "its types are nested more than 64 deep")
 		if field.integer(fieldTypeKind, 1) == typeUnion {
-			field.table(fieldType).vector(unionTypeIDs, 4)
+			field.table(fieldType).structs(unionTypeIDs, 4)
 		}
 		checkFields(field.tables(fieldChildren), depth+1, budget)
 	}
 }
 
 // schemaMessage frames a schema table as a message of a stream, the only form in which Arrow's library decodes one
-// without loading dictionaries. Offsets in FlatBuffers point forwards, so a new root can go before the old bytes.
+// without loading dictionaries. The message points into a copy of the bytes that hold the table.
 func schemaMessage(schema table) []byte {
-	root := []byte{
-		16, 0, 0, 0, // where the table is
-		10, 0, 12, 0, 8, 0, 10, 0, 4, 0, 0, 0, // its index: version, kind and header
-		12, 0, 0, 0, // the table: how far back its index is,
-		0, 0, 0, 0, // the header,
-		version5, 0, kindSchema, 0, 0, 0, 0, 0,
-	}
-	const headerAt = 20
-	binary.LittleEndian.PutUint32(root[headerAt:], uint32(len(root)-headerAt+schema.at))
-	message := binary.LittleEndian.AppendUint32([]byte(continuation), uint32(len(root)+len(schema.data)))
-	return append(append(message, root...), schema.data...)
+	b := flatbuffers.NewBuilder(len(schema.Bytes) + 64)
+	header := b.CreateByteVector(schema.Bytes) - flatbuffers.SizeUOffsetT - schema.Pos
+	b.StartObject(messageHeader + 1)
+	b.PrependInt16Slot(messageVersion, int16(ipc.MetadataV5), 0)
+	b.PrependByteSlot(messageKind, byte(ipc.MessageSchema), 0)
+	b.PrependUOffsetTSlot(messageHeader, header, 0)
+	b.FinishSizePrefixed(b.EndObject())
+	return b.FinishedBytes()
 }
 
-func (r *Reader) shapeOf(dataType arrow.DataType, field table, mayBeEncoded bool) *shape {
-	s := &shape{dataType: dataType}
+func (r *Reader) describeField(dataType arrow.DataType, field table, mayBeEncoded bool) *schemaField {
+	s := &schemaField{dataType: dataType}
 	switch dataType := dataType.(type) {
 	case arrow.ExtensionType:
-		s.children = []*shape{r.shapeOf(dataType.StorageType(), field, mayBeEncoded)}
+		s.children = []*schemaField{r.describeField(dataType.StorageType(), field, mayBeEncoded)}
 	case *arrow.DictionaryType:
 		require(mayBeEncoded, "its schema has a dictionary of dictionaries")
 		id := field.table(fieldDictionary).integer(dictionaryID, 8)
 		if r.dictionaries[id] == nil {
-			values := r.shapeOf(dataType.ValueType, field, false)
-			r.dictionaries[id] = &dictionary{shape: values}
+			values := r.describeField(dataType.ValueType, field, false)
+			r.dictionaries[id] = &dictionary{schemaField: values}
 		}
 		s.dictionary = r.dictionaries[id]
-		require(arrow.TypeEqual(s.dictionary.shape.dataType, dataType.ValueType), "one dictionary has two types")
+		require(arrow.TypeEqual(s.dictionary.schemaField.dataType, dataType.ValueType), "one dictionary has two types")
 	case arrow.NestedType:
 		children := field.tables(fieldChildren)
 		for i, child := range dataType.Fields() {
-			s.children = append(s.children, r.shapeOf(child.Type, children[i], true))
+			s.children = append(s.children, r.describeField(child.Type, children[i], true))
 		}
 	}
 	return s

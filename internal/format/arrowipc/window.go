@@ -42,7 +42,8 @@ func withinBudget(load func()) (fits bool) {
 }
 
 func (w *window) spend(bytes int64) {
-	if w.left -= bytes; w.left < 0 && !w.single {
+	w.left -= bytes
+	if w.left < 0 && !w.single {
 		panic(overBudget{})
 	}
 	require(w.left > -maxRowBytes, "one row is larger than 2 GiB")
@@ -90,7 +91,8 @@ func (w *window) load(from *node, start, n int64) *array.Data {
 	if n == 0 {
 		start = 0
 	}
-	require(start >= 0 && n >= 0 && start <= from.length && n <= from.length-start, "an offset points past the end of an array")
+	require(start >= 0 && n >= 0 && start <= from.length && n <= from.length-start,
+		"an offset points past the end of an array")
 	p := piece{node: from, start: start, n: n}
 	switch from.dataType.ID() {
 	case arrow.NULL:
