@@ -20,9 +20,9 @@ import (
 type Binding struct {
 	// Table is the table's columns; nil for a new table.
 	Table *arrow.Schema
-	// Declared, if set, returns the type that a column of the table was created from.
-	Declared func(column int) arrow.DataType
-	Rename   []plan.Rename
+	// Logical, if set, returns the logical type of a column of the table.
+	Logical func(column int) arrow.DataType
+	Rename  []plan.Rename
 	// Loose names columns, after renaming, that keep their own type even if the table has one of that name.
 	Loose []string
 	// Excluded names columns that stay out of the table. A source that lacks one has it as null.
@@ -30,6 +30,8 @@ type Binding struct {
 	// Verbatim has the paths of columns and fields that are only used as text. In a text source they stay as
 	// they are written, where inference would turn 1.50 into 1.5.
 	Verbatim [][]string
+	// Destinations are the columns and fields that expressions only pass on to a column of a known type.
+	Destinations []Destination
 }
 
 // boundColumn is a column of the source with the name and type that a merge sees.
@@ -39,9 +41,11 @@ type boundColumn struct {
 	// wanted is the type of the table's column or, if forced, that of --column-type; it may be nil.
 	wanted arrow.DataType
 	forced bool
-	// holdsClocks says that the table's column is text made from times of day.
-	holdsClocks bool
-	// options is how values are cast.
+	// given has the logical type of each origin that is not text, and own the one that holds them all, if any does.
+	given    []arrow.DataType
+	own      arrow.DataType
+	conflict error
+	// options is how values are cast. Its To is the logical type of wanted, and in the end that of dataType.
 	options cast.Options
 	// text is how the inputs that have the column as text are read; nil if none has.
 	text *text.Reading
@@ -95,18 +99,25 @@ func (r *Rows) bindColumns(ctx context.Context, binding Binding) error {
 		}
 	}
 	r.warnOfOuterFolders(ctx, binding, original)
+	for i := range r.columns {
+		if err := r.settleGiven(ctx, i, binding.Destinations); err != nil {
+			return err
+		}
+	}
 	if err := r.settleText(ctx, binding.Verbatim); err != nil {
 		return err
 	}
 	for i := range r.columns {
 		column := &r.columns[i]
+		var logical arrow.DataType
 		if column.refusal == nil {
-			column.dataType, column.refusal = column.resolveType()
+			logical, column.refusal = column.resolveType(binding.Destinations)
 		}
 		if column.refusal != nil {
 			// With the table's type, a clause that writes the column has to read it, and so meets the refusal.
-			column.dataType = cmp.Or[arrow.DataType](column.wanted, arrow.Null)
+			logical = cmp.Or(column.options.To, arrow.Null)
 		}
+		column.dataType, column.options.To = cast.Carrier(logical), logical
 		column.declared = column.declaredType()
 	}
 	return nil
@@ -164,7 +175,9 @@ func (r *Rows) forceTypes(original []string, binding Binding) error {
 		if i < 0 {
 			return errs.Usage.Errorf("--column-type: the source has no column %q; %s", forced.Name, names.Hint(now, forced.Name))
 		}
-		r.columns[i].wanted, r.columns[i].forced = forced.Type, true
+		column := &r.columns[i]
+		column.wanted, column.forced = forced.Type, true
+		column.options.To, column.options.RoundFloats = forced.Type, true
 	}
 	return nil
 }
@@ -185,13 +198,14 @@ func (r *Rows) followTable(ctx context.Context, binding Binding) error {
 		case at >= 0:
 			column, stored := &r.columns[i], table[at].Type
 			if column.forced && cast.TypeName(column.wanted) != cast.TypeName(stored) {
+				column.options.RoundFloats = false
 				r.source.warnOnce(ctx, fmt.Sprintf("--column-type is not used for %q, which the dataset has as %s; %s",
 					known[at], cast.TypeName(stored), howToRetype))
 			}
 			column.name, column.wanted, column.forced = known[at], stored, false
-			if binding.Declared != nil {
-				column.options.UUIDs = stored.ID() == arrow.BINARY && cast.HoldsUUIDs(binding.Declared(at))
-				column.holdsClocks = stored.ID() == arrow.STRING && cast.HoldsClocks(binding.Declared(at))
+			column.options.To = stored
+			if binding.Logical != nil {
+				column.options.To = binding.Logical(at)
 			}
 		default:
 			if twin := names.Find(known, own[i]); twin >= 0 {

@@ -117,9 +117,7 @@ func (c *cursor) read(rowOf func(i int) int64, fetch func() (arrow.RecordBatch, 
 	c.reached = c.base + c.row
 	columns := make([]arrow.Array, len(c.outputs))
 	for i, out := range c.outputs {
-		if columns[i], err = c.convert(in, out, raw, rowOf); err == nil && out.column.holdsClocks {
-			columns[i], err = cast.RespellClocks(columns[i])
-		}
+		columns[i], err = c.convert(in, out, raw, rowOf)
 		if err != nil {
 			locate := func(i int) errs.Location { return c.rows.Locate(c.part, rowOf(i)) }
 			return nil, out.column.advise(valueError(out.column.name, err, locate))
@@ -137,21 +135,21 @@ func (c *cursor) convert(in *input, out output, raw arrow.RecordBatch, rowOf fun
 		first := c.rows.Locate(c.part, 0).Row - 1
 		return cast.To(in.index.values(n, func(i int) int64 { return first + rowOf(i) }), to, out.column.options)
 	case out.field.isFolder:
-		one, err := text.Parse(in.folderValue(out.field), out.field.traits, to, out.column.text.Options)
+		one, err := text.Parse(in.folderValue(out.field), out.field.traits, to, out.column.textOptions())
 		if err != nil {
 			return nil, err
 		}
 		return batch.Take(one, make([]int32, n)), nil
-	case arrow.TypeEqual(out.field.read, to):
+	case out.column.keeps(out.field):
 		return raw.Column(out.position), nil
 	case out.field.isText():
-		return text.Parse(raw.Column(out.position).(*array.String), out.field.traits, to, out.column.text.Options)
+		return text.Parse(raw.Column(out.position).(*array.String), out.field.traits, to, out.column.textOptions())
 	}
 	values := raw.Column(out.position)
 	if out.field.needsRetyping {
-		values = array.MakeFromData(retyped(values.Data(), out.field.read))
+		values = batch.Retype(values, out.field.read)
 	}
-	return cast.To(values, to, out.column.options)
+	return cast.To(values, to, out.column.optionsFor(out.field))
 }
 
 func (c *cursor) Close() { c.inner.Close() }

@@ -1,9 +1,6 @@
 package source
 
-import (
-	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
-)
+import "github.com/apache/arrow-go/v18/arrow"
 
 // withDurations returns the type that a Parquet column is read as, with the durations of the type that its writer
 // declared. Parquet has no such type, so they are read as integers, in a unit that only the declared type names.
@@ -34,13 +31,4 @@ func withDurations(read, declared arrow.DataType) arrow.DataType {
 		return arrow.StructOf(fields...)
 	}
 	return read
-}
-
-// retyped returns the same buffers under a type of the same layout.
-func retyped(data arrow.ArrayData, to arrow.DataType) arrow.ArrayData {
-	children := make([]arrow.ArrayData, len(data.Children()))
-	for i, child := range data.Children() {
-		children[i] = retyped(child, to.(arrow.NestedType).Fields()[i].Type)
-	}
-	return array.NewData(to, data.Len(), data.Buffers(), children, data.NullN(), data.Offset())
 }

@@ -1,12 +1,14 @@
 package source
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/column/names"
 	"mergeinsert/internal/format/text"
 	"mergeinsert/pkg/errs"
@@ -28,6 +30,8 @@ type field struct {
 	name string
 	// read is the type that the content's cursor gives. declared is nil for text.
 	read, declared arrow.DataType
+	// logical is the logical type of declared.
+	logical arrow.DataType
 	// needsRetyping says that the cursor gives plain integers where read has durations.
 	needsRetyping bool
 	// slot is the column in the spool, or else the position among the input's folders.
@@ -69,7 +73,11 @@ type origin struct {
 func (s *Source) describe(in *input, rows content, own *layout) error {
 	in.content = rows
 	seen := make(map[string]bool, len(own.fields))
-	for _, field := range own.fields {
+	for i, field := range own.fields {
+		if !field.isText() {
+			logical, _ := cast.Logical(field.declared)
+			own.fields[i].logical = cmp.Or(logical, field.read)
+		}
 		if seen[field.name] {
 			return errs.Data.Errorf("%s has two columns named %q; give each column a name of its own", in.name, field.name)
 		}

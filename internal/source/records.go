@@ -78,7 +78,8 @@ func (s *Source) loadRecords(
 ) error {
 	w := &recordSpooler{source: s, name: in.name, writer: s.spool.NewWriter()}
 	for i, column := range schema.Fields() {
-		stored, err := cast.StoredType(column.Type)
+		stored := cast.Carrier(column.Type)
+		_, err := cast.Logical(column.Type)
 		if isMixedUnion(column.Type) {
 			stored, err = arrow.BinaryTypes.String, nil
 		}

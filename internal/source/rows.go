@@ -34,6 +34,12 @@ func (r *Rows) Unstorable(column int) error { return r.columns[column].refusal }
 // Declared returns the Arrow type that the source gave a column, or nil if it gave none.
 func (r *Rows) Declared(column int) arrow.DataType { return r.columns[column].declared }
 
+// Logical returns the logical type of the values that a cursor gives for a column.
+func (r *Rows) Logical(column int) arrow.DataType { return r.columns[column].options.To }
+
+// Given returns the logical types that a column has in the inputs that are not text.
+func (r *Rows) Given(column int) []arrow.DataType { return r.columns[column].given }
+
 // Parts returns the number of rows in each part. Parts are the source in order, cut where it can be read in
 // parallel: a row group, or about 128k rows of anything else. None is empty.
 func (r *Rows) Parts() []int64 { return r.rows }
@@ -70,8 +76,8 @@ func (r *Rows) Group(ctx context.Context, part int) (*Group, error) {
 	columns := make([]int, len(r.columns))
 	for i, at := range p.layout.fieldOf {
 		columns[i] = -1
-		if at >= 0 && r.columns[i].refusal == nil && !r.columns[i].holdsClocks && p.layout.fields[at].isStored() &&
-			arrow.TypeEqual(p.layout.fields[at].read, r.columns[i].dataType) {
+		if at >= 0 && r.columns[i].refusal == nil && p.layout.fields[at].isStored() &&
+			r.columns[i].keeps(&p.layout.fields[at]) {
 			columns[i] = at
 		}
 	}

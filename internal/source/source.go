@@ -6,6 +6,8 @@ package source
 
 import (
 	"context"
+	"slices"
+	"strings"
 	"sync"
 
 	"mergeinsert/internal/base/parallel"
@@ -150,6 +152,11 @@ func (s *Source) fileWorkers() int {
 		return max(s.pool.Workers(), remoteWorkers)
 	}
 	return s.pool.Workers()
+}
+
+// HasColumn reports whether an input has a column of this name.
+func (s *Source) HasColumn(name string) bool {
+	return slices.ContainsFunc(s.columns, func(c *column) bool { return strings.EqualFold(c.name, name) })
 }
 
 // CastOptions returns the options that the flags gave.

@@ -2,7 +2,6 @@ package source
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -105,19 +104,23 @@ func (c *boundColumn) question() (q text.Question, ok bool) {
 	for _, from := range c.origins {
 		if from.isText() {
 			q.Traits, ok = q.Traits|from.traits, true
-		} else if stored, err := cast.StoredType(from.read); c.wanted == nil && err == nil && overridesInference(stored) {
-			if common, fits := cast.Common(cmp.Or[arrow.DataType](q.Wanted, arrow.Null), stored); fits {
-				q.Wanted = common
-			}
 		}
+	}
+	if c.wanted == nil && overridesInference(c.own, q.Traits) {
+		q.Wanted = cast.Carrier(c.own)
 	}
 	return q, ok
 }
 
-// overridesInference reports whether text is parsed by this type when another file gives it to a column. The other
-// types widen without loss to what is inferred.
-func overridesInference(stored arrow.DataType) bool {
-	return slices.Contains([]arrow.Type{arrow.STRING, arrow.BINARY, arrow.BOOL, arrow.DECIMAL128, arrow.TIMESTAMP}, stored.ID())
+// overridesInference reports whether text is parsed by this logical type when another file gives it to a column. The
+// other types widen without loss to what is inferred.
+func overridesInference(logical arrow.DataType, traits text.Traits) bool {
+	holds := func(id arrow.Type) bool { return cast.Holds(logical, id) }
+	if !arrow.IsNested(logical.ID()) {
+		return !holds(arrow.NULL) && !holds(arrow.DATE32) && !arrow.IsInteger(logical.ID()) && !arrow.IsFloating(logical.ID())
+	}
+	neverInferred := []arrow.Type{arrow.MAP, arrow.BINARY, arrow.FIXED_SIZE_BINARY, arrow.DURATION, arrow.DECIMAL128}
+	return !holds(arrow.NULL) && (traits&text.HasNested == 0 || slices.ContainsFunc(neverInferred, holds))
 }
 
 func (r *Rows) survey(ctx context.Context, surveys []textSurvey) error {

@@ -7,104 +7,106 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"mergeinsert/internal/column/cast"
-	"mergeinsert/internal/column/names"
-	"mergeinsert/internal/format/text"
 	"mergeinsert/pkg/errs"
 )
 
-func (c *boundColumn) resolveType() (arrow.DataType, error) {
+// resolveType returns the logical type in which a merge sees the column.
+func (c *boundColumn) resolveType(destinations []Destination) (arrow.DataType, error) {
 	for _, from := range c.origins {
 		if from.refusal != nil {
 			return nil, from.refusal
 		}
 	}
 	if c.wanted == nil {
-		return c.ownType()
+		own, err := c.ownType()
+		if err != nil || len(c.given) > 0 {
+			return own, err
+		}
+		return c.readFor(destinations, own), nil
 	}
-	dataType := c.wanted
-	if !c.forced && text.HasStruct(c.wanted) {
+	logical := c.options.To
+	if !c.forced && cast.Holds(c.wanted, arrow.STRUCT) {
 		own, err := c.ownType()
 		if err != nil {
 			return nil, err
 		}
-		dataType = Narrowed(c.wanted, own)
+		logical = cast.Narrowed(logical, own)
 	}
-	for _, from := range c.origins {
-		if !from.isText() {
-			if err := cast.Check(from.read, dataType); err != nil {
-				return nil, columnError(from.layout.first.name, c.name, err)
-			}
-		}
-	}
-	return dataType, nil
-}
-
-// ownType returns the narrowest stored type that holds the column's values in every input.
-func (c *boundColumn) ownType() (arrow.DataType, error) {
-	own := arrow.Null
-	var ownFrom string
-	for _, from := range c.origins {
-		stored, err := cast.StoredType(from.read)
-		if from.isText() {
-			stored = c.text.Type
-		} else if isMixedUnion(from.declared) {
-			_, err = cast.StoredType(from.declared)
-		}
-		if err != nil {
+	for i, from := range c.typedOrigins() {
+		if err := cast.Check(c.given[i], cast.Carrier(logical)); err != nil && from.read.ID() != arrow.STRING {
 			return nil, columnError(from.layout.first.name, c.name, err)
 		}
-		common, ok := cast.Common(own, stored)
-		if !ok {
-			return nil, errs.Data.Errorf("column %q is %s in %s but %s in %s; choose one type with --column-type",
-				c.name, cast.TypeName(own), ownFrom, cast.TypeName(stored), from.layout.first.name)
+	}
+	return logical, nil
+}
+
+func (c *boundColumn) typedOrigins() []origin {
+	return slices.DeleteFunc(slices.Clone(c.origins), origin.isText)
+}
+
+// ownType returns the narrowest logical type that holds the column's values in every input.
+func (c *boundColumn) ownType() (arrow.DataType, error) {
+	for _, from := range c.typedOrigins() {
+		if isMixedUnion(from.declared) {
+			_, err := cast.StoredType(from.declared)
+			return nil, columnError(from.layout.first.name, c.name, err)
 		}
-		if !arrow.TypeEqual(common, own) {
-			own, ownFrom = common, from.layout.first.name
+	}
+	if c.conflict != nil {
+		return nil, c.conflict
+	}
+	own := c.own
+	if c.text != nil {
+		common, ok := cast.Common(cast.Carrier(own), c.text.Type)
+		if !ok {
+			inText := c.origins[slices.IndexFunc(c.origins, origin.isText)]
+			return nil, c.conflictOf(own, c.typedOrigins()[0], c.text.Type, inText)
+		}
+		own = cast.Restorable(common, own)
+	}
+	if len(c.origins) > 1 { // a part that has only nulls everywhere keeps the type that it was given
+		for _, from := range c.typedOrigins() {
+			own = cast.Completed(own, from.logical)
 		}
 	}
 	return own, nil
 }
 
-// declaredType returns the type that all inputs gave the column, if they agree and no flag overrides it.
+func (c *boundColumn) conflictOf(a arrow.DataType, inA origin, b arrow.DataType, inB origin) error {
+	return errs.Data.Errorf("column %q is %s in %s but %s in %s; choose one type with --column-type",
+		c.name, cast.TypeName(a), inA.layout.first.name, cast.TypeName(b), inB.layout.first.name)
+}
+
+// declaredType returns the type that a table should remember for the column: the one that all inputs gave it, or else
+// its logical type. It is nil if a flag or text decided.
 func (c *boundColumn) declaredType() arrow.DataType {
-	differs := func(from origin) bool { return from.isText() || !arrow.TypeEqual(from.declared, c.origins[0].declared) }
-	if c.forced || len(c.origins) == 0 || slices.ContainsFunc(c.origins, differs) {
+	if c.forced || len(c.given) == 0 {
 		return nil
 	}
-	return c.origins[0].declared
-}
-
-// Narrowed returns a type of the table in which each struct has the fields of the source's struct.
-func Narrowed(table, own arrow.DataType) arrow.DataType {
-	if table.ID() != own.ID() {
-		return table
-	}
-	switch table := table.(type) {
-	case *arrow.ListType:
-		return arrow.ListOf(Narrowed(table.Elem(), own.(*arrow.ListType).Elem()))
-	case *arrow.MapType:
-		own := own.(*arrow.MapType)
-		return arrow.MapOf(Narrowed(table.KeyType(), own.KeyType()), Narrowed(table.ItemType(), own.ItemType()))
-	case *arrow.StructType:
-		return narrowedStruct(table.Fields(), own.(*arrow.StructType).Fields())
-	}
-	return table
-}
-
-func narrowedStruct(table, own []arrow.Field) arrow.DataType {
-	var fields []arrow.Field
-	matches := matchNames(names.Of(table), names.Of(own))
-	for at, field := range table {
-		if i := slices.Index(matches, at); i >= 0 {
-			fields = append(fields, arrow.Field{Name: field.Name, Type: Narrowed(field.Type, own[i].Type), Nullable: true})
+	first := c.origins[0].declared
+	agree := !slices.ContainsFunc(c.origins, func(from origin) bool { return !arrow.TypeEqual(from.declared, first) })
+	if agree {
+		if _, err := cast.StoredType(first); err == nil {
+			return first
 		}
 	}
-	for i, at := range matches {
-		if at < 0 {
-			fields = append(fields, own[i])
-		}
-	}
-	return arrow.StructOf(fields...)
+	return c.options.To
+}
+
+func (c *boundColumn) optionsFor(from *field) cast.Options {
+	options := c.options
+	options.From = from.logical
+	return options
+}
+
+// keeps reports whether the values of a field are those of the column as they are read.
+func (c *boundColumn) keeps(from *field) bool { return c.optionsFor(from).Keeps(from.read, c.dataType) }
+
+// textOptions returns how the inputs that have the column as text are cast.
+func (c *boundColumn) textOptions() cast.Options {
+	options := c.text.Options
+	options.To, options.RoundFloats = c.options.To, c.options.RoundFloats
+	return options
 }
 
 func columnError(input, column string, err error) error {

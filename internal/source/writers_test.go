@@ -34,7 +34,7 @@ func TestPandasRangeIndexIsAColumn(t *testing.T) {
 
 func TestTimesOfDayTakeTheStoredSpelling(t *testing.T) {
 	binding := bindingTo(t, "at string")
-	binding.Declared = func(int) arrow.DataType { return arrow.FixedWidthTypes.Time64ns }
+	binding.Logical = func(int) arrow.DataType { return arrow.FixedWidthTypes.Time64ns }
 	expect(t, piped("at\n10:30\n10:30:00.000000000\n3:04 PM\nnoon\n"), binding, "at string",
 		`["10:30:00"]`, `["10:30:00"]`, `["15:04:00"]`, `["noon"]`)
 }

@@ -37,28 +37,36 @@ type check struct {
 // Rules compiles the rules; one that our expressions do not cover is errs.Unsupported.
 func (t *Table) Rules() (*Rules, error) { return t.rules() }
 
-func (t *Table) compileRules() (*Rules, error) {
+// RulesIn is Rules for a time zone, in which a timestamp has its date and its hour, as in a session of Spark.
+func (t *Table) RulesIn(zone *time.Location) (*Rules, error) {
+	if zone == nil {
+		return t.Rules()
+	}
+	return t.compileRules(zone)
+}
+
+func (t *Table) compileRules(zone *time.Location) (*Rules, error) {
 	columns := t.layout.logical
 	n := columns.NumFields()
 	r := &Rules{columns: columns, shapes: make([]*shape, n), defaults: make([]*expr.Expr, n), generated: make([]*expr.Expr, n)}
 	for column, field := range columns.Fields() {
 		r.shapes[column] = shapeOf(t.Schema, []string{field.Name}, field, t.layout.physical.Field(column))
 	}
-	now := time.Now()
+	scope := expr.Scope{Target: columns, Now: time.Now(), Spark: true, Cast: cast.Options{TimeZone: zone}}
 	for _, field := range t.Schema.Fields() {
-		if err := r.addField(field, now); err != nil {
+		if err := r.addField(field, scope); err != nil {
 			return nil, err
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(t.Constraints)) {
-		if err := r.addCheck(fmt.Sprintf("CHECK constraint %q", name), t.Constraints[name], now); err != nil {
+		if err := r.addCheck(fmt.Sprintf("CHECK constraint %q", name), t.Constraints[name], scope); err != nil {
 			return nil, err
 		}
 	}
 	return r, nil
 }
 
-func (r *Rules) addField(field schema.Field, now time.Time) (err error) {
+func (r *Rules) addField(field schema.Field, scope expr.Scope) (err error) {
 	if field.Invariant == "" && field.Generated == "" && field.Default == "" && !field.Identity {
 		return nil
 	}
@@ -71,25 +79,27 @@ func (r *Rules) addField(field schema.Field, now time.Time) (err error) {
 	}
 	column := r.columns.FieldIndices(field.Path[0])[0]
 	if field.Generated != "" {
-		scope := expr.Scope{Target: r.columns, Now: now, Spark: true, Origin: "the generation expression" + of}
+		scope.Origin = "the generation expression" + of
 		if r.generated[column], err = expr.CompileAs(field.Generated, scope, field.Type); err != nil {
 			return uncovered("generatedColumns", err)
 		}
 	}
 	if field.Default != "" {
-		scope := expr.Scope{Now: now, Spark: true, Origin: "the default" + of}
+		scope := scope
+		scope.Target, scope.Origin = nil, "the default"+of
 		if r.defaults[column], err = expr.CompileAs(field.Default, scope, field.Type); err != nil {
 			return uncovered("allowColumnDefaults", err)
 		}
 	}
 	if field.Invariant != "" {
-		return r.addCheck("the invariant"+of, field.Invariant, now)
+		return r.addCheck("the invariant"+of, field.Invariant, scope)
 	}
 	return nil
 }
 
-func (r *Rules) addCheck(name, text string, now time.Time) error {
-	condition, err := expr.CompileCondition(text, expr.Scope{Target: r.columns, Now: now, Spark: true, Origin: name})
+func (r *Rules) addCheck(name, text string, scope expr.Scope) error {
+	scope.Origin = name
+	condition, err := expr.CompileCondition(text, scope)
 	if err != nil {
 		return uncovered("checkConstraints, invariants", err)
 	}

@@ -53,7 +53,7 @@ func (t *Table) Redefined(definition Definition) (*Table, error) {
 		return nil, err
 	}
 	next := &Table{Store: t.Store, Pool: t.Pool, Log: t.Log, Snapshot: t.Snapshot, Definition: definition, layout: layout}
-	next.rules = sync.OnceValues(next.compileRules)
+	next.rules = sync.OnceValues(func() (*Rules, error) { return next.compileRules(nil) })
 	return next, nil
 }
 

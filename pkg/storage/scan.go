@@ -3,7 +3,6 @@ package storage
 import (
 	"context"
 	"math"
-	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -82,7 +81,8 @@ func (d *Dataset) prepareScan(ctx context.Context, options ScanOptions) (context
 		q.Columns, err = table.FindColumns(q.table.Schema, options.Columns, "--columns")
 	}
 	if err == nil && options.Where != "" {
-		q.Where, err = expr.CompileCondition(options.Where, expr.Scope{Target: q.table.Schema.Arrow(), Now: time.Now(), Origin: "--where"})
+		scope := expr.Scope{Target: q.table.Schema.Arrow(), TargetLogical: q.table.Schema.Logical, Origin: "--where"}
+		q.Where, err = expr.CompileCondition(options.Where, scope)
 	}
 	if err != nil {
 		q.table.Close()

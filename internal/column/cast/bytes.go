@@ -1,8 +1,8 @@
 package cast
 
 import (
-	"encoding/hex"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -18,6 +18,7 @@ import (
 )
 
 var (
+	errNotUUID = errors.New("is neither a UUID nor 16 bytes, as the column's values are")
 	errNotUTF8 = errors.New("is not valid UTF-8")
 )
 
@@ -38,24 +39,88 @@ func textsOf(column arrow.Array) func(row int) string {
 }
 
 func (o Options) fromBytes(column arrow.Array, to arrow.DataType, valid mask) (arrow.Array, error) {
-	at, from := textsOf(column), column.DataType()
-	switch {
-	case to.ID() == arrow.STRING:
-		text, err := relabel(column, to, valid, at)
-		if err != nil {
-			return nil, err
-		}
-		return text, checkUTF8(text.(*array.String), valid)
-	case to.ID() == arrow.BINARY && familyOf(from) == familyText:
-		return fillBytes(to, column.Len(), 0, valid, func(dst []byte, row int) []byte { return o.appendBinary(dst, at(row)) })
-	case to.ID() == arrow.BINARY:
-		return relabel(column, to, valid, at)
+	at := textsOf(column)
+	switch to.ID() {
+	case arrow.STRING:
+		return o.toText(column, valid, at)
+	case arrow.BINARY:
+		return o.toBinary(column, valid, at)
 	}
 	valid = withoutBlanks(column.Len(), valid, at)
-	if _, nested := to.(arrow.NestedType); nested {
+	switch {
+	case arrow.IsNested(to.ID()):
 		return o.parseNested(column.Len(), at, to, valid)
+	case to.ID() == arrow.INT64 && (is(o.To, arrow.DURATION) || is(o.From, arrow.DURATION)):
+		return fill(column, to, valid, func(row int) (int64, error) { return o.parseMicros(at(row)) })
+	case IsWideDecimal(o.From):
+		o.DecimalMark = '.'
 	}
-	return parseAll(column, at, to, valid, o, false)
+	return parseAll(column, at, to, valid, o, IsWideDecimal(o.From) && !o.RoundDecimals && !o.RoundFloats)
+}
+
+const uuidBytes = 16
+
+// widthOf returns the number of bytes that every value of a logical type has, or 0.
+func widthOf(logical arrow.DataType) int {
+	if fixed, ok := logical.(*arrow.FixedSizeBinaryType); ok {
+		return fixed.ByteWidth
+	}
+	return 0
+}
+
+func (o Options) toText(column arrow.Array, valid mask, at func(int) string) (arrow.Array, error) {
+	to := arrow.BinaryTypes.String
+	if widthOf(o.From) == uuidBytes {
+		return fillBytes(to, column.Len(), 0, valid, func(dst []byte, row int) []byte { return appendUUID(dst, at(row)) })
+	}
+	text, err := relabel(column, to, valid, at)
+	if err == nil {
+		err = checkUTF8(text.(*array.String), valid)
+	}
+	if err != nil || !is(o.To, arrow.TIME64) {
+		return text, err
+	}
+	return respellTimes(text, valid)
+}
+
+// appendUUID spells 16 bytes as a UUID, unless they are a code of printable characters, which no standard UUID is.
+func appendUUID(dst []byte, id string) []byte {
+	isCode := !strings.ContainsFunc(id, func(r rune) bool { return r < ' ' || r > '~' })
+	if isCode || len(id) != uuidBytes {
+		return append(dst, strings.ToValidUTF8(id, "\ufffd")...)
+	}
+	return append(dst, uuid.UUID([]byte(id)).String()...)
+}
+
+func (o Options) toBinary(column arrow.Array, valid mask, at func(int) string) (arrow.Array, error) {
+	to, width, isText := arrow.BinaryTypes.Binary, widthOf(o.To), familyOf(column.DataType()) == familyText
+	if !isText && (width == 0 || width == widthOf(o.From)) {
+		return relabel(column, to, valid, at)
+	}
+	if isText && width > 0 {
+		valid = withoutBlanks(column.Len(), valid, at)
+	}
+	converted, err := fillBytes(to, column.Len(), 0, valid, func(dst []byte, row int) []byte {
+		if width == uuidBytes && len(at(row)) > uuidBytes {
+			if id, err := uuid.Parse(strings.TrimSpace(at(row))); err == nil {
+				return append(dst, id[:]...)
+			}
+		}
+		if isText {
+			return parse.AppendBytes(dst, at(row))
+		}
+		return append(dst, at(row)...)
+	})
+	for row := 0; err == nil && width > 0 && row < column.Len(); row++ {
+		if valid.has(row) && converted.(*array.Binary).ValueLen(row) != width {
+			reason := fmt.Errorf("does not have the %d bytes of the column's values", width)
+			if width == uuidBytes {
+				reason = errNotUUID
+			}
+			return nil, rowError(row, at(row), reason, to)
+		}
+	}
+	return converted, err
 }
 
 // relabel gives bytes of any layout the type text or binary.
@@ -84,27 +149,6 @@ func checkUTF8(column *array.String, valid mask) error {
 		}
 	}
 	return nil
-}
-
-// HoldsUUIDs reports whether a type is the one that Arrow and Parquet keep UUIDs in.
-func HoldsUUIDs(declared arrow.DataType) bool {
-	fixed, ok := unwrap(declared).(*arrow.FixedSizeBinaryType)
-	return ok && fixed.ByteWidth == len(uuid.Nil)
-}
-
-// appendBinary reads \x and hex digits as the bytes that they spell, and any other text as its own bytes.
-func (o Options) appendBinary(dst []byte, text string) []byte {
-	if o.UUIDs {
-		if id, err := uuid.Parse(text); err == nil {
-			return append(dst, id[:]...)
-		}
-	}
-	if digits, ok := strings.CutPrefix(text, `\x`); ok {
-		if decoded, err := hex.AppendDecode(dst, []byte(digits)); err == nil {
-			return decoded
-		}
-	}
-	return append(dst, text...)
 }
 
 func withoutBlanks(n int, valid mask, at func(int) string) mask {
@@ -140,6 +184,9 @@ func parseAll(column arrow.Array, at func(int) string, to arrow.DataType, valid 
 		})
 	case *arrow.Decimal128Type:
 		return fill(column, to, valid, func(row int) (decimal128.Num, error) {
+			if o.RoundDecimals {
+				return parse.RoundedDecimal(at(row), to.Precision, to.Scale, o.DecimalMark)
+			}
 			return parse.Decimal(at(row), to.Precision, to.Scale, o.DecimalMark)
 		})
 	case *arrow.Date32Type:
@@ -159,5 +206,6 @@ func (o Options) parseNested(n int, at func(int) string, to arrow.DataType, vali
 			return nil, rowError(row, strings.TrimSpace(at(row)), err, to)
 		}
 	}
+	o.From = nil
 	return o.convert(nested.Array(), to, nil)
 }

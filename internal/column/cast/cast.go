@@ -2,6 +2,7 @@
 package cast
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -24,9 +25,39 @@ type Options struct {
 	DecimalMark byte
 	// DateOrder is "dmy" or "mdy"; empty accepts only what cannot be read in two ways.
 	DateOrder string
-	// UUIDs reads text that goes into binary as the 16 bytes of a UUID, where it spells one.
-	UUIDs bool
+	// From and To are the logical types (see Logical) of the values and of the result; nil says no more than their
+	// stored types do.
+	From, To arrow.DataType
+	// RoundFloats lets a number become the nearest float32, and RoundDecimals lets text become the nearest decimal.
+	RoundFloats, RoundDecimals bool
+	// Primitive, if set, converts the primitives inside lists, maps and structs in place of this package.
+	Primitive func(column arrow.Array, from, to arrow.DataType) (arrow.Array, error)
 }
+
+// Keeps reports whether To would return any values of a type as they are.
+func (o Options) Keeps(from, to arrow.DataType) bool {
+	return arrow.TypeEqual(from, to) && !o.narrows()
+}
+
+// narrows reports whether the logical type of the result has fewer values, or spellings, than the values may have.
+func (o Options) narrows() bool {
+	return o.To != nil &&
+		(Holds(o.To, arrow.TIME64) || Holds(o.To, arrow.FIXED_SIZE_BINARY) || Holds(o.To, arrow.FIXED_SIZE_LIST)) &&
+		!arrow.TypeEqual(o.From, o.To)
+}
+
+// inField and inElement return the options for the children of a nested value.
+func (o Options) inField(name string) Options {
+	o.From, o.To = FieldOf(o.From, name), FieldOf(o.To, name)
+	return o
+}
+
+func (o Options) inElement() Options {
+	o.From, o.To = ElementOf(o.From), ElementOf(o.To)
+	return o
+}
+
+func is(logical arrow.DataType, id arrow.Type) bool { return logical != nil && logical.ID() == id }
 
 // RowError is a value that cannot be converted. Callers add the file and the column, and turn Row into a row of
 // the file. Its kind is errs.Data.
@@ -80,7 +111,7 @@ func inParent(err error, field string, parentRow func(childRow int) int) error {
 // returned as it is, once its text is known to be UTF-8.
 func To(column arrow.Array, to arrow.DataType, options Options) (arrow.Array, error) {
 	converted, err := options.convert(column, to, nil)
-	if err == nil && arrow.TypeEqual(column.DataType(), to) {
+	if err == nil && options.Keeps(column.DataType(), to) {
 		return column, nil
 	}
 	return converted, err
@@ -111,7 +142,7 @@ func (m mask) and(other mask) mask {
 // dictionary: they cannot fail, and come out as anything.
 func (o Options) convert(column arrow.Array, to arrow.DataType, live mask) (arrow.Array, error) {
 	from := column.DataType()
-	if !Holds(to, arrow.STRING) && arrow.TypeEqual(from, to) {
+	if !Holds(to, arrow.STRING) && o.Keeps(from, to) {
 		return column, nil
 	}
 	if from.ID() == arrow.NULL || column.Len() == 0 {
@@ -128,8 +159,14 @@ func (o Options) convert(column arrow.Array, to arrow.DataType, live mask) (arro
 		return o.fromUnion(column, to, live)
 	}
 	valid := live.and(batch.Validity(column))
-	if !familyOf(from).castsTo(to) {
+	if o.Primitive != nil && !arrow.IsNested(from.ID()) && !arrow.IsNested(to.ID()) {
+		return o.Primitive(hide(column, valid), cmp.Or(o.From, from), to)
+	}
+	if !familyOf(from).castsTo(to) || !entriesMatch(from, to) {
 		return onlyNulls(column, to, valid)
+	}
+	if to.ID() == arrow.FLOAT32 && o.RoundFloats {
+		return o.toRoundedFloats(column, valid)
 	}
 	switch familyOf(from) {
 	case familyStruct:
@@ -138,15 +175,34 @@ func (o Options) convert(column arrow.Array, to arrow.DataType, live mask) (arro
 		return o.fromList(column.(array.ListLike), to.(arrow.ListLikeType), valid)
 	case familyText, familyBinary:
 		return o.fromBytes(column, to, valid)
+	case familyDuration, familyInterval, familyTime:
+		return o.fromElapsed(column, to, valid)
+	}
+	if is(o.From, arrow.DURATION) && is(o.To, arrow.TIME64) && from.ID() == arrow.INT64 {
+		return formatAll(batch.Retype(column, arrow.FixedWidthTypes.Time64us), valid)
 	}
 	if to.ID() == arrow.STRING {
 		return formatAll(column, valid)
 	}
-	switch familyOf(from) {
-	case familyDate, familyTimestamp, familyDuration:
+	if familyOf(from).isCalendar() {
 		return o.fromTemporal(column, to, valid)
 	}
 	return fromNumber(column, to, valid)
+}
+
+// hide returns a column with nulls in the rows that are not valid.
+func hide(column arrow.Array, valid mask) arrow.Array {
+	if valid == nil {
+		return column
+	}
+	rows := make([]int32, column.Len())
+	for row := range rows {
+		rows[row] = -1
+		if valid.has(row) {
+			rows[row] = int32(row)
+		}
+	}
+	return batch.Take(column, rows)
 }
 
 // onlyNulls is the cast between types that have no value in common.

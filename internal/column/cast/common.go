@@ -1,16 +1,14 @@
 package cast
 
 import (
-	"slices"
-
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"mergeinsert/internal/column/value"
 )
 
-// Common returns the narrowest stored type that holds the values of two stored types; structs get the fields of
-// both. Where no type holds every value, as for int64 and float64, it returns the one that holds most, and To
-// refuses the rest.
+// Common returns the narrowest logical type that holds the values of two; structs get the fields of both. Where no
+// type holds every value, as for int64 and float64, or for a UUID and text, it returns the one that holds most, and To
+// refuses the rest. That of two stored types is a stored type.
 func Common(a, b arrow.DataType) (arrow.DataType, bool) {
 	common := commonType(a, b)
 	return common, common != nil
@@ -23,6 +21,14 @@ func commonType(a, b arrow.DataType) arrow.DataType {
 		return a
 	case a.ID() == arrow.NULL:
 		return b
+	case familyA < familyList && !IsPlain(a):
+		return commonPrimitive(a, b)
+	case familyB < familyList && !IsPlain(b):
+		return commonPrimitive(b, a)
+	case familyA == familyList && familyB == familyMap && entriesMatch(a, b):
+		return commonNested(b, a)
+	case familyA == familyMap && familyB == familyList && entriesMatch(a, b):
+		return commonNested(a, b)
 	case familyA.isNumber() && familyB.isNumber():
 		return commonNumber(a, b)
 	case familyA.isCalendar() && familyB.isCalendar():
@@ -32,7 +38,7 @@ func commonType(a, b arrow.DataType) arrow.DataType {
 		return value.TimestampNTZ
 	case arrow.IsBinaryLike(a.ID()) && arrow.IsBinaryLike(b.ID()):
 		return arrow.BinaryTypes.Binary
-	case familyA != familyB:
+	case familyA != familyB || familyA < familyList:
 		return nil
 	}
 	return commonNested(a, b)
@@ -61,36 +67,23 @@ func commonNumber(a, b arrow.DataType) arrow.DataType {
 }
 
 func commonNested(a, b arrow.DataType) arrow.DataType {
-	switch a := a.(type) {
-	case *arrow.ListType:
-		if element := commonType(a.Elem(), b.(*arrow.ListType).Elem()); element != nil {
-			return arrow.ListOf(element)
-		}
-	case *arrow.MapType:
-		b := b.(*arrow.MapType)
-		if key, item := commonType(a.KeyType(), b.KeyType()), commonType(a.ItemType(), b.ItemType()); key != nil && item != nil {
-			return arrow.MapOf(key, item)
-		}
-	case *arrow.StructType:
-		return commonStruct(a, b.(*arrow.StructType))
+	if record, ok := a.(*arrow.StructType); ok {
+		return joinStructs(record, b.(*arrow.StructType), true, commonType)
 	}
-	return nil
+	element := commonType(ElementOf(a), ElementOf(b))
+	switch {
+	case element == nil:
+		return nil
+	case a.ID() == arrow.MAP || arrow.TypeEqual(withElement(a, element), withElement(b, element)):
+		return withElement(a, element)
+	}
+	return arrow.ListOf(element)
 }
 
-func commonStruct(a, b *arrow.StructType) arrow.DataType {
-	fields, sources := childFields(a), matchFields(b, a)
-	for i, source := range sources {
-		if source < 0 {
-			continue
-		}
-		if fields[i].Type = commonType(fields[i].Type, b.Field(source).Type); fields[i].Type == nil {
-			return nil
-		}
+// commonPrimitive is for two different primitives, of which the first is not plain.
+func commonPrimitive(a, b arrow.DataType) arrow.DataType {
+	if b.ID() == arrow.STRING || IsWideDecimal(a) && familyOf(b).isNumber() {
+		return a
 	}
-	for i, field := range b.Fields() {
-		if !slices.Contains(sources, i) {
-			fields = append(fields, field)
-		}
-	}
-	return arrow.StructOf(fields...)
+	return commonType(Carrier(a), Carrier(b))
 }

@@ -16,11 +16,10 @@ func errDamaged(what string) error {
 }
 
 // convertAt converts the values at these indices, and no others. A negative index gives null.
-func (o Options) convertAt(values arrow.Array, indices []int32, to arrow.DataType, field string) (arrow.Array, error) {
+func (o Options) convertAt(values arrow.Array, indices []int32, to arrow.DataType) (arrow.Array, error) {
 	parentRow := func(index int) int { return slices.Index(indices, int32(index)) }
-	if len(indices) < values.Len() && isPlain(values.DataType()) {
-		converted, err := o.convert(batch.Take(values, indices), to, nil)
-		return converted, inParent(err, field, nil)
+	if len(indices) < values.Len() && isMovable(values.DataType()) {
+		return o.convert(batch.Take(values, indices), to, nil)
 	}
 	used := newMask(values.Len())
 	for _, index := range indices {
@@ -30,13 +29,13 @@ func (o Options) convertAt(values arrow.Array, indices []int32, to arrow.DataTyp
 	}
 	converted, err := o.convert(values, to, used)
 	if err != nil {
-		return nil, inParent(err, field, parentRow)
+		return nil, inParent(err, "", parentRow)
 	}
 	return batch.Take(converted, indices), nil
 }
 
-// isPlain reports whether a type is one of the common primitives that package batch moves.
-func isPlain(dataType arrow.DataType) bool {
+// isMovable reports whether a type is one of the common primitives that package batch moves.
+func isMovable(dataType arrow.DataType) bool {
 	id := dataType.ID()
 	return arrow.IsBinaryLike(id) || arrow.IsSignedInteger(id)
 }
@@ -53,7 +52,7 @@ func (o Options) fromDictionary(column *array.Dictionary, to arrow.DataType, liv
 		}
 		indices[row] = int32(index)
 	}
-	return o.convertAt(values, indices, to, "")
+	return o.convertAt(values, indices, to)
 }
 
 func (o Options) fromRuns(column *array.RunEndEncoded, to arrow.DataType, live mask) (arrow.Array, error) {
@@ -71,7 +70,7 @@ func (o Options) fromRuns(column *array.RunEndEncoded, to arrow.DataType, live m
 			indices[row] = -1
 		}
 	}
-	return o.convertAt(array.NewSlice(column.Values(), int64(first), int64(run+1)), indices, to, "")
+	return o.convertAt(array.NewSlice(column.Values(), int64(first), int64(run+1)), indices, to)
 }
 
 func (o Options) fromUnion(column array.Union, to arrow.DataType, live mask) (arrow.Array, error) {
@@ -99,7 +98,7 @@ func (o Options) fromUnion(column array.Union, to arrow.DataType, live mask) (ar
 	}
 	for i := range members {
 		var err error
-		if members[i], err = o.convertAt(column.Field(i), indices[i], to, ""); err != nil {
+		if members[i], err = o.convertAt(column.Field(i), indices[i], to); err != nil {
 			return nil, inParent(err, "", func(memberRow int) int { return rows[i][memberRow] })
 		}
 	}

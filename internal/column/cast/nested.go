@@ -1,6 +1,7 @@
 package cast
 
 import (
+	"fmt"
 	"math"
 	"slices"
 
@@ -25,7 +26,7 @@ func (o Options) fromStruct(column *array.Struct, to *arrow.StructType, valid ma
 			return nil, errDamaged("the length of a struct's field")
 		}
 		var err error
-		if fields[i], err = o.convert(column.Field(source), field.Type, valid); err != nil {
+		if fields[i], err = o.inField(field.Name).convert(column.Field(source), field.Type, valid); err != nil {
 			return nil, inParent(err, field.Name, nil)
 		}
 	}
@@ -51,17 +52,21 @@ func (o Options) fromList(column array.ListLike, to arrow.ListLikeType, valid ma
 	if err != nil {
 		return nil, err
 	}
-	convert := func(values arrow.Array, to arrow.DataType, field string) (arrow.Array, error) {
-		if indices != nil {
-			return o.convertAt(values, indices, to, field)
+	if vector, ok := o.To.(*arrow.FixedSizeListType); ok && o.narrows() {
+		for row := range column.Len() {
+			if n := offsets[row+1] - offsets[row]; valid.has(row) && n != vector.Len() {
+				reason := fmt.Errorf("has %d elements, but the column's lists have %d", n, vector.Len())
+				return nil, rowError(row, spell(column, row), reason, to)
+			}
 		}
-		converted, err := o.convert(values, to, nil)
-		return converted, inParent(err, field, nil)
 	}
-	if mapType, ok := to.(*arrow.MapType); ok {
-		elements, err = convertEntries(elements.(*array.Struct), mapType, convert)
+	if indices != nil {
+		elements, err = o.inElement().convertAt(elements, indices, to.Elem())
 	} else {
-		elements, err = convert(elements, to.Elem(), "")
+		elements, err = o.inElement().convert(elements, to.Elem(), nil)
+	}
+	if err == nil && to.ID() == arrow.MAP {
+		err = checkKeys(elements.(*array.Struct))
 	}
 	if err != nil {
 		return nil, inParent(err, "", func(element int) int { return listOf(offsets, element) })
@@ -108,21 +113,12 @@ func flatten(column array.ListLike, valid mask) (offsets []int32, elements arrow
 	return offsets, array.NewSlice(elements, low, high), indices, nil
 }
 
-func convertEntries(entries *array.Struct, to *arrow.MapType, convert func(arrow.Array, arrow.DataType, string) (arrow.Array, error)) (arrow.Array, error) {
-	keys, err := convert(entries.Field(0), to.KeyType(), "key")
-	if err != nil {
-		return nil, err
-	}
-	if keys.NullN() > 0 {
-		row := 0
-		for !batch.IsNull(keys, row) {
-			row++
+func checkKeys(entries *array.Struct) error {
+	keys := entries.Field(0)
+	for row := 0; entries.NullN()+keys.NullN() > 0 && row < entries.Len(); row++ {
+		if entries.IsNull(row) || batch.IsNull(keys, row) {
+			return rowError(row, "null", parse.ErrNullKey, nil)
 		}
-		return nil, rowError(row, "null", parse.ErrNullKey, to)
 	}
-	values, err := convert(entries.Field(1), to.ItemType(), "value")
-	if err != nil {
-		return nil, err
-	}
-	return assemble(to.Elem(), keys.Len(), nil, nil, keys, values), nil
+	return nil
 }

@@ -119,6 +119,21 @@ func fromNumber(column arrow.Array, to arrow.DataType, valid mask) (arrow.Array,
 	return fillInts(column, to, valid, exactInts(column))
 }
 
+func (o Options) toRoundedFloats(column arrow.Array, valid mask) (arrow.Array, error) {
+	wide, err := o.convert(column, arrow.PrimitiveTypes.Float64, valid)
+	if err != nil {
+		return nil, err
+	}
+	at := floatsOf(wide)
+	return fill(wide, arrow.PrimitiveTypes.Float32, valid.and(batch.Validity(wide)), func(row int) (float32, error) {
+		rounded := float32(at(row))
+		if math.IsInf(float64(rounded), 0) && !math.IsInf(at(row), 0) {
+			return 0, parse.ErrNoFit
+		}
+		return rounded, nil
+	})
+}
+
 // spelled reads a column as text, which is valid until the next row is read.
 func spelled(column arrow.Array) func(row int) string {
 	appendRow := spellerOf(column)

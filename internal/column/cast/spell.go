@@ -8,7 +8,6 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/column/value"
@@ -43,6 +42,8 @@ func spellerOf(column arrow.Array) func(dst []byte, row int) []byte {
 		return decimalSpeller(column)
 	case familyDate, familyTimestamp, familyTime:
 		return temporalSpeller(column)
+	case familyInterval:
+		return func(dst []byte, row int) []byte { return appendInterval(dst, intervalAt(column, row)) }
 	case familyText, familyBinary:
 		at := textsOf(column)
 		return func(dst []byte, row int) []byte { return append(dst, at(row)...) }
@@ -61,11 +62,13 @@ func decimalSpeller(column arrow.Array) func(dst []byte, row int) []byte {
 		return func(dst []byte, row int) []byte { return batch.AppendDecimal(dst, at(row), scale) }
 	}
 	return func(dst []byte, row int) []byte {
-		v := unscaled(row)
-		if v.BitLen() < 128 && scale >= 0 && scale <= value.MaxDigits {
-			return batch.AppendDecimal(dst, decimal128.FromBigInt(v), scale)
+		const widest = 76
+		text := strconv.AppendInt(append(unscaled(row).Append(nil, 10), 'e'), -int64(scale), 10)
+		if scale < -widest || scale > widest {
+			return append(dst, text...)
 		}
-		return strconv.AppendInt(append(v.Append(dst, 10), 'e'), -int64(scale), 10)
+		exact, _ := new(big.Rat).SetString(string(text))
+		return append(dst, exact.FloatString(int(max(scale, 0)))...)
 	}
 }
 

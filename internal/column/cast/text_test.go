@@ -70,7 +70,7 @@ var textCases = []struct {
 	{"timestamp_ntz", cast.Options{TimeZone: berlin()}, spellings{"2024-01-31 12:00": `"2024-01-31T12:00:00"`, "2024-01-31 12:00+02": `"2024-01-31T11:00:00"`}},
 	{"binary", cast.Options{}, spellings{`\x00FF`: `"\\x00ff"`, "ab": `"\\x6162"`, `\xg`: `"\\x5c7867"`, "": `"\\x"`}},
 	{"array<float64>", cast.Options{DecimalMark: ','}, spellings{
-		` [1.234, "1,5" ,null] `: `[1.234,1.5,null]`, "[]": "[]", "null": "null", "[1,]": "!not JSON", "{}": "!JSON array",
+		` [1.234, "1,5" ,null] `: `[1.234,1.5,null]`, "[]": "[]", "null": "null", "[1,]": "!not JSON", `{"a":1}`: "!JSON array",
 	}},
 	{"struct<a:string,b:map<int8,date>>", cast.Options{}, spellings{
 		`{"B":{"1":"2024-01-31"},"a":{"x":[1, "]"]}}`: `{"a":"{\"x\":[1, \"]\"]}","b":{"1":"2024-01-31"}}`, `{}`: `{"a":null,"b":null}`,

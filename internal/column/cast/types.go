@@ -27,6 +27,7 @@ const (
 	familyTimestamp
 	familyTime
 	familyDuration
+	familyInterval
 	familyList
 	familyMap
 	familyStruct
@@ -54,6 +55,8 @@ func familyOf(dataType arrow.DataType) family {
 		return familyTime
 	case arrow.DURATION:
 		return familyDuration
+	case arrow.INTERVAL_MONTH_DAY_NANO, arrow.INTERVAL_DAY_TIME:
+		return familyInterval
 	case arrow.LIST, arrow.LARGE_LIST, arrow.LIST_VIEW, arrow.LARGE_LIST_VIEW, arrow.FIXED_SIZE_LIST:
 		return familyList
 	case arrow.MAP:
@@ -75,8 +78,10 @@ func (f family) castsTo(to arrow.DataType) bool {
 		return false
 	case f == target, f == familyText:
 		return true
-	case f == familyDuration:
-		return to.ID() == arrow.INT64
+	case f == familyDuration, f == familyInterval:
+		return familyInteger.castsTo(to) || f == familyInterval && target == familyBinary
+	case f == familyTime && to.ID() == arrow.INT64, f == familyList && target == familyMap, f == familyMap && target == familyList:
+		return true
 	case target == familyText:
 		return f < familyList
 	case f == familyBool, target == familyBool:
@@ -103,17 +108,23 @@ func unwrap(dataType arrow.DataType) arrow.DataType {
 // error if there is none. The null type stays, also inside nested types. A time of day is stored as text, and a
 // duration as microseconds.
 func StoredType(declared arrow.DataType) (arrow.DataType, error) {
+	return mapTypes(declared, false, storedPrimitive)
+}
+
+// mapTypes returns a type in the engine's plain layout, with each primitive replaced; nil stands for one that has no
+// replacement. Lists keep their fixed lengths only if asked to.
+func mapTypes(declared arrow.DataType, keepLengths bool, replace func(arrow.DataType) arrow.DataType) (arrow.DataType, error) {
 	declared = unwrap(declared)
-	if stored := storedPrimitive(declared); stored != nil {
-		return stored, nil
-	}
 	nested, ok := declared.(arrow.NestedType)
 	if !ok {
+		if replaced := replace(declared); replaced != nil {
+			return replaced, nil
+		}
 		return nil, errs.Data.Errorf("a Delta table cannot store the type %s", TypeName(declared))
 	}
 	fields := childFields(nested)
 	for i, field := range fields {
-		stored, err := StoredType(field.Type)
+		stored, err := mapTypes(field.Type, keepLengths, replace)
 		if err != nil {
 			return nil, err
 		}
@@ -121,6 +132,9 @@ func StoredType(declared arrow.DataType) (arrow.DataType, error) {
 	}
 	switch familyOf(declared) {
 	case familyList:
+		if keepLengths {
+			return withElement(declared, fields[0].Type), nil
+		}
 		return arrow.ListOf(fields[0].Type), nil
 	case familyMap:
 		return arrow.MapOf(fields[0].Type, fields[1].Type), nil
@@ -129,8 +143,10 @@ func StoredType(declared arrow.DataType) (arrow.DataType, error) {
 	}
 	common := arrow.Null
 	for _, member := range fields {
-		if common, ok = Common(common, member.Type); !ok {
-			return nil, errs.Data.Errorf("a Delta table cannot store the type %s: no one type holds all its members", TypeName(declared))
+		common, ok = Common(common, Carrier(member.Type))
+		if !ok {
+			return nil, errs.Data.Errorf("a Delta table cannot store the type %s: no one type holds all its members",
+				TypeName(declared))
 		}
 	}
 	return common, nil
@@ -224,12 +240,12 @@ func castable(from, to arrow.DataType) bool {
 	if !ok {
 		return true
 	}
-	fromFields, toFields, sources := childFields(nested), childFields(to.(arrow.NestedType)), []int{0, 1}
-	if structType, ok := from.(*arrow.StructType); ok {
-		sources = matchFields(structType, to.(*arrow.StructType))
+	if element := ElementOf(nested); element != nil {
+		return entriesMatch(from, to) && castable(element, ElementOf(to))
 	}
-	for i, field := range toFields {
-		if sources[i] >= 0 && !castable(fromFields[sources[i]].Type, field.Type) {
+	record, wanted := from.(*arrow.StructType), to.(*arrow.StructType)
+	for i, source := range matchFields(record, wanted) {
+		if source >= 0 && !castable(record.Field(source).Type, wanted.Field(i).Type) {
 			return false
 		}
 	}
@@ -270,4 +286,18 @@ func Holds(dataType arrow.DataType, id arrow.Type) bool {
 	nested, ok := dataType.(arrow.NestedType)
 	return dataType.ID() == id ||
 		ok && slices.ContainsFunc(nested.Fields(), func(field arrow.Field) bool { return Holds(field.Type, id) })
+}
+
+// entriesMatch reports whether, between a list and a map, the elements of the list are a key and a value.
+func entriesMatch(from, to arrow.DataType) bool {
+	if familyOf(from) == familyOf(to) || ElementOf(from) == nil {
+		return true
+	}
+	element := ElementOf(from)
+	if from.ID() == arrow.MAP {
+		element = ElementOf(to)
+	}
+	entry, ok := element.(*arrow.StructType)
+	return element.ID() == arrow.NULL ||
+		ok && entry.NumFields() == 2 && FieldOf(entry, "key") != nil && FieldOf(entry, "value") != nil
 }

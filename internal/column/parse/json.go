@@ -18,16 +18,13 @@ import (
 var ErrNullKey = errors.New("cannot be the key of a map")
 
 var (
-	errNotJSON   = errors.New("is not JSON, which is how text spells a list, map or struct")
+	errNotJSON   = errors.New("is not JSON, which is how text spells a list, map or struct, nor a PostgreSQL array")
 	errNotArray  = errors.New("does not have a JSON array where the type has a list")
 	errNotObject = errors.New("does not have a JSON object where the type has a struct or map")
 )
 
 // Nested splits text into the shape of a list, map or struct type, with text for every primitive.
-type Nested struct {
-	root   *jsonNode
-	buffer []byte
-}
+type Nested struct{ root *jsonNode }
 
 // NewNested returns a Nested without rows. Numbers get this decimal mark, whatever JSON has.
 func NewNested(shape arrow.DataType, mark byte) *Nested {
@@ -35,14 +32,7 @@ func NewNested(shape arrow.DataType, mark byte) *Nested {
 }
 
 // Append adds a row. After an error, the Nested is of no more use.
-func (n *Nested) Append(text string) error {
-	text = trim(text)
-	n.buffer = append(n.buffer[:0], text...)
-	if !json.Valid(n.buffer) || !utf8.Valid(n.buffer) {
-		return errNotJSON
-	}
-	return n.root.read(&scanner{text: text})
-}
+func (n *Nested) Append(text string) error { return n.root.readText(text) }
 
 // AppendNull adds a null row.
 func (n *Nested) AppendNull() { n.root.appendNull() }
@@ -61,6 +51,7 @@ type jsonNode struct {
 	valid   []byte
 	offsets []int32
 	text    []byte
+	buffer  []byte // for checking one value
 }
 
 func newJSONNode(dataType arrow.DataType, mark byte) *jsonNode {
@@ -101,6 +92,27 @@ func (j *jsonNode) appendNull() {
 	j.endRow(false)
 }
 
+// readText reads a whole text, which is JSON or, for a list, a PostgreSQL array.
+func (j *jsonNode) readText(text string) error {
+	text = trim(text)
+	switch {
+	case text == "":
+		j.appendNull()
+		return nil
+	case !utf8.ValidString(text):
+		return errNotJSON
+	case j.id == arrow.LIST && text[len(text)-1] == '}':
+		if rewritten, ok := postgresArray(text); ok {
+			text = rewritten
+		}
+	}
+	j.buffer = append(j.buffer[:0], text...)
+	if !json.Valid(j.buffer) {
+		return errNotJSON
+	}
+	return j.read(&scanner{text: text})
+}
+
 // read consumes one value of valid JSON.
 func (j *jsonNode) read(s *scanner) error {
 	if s.text[0] == 'n' {
@@ -108,11 +120,18 @@ func (j *jsonNode) read(s *scanner) error {
 		j.appendNull()
 		return nil
 	}
+	if s.text[0] == '"' && len(j.children) > 0 { // nested text within a string
+		return j.readText(unquote(s.jsonValue()))
+	}
 	var err error
 	switch j.id {
 	case arrow.LIST:
 		err = s.jsonMembers('[', errNotArray, j.children[0].read)
 	case arrow.MAP:
+		if s.text[0] == '[' {
+			err = s.jsonMembers('[', errNotObject, j.readPair)
+			break
+		}
 		err = s.jsonMembers('{', errNotObject, j.readEntry)
 	case arrow.STRUCT:
 		err = s.jsonMembers('{', errNotObject, j.readField)
@@ -142,14 +161,33 @@ func (j *jsonNode) readEntry(s *scanner) error {
 	if len(keys.children) == 0 {
 		keys.text = append(keys.text, key...)
 		keys.endRow(true)
-	} else if !json.Valid([]byte(key)) {
-		return errNotJSON
-	} else if trim(key) == "null" {
-		return ErrNullKey
-	} else if err := keys.read(&scanner{text: trim(key)}); err != nil {
+	} else if err := keys.readText(key); err != nil {
 		return err
 	}
 	return j.children[1].read(s)
+}
+
+// readPair reads an entry of a map that is written as a list: {"key": k, "value": v}, or [k, v].
+func (j *jsonNode) readPair(s *scanner) (err error) {
+	keys, values := j.children[0], j.children[1]
+	before := keys.n
+	if s.text[0] == '[' {
+		err = s.jsonMembers('[', errNotObject, func(s *scanner) error { return j.children[min(keys.n-before, 1)].read(s) })
+	} else {
+		err = s.jsonMembers('{', errNotObject, func(s *scanner) error {
+			if i := names.Find(j.names, s.jsonKey()); i >= 0 {
+				return j.children[i].read(s)
+			}
+			return errNotObject
+		})
+	}
+	if err == nil && values.n == before { // some writers leave a null out
+		values.appendNull()
+	}
+	if err == nil && (keys.n != before+1 || values.n != before+1) {
+		return errNotObject
+	}
+	return err
 }
 
 func (j *jsonNode) readField(s *scanner) error {

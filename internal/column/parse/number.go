@@ -88,6 +88,27 @@ func Decimal(text string, precision, scale int32, mark byte) (decimal128.Num, er
 	return n.decimal(int(precision), int(scale))
 }
 
+// RoundedDecimal is Decimal, but rounds a half away from zero.
+func RoundedDecimal(text string, precision, scale int32, mark byte) (decimal128.Num, error) {
+	var n number
+	if err := n.scan(text, mark); err != nil {
+		return decimal128.Num{}, err
+	}
+	var carry decimal128.Num
+	if kept := n.count + n.power + int(scale); kept < n.count {
+		if kept >= 0 && kept < keptDigits && n.digits[kept] >= '5' {
+			carry = value.WithSign(decimal128.FromU64(1), n.negative)
+		}
+		n.count, n.power = max(kept, 0), -int(scale)
+	}
+	v, err := n.decimal(int(precision), int(scale))
+	v = v.Add(carry)
+	if err == nil && !v.FitsInPrecision(precision) {
+		err = ErrNoFit
+	}
+	return v, err
+}
+
 func (n *number) decimal(precision, scale int) (decimal128.Num, error) {
 	var v decimal128.Num
 	if n.count == 0 {

@@ -88,3 +88,10 @@ func (s *scanner) skipWord(word string) bool {
 	s.text = s.text[n:]
 	return true
 }
+
+// span consumes the characters of a set, and returns them.
+func (s *scanner) span(set string) string {
+	all := s.text
+	s.text = strings.TrimLeft(all, set)
+	return all[:len(all)-len(s.text)]
+}

@@ -67,7 +67,8 @@ func startAtRunes(text []byte, offsets []int32) bool {
 // needsConversion reports whether Arrow lays a value out differently from Parquet.
 func (l *leafColumn) needsConversion() bool {
 	switch l.dataType.ID() {
-	case arrow.INT8, arrow.INT16, arrow.UINT8, arrow.UINT16, arrow.DECIMAL128, arrow.DECIMAL256:
+	case arrow.INT8, arrow.INT16, arrow.UINT8, arrow.UINT16, arrow.DECIMAL128, arrow.DECIMAL256,
+		arrow.INTERVAL_MONTH_DAY_NANO:
 		return true
 	case arrow.TIMESTAMP:
 		return l.physical == format.Int96
@@ -88,6 +89,9 @@ func (l *leafColumn) convert(dst []byte, values *physicalValues, exact bool) *ba
 		return narrowInt32s(viewAs[uint16](dst), values)
 	case *arrow.Decimal128Type:
 		return convertDecimals(viewAs[decimal128.Num](dst), values, l.physical, dataType)
+	case *arrow.MonthDayNanoIntervalType:
+		convertIntervals(arrow.GetData[arrow.MonthDayNanoInterval](dst), values)
+		return nil
 	case *arrow.Decimal256Type:
 		return convertWideDecimals(viewAs[decimal256.Num](dst), values, l.physical, dataType)
 	}
@@ -123,6 +127,17 @@ func convertInt96s(dst []int64, values *physicalValues, exact bool) *badValue {
 		dst[i] = (day-unixJulianDay)*microsInDay + value.FloorDiv(nanos, 1000)
 	}
 	return nil
+}
+
+// intervalBytes is the size of an INTERVAL: months, days and milliseconds.
+const intervalBytes = 12
+
+// convertIntervals reads months and days as signed, though the format says unsigned: no real count is that large.
+func convertIntervals(dst []arrow.MonthDayNanoInterval, values *physicalValues) {
+	for i := range dst {
+		part := func(k int) uint32 { return binary.LittleEndian.Uint32(values.data[intervalBytes*i+4*k:]) }
+		dst[i] = arrow.MonthDayNanoInterval{Months: int32(part(0)), Days: int32(part(1)), Nanoseconds: int64(part(2)) * 1e6}
+	}
 }
 
 func convertDecimals(dst []decimal128.Num, values *physicalValues, physical format.Type, to *arrow.Decimal128Type) *badValue {

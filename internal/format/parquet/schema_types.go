@@ -58,6 +58,10 @@ func leafType(leaf *leafColumn) arrow.DataType {
 	case *format.ListType, *format.MapType:
 		return nil
 	}
+	if converted := leaf.node.element.ConvertedType; converted.Valid && converted.V == deprecated.Interval &&
+		leaf.physical == format.FixedLenByteArray && leaf.width == intervalBytes {
+		return arrow.FixedWidthTypes.MonthDayNanoInterval
+	}
 	return physicalArrowType(leaf)
 }
 

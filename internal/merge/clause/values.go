@@ -6,6 +6,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/column/names"
 	"mergeinsert/internal/sql/expr"
 	"mergeinsert/internal/sql/syntax"
@@ -61,6 +62,7 @@ type assignment struct {
 
 // slot is a column or a struct field, with what could fill it.
 type slot struct {
+	// typ is a logical type.
 	typ arrow.DataType
 	// fed is the source's value, and kept the target's. Either may be nil.
 	fed, kept *expr.Expr
@@ -79,7 +81,7 @@ func (b binder) values(written plan.Clause) ([]*expr.Expr, error) {
 	}
 	values := make([]*expr.Expr, b.Target.NumFields())
 	for i := range values {
-		s := slot{typ: b.Target.Field(i).Type, set: below(set, i)}
+		s := slot{typ: b.Logical(expr.Target, i), set: below(set, i)}
 		if writesSource(written) && b.Feeds[i] >= 0 {
 			s.fed = expr.Column(b.Scope.Scope, expr.Source, b.Feeds[i])
 		}
@@ -130,8 +132,9 @@ func (b binder) setWhole(set plan.Assignment, to arrow.DataType) (*expr.Expr, er
 		if err != nil {
 			return nil, err
 		}
-		if lost := droppedField(own.Type(), to); lost != "" {
-			return nil, errs.Data.Errorf("%s: the value has the field %q, which the dataset lacks; use --new-columns ignore to leave it out",
+		if lost := droppedField(own.Type(), cast.Carrier(to)); lost != "" {
+			return nil, errs.Data.Errorf("%s: the value has the field %q, which the dataset lacks; "+
+				"use --new-columns ignore to leave it out",
 				scope.Origin, lost)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"mergeinsert/internal/blob"
+	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/column/keys"
 	"mergeinsert/internal/column/names"
 	"mergeinsert/internal/source"
@@ -170,6 +171,10 @@ func (b *binder) bindRank(context.Context) error {
 		if field := b.Source.Schema.Field(column); keys.Check(field) != nil {
 			return errs.Usage.Errorf("--dedupe-by cannot order by the nested column %q; "+
 				"pick a field of it with --derive", field.Name)
+		}
+		if logical := b.Source.Logical(column); cast.IsWideDecimal(logical) {
+			return errs.Usage.Errorf("--dedupe-by cannot order by %q, which is %s; cast it with --derive",
+				name, cast.TypeName(logical))
 		}
 		b.Rank = append(b.Rank, column)
 	}

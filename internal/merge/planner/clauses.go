@@ -94,6 +94,7 @@ func (b *binder) doubtAboutInsert() string {
 func (b *binder) bindList(kind clause.Kind, given []plan.Clause) ([]Clause, error) {
 	scope := clause.Scope{Scope: b.scope, Feeds: b.Feeds, Defaults: b.Rules.Defaults()}
 	scope.Source, scope.Target, scope.Readable = b.Source.Schema, b.Columns, b.Source.readable
+	scope.SourceLogical = b.Source.Logical
 	scope.DropsNewFields = b.Request.NewColumns == plan.NewColumnsIgnore
 	checked, err := clause.Bind(kind, given, scope)
 	if err != nil {

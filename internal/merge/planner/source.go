@@ -28,6 +28,9 @@ type Source struct {
 	Schema *arrow.Schema
 	// Derived is computed in order. Each step adds a column to those of Rows, or replaces one.
 	Derived []Derived
+	// logical has the logical type of each column, and given those that it had before it was cast for the table.
+	logical []arrow.DataType
+	given   [][]arrow.DataType
 	// Space numbers the rows in source order.
 	Space *position.Space
 	Count int64
@@ -47,10 +50,11 @@ func bindSource(ctx context.Context, from *source.Source, request plan.Request, 
 		binding.Loose = append(binding.Loose, derivedName(derive))
 	}
 	if table != nil {
-		binding.Table, binding.Declared = table.Arrow(), table.Declared
+		binding.Table, binding.Logical = table.Arrow(), table.Logical
 	}
 	columns := binding.Table
-	binding.Verbatim = verbatimPaths(request, columns)
+	into := destinations{table: table, forced: request.Source.ColumnTypes, source: from}
+	binding.Verbatim, binding.Destinations = findUses(request, into)
 	rows, err := from.Bind(ctx, binding)
 	if err != nil {
 		return nil, err
@@ -63,8 +67,11 @@ func bindSource(ctx context.Context, from *source.Source, request plan.Request, 
 		s.Schema = columns
 		return s, nil
 	}
+	for column := range s.Schema.NumFields() {
+		s.logical, s.given = append(s.logical, rows.Logical(column)), append(s.given, rows.Given(column))
+	}
 	for _, derive := range request.Derive {
-		if err := s.derive(derive, columns, scope); err != nil {
+		if err := s.derive(derive, into, scope); err != nil {
 			return nil, err
 		}
 	}
@@ -82,26 +89,35 @@ func derivedName(derive plan.Assignment) string {
 	return strings.TrimSpace(derive.Column)
 }
 
-func (s *Source) derive(derive plan.Assignment, columns *arrow.Schema, scope expr.Scope) (err error) {
+func (s *Source) derive(derive plan.Assignment, into destinations, scope expr.Scope) error {
 	step, name, fields := Derived{}, derivedName(derive), s.Schema.Fields()
 	if name == "" {
 		return errs.Usage.Errorf("--derive needs NAME=EXPR, with a name")
 	}
-	scope.Source, scope.Readable, scope.Origin = s.Schema, s.readable, "--derive "+name
-	if step.Column = names.Find(names.Of(fields), name); step.Column < 0 {
+	scope.Source, scope.SourceLogical, scope.Readable, scope.Origin = s.Schema, s.Logical, s.readable, "--derive "+name
+	step.Column = names.Find(names.Of(fields), name)
+	if step.Column < 0 {
 		step.Column, fields = len(fields), append(fields, arrow.Field{Name: name, Nullable: true})
+		s.logical, s.given = append(s.logical, nil), append(s.given, nil)
 	}
 	field := &fields[step.Column]
-	step.Value, err = expr.Compile(derive.Value, scope)
-	if i := findColumn(columns, name); i >= 0 && err == nil {
-		// A struct keeps its own fields, like one that is read, so that --new-columns decides about the new ones.
-		field.Name = columns.Field(i).Name
-		step.Value, err = expr.CompileAs(derive.Value, scope, source.Narrowed(columns.Field(i).Type, step.Value.Type()))
-	}
+	own, err := expr.Compile(derive.Value, scope)
 	if err != nil {
 		return err
 	}
+	step.Value = own
+	if to := into.derived(name); to.Type != nil {
+		// A struct keeps its own fields, like one that is read, so that --new-columns decides about the new ones.
+		if i := findColumn(into.columns(), name); i >= 0 {
+			field.Name, to.Type = into.columns().Field(i).Name, cast.Narrowed(to.Type, own.Logical())
+		}
+		scope.Cast.RoundFloats = to.Forced
+		if step.Value, err = expr.CompileAs(derive.Value, scope, to.Type); err != nil {
+			return err
+		}
+	}
 	field.Type = step.Value.Type()
+	s.logical[step.Column], s.given[step.Column] = step.Value.Logical(), []arrow.DataType{own.Logical()}
 	s.Schema, s.Derived = arrow.NewSchema(fields, nil), append(s.Derived, step)
 	return nil
 }
@@ -119,10 +135,21 @@ func (s *Source) IsDerived(column int) bool {
 }
 
 func (s *Source) declared(column int) arrow.DataType {
-	if s.IsDerived(column) || s.IsShapeless() {
+	switch {
+	case s.IsShapeless():
 		return nil
+	case s.IsDerived(column):
+		return s.logical[column]
 	}
 	return s.Rows.Declared(column)
+}
+
+// Logical returns the logical type of a column.
+func (s *Source) Logical(column int) arrow.DataType {
+	if s.IsShapeless() {
+		return s.Schema.Field(column).Type
+	}
+	return s.logical[column]
 }
 
 func (s *Source) readable(column int) error { return s.checkReadable([]int{column}) }

@@ -8,8 +8,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/dustin/go-humanize"
 
-	"mergeinsert/internal/base/progress"
-	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/column/names"
 	"mergeinsert/internal/table"
 	"mergeinsert/internal/table/formats"
@@ -30,7 +28,9 @@ func (b *binder) bindTable(ctx context.Context) (err error) {
 		return err
 	}
 	b.Columns = b.Table.Schema.Arrow()
-	b.warnOfPandasHabits(ctx)
+	b.scope.TargetLogical = b.Table.Schema.Logical
+	b.warnOfRowLabels(ctx)
+	b.warnOfRespelledKeys(ctx)
 	// A new column that had only nulls has just been given a type, which the source must now take.
 	if b.Table != b.Current && slices.ContainsFunc(Types(b.Source.Schema, b.kept), holdsNullType) {
 		b.warnOfUntypedColumns(ctx)
@@ -44,52 +44,8 @@ func (b *binder) bindTable(ctx context.Context) (err error) {
 			b.Feeds[found[0]] = column
 		}
 	}
-	b.Rules, err = b.Table.Rules()
+	b.Rules, err = b.Table.RulesIn(b.scope.Cast.TimeZone)
 	return err
-}
-
-func (b *binder) warnOfUntypedColumns(ctx context.Context) {
-	for _, column := range b.kept {
-		switch field := b.Source.Schema.Field(column); {
-		case !holdsNullType(field.Type) || b.Source.readable(column) != nil:
-		case field.Type.ID() == arrow.NULL:
-			progress.Warnf(ctx,
-				"the new column %q has only nulls, so it becomes text; --column-type gives it another type", field.Name)
-		case b.isNew(field.Name):
-			progress.Warnf(ctx, "the new column %q is %s, and the parts that have only nulls become text; "+
-				"--column-type gives it another type",
-				field.Name, cast.TypeName(field.Type))
-		}
-	}
-}
-
-// isNew reports whether this merge adds a column to the table.
-func (b *binder) isNew(name string) bool {
-	return b.Columns.HasField(name) && (b.Current == nil || !b.Current.Schema.Arrow().HasField(name))
-}
-
-// warnOfPandasHabits points out two things that pandas does unasked: it writes its row labels as a column, and it
-// turns integers with a gap among them into floats.
-func (b *binder) warnOfPandasHabits(ctx context.Context) {
-	for _, column := range b.kept {
-		field, declared := b.Source.Schema.Field(column), b.Source.declared(column)
-		switch isKey := names.Find(b.keyNames(), field.Name) >= 0; {
-		case !isKey && strings.HasPrefix(field.Name, "__index_level_") && b.isNew(field.Name):
-			progress.Warnf(ctx, "the new column %q is the row labels of a pandas data frame; --exclude leaves it out",
-				field.Name)
-		case isKey && field.Type.ID() == arrow.STRING && declared != nil && arrow.IsFloating(declared.ID()):
-			progress.Warnf(ctx, "the key column %q is text in the dataset but %s in the source, "+
-				"so 7 becomes \"7.0\" and does not match \"7\"; "+
-				"--derive with a cast to bigint drops the fraction", field.Name, cast.TypeName(declared))
-		}
-	}
-}
-
-func holdsNullType(dataType arrow.DataType) bool {
-	if nested, ok := dataType.(arrow.NestedType); ok {
-		return slices.ContainsFunc(nested.Fields(), func(f arrow.Field) bool { return holdsNullType(f.Type) })
-	}
-	return dataType.ID() == arrow.NULL
 }
 
 func (b *binder) rebindSource(ctx context.Context, columns *schema.Schema) (err error) {

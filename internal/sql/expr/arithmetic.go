@@ -185,7 +185,7 @@ func (c *checker) signed(op string, arg *node) *node {
 
 // round rounds a half away from zero, and a float as the decimal that it prints as.
 func (c *checker) round(args []*node) *node {
-	arg, places := c.number(args[0]), 0
+	arg, places := args[0], 0
 	if len(args) > 1 {
 		v, ok := c.integer(args[1]).value.(int64)
 		if !ok || v < -value.MaxDigits || v > value.MaxDigits {
@@ -193,6 +193,10 @@ func (c *checker) round(args []*node) *node {
 		}
 		places = int(v)
 	}
+	if cast.IsWideDecimal(arg.logical) && places >= 0 {
+		return c.convert(arg, decimalType(value.MaxDigits, places))
+	}
+	arg = c.number(arg)
 	placesArg := c.literal(intType, int64(places))
 	if isFloat(arg.typ) {
 		return c.apply("round", arg.typ, roundFloat(arg.typ, places), arg, placesArg)

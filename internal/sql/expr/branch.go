@@ -35,7 +35,8 @@ func (n *node) evalLogic(s selection) (vector, error) {
 			out[at], open[kept] = decided == decisive, at
 			kept += bit(!decided)
 		}
-		if open = open[:kept]; kept == 0 {
+		open = open[:kept]
+		if kept == 0 {
 			break
 		}
 	}
@@ -47,7 +48,8 @@ func (n *node) evalCase(s selection) (vector, error) {
 	open := positions(s.n)
 	for args := n.args; len(open) > 0; {
 		taken := open
-		if open = nil; len(args) > 1 {
+		open = nil
+		if len(args) > 1 {
 			condition, err := args[0].eval(s.pick(taken))
 			if err != nil {
 				return vector{}, err
@@ -76,7 +78,8 @@ func (n *node) evalCoalesce(s selection) (vector, error) {
 			return vector{}, err
 		}
 		pieces = append(pieces, piece{result, open})
-		if open, _ = partition(result.nulls, open); len(open) == 0 {
+		open, _ = partition(result.nulls, open)
+		if len(open) == 0 {
 			break
 		}
 	}
@@ -166,10 +169,11 @@ func (c *checker) choice(args ...*node) *node {
 	for i := 0; i < last; i += 2 {
 		checked = append(checked, c.condition(args[i]), values[i/2])
 	}
-	return c.add(&node{op: OpCase, typ: values[0].typ, args: append(checked, values[last/2]), seesNulls: true})
+	checked = append(checked, values[last/2])
+	return oneOf(c.add(&node{op: OpCase, typ: values[0].typ, args: checked, seesNulls: true}), values)
 }
 
 func (c *checker) coalesce(args ...*node) *node {
 	args = c.unify(args)
-	return c.add(&node{op: OpCoalesce, typ: args[0].typ, args: args, seesNulls: true})
+	return oneOf(c.add(&node{op: OpCoalesce, typ: args[0].typ, args: args, seesNulls: true}), args)
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
+	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/sql/syntax"
 )
 
@@ -20,9 +21,9 @@ func Column(scope Scope, side Side, index int) *Expr {
 // Field returns a field of an expression that is a struct column, or a struct within one.
 func (e *Expr) Field(index int) *Expr { return &Expr{root: e.root.field(index), origin: e.origin} }
 
-// Null returns the null of a type.
+// Null returns the null of a logical type.
 func Null(t arrow.DataType) *Expr {
-	return &Expr{root: &node{op: OpLiteral, typ: t, text: "null", size: 1}}
+	return &Expr{root: &node{op: OpLiteral, typ: cast.Carrier(t), text: "null", size: 1}}
 }
 
 // Locate resolves the left side of an assignment to the position of a target column, then those of its fields.
@@ -47,7 +48,7 @@ func Locate(text string, scope Scope) ([]int, error) {
 	return located.root.column.index, nil
 }
 
-// As converts the expression for a column of this type, without loss.
+// As converts the expression for a column of this logical type, without loss.
 func (e *Expr) As(to arrow.DataType, scope Scope) (*Expr, error) {
 	return build(e.String(), scope, func(c *checker) *node {
 		whole := *e.root
@@ -56,9 +57,9 @@ func (e *Expr) As(to arrow.DataType, scope Scope) (*Expr, error) {
 	})
 }
 
-// Struct returns a struct of these fields, which have their types. It is null where nullWith is, if that is given.
-func Struct(t *arrow.StructType, fields []*Expr, nullWith *Expr, origin string) *Expr {
-	c := &checker{}
+// Struct returns a struct of these fields, which have their logical types. It is null where nullWith is, if given.
+func Struct(logical *arrow.StructType, fields []*Expr, nullWith *Expr, origin string) *Expr {
+	c, t := &checker{}, cast.Carrier(logical).(*arrow.StructType)
 	n := &node{op: OpStruct, typ: t, seesNulls: true, size: 1}
 	texts := make([]string, len(fields))
 	for i, field := range fields {
@@ -83,7 +84,7 @@ func Struct(t *arrow.StructType, fields []*Expr, nullWith *Expr, origin string) 
 		result.values = result.arrayOf(t, make([]*memory.Buffer, 1), children)
 		return result, nil
 	}
-	return &Expr{root: n, origin: origin}
+	return &Expr{root: n.meaning(logical), origin: origin}
 }
 
 // Changed returns the condition that some column of the target is distinct from its new value. Values has an entry

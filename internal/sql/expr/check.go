@@ -59,12 +59,13 @@ func (c *checker) checkForm(tree *syntax.Node) *node {
 	case syntax.Cast:
 		arg := c.check(tree.Args[0])
 		result := *c.convert(arg, c.parseType(tree.Text))
-		if result.untyped = false; arg.untyped && isText(arg.typ) {
+		result.untyped, result.logical = false, nil
+		if arg.untyped && isText(arg.typ) {
 			return c.constant(&result)
 		}
 		return &result
 	case syntax.Interval:
-		c.fail(c.at, "an interval can only be added to, or taken from, a date or timestamp")
+		return c.duration(tree)
 	case syntax.Call:
 		return c.call(tree)
 	}

@@ -45,6 +45,7 @@ func (o outcomes) mirrored() outcomes { return o&equal | o&less<<2 | o&greater>>
 
 // align brings two values to types that comparator takes.
 func (c *checker) align(a, b *node) (*node, *node) {
+	a, b = c.readLike(c.ordered(a), b), c.readLike(c.ordered(b), a)
 	if isUnknown(a.typ) && isUnknown(b.typ) {
 		a = c.convert(a, boolType)
 	}
@@ -257,7 +258,7 @@ func lookup[T comparable](members []value.Value) func(T) bool {
 
 // extreme is greatest or least, which pass over nulls.
 func (c *checker) extreme(name string, args []*node) *node {
-	args = c.unify(args)
+	args = c.unify(each(args, c.ordered))
 	t := args[0].typ
 	if isUnknown(t) || len(args) == 1 {
 		return args[0]
@@ -266,7 +267,7 @@ func (c *checker) extreme(name string, args []*node) *node {
 	if !ok {
 		c.fail(c.at, "%s has no order", cast.TypeName(t))
 	}
-	return c.add(&node{op: name, typ: t, args: args, seesNulls: true, kernel: func(args []vector) (vector, error) {
+	k := func(args []vector) (vector, error) {
 		best, all := args[0], positions(args[0].n)
 		for _, arg := range args[1:] {
 			wins, err := beats([]vector{arg, best})
@@ -277,5 +278,6 @@ func (c *checker) extreme(name string, args []*node) *node {
 			best = assemble(t, []piece{{best, all}, {arg.take(won), won}}, best.n)
 		}
 		return best, nil
-	}})
+	}
+	return oneOf(c.add(&node{op: name, typ: t, args: args, seesNulls: true, kernel: k}), args)
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -13,7 +14,7 @@ import (
 	"mergeinsert/internal/column/value"
 )
 
-// assign converts a value for a column.
+// assign converts a value for a column of a logical type.
 func (c *checker) assign(n *node, to arrow.DataType) *node {
 	var assigned *node
 	if c.Spark || n.untyped && isNumber(n.typ) && isFloat(to) && !isInteger(n.typ) {
@@ -27,11 +28,17 @@ func (c *checker) assign(n *node, to arrow.DataType) *node {
 	return assigned
 }
 
-// lossless converts as a merge converts its source.
-func (c *checker) lossless(n *node, to arrow.DataType) *node {
-	from, options := n.typ, c.Cast
-	if isUnknown(from) || arrow.TypeEqual(from, to) {
-		return c.convert(n, to)
+// lossless converts to a logical type as a merge converts its source.
+func (c *checker) lossless(n *node, logical arrow.DataType) *node {
+	return c.castWith(OpAssign, n, logical, c.Cast)
+}
+
+// castWith leaves a conversion to package cast.
+func (c *checker) castWith(op string, n *node, logical arrow.DataType, options cast.Options) *node {
+	from, to := n.typ, cast.Carrier(logical)
+	options.From, options.To = n.logicalType(), logical
+	if isUnknown(from) || options.Keeps(from, to) {
+		return c.convert(n, to).meaning(logical)
 	}
 	if err := cast.Check(from, to); err != nil {
 		c.fail(n.at, "%v", err)
@@ -39,17 +46,38 @@ func (c *checker) lossless(n *node, to arrow.DataType) *node {
 	if n.isLiteral() { // the dialect of a source file does not apply to the command line
 		options.DecimalMark = '.'
 	}
-	return c.add(&node{op: OpAssign, typ: to, args: []*node{n}, at: n.at, text: n.text, needs: c.flagFor(from, to),
-		kernel: func(args []vector) (vector, error) {
-			column, err := args[0].array(from)
-			if err == nil {
-				column, err = cast.To(column, to, options)
-			}
-			if err != nil {
-				return vector{}, err
-			}
-			return load(column, nil), nil
-		}})
+	converted := &node{op: op, typ: to, args: []*node{n}, at: n.at, text: n.text, needs: c.needs(n, logical, options)}
+	converted.kernel = func(args []vector) (vector, error) {
+		column, err := args[0].array(from)
+		if err == nil {
+			column, err = cast.To(column, to, options)
+		}
+		if err != nil {
+			return vector{}, err
+		}
+		return load(column, nil), nil
+	}
+	return c.add(converted).meaning(logical)
+}
+
+// castNested is convert for each primitive in a list, map or struct.
+func (c *checker) castNested(n *node, to arrow.DataType) *node {
+	options := c.Cast
+	if n.isLiteral() {
+		options.DecimalMark = '.'
+	}
+	outer := Scope{Now: c.Now, Cast: options, Spark: c.Spark}
+	options.Primitive = func(column arrow.Array, from, to arrow.DataType) (arrow.Array, error) {
+		scope := outer
+		scope.Target = arrow.NewSchema([]arrow.Field{{Type: column.DataType()}}, nil)
+		scope.TargetLogical = func(int) arrow.DataType { return from }
+		e, err := build(n.text, scope, func(c *checker) *node { return c.convert(columnNode(scope, Target, 0), to) })
+		if err != nil {
+			return nil, err
+		}
+		return e.Eval(Input{Rows: column.Len(), Target: []arrow.Array{column}})
+	}
+	return c.castWith(OpCast, n, to, options)
 }
 
 // convert is SQL's cast, with Spark's meaning: it cuts the fraction off for an integer, rounds for a decimal or
@@ -62,6 +90,15 @@ func (c *checker) convert(n *node, to arrow.DataType) *node {
 		return n
 	case isUnknown(from):
 		return c.literalAt(n, to, nil)
+	case arrow.IsNested(to.ID()):
+		return c.castNested(n, to)
+	case cast.IsWideDecimal(n.logical) && isInteger(to):
+		k := unary(func(digits string) string { return digits[:strings.IndexByte(digits+".", '.')] })
+		return c.lossless(c.add(&node{op: OpCast, typ: from, args: []*node{n}, kernel: k, needs: "a wide decimal"}), to)
+	case isText(from) && (isDecimal(to) || isFloat(to)):
+		options := c.Cast
+		options.RoundFloats, options.RoundDecimals = true, true
+		return c.castWith(OpCast, n, to, options)
 	case isText(to) && value.IsZoned(from):
 		return c.convert(c.convert(n, value.TimestampNTZ), to)
 	case isText(to):
@@ -82,14 +119,18 @@ func (c *checker) convert(n *node, to arrow.DataType) *node {
 	}
 	rising := isNumber(from) && isNumber(to) || isTime(from) && isTime(to) && c.zone() == nil
 	return c.add(&node{
-		op: OpCast, typ: to, args: []*node{n}, kernel: k, rising: rising, at: n.at, text: n.text, needs: c.flagFor(from, to),
+		op: OpCast, typ: to, args: []*node{n}, kernel: k, rising: rising, at: n.at, text: n.text,
+		needs: c.needs(n, to, c.Cast),
 	})
 }
 
-// flagFor returns the flag, if one was given, that decides how one type converts to another.
-func (c *checker) flagFor(from, to arrow.DataType) string {
-	switch {
-	case c.zone() != nil && value.IsZoned(from) != value.IsZoned(to):
+// needs returns what decides a conversion besides the two stored types, if anything does.
+func (c *checker) needs(n *node, to arrow.DataType, options cast.Options) string {
+	switch from := n.typ; {
+	case !cast.IsPlain(to) && (isText(from) || !options.Keeps(cast.Carrier(to), cast.Carrier(to))):
+		return "the type " + cast.TypeName(to)
+	case c.zone() != nil && options.Primitive != nil && (cast.Holds(from, arrow.TIMESTAMP) || cast.Holds(to, arrow.TIMESTAMP)),
+		c.zone() != nil && value.IsZoned(from) != value.IsZoned(to):
 		return "--time-zone"
 	case isText(from) && isTime(to) && c.Cast.DateOrder != "":
 		return "--date-order"
@@ -225,7 +266,8 @@ func appendFloat(dst []byte, f float64, width int) []byte {
 	}
 	var buffer [32]byte
 	digits, exponent, scientific := bytes.Cut(strconv.AppendFloat(buffer[:0], f, format, -1, width), []byte("e"))
-	if dst = append(dst, digits...); !bytes.ContainsRune(digits, '.') {
+	dst = append(dst, digits...)
+	if !bytes.ContainsRune(digits, '.') {
 		dst = append(dst, ".0"...)
 	}
 	if scientific {

@@ -31,6 +31,8 @@ func (s Side) String() string { return [...]string{"source", "target"}[s] }
 type Scope struct {
 	// Source and Target have stored types. A side that the expression cannot see is nil.
 	Source, Target *arrow.Schema
+	// SourceLogical and TargetLogical, if set, return the logical type (see cast.Logical) of a column.
+	SourceLogical, TargetLogical func(column int) arrow.DataType
 	// Now is the value of now(); zero means the time of compiling.
 	Now time.Time
 	// Cast reads text literals. Its TimeZone is also the zone in which a timestamp has a date and an hour.
@@ -49,6 +51,14 @@ type Scope struct {
 
 func (s Scope) schema(side Side) *arrow.Schema { return [...]*arrow.Schema{s.Source, s.Target}[side] }
 
+// Logical returns the logical type of a column.
+func (s Scope) Logical(side Side, column int) arrow.DataType {
+	if of := [...]func(int) arrow.DataType{s.SourceLogical, s.TargetLogical}[side]; of != nil {
+		return of(column)
+	}
+	return s.schema(side).Field(column).Type
+}
+
 // Expr is a checked expression. It is safe for concurrent use.
 type Expr struct {
 	root   *node
@@ -65,7 +75,7 @@ func CompileCondition(text string, scope Scope) (*Expr, error) {
 	return compile(text, scope, (*checker).condition)
 }
 
-// CompileAs is Compile for a value that goes into a column of this type, by a cast without loss.
+// CompileAs is Compile for a value that goes into a column of this logical type, by a cast without loss.
 func CompileAs(text string, scope Scope, to arrow.DataType) (*Expr, error) {
 	return compile(text, scope, func(c *checker, root *node) *node { return c.assign(root, to) })
 }
@@ -119,6 +129,9 @@ func (in Input) Filter(rows []int32) Input {
 // Type returns the stored type of the result.
 func (e *Expr) Type() arrow.DataType { return e.root.typ }
 
+// Logical returns the logical type of the result.
+func (e *Expr) Logical() arrow.DataType { return e.root.logicalType() }
+
 // Columns returns the positions of the columns that the expression reads from a side, sorted. A nil Expr has none.
 func (e *Expr) Columns(side Side) []int {
 	if e == nil {
@@ -134,7 +147,8 @@ func (e *Expr) Columns(side Side) []int {
 	return slices.Compact(columns)
 }
 
-// TextBytes returns the size of the text and binary literals, which each row of a result may repeat. A nil Expr has none.
+// TextBytes returns the size of the text and binary literals, which each row of a result may repeat.
+// A nil Expr has none.
 func (e *Expr) TextBytes() (total int) {
 	if e != nil {
 		e.root.walk(func(n *node) {

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	"errors"
 	"strings"
 
@@ -35,11 +36,13 @@ const (
 
 // node is a checked expression. Its arguments have the types that its kernel takes.
 type node struct {
-	op   string
-	typ  arrow.DataType
-	args []*node
-	at   syntax.Span
-	text string
+	op  string
+	typ arrow.DataType
+	// logical is nil where typ says all that the values mean.
+	logical arrow.DataType
+	args    []*node
+	at      syntax.Span
+	text    string
 	// size counts the nodes that an evaluation visits, which may be shared.
 	size int
 
@@ -72,6 +75,18 @@ type fault struct {
 func (f *fault) Error() string { return f.reason }
 
 func (n *node) isLiteral() bool { return n.op == OpLiteral }
+
+func (n *node) logicalType() arrow.DataType { return cmp.Or(n.logical, n.typ) }
+
+// meaning returns a copy of the node whose values have a logical type.
+func (n *node) meaning(logical arrow.DataType) *node {
+	copied := *n
+	copied.logical = nil
+	if logical != nil && !arrow.TypeEqual(logical, n.typ) {
+		copied.logical = logical
+	}
+	return &copied
+}
 
 func (n *node) walk(visit func(*node)) {
 	visit(n)
@@ -188,7 +203,8 @@ func (r *columnRef) load(s selection) vector {
 	if hidden != nil && classOf(column.DataType()) == nestedClass {
 		rows := make([]int32, s.n)
 		for i := range rows {
-			if rows[i] = int32(s.row(i)); hidden[i] {
+			rows[i] = int32(s.row(i))
+			if hidden[i] {
 				rows[i] = -1
 			}
 		}

@@ -148,7 +148,8 @@ func (c *checker) column(side Side, path []syntax.Part) *node {
 			c.fail(part.Span, "%s is %s, which has no fields", n.text, cast.TypeName(n.typ))
 		}
 		known := names.Of(parent.Fields())
-		if index = names.Find(known, part.Name); index < 0 {
+		index = names.Find(known, part.Name)
+		if index < 0 {
 			c.fail(part.Span, "%s has no field %q; %s", n.text, syntax.Shorten(part.Name), names.Hint(known, part.Name))
 		}
 		n = n.field(index)
@@ -158,16 +159,17 @@ func (c *checker) column(side Side, path []syntax.Part) *node {
 
 func columnNode(scope Scope, side Side, index int) *node {
 	field := scope.schema(side).Field(index)
-	return &node{
+	leaf := &node{
 		op: OpColumn, typ: field.Type, size: 1, text: side.String() + "." + syntax.QuoteName(field.Name),
 		column: &columnRef{side: side, index: []int{index}, path: []string{field.Name}},
 	}
+	return leaf.meaning(scope.Logical(side, index))
 }
 
 // field returns a field of a struct column.
 func (n *node) field(index int) *node {
 	field, parent := n.typ.(*arrow.StructType).Field(index), n.column
-	return &node{
+	leaf := &node{
 		op: OpColumn, typ: field.Type, size: 1, text: n.text + "." + syntax.QuoteName(field.Name),
 		column: &columnRef{
 			side:  parent.side,
@@ -175,4 +177,5 @@ func (n *node) field(index int) *node {
 			path:  append(slices.Clip(parent.path), field.Name),
 		},
 	}
+	return leaf.meaning(cast.FieldOf(n.logical, field.Name))
 }

@@ -9,6 +9,7 @@ import (
 
 	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/column/names"
+	"mergeinsert/internal/column/parse"
 	"mergeinsert/internal/column/value"
 	"mergeinsert/internal/sql/syntax"
 )
@@ -29,7 +30,7 @@ func microsOf(t time.Time) (int64, string) {
 
 // zone returns the zone in which timestamps have dates and hours, or nil for UTC.
 func (c *checker) zone() *time.Location {
-	if c.Cast.TimeZone == time.UTC || c.Spark {
+	if c.Cast.TimeZone == time.UTC {
 		return nil
 	}
 	return c.Cast.TimeZone
@@ -158,6 +159,15 @@ func (c *checker) addInterval(n *node, interval *syntax.Node, subtract bool) *no
 	// Months are not rising: noon on 30 January and dawn on 31 January both move to the last day of February.
 	return c.convert(c.add(&node{op: OpInterval, typ: moving, kernel: move, rising: unit.months == 0,
 		args: []*node{c.convert(n, moving), c.literal(textType, strconv.FormatInt(count, 10)+" "+interval.Text)}}), t)
+}
+
+// duration is an interval that stands alone.
+func (c *checker) duration(interval *syntax.Node) *node {
+	micros, finer, err := parse.Duration(interval.Args[0].Text + " " + interval.Text)
+	if err != nil || finer {
+		c.fail(c.at, "this interval can only be added to, or taken from, a date or timestamp")
+	}
+	return c.literal(bigintType, micros).meaning(arrow.FixedWidthTypes.Duration_us)
 }
 
 // addMonths keeps to the last day of a month that is too short.

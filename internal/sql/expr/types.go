@@ -1,7 +1,9 @@
 package expr
 
 import (
+	"cmp"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -84,11 +86,15 @@ func parseNumber(text string) (arrow.DataType, any, bool) {
 
 // unify converts values to the one type that holds them all. Literals take the type of the others where they can.
 func (c *checker) unify(args []*node) []*node {
+	if i := slices.IndexFunc(args, func(arg *node) bool { return arg.logical != nil }); i >= 0 {
+		model := args[i]
+		args = each(args, func(arg *node) *node { return c.readLike(arg, model) })
+	}
 	t := arrow.Null
 	widen := func(arg *node) {
 		wider, ok := common(t, arg.typ)
 		if !ok {
-			c.fail(arg.at, "this is %s, but the other values are %s", cast.TypeName(arg.typ), cast.TypeName(t))
+			c.fail(arg.at, "this is %s, but the other values are %s", cast.TypeName(arg.logicalType()), cast.TypeName(t))
 		}
 		t = wider
 	}
@@ -107,6 +113,39 @@ func (c *checker) unify(args []*node) []*node {
 		widen(arg)
 	}
 	return each(args, func(arg *node) *node { return c.convert(arg, t) })
+}
+
+// readLike reads plain text as the UUID, time of day or duration that another value is.
+func (c *checker) readLike(n, other *node) *node {
+	if !isText(n.typ) || n.logical != nil || other.logical == nil || cast.IsWideDecimal(other.logical) {
+		return n
+	}
+	if n.isLiteral() {
+		return c.constant(c.lossless(n, other.logical))
+	}
+	return c.lossless(n, other.logical)
+}
+
+// oneOf gives a node the logical type that the values share from which it takes its own.
+func oneOf(n *node, values []*node) *node {
+	shared := arrow.Null
+	for _, v := range values {
+		if !v.isLiteral() || v.logical != nil {
+			shared, _ = cast.Common(cmp.Or(shared, n.typ), v.logicalType())
+		}
+	}
+	if shared == nil || !arrow.TypeEqual(cast.Carrier(shared), n.typ) {
+		return n
+	}
+	return n.meaning(shared)
+}
+
+// ordered refuses a wide decimal, whose text does not compare as the number does.
+func (c *checker) ordered(n *node) *node {
+	if cast.IsWideDecimal(n.logical) {
+		c.fail(n.at, "this is %s; cast it to a decimal of up to 38 digits, or to double", cast.TypeName(n.logical))
+	}
+	return n
 }
 
 // adapt gives a null, or a literal as it was written, the type of the other side if that keeps its value.
@@ -158,7 +197,7 @@ func (c *checker) readLiteral(n *node, to arrow.DataType) *node {
 
 // want returns a value that must be of a kind of type; nulls and text literals become the given one of that kind.
 func (c *checker) want(n *node, what string, is func(arrow.DataType) bool, otherwise arrow.DataType) *node {
-	if !is(n.typ) && !isNumber(n.typ) {
+	if !is(c.ordered(n).typ) && !isNumber(n.typ) {
 		n = c.adapt(n, otherwise)
 	}
 	if !is(n.typ) {

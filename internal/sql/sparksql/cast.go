@@ -14,14 +14,14 @@ import (
 
 // Extend returns a value in a type that differs from its own only by further struct fields, which are null.
 func Extend(sql string, from, to arrow.DataType) string {
-	return new(translator).lossless(&expr.Term{}, sql, from, to)
+	return new(translator).cast(&expr.Term{}, sql, from, to)
 }
 
 // convert is SQL's cast. It fails where Spark's own cast would give null or infinity, or guess at a text.
 func convert(sql string, from, to arrow.DataType, text string) string {
 	switch {
 	case from.ID() == arrow.STRING:
-		return parseText(sql, to, `([ T].*)?`, text)
+		return parseText(sql, to, true, text)
 	case arrow.IsFloating(from.ID()) && arrow.IsDecimal(to.ID()):
 		// Whole numbers are exact, and the others count as the decimal that they print as.
 		result := fmt.Sprintf("IF(v %% 1 = 0 AND abs(v) < 9e18, %s, %s)",
@@ -41,20 +41,24 @@ func guarded(sql, bad, result, problem, text string) string {
 }
 
 // parseText takes only the spellings that both engines read alike: Spark would read 2026 as a date, and drop the
-// nanoseconds of a time. afterDate is the pattern of what may follow a date.
-func parseText(sql string, to arrow.DataType, afterDate, text string) string {
+// nanoseconds of a time. An explicit cast may round a decimal, and drop a time of day.
+func parseText(sql string, to arrow.DataType, explicit bool, text string) string {
 	const day, clock = `\d{4}-\d\d-\d\d`, `[ T]\d\d:\d\d(:\d\d(\.\d{1,6}0*)?`
 	pattern, result, tooLarge := `[+-]?\d+`, Cast("v", to), ""
 	switch {
 	case to.ID() == arrow.BOOL:
 		pattern = `(?i)true|false|t|f|yes|no|1|0`
+	case arrow.IsDecimal(to.ID()) && explicit:
+		pattern = `[+-]?\d+(\.\d*)?`
 	case arrow.IsDecimal(to.ID()):
 		pattern = fmt.Sprintf(`[+-]?\d+(\.\d{0,%d}0*)?`, to.(arrow.DecimalType).GetScale())
 	case arrow.IsFloating(to.ID()):
 		pattern = `[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|NaN|-?Infinity`
 		tooLarge = " OR " + infinite(result) + " AND NOT contains(v, 'Inf')"
+	case to.ID() == arrow.DATE32 && explicit:
+		pattern = day + `([ T].*)?`
 	case to.ID() == arrow.DATE32:
-		pattern = day + afterDate
+		pattern = day
 	case value.IsZoned(to):
 		pattern = day + "(" + clock + `(Z|[+-]\d\d:\d\d)?)?)?`
 	case to.ID() == arrow.TIMESTAMP:
@@ -64,20 +68,22 @@ func parseText(sql string, to arrow.DataType, afterDate, text string) string {
 	return guarded(sql, bad, result, "is not a plainly written "+cast.TypeName(to), text)
 }
 
-// lossless casts, and fails where casting back does not give the same value.
-func (t *translator) lossless(n *expr.Term, sql string, from, to arrow.DataType) string {
+// cast converts for a term. Unless that is an explicit cast, it fails where casting back does not give the same value.
+func (t *translator) cast(n *expr.Term, sql string, from, to arrow.DataType) string {
 	switch {
 	case arrow.TypeEqual(from, to):
 		return sql
 	case from.ID() == arrow.NULL:
 		return Value(to, nil)
 	case arrow.IsNested(from.ID()) && from.ID() == to.ID():
-		return t.losslessNested(n, sql, from, to)
+		return t.castNested(n, sql, from, to)
 	case arrow.IsNested(from.ID()), arrow.IsNested(to.ID()), from.ID() == arrow.BINARY, to.ID() == arrow.BINARY,
-		to.ID() == arrow.STRING && (arrow.IsFloating(from.ID()) || from.ID() == arrow.TIMESTAMP):
+		n.Op != expr.OpCast && to.ID() == arrow.STRING && (arrow.IsFloating(from.ID()) || from.ID() == arrow.TIMESTAMP):
 		return t.refuse(n, "convert %s to %s", cast.TypeName(from), cast.TypeName(to))
+	case n.Op == expr.OpCast:
+		return convert(sql, from, to, n.Text)
 	case from.ID() == arrow.STRING:
-		return parseText(sql, to, "", n.Text)
+		return parseText(sql, to, false, n.Text)
 	case to.ID() == arrow.STRING, widens(from, to):
 		return Cast(sql, to)
 	}
@@ -95,22 +101,22 @@ func widens(from, to arrow.DataType) bool {
 		from.ID() == arrow.DATE32 && to.ID() == arrow.TIMESTAMP || from.ID() == arrow.TIMESTAMP && value.IsZoned(to)
 }
 
-func (t *translator) losslessNested(n *expr.Term, sql string, from, to arrow.DataType) string {
+func (t *translator) castNested(n *expr.Term, sql string, from, to arrow.DataType) string {
 	// An inner lambda may hide the variable of an outer one, which it never needs.
 	switch from := from.(type) {
 	case *arrow.MapType:
 		to := to.(*arrow.MapType)
-		sql = "transform_keys(" + sql + ", (k, v) -> " + t.lossless(n, "k", from.KeyType(), to.KeyType()) + ")"
-		return "transform_values(" + sql + ", (k, v) -> " + t.lossless(n, "v", from.ItemType(), to.ItemType()) + ")"
+		sql = "transform_keys(" + sql + ", (k, v) -> " + t.cast(n, "k", from.KeyType(), to.KeyType()) + ")"
+		return "transform_values(" + sql + ", (k, v) -> " + t.cast(n, "v", from.ItemType(), to.ItemType()) + ")"
 	case *arrow.ListType:
-		return "transform(" + sql + ", v -> " + t.lossless(n, "v", from.Elem(), to.(*arrow.ListType).Elem()) + ")"
+		return "transform(" + sql + ", v -> " + t.cast(n, "v", from.Elem(), to.(*arrow.ListType).Elem()) + ")"
 	}
 	have, wanted := from.(*arrow.StructType).Fields(), to.(*arrow.StructType)
 	fields := make([]string, wanted.NumFields())
 	for i, field := range wanted.Fields() {
 		fields[i] = Value(field.Type, nil)
 		if at := names.Find(names.Of(have), field.Name); at >= 0 {
-			fields[i] = t.lossless(n, sql+"."+Name(have[at].Name), have[at].Type, field.Type)
+			fields[i] = t.cast(n, sql+"."+Name(have[at].Name), have[at].Type, field.Type)
 		}
 	}
 	return namedStruct(wanted, fields, sql+" IS NULL")

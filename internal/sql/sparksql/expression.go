@@ -81,10 +81,8 @@ func (t *translator) form(n *expr.Term, args []string) string {
 		return "(" + args[0] + " + INTERVAL " + args[1] + ")"
 	case expr.OpStruct:
 		return namedStruct(n.Type.(*arrow.StructType), args[:len(args)-1], args[len(args)-1])
-	case expr.OpCast:
-		return convert(args[0], n.Args[0].Type, n.Type, n.Text)
-	case expr.OpAssign:
-		return t.lossless(n, args[0], n.Args[0].Type, n.Type)
+	case expr.OpCast, expr.OpAssign:
+		return t.cast(n, args[0], n.Args[0].Type, n.Type)
 	case "=", "!=", "<", "<=", ">", ">=", expr.OpSame:
 		return t.comparison(n, args[0], args[1])
 	case "+", "-", "*", "/", "%":

@@ -3,6 +3,7 @@ package schema
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -44,10 +45,14 @@ func (s *Schema) Extend(stored *arrow.Schema, declared []arrow.DataType, maxColu
 	if g.err != nil {
 		return nil, 0, g.err
 	}
-	for _, column := range root.fields[len(s.root.fields):] {
-		i := stored.FieldIndices(column.Name)[0]
-		if i < len(declared) && declared[i] != nil && !arrow.TypeEqual(declared[i], stored.Field(i).Type) {
-			column.Metadata[declaredKey] = cast.MarshalType(declared[i])
+	for i := range root.fields {
+		column := &root.fields[i]
+		at := stored.FieldIndices(column.Name)
+		if len(at) == 0 || at[0] >= len(declared) || declared[at[0]] == nil {
+			continue
+		}
+		if err := s.remember(column, i, declared[at[0]], stored.Field(at[0]).Type); err != nil {
+			return nil, 0, errs.Location{Column: column.Name}.Wrap(err)
 		}
 	}
 	text, err := json.Marshal(root)
@@ -56,6 +61,26 @@ func (s *Schema) Extend(stored *arrow.Schema, declared []arrow.DataType, maxColu
 	}
 	extended, err := Parse(string(text), s.mapping)
 	return extended, g.lastID, err
+}
+
+// remember notes the declared type of a new column, or what it says of the new fields of an old one.
+func (s *Schema) remember(column *member, position int, declared, stored arrow.DataType) error {
+	if position < len(s.root.fields) {
+		logical, err := cast.Logical(declared)
+		if err != nil || cast.IsPlain(logical) || column.Type == s.root.fields[position].Type {
+			return nil
+		}
+		declared = cast.Completed(s.Declared(position), logical)
+	}
+	if _, err := cast.StoredType(declared); err != nil {
+		return errs.Data.Errorf("%w; round it with --derive and a cast, or keep it as text with --column-type", err)
+	}
+	if !arrow.TypeEqual(declared, stored) {
+		noted := map[string]any{}
+		maps.Copy(noted, column.Metadata)
+		noted[declaredKey], column.Metadata = cast.MarshalType(declared), noted
+	}
+	return nil
 }
 
 func (s *Schema) highestID() (highest int64) {

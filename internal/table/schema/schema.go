@@ -204,6 +204,12 @@ func (s *Schema) Declared(column int) arrow.DataType {
 	return cast.Restorable(stored, declared) // the column may have grown or been widened since
 }
 
+// Logical returns the logical type of a column; see cast.Logical.
+func (s *Schema) Logical(column int) arrow.DataType {
+	logical, _ := cast.Logical(s.Declared(column)) // what is stored has one
+	return logical
+}
+
 // Mapping returns the column mapping mode.
 func (s *Schema) Mapping() Mapping { return s.mapping }
 
