@@ -21,6 +21,8 @@ type Commit struct {
 	Message string
 
 	Txns map[string]int64
+	// States has the number of the new record of each state that the commit sets; see Txn.SetState.
+	States map[string]int64
 	// A file whose deletes change is removed with the old ones and added with the new.
 	Adds, Removes []Change
 	// ChangeFiles hold the change feed.

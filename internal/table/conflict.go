@@ -27,12 +27,17 @@ func (c *Commit) CheckRival(winner *Commit, clashes Clashes) error {
 	if winner.Redefine != nil {
 		return Conflict(winner.Version, "changed the schema, the settings or the protocol")
 	}
-	if winner.Fence && len(c.Adds)+len(c.ChangeFiles) > 0 {
+	if winner.Fence && len(c.Adds)+len(c.ChangeFiles)+len(c.States) > 0 {
 		return Conflict(winner.Version, "is a vacuum that deletes uncommitted files")
 	}
 	for app := range c.Txns {
 		if _, ok := winner.Txns[app]; ok {
 			return Conflict(winner.Version, fmt.Sprintf("has a transaction of %q too", app))
+		}
+	}
+	for name := range c.States {
+		if _, ok := winner.States[name]; ok {
+			return Conflict(winner.Version, fmt.Sprintf("changed the state %q too", name))
 		}
 	}
 	gone := make(map[string]bool, len(winner.Removes))

@@ -24,6 +24,8 @@ type Snapshot struct {
 	Files []*File
 	// Txns has the last version that each application committed.
 	Txns map[string]int64
+	// States has the number of the record of each state; see Table.State.
+	States map[string]int64
 
 	VersionLog
 }

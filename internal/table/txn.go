@@ -37,6 +37,7 @@ type Txn struct {
 	removed           []*File
 	// marked holds, for each file that gets a new deletion vector, its old and its new entry.
 	marked   [][2]*File
+	states   map[string]State
 	keepsAll bool // the commit landed, or may have
 }
 
@@ -45,7 +46,7 @@ type Txn struct {
 func (t *Table) Begin(ctx context.Context, dataChange bool) *Txn {
 	x := &Txn{
 		ctx: ctx, table: t, dataChange: dataChange, id: uuid.NewString(),
-		open: map[*trackedWriter]struct{}{}, outputs: map[*output]struct{}{},
+		open: map[*trackedWriter]struct{}{}, outputs: map[*output]struct{}{}, states: map[string]State{},
 	}
 	x.data = x.newStream(t.layout, "", dataPrefix)
 	x.deletes = t.NewDeleteWriter(x.create)
@@ -127,6 +128,11 @@ func (x *Txn) Commit(about Commit, clashes Clashes) (*Table, error) {
 	}
 	t := x.table
 	x.addFiles(&about)
+	states, err := x.writeStates()
+	if err != nil {
+		return nil, err
+	}
+	about.States = states
 	x.keepsAll = true // also if Publish panics
 	snapshot, err := t.Log.Publish(x.ctx, t.Pool, t.Snapshot, t.Definition, &about, clashes)
 	if err != nil {

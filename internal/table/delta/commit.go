@@ -47,6 +47,7 @@ func readCommit(ctx context.Context, store blob.Store, file logFile) (*Commit, e
 	if err := readJSON(ctx, reader, file.name, func(a action) error { return commit.take(a, arena) }); err != nil {
 		return nil, err
 	}
+	commit.Txns, commit.States = splitTxns(commit.Txns)
 	if commit.Protocol != nil || commit.Metadata != nil {
 		commit.Redefine = func(before table.Definition) (table.Definition, error) {
 			return commit.redefine(definitionOf(before), store.Location())

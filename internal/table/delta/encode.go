@@ -101,7 +101,7 @@ func appendCommitInfo(text []byte, c *Commit) []byte {
 }
 
 func (c *Commit) actionCount() int {
-	count := 1 + len(c.domains) + len(c.Txns) + len(c.Adds) + len(c.Removes) + len(c.ChangeFiles)
+	count := 1 + len(c.domains) + len(c.Txns) + len(c.States) + len(c.Adds) + len(c.Removes) + len(c.ChangeFiles)
 	if c.Protocol != nil {
 		count++
 	}
@@ -134,8 +134,9 @@ func (c *Commit) encode(out *stagedFile) error {
 	for _, changed := range c.domains {
 		emit(actionDomain, appendStruct(body, changed))
 	}
-	for _, app := range slices.Sorted(maps.Keys(c.Txns)) {
-		emit(actionTxn, appendStruct(body, txn{app, c.Txns[app], now}))
+	txns := c.txnActions()
+	for _, app := range slices.Sorted(maps.Keys(txns)) {
+		emit(actionTxn, appendStruct(body, txn{app, txns[app], txnTime(app, c.Timestamp)}))
 	}
 	for _, change := range c.Removes {
 		emit(actionRemove, appendRemove(body, change.File, change.DataChange, now))

@@ -41,6 +41,9 @@ func (l Log) Publish(
 	ctx context.Context, pool *memlimit.Pool, base *table.Snapshot, described table.Definition, about *table.Commit,
 	clashes table.Clashes,
 ) (*table.Snapshot, error) {
+	if err := checkTxnNames(about.Txns); err != nil {
+		return nil, err
+	}
 	var before *Snapshot
 	if base != nil {
 		before = base.VersionLog.(*Snapshot)
@@ -63,5 +66,8 @@ func (l Log) Publish(
 func (s *Snapshot) describe(location string) *table.Snapshot {
 	d := s.definition
 	d.location = location
-	return &table.Snapshot{Version: s.Version, Definition: d.describe(), Files: s.Files, Txns: s.Txns, VersionLog: s}
+	txns, states := splitTxns(s.Txns)
+	return &table.Snapshot{
+		Version: s.Version, Definition: d.describe(), Files: s.Files, Txns: txns, States: states, VersionLog: s,
+	}
 }

@@ -24,7 +24,7 @@ type Snapshot struct {
 	definition
 	// Files are the live files, oldest first.
 	Files []*table.File
-	// Txns has the last version that each application committed.
+	// Txns has the last version of the txn action of each application and state.
 	Txns map[string]int64
 
 	txnTimes map[string]int64
@@ -142,8 +142,8 @@ func (s *Snapshot) Advance(commit *Commit) (*Snapshot, error) {
 		next.Metadata = *commit.Metadata
 	}
 	next.Txns, next.txnTimes, next.domains = maps.Clone(s.Txns), maps.Clone(s.txnTimes), maps.Clone(s.domains)
-	for app, version := range commit.Txns {
-		next.Txns[app], next.txnTimes[app] = version, time.Now().UnixMilli()
+	for app, version := range commit.txnActions() {
+		next.Txns[app], next.txnTimes[app] = version, txnTime(app, time.Now())
 	}
 	for _, changed := range commit.domains {
 		next.domains[changed.Name] = changed

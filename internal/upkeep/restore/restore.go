@@ -25,15 +25,22 @@ type Outcome struct {
 	Added, Removed int
 }
 
-// Version gives the latest version of a table the files and the schema of an old one. If another writer changes
+// Version gives the latest version of a table the files, schema and states of an old one. If another writer changes
 // any file meanwhile, the error wraps table.ErrConflict.
 func Version(ctx context.Context, latest, old *table.Table) (Outcome, error) {
 	if err := latest.Refuses.Writes; err != nil {
 		return Outcome{}, err
 	}
 	added, removed := without(old.Files(), latest.Files()), without(latest.Files(), old.Files())
+	cannot := func(err error) error {
+		return fmt.Errorf("version %d cannot be restored: %w", old.Snapshot.Version, err)
+	}
+	states, err := differingStates(ctx, latest, old)
+	if err != nil {
+		return Outcome{}, cannot(err)
+	}
 	definition, err := latest.Editor.Restored(old.Definition)
-	if err != nil || len(added)+len(removed) == 0 && latest.Editor.Equal(definition) {
+	if err != nil || len(added)+len(removed)+len(states) == 0 && latest.Editor.Equal(definition) {
 		return Outcome{Table: latest}, err
 	}
 	draft, err := latest.Redefined(definition)
@@ -45,13 +52,14 @@ func Version(ctx context.Context, latest, old *table.Table) (Outcome, error) {
 	}
 	txn := draft.Begin(ctx, true)
 	defer txn.Abort()
-	release, err := vacuum.Spare(ctx, latest, added)
+	returning := append(stateFiles(states), added...)
+	release, err := vacuum.Spare(ctx, latest, returning)
 	defer release()
 	if err == nil {
-		err = checkFiles(ctx, old, added)
+		err = checkFiles(ctx, old, returning)
 	}
 	if err != nil {
-		return Outcome{}, fmt.Errorf("version %d cannot be restored: %w", old.Snapshot.Version, err)
+		return Outcome{}, cannot(err)
 	}
 	if latest.Settings.ChangeFeed && sameShape(latest, old) {
 		if err := recordChanges(ctx, latest, txn, added, removed); err != nil {
@@ -64,12 +72,17 @@ func Version(ctx context.Context, latest, old *table.Table) (Outcome, error) {
 	for _, file := range removed {
 		txn.Remove(file)
 	}
+	for name, state := range states {
+		txn.SetState(name, state)
+	}
 	about := table.Commit{
 		Operation:  "RESTORE",
 		Parameters: map[string]string{"version": strconv.FormatInt(old.Snapshot.Version, 10)},
 		Metrics:    map[string]int64{"numRestoredFiles": int64(len(added)), "numRemovedFiles": int64(len(removed))},
 	}
-	after, err := txn.Commit(about, func(winner *table.Commit) (bool, error) { return len(winner.Adds)+len(winner.Removes) > 0, nil })
+	after, err := txn.Commit(about, func(winner *table.Commit) (bool, error) {
+		return len(winner.Adds)+len(winner.Removes)+len(winner.States) > 0, nil
+	})
 	return Outcome{after, len(added), len(removed)}, err
 }
 

@@ -18,6 +18,8 @@ type needs struct {
 	// lastParts has the needed names without their folders. A link, or a path that we cannot resolve, may lead to
 	// such a file under another name. A collision here only keeps a file.
 	lastParts map[uint64]struct{}
+	// allStates is set if every file of every state counts as needed.
+	allStates bool
 	// version is the last one that was taken in.
 	version int64
 }
@@ -26,6 +28,9 @@ func readNeeds(ctx context.Context, t *table.Table, cutoff time.Time) (*needs, e
 	n := &needs{table: t, logged: map[xxh3.Uint128]bool{}, lastParts: map[uint64]struct{}{}, version: t.Snapshot.Version}
 	for _, file := range t.Files() {
 		n.add(file, true)
+	}
+	if err := n.addStates(ctx, cutoff); err != nil {
+		return nil, err
 	}
 	return n, t.Snapshot.Retired(ctx, t.Store, func(file *table.File, at time.Time) { n.add(file, at.After(cutoff)) })
 }
@@ -53,7 +58,7 @@ func (n *needs) add(file *table.File, needed bool) {
 
 func (n *needs) of(name string) (logged, needed bool) {
 	needed, logged = n.logged[xxh3.HashString128(name)]
-	return logged, needed
+	return logged, needed || n.allStates && isOfState(name)
 }
 
 func (n *needs) mayBeAlias(name string) bool {
@@ -83,6 +88,9 @@ func (n *needs) catchUp(ctx context.Context) error {
 		}
 		for _, file := range commit.ChangeFiles {
 			n.add(file, true)
+		}
+		if err := n.addCommittedStates(ctx, commit.States); err != nil {
+			return err
 		}
 		n.version = commit.Version
 	}

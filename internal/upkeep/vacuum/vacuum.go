@@ -20,8 +20,8 @@ const (
 	// longestMerge is the age past which an uncommitted file cannot belong to a merge that still runs.
 	longestMerge = 7 * 24 * time.Hour
 	// deletesPerLook is how many files are deleted between two looks at the log, for another engine's restore.
-	deletesPerLook    = 64
-	concurrentDeletes = 16
+	deletesPerLook     = 64
+	concurrentRequests = 16
 )
 
 // Report lists, by their names in the store, the files that were deleted or would be, and those that are left
@@ -103,6 +103,8 @@ func (r *run) judge(file blob.Info) {
 		if old {
 			r.doomed = append(r.doomed, candidate{file.Name, file.Size, false})
 		}
+	case isOfState(file.Name) && old && !file.Link:
+		r.doomed = append(r.doomed, candidate{file.Name, file.Size, time.Since(file.Modified) < longestMerge})
 	case top == r.table.Log.Folder(), top == keyindex.Folder:
 	case logged && !file.Link:
 		r.doomed = append(r.doomed, candidate{file.Name, file.Size, false})
@@ -204,7 +206,7 @@ func (r *run) deleteUnneeded(ctx context.Context, files []candidate) error {
 			return err
 		}
 		some = r.stillDoomed(some)
-		if err := parallel.Each(ctx, concurrentDeletes, len(some), func(ctx context.Context, _, i int) error {
+		if err := parallel.Each(ctx, concurrentRequests, len(some), func(ctx context.Context, _, i int) error {
 			return r.delete(ctx, some[i].name)
 		}); err != nil {
 			return err

@@ -57,7 +57,7 @@ func checkLatest(ctx context.Context, store blob.Store, pool *memlimit.Pool) (*R
 	}
 	defer t.Close()
 	c.table, c.report.Version, c.report.Files = t, t.Snapshot.Version, len(t.Files())
-	for _, check := range []func(context.Context) error{c.checkLog, c.checkFiles, c.checkIndexes} {
+	for _, check := range []func(context.Context) error{c.checkLog, c.checkFiles, c.checkStates, c.checkIndexes} {
 		if err := check(ctx); err != nil {
 			return nil, err
 		}
