@@ -71,7 +71,9 @@ func (s stateful) words(name string, at table.At) (words []string) {
 }
 
 func (s stateful) stateFiles() []string {
-	return slices.DeleteFunc(s.store.Names(), func(name string) bool { return !strings.HasPrefix(name, table.StateFolder) })
+	return slices.DeleteFunc(s.store.Names(), func(name string) bool {
+		return !strings.HasPrefix(name, table.StateFolder)
+	})
 }
 
 func (s stateful) vacuumAll() {

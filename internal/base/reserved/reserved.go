@@ -11,7 +11,7 @@ const (
 	DeltaLog        = "_delta_log"
 	ChangeData      = "_change_data"
 	DeletionVectors = "_dv"
-	// Private holds what only mergeinsert reads, such as key indexes. A table is whole without it.
+	// Private holds what only mergeinsert reads, such as key indexes. A table's rows are whole without it.
 	Private = "_mergeinsert"
 	// SparkStaging holds a source while a Spark server merges it.
 	SparkStaging = "_spark"
