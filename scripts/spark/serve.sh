@@ -6,8 +6,10 @@ port=$1 jars=$2 folder=$3
 shift 3
 mkdir -p "$folder"
 cd "$folder"
+quick_start="-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC -Xms1g"
+quick_start+=" -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote"
 SPARK_LOCAL_IP=127.0.0.1 exec spark-submit --master 'local[2]' --driver-memory 1500m --driver-class-path "$jars/*" \
-  --driver-java-options "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC -Xms1g -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote -Djava.io.tmpdir=$folder" \
+  --driver-java-options "$quick_start -Djava.io.tmpdir=$folder" \
   --conf spark.connect.grpc.binding.address=127.0.0.1 \
   --conf spark.connect.grpc.binding.port="$port" \
   --conf spark.driver.host=127.0.0.1 \

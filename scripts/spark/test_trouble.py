@@ -1,4 +1,4 @@
-"""Interrupts and rival writers, while Spark is at work."""
+"""Interrupts, rival writers and restarts, while Spark is at work."""
 
 import json
 import os
@@ -9,12 +9,13 @@ import time
 import pyarrow as pa
 import pytest
 from engines import on_spark, save, versions
+from server import Relay
 
-from support import merge, read_ours
+from support import merge, read_ours, report, run
 
 
-def start(*args):
-    command = [os.environ["MERGEINSERT"], "merge", *map(str, args), "--json", *on_spark()]
+def start(*args, remote=()):
+    command = [os.environ["MERGEINSERT"], "merge", *map(str, args), "--json", *on_spark(), *remote]
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
 
 
@@ -44,3 +45,27 @@ def test_merges_that_race_each_count_once(tmp_path):
     results = [json.loads(job.communicate()[0]) for job in jobs]
     assert sorted(result["txn_skipped"] for result in results) == [False, False, True], results
     assert read_ours(table).sort_by("id").to_pydict() == {"id": [1, 2], "n": [2, 2]}
+
+
+# This is the last test, since it leaves a server that wants a token.
+@pytest.mark.short
+def test_a_restart_does_not_merge_twice(server, tmp_path, monkeypatch):
+    table, source = tmp_path / "t", save(tmp_path / "source", {"id": [1], "n": [1]})
+    merge(table, pa.table({"id": [1], "n": [0]}), "--on", "id")
+    add = [table, source, "--when-matched", "update set n = target.n + source.n", "--retry-timeout", "5m"]
+    monkeypatch.setenv("SPARK_CONNECT_AUTHENTICATE_TOKEN", "dummy")
+    relay = Relay(server, b"VIEW source_read")  # the session has its settings by then, and nothing else
+    job = start(*add, "--txn", "a:1", remote=["--spark-remote", relay.url])
+    assert relay.cut.wait(120)
+    server.kill()
+    server.start()
+    relay.resume.set()
+    out, errors = job.communicate(timeout=300)
+    relay.close()
+    assert job.returncode == 0, errors
+    assert json.loads(out)["attempts"] == 2
+    assert report("merge", *add, "--txn", "a:1", *on_spark())["txn_skipped"]
+    assert read_ours(table).to_pydict() == {"id": [1], "n": [1]}
+
+    monkeypatch.setenv("SPARK_CONNECT_AUTHENTICATE_TOKEN", "wrong")
+    assert b"access is denied" in run("merge", *add, *on_spark(), check=False).stderr

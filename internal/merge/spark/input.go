@@ -47,10 +47,10 @@ func (t *Translation) StagedInput() Input {
 		columns[i] = sparksql.Name(field.Name) + " " + sparksql.Type(field.Type)
 	}
 	literally := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "]", `\]`, "{", `\{`, "}", `\}`)
-	return Input{Staged: true, views: []string{
-		fmt.Sprintf("-- mergeinsert first writes the source to this folder\nCREATE OR REPLACE TEMPORARY VIEW source_read (%s)\n"+
-			"USING parquet OPTIONS (path %s, recursiveFileLookup 'true')", commas(columns), sparksql.Text(literally.Replace(t.root)+"/"+t.stageFolder())),
-	}}
+	folder := sparksql.Text(literally.Replace(t.root) + "/" + t.stageFolder())
+	return Input{Staged: true, views: []string{fmt.Sprintf(`-- mergeinsert first writes the source to this folder
+CREATE OR REPLACE TEMPORARY VIEW source_read (%s)
+USING parquet OPTIONS (path %s, recursiveFileLookup 'true')`, commas(columns), folder)}}
 }
 
 func view(name, query string) string {
@@ -76,7 +76,10 @@ func (t *Translation) inPlace(files []source.ParquetFile) (Input, bool) {
 	}
 	var rows, paths []string
 	for _, file := range files {
-		row := []string{sparksql.Text(file.Path), fmt.Sprint(file.Size, "L"), fmt.Sprint(file.Modified.Unix(), "L"), fmt.Sprint(file.FirstRow, "L")}
+		row := []string{sparksql.Text(file.Path)}
+		for _, number := range []int64{file.Size, file.Modified.Unix(), file.FirstRow} {
+			row = append(row, fmt.Sprint(number, "L"))
+		}
 		for i, column := range t.read {
 			if file.Names[i] == "" {
 				row = append(row, sparksql.Value(t.readType(column), file.Folders[i]))
@@ -84,15 +87,16 @@ func (t *Translation) inPlace(files []source.ParquetFile) (Input, bool) {
 		}
 		rows, paths = append(rows, "("+commas(row)+")"), append(paths, strings.TrimPrefix(file.Path, folder))
 	}
-	on := "regexp_replace(file._metadata.file_path, '^file:/+', 'file:/') = list.name AND file._metadata.file_size = list.size"
+	on := "regexp_replace(file._metadata.file_path, '^file:/+', 'file:/') = list.name" +
+		" AND file._metadata.file_size = list.size"
 	if !files[0].Modified.IsZero() {
 		on += "\n  AND unix_seconds(file._metadata.file_modification_time) = list.modified"
 	}
-	return Input{views: []string{
-		view("source_read", fmt.Sprintf("SELECT /*+ BROADCAST(list) */ %s, list.first_row + file._metadata.row_index AS %s\n"+
-			"FROM parquet.%s AS file JOIN (VALUES %s) AS list(%s)\nON %s",
-			commas(selected), sparksql.Name(t.row), sparksql.Name(folder+"{"+strings.Join(paths, ",")+"}"), strings.Join(rows, ",\n  "), commas(listed), on)),
-	}}, true
+	glob := sparksql.Name(folder + "{" + strings.Join(paths, ",") + "}")
+	query := fmt.Sprintf(`SELECT /*+ BROADCAST(list) */ %s, list.first_row + file._metadata.row_index AS %s
+FROM parquet.%s AS file JOIN (VALUES %s) AS list(%s)
+ON %s`, commas(selected), sparksql.Name(t.row), glob, strings.Join(rows, ",\n  "), commas(listed), on)
+	return Input{views: []string{view("source_read", query)}}, true
 }
 
 // relocate gives the files Spark's names for them, and returns the folder that holds them all. It fails unless they
@@ -104,11 +108,13 @@ func (t *Translation) relocate(files []source.ParquetFile) (folder string, ok bo
 		name := file.URL
 		scheme, rest, _ := strings.Cut(name, ":")
 		elsewhere := !strings.HasPrefix(t.root, scheme+":") // the cluster need have no access there
-		if elsewhere || seen[name] || strings.Trim(rest, plain) != "" || strings.ContainsAny(path.Base(name)[:1], "._") ||
+		hidden := strings.ContainsAny(path.Base(name)[:1], "._")
+		if elsewhere || hidden || seen[name] || strings.Trim(rest, plain) != "" ||
 			!slices.Equal(file.Names, files[0].Names) || slices.Contains(file.Names, "_metadata") {
 			return "", false
 		}
-		if files[i].Path, seen[name] = name, true; i == 0 {
+		files[i].Path, seen[name] = name, true
+		if i == 0 {
 			folder = name
 		}
 		for folder != "" && (!strings.HasSuffix(folder, "/") || !strings.HasPrefix(name, folder)) {

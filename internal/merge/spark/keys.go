@@ -33,10 +33,13 @@ func (t *Translation) dedupe() string {
 	for _, column := range t.Rank {
 		order = append(order, t.column(expr.Source, column)+" DESC NULLS LAST")
 	}
-	order = append(order, t.rowNumber()+map[plan.Dedupe]string{plan.DedupeFirst: " ASC", plan.DedupeLast: " DESC"}[t.Request.Dedupe])
+	direction := map[plan.Dedupe]string{plan.DedupeFirst: " ASC", plan.DedupeLast: " DESC"}[t.Request.Dedupe]
+	order = append(order, t.rowNumber()+direction)
 	rank := sparksql.Name(unused("_rank", t.aliases))
-	return fmt.Sprintf("SELECT * FROM (\n  SELECT *, row_number() OVER (PARTITION BY %s ORDER BY %s) AS %s\n  FROM source_rows AS source\n) WHERE %s = 1",
-		t.sameKey(), commas(order), rank, rank)
+	return fmt.Sprintf(`SELECT * FROM (
+  SELECT *, row_number() OVER (PARTITION BY %s ORDER BY %s) AS %s
+  FROM source_rows AS source
+) WHERE %s = 1`, t.sameKey(), commas(order), rank, rank)
 }
 
 // sameKey lists what duplicates have in common. Unless nulls match, a key with a null is like no other.
@@ -52,7 +55,8 @@ func (t *Translation) rowIfKeyHasNull() string {
 }
 
 func (t *Translation) checkKeys() string {
-	return fmt.Sprintf(`SELECT coalesce(sum(n), 0), count(*), min(null_row), min_by(first_row, IF(n > 1, last_row, NULL)), min(IF(n > 1, last_row, NULL))
+	return fmt.Sprintf(`SELECT coalesce(sum(n), 0), count(*), min(null_row),
+  min_by(first_row, IF(n > 1, last_row, NULL)), min(IF(n > 1, last_row, NULL))
 FROM (
   SELECT count(*) AS n, min(%[1]s) AS first_row, max(%[1]s) AS last_row, min(%[2]s) AS null_row
   FROM source_rows AS source GROUP BY %[3]s
@@ -72,6 +76,13 @@ func (s *Script) ReadKeys(ctx context.Context, session *connect.Session) (Keys, 
 	for _, sql := range s.Views {
 		if err := session.Run(ctx, sql); err != nil {
 			return Keys{}, classify(err)
+		}
+	}
+	// If the server restarted before the views were made, the settings are gone, and with them the mark and --txn.
+	// A restart from here on loses the views too, so that the MERGE fails.
+	if !session.DetectsRestarts() {
+		if err := s.Prepare(ctx, session); err != nil {
+			return Keys{}, err
 		}
 	}
 	rows, err := session.Query(ctx, s.CheckKeys, 5)

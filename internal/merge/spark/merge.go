@@ -44,7 +44,8 @@ func (t *Translation) merge() string {
 	if len(t.AddedColumns) > 0 {
 		verb, source, clauses = t.evolution(clauses)
 	}
-	return fmt.Sprintf("%s INTO %s AS target\nUSING %s AS source\nON %s\n%s", verb, t.table(), source, on, strings.Join(clauses, "\n"))
+	return fmt.Sprintf("%s INTO %s AS target\nUSING %s AS source\nON %s\n%s",
+		verb, t.table(), source, on, strings.Join(clauses, "\n"))
 }
 
 // evolution has the MERGE add columns and fields in its own commit. Delta takes the type of each column that a clause
@@ -55,7 +56,8 @@ func (t *Translation) evolution(clauses []string) (verb, source string, all []st
 	for i, field := range t.Columns.Fields() {
 		if i >= t.stored.NumFields() || !arrow.TypeEqual(field.Type, t.stored.Field(i).Type) {
 			name := sparksql.Name(field.Name)
-			nulls, sets = append(nulls, sparksql.Value(field.Type, nil)+" AS "+name), append(sets, name+" = source."+name)
+			nulls = append(nulls, sparksql.Value(field.Type, nil)+" AS "+name)
+			sets = append(sets, name+" = source."+name)
 		}
 	}
 	return "MERGE WITH SCHEMA EVOLUTION", "(SELECT *, " + commas(nulls) + " FROM source_kept)",
@@ -63,7 +65,9 @@ func (t *Translation) evolution(clauses []string) (verb, source string, all []st
 }
 
 // when translates a list of clauses. MERGE has no ignore, so the clauses after one leave its rows out.
-func (t *Translation) when(kind string, clauses []planner.Clause, guards []string, write func(planner.Clause) string) (lines []string) {
+func (t *Translation) when(
+	kind string, clauses []planner.Clause, guards []string, write func(planner.Clause) string,
+) (lines []string) {
 	for _, c := range clauses {
 		if c.Action == plan.Ignore {
 			guards = append(guards, "("+t.sql(c.If)+" IS NOT TRUE)")
@@ -130,7 +134,11 @@ func (t *Translation) count() string {
 	if !t.needsCount() {
 		return ""
 	}
-	const query = "SELECT clause, count(*), min(source_row), count_if(covered)\nFROM (\n  SELECT CAST(%s AS BIGINT) AS clause, %s AS source_row, %s AS covered\n  FROM source_kept AS source%s\n) GROUP BY clause"
+	const query = `SELECT clause, count(*), min(source_row), count_if(covered)
+FROM (
+  SELECT CAST(%s AS BIGINT) AS clause, %s AS source_row, %s AS covered
+  FROM source_kept AS source%s
+) GROUP BY clause`
 	number := func(first int) func(int, planner.Clause) string {
 		return func(i int, _ planner.Clause) string { return fmt.Sprint(first + i) }
 	}
@@ -149,11 +157,13 @@ func (t *Translation) count() string {
 	if len(t.BySource) > 0 {
 		kind = "FULL"
 	}
+	bySource := t.first(t.BySource, number(len(t.Matched)+len(t.NotMatched)))
 	clause := fmt.Sprintf("CASE\n    WHEN %s IS NULL THEN %s\n    WHEN %s IS NULL THEN %s\n    ELSE %s\n  END",
-		present, unmatched, t.rowNumber(), t.first(t.BySource, number(len(t.Matched)+len(t.NotMatched))), t.first(t.Matched, number(0)))
+		present, unmatched, t.rowNumber(), bySource, t.first(t.Matched, number(0)))
 	covered := "false"
 	if limit := t.Request.MaxDelete; limit != nil && limit.Percent {
-		covered = present + " AND " + t.first(t.BySource, func(_ int, c planner.Clause) string { return fmt.Sprint(c.Action != plan.Ignore) })
+		changes := func(_ int, c planner.Clause) string { return fmt.Sprint(c.Action != plan.Ignore) }
+		covered = present + " AND " + t.first(t.BySource, changes)
 	}
 	join := fmt.Sprintf("\n  %s JOIN (SELECT *, true AS %s FROM %s AS target WHERE %s) AS target ON %s",
 		kind, sparksql.Name(t.row), t.table(), t.sql(t.TargetWhere), t.keysEqual())
@@ -188,11 +198,13 @@ func (t *Translation) ReadCounts(ctx context.Context, session *connect.Session, 
 	counts, clauses := Counts{Rows: map[plan.Action]int64{}}, slices.Concat(t.Matched, t.NotMatched, t.BySource)
 	for _, row := range rows {
 		number, n, firstRow, covered := row[0], row[1], row[2], row[3]
-		if counts.Covered += covered; number < 0 || number >= int64(len(clauses)) {
+		counts.Covered += covered
+		if number < 0 || number >= int64(len(clauses)) {
 			continue
 		}
 		c := clauses[number]
-		if counts.Rows[c.Action] += n; c.Action == plan.Fail && (counts.Refusal == "" || firstRow < counts.RefusedRow) {
+		counts.Rows[c.Action] += n
+		if c.Action == plan.Fail && (counts.Refusal == "" || firstRow < counts.RefusedRow) {
 			counts.Refusal, counts.RefusedRow = c.Refusal, firstRow
 		}
 	}

@@ -71,7 +71,8 @@ func Translate(m *planner.Merge, current *table.Table, id string) (*Translation,
 	case m.Request.UseIndex == plan.UseIndexAlways:
 		return nil, errs.Usage.Errorf("--use-index always needs the local engine, as Spark does not read key indexes")
 	case m.Request.Txn != nil && strings.Contains(m.Request.Txn.App, "${"):
-		return nil, errs.Usage.Errorf("--txn cannot have ${ in its name with --engine spark, which would put a variable's value there")
+		return nil, errs.Usage.Errorf("--txn cannot have ${ in its name with --engine spark, " +
+			"which would put a variable's value there")
 	}
 	root := m.Table.Store.URLs()[0]
 	t := &Translation{Merge: m, id: id, root: root, stored: cmp.Or(current, m.Table).Schema.Arrow()}
@@ -93,7 +94,8 @@ func Translate(m *planner.Merge, current *table.Table, id string) (*Translation,
 
 func unused(name string, taken []string) string {
 	// Spark's file sources have a hidden column _metadata.
-	for name == "" || strings.EqualFold(name, "_metadata") || slices.ContainsFunc(taken, func(other string) bool { return strings.EqualFold(other, name) }) {
+	isName := func(other string) bool { return strings.EqualFold(other, name) }
+	for name == "" || isName("_metadata") || slices.ContainsFunc(taken, isName) {
 		name += "_"
 	}
 	return name
@@ -110,6 +112,9 @@ func (t *Translation) Script(in Input) (*Script, error) {
 
 func (t *Translation) settings() map[string]string {
 	codec := t.Table.Settings.Compression
+	if codec == "lz4" {
+		codec = "lz4_raw"
+	}
 	settings := map[string]string{
 		"spark.sql.variable.substitute":                           "false",
 		"spark.sql.parser.escapedStringLiterals":                  "false",
@@ -122,7 +127,7 @@ func (t *Translation) settings() map[string]string {
 		"spark.sql.parquet.inferTimestampNTZ.enabled":             "true",
 		"spark.sql.parquet.datetimeRebaseModeInRead":              "CORRECTED",
 		"spark.sql.parquet.datetimeRebaseModeInWrite":             "CORRECTED",
-		"spark.sql.parquet.compression.codec":                     cmp.Or(map[string]string{"lz4": "lz4_raw"}[codec], codec),
+		"spark.sql.parquet.compression.codec":                     codec,
 		"spark.databricks.delta.schema.autoMerge.enabled":         "false",
 		"spark.databricks.delta.merge.deletionVectors.persistent": strconv.FormatBool(t.DeletionVectors),
 		"spark.databricks.delta.commitInfo.userMetadata":          t.mark(),

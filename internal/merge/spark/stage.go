@@ -28,7 +28,8 @@ func (t *Translation) stagedName(part int) string {
 func (t *Translation) stagedSchema() *arrow.Schema {
 	var fields []arrow.Field
 	for _, column := range t.read {
-		fields = append(fields, arrow.Field{Name: t.aliases[column], Type: withoutNullType(t.readType(column)), Nullable: true})
+		stored := withoutNullType(t.readType(column))
+		fields = append(fields, arrow.Field{Name: t.aliases[column], Type: stored, Nullable: true})
 	}
 	return arrow.NewSchema(append(fields, arrow.Field{Name: t.row, Type: arrow.PrimitiveTypes.Int64}), nil)
 }

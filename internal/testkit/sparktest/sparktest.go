@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"encoding/base64"
 	"encoding/binary"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -27,6 +28,8 @@ type Call struct {
 	Method, SQL string
 	// Body is the request as it was encoded.
 	Body []byte
+	// serverID is the server's id for the session, if the call is to state one.
+	serverID string
 }
 
 // Server records its calls.
@@ -35,23 +38,31 @@ type Server struct {
 	URL   string
 	mu    sync.Mutex
 	calls []Call
+	// starts counts the runs of a server that tells of its restarts, and is zero for one that does not.
+	starts int
 }
 
-// Start serves until the test ends. Calls may be answered concurrently.
-func Start(t testing.TB, answer func(Call)) *Server {
-	s := &Server{}
+// Start serves until the test ends, as Spark 4 does. Calls may be answered concurrently.
+func Start(t testing.TB, answer func(Call)) *Server { return start(t, &Server{starts: 1}, answer) }
+
+// StartSpark3 starts a server that has no ids of its own for sessions.
+func StartSpark3(t testing.TB, answer func(Call)) *Server { return start(t, &Server{}, answer) }
+
+func start(t testing.TB, s *Server, answer func(Call)) *Server {
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		call := Call{ResponseWriter: w, Request: r, Method: path.Base(r.URL.Path)}
-		var err error
-		if call.Body, err = io.ReadAll(r.Body); err == nil && call.Method == "ExecutePlan" {
-			call.SQL = string(get(call.Body[5:], 3, 2, 5, 1)) + string(get(call.Body[5:], 3, 1, 10, 1)) // a command, or a query
-		}
-		s.mu.Lock()
-		s.calls = append(s.calls, call)
-		s.mu.Unlock()
+		call := s.receive(w, r)
 		w.Header().Set("Content-Type", "application/grpc")
 		call.Status("0", "")
+		if call.serverID != "" && (call.Method == "Config" || call.Method == "ExecutePlan") {
+			if observed := string(get(call.Body, 8)); observed != "" && observed != call.serverID {
+				call.Fail("[INVALID_HANDLE.SESSION_CHANGED] The handle is invalid.")
+				return
+			}
+		}
 		answer(call)
+		if call.serverID != "" && call.Method == "Config" {
+			call.send(wrap([]byte(call.serverID), 4))
+		}
 	}))
 	server.Config.Protocols = new(http.Protocols)
 	server.Config.Protocols.SetUnencryptedHTTP2(true)
@@ -59,6 +70,31 @@ func Start(t testing.TB, answer func(Call)) *Server {
 	t.Cleanup(server.Close)
 	s.URL = "sc://" + server.Listener.Addr().String()
 	return s
+}
+
+func (s *Server) receive(w http.ResponseWriter, r *http.Request) Call {
+	const frameHeader = 5
+	call := Call{ResponseWriter: w, Request: r, Method: path.Base(r.URL.Path)}
+	if body, err := io.ReadAll(r.Body); err == nil && len(body) >= frameHeader {
+		call.Body = body[frameHeader:]
+	}
+	if call.Method == "ExecutePlan" { // a command, or a query
+		call.SQL = string(get(call.Body, 3, 2, 5, 1)) + string(get(call.Body, 3, 1, 10, 1))
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.starts > 0 {
+		call.serverID = fmt.Sprint("run ", s.starts)
+	}
+	s.calls = append(s.calls, call)
+	return call
+}
+
+// Restart makes the server refuse the requests that name an earlier session of its own.
+func (s *Server) Restart() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.starts++
 }
 
 // Calls returns those so far.
@@ -81,6 +117,9 @@ func (c Call) Fail(message string) {
 	c.Header().Set(http.TrailerPrefix+"Grpc-Status-Details-Bin", base64.RawStdEncoding.EncodeToString(details))
 }
 
+// InSession answers a statement with the server's id for the session in which it ran.
+func (c Call) InSession(id string) { c.send(wrap([]byte(id), 15)) }
+
 // Cause answers FetchErrorDetails.
 func (c Call) Cause(message string) { c.send(wrap([]byte(message), 2, 2)) }
 
@@ -94,7 +133,8 @@ func (c Call) Rows(rows arrow.RecordBatch) {
 }
 
 func (c Call) send(message []byte) {
-	_, _ = c.Write(append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(message))), message...)) // the client reports it
+	header := binary.BigEndian.AppendUint32([]byte{0}, uint32(len(message)))
+	_, _ = c.Write(append(header, message...)) // the client reports it
 }
 
 // wrap puts content at a path of protobuf field numbers, and get takes it out.
@@ -109,7 +149,8 @@ func get(message []byte, path ...protowire.Number) []byte {
 	for len(path) > 0 && len(message) > 0 {
 		number, _, tag := protowire.ConsumeTag(message)
 		content, length := protowire.ConsumeBytes(message[tag:])
-		if message = message[tag+length:]; number == path[0] {
+		message = message[tag+length:]
+		if number == path[0] {
 			message, path = content, path[1:]
 		}
 	}

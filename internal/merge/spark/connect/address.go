@@ -5,11 +5,16 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"os"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"mergeinsert/pkg/errs"
 )
+
+// tokenVariable holds the token of an address that has none, as it does for Spark's own clients.
+const tokenVariable = "SPARK_CONNECT_AUTHENTICATE_TOKEN"
 
 // Address is where a server is, and how to speak to it.
 type Address struct {
@@ -27,7 +32,7 @@ func ParseAddress(text string) (Address, error) {
 	const defaultPort = "15002"
 	base, parameters, _ := strings.Cut(text, ";")
 	parsed, err := url.Parse(base)
-	if err != nil || parsed.Scheme != "sc" || parsed.Hostname() == "" || strings.TrimSuffix(base, "/") != "sc://"+parsed.Host {
+	if err != nil || parsed.Hostname() == "" || strings.TrimSuffix(base, "/") != "sc://"+parsed.Host {
 		return Address{}, errs.Usage.Errorf("--spark-remote must be sc://HOST:PORT, with any parameters after /;")
 	}
 	port := cmp.Or(parsed.Port(), defaultPort)
@@ -37,8 +42,13 @@ func ParseAddress(text string) (Address, error) {
 	a := Address{Host: net.JoinHostPort(parsed.Hostname(), port), user: "mergeinsert", header: http.Header{}}
 	for parameter := range strings.FieldsFuncSeq(parameters, func(r rune) bool { return r == ';' }) {
 		if !a.set(parameter) {
-			return Address{}, errs.Usage.Errorf("--spark-remote takes parameters as ;name=value, and use_ssl as true or false")
+			return Address{}, errs.Usage.Errorf(
+				"--spark-remote takes parameters as ;name=value, and use_ssl as true or false")
 		}
+	}
+	a.token = cmp.Or(a.token, strings.TrimSpace(os.Getenv(tokenVariable)))
+	if strings.ContainsFunc(a.token, unicode.IsControl) {
+		return Address{}, errs.Usage.Errorf("%s has a line break or another control character in it", tokenVariable)
 	}
 	if a.token != "" { // it never leaves the machine in the clear
 		a.useTLS = a.useTLS || parsed.Hostname() != "localhost" && !net.ParseIP(parsed.Hostname()).IsLoopback()
@@ -59,7 +69,7 @@ func (a *Address) set(parameter string) bool {
 	name, escaped, found := strings.Cut(parameter, "=")
 	value, err := url.PathUnescape(escaped)
 	isPlain := name != "" && strings.Trim(strings.ToLower(name), "abcdefghijklmnopqrstuvwxyz0123456789-_.") == ""
-	if !found || err != nil || !isPlain || strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r == 0x7f }) {
+	if !found || err != nil || !isPlain || strings.ContainsFunc(value, unicode.IsControl) {
 		return false
 	}
 	switch name {

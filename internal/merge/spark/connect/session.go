@@ -1,5 +1,5 @@
 // Package connect runs SQL on a Spark Connect server. It speaks the few messages that this takes over net/http, since
-// gRPC and Spark's generated code would add to the start-up time and memory of every local merge.
+// linking grpc-go would slow the start of every local merge; docs/spark.md has the figures.
 package connect
 
 import (
@@ -7,11 +7,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
-	"net/url"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -28,35 +25,47 @@ const (
 	pingAfter = 6 * time.Minute
 )
 
-// ErrStopped comes with the error of a cancelled context, if the statement is known to have ended.
-var ErrStopped = errors.New("the job on Spark was stopped")
-
-// ErrLost is the failure of a connection that has worked.
-var ErrLost = errors.New("the connection to Spark failed")
+var (
+	// ErrStopped comes with the error of a cancelled context, if the statement is known to have ended.
+	ErrStopped = errors.New("the job on Spark was stopped")
+	// ErrLost is the failure of a connection that has worked.
+	ErrLost = errors.New("the connection to Spark failed")
+	// ErrSessionLost means that the server no longer has the session's settings and views.
+	ErrSessionLost = errors.New("the Spark server has restarted, or has dropped the session")
+	// ErrNotRun comes with another error, if the statement is known not to have started.
+	ErrNotRun = errors.New("the statement was not run")
+)
 
 // Session is a Spark session of our own, so that its settings and views touch nobody else.
 type Session struct {
 	address   Address
 	id        string
+	patience  time.Duration
 	transport *http.Transport
 	// reached is set once the server has answered.
 	reached atomic.Bool
+	// serverID is the server's own id for the session, once it has given one.
+	serverID atomic.Pointer[string]
 }
 
-// Open returns a session, which starts with its first statement. It belongs to one goroutine.
-func Open(address Address) *Session {
+// Open returns a session, which starts with its first statement. It belongs to one goroutine. patience is how long a
+// statement waits for a server that is unavailable.
+func Open(address Address, patience time.Duration) *Session {
 	var protocols http.Protocols
 	protocols.SetHTTP2(true)
 	protocols.SetUnencryptedHTTP2(true)
-	return &Session{address: address, id: uuid.NewString(), transport: &http.Transport{
+	return &Session{address: address, id: uuid.NewString(), patience: patience, transport: &http.Transport{
 		Protocols: &protocols, DialContext: dial,
 		DisableCompression: true, HTTP2: &http.HTTP2Config{SendPingTimeout: pingAfter, PingTimeout: time.Minute},
 	}}
 }
 
+// DetectsRestarts reports whether a restart of the server gives ErrSessionLost. Before Spark 4 it goes unnoticed.
+func (s *Session) DetectsRestarts() bool { return s.serverID.Load() != nil }
+
 // Close ends the session on the server, if that can be done quickly; else the server lets it expire.
 func (s *Session) Close(ctx context.Context) {
-	s.tell(ctx, "ReleaseSession", nil)
+	s.tell(ctx, releaseMethod, nil)
 	s.transport.CloseIdleConnections()
 }
 
@@ -66,26 +75,47 @@ func (s *Session) Set(ctx context.Context, settings map[string]string) error {
 	for name, value := range settings {
 		pairs = append(pairs, field(setPairs, slices.Concat(field(entryKey, name), field(entryValue, value)))...)
 	}
-	return s.explain(ctx, s.call(ctx, "Config", field(configOperation, field(operationSet, pairs)), ignore))
+	request := field(configOperation, field(operationSet, pairs))
+	err := s.retry(ctx, isUnavailable, func() error { return s.call(ctx, configMethod, request, ignore) })
+	return s.explain(ctx, err)
 }
 
-// Run runs a command.
+// Run runs a command that does no harm if it runs twice.
 func (s *Session) Run(ctx context.Context, sql string) error {
-	return s.execute(ctx, field(planCommand, field(commandSQL, field(sqlCommandText, sql))), ignore)
+	err := s.retry(ctx, isUnavailable, func() error { return s.execute(ctx, command(sql), ignore) })
+	return s.explain(ctx, err)
+}
+
+// RunOnce runs a command that must not run twice. Once a server may have received it, it is not sent again.
+func (s *Session) RunOnce(ctx context.Context, sql string) error {
+	err := s.retry(ctx, neverSent, func() error { return s.execute(ctx, command(sql), ignore) })
+	if neverSent(err) {
+		return fmt.Errorf("%w; %w", s.explain(ctx, err), ErrNotRun)
+	}
+	return s.explain(ctx, err)
+}
+
+func command(sql string) []byte {
+	return field(planCommand, field(commandSQL, field(sqlCommandText, sql)))
 }
 
 // Query returns the few rows of a query whose columns are so many bigints. A null is -1.
 func (s *Session) Query(ctx context.Context, sql string, columns int) (rows [][]int64, err error) {
-	err = s.execute(ctx, field(planRoot, field(relationSQL, field(sqlQuery, sql))), func(response []byte) error {
+	take := func(response []byte) error {
 		for _, data := range find(response, responseArrowBatch, arrowBatchData) {
 			more, err := readRows(data, columns)
-			if rows = append(rows, more...); err != nil {
+			if err != nil {
 				return err
 			}
+			rows = append(rows, more...)
 		}
 		return nil
+	}
+	err = s.retry(ctx, isUnavailable, func() error {
+		rows = nil
+		return s.execute(ctx, field(planRoot, field(relationSQL, field(sqlQuery, sql))), take)
 	})
-	return rows, err
+	return rows, s.explain(ctx, err)
 }
 
 func readRows(data []byte, columns int) (rows [][]int64, err error) {
@@ -104,9 +134,10 @@ func readRows(data []byte, columns int) (rows [][]int64, err error) {
 					row = append(row, numbers.Value(r))
 				}
 			}
-			if rows = append(rows, row); len(row) != columns {
+			if len(row) != columns {
 				return nil, fmt.Errorf("%w: it does not have the columns that were asked for", errMalformed)
 			}
+			rows = append(rows, row)
 		}
 	}
 	return rows, reader.Err()
@@ -123,28 +154,31 @@ func (s *Session) execute(ctx context.Context, plan []byte, each func(response [
 		s.interruptUntilEnd(running)
 		hangUp()
 	})()
-	err := s.call(running, "ExecutePlan", slices.Concat(field(executePlan, plan), field(executeClientType, "mergeinsert")), each)
+	request := slices.Concat(field(executePlan, plan), field(executeClientType, "mergeinsert"))
+	err := s.call(running, executeMethod, request, each)
 	if _, ended := errors.AsType[*Failure](err); ended && ctx.Err() != nil {
 		return fmt.Errorf("%w: %w", ctx.Err(), ErrStopped)
 	}
-	return s.explain(ctx, err)
+	return err
 }
 
 // explain completes the error of a call. If the connection broke, it also stops whatever may still be running.
 func (s *Session) explain(ctx context.Context, err error) error {
 	failure, ended := errors.AsType[*Failure](err)
 	switch {
-	case err == nil:
-		return nil
+	case err == nil, errors.Is(err, ErrStopped):
+		return err
 	case ctx.Err() != nil:
 		return ctx.Err()
+	case errors.Is(err, ErrSessionLost):
+		return err
 	case ended:
 		s.addCauses(ctx, failure)
 		return failure
 	case !s.reached.Load():
 		return fmt.Errorf("cannot reach a Spark Connect server at %s: %w; check --spark-remote", s.address.Host, err)
 	}
-	s.tell(ctx, "Interrupt", enumField(interruptType, interruptAll))
+	s.tell(ctx, interruptMethod, enumField(interruptType, interruptAll))
 	return fmt.Errorf("%w at %s: %w", ErrLost, s.address.Host, err)
 }
 
@@ -154,7 +188,8 @@ func (s *Session) interruptUntilEnd(running context.Context) {
 	running, cancel := context.WithTimeout(running, stopTimeout)
 	defer cancel()
 	for s.reached.Load() && running.Err() == nil {
-		_ = s.call(running, "Interrupt", enumField(interruptType, interruptAll), ignore) // the statement's own answer counts
+		// Only the statement's own answer counts.
+		_ = s.call(running, interruptMethod, enumField(interruptType, interruptAll), ignore)
 		select {
 		case <-running.Done():
 		case <-time.After(pause):
@@ -165,46 +200,10 @@ func (s *Session) interruptUntilEnd(running context.Context) {
 func ignore([]byte) error { return nil }
 
 // tell makes a call whose failure would change nothing for us, even after ctx is cancelled.
-func (s *Session) tell(ctx context.Context, method string, request []byte) {
+func (s *Session) tell(ctx context.Context, m method, request []byte) {
 	if s.reached.Load() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
 		defer cancel()
-		_ = s.call(ctx, method, request, ignore)
-	}
-}
-
-func (s *Session) call(ctx context.Context, method string, fields []byte, each func(response []byte) error) error {
-	endpoint := url.URL{Scheme: "http", Host: s.address.Host, Path: "/spark.connect.SparkConnectService/" + method}
-	if s.address.useTLS {
-		endpoint.Scheme = "https"
-	}
-	message := slices.Concat(field(requestSession, s.id), field(requestUser, field(userID, s.address.user)), fields)
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, endpoint.String(), bytes.NewReader(frame(message)))
-	if err != nil {
-		return err
-	}
-	request.Header = s.address.header.Clone()
-	request.Header.Set("Content-Type", "application/grpc")
-	request.Header.Set("TE", "trailers")
-	response, err := s.transport.RoundTrip(request)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = response.Body.Close() }() // it was only read
-	if response.StatusCode != http.StatusOK || !strings.HasPrefix(response.Header.Get("Content-Type"), "application/grpc") {
-		return fmt.Errorf("%w: HTTP status %d", errMalformed, response.StatusCode)
-	}
-	s.reached.Store(true)
-	for {
-		message, err := readFrame(response.Body)
-		if errors.Is(err, io.EOF) {
-			return s.statusOf(response)
-		}
-		if err == nil {
-			err = each(message)
-		}
-		if err != nil {
-			return err
-		}
+		_ = s.call(ctx, m, request, ignore)
 	}
 }

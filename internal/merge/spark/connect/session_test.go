@@ -7,10 +7,12 @@ import (
 	"net/http"
 	"reflect"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"mergeinsert/internal/testkit/arrowtest"
+	"mergeinsert/internal/testkit/must"
 	"mergeinsert/internal/testkit/sparktest"
 	"mergeinsert/pkg/errs"
 )
@@ -21,7 +23,7 @@ func open(t *testing.T, url string) *Session {
 	if err != nil {
 		t.Fatal(err)
 	}
-	session := Open(address)
+	session := Open(address, 0)
 	t.Cleanup(func() { session.Close(t.Context()) })
 	return session
 }
@@ -39,13 +41,81 @@ func TestAddresses(t *testing.T) {
 		}
 	}
 	for _, text := range []string{
-		"secret", "http://h/;token=secret", "sc://me:secret@h", "sc://h/token=secret", "sc://h?token=secret", "sc://h:70000/;token=secret",
-		"sc://h/;secret", "sc://h/;token=secret%0a", "sc://h/;token=secret%", "sc://h/;use_ssl=secret", "sc://:1",
+		"secret", "http://h/;token=secret", "sc://me:secret@h", "sc://h/token=secret",
+		"sc://h?token=secret", "sc://h:70000/;token=secret", "sc://:1",
+		"sc://h/;secret", "sc://h/;token=secret%0a", "sc://h/;token=secret%", "sc://h/;use_ssl=secret",
 	} {
-		if _, err := ParseAddress(text); err == nil || errs.KindOf(err) != errs.Usage || strings.Contains(err.Error(), "secret") {
+		_, err := ParseAddress(text)
+		if err == nil || errs.KindOf(err) != errs.Usage || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%s: got %v", text, err)
 		}
 	}
+}
+
+func TestTheEnvironmentSuppliesAMissingToken(t *testing.T) {
+	t.Setenv(tokenVariable, "secret\n")
+	server := sparktest.Start(t, func(c sparktest.Call) { c.Status("16", c.Request.Header.Get("Authorization")) })
+	for suffix, want := range map[string]string{"": "Bearer secret", "/;token=given": "Bearer given"} {
+		first := len(server.Calls())
+		err := open(t, server.URL+suffix).Run(t.Context(), "SET")
+		got := server.Calls()[first].Request.Header.Get("Authorization")
+		if got != want || err == nil || strings.Contains(err.Error(), want) {
+			t.Errorf("sent %q, and got %v", got, err)
+		}
+	}
+	t.Setenv(tokenVariable, "secret\nmore")
+	if _, err := ParseAddress(server.URL); errs.KindOf(err) != errs.Usage || strings.Contains(err.Error(), "secret") {
+		t.Error(err)
+	}
+}
+
+func TestOnlyWhatIsSafeIsSentAgain(t *testing.T) {
+	for name, fail := range map[string]func(sparktest.Call){
+		"UNAVAILABLE": func(c sparktest.Call) { c.Status("14", "no upstream") },
+		"gateway":     func(c sparktest.Call) { c.WriteHeader(http.StatusServiceUnavailable) },
+		"hang-up":     func(sparktest.Call) { panic(http.ErrAbortHandler) },
+	} {
+		var seen sync.Map
+		server := sparktest.Start(t, func(c sparktest.Call) {
+			if c.SQL == "SELECT" && name != "gateway" { // the rows of a failed try must not count
+				c.Rows(arrowtest.Batch(t, "a int64", "[1]"))
+			}
+			if _, again := seen.LoadOrStore(c.Method+c.SQL, true); !again && c.SQL != "first" {
+				fail(c)
+			} else if c.SQL == "SELECT" && name == "gateway" {
+				c.Rows(arrowtest.Batch(t, "a int64", "[1]"))
+			}
+		})
+		ctx, session := t.Context(), open(t, server.URL)
+		session.patience = time.Minute
+		err := errors.Join(session.Run(ctx, "first"), session.Set(ctx, nil), session.Run(ctx, "CREATE VIEW"))
+		rows, queryErr := session.Query(ctx, "SELECT", 1)
+		if err != nil || queryErr != nil || len(rows) != 1 {
+			t.Errorf("%s: %v, %v, %v", name, rows, err, queryErr)
+		}
+		if err := session.RunOnce(ctx, "MERGE"); !errors.Is(err, ErrLost) || errors.Is(err, ErrNotRun) {
+			t.Errorf("%s: the MERGE gave %v", name, err)
+		}
+	}
+}
+
+func TestACommandThatFindsNoServerWaitsForOne(t *testing.T) {
+	session := open(t, sparktest.Start(t, func(sparktest.Call) {}).URL)
+	must.Succeed(session.Run(t.Context(), "SET"))
+	refusals := 3
+	session.transport = session.transport.Clone() // without the connection
+	session.transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+		refusals--
+		if refusals >= 0 {
+			return nil, &net.OpError{Op: "dial", Err: errors.New("refused")}
+		}
+		return dial(ctx, network, address)
+	}
+	if err := session.RunOnce(t.Context(), "MERGE"); !errors.Is(err, ErrNotRun) {
+		t.Fatal(err)
+	}
+	session.patience = time.Minute
+	must.Succeed(session.RunOnce(t.Context(), "MERGE"))
 }
 
 func TestQuerySendsHeadersAndReadsEveryBatch(t *testing.T) {
@@ -59,7 +129,8 @@ func TestQuerySendsHeadersAndReadsEveryBatch(t *testing.T) {
 		t.Fatal(rows, err)
 	}
 	call := server.Calls()[0]
-	if header := call.Request.Header; call.SQL != "SELECT é" || header.Get("Authorization") != "Bearer a;b" || header.Get("X-Cluster") != "7" {
+	header := call.Request.Header
+	if call.SQL != "SELECT é" || header.Get("Authorization") != "Bearer a;b" || header.Get("X-Cluster") != "7" {
 		t.Fatal(call.SQL, header)
 	}
 	if _, err := session.Query(t.Context(), "SELECT", 3); !errors.Is(err, errMalformed) {
@@ -95,7 +166,8 @@ func TestOnlyTheGreetingHasATimeLimit(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer func() { _ = silent.Close() }()
-	if err := open(t, "sc://"+silent.Addr().String()).Run(t.Context(), "SET"); err == nil || !strings.Contains(err.Error(), "cannot reach") {
+	err = open(t, "sc://"+silent.Addr().String()).Run(t.Context(), "SET")
+	if err == nil || !strings.Contains(err.Error(), "cannot reach") {
 		t.Fatal(err)
 	}
 	slow := sparktest.Start(t, func(c sparktest.Call) {
@@ -122,7 +194,8 @@ func TestInterruptIsRepeatedUntilTheStatementEnds(t *testing.T) {
 			c.Fail("[OPERATION_CANCELED]")
 		}
 	}).URL)
-	if err := errors.Join(session.Run(ctx, "SET"), session.Run(ctx, "MERGE")); !errors.Is(err, context.Canceled) || !errors.Is(err, ErrStopped) {
+	err := errors.Join(session.Run(ctx, "SET"), session.RunOnce(ctx, "MERGE"))
+	if !errors.Is(err, context.Canceled) || !errors.Is(err, ErrStopped) {
 		t.Fatal(err)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
 )
@@ -46,6 +47,21 @@ const (
 	entryValue    = 2
 )
 
+// method is a call of the service. The numbers are those of its request's client_observed_server_side_session_id and
+// of its response's server_side_session_id; zero if we have no use for them.
+type method struct {
+	name                           string
+	observedSession, serverSession protowire.Number
+}
+
+var (
+	executeMethod   = method{"ExecutePlan", 8, 15}
+	configMethod    = method{"Config", 8, 4}
+	interruptMethod = method{"Interrupt", 7, 3}
+	detailsMethod   = method{"FetchErrorDetails", 5, 3}
+	releaseMethod   = method{name: "ReleaseSession"}
+)
+
 // maxMessage is far above any answer to our statements, which is a few numbers and the metrics of a plan.
 const maxMessage = 32 << 20
 
@@ -83,6 +99,11 @@ func find(message []byte, path ...protowire.Number) (found [][]byte) {
 	return found
 }
 
+// text returns the text in a field, which is empty if the message lacks it.
+func text(message []byte, number protowire.Number) string {
+	return string(slices.Concat(find(message, number)...))
+}
+
 // frame and readFrame put a message in gRPC's envelope, uncompressed, and take it out.
 func frame(message []byte) []byte {
 	return append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(message))), message...)
@@ -99,7 +120,8 @@ func readFrame(from io.Reader) ([]byte, error) {
 	}
 	message := make([]byte, length)
 	if _, err := io.ReadFull(from, message); err != nil {
-		return nil, fmt.Errorf("the answer was cut short: %s", err.Error()) // not wrapped: io.EOF would mean a clean end
+		// The error is not wrapped, since io.EOF would mean a clean end.
+		return nil, fmt.Errorf("the answer was cut short: %s", err.Error())
 	}
 	return message, nil
 }
