@@ -39,7 +39,7 @@ func (e *Engine) Run(ctx context.Context, m *planner.Merge, about table.Commit) 
 	if err != nil {
 		return commit.Output{}, err
 	}
-	a.session = connect.Open(e.address)
+	a.session = connect.Open(e.address, m.Request.Retry.Timeout)
 	defer a.session.Close(ctx)
 	defer a.translation.Unstage(ctx)
 	if err := a.run(ctx, about); err != nil {

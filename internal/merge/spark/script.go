@@ -67,12 +67,15 @@ type Translation struct {
 
 // Translate refuses what Spark cannot do in the same way. current is the table as it was read, or nil.
 func Translate(m *planner.Merge, current *table.Table, id string) (*Translation, error) {
-	switch {
+	switch zone := m.Request.Source.TimeZone; {
 	case m.Request.UseIndex == plan.UseIndexAlways:
 		return nil, errs.Usage.Errorf("--use-index always needs the local engine, as Spark does not read key indexes")
 	case m.Request.Txn != nil && strings.Contains(m.Request.Txn.App, "${"):
 		return nil, errs.Usage.Errorf("--txn cannot have ${ in its name with --engine spark, " +
 			"which would put a variable's value there")
+	case zone != "" && zone != "UTC" && rulesMayFollowZone(m.Table):
+		return nil, errs.Usage.Errorf("--time-zone needs the local engine for this dataset, as Spark would compute " +
+			"its generated columns, defaults and constraints in UTC")
 	}
 	root := m.Table.Store.URLs()[0]
 	t := &Translation{Merge: m, id: id, root: root, stored: cmp.Or(current, m.Table).Schema.Arrow()}
