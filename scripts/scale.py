@@ -46,16 +46,30 @@ def write_source(path: Path, keys: Iterable[tuple[int, int]], revision: int) -> 
 def partitions(run: Runner, folder: Path, count: int) -> None:
     table, rows, label = folder / "table", count * 100, f"{count:,} partitions"
     source = write_source(folder / "source.csv", ((key % count, key) for key in range(rows)), 0)
-    run(f"{label}: create {rows:,} rows", "merge", table, source, "--on", "id", "--partition-by", "p", files_added=count)
+    run(
+        f"{label}: create {rows:,} rows", "merge", table, source, "--on", "id", "--partition-by", "p", files_added=count
+    )
     write_source(source, (((key + key % 2) % count, key) for key in range(0, rows, 7)), 1)
     run(f"{label}: update a seventh, moving half of those", "merge", table, source, updated=len(range(0, rows, 7)))
     run("", "verify", table, rows=rows)
 
 
 def linked_files(run: Runner, folder: Path, count: int) -> tuple[list[str], dict[str, Any]]:
-    """Fills folder/table with links to one file, of the keys 0 and 2. Returns the log's first lines and the file's action."""
+    """Fills folder/table with links to one file, of the keys 0 and 2.
+
+    Returns the log's first lines and the file's action.
+    """
     seed, table = folder / "seed", folder / "table"
-    run("", "merge", seed, write_source(folder / "source.csv", [(0, 0), (0, 2)], 0), "--on", "p,id", "--partition-by", "p")
+    run(
+        "",
+        "merge",
+        seed,
+        write_source(folder / "source.csv", [(0, 0), (0, 2)], 0),
+        "--on",
+        "p,id",
+        "--partition-by",
+        "p",
+    )
     actions = [json.loads(line) for line in (seed / "_delta_log" / f"{0:020}.json").read_text().splitlines()]
     (add,) = (action["add"] for action in actions if "add" in action)
     table.mkdir()
@@ -79,7 +93,10 @@ def write_log(table: Path, header: list[str], add: dict[str, Any], commits: int,
         with (table / "_delta_log" / f"{version:020}.json").open("w") as out:
             out.writelines(line + "\n" for line in header if version == 0)
             for number in range(version * files_each, (version + 1) * files_each):
-                print(json.dumps({"add": add | {"path": file_name(number), "partitionValues": {"p": str(number)}}}), file=out)
+                print(
+                    json.dumps({"add": add | {"path": file_name(number), "partitionValues": {"p": str(number)}}}),
+                    file=out,
+                )
 
 
 def open_and_merge(run: Runner, folder: Path, label: str, count: int) -> None:

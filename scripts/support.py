@@ -70,7 +70,9 @@ def read_delta_rs(table: object, where: str = "true") -> pa.Table:
 def read_old_delta_rs(table: object, conditions: list[str]) -> list[pa.Table]:
     """Reads once for each condition, in a process that has the old deltalake which lib.sh installs."""
     path = os.pathsep.join([os.environ["OLD_DELTALAKE"], str(Path(__file__).parent)])
-    program = "from support import *; pickle.dump([read_delta_rs(sys.argv[1], c) for c in sys.argv[2:]], sys.stdout.buffer)"
+    program = (
+        "from support import *; pickle.dump([read_delta_rs(sys.argv[1], c) for c in sys.argv[2:]], sys.stdout.buffer)"
+    )
     command = [sys.executable, "-c", program, str(table), *conditions]
     return list(pickle.loads(subprocess.check_output(command, env=os.environ | {"PYTHONPATH": path}, timeout=300)))
 
@@ -93,5 +95,7 @@ def read_duckdb(table: object, where: str = "true") -> pa.Table:
 
 def sorted_rows(rows: pa.Table) -> list[str]:
     """The rows in a form that compares whatever their order, and whatever Arrow types hold their values."""
-    columns = [column.cast(pa.timestamp("us")) if pa.types.is_timestamp(column.type) else column for column in rows.columns]
+    columns = [
+        column.cast(pa.timestamp("us")) if pa.types.is_timestamp(column.type) else column for column in rows.columns
+    ]
     return sorted(map(repr, pa.table(columns, names=rows.column_names).to_pylist()))

@@ -9,13 +9,22 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 
 # For each column of the table: its colour, and the shape of its marks. Ours are the filled ones.
-PEERS = {"delta-rs": ("#d55e00", "o"), "DuckDB": ("#e69f00", "s"), "Lance": ("#7f7f7f", "^"), "Lance, indexed": ("#7f7f7f", "v")}
+PEERS = {
+    "delta-rs": ("#d55e00", "o"),
+    "DuckDB": ("#e69f00", "s"),
+    "Lance": ("#7f7f7f", "^"),
+    "Lance, indexed": ("#7f7f7f", "v"),
+}
 OURS = {"rewrite": ("#0072b2", "o"), "vectors": ("#009e73", "^"), "vectors, indexed": ("#004d38", "v")}
 
 
 def read_table(page: Path) -> list[dict[str, str]]:
-    lines = itertools.dropwhile(lambda line: not line.startswith("| Workload | delta-rs"), page.read_text().splitlines())
-    header, _, *rows = ([cell.strip(" `") for cell in line.strip("|").split("|")] for line in itertools.takewhile(bool, lines))
+    lines = itertools.dropwhile(
+        lambda line: not line.startswith("| Workload | delta-rs"), page.read_text().splitlines()
+    )
+    header, _, *rows = (
+        [cell.strip(" `") for cell in line.strip("|").split("|")] for line in itertools.takewhile(bool, lines)
+    )
     return [dict(zip(header, row, strict=True)) for row in rows]
 
 

@@ -36,7 +36,9 @@ WORKLOADS = {
     "column": Workload(share=0.1, new=0, columns=("id", "amount"), flags=("--when-not-matched", "ignore")),
     "bulk": Workload(share=0.5),
     "sync": Workload(
-        share=1, new=0.01, flags=("--when-matched", "update if source.ts > target.ts", "--when-not-matched-by-source", "delete")
+        share=1,
+        new=0.01,
+        flags=("--when-matched", "update if source.ts > target.ts", "--when-not-matched-by-source", "delete"),
     ),
 }
 
@@ -51,7 +53,9 @@ def _noise(ids: np.ndarray, stream: int | np.ndarray) -> np.ndarray:
 
 def _vocabulary() -> pa.Array:
     random = np.random.default_rng(1)
-    return pa.array(["".join(chr(97 + c) for c in random.integers(16, size=random.integers(3, 10))) for _ in range(2000)])
+    return pa.array(
+        ["".join(chr(97 + c) for c in random.integers(16, size=random.integers(3, 10))) for _ in range(2000)]
+    )
 
 
 VOCABULARY = _vocabulary()
@@ -88,11 +92,13 @@ def write_table(folder: Path, rows: int) -> None:
 
 
 def write_source(path: Path, workload: Workload, table_rows: int) -> None:
-    """Writes a workload's source. A snapshot of the whole table is in order and changes 1% of it; others are shuffled."""
+    """Writes a workload's source. A snapshot of the table is in order and changes 1% of it; others are shuffled."""
     random = np.random.default_rng(2)
     count = workload.rows or round(workload.share * table_rows)
     new, window = round(workload.new * count), round(workload.newest * table_rows)
-    ids = np.concatenate([table_rows - 1 - random.choice(window, count - new, replace=False), table_rows + np.arange(new)])
+    ids = np.concatenate(
+        [table_rows - 1 - random.choice(window, count - new, replace=False), table_rows + np.arange(new)]
+    )
     is_snapshot = workload.share == 1
     ids = np.sort(ids) if is_snapshot else random.permutation(ids)
     names = list(workload.columns) or orders(ids[:1]).column_names

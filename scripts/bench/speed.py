@@ -1,4 +1,4 @@
-"""Times each workload in each mode, and checks the rows that it leaves against DuckDB's SQL. Run it through bench.sh."""
+"""Times each workload in each mode, and checks its rows against DuckDB's SQL. Run it through bench.sh."""
 
 from __future__ import annotations
 
@@ -50,14 +50,19 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--rows", type=int, default=10_000_000)
     parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--pools-mib", type=int, nargs="+", default=[150], help="several take turns, so that they compare")
+    parser.add_argument(
+        "--pools-mib", type=int, nargs="+", default=[150], help="several take turns, so that they compare"
+    )
     parser.add_argument("--workloads", nargs="+", choices=list(WORKLOADS), default=list(WORKLOADS))
     args = parser.parse_args()
 
     folder, source, within_bound = args.folder, args.folder / "source.parquet", True
     write_table(folder / "plain", args.rows)
     load(folder, args.pools_mib[0])
-    print("| Workload | Mode | Pool MiB | Median seconds | Peak MiB | Written MiB | Spilled MiB |\n|---|---|---|---|---|---|---|")
+    print(
+        "| Workload | Mode | Pool MiB | Median seconds | Peak MiB | Written MiB | Spilled MiB |\n"
+        "|---|---|---|---|---|---|---|"
+    )
     for name in args.workloads:
         workload = WORKLOADS[name]
         write_source(source, workload, args.rows)
@@ -66,7 +71,9 @@ def main() -> None:
             runs: dict[int, list[Measured]] = {pool_mib: [] for pool_mib in args.pools_mib}
             for pool_mib in args.pools_mib * args.runs:
                 table = clone(folder / mode, folder / "work")
-                runs[pool_mib].append(measure("merge", table, source, "--on", workload.on, *workload.flags, pool_mib=pool_mib))
+                runs[pool_mib].append(
+                    measure("merge", table, source, "--on", workload.on, *workload.flags, pool_mib=pool_mib)
+                )
                 if len(runs[pool_mib]) == 1 and digest(f"from delta_scan('{table}')") != expected:
                     sys.exit(f"{name} left the wrong rows in mode {mode}")
                 shutil.rmtree(table)

@@ -40,7 +40,13 @@ def create(table, fields, files=(), readers=(), writers=(), properties=None, par
     actions = [*also, {"protocol": protocol}, {"metaData": metadata}]
     for number, (rows, stats) in enumerate(files):
         pq.write_table(rows, file := table / f"{number}.parquet", row_group_size=40)
-        add = {"path": file.name, "partitionValues": {}, "size": file.stat().st_size, "modificationTime": 0, "dataChange": True}
+        add = {
+            "path": file.name,
+            "partitionValues": {},
+            "size": file.stat().st_size,
+            "modificationTime": 0,
+            "dataChange": True,
+        }
         actions.append({"add": add | {"stats": json.dumps({"numRecords": len(rows)} | stats)}})
     (table / "_delta_log" / f"{0:020}.json").write_text("".join(json.dumps(action) + "\n" for action in actions))
 
@@ -65,7 +71,12 @@ def refused(table, rows, *flags, code, says):
 @each_mode
 def test_constraints_of_delta_rs(tmp_path, mode):
     schema = pa.schema(
-        [pa.field("id", pa.int64(), False), pa.field("low", pa.int64(), False), ("high", pa.int64()), ("tag", pa.string())]
+        [
+            pa.field("id", pa.int64(), False),
+            pa.field("low", pa.int64(), False),
+            ("high", pa.int64()),
+            ("tag", pa.string()),
+        ]
     )
     deltalake.write_deltalake(tmp_path, pa.table([list(range(9)), [1] * 9, [5] * 9, ["a"] * 9], schema=schema))
     for constraint in [{"ordered": "low < high"}, {"known": "tag in ('a', 'b') or tag like 'x%'"}]:
@@ -108,7 +119,9 @@ def test_defaults_fill_only_what_an_insert_leaves_out(tmp_path):
         field("price", "decimal(5,2)", CURRENT_DEFAULT="1.5"),
     ]
     create(
-        tmp_path, [*fields, field("seen", "timestamp", CURRENT_DEFAULT="current_timestamp()")], writers=["allowColumnDefaults"]
+        tmp_path,
+        [*fields, field("seen", "timestamp", CURRENT_DEFAULT="current_timestamp()")],
+        writers=["allowColumnDefaults"],
     )
     merge(tmp_path, pa.table({"id": [1]}), "--on", "id", "--when-not-matched", "insert")
     merge(tmp_path, pa.table({"id": [2], "state": pa.nulls(1)}), "--on", "id", "--when-not-matched", "insert")
@@ -170,7 +183,9 @@ def test_column_mapping_after_a_drop_and_a_rename(tmp_path, mapping, mode):
 
     # The first "v" was dropped and another added; "a" and "b" swapped their names.
     stored = {1: "id", 2: "v", 3: "a", 4: "b", 5: "s", 6: "x", 7: "col-7"}
-    schema = pa.schema([*(physical(n, pa.int64()) for n in range(1, 5)), physical(5, pa.struct([physical(6, pa.int64())]))])
+    schema = pa.schema(
+        [*(physical(n, pa.int64()) for n in range(1, 5)), physical(5, pa.struct([physical(6, pa.int64())]))]
+    )
     rows = pa.table([list(range(100)), [-1] * 100, [3] * 100, [4] * 100, [{"x": 6}] * 100], schema=schema)
     fields = [mapped("id", 1), mapped("b", 3), mapped("a", 4), mapped("s", 5, struct(mapped("x y", 6))), mapped("v", 7)]
     properties = {"delta.columnMapping.mode": mapping, "delta.columnMapping.maxColumnId": "9"}
@@ -202,22 +217,38 @@ def test_type_widening(tmp_path, mode):
         "whole": (pa.int32(), "integer", "double", 3, 3.0, 2.5),
         "price": (pa.decimal128(5, 2), "decimal(5,2)", "decimal(7,4)", D("1.25"), D("1.25"), D("1.2501")),
         "count": (pa.int64(), "long", "decimal(22,2)", 12, D(12), D("0.12")),
-        "day": (pa.date32(), "date", "timestamp_ntz", day, datetime.datetime(2020, 2, 29), datetime.datetime(2020, 2, 29, 1)),
+        "day": (
+            pa.date32(),
+            "date",
+            "timestamp_ntz",
+            day,
+            datetime.datetime(2020, 2, 29),
+            datetime.datetime(2020, 2, 29, 1),
+        ),
     }
-    fields = [field(name, w[2], **{"delta.typeChanges": [{"fromType": w[1], "toType": w[2]}]}) for name, w in widened.items()]
+    fields = [
+        field(name, w[2], **{"delta.typeChanges": [{"fromType": w[1], "toType": w[2]}]}) for name, w in widened.items()
+    ]
     rows = pa.table({name: pa.array(range(100) if name == "id" else [w[3]] * 100, w[0]) for name, w in widened.items()})
     bounds = {"small": -7, "real": 0.1, "whole": 3, "price": 1.25, "count": 12, "day": "2020-02-29"}
-    create(tmp_path, fields, [(rows, {"minValues": bounds, "maxValues": bounds})], readers=["typeWidening", "timestampNtz"])
+    create(
+        tmp_path, fields, [(rows, {"minValues": bounds, "maxValues": bounds})], readers=["typeWidening", "timestampNtz"]
+    )
     old, new = ({name: w[at] for name, w in widened.items() if name != "id"} for at in (4, 5))
     assert (
-        len(read_ours(tmp_path, "--where", "real > 0.1 and price = 1.25 and count = 12 and day = '2020-02-29 00:00:00'")) == 100
+        len(
+            read_ours(tmp_path, "--where", "real > 0.1 and price = 1.25 and count = 12 and day = '2020-02-29 00:00:00'")
+        )
+        == 100
     )
     run("set", tmp_path, "--on", "id", "--write-mode", mode)
     merge(tmp_path, pa.Table.from_pylist([{"id": 50} | new, {"id": 2**40} | new]))
     for read in (read_ours, read_duckdb):
         assert by_id(read(tmp_path)) == dict.fromkeys(range(100), old) | {50: new, 2**40: new}, read.__name__
     for name in old:
-        assert merge(tmp_path, pa.table({name: [old[name]]}), "--on", name, "--when-matched", "update")["updated"] == 99, name
+        assert (
+            merge(tmp_path, pa.table({name: [old[name]]}), "--on", name, "--when-matched", "update")["updated"] == 99
+        ), name
 
 
 def test_in_commit_timestamps_rise_and_drive_time_travel(tmp_path):
@@ -234,9 +265,9 @@ def test_in_commit_timestamps_rise_and_drive_time_travel(tmp_path):
         merge(tmp_path, pa.table({"id": [key]}), "--on", "id")
     run("restore", tmp_path, "--version", 1)
     run("set", tmp_path, "--on", "id")
-    assert [actions_of(tmp_path, version)[0]["commitInfo"]["inCommitTimestamp"] - future for version in range(6)] == list(
-        range(6)
-    )
+    assert [
+        actions_of(tmp_path, version)[0]["commitInfo"]["inCommitTimestamp"] - future for version in range(6)
+    ] == list(range(6))
     at = datetime.datetime.fromtimestamp(future // 1000, datetime.UTC) + datetime.timedelta(milliseconds=2)
     assert sorted(read_ours(tmp_path, "--at", at.isoformat())["id"].to_pylist()) == [0, 1]
 
@@ -255,16 +286,28 @@ def test_checkpoint_keeps_domains_and_statistics(tmp_path, v2):
         readers=["v2Checkpoint"] * v2,
         writers=["clustering", "domainMetadata"],
         properties=properties | ({"delta.checkpointPolicy": "v2"} if v2 else {}),
-        also=[{"domainMetadata": {"domain": name, "configuration": text, "removed": False}} for name, text in domains.items()],
+        also=[
+            {"domainMetadata": {"domain": name, "configuration": text, "removed": False}}
+            for name, text in domains.items()
+        ],
     )
     for step in range(4):
-        merge(tmp_path, pa.table({"id": [0, step + 1], "other": [0, 0], "v": [step] * 2}), "--on", "id", "--txn", f"job:{step}")
+        merge(
+            tmp_path,
+            pa.table({"id": [0, step + 1], "other": [0, 0], "v": [step] * 2}),
+            "--on",
+            "id",
+            "--txn",
+            f"job:{step}",
+        )
     for version in range(4):
         for file in tmp_path.glob(f"_delta_log/{version:020}.*"):
             file.unlink()
     checkpoint = pq.read_table(tmp_path / "_delta_log" / f"{4:020}.checkpoint.parquet")
     assert {d["domain"]: d["configuration"] for d in checkpoint["domainMetadata"].drop_null().to_pylist()} == domains
-    assert {tuple(add["stats_parsed"]["maxValues"]) for add in checkpoint["add"].drop_null().to_pylist()} == {("id", "v")}
+    assert {tuple(add["stats_parsed"]["maxValues"]) for add in checkpoint["add"].drop_null().to_pylist()} == {
+        ("id", "v")
+    }
     if v2:
         assert [marker["version"] for marker in checkpoint["checkpointMetadata"].drop_null().to_pylist()] == [4]
     assert deltalake.DeltaTable(tmp_path).transaction_version("job") == 3

@@ -117,7 +117,9 @@ def test_delta_rs_reads_the_same_change_feed(tmp_path, mode):
     merge(table, rows(range(300), 0), "--on", "id", "--write-mode", mode, "--change-feed", "--partition-by", "region")
     merge(table, rows(range(250, 350), 1))
     merge(table, rows(range(400, 410), 1))
-    merge(table, rows(range(10, 405), 1), "--when-matched", "update if changed", "--when-not-matched-by-source", "delete")
+    merge(
+        table, rows(range(10, 405), 1), "--when-matched", "update if changed", "--when-not-matched-by-source", "delete"
+    )
     columns = [*SCHEMA.names, "_change_type", "_commit_version"]
     theirs = pa.RecordBatchReader.from_stream(deltalake.DeltaTable(str(table)).load_cdf(starting_version=0)).read_all()
     run("changes", table, "--from", 0, "-o", tmp_path / "changes.parquet")
@@ -137,7 +139,9 @@ def test_table_and_index_survive_a_full_vacuum_by_delta_rs(tmp_path):
     chosen = random.Random(1).sample(range(300_000), 40_000)
     merge(table, plain(chosen, 1))
     assert list((table / "_dv").iterdir())
-    deltalake.DeltaTable(str(table)).vacuum(retention_hours=0, enforce_retention_duration=False, dry_run=False, full=True)
+    deltalake.DeltaTable(str(table)).vacuum(
+        retention_hours=0, enforce_retention_duration=False, dry_run=False, full=True
+    )
     run("verify", table)
     assert merge(table, plain([7, 300_000], 2))["files_scanned"] == 0
     changed = sorted({*chosen, 7, 300_000})
@@ -159,7 +163,9 @@ def test_taking_turns_with_delta_rs(tmp_path, seed):
         return draw.sample(range(300), 20)
 
     def their_merge(step):
-        job = deltalake.DeltaTable(table).merge(plain(some_keys(), step), "t.id = s.id", source_alias="s", target_alias="t")
+        job = deltalake.DeltaTable(table).merge(
+            plain(some_keys(), step), "t.id = s.id", source_alias="s", target_alias="t"
+        )
         job.when_matched_update_all().when_not_matched_insert_all().execute()
 
     def delete(step, ours):

@@ -34,10 +34,16 @@ def through_init(file: Path, table: Path) -> pa.Table:
 def merged_into(file: Path, table: Path, action: str) -> pa.Table:
     """Changes the adopted file by merges that, in the end, leave its values as they were."""
     rows = through_init(file, table)
-    keys = [field.name for field in rows.schema if not pa.types.is_nested(field.type) and rows[field.name].null_count < len(rows)]
+    keys = [
+        field.name
+        for field in rows.schema
+        if not pa.types.is_nested(field.type) and rows[field.name].null_count < len(rows)
+    ]
     add_key = ["--derive", f"{KEY}=cast(null as bigint)", "--on", KEY, "--new-columns", "add"]
     if action == "copy" or not keys:
-        result = merge(table, rows[:0], *add_key, "--allow-empty-source", "--when-not-matched-by-source", f"update set {KEY} = 1")
+        result = merge(
+            table, rows[:0], *add_key, "--allow-empty-source", "--when-not-matched-by-source", f"update set {KEY} = 1"
+        )
         assert result["updated"] == len(rows)
         return read_ours(table).select(rows.column_names)
     values = rows[keys[0]].drop_null()

@@ -13,7 +13,9 @@ NOT_FOR_DELTA_RS = {"table-with-columnmapping-mode-id"}
 
 def choose_key(rows):
     """The primitive column with the most distinct values."""
-    primitive = [field.name for field in rows.schema if not pa.types.is_nested(field.type) and not pa.types.is_null(field.type)]
+    primitive = [
+        field.name for field in rows.schema if not pa.types.is_nested(field.type) and not pa.types.is_null(field.type)
+    ]
     return max(primitive, key=lambda name: len(rows[name].drop_null().unique()))
 
 
@@ -36,7 +38,9 @@ def test_table_takes_a_merge(archive, mode, tmp_path):
     key, model = choose_key(before), before.to_pylist()
 
     def check():
-        for read in [read_ours] if archive.name.removesuffix(".tar.gz") in NOT_FOR_DELTA_RS else [read_ours, read_delta_rs]:
+        for read in (
+            [read_ours] if archive.name.removesuffix(".tar.gz") in NOT_FOR_DELTA_RS else [read_ours, read_delta_rs]
+        ):
             assert sorted_rows(read(table)) == sorted_rows(pa.Table.from_pylist(model, schema)), read.__name__
 
     run("set", table, "--on", key, "--write-mode", mode)
@@ -47,7 +51,14 @@ def test_table_takes_a_merge(archive, mode, tmp_path):
     source = pa.Table.from_pylist([updated, inserted, *deleted], schema).append_column(
         "op", [["U", "I", "D"][: 2 + len(deleted)]]
     )
-    clauses = ["--when-matched", "delete if source.op = 'D'", "--when-matched", "update", "--when-not-matched", "insert"]
+    clauses = [
+        "--when-matched",
+        "delete if source.op = 'D'",
+        "--when-matched",
+        "update",
+        "--when-not-matched",
+        "insert",
+    ]
     result = merge(table, source, "--exclude", "op", *clauses)
     keys = [row[key] for row in model]
     assert [result[count] for count in ("updated", "inserted", "deleted")] == [

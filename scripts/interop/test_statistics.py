@@ -10,7 +10,12 @@ import pytest
 from support import merge, read_delta_rs, read_duckdb, read_ours, sorted_rows
 
 D = decimal.Decimal
-MOMENTS = ["0001-01-01 00:00:00.000001", "1969-12-31 23:59:59.999500", "2024-05-01 12:00:00.000900", "9999-12-31 23:59:59.999999"]
+MOMENTS = [
+    "0001-01-01 00:00:00.000001",
+    "1969-12-31 23:59:59.999500",
+    "2024-05-01 12:00:00.000900",
+    "9999-12-31 23:59:59.999999",
+]
 # Values at the edges of each type, as SQL spells them.
 EDGES = {
     "bigint": (pa.int64(), int, [-(2**63) + 1, 2**53 + 1, 2**63 - 1]),
@@ -25,7 +30,11 @@ EDGES = {
     "timestamp": (pa.timestamp("us"), datetime.datetime.fromisoformat, MOMENTS),
     "timestamptz": (pa.timestamp("us", "UTC"), datetime.datetime.fromisoformat, MOMENTS),
     "boolean": (pa.bool_(), lambda text: text == "true", ["true", "false"]),
-    "varchar": (pa.string(), str, ["x y", "a/b=%2F+..", "..", '"\\\t', "é" * 70, "\U0010ffff" * 70, "z" * 63 + "\x7fz", "null"]),
+    "varchar": (
+        pa.string(),
+        str,
+        ["x y", "a/b=%2F+..", "..", '"\\\t', "é" * 70, "\U0010ffff" * 70, "z" * 63 + "\x7fz", "null"],
+    ),
 }
 
 
@@ -33,7 +42,9 @@ EDGES = {
 @pytest.mark.parametrize("sql_type", EDGES)
 def test_edge_values_are_found(tmp_path, sql_type, partition_by):
     of, parse, texts = EDGES[sql_type]
-    rows = pa.table({"id": range(len(texts) + 1), "v": pa.array([*map(parse, texts), None], of), "w": [0] * (len(texts) + 1)})
+    rows = pa.table(
+        {"id": range(len(texts) + 1), "v": pa.array([*map(parse, texts), None], of), "w": [0] * (len(texts) + 1)}
+    )
     merge(tmp_path, rows, "--on", "v", "--partition-by", partition_by)
     assert merge(tmp_path, rows, "--null-keys", "match")["updated"] == len(rows)
     for read in (read_ours, read_delta_rs, read_duckdb):

@@ -13,7 +13,16 @@ import pyarrow.parquet as pq
 
 from support import read_ours, run, sorted_rows
 
-SAME_FIELDS = ["committed", "created", "source_rows", "inserted", "updated", "deleted", "skipped_duplicates", "txn_skipped"]
+SAME_FIELDS = [
+    "committed",
+    "created",
+    "source_rows",
+    "inserted",
+    "updated",
+    "deleted",
+    "skipped_duplicates",
+    "txn_skipped",
+]
 
 
 def on_spark() -> list[str]:

@@ -12,11 +12,26 @@
         <version>3.8.1</version>
         <configuration>
           <artifactItems>
-            <item><groupId>io.delta</groupId><artifactId>delta-spark_${spark}_2.13</artifactId><version>${delta}</version></item>
-            <item><groupId>io.delta</groupId><artifactId>delta-storage</artifactId><version>${delta}</version></item>
-            <item><groupId>io.delta</groupId><artifactId>delta-kernel-api</artifactId><version>${delta}</version></item>
-            <item><groupId>io.delta</groupId><artifactId>delta-kernel-defaults</artifactId><version>${delta}</version></item>
-            <item><groupId>io.delta</groupId><artifactId>delta-kernel-unitycatalog</artifactId><version>${delta}</version></item>
+            <item>
+              <groupId>io.delta</groupId><artifactId>delta-spark_${spark}_2.13</artifactId>
+              <version>${delta}</version>
+            </item>
+            <item>
+              <groupId>io.delta</groupId><artifactId>delta-storage</artifactId>
+              <version>${delta}</version>
+            </item>
+            <item>
+              <groupId>io.delta</groupId><artifactId>delta-kernel-api</artifactId>
+              <version>${delta}</version>
+            </item>
+            <item>
+              <groupId>io.delta</groupId><artifactId>delta-kernel-defaults</artifactId>
+              <version>${delta}</version>
+            </item>
+            <item>
+              <groupId>io.delta</groupId><artifactId>delta-kernel-unitycatalog</artifactId>
+              <version>${delta}</version>
+            </item>
           </artifactItems>
         </configuration>
       </plugin>

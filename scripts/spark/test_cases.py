@@ -18,12 +18,25 @@ NULLS = {"id": [1, 1, None], "k": [None, "x", None], "v": list("abc")}
 NEW_NULLS = {"id": [1, 1, None, 1], "k": [None, "x", None, None], "v": list("ABCD")}
 NESTED = {"id": [1, 2, 3], "s": [{"a": 1, "b": "x"}, None, {"a": 3, "b": "z"}], "l": [[{"p": 1}], None, []]}
 MAP = pa.map_(pa.string(), pa.int64())
-ODD = ["it's", 'say "x"', "back`tick", "back\\slash", "${x}", "${spark.app.name}", "a.b", "é", "p--q", "_row", "_metadata"]
+ODD = [
+    "it's",
+    'say "x"',
+    "back`tick",
+    "back\\slash",
+    "${x}",
+    "${spark.app.name}",
+    "a.b",
+    "é",
+    "p--q",
+    "_row",
+    "_metadata",
+]
 ODD_TEXT = "'; DROP TABLE t; -- \\' \\n \" ` ${spark.app.name} ${env:HOME} /* {0} %s \n 😀"
 TYPES = {
     "flag": [True, False], "tiny": pa.array([-128, 127], pa.int8()), "unsigned": pa.array([0, 2**64 - 1], pa.uint64()),
     "single": pa.array([0.1, NAN], pa.float32()), "money": [Decimal("-1.25"), Decimal("12345678901234567890.50")],
-    "day": [date(1, 1, 1), date(1582, 10, 10)], "at": [datetime(1500, 1, 1, tzinfo=UTC), datetime(2026, 1, 1, 0, 0, 0, 1, UTC)],
+    "day": [date(1, 1, 1), date(1582, 10, 10)],
+    "at": [datetime(1500, 1, 1, tzinfo=UTC), datetime(2026, 1, 1, 0, 0, 0, 1, UTC)],
     "clock": [datetime(1969, 12, 31, 23, 59, 59, 999999), datetime(2026, 3, 29, 2, 30)], "bytes": [b"", b"\xff\x00"],
     "word": pa.array(["", "x"]).dictionary_encode(),
 }  # fmt: skip
@@ -51,8 +64,10 @@ CASES = [
     case("newer wins", f"{M} 'update if source.n > target.n'", (1, 1, 0)),
     case(
         "ordered clauses",
-        f"{M} 'ignore if source.n < target.n' {M} 'delete if target.v is null' {M} 'update set *, n = target.n + source.n' "
-        f"{N} 'ignore if n < 0' {N} 'insert set id = id * 2, v = upper(v)' {B} 'update set v = v || n' --write-mode rewrite",
+        f"{M} 'ignore if source.n < target.n' {M} 'delete if target.v is null' "
+        f"{M} 'update set *, n = target.n + source.n' "
+        f"{N} 'ignore if n < 0' {N} 'insert set id = id * 2, v = upper(v)' "
+        f"{B} 'update set v = v || n' --write-mode rewrite",
         (1, 3, 1), create="--on id --write-mode deletion-vectors --change-feed", short=True,
     ),
     case("vectors", "", (1, 3, 0), create="--on id --write-mode deletion-vectors --compression zstd"),
@@ -92,7 +107,8 @@ CASES = [
          source={"id": [1, 2, 4], "v": list("xyz"), "n": [1, 2, 3]}),
     case(
         "change log",
-        f"--rename Seq=n --derive 'id=coalesce(after.id, before.id)' --derive v=after.v --exclude op,before,after --dedupe-by n "
+        "--rename Seq=n --derive 'id=coalesce(after.id, before.id)' --derive v=after.v "
+        "--exclude op,before,after --dedupe-by n "
         f"""{M} "delete if source.op = 'D'" {M} 'update if source.n > target.n' {N} "insert if op != 'D'" """,
         (1, 1, 1),
         source={
@@ -104,7 +120,8 @@ CASES = [
     case("new column ignored", "--new-columns ignore", (1, 3, 0), source={**S, "x": [1, 2, 3, 4]}),
     case("new column", f"--new-columns add {M} 'update if changed'", (1, 2, 0),
          source={**S, "x": [1, None, None, 4], "y": [None] * 4}),
-    case("new column unwritten", f"--new-columns add {M} delete {N} ignore", (0, 0, 3), source={**S, "x": [1, 2, 3, 4]}),
+    case("new column unwritten", f"--new-columns add {M} delete {N} ignore", (0, 0, 3),
+         source={**S, "x": [1, 2, 3, 4]}),
     case("new column, inserts only", f"--new-columns add {M} ignore", (1, 0, 0), source={**S, "x": [1, 2, 3, 4]}),
     case(
         "new fields", f"--new-columns add {M} 'update if changed'", (1, 1, 0), NESTED,
@@ -132,7 +149,8 @@ CASES = [
     case("source cast loses", "", (3, "7.5"), source={"id": [1], "n": [7.5]}),
     case("set cast", f"{M} 'update set n = source.n * 2 / 2, v = source.n'", (1, 3, 0)),
     case("set cast loses", f"{M} 'update set n = source.n / 2'", (3, ".5")),
-    case("set decimal loses", f"{M} 'update set d = target.d * 1.1'", (3, "1.375"), *[{"id": [1], "d": [Decimal("1.25")]}] * 2),
+    case("set decimal loses", f"{M} 'update set d = target.d * 1.1'", (3, "1.375"),
+         *[{"id": [1], "d": [Decimal("1.25")]}] * 2),
     case("set float loses", f"{M} 'update set f = source.id'", (3, "16777217"),
          *[{"id": [2**24 + 1], "f": pa.array([0], pa.float32())}] * 2),
 ]  # fmt: skip
@@ -169,7 +187,9 @@ def test_pipe(table):
 
 def test_source_order_spans_files_read_in_place(table, tmp_path):
     for v, name in [("x", "2"), ("x", "10"), ("y", "1")]:
-        save(tmp_path / "source" / f"v={v}" / name, {"id": [1, int(name) + 100, 7, 7], "n": [int(name), 0, 1, int(name)]})
+        save(
+            tmp_path / "source" / f"v={v}" / name, {"id": [1, int(name) + 100, 7, 7], "n": [int(name), 0, 1, int(name)]}
+        )
     arguments = [tmp_path / "source" / "v=y", tmp_path / "source" / "v=x"]
     assert b"FROM parquet." in run("explain", table, tmp_path / "source", "--engine", "spark").stdout
     assert both(table, tmp_path / "source", "--dedupe", "first") == (4, 1, 0)

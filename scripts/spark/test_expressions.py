@@ -24,32 +24,39 @@ ROWS = {
 
 GROUPS = {
     "numbers": """
-        i + j; i - 1; j * j; i / j; i % j; -j; abs(i); f + g; g * h; h * h; h / h; g % 2; d + i; d * d; d / 3; d % 0.3; d / d
+        i + j; i - 1; j * j; i / j; i % j; -j; abs(i); f + g; g * h; h * h; h / h; g % 2; d + i; d * d; d / 3
+        d % 0.3; d / d
         round(d, 1); round(i, -1); round(g, 2); round(h); floor(g); ceil(d); isnan(f); 1e3 + 2.50
         -9223372036854775807 - j % 2 % 1
-        cast(g as int); cast(d as int); cast(g as decimal(12,2)); cast(h as decimal(20,9)); cast(g as float); cast(d as double)
+        cast(g as int); cast(d as int); cast(g as decimal(12,2)); cast(h as decimal(20,9)); cast(g as float)
+        cast(d as double)
         cast(i as boolean); cast(i > 0 as int); cast(cast(i as double) * 512 as decimal(25,0))""",
     "comparisons": """
         i = f; i > f; f <=> i; f = 0; f > 1e308; h = 0.1; g = 0.1; h = d; g < d; d = 1.250; i between -7 and j; day < at
         at = clock
-        f in (0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11); i in (7, null); i not in (1.5); s in ('x', 'a_c%\\'); day in ('2024-02-29')
+        f in (0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11); i in (7, null); i not in (1.5); s in ('x', 'a_c%\\')
+        day in ('2024-02-29')
         s < 'b'; l = l; greatest(f, g); least(i, j, d); coalesce(i, d); nullif(j, 2); if(i > 0, 'p', null); size(l)
         case j when 2 then d when 3 then 1 end; i > 0 or null; not (i is distinct from 7); x'ff00'; i is null""",
     "text": r"""
-        upper(s); lower(s); trim(s); ltrim(s); rtrim(s); length(s); substring(s, 2, 3); substring(s, -2); substring(s, 0, j)
+        upper(s); lower(s); trim(s); ltrim(s); rtrim(s); length(s); substring(s, 2, 3); substring(s, -2)
+        substring(s, 0, j)
         left(s, j); right(s, j); replace(s, 'a', '$1'); replace(s, ''); concat_ws('-', s, i, d)
         s || day || at || clock || g || h || f
         s like 'a\_c%'; s like 'ab__'; s ilike '%STRA%'; s like 'a_c!%%' escape '!'; startswith(s, 'a'); contains(s, '')
-        s rlike '^ab.$'; s rlike '(?m)^ab.$'; s rlike '^[[:alpha:]]_'; s rlike '(?i)οδος.\pL$'; s rlike '\bStra\b|c{1,}%'
+        s rlike '^ab.$'; s rlike '(?m)^ab.$'; s rlike '^[[:alpha:]]_'; s rlike '(?i)οδος.\pL$'
+        s rlike '\bStra\b|c{1,}%'
         s rlike '[a&&b]'
         cast(cast(i as string) as bigint); cast(cast(d as string) as decimal(9,3)); cast(cast(g as string) as double)
         cast(cast(at as string) as date); to_timestamp(at || '+02:00'); cast(clock || '' as timestamp_ntz)
         cast((i > 0) || '' as boolean)""",
     "times": """
-        day + j; day - 1; day - date '2000-01-01'; at + interval 1 month; day - interval 1 year; clock + interval 25 hours
+        day + j; day - 1; day - date '2000-01-01'; at + interval 1 month; day - interval 1 year
+        clock + interval 25 hours
         day + interval 1 second; at - interval 2 weeks; to_date(at); date_trunc('week', at); date_trunc('hour', clock)
         trunc(day, 'mm')
-        date_trunc('millisecond', at); date_trunc('quarter', day); year(day); quarter(at); month(day); day(at); dayofweek(day)
+        date_trunc('millisecond', at); date_trunc('quarter', day); year(day); quarter(at); month(day); day(at)
+        dayofweek(day)
         dayofyear(day); weekofyear(day); hour(at); minute(clock); second(at); datediff(at, day); cast(day as timestamp)
         date_format(at, 'yyyy-MM-dd EEE MMMM DDD hh:mm:ss.SSS a'); timestamp '2026-01-01 01:02:03.000004+01:00'""",
 }
@@ -65,7 +72,8 @@ def test_values(tmp_path, group):
 @pytest.mark.parametrize(
     "expression",
     [
-        "g * 1e308", "h * h * h * h * h * h", "cast(g * 1e300 as float)", "cast(f as decimal(30,2))", "cast(f as bigint)",
+        "g * 1e308", "h * h * h * h * h * h", "cast(g * 1e300 as float)", "cast(f as decimal(30,2))",
+        "cast(f as bigint)",
         "cast(i as int)", "cast(d as decimal(3,1))", "g / (j - 2)", "floor(f)", "floor(g * 1e30)", "cast(s as int)",
         "cast(id || 'e999' as double)", "cast(id || 'd' as double)", "cast(id || '.001' as decimal(5,2))",
         "cast('202' || id as date)", "to_timestamp(day || ' 00:00:00.0000001')", "day + 2147483647",

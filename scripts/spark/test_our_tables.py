@@ -14,7 +14,8 @@ PARTS = ["x y", "a/b=%20", "é", None]
 
 def row(key, version):
     return {
-        "id": key, "part": PARTS[(key + version // 6) % 4], "version": version, "text": f"{key % 97:03}" + "é" * (key % 40),
+        "id": key, "part": PARTS[(key + version // 6) % 4], "version": version,
+        "text": f"{key % 97:03}" + "é" * (key % 40),
         "price": Decimal(key - 50) / 100, "ratio": float("nan") if key == 70 else key / 7,
         "day": date(1500, 1, 1) + timedelta(key), "at": datetime(2026, 1, 1, tzinfo=UTC) + timedelta(microseconds=key),
         "clock": datetime(1969, 12, 31, 23, 59, 59, key), "nested": {"items": [key, None][: key % 3]},
@@ -42,9 +43,18 @@ def test_rows_checkpoint_and_feed(spark, tmp_path, mode, partitions):
     while not list(table.glob("_delta_log/*.checkpoint*.parquet")) or version % 4 != 2:
         version += 1
         changed, gone = [row(key, version % 12) for key in (version * 7, 2000 + version)], model.pop(1999 - version)
-        flags = [f"--when-matched=delete if source.id = {gone['id']}", "--when-matched=update", "--when-not-matched=insert"]
+        flags = [
+            f"--when-matched=delete if source.id = {gone['id']}",
+            "--when-matched=update",
+            "--when-not-matched=insert",
+        ]
         at = merge(table, table_of([*changed, gone]), *flags)["version"]
-        kinds = {"update_preimage": model[version * 7], "update_postimage": changed[0], "insert": changed[1], "delete": gone}
+        kinds = {
+            "update_preimage": model[version * 7],
+            "update_postimage": changed[0],
+            "insert": changed[1],
+            "delete": gone,
+        }
         feed += [{**values, "_change_type": kind, "_commit_version": at} for kind, values in kinds.items()]
         model.update({values["id"]: values for values in changed})
 
@@ -61,12 +71,18 @@ def test_rows_checkpoint_and_feed(spark, tmp_path, mode, partitions):
 def test_copied_chunks_and_large_vectors(spark, tmp_path, mode):
     table, rows = tmp_path / "t", 300_000
     ids = list(range(rows))
-    merge(table, pa.table({"id": ids, "n": ids, "text": [f"t{key}" for key in ids]}), "--on", "id", "--write-mode", mode)
+    merge(
+        table, pa.table({"id": ids, "n": ids, "text": [f"t{key}" for key in ids]}), "--on", "id", "--write-mode", mode
+    )
     merge(table, pa.table({"id": ids[5:100_000:9], "n": [-1] * 11_111}))
     merge(table, pa.table({"id": ids[-3000::2]}), "--when-matched", "delete")
     model = {key: -1 if key < 100_000 and key % 9 == 5 else key for key in set(ids) - set(ids[-3000::2])}
     got = select(spark, table).sort_by("id").to_pydict()
-    assert got == {"id": sorted(model), "n": [model[key] for key in sorted(model)], "text": [f"t{key}" for key in sorted(model)]}
+    assert got == {
+        "id": sorted(model),
+        "n": [model[key] for key in sorted(model)],
+        "text": [f"t{key}" for key in sorted(model)],
+    }
     for where in ["n = -1 and id > 99900", "id between 131070 and 131075", "text = 't299999' or text = 't299998'"]:
         assert sorted_rows(select(spark, table, where)) == sorted_rows(read_ours(table, "--where", where)) != []
 

@@ -25,7 +25,9 @@ LAYOUTS = {
 }
 
 
-@pytest.mark.parametrize("layout", [pytest.param(name, marks=[pytest.mark.short] * (name == "all at once")) for name in LAYOUTS])
+@pytest.mark.parametrize(
+    "layout", [pytest.param(name, marks=[pytest.mark.short] * (name == "all at once")) for name in LAYOUTS]
+)
 def test_features(spark, tmp_path, layout):
     table, options, text = tmp_path / "t", LAYOUTS[layout], "v"
     name = f"delta.`{table}`"
@@ -52,7 +54,9 @@ def test_features(spark, tmp_path, layout):
         del model[51 + 2 * i]
     assert sorted_rows(select(spark, table)) == sorted_rows(pa.Table.from_pylist(list(model.values())))
     if FEED in options:
-        feed = spark.sql(f"select _change_type, id, n from table_changes('{name}', {result['version']}, {result['version']})")
+        feed = spark.sql(
+            f"select _change_type, id, n from table_changes('{name}', {result['version']}, {result['version']})"
+        )
         assert sorted(map(tuple, feed.collect())) == [
             ("delete", 53, 53), ("insert", 19, large), ("update_postimage", 1, large + 1), ("update_preimage", 1, 1),
         ]  # fmt: skip
@@ -73,8 +77,8 @@ def test_each_widening(spark, tmp_path):
     table = tmp_path / "t"
     name = f"delta.`{table}`"
     spark.sql(f"""create table {name} using delta tblproperties ({WIDENING}) as
-        select int(id) as id, tinyint(id) as a, float(id / 3) as b, cast(id / 4 as decimal(4,2)) as c, date '2026-01-01' as d,
-        int(id) as e, int(id) as f, array(int(id)) as g from range(0, 9, 1, 1)""")
+        select int(id) as id, tinyint(id) as a, float(id / 3) as b, cast(id / 4 as decimal(4,2)) as c,
+        date '2026-01-01' as d, int(id) as e, int(id) as f, array(int(id)) as g from range(0, 9, 1, 1)""")
     widened = {"id": "bigint", "a": "int", "b": "double", "c": "decimal(24,4)", "d": "timestamp_ntz", "e": "double",
                "f": "decimal(12,1)", "g.element": "bigint"}  # fmt: skip
     spark.sql(f"alter table {name} set tblproperties ('delta.feature.timestampNtz' = 'supported')")
@@ -90,8 +94,9 @@ def test_each_widening(spark, tmp_path):
 def test_rules(spark, tmp_path):
     table = tmp_path / "t"
     name = f"delta.`{table}`"
-    spark.sql(f"""create table {name} (id bigint not null, at timestamp, day date generated always as (cast(at as date)),
-        n int default 7, code varchar(2)) using delta partitioned by (day)
+    spark.sql(f"""create table {name} (id bigint not null, at timestamp,
+        day date generated always as (cast(at as date)), n int default 7, code varchar(2))
+        using delta partitioned by (day)
         tblproperties ('delta.feature.allowColumnDefaults' = 'supported')""")
     spark.sql(f"alter table {name} add constraint positive check (n > 0)")
 

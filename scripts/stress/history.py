@@ -21,13 +21,17 @@ MOST_FILES, MOST_SLOWDOWN = 99, 2.0
 
 
 def rows_of(keys: list[int], revision: int) -> pa.Table:
-    return pa.table({"id": keys, "revision": [revision] * len(keys), "note": [f"note {key * 7919 % 10007}" for key in keys]})
+    return pa.table(
+        {"id": keys, "revision": [revision] * len(keys), "note": [f"note {key * 7919 % 10007}" for key in keys]}
+    )
 
 
 def change(number: int) -> bytes:
     """The source of a merge: some keys from anywhere in the table, and some new ones."""
     end = ROWS + number * INSERTS
-    return arrow_stream(rows_of(random.Random(number).sample(range(end), UPDATES) + list(range(end, end + INSERTS)), number))
+    return arrow_stream(
+        rows_of(random.Random(number).sample(range(end), UPDATES) + list(range(end, end + INSERTS)), number)
+    )
 
 
 def timed_merge(table: Path, number: int) -> tuple[float, float]:
@@ -56,12 +60,15 @@ def age(folder: Path, write_mode: str, merges: int, check_time: bool) -> None:
         tenth.append(timed_merge(copy, EARLY))
         shutil.rmtree(copy)
         late.append(timed_merge(table, merges + sample))
-    (tenth_clock, tenth_cpu), (late_clock, late_cpu) = (map(statistics.median, zip(*each, strict=True)) for each in (tenth, late))
+    (tenth_clock, tenth_cpu), (late_clock, late_cpu) = (
+        map(statistics.median, zip(*each, strict=True)) for each in (tenth, late)
+    )
 
     assert report("verify", table)["rows"] == ROWS + (merges + SAMPLES) * INSERTS
     index = report("info", table)["indexes"][0]
     print(
-        f"history, {write_mode}: the tenth merge {tenth_clock * 1000:.1f} ms, after {merges} merges {late_clock * 1000:.1f} ms "
+        f"history, {write_mode}: the tenth merge {tenth_clock * 1000:.1f} ms, "
+        f"after {merges} merges {late_clock * 1000:.1f} ms "
         f"({late_clock / tenth_clock:.2f}x; processor {late_cpu / tenth_cpu:.2f}x), "
         f"{index['files']} files, {index['segments']} segments",
         flush=True,

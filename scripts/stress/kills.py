@@ -77,7 +77,9 @@ class Victim:
         """Runs a command, and reports whether it had to be killed."""
         limits = {"MERGEINSERT_MEM_POOL_SIZE": POOL, "MERGEINSERT_TEMP_DIR": str(self.spill)}
         command = [os.environ["MERGEINSERT"], *map(str, arguments)]
-        with subprocess.Popen(command, env=os.environ | limits, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+        with subprocess.Popen(
+            command, env=os.environ | limits, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+        ) as process:
             try:
                 _, errors = process.communicate(timeout=seconds)
             except subprocess.TimeoutExpired:
@@ -94,7 +96,9 @@ class Victim:
         assert found == after or killed and found == self.hits, f"{arguments} left neither the old rows nor the new"
         changed, self.hits = found != self.hits, found
         if killed and arguments[0] == "merge":
-            assert report(*arguments)["txn_skipped"] == changed, "the replay of a merge did not know whether it had landed"
+            assert report(*arguments)["txn_skipped"] == changed, (
+                "the replay of a merge did not know whether it had landed"
+            )
             self.hits = after
         return changed
 
@@ -104,12 +108,16 @@ def check_gentle_stops(victim: Victim) -> None:
     arguments, _ = victim.prepare("merge")
     command = [os.environ["MERGEINSERT"], *map(str, arguments)]
     before = set(victim.table.rglob("*"))
-    refused = subprocess.run(["bash", "-c", 'ulimit -f 64 && exec "$@"', "-", *command], capture_output=True, check=False)
+    refused = subprocess.run(
+        ["bash", "-c", 'ulimit -f 64 && exec "$@"', "-", *command], capture_output=True, check=False
+    )
     assert refused.returncode == 1 and set(victim.table.rglob("*")) == before, refused
     for stop in (signal.SIGINT, signal.SIGTERM):
         arguments, after = victim.prepare("merge")
         before = set(victim.table.rglob("*"))
-        with subprocess.Popen([os.environ["MERGEINSERT"], *map(str, arguments), "--quiet"], stderr=subprocess.DEVNULL) as process:
+        with subprocess.Popen(
+            [os.environ["MERGEINSERT"], *map(str, arguments), "--quiet"], stderr=subprocess.DEVNULL
+        ) as process:
             while process.poll() is None and set(victim.table.glob("*")) <= before:
                 time.sleep(0.001)
             process.send_signal(stop)
@@ -140,7 +148,9 @@ def kill_at_random(folder: Path, write_mode: str, kills: int, seed: int) -> str:
     check_gentle_stops(victim)
     assert as_hits(read_delta_rs(victim.table)) == victim.hits, "delta-rs reads other rows"
     run("compact", victim.table)
-    assert not report("vacuum", victim.table, "--retain", "0s", "--force")["unknown"], "vacuum does not know our leftovers"
+    assert not report("vacuum", victim.table, "--retain", "0s", "--force")["unknown"], (
+        "vacuum does not know our leftovers"
+    )
     data_files = [file for file in victim.table.rglob("*.parquet") if file.parent.name != "_delta_log"]
     assert len(data_files) == report("verify", victim.table)["files"], "vacuum left files of killed commands"
     return f"killed {dict(killed)}, {landed} of them after they had changed the rows"

@@ -86,7 +86,11 @@ def check_rows(reader: str, rows: pa.Table, expected: Counter[int]) -> None:
     twice = [key for key, count in Counter(keys).items() if count > 1]
     assert not twice, f"{reader} reads these keys twice: {twice}"
     found = dict(zip(keys, rows["hits"].to_pylist(), strict=True))
-    wrong = {key: (found.get(key), expected[key]) for key in found.keys() | expected.keys() if found.get(key) != expected[key]}
+    wrong = {
+        key: (found.get(key), expected[key])
+        for key in found.keys() | expected.keys()
+        if found.get(key) != expected[key]
+    }
     assert not wrong, f"{reader} reads wrong counts, as key: (found, expected): {wrong}"
 
 
@@ -124,8 +128,19 @@ def race(
     check_rows("delta-rs", pa.RecordBatchReader.from_stream(query.execute("select * from t")).read_all(), expected)
     run("verify", location)
     # A key that the index has lost would be inserted, which this merge refuses.
-    merge(location, hits(list(expected)), "--use-index", "always", "--when-matched", "ignore", "--when-not-matched", "fail")
-    return Outcome(len(attempts), sum(attempts), max(attempts), compactor.result(), len(delta_rs.result()), round(seconds, 1))
+    merge(
+        location,
+        hits(list(expected)),
+        "--use-index",
+        "always",
+        "--when-matched",
+        "ignore",
+        "--when-not-matched",
+        "fail",
+    )
+    return Outcome(
+        len(attempts), sum(attempts), max(attempts), compactor.result(), len(delta_rs.result()), round(seconds, 1)
+    )
 
 
 def main() -> None:
