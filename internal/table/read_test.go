@@ -47,7 +47,7 @@ func rewriteAll(t *testing.T, before *table.Table) *table.Table {
 	file := openFirst(t, before)
 	return tt.Commit(t, before, func(x *table.Txn) {
 		rewriter := must.Get(x.Rewrite(file))
-		must.Succeed(rewriter.Splice(0, file.Rows(), nil, nil))
+		must.Succeed(rewriter.Splice(0, file.Rows(), nil, func(int) (table.Patch, error) { return table.Patch{}, nil }))
 		must.Get(rewriter.Close())
 	})
 }

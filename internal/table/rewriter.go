@@ -1,8 +1,6 @@
 package table
 
 import (
-	"github.com/apache/arrow-go/v18/arrow"
-
 	"mergeinsert/internal/format/parquet"
 )
 
@@ -40,15 +38,12 @@ func (f *DataFile) spliceColumns() (columns []parquet.SpliceColumn, err error) {
 }
 
 // Patch gives a column new values at some rows.
-type Patch struct {
-	Rows   []int64
-	Values arrow.Array
-}
+type Patch = parquet.Patch
 
-// Splice appends the rows from start up to end, which lie in one row group, less those in drop. patches has an entry
-// for each column, or is nil; those of partition columns are ignored. The caller drops the rows of the old
-// deletion vector too.
-func (r *Rewriter) Splice(start, end int64, drop []int64, patches []Patch) (err error) {
+// Splice appends the rows from start up to end, which lie in one row group, less those in drop. It asks patchOf for
+// the patch of each column in turn, except for partition columns. The caller drops the rows of the old deletion
+// vector too.
+func (r *Rewriter) Splice(start, end int64, drop []int64, patchOf func(column int) (Patch, error)) (err error) {
 	if end-start == int64(len(drop)) {
 		return nil
 	}
@@ -58,13 +53,11 @@ func (r *Rewriter) Splice(start, end int64, drop []int64, patches []Patch) (err 
 			return err
 		}
 	}
-	columns := append([]parquet.SpliceColumn(nil), r.columns...)
+	splice := parquet.Splice{From: r.old.parquet, Start: start, End: end, Drop: drop, Columns: r.columns}
 	for i, column := range layout.inFiles {
-		if patches != nil && len(patches[column].Rows) > 0 {
-			columns[i].Rows, columns[i].Values = patches[column].Rows, patches[column].Values
-		}
+		r.columns[i].Patch = func() (Patch, error) { return patchOf(column) }
 	}
-	return r.output.parquet.Splice(x.ctx, parquet.Splice{From: r.old.parquet, Start: start, End: end, Drop: drop, Columns: columns})
+	return r.output.parquet.Splice(x.ctx, splice)
 }
 
 // Close removes the old file and adds the new one, which it returns; nil if no row is left.

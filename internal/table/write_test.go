@@ -240,7 +240,8 @@ func TestRewriterPatchesAndDrops(t *testing.T) {
 			defer file.Close()
 			patch := table.Patch{Rows: []int64{2}, Values: arrowtest.Array(t, "string", `["new"]`)}
 			rewriter := must.Get(x.Rewrite(file))
-			must.Succeed(rewriter.Splice(0, file.Rows(), []int64{0}, []table.Patch{patch, {}, patch}))
+			patchOf := func(column int) (table.Patch, error) { return []table.Patch{patch, {}, patch}[column], nil }
+			must.Succeed(rewriter.Splice(0, file.Rows(), []int64{0}, patchOf))
 			if added := must.Get(rewriter.Close()); (added == nil) != (file.Rows() == 1) {
 				t.Errorf("a file of %d rows became %v", file.Rows(), added)
 			}

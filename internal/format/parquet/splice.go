@@ -32,7 +32,12 @@ type SpliceColumn struct {
 	// Convert turns what a cursor reads of it into the writer's type. It is used where the layouts differ, and may be
 	// nil if the types are the same.
 	Convert func(arrow.Array) (arrow.Array, error)
-	// Values replace the values at Rows, none of which is dropped.
+	// Patch, if set, gives the new values when the column's turn comes, so that only one column's need be in memory.
+	Patch func() (Patch, error)
+}
+
+// Patch gives a column new values at some rows, none of which is dropped.
+type Patch struct {
 	Rows   []int64
 	Values arrow.Array
 }
@@ -44,6 +49,7 @@ type groupSplice struct {
 	writer *Writer
 	group  int
 	chunks []writtenChunk
+	patch  Patch // of the column in progress
 }
 
 // Splice ends any row group in progress, and appends the rows as one of their own, column by column, holding only
@@ -73,6 +79,9 @@ func (g *groupSplice) run() error {
 	g.prefetch(sources)
 	offset := w.out.sink.offset
 	for i := range g.Columns {
+		if err := g.loadPatch(i); err != nil {
+			return err
+		}
 		if err := g.spliceColumn(i, sources[i]); err != nil {
 			return err
 		}
@@ -88,7 +97,7 @@ func (g *groupSplice) rows() int64 { return g.End - g.Start - int64(len(g.Drop))
 // check finds the row group, and refuses arguments that would write wrong rows.
 func (g *groupSplice) check() error {
 	groups := g.From.groups
-	g.group = sort.Search(len(groups), func(i int) bool { return groups[i].Start > g.Start }) - 1
+	g.group = g.From.groupOf(g.Start)
 	inGroup := g.group >= 0 && g.Start < g.End && g.End <= groups[g.group].Start+groups[g.group].Rows
 	switch {
 	case !inGroup && g.Start != g.End:
@@ -98,17 +107,30 @@ func (g *groupSplice) check() error {
 	case !g.rise(g.Drop, nil):
 		return errors.New("the dropped rows are out of order or of range")
 	}
-	for i, column := range g.Columns {
-		switch {
-		case column.From < -1 || column.From >= len(g.From.columns):
+	for _, column := range g.Columns {
+		if column.From < -1 || column.From >= len(g.From.columns) {
 			return fmt.Errorf("it has no column %d", column.From)
-		case !g.rise(column.Rows, g.Drop):
-			return fmt.Errorf("the changed rows of column %d are dropped, out of order or out of range", i)
-		case len(column.Rows) > 0 && (column.Values == nil || column.Values.Len() != len(column.Rows)):
-			return fmt.Errorf("column %d does not have a value for each changed row", i)
 		}
 	}
 	return nil
+}
+
+func (g *groupSplice) loadPatch(column int) (err error) {
+	g.patch = Patch{}
+	if load := g.Columns[column].Patch; load != nil {
+		g.patch, err = load()
+	}
+	switch rows, values := g.patch.Rows, g.patch.Values; {
+	case err != nil:
+		return err
+	case !g.rise(rows, g.Drop):
+		err = errors.New("the changed rows are dropped, out of order or out of range")
+	case len(rows) > 0 && (values == nil || values.Len() != len(rows)):
+		err = errors.New("there is not a value for each changed row")
+	default:
+		return nil
+	}
+	return fmt.Errorf("splicing column %d of %s: %w", column, g.From.name, err)
 }
 
 // rise reports whether the rows rise strictly inside the splice, and miss the others.
@@ -124,11 +146,6 @@ func (g *groupSplice) rise(rows, others []int64) bool {
 		next = row + 1
 	}
 	return true
-}
-
-// keeps reports whether a column keeps all its values of the row group.
-func (g *groupSplice) keeps(column int) bool {
-	return g.rows() == g.From.groups[g.group].Rows && len(g.Columns[column].Rows) == 0
 }
 
 func (g *groupSplice) prefetch(sources [][]*chunkMeta) {
@@ -150,7 +167,8 @@ func (g *groupSplice) prefetch(sources [][]*chunkMeta) {
 // spliceColumn writes the chunks of one column, each in the cheapest way. sources is nil if the layouts differ.
 func (g *groupSplice) spliceColumn(column int, sources []*chunkMeta) error {
 	leaves := g.writer.columns[column]
-	copies := func(source *chunkMeta) bool { return g.keeps(column) && !g.Validate && g.From.canCarry(source) }
+	keeps := g.rows() == g.From.groups[g.group].Rows && len(g.patch.Rows) == 0
+	copies := func(source *chunkMeta) bool { return keeps && !g.Validate && g.From.canCarry(source) }
 	for _, source := range sources {
 		if !copies(source) && !g.From.canPatch(source) {
 			return g.convertColumn(column)
@@ -168,7 +186,7 @@ func (g *groupSplice) spliceColumn(column int, sources []*chunkMeta) error {
 		if copies(source) {
 			chunk, err = leaves[i].copyChunk(g.From, source)
 		} else {
-			chunk, err = g.patchChunk(&leaves[i], source, g.Columns[column])
+			chunk, err = g.patchChunk(&leaves[i], source)
 		}
 		if err != nil {
 			return err
@@ -186,10 +204,10 @@ type rowEdits struct {
 	next   int
 }
 
-func (g *groupSplice) editsOf(leaf *leafLayout, column SpliceColumn) (edits rowEdits, err error) {
-	edits = rowEdits{drops: g.Drop, patches: column.Rows, values: shredder{leafLayout: leaf}}
-	if len(column.Rows) > 0 {
-		err = edits.values.bind(column.Values)
+func (g *groupSplice) editsOf(leaf *leafLayout) (edits rowEdits, err error) {
+	edits = rowEdits{drops: g.Drop, patches: g.patch.Rows, values: shredder{leafLayout: leaf}}
+	if len(g.patch.Rows) > 0 {
+		err = edits.values.bind(g.patch.Values)
 	}
 	return edits, err
 }

@@ -101,7 +101,7 @@ func BenchmarkSpliceColumn(b *testing.B) {
 			values := arraysOfCells(orderSchema, orderCells(rows, 1))
 			eachOrderColumn(b, func(b *testing.B, column int, schema *arrow.Schema) func(*Writer) error {
 				old, _ := writeArrays(b, schema, arrays[column:column+1], maxGroupRows, WriteOptions{})
-				splice := Splice{From: openWritten(b, old.Bytes()), End: maxGroupRows, Columns: []SpliceColumn{{Rows: rows, Values: values[column]}}}
+				splice := Splice{From: openWritten(b, old.Bytes()), End: maxGroupRows, Columns: []SpliceColumn{{Patch: given(rows, values[column])}}}
 				return func(w *Writer) error { return w.Splice(context.Background(), splice) }
 			})
 		})

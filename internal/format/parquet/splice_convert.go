@@ -38,7 +38,7 @@ func (p *convertPass) run() error {
 	p.edits = make([]rowEdits, len(p.leaves))
 	for i := range p.leaves {
 		var err error
-		if p.edits[i], err = p.editsOf(p.leaves[i].leafLayout, p.column); err != nil {
+		if p.edits[i], err = p.editsOf(p.leaves[i].leafLayout); err != nil {
 			return err
 		}
 	}

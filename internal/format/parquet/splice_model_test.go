@@ -59,7 +59,7 @@ func randomSplice(r *rand.Rand, splice Splice, schema *arrow.Schema, makers []*c
 		splice.Drop = randomRows(r, splice.Start, splice.End, nil)
 	}
 	for i, field := range schema.Fields() {
-		column := SpliceColumn{From: i, Rows: randomRows(r, splice.Start, splice.End, splice.Drop)}
+		column, rows := SpliceColumn{From: i}, randomRows(r, splice.Start, splice.End, splice.Drop)
 		cells := slices.Clone(columns[i][splice.Start:splice.End])
 		if field.Nullable && r.IntN(20) == 0 {
 			column.From = -1
@@ -67,13 +67,13 @@ func randomSplice(r *rand.Rand, splice Splice, schema *arrow.Schema, makers []*c
 		}
 		maker, unchanged := pickOne(r, makers[i], makers[i], newCellMaker(r)), r.IntN(6) == 0
 		var values []any
-		for _, row := range column.Rows {
+		for _, row := range rows {
 			if !unchanged {
 				cells[row-splice.Start] = maker.cell(field)
 			}
 			values = append(values, cells[row-splice.Start])
 		}
-		column.Values = arrayOfCells(field.Type, values)
+		column.Patch = given(rows, arrayOfCells(field.Type, values))
 		splice.Columns = append(splice.Columns, column)
 		for at, cell := range cells {
 			if _, dropped := slices.BinarySearch(splice.Drop, splice.Start+int64(at)); !dropped {

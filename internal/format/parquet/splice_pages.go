@@ -59,9 +59,9 @@ type chunkSplice struct {
 	row       int64
 }
 
-func (g *groupSplice) patchChunk(leaf *chunkWriter, source *chunkMeta, column SpliceColumn) (_ writtenChunk, err error) {
+func (g *groupSplice) patchChunk(leaf *chunkWriter, source *chunkMeta) (_ writtenChunk, err error) {
 	s := &chunkSplice{groupSplice: g, leaf: leaf, source: source, row: g.From.groups[g.group].Start}
-	if s.edits, err = g.editsOf(leaf.leafLayout, column); err != nil {
+	if s.edits, err = g.editsOf(leaf.leafLayout); err != nil {
 		return writtenChunk{}, err
 	}
 	if s.locations, s.stats, err = g.From.readPageIndex(source); err != nil {

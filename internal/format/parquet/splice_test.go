@@ -52,12 +52,16 @@ func spliced(t testing.TB, schema *arrow.Schema, splice Splice, want ...[]any) *
 	return out
 }
 
+func given(rows []int64, values arrow.Array) func() (Patch, error) {
+	return func() (Patch, error) { return Patch{rows, values}, nil }
+}
+
 // patch changes cells, and returns the same change for a splice.
 func patch(from int, dataType arrow.DataType, cells []any, rows []int64, values ...any) SpliceColumn {
 	for i, row := range rows {
 		cells[row] = values[i]
 	}
-	return SpliceColumn{From: from, Rows: rows, Values: arrayOfCells(dataType, values)}
+	return SpliceColumn{From: from, Patch: given(rows, arrayOfCells(dataType, values))}
 }
 
 // newPages counts the data pages of a leaf whose stored bytes are not in the old file.
@@ -152,14 +156,15 @@ func TestRepeatedSplicesKeepPagesInSize(t *testing.T) {
 	f := openWritten(t, writeCells(t, oneColumn(text), WriteOptions{}, cellsFrom(4000, draw)).Bytes())
 	for round := range 150 {
 		splice := wholeGroup(f)
+		var rows []int64
 		for row := range splice.End {
 			if pick := r.IntN(100); pick == 0 {
 				splice.Drop = append(splice.Drop, row)
 			} else if pick < 3 {
-				splice.Columns[0].Rows = append(splice.Columns[0].Rows, row)
+				rows = append(rows, row)
 			}
 		}
-		splice.Columns[0].Values = arrayOfCells(text, cellsFrom(len(splice.Columns[0].Rows), draw))
+		splice.Columns[0].Patch = given(rows, arrayOfCells(text, cellsFrom(len(rows), draw)))
 		out, _, err := trySplice(oneColumn(text), splice, WriteOptions{})
 		orFatal(t, err)
 		f = openWritten(t, out.Bytes())
@@ -319,8 +324,8 @@ func TestSpliceRefusesWrongArguments(t *testing.T) {
 		func(s *Splice) { s.Drop = []int64{2, 2} },
 		func(s *Splice) { s.Columns = nil },
 		func(s *Splice) { s.Columns[0].From = 1 },
-		func(s *Splice) { s.Columns[0] = SpliceColumn{Rows: []int64{1, 2}, Values: one} },
-		func(s *Splice) { s.Columns[0], s.Drop = SpliceColumn{Rows: []int64{1}, Values: one}, []int64{1} },
+		func(s *Splice) { s.Columns[0] = SpliceColumn{Patch: given([]int64{1, 2}, one)} },
+		func(s *Splice) { s.Columns[0], s.Drop = SpliceColumn{Patch: given([]int64{1}, one)}, []int64{1} },
 	} {
 		splice := wholeGroup(f)
 		spoil(&splice)

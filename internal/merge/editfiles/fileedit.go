@@ -192,7 +192,9 @@ func (f *fileEdit) startRewrite() error {
 		return err
 	}
 	pending := make([][]table.Patch, f.merge.Columns.NumFields())
-	f.splicer = &splicer{groups: file.Groups(), deleted: f.deleted, limit: f.patchBytes, pending: pending}
+	f.splicer = &splicer{
+		pool: f.merge.Pool, groups: file.Groups(), deleted: f.deleted, limit: f.patchBytes, pending: pending,
+	}
 	f.splicer.to, err = f.txn.Rewrite(file)
 	return err
 }
@@ -222,6 +224,7 @@ func (f *fileEdit) finish() error {
 func (f *fileEdit) close() {
 	f.old.Close()
 	if f.splicer != nil {
+		f.splicer.close()
 		f.files.Release(f.item)
 	}
 }

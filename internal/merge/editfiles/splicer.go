@@ -2,6 +2,7 @@ package editfiles
 
 import (
 	"slices"
+	"sort"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 	"github.com/apache/arrow-go/v18/arrow"
@@ -10,12 +11,15 @@ import (
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/format/parquet"
 	"mergeinsert/internal/table"
+	"mergeinsert/pkg/memlimit"
 )
 
-// splicer rewrites one file a row group at a time. New values wait until their row group is complete; if they grow
-// past the limit first, the row group is cut short there.
+// splicer rewrites one file a row group at a time. New values wait until their row group is complete. If they grow
+// past the limit first, the row group is cut short there, unless so many columns change that its chunks would be
+// tiny: then the values are spilled.
 type splicer struct {
-	to *table.Rewriter
+	to   *table.Rewriter
+	pool *memlimit.Pool
 	// groups are those not yet written in full, and next is the first row not yet written.
 	groups  []parquet.Group
 	next    int64
@@ -23,6 +27,8 @@ type splicer struct {
 	// pending has, for each column, patches by rising row.
 	pending      [][]table.Patch
 	pendingBytes int64
+	// spilled is nil, or has patches that come before those.
+	spilled *spilledPatches
 	// pendingRows counts the rows patched since the last write.
 	pendingRows int
 	limit       int64
@@ -31,8 +37,14 @@ type splicer struct {
 	drop    []int64
 }
 
-// mostListed bounds the lists of rows to drop and to patch, and so cuts a giant row group in which very many change.
-const mostListed = 512 << 10
+const (
+	// mostListed bounds the lists of rows to drop and to patch, and so cuts a giant row group in which many change.
+	mostListed = 512 << 10
+	// Values are spilled if each column has less than leastChunkBytes, until one has mostSpilledBytes.
+	leastChunkBytes, mostSpilledBytes = 256 << 10, 2 << 20
+	// arrayBytes is what an array takes apart from its values, which may be more than those in a wide table.
+	arrayBytes = 400
+)
 
 // rowLists lets columns that change in the same rows share one list of them, which may well outweigh their values.
 type rowLists [][]int64
@@ -70,7 +82,7 @@ func (s *splicer) patch(updates []rowUpdate, end int64) error {
 			patch = table.Patch{Rows: lists.share(merged), Values: batch.Gather(values, refs)}
 		}
 		s.pending[column] = append(s.pending[column], patch)
-		s.pendingBytes += int64(batch.Bytes(patch.Values))
+		s.pendingBytes += patchBytes(patch)
 		if at, known := slices.BinarySearch(s.changed, column); !known {
 			s.changed = slices.Insert(s.changed, at, column)
 		}
@@ -78,7 +90,34 @@ func (s *splicer) patch(updates []rowUpdate, end int64) error {
 	if err := s.writeGroupsBefore(end); err != nil || s.pendingBytes <= s.limit && s.pendingRows <= mostListed {
 		return err
 	}
-	return s.writeUpTo(end)
+	narrow := int64(len(s.changed))*leastChunkBytes <= s.limit
+	if narrow || s.pendingRows > mostListed || s.spilled != nil && s.spilled.largest > min(s.limit, mostSpilledBytes) {
+		return s.writeUpTo(end)
+	}
+	return s.spill(end)
+}
+
+// spill moves the pending patches, which all lie before end, to disk.
+func (s *splicer) spill(end int64) error {
+	if s.spilled == nil {
+		s.spilled = newSpilledPatches(s.pool)
+	}
+	for _, column := range s.changed {
+		if patch := s.takePending(column, end); len(patch.Rows) > 0 {
+			if err := s.spilled.add(column, patch); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// close frees the spill file.
+func (s *splicer) close() {
+	if s.spilled != nil {
+		s.spilled.buckets.Close()
+		s.spilled = nil
+	}
 }
 
 func (s *splicer) writeGroupsBefore(end int64) error {
@@ -100,10 +139,19 @@ func (s *splicer) writeUpTo(end int64) error {
 			patches[column] = s.takePending(column, stop)
 			patches[column].Rows = lists.share(patches[column].Rows)
 		}
-		if err := s.to.Splice(s.next, stop, s.drop, patches); err != nil {
+		err := s.to.Splice(s.next, stop, s.drop, func(column int) (table.Patch, error) {
+			if s.spilled == nil {
+				return patches[column], nil
+			}
+			return s.spilled.load(column, s.next, stop, patches[column])
+		})
+		if err != nil {
 			return err
 		}
 		s.next, s.pendingRows = stop, 0
+		if s.spilled != nil && s.spilled.end <= stop {
+			s.close()
+		}
 	}
 	return nil
 }
@@ -124,28 +172,40 @@ func (s *splicer) collectDropped(end int64) int64 {
 
 // takePending removes and joins the patches of a column for the rows before end.
 func (s *splicer) takePending(column int, end int64) table.Patch {
-	var rows [][]int64
-	var values []arrow.Array
 	pending := s.pending[column]
-	for len(pending) > 0 && pending[0].Rows[0] < end {
-		first := pending[0]
-		n, _ := slices.BinarySearch(first.Rows, end)
-		s.pendingBytes -= int64(batch.Bytes(first.Values))
-		rows, values = append(rows, first.Rows[:n]), append(values, array.NewSlice(first.Values, 0, int64(n)))
-		if n == len(first.Rows) {
-			pending[0], pending = table.Patch{}, pending[1:]
-			continue
-		}
-		rest := array.NewSlice(first.Values, int64(n), int64(len(first.Rows)))
-		pending[0] = table.Patch{Rows: first.Rows[n:], Values: rest}
-		s.pendingBytes += int64(batch.Bytes(rest))
-	}
-	s.pending[column] = pending
-	if len(rows) == 0 {
+	n := sort.Search(len(pending), func(i int) bool { return pending[i].Rows[0] >= end })
+	if n == 0 {
 		return table.Patch{}
 	}
-	if len(rows) == 1 {
-		return table.Patch{Rows: rows[0], Values: values[0]}
+	taken := pending[:n]
+	s.pending[column] = slices.Clone(pending[n:])
+	for _, patch := range taken {
+		s.pendingBytes -= patchBytes(patch)
+	}
+	if last := taken[n-1]; last.Rows[len(last.Rows)-1] >= end {
+		before, rest := cutPatch(last, end)
+		taken[n-1], s.pending[column] = before, slices.Insert(s.pending[column], 0, rest)
+		s.pendingBytes += patchBytes(rest)
+	}
+	return joinPatches(taken)
+}
+
+func patchBytes(patch table.Patch) int64 { return int64(batch.Bytes(patch.Values)) + arrayBytes }
+
+// cutPatch splits a patch before a row.
+func cutPatch(patch table.Patch, row int64) (before, rest table.Patch) {
+	n, _ := slices.BinarySearch(patch.Rows, row)
+	return table.Patch{Rows: patch.Rows[:n], Values: array.NewSlice(patch.Values, 0, int64(n))},
+		table.Patch{Rows: patch.Rows[n:], Values: array.NewSlice(patch.Values, int64(n), int64(len(patch.Rows)))}
+}
+
+func joinPatches(patches []table.Patch) table.Patch {
+	if len(patches) == 1 {
+		return patches[0]
+	}
+	rows, values := make([][]int64, len(patches)), make([]arrow.Array, len(patches))
+	for i, patch := range patches {
+		rows[i], values[i] = patch.Rows, patch.Values
 	}
 	return table.Patch{Rows: slices.Concat(rows...), Values: batch.Concat(values)}
 }
