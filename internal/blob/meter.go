@@ -9,9 +9,9 @@ import (
 // Meter counts the traffic of the stores that share it. Only object stores make requests.
 type Meter struct{ BytesRead, BytesWritten, Requests atomic.Int64 }
 
-// selfMetering is a store whose traffic differs from its callers' reads and writes.
-type selfMetering interface {
-	withMeter(meter *Meter) Store
+// SelfMetering is a store whose traffic differs from its callers' reads and writes.
+type SelfMetering interface {
+	WithMeter(meter *Meter) Store
 }
 
 // Metered returns a store that counts the traffic of another.
@@ -19,8 +19,8 @@ func Metered(store Store, meter *Meter) Store {
 	if meter == nil {
 		return store
 	}
-	if own, ok := store.(selfMetering); ok {
-		return own.withMeter(meter)
+	if own, ok := store.(SelfMetering); ok {
+		return own.WithMeter(meter)
 	}
 	return &meteredStore{store, meter}
 }

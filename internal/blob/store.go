@@ -54,6 +54,8 @@ type Traits struct {
 	ListsFromName bool
 	// LateWrites says that a write which reported a failure may still take effect afterwards.
 	LateWrites bool
+	// Unlisted says that the store only gives the files that are asked for by name, as a web server does.
+	Unlisted bool
 }
 
 // Slow reports whether a request takes so long that it pays to make fewer of them, and several at once.
@@ -109,6 +111,12 @@ func (r Range) End() int64 { return r.Offset + r.Length }
 // from its start on, so that the reader can join and overlap requests within its own memory bound.
 type Prefetcher interface {
 	Prefetch(ranges []Range)
+}
+
+// Streamer is a Store that can read a file from start to end in one request. That is the only way to read one whose
+// Info has UnknownSize.
+type Streamer interface {
+	Stream(ctx context.Context, name string) (io.ReadCloser, error)
 }
 
 // Writer writes one new file. It does no buffering of its own for small writes.

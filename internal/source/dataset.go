@@ -31,7 +31,7 @@ type datasetGroup struct {
 }
 
 func (s *Source) loadDataset(ctx context.Context, in *input) error {
-	store, err := s.opener.Open(ctx, in.dataset)
+	store, err := in.opener.Metered(s.meter).Open(ctx, in.dataset)
 	if err != nil {
 		return err
 	}

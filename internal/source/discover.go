@@ -25,7 +25,7 @@ type finder struct {
 }
 
 func discover(ctx context.Context, opener stores.Opener, spec plan.Source, skipped []string) ([]*input, error) {
-	f := &finder{opener: opener, skipped: skipped}
+	f := &finder{opener: opener.As(stores.Source), skipped: skipped}
 	for i, path := range spec.Paths {
 		var err error
 		before := len(f.inputs)
@@ -37,7 +37,7 @@ func discover(ctx context.Context, opener stores.Opener, spec plan.Source, skipp
 		case path == "-":
 			f.addStdin(spec.Stdin)
 		case stores.IsURL(path):
-			err = f.addRemote(ctx, path)
+			err = f.addURL(ctx, path)
 		default:
 			err = f.addLocal(ctx, path)
 		}
@@ -45,7 +45,8 @@ func discover(ctx context.Context, opener stores.Opener, spec plan.Source, skipp
 			return nil, err
 		}
 		if len(f.inputs) == before {
-			return nil, errs.IO.Errorf("source %s has no files (names that start with _ or . are skipped)", path)
+			return nil, errs.IO.Errorf("source %s has no files (names that start with _ or . are skipped)",
+				stores.Redact(path))
 		}
 	}
 	return f.inputs, nil
@@ -69,7 +70,7 @@ func (f *finder) addLocal(ctx context.Context, path string) error {
 		}
 		return f.addTree(ctx, path, filepath.FromSlash(root), pattern)
 	case err != nil && strings.Contains(path, "://"):
-		return errs.Usage.Errorf("source %s: only local paths and s3:// URLs can be read; pipe other sources to -", path)
+		return errs.Usage.Errorf("source %s is neither a file nor a well-formed URL", path)
 	case err != nil:
 		return unreadable(path, err)
 	case info.IsDir():

@@ -3,6 +3,7 @@ package source
 import (
 	"slices"
 
+	"mergeinsert/internal/blob/stores"
 	"mergeinsert/pkg/errs"
 )
 
@@ -26,7 +27,8 @@ func (s *Source) settleEmpty(paths []string) error {
 		switch {
 		case in.isEmpty:
 			kind := formatsByExtension[extension(in.name)]
-			isBinary, isNamed := kind == formatParquet || kind == formatArrow, slices.Contains(paths, in.name)
+			isBinary := kind == formatParquet || kind == formatArrow
+			isNamed := slices.ContainsFunc(paths, func(path string) bool { return stores.Redact(path) == in.name })
 			if isNamed && (isBinary || allEmpty) {
 				return emptyInput(in)
 			}

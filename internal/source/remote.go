@@ -4,22 +4,46 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
 	"io/fs"
 	"slices"
 	"strings"
 
 	"mergeinsert/internal/blob"
+	"mergeinsert/internal/blob/stores"
 	"mergeinsert/internal/format/hive"
 	"mergeinsert/internal/table/formats"
 	"mergeinsert/pkg/errs"
 )
 
-// addRemote adds the object at a URL, or else the objects under it, or else those that it matches as a glob.
-func (f *finder) addRemote(ctx context.Context, url string) error {
+// remoteFinder finds the inputs of one URL.
+type remoteFinder struct {
+	*finder
+	// bucket opens the URLs of the same bucket, with any secret that the URL had.
+	bucket stores.Opener
+}
+
+func (f *finder) addURL(ctx context.Context, url string) error {
+	bucket, plain, err := f.opener.For(ctx, url)
+	if err != nil {
+		return err
+	}
+	return remoteFinder{f, bucket}.add(ctx, plain)
+}
+
+// add adds the object at a URL, or else the objects under it, or else those that it matches as a glob.
+func (f remoteFinder) add(ctx context.Context, url string) error {
+	store, err := f.bucket.Open(ctx, url)
+	if err != nil {
+		return err
+	}
 	// Credentials that may list only some prefixes are refused a missing object, rather than told that it is missing.
-	found, refused := f.addObject(ctx, url)
+	found, refused := f.addObject(ctx, store, url)
 	if found || refused != nil && !errors.Is(refused, fs.ErrPermission) {
 		return refused
+	}
+	if store.Traits().Unlisted {
+		return cmp.Or(refused, unreadable(url, fs.ErrNotExist))
 	}
 	before := len(f.inputs)
 	if err := f.addPrefix(ctx, strings.TrimSuffix(url, "/"), nil); err != nil || len(f.inputs) > before {
@@ -32,38 +56,37 @@ func (f *finder) addRemote(ctx context.Context, url string) error {
 	if err != nil {
 		return err
 	}
-	if strings.HasSuffix(root, "://") {
-		return errs.Usage.Errorf("source %s: the name of a bucket cannot be a glob", url)
-	}
 	if err := f.addPrefix(ctx, strings.TrimSuffix(root, "/"), pattern); err != nil || len(f.inputs) > before {
 		return err
 	}
 	return errs.IO.Errorf("no file matches source %s", url)
 }
 
-func (f *finder) addObject(ctx context.Context, url string) (found bool, err error) {
-	slash := strings.LastIndexByte(url, '/')
-	parent, key := url[:slash], url[slash+1:]
-	if key == "" || strings.HasSuffix(parent, ":/") {
+// addObject adds the object whose name is that of a store's root, if there is one.
+func (f remoteFinder) addObject(ctx context.Context, root blob.Store, url string) (found bool, err error) {
+	store, key := root.Parent(), url[strings.LastIndexByte(url, '/')+1:]
+	if store == nil || key == "" {
 		return false, nil
-	}
-	store, err := f.opener.Open(ctx, parent)
-	if err != nil {
-		return false, err
 	}
 	info, err := store.Stat(ctx, key)
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
+	} else if err != nil {
+		return false, err
 	}
-	if err == nil {
-		f.inputs = append(f.inputs, &input{name: url, file: &file{url, store, key, remoteVersion(info)}})
+	in := &input{name: url}
+	if streamer, ok := store.(blob.Streamer); ok && info.Size == blob.UnknownSize {
+		in.stream = func() (io.ReadCloser, error) { return streamer.Stream(ctx, key) }
+	} else {
+		in.file = &file{path: url, store: store, key: key, version: remoteVersion(info)}
 	}
-	return err == nil, err
+	f.inputs = append(f.inputs, in)
+	return true, nil
 }
 
 // addPrefix adds what a pattern, which may be empty, selects under a URL, in the order of the names.
-func (f *finder) addPrefix(ctx context.Context, root string, pattern pattern) error {
-	store, err := f.opener.Open(ctx, root)
+func (f remoteFinder) addPrefix(ctx context.Context, root string, pattern pattern) error {
+	store, err := f.bucket.Open(ctx, root)
 	if err != nil {
 		return err
 	}
@@ -87,13 +110,14 @@ func (f *finder) addPrefix(ctx context.Context, root string, pattern pattern) er
 		return nil
 	})
 	if datasets[""] {
-		f.inputs = append(f.inputs, &input{name: root, dataset: root})
+		f.inputs = append(f.inputs, &input{name: root, dataset: root, opener: f.bucket})
 		return err
 	}
 	var found []*input
 	for folder := range datasets {
 		if url := root + "/" + folder; !liesIn(datasets, folder) {
-			found = append(found, &input{name: url, dataset: url, folders: hive.Parse(strings.Split(folder, "/"))})
+			folders := hive.Parse(strings.Split(folder, "/"))
+			found = append(found, &input{name: url, dataset: url, opener: f.bucket, folders: folders})
 		}
 	}
 	for _, info := range objects {

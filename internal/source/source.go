@@ -34,7 +34,6 @@ const (
 // most an eighth of the pool and spills the rest.
 type Source struct {
 	pool    *memlimit.Pool
-	opener  stores.Opener
 	meter   *blob.Meter
 	options options
 	spool   *spool.Spool
@@ -56,6 +55,7 @@ type input struct {
 	file    *file
 	stream  opener
 	dataset string
+	opener  stores.Opener // of the dataset
 
 	index   *rangeIndex
 	layout  *layout
@@ -89,16 +89,16 @@ func Open(
 	if opener.Meter == nil {
 		opener.Meter = new(blob.Meter)
 	}
-	s := &Source{pool: pool, opener: opener, meter: opener.Meter, options: options, spool: spool.New(pool)}
+	s := &Source{pool: pool, meter: opener.Meter, options: options, spool: spool.New(pool)}
 	s.layouts = map[string]*layout{}
-	if err := s.open(ctx, spec, skipped); err != nil {
+	if err := s.open(ctx, opener, spec, skipped); err != nil {
 		s.Close()
 		return nil, err
 	}
 	return s, nil
 }
 
-func (s *Source) open(ctx context.Context, spec plan.Source, skipped []string) (err error) {
+func (s *Source) open(ctx context.Context, opener stores.Opener, spec plan.Source, skipped []string) (err error) {
 	progress.From(ctx).Phase("reading the source", 0)
 	switch {
 	case spec.Reader != nil && len(spec.Paths) > 0:
@@ -109,7 +109,7 @@ func (s *Source) open(ctx context.Context, spec plan.Source, skipped []string) (
 	case len(spec.Paths) == 0:
 		return errs.Usage.Errorf("no source was given: name a file, a directory, or - for standard input")
 	default:
-		if s.inputs, err = discover(ctx, s.opener, spec, skipped); err == nil {
+		if s.inputs, err = discover(ctx, opener, spec, skipped); err == nil {
 			err = s.loadAll(ctx)
 		}
 	}

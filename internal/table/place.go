@@ -6,6 +6,7 @@ import (
 	"mergeinsert/internal/base/budget"
 	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/blob"
+	"mergeinsert/internal/blob/object"
 	"mergeinsert/internal/blob/stores"
 	"mergeinsert/pkg/memlimit"
 )
@@ -48,7 +49,7 @@ func withTransferBuffers(ctx context.Context, pool *memlimit.Pool) context.Conte
 	const smallPool, mostBytes = 16 << 20, 128 << 20
 	extra := min(budget.Transfers.OfBytes(pool.Size()-smallPool), mostBytes)
 	if extra > 0 && pool.Reserve("transfers").TryGrow(extra) {
-		return blob.WithBuffers(ctx, extra)
+		return object.WithBuffers(ctx, extra)
 	}
 	return ctx
 }

@@ -1,4 +1,4 @@
-// Package storage reads and maintains datasets: Delta Lake tables on local disk or in S3.
+// Package storage reads and maintains datasets: Delta Lake tables on local disk or in a cloud's store.
 //
 // [Open] gives a [Dataset], whose methods are the commands of the same names. To create a dataset or to change its
 // rows, pass it to [mergeinsert/pkg/exec.Merge]. Every error has a kind; see package [mergeinsert/pkg/errs].
@@ -7,8 +7,8 @@ package storage
 import (
 	"context"
 
-	"mergeinsert/internal/blob/stores"
 	"mergeinsert/internal/table"
+	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/memlimit"
 )
 
@@ -26,6 +26,9 @@ type Options struct {
 	Limits memlimit.Limits
 	// Observer, if set, hears of progress and warnings.
 	Observer Observer
+	// Connections say how to reach the dataset, and the sources of merges into it. A URL that none applies to is
+	// reached with the settings of the environment.
+	Connections []Connection
 }
 
 // Observer is told what a command is doing. Its methods are called concurrently, and must be quick.
@@ -38,15 +41,23 @@ type Observer interface {
 	Warn(message string)
 }
 
-// Open returns the dataset at a local path or an s3://bucket/prefix URL. It need not exist yet.
+// Open returns the dataset at a local path or at the URL of a folder in S3, Azure or Google Cloud Storage. It need
+// not exist yet.
 func Open(ctx context.Context, location string, options Options) (*Dataset, error) {
 	if _, err := memlimit.NewPool(options.Limits); err != nil {
 		return nil, err
 	}
-	var opener stores.Opener
+	opener, err := newOpener(options.Connections)
+	if err != nil {
+		return nil, err
+	}
 	store, err := opener.Open(ctx, location)
 	if err != nil {
 		return nil, err
+	}
+	if store.Traits().Unlisted {
+		return nil, errs.Usage.Errorf("%s is on a web server, where a dataset cannot be; for a bucket, "+
+			"give its s3://, az:// or gs:// URL", store.Location())
 	}
 	place := &table.Place{Store: store, Opener: opener, Limits: options.Limits, Observer: options.Observer}
 	return &Dataset{place.Handle(), place}, nil

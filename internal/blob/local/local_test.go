@@ -11,9 +11,8 @@ import (
 	"testing"
 
 	"mergeinsert/internal/blob"
-	"mergeinsert/internal/blob/stores"
+	"mergeinsert/internal/blob/local"
 	"mergeinsert/internal/testkit/blobtest"
-	"mergeinsert/pkg/errs"
 )
 
 func ok(t testing.TB, err error) {
@@ -25,9 +24,9 @@ func ok(t testing.TB, err error) {
 
 func open(t testing.TB, location string, meter *blob.Meter) blob.Store {
 	t.Helper()
-	store, err := stores.Opener{Meter: meter}.Open(t.Context(), location)
+	store, err := local.Open(location)
 	ok(t, err)
-	return store
+	return blob.Metered(store, meter)
 }
 
 func write(t testing.TB, store blob.Store, name string, data []byte) error {
@@ -127,13 +126,5 @@ func TestMeterCountsCopies(t *testing.T) {
 	ok(t, errors.Join(writer.Close(), reader.Close(), store.Sync(t.Context())))
 	if read, written := meter.BytesRead.Load(), meter.BytesWritten.Load(); read != 8 || written != 15 {
 		t.Errorf("read %d, wrote %d; want 8 and 15", read, written)
-	}
-}
-
-func TestBadLocations(t *testing.T) {
-	for _, location := range []string{"", "gs://bucket/table", "s3://", "s3:///table", "s3://bucket/a/../b"} {
-		if _, err := (stores.Opener{}).Open(t.Context(), location); err == nil || errs.KindOf(err) != errs.Usage {
-			t.Errorf("Open(%q) = %v, want a usage error", location, err)
-		}
 	}
 }

@@ -1,4 +1,4 @@
-package blob
+package object
 
 import (
 	"context"
@@ -8,7 +8,7 @@ import (
 )
 
 // The least buffers fit in the memory that is allowed beside any pool.
-const leastCacheBytes, leastUploadBytes = 8 << 20, 2 * minPartBytes
+const leastCacheBytes, leastUploadBytes = 8 << 20, 2 * PartBytes
 
 // buffers bounds the memory of the downloads and uploads that share it.
 type buffers struct {

@@ -1,8 +1,10 @@
-package blob
+package object
 
 import (
 	"container/list"
 	"sync"
+
+	"mergeinsert/internal/blob"
 )
 
 const (
@@ -41,7 +43,7 @@ const (
 
 // piece is a range of a file that one request fetches.
 type piece struct {
-	Range
+	blob.Range
 	reader *cachedReader
 	state  pieceState
 	// unread counts down the bytes that were announced; the piece also holds the gaps between them.
@@ -68,7 +70,8 @@ func (c *cache) move(p *piece, to pieceState) {
 		c.spent.Remove(p.element)
 		c.spentBytes -= size
 	}
-	switch p.state, p.usedAt = to, c.clock; to {
+	p.state, p.usedAt = to, c.clock
+	switch to {
 	case fresh:
 		p.element = c.fresh.PushBack(p)
 		c.freshBytes += size
@@ -92,7 +95,8 @@ func (c *cache) makeRoom(n int64) {
 	for _, pieces := range []*list.List{&c.spent, &c.fresh} {
 		for next := pieces.Front(); next != nil && c.freshBytes+c.spentBytes+n > c.capacity; {
 			p := next.Value.(*piece)
-			if next = next.Next(); p.arrived() {
+			next = next.Next()
+			if p.arrived() {
 				p.reader.drop(p)
 			}
 		}
@@ -104,5 +108,6 @@ func (c *cache) aheadBytes() int64 { return c.capacity * 4 / 5 }
 
 // mayFetchAhead shares the room among the readers that want it.
 func (c *cache) mayFetchAhead(p *piece) bool {
-	return c.fetches < fetchesAtOnce && c.freshBytes+p.Length <= c.aheadBytes() && p.reader.freshBytes < c.aheadBytes()/int64(max(c.hungry, 1))
+	share := c.aheadBytes() / int64(max(c.hungry, 1))
+	return c.fetches < fetchesAtOnce && c.freshBytes+p.Length <= c.aheadBytes() && p.reader.freshBytes < share
 }

@@ -1,4 +1,4 @@
-package blob
+package object
 
 import (
 	"bytes"
@@ -11,6 +11,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"mergeinsert/internal/blob"
 )
 
 // slowFile is a file whose every fetch takes a round trip on the clock of a synctest bubble.
@@ -31,11 +33,11 @@ var pattern = sync.OnceValue(func() []byte {
 	return data
 })
 
-func contents(span Range) []byte { return pattern()[span.Offset%(3<<20-1):][:span.Length] }
+func contents(span blob.Range) []byte { return pattern()[span.Offset%(3<<20-1):][:span.Length] }
 
 func openSlow(t *testing.T, c *cache, size int64) *slowFile {
 	f := &slowFile{}
-	f.cachedReader = c.open(t.Context(), size, nil, func(_ context.Context, span Range) ([]byte, error) {
+	f.cachedReader = c.open(t.Context(), size, nil, func(_ context.Context, span blob.Range) ([]byte, error) {
 		f.requests.Add(1)
 		f.fetched.Add(span.Length)
 		if time.Sleep(roundTrip); f.failNext.Swap(false) {
@@ -47,10 +49,10 @@ func openSlow(t *testing.T, c *cache, size int64) *slowFile {
 	return f
 }
 
-func (f *slowFile) readThrough(t *testing.T, span Range, step int64) {
+func (f *slowFile) readThrough(t *testing.T, span blob.Range, step int64) {
 	buffer := make([]byte, step)
 	for at := span.Offset; at < span.End(); at += step {
-		if err := ReadFull(f, buffer[:min(step, span.End()-at)], at); err != nil {
+		if err := blob.ReadFull(f, buffer[:min(step, span.End()-at)], at); err != nil {
 			t.Error(err)
 			return
 		}
@@ -67,9 +69,9 @@ func tripsSince(start time.Time) int { return int(time.Since(start) / roundTrip)
 func TestAnnouncedRangesAreJoinedAndOverlapped(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f, start := openSlow(t, &cache{capacity: cacheBytes}, 1<<30), time.Now()
-		var ranges []Range
+		var ranges []blob.Range
 		for i := range int64(200) {
-			ranges = append(ranges, Range{i/10<<24 + i%10<<14, 1000})
+			ranges = append(ranges, blob.Range{i/10<<24 + i%10<<14, 1000})
 		}
 		f.Prefetch(ranges)
 		for _, span := range ranges {
@@ -85,7 +87,7 @@ func TestASmallFileTakesOneRequest(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := openSlow(t, &cache{capacity: cacheBytes}, wholeFileBytes)
 		for _, offset := range []int64{wholeFileBytes - 100, 0, wholeFileBytes / 2} {
-			f.readThrough(t, Range{offset, 100}, 100)
+			f.readThrough(t, blob.Range{offset, 100}, 100)
 		}
 		if f.requests.Load() != 1 {
 			t.Errorf("%d requests", f.requests.Load())
@@ -103,9 +105,9 @@ func TestLongReadsKeepManyRequestsInFlight(t *testing.T) {
 				f := openSlow(t, shared, size)
 				group.Go(func() {
 					if announced {
-						f.Prefetch([]Range{{Length: size}})
+						f.Prefetch([]blob.Range{{Length: size}})
 					}
-					if f.readThrough(t, Range{Length: size}, 100_000); f.fetched.Load() != size {
+					if f.readThrough(t, blob.Range{Length: size}, 100_000); f.fetched.Load() != size {
 						t.Errorf("fetched %d bytes", f.fetched.Load())
 					}
 				})
@@ -120,10 +122,10 @@ func TestLongReadsKeepManyRequestsInFlight(t *testing.T) {
 func TestRangesThatAreNeverReadDoNotClogTheCache(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		shared := &cache{capacity: cacheBytes}
-		openSlow(t, shared, aheadBytes).Prefetch([]Range{{Length: aheadBytes}})
+		openSlow(t, shared, aheadBytes).Prefetch([]blob.Range{{Length: aheadBytes}})
 		f, start := openSlow(t, shared, 1<<30), time.Now()
-		f.Prefetch([]Range{{Length: 200 << 20}})
-		if f.readThrough(t, Range{Length: 200 << 20}, 1<<20); tripsSince(start) > 100 {
+		f.Prefetch([]blob.Range{{Length: 200 << 20}})
+		if f.readThrough(t, blob.Range{Length: 200 << 20}, 1<<20); tripsSince(start) > 100 {
 			t.Errorf("%d round trips", tripsSince(start))
 		}
 	})
@@ -140,16 +142,16 @@ func TestRandomReadsThroughTheCache(t *testing.T) {
 				files = append(files, openSlow(t, shared, size))
 			}
 			f, random := files[len(files)-1], rand.New(rand.NewPCG(seed, 1))
-			span := func() Range { return Range{random.Int64N(size), random.Int64N(1 << random.IntN(22))} }
+			span := func() blob.Range { return blob.Range{random.Int64N(size), random.Int64N(1 << random.IntN(22))} }
 			group.Go(func() {
 				for range 40 {
-					f.Prefetch([]Range{span(), span()})
+					f.Prefetch([]blob.Range{span(), span()})
 					f.withdraw(span())
 					f.failNext.Store(random.IntN(10) == 0)
 					read := span()
 					got := make([]byte, read.Length)
 					n, err := f.ReadAt(got, read.Offset)
-					want := contents(Range{read.Offset, min(read.Length, size-read.Offset)})
+					want := contents(blob.Range{read.Offset, min(read.Length, size-read.Offset)})
 					if !errors.Is(err, io.ErrClosedPipe) && (!bytes.Equal(got[:n], want) || (err == io.EOF) != (n < len(got))) {
 						t.Errorf("%+v: %d bytes, %v", read, n, err)
 					}

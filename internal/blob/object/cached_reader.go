@@ -1,4 +1,4 @@
-package blob
+package object
 
 import (
 	"cmp"
@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"slices"
 	"sort"
+
+	"mergeinsert/internal/blob"
 )
 
 const (
@@ -21,13 +23,16 @@ const (
 	minAheadBytes, maxAnnouncedBytes = 64 << 10, 256 << 20
 )
 
-// cachedReader is a Reader and Prefetcher over a slow fetch.
+// fetcher returns a range of a file.
+type fetcher func(context.Context, blob.Range) ([]byte, error)
+
+// cachedReader is a blob.Reader and blob.Prefetcher over a slow fetch.
 type cachedReader struct {
 	cache  *cache
 	ctx    context.Context
 	cancel context.CancelFunc
 	size   int64
-	fetch  func(context.Context, Range) ([]byte, error)
+	fetch  fetcher
 
 	// pieces are sorted and do not overlap. queue has them in the order in which to fetch them.
 	pieces, queue []*piece
@@ -38,11 +43,11 @@ type cachedReader struct {
 }
 
 // open returns a reader for a file of which the head, if not empty, is already here.
-func (c *cache) open(ctx context.Context, size int64, head []byte, fetch func(context.Context, Range) ([]byte, error)) *cachedReader {
+func (c *cache) open(ctx context.Context, size int64, head []byte, fetch fetcher) *cachedReader {
 	r := &cachedReader{cache: c, size: size, fetch: fetch}
 	r.ctx, r.cancel = context.WithCancel(ctx)
 	if len(head) > 0 {
-		p := &piece{Range: Range{Length: int64(len(head))}, reader: r, data: head, done: make(chan struct{})}
+		p := &piece{Range: blob.Range{Length: int64(len(head))}, reader: r, data: head, done: make(chan struct{})}
 		close(p.done)
 		r.pieces = []*piece{p}
 		c.mu.Lock()
@@ -67,8 +72,8 @@ func (r *cachedReader) Close() error {
 	return nil
 }
 
-func (r *cachedReader) Prefetch(ranges []Range) {
-	ranges = slices.SortedFunc(slices.Values(ranges), func(a, b Range) int { return cmp.Compare(a.Offset, b.Offset) })
+func (r *cachedReader) Prefetch(ranges []blob.Range) {
+	ranges = slices.SortedFunc(slices.Values(ranges), func(a, b blob.Range) int { return cmp.Compare(a.Offset, b.Offset) })
 	r.cache.mu.Lock()
 	defer r.cache.mu.Unlock()
 	if r.closed {
@@ -83,7 +88,7 @@ func (r *cachedReader) Prefetch(ranges []Range) {
 }
 
 // withdraw takes back the announcement of the pieces that lie inside a range.
-func (r *cachedReader) withdraw(span Range) {
+func (r *cachedReader) withdraw(span blob.Range) {
 	r.cache.mu.Lock()
 	defer r.cache.mu.Unlock()
 	for _, p := range slices.Clone(r.pieces[r.search(span.Offset):r.search(span.End())]) {
@@ -124,7 +129,7 @@ func (r *cachedReader) cover(i int, start, end int64) int64 {
 		p = r.pieces[i-1]
 	}
 	if p == nil || p.state != queued || start-p.End() > joinGapBytes || start >= p.Offset+pieceBytes {
-		p = &piece{Range: Range{Offset: start}, reader: r, done: make(chan struct{})}
+		p = &piece{Range: blob.Range{Offset: start}, reader: r, done: make(chan struct{})}
 		r.pieces = slices.Insert(r.pieces, i, p)
 		r.setQueue(append(r.queue, p))
 	}
@@ -191,7 +196,8 @@ func (r *cachedReader) ReadAt(to []byte, offset int64) (n int, err error) {
 		if err != nil {
 			return n, err
 		}
-		if <-p.done; p.err != nil {
+		<-p.done
+		if p.err != nil {
 			return n, p.err
 		}
 		copied := copy(to[n:], p.data[offset-p.Offset:])
@@ -220,7 +226,8 @@ func (r *cachedReader) demand(start, end int64) (*piece, error) {
 	}
 	i := r.search(start)
 	if i == len(r.pieces) || r.pieces[i].Offset > start {
-		if r.ahead = min(max(4*r.ahead, minAheadBytes), maxAnnouncedBytes); i == 0 || r.pieces[i-1].End() != start {
+		r.ahead = min(max(4*r.ahead, minAheadBytes), maxAnnouncedBytes)
+		if i == 0 || r.pieces[i-1].End() != start {
 			r.ahead = minAheadBytes
 		}
 		r.announce(start, min(start+min(max(end-start, r.ahead), maxAnnouncedBytes), r.size))
@@ -237,7 +244,8 @@ func (r *cachedReader) demand(start, end int64) (*piece, error) {
 func (r *cachedReader) consume(p *piece, n int64) {
 	r.cache.mu.Lock()
 	defer r.cache.mu.Unlock()
-	if p.unread -= n; p.state == dropped {
+	p.unread -= n
+	if p.state == dropped {
 		return
 	}
 	if p.unread <= 0 {

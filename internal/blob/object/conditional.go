@@ -1,103 +1,94 @@
-package blob
+package object
 
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"net/http"
 	"strings"
-	"sync"
+	"sync/atomic"
 
-	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"golang.org/x/sync/singleflight"
 
 	"mergeinsert/internal/base/reserved"
+	"mergeinsert/internal/blob"
 	"mergeinsert/pkg/errs"
 )
 
-const (
-	// probeName is an empty object that stays, so that later probes take one request. Listings leave it out.
-	probeName = reserved.Private + "/conditional-put-probe"
-	// tokenField is the metadata by which a put knows its own object.
-	tokenField = "mergeinsert-put"
-)
+// probeName is an empty object that stays, so that later probes take one request. Listings leave it out.
+const probeName = reserved.Private + "/conditional-put-probe"
 
-func (s *s3Store) PutIfAbsent(ctx context.Context, name string, data io.ReadSeeker) error {
-	if err := CheckName(name); err != nil {
+func (s *store) PutIfAbsent(ctx context.Context, name string, data io.ReadSeeker) error {
+	if err := blob.CheckName(name); err != nil {
 		return err
 	}
 	if err := s.checkConditions(ctx); err != nil {
 		return err
 	}
-	ctx, err := s.begin(ctx, name)
-	if err != nil {
-		return err
-	}
-	var attempts Meter
 	token := rand.Text()
-	err = s.put(withMeters(ctx, &attempts), name, data, s3.PutObjectInput{IfNoneMatch: new("*"), Metadata: map[string]string{tokenField: token}})
-	repeated, taken := attempts.Requests.Load() > 1, statusOf(err) == http.StatusPreconditionFailed
-	if repeated && taken { // perhaps by an earlier attempt, whose reply was lost
-		var head *s3.HeadObjectOutput
-		head, err = s.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &s.bucket, Key: s.key(name)})
-		taken = err == nil && head.Metadata[tokenField] != token
+	attempts, err := s.put(ctx, name, Content{Data: data, IfAbsent: true, Token: token})
+	taken := errors.Is(err, fs.ErrExist)
+	if taken && attempts > 1 { // perhaps by an earlier attempt, whose reply was lost
+		var found Object
+		found, err = s.head(ctx, name)
+		taken = err == nil && found.Token != token
 	}
 	if taken {
-		return &fs.PathError{Op: "create", Path: s.url(name), Err: fs.ErrExist}
+		return s.fail("create", name, fs.ErrExist)
 	}
-	if err = s.fail(ctx, "create", name, err); err != nil && repeated && ctx.Err() == nil {
-		// What the last attempt met, such as a refusal, says nothing of the earlier ones.
-		return &s3Error{message: fmt.Sprintf("%v (after %d attempts)", err, attempts.Requests.Load())}
+	if err != nil && attempts > 1 && ctx.Err() == nil {
+		// What the last attempt met, such as a refusal, says nothing of the earlier ones, so it is not wrapped.
+		err = &Error{Message: fmt.Sprintf("%v (after %d attempts)", err, attempts)}
 	}
-	return err
+	return s.fail("create", name, err)
 }
 
-// probe finds out once whether the server honours If-None-Match. One that does not would let a commit replace another.
+// probe finds out whether the server honours conditional puts. One that does not would let a commit replace another.
 type probe struct {
-	mu  sync.Mutex
-	job *job
+	passed atomic.Bool
+	runs   singleflight.Group
 }
 
-// startProbe begins the probe, unless it is under way or has given an answer.
-func (s *s3Store) startProbe(ctx context.Context) *job {
-	s.probe.mu.Lock()
-	defer s.probe.mu.Unlock()
-	if s.probe.job != nil {
-		return s.probe.job
+// startProbe joins the probe that is under way, or begins one. It returns nil if none is needed. A failure is not
+// remembered, as the store may outlive its cause.
+func (s *store) startProbe(ctx context.Context) <-chan singleflight.Result {
+	if !s.ProbeConditions || s.probe.passed.Load() {
+		return nil
 	}
-	started := &job{done: make(chan struct{})}
-	s.probe.job = started
-	go func() {
-		defer close(started.done)
-		started.err = s.runProbe(withMeters(context.WithoutCancel(ctx), s.meters...))
-		if started.err != nil && errs.KindOf(started.err) != errs.Unsupported {
-			s.probe.mu.Lock()
-			defer s.probe.mu.Unlock()
-			s.probe.job = nil
-		}
-	}()
-	return started
+	return s.probe.runs.DoChan("", func() (any, error) { return nil, s.runProbe(context.WithoutCancel(ctx)) })
 }
 
-func (s *s3Store) checkConditions(ctx context.Context) error {
+func (s *store) checkConditions(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	return s.startProbe(ctx).wait(ctx)
+	outcome := s.startProbe(ctx)
+	if outcome == nil {
+		return nil
+	}
+	select {
+	case result := <-outcome:
+		return result.Err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
-func (s *s3Store) runProbe(ctx context.Context) error {
+func (s *store) runProbe(ctx context.Context) error {
 	for range 2 {
-		err := s.put(ctx, probeName, strings.NewReader(""), s3.PutObjectInput{IfNoneMatch: new("*")})
-		if statusOf(err) == http.StatusPreconditionFailed {
+		_, err := s.put(ctx, probeName, Content{Data: strings.NewReader(""), IfAbsent: true})
+		if errors.Is(err, fs.ErrExist) {
+			s.probe.passed.Store(true)
 			return nil
 		}
-		if err != nil && statusOf(err) != http.StatusNotImplemented {
-			return s.fail(ctx, "write", "", err)
+		if err != nil && StatusOf(err) != http.StatusNotImplemented {
+			return s.fail("write", "", err)
 		}
 	}
-	_, _ = s.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &s.bucket, Key: s.key(probeName)})
-	return errs.Unsupported.Errorf("the server of %s does not honour conditional puts (If-None-Match), so one commit could "+
-		"replace another; the dataset can be read there, but writing needs a server that does", s.location)
+	_ = s.Delete(ctx, probeName)
+	return errs.Unsupported.Errorf("the server of %s does not honour conditional puts (If-None-Match), so one commit "+
+		"could replace another; the dataset can be read there, but writing needs a server that does", s.location)
 }

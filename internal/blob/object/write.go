@@ -1,39 +1,33 @@
-package blob
+package object
 
 import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/rand"
 	"io"
 	"io/fs"
 	"net/http"
-	"net/url"
-	"strings"
 	"sync"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/service/s3"
-	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"golang.org/x/sync/errgroup"
+
+	"mergeinsert/internal/blob"
+	"mergeinsert/pkg/errs"
 )
 
 const (
-	// minPartBytes is the least that S3 takes for any part but the last.
-	minPartBytes = 5 << 20
-	// An upload has at most 10,000 parts, so the size doubles after every so many.
-	partsPerSize = 1000
-	// maxCopyBytes keeps one copy inside the server well within the time allowed for a reply.
-	maxCopyBytes  = 256 << 20
+	// PartBytes is the size of each part of an upload but the last. It is the least that S3 takes, and some servers
+	// want all parts to be of one size.
+	PartBytes     = 5 << 20
 	uploadsAtOnce = 32
 	abortTimeout  = 10 * time.Second
 )
 
-// partBuffers recycles buffers of minPartBytes.
-var partBuffers sync.Pool
-
-// s3Writer holds one part in memory. A file that fits in it is a single put.
-type s3Writer struct {
-	store    *s3Store
+// writer holds one part in memory. A file that fits in it is a single put.
+type writer struct {
+	store    *store
 	name     string
 	volatile bool
 	ctx      context.Context
@@ -42,14 +36,18 @@ type s3Writer struct {
 	cancel  context.CancelCauseFunc
 	detach  func() bool
 
-	buffer   []byte
-	parts    []*types.CompletedPart
+	buffer []byte
+	// parts and size count what has left the buffer. lastSent is closed once the latest part has been dealt with.
+	parts    int
+	size     int64
+	lastSent chan struct{}
 	inFlight errgroup.Group
-	uploadID func() (*string, error)
+	token    string
+	upload   func() (Upload, error)
 	closed   bool
 }
 
-func (s *s3Store) Create(ctx context.Context, name string) (Writer, error) {
+func (s *store) Create(ctx context.Context, name string) (blob.Writer, error) {
 	w, err := s.create(ctx, name, false)
 	if err == nil {
 		s.startProbe(ctx) // a commit will follow
@@ -57,72 +55,78 @@ func (s *s3Store) Create(ctx context.Context, name string) (Writer, error) {
 	return w, err
 }
 
-func (s *s3Store) CreateVolatile(ctx context.Context, name string) (Writer, error) {
+func (s *store) CreateVolatile(ctx context.Context, name string) (blob.Writer, error) {
 	return s.create(ctx, name, true)
 }
 
-func (s *s3Store) create(ctx context.Context, name string, volatile bool) (Writer, error) {
-	ctx, err := s.begin(ctx, name)
-	if err != nil {
+func (s *store) create(ctx context.Context, name string, volatile bool) (blob.Writer, error) {
+	if err := cmp.Or(ctx.Err(), blob.CheckName(name)); err != nil {
 		return nil, err
 	}
-	w := &s3Writer{store: s, name: name, volatile: volatile, ctx: ctx}
+	w := &writer{store: s, name: name, volatile: volatile, ctx: ctx, token: rand.Text()}
 	w.sending, w.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
 	w.detach = context.AfterFunc(ctx, func() { w.cancel(ctx.Err()) })
-	w.uploadID = sync.OnceValues(w.startUpload)
+	w.upload = sync.OnceValues(w.startUpload)
 	return w, nil
 }
 
-func (w *s3Writer) startUpload() (*string, error) {
+func (w *writer) startUpload() (upload Upload, err error) {
 	// An upload whose id we never heard could not be aborted, so cancellation gives the reply a moment to come.
 	ctx, cancel := context.WithCancel(context.WithoutCancel(w.sending))
 	defer cancel()
-	defer context.AfterFunc(w.sending, func() { time.AfterFunc(AbandonAfter, cancel) })()
-	upload, err := w.store.client.CreateMultipartUpload(ctx, &s3.CreateMultipartUploadInput{Bucket: &w.store.bucket, Key: w.store.key(w.name)})
-	if err != nil {
-		return nil, err
-	}
-	return upload.UploadId, nil
+	defer context.AfterFunc(w.sending, func() { time.AfterFunc(blob.AbandonAfter, cancel) })()
+	err = w.store.retry(ctx, func() error {
+		upload, err = w.store.Bucket.StartUpload(ctx, w.store.key(w.name), w.token)
+		return err
+	})
+	return upload, err
 }
 
 // failure returns why the file cannot be written any more, if so.
-func (w *s3Writer) failure() error {
+func (w *writer) failure() error {
 	if w.closed {
-		return &fs.PathError{Op: "write", Path: w.store.url(w.name), Err: fs.ErrClosed}
+		return w.store.fail("write", w.name, fs.ErrClosed)
 	}
 	return cmp.Or(w.ctx.Err(), context.Cause(w.sending))
 }
 
-func (w *s3Writer) partBytes() int { return minPartBytes << (len(w.parts) / partsPerSize) }
-
-func (w *s3Writer) Write(p []byte) (written int, err error) {
+func (w *writer) Write(p []byte) (written int, err error) {
 	for err = w.failure(); err == nil && written < len(p); {
-		if len(w.buffer) == w.partBytes() {
-			err = w.sendBuffer()
+		if len(w.buffer) == PartBytes {
+			err = w.sendBuffer(false)
 			continue
 		}
-		n := min(len(p)-written, w.partBytes()-len(w.buffer))
+		n := min(len(p)-written, PartBytes-len(w.buffer))
 		w.grow(n)
 		w.buffer, written = append(w.buffer, p[written:written+n]...), written+n
 	}
 	return written, err
 }
 
+// partBuffers recycles buffers of PartBytes.
+var partBuffers sync.Pool
+
 // grow lets a small file take little memory, and a large one take whole parts without copying them over and over.
-func (w *s3Writer) grow(n int) {
+func (w *writer) grow(n int) {
 	const smallBytes = 256 << 10
-	if need := len(w.buffer) + n; need <= cap(w.buffer) || (need <= smallBytes && len(w.parts) == 0) {
+	if need := len(w.buffer) + n; need <= cap(w.buffer) || (need <= smallBytes && w.parts == 0) {
 		return
 	}
 	whole, _ := partBuffers.Get().(*[]byte)
-	if whole == nil || cap(*whole) < w.partBytes() {
-		whole = new(make([]byte, 0, w.partBytes()))
+	if whole == nil {
+		whole = new(make([]byte, 0, PartBytes))
 	}
 	w.buffer = append(*whole, w.buffer...)
 }
 
+func recycle(buffer []byte) {
+	if cap(buffer) == PartBytes {
+		partBuffers.Put(new(buffer[:0]))
+	}
+}
+
 // send runs a request in the background, once the memory that it holds fits the bound.
-func (w *s3Writer) send(data []byte, request func() error) error {
+func (w *writer) send(data []byte, request func() error) error {
 	room := buffersOf(w.ctx)
 	weight := min(max(int64(cap(data)), room.uploadBytes/uploadsAtOnce), room.uploadBytes)
 	if room.uploads.Acquire(w.sending, weight) != nil {
@@ -131,7 +135,7 @@ func (w *s3Writer) send(data []byte, request func() error) error {
 	w.inFlight.Go(func() error {
 		defer room.uploads.Release(weight)
 		if err := request(); err != nil {
-			w.cancel(w.store.fail(w.sending, "write", w.name, err))
+			w.cancel(w.store.fail("write", w.name, err))
 			return context.Cause(w.sending)
 		}
 		recycle(data)
@@ -140,99 +144,96 @@ func (w *s3Writer) send(data []byte, request func() error) error {
 	return nil
 }
 
-func recycle(buffer []byte) {
-	if cap(buffer) == minPartBytes {
-		partBuffers.Put(new(buffer[:0]))
+// sendPart adds a part of so many bytes, of which data are those in memory.
+func (w *writer) sendPart(data []byte, size int64, request func(upload Upload, number int) error) error {
+	if most := w.store.MaxParts; most > 0 && w.parts == most {
+		return errs.Unsupported.Errorf("%s would pass %d GiB, the most that one file can have there; "+
+			"export to a directory instead", w.store.url(w.name), w.size>>30)
 	}
-}
-
-// sendPart adds a part, whose request returns its ETag.
-func (w *s3Writer) sendPart(data []byte, request func(uploadID *string, number *int32) (*string, error)) error {
-	part := &types.CompletedPart{PartNumber: new(int32(len(w.parts) + 1))}
+	number, before, sent := w.parts+1, w.lastSent, make(chan struct{})
 	err := w.send(data, func() error {
-		id, err := w.uploadID()
+		upload, err := w.upload()
+		if before != nil && w.store.OrderedParts {
+			select {
+			case <-before:
+			case <-w.sending.Done():
+			}
+		}
 		if err == nil {
-			part.ETag, err = request(id, part.PartNumber)
+			err = w.store.retry(w.sending, func() error { return request(upload, number) })
+		}
+		if err == nil {
+			close(sent)
 		}
 		return err
 	})
 	if err == nil {
-		w.parts = append(w.parts, part)
+		w.parts, w.size, w.lastSent = number, w.size+size, sent
 	}
 	return err
 }
 
-func (w *s3Writer) sendBuffer() error {
-	data, s := w.buffer, w.store
+func (w *writer) sendBuffer(last bool) error {
+	data := w.buffer
 	w.buffer = nil
-	return w.sendPart(data, func(id *string, number *int32) (*string, error) {
-		part, err := s.client.UploadPart(w.sending, &s3.UploadPartInput{
-			Bucket: &s.bucket, Key: s.key(w.name), UploadId: id, PartNumber: number, Body: bytes.NewReader(data),
-		})
-		if err != nil {
-			return nil, err
-		}
-		return part.ETag, nil
+	return w.sendPart(data, int64(len(data)), func(upload Upload, number int) error {
+		w.store.count(0, 0, int64(len(data)))
+		return upload.PutPart(w.sending, Part{Number: number, Data: data, Last: last})
 	})
 }
 
-// CopyFrom has the server copy what is left of a range after the open part is filled, if that makes a whole part.
-func (w *s3Writer) CopyFrom(from Reader, span Range) error {
-	if span.Offset+span.Length > from.Size() {
+// CopyFrom has the server copy the whole parts that lie in a range, if it can.
+func (w *writer) CopyFrom(from blob.Reader, span blob.Range) error {
+	if span.End() > from.Size() {
 		return io.ErrUnexpectedEOF
 	}
-	source, ok := from.(*s3Reader)
-	var head int64
-	if len(w.buffer) > 0 {
-		head = int64(max(minPartBytes-len(w.buffer), 0))
+	source, remote := from.(*reader)
+	if !remote {
+		return blob.CopyRange(w, from, span)
 	}
-	if !ok || source.store.client != w.store.client || span.Length-head < int64(w.partBytes()) {
-		if ok {
-			source.Prefetch([]Range{span})
-		}
-		return CopyRange(w, from, span)
+	head := blob.Range{Offset: span.Offset, Length: int64(PartBytes-len(w.buffer)) % PartBytes}
+	middle := blob.Range{Offset: head.End(), Length: (span.Length - head.Length) / PartBytes * PartBytes}
+	tail := blob.Range{Offset: middle.End(), Length: span.End() - middle.End()}
+	if middle.Length <= 0 || !w.store.CopiesParts || source.store.Service != w.store.Service {
+		source.Prefetch([]blob.Range{span})
+		return blob.CopyRange(w, from, span)
 	}
-	rest := Range{span.Offset + head, span.Length - head}
-	source.withdraw(rest)
-	source.Prefetch([]Range{{span.Offset, head}})
-	err := cmp.Or(w.failure(), CopyRange(w, from, Range{span.Offset, head}))
+	source.withdraw(middle)
+	source.Prefetch([]blob.Range{head, tail})
+	err := cmp.Or(w.failure(), blob.CopyRange(w, from, head))
 	if err == nil && len(w.buffer) > 0 {
-		err = w.sendBuffer()
+		err = w.sendBuffer(false)
 	}
-	for parts := rest.Length/maxCopyBytes + 1; err == nil && parts > 0; parts-- {
-		size := rest.Length / parts
-		err = w.sendCopy(source, Range{rest.Offset, size})
-		rest = Range{rest.Offset + size, rest.Length - size}
+	for offset := middle.Offset; err == nil && offset < middle.End(); offset += PartBytes {
+		err = w.sendCopy(source, blob.Range{Offset: offset, Length: PartBytes})
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return blob.CopyRange(w, from, tail)
 }
 
-func (w *s3Writer) sendCopy(from *s3Reader, span Range) error {
-	s, source := w.store, url.QueryEscape(from.store.bucket+"/"+*from.store.key(from.name))
-	source = strings.NewReplacer("+", "%20", "%2F", "/").Replace(source)
-	input := s3.UploadPartCopyInput{Bucket: &s.bucket, Key: s.key(w.name), CopySource: &source, CopySourceRange: rangeHeader(span)}
-	input.CopySourceIfMatch = from.etag.Load()
-	return w.sendPart(nil, func(id *string, number *int32) (*string, error) {
-		input.UploadId, input.PartNumber = id, number
-		part, err := s.client.UploadPartCopy(w.sending, &input)
-		if err != nil || part.CopyPartResult == nil {
-			return nil, cmp.Or(err, io.ErrUnexpectedEOF)
-		}
-		return part.CopyPartResult.ETag, nil
+func (w *writer) sendCopy(from *reader, span blob.Range) error {
+	etag := *cmp.Or(from.etag.Load(), new(""))
+	return w.sendPart(nil, span.Length, func(upload Upload, number int) error {
+		return upload.(PartCopier).CopyPart(w.sending, number, from.store.key(from.name), etag, span)
 	})
 }
 
 // Close leaves the upload to the background, unless the file is volatile, which Sync does not wait for.
-func (w *s3Writer) Close() error {
+func (w *writer) Close() error {
 	err := w.failure()
 	if whole := w.buffer; len(whole) < cap(whole)/2 { // so that more small files can be in flight
 		w.buffer = bytes.Clone(whole)
 		recycle(whole)
 	}
-	if data := w.buffer; err == nil && len(w.parts) == 0 {
-		err = w.send(data, func() error { return w.store.put(w.sending, w.name, bytes.NewReader(data), s3.PutObjectInput{}) })
+	if data := w.buffer; err == nil && w.parts == 0 {
+		err = w.send(data, func() error {
+			_, err := w.store.put(w.sending, w.name, Content{Data: bytes.NewReader(data)})
+			return err
+		})
 	} else if err == nil && len(data) > 0 {
-		err = w.sendBuffer()
+		err = w.sendBuffer(true)
 	}
 	if err != nil {
 		w.Abort()
@@ -247,42 +248,38 @@ func (w *s3Writer) Close() error {
 	return nil
 }
 
-func (w *s3Writer) finish() error {
+func (w *writer) finish() error {
 	defer w.release()
 	err := w.inFlight.Wait()
-	if err == nil && len(w.parts) > 0 {
-		err = w.complete()
+	if w.parts == 0 {
+		return err
 	}
-	if err != nil {
-		w.abortUpload()
+	if err == nil {
+		upload, _ := w.upload() // the parts would have failed without one
+		err = w.store.retry(w.sending, func() error { return upload.Complete(w.sending, w.parts) })
+		err = w.store.fail("write", w.name, err)
 	}
+	if err == nil || StatusOf(err) == http.StatusNotFound && w.landed() {
+		return nil
+	}
+	w.abortUpload()
 	return err
 }
 
-func (w *s3Writer) complete() error {
-	s, done := w.store, &types.CompletedMultipartUpload{}
-	for _, part := range w.parts {
-		done.Parts = append(done.Parts, *part)
-	}
-	id, _ := w.uploadID() // the parts would have failed without one
-	_, err := s.client.CompleteMultipartUpload(w.sending, &s3.CompleteMultipartUploadInput{
-		Bucket: &s.bucket, Key: s.key(w.name), UploadId: id, MultipartUpload: done,
-	})
-	if statusOf(err) == http.StatusNotFound {
-		// An attempt whose reply was lost may have completed it. Nobody else uses the name.
-		if _, headErr := s.client.HeadObject(w.sending, &s3.HeadObjectInput{Bucket: &s.bucket, Key: s.key(w.name)}); headErr == nil {
-			return nil
-		}
-	}
-	return s.fail(w.sending, "write", w.name, err)
+// landed reports whether an upload that the server no longer knows was completed by an attempt whose reply was lost.
+func (w *writer) landed() bool {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(w.ctx), abortTimeout)
+	defer cancel()
+	found, err := w.store.head(ctx, w.name)
+	return err == nil && found.Token == w.token && found.Size == w.size
 }
 
-func (w *s3Writer) release() {
+func (w *writer) release() {
 	w.detach()
 	w.cancel(nil)
 }
 
-func (w *s3Writer) Abort() {
+func (w *writer) Abort() {
 	if !w.closed {
 		w.closed, w.buffer = true, nil
 		w.release()
@@ -291,13 +288,13 @@ func (w *s3Writer) Abort() {
 	}
 }
 
-func (w *s3Writer) abortUpload() {
-	if len(w.parts) == 0 {
+func (w *writer) abortUpload() {
+	if w.parts == 0 {
 		return
 	}
-	if id, err := w.uploadID(); err == nil {
+	if upload, err := w.upload(); err == nil {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(w.ctx), abortTimeout)
 		defer cancel()
-		_, _ = w.store.client.AbortMultipartUpload(ctx, &s3.AbortMultipartUploadInput{Bucket: &w.store.bucket, Key: w.store.key(w.name), UploadId: id})
+		_ = w.store.retry(ctx, func() error { return upload.Abort(ctx) })
 	}
 }

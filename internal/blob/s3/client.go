@@ -1,156 +1,172 @@
-package blob
+// Package s3 is the bucket of Amazon S3, and of the servers that speak its protocol.
+package s3
 
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
-	"io"
-	"math/rand/v2"
+	"fmt"
 	"net/http"
 	"os"
-	"slices"
-	"strings"
-	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
-	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
-	"github.com/aws/aws-sdk-go-v2/config"
+	awsconfig "github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/credentials/ec2rolecreds"
+	"github.com/aws/aws-sdk-go-v2/credentials/processcreds"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/smithy-go/logging"
+	"github.com/aws/smithy-go/middleware"
 
+	"mergeinsert/internal/blob/object"
 	"mergeinsert/pkg/errs"
 )
 
 const (
-	defaultRegion   = "us-east-1"
-	defaultAttempts = 8
-	idleConnections = 64
-	// replyTimeout bounds the wait for the start of a reply, and requestTimeout all of one attempt.
-	replyTimeout, requestTimeout = time.Minute, 10 * time.Minute
+	defaultRegion = "us-east-1"
+	maxParts      = 10_000
+	// metadataTimeout bounds the search for an instance's role, which on any other machine finds nothing.
+	metadataTimeout = 3 * time.Second
 )
 
-// s3Client is the SDK's client, with what is needed to keep secrets out of its errors.
-type s3Client struct {
-	*s3.Client
-	secrets *secrets
-}
-
-// lastClient lets the stores of a process share credentials and connections while the settings stay the same.
-var lastClient struct {
-	sync.Mutex
-	settings string
-	client   *s3Client
-}
-
-func sharedClient(ctx context.Context) (*s3Client, error) {
-	variables := slices.DeleteFunc(os.Environ(), func(variable string) bool { return !strings.HasPrefix(variable, "AWS_") })
-	settings := strings.Join(variables, "\x00")
-	lastClient.Lock()
-	defer lastClient.Unlock()
-	if lastClient.client == nil || lastClient.settings != settings {
-		client, err := newClient(ctx)
-		if err != nil {
-			return nil, err
-		}
-		lastClient.settings, lastClient.client = settings, client
-	}
-	return lastClient.client, nil
-}
-
-func newClient(ctx context.Context) (*s3Client, error) {
-	known := &secrets{}
-	known.add(os.Getenv("AWS_ACCESS_KEY_ID"), os.Getenv("AWS_SECRET_ACCESS_KEY"), os.Getenv("AWS_SESSION_TOKEN"))
-	settings, err := config.LoadDefaultConfig(ctx, config.WithLogger(logging.Nop{}))
+// Open returns the bucket of a name. It makes no request.
+func Open(ctx context.Context, name string, config object.Config) (*object.Service, error) {
+	settings, providers, err := loadSettings(ctx, config)
+	b := &bucket{name: name, keychain: object.NewKeychain("AWS", providers...)}
+	b.keychain.Add(config.Get("AWS_ACCESS_KEY_ID"), config.Get("AWS_SECRET_ACCESS_KEY"),
+		config.Get("AWS_SESSION_TOKEN"), config.Get(customerKeySetting))
 	if err != nil {
-		return nil, errs.Usage.Errorf("the AWS settings cannot be used: %s", known.hide(err.Error()))
+		return nil, errs.Usage.Errorf("the AWS settings cannot be used: %s", b.keychain.Hide(err.Error()))
 	}
-	client := s3.NewFromConfig(settings, func(o *s3.Options) {
-		o.Region = cmp.Or(o.Region, defaultRegion)
-		o.UsePathStyle = o.BaseEndpoint != nil
-		o.Credentials = watchedCredentials{o.Credentials, known}
-		o.HTTPClient = meteredHTTP{tuned(o.HTTPClient)}
-		o.Retryer = newRetryer(cmp.Or(o.RetryMaxAttempts, defaultAttempts))
+	attempts, attemptsErr := config.Attempts("AWS_MAX_ATTEMPTS")
+	transport, transportErr := newTransport(settings, config)
+	b.headers, err = readHeaders(config)
+	if err := cmp.Or(attemptsErr, transportErr, err); err != nil {
+		return nil, err
+	}
+	region := cmp.Or(config.Get("AWS_REGION", "AWS_DEFAULT_REGION"), settings.Region, defaultRegion)
+	b.region.Store(&region)
+	b.client = s3.NewFromConfig(settings, func(o *s3.Options) {
+		if endpoint := config.Get("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT"); endpoint != "" {
+			o.BaseEndpoint = &endpoint
+		}
+		o.Region = region
+		o.UsePathStyle = o.BaseEndpoint != nil && !config.IsOn("AWS_VIRTUAL_HOSTED_STYLE_REQUEST")
+		o.Credentials = aws.CredentialsProviderFunc(b.credentials)
+		o.HTTPClient = object.NewClient(transport)
+		o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0
 		// Many servers lack the newer checksums, and waiting for "100 Continue" costs a round trip.
 		o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
 		o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
 		o.ContinueHeaderThresholdBytes = -1
+		o.APIOptions = append(o.APIOptions, dropAcceptEncoding)
 	})
-	return &s3Client{client, known}, nil
+	return &object.Service{
+		Bucket: b, URLs: []string{"s3a://" + name, "s3://" + name, "s3n://" + name}, Keychain: b.keychain,
+		Attempts: cmp.Or(attempts, settings.RetryMaxAttempts), MaxParts: maxParts,
+		CopiesParts: true, ProbeConditions: true, ListsFromName: !b.isDirectoryBucket(),
+	}, nil
 }
 
-// tuned keeps what the settings gave the client, such as a CA bundle.
-func tuned(client s3.HTTPClient) s3.HTTPClient {
-	buildable, ok := client.(*awshttp.BuildableClient)
-	if !ok {
-		buildable = awshttp.NewBuildableClient()
+// loadSettings leaves the SDK's files and chain alone if the caller gives credentials.
+func loadSettings(ctx context.Context, config object.Config) (aws.Config, []object.Provider, error) {
+	config = config.Unmixed("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_PROFILE")
+	if caller, ok := config.Caller(); ok {
+		return aws.Config{}, []object.Provider{caller}, nil
 	}
-	return buildable.WithTimeout(requestTimeout).WithTransportOptions(func(transport *http.Transport) {
-		transport.MaxIdleConnsPerHost = idleConnections
-		transport.ResponseHeaderTimeout = replyTimeout
-	})
-}
-
-func newRetryer(attempts int) aws.Retryer {
-	return retry.NewStandard(func(o *retry.StandardOptions) {
-		o.MaxAttempts = attempts
-		o.RateLimiter = ratelimit.None // with many requests in flight, one burst of throttling would empty its bucket
-		o.Backoff = retry.BackoffDelayerFunc(func(attempt int, _ error) (time.Duration, error) { return backoff(attempt), nil })
-		o.Retryables = append([]retry.IsErrorRetryable{retry.IsErrorRetryableFunc(isRetryable)}, o.Retryables...)
-	})
-}
-
-func isRetryable(err error) aws.Ternary {
-	if _, ok := errors.AsType[credentialsError](err); ok {
-		return aws.FalseTernary // the providers do their own retries
+	if config.IsOn("AWS_SKIP_SIGNATURE") {
+		return aws.Config{}, []object.Provider{object.Fixed("AWS_SKIP_SIGNATURE", object.Credentials{})}, nil
 	}
-	// 409 answers a conditional put that overlaps another; the next attempt learns who won.
-	if status := statusOf(err); status == http.StatusConflict || status == http.StatusTooManyRequests {
-		return aws.TrueTernary
+	if config.Gives("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY") {
+		keys := object.Credentials{
+			AccessKeyID: config.Get("AWS_ACCESS_KEY_ID"), SecretAccessKey: config.Get("AWS_SECRET_ACCESS_KEY"),
+			SessionToken: config.Get("AWS_SESSION_TOKEN"),
+		}
+		if keys.AccessKeyID == "" || keys.SecretAccessKey == "" {
+			return aws.Config{}, nil, errors.New("AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY go together")
+		}
+		return aws.Config{}, []object.Provider{object.Fixed(keysName, keys)}, nil
 	}
-	return aws.UnknownTernary
-}
-
-// backoff starts at some tens of milliseconds. The default attempts wait about five seconds in all.
-func backoff(attempt int) time.Duration {
-	limit := 25 * time.Millisecond << min(attempt, 8)
-	return limit/2 + rand.N(limit/2)
-}
-
-type metersKey struct{}
-
-func withMeters(ctx context.Context, more ...*Meter) context.Context {
-	meters, _ := ctx.Value(metersKey{}).([]*Meter)
-	return context.WithValue(ctx, metersKey{}, slices.Concat(meters, more))
-}
-
-// meteredHTTP counts each attempt in the meters of its context.
-type meteredHTTP struct{ s3.HTTPClient }
-
-func (c meteredHTTP) Do(request *http.Request) (*http.Response, error) {
-	meters, _ := request.Context().Value(metersKey{}).([]*Meter)
-	for _, meter := range meters {
-		meter.Requests.Add(1)
-		meter.BytesWritten.Add(max(request.ContentLength, 0))
+	settings, err := awsconfig.LoadDefaultConfig(ctx, awsconfig.WithLogger(logging.Nop{}),
+		awsconfig.WithSharedConfigProfile(config.Settings["AWS_PROFILE"]))
+	if err != nil {
+		return settings, nil, err
 	}
-	response, err := c.HTTPClient.Do(request)
-	if err == nil {
-		response.Body = meteredBody{response.Body, meters}
-	}
-	return response, err
+	return settings, providersOf(settings, config), nil
 }
 
-type meteredBody struct {
-	io.ReadCloser
-	meters []*Meter
+const keysName = "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+
+// providersOf names the provider that the SDK has chosen.
+func providersOf(settings aws.Config, config object.Config) []object.Provider {
+	fetch := func(ctx context.Context) (object.Credentials, error) { return retrieve(ctx, settings.Credentials) }
+	profile := fmt.Sprintf("the profile %q", cmp.Or(config.Get("AWS_PROFILE"), "default"))
+	switch {
+	case aws.IsCredentialsProvider(settings.Credentials, (*ec2rolecreds.Provider)(nil)): // the end of the SDK's chain
+		role := func(ctx context.Context) (object.Credentials, error) {
+			if config.IsOn("AWS_EC2_METADATA_DISABLED") {
+				return object.Credentials{}, errors.New("turned off by AWS_EC2_METADATA_DISABLED")
+			}
+			ctx, cancel := context.WithTimeout(ctx, metadataTimeout)
+			defer cancel()
+			return fetch(ctx)
+		}
+		return []object.Provider{
+			object.Unset(keysName), object.Unset(profile), object.Unset("AWS_WEB_IDENTITY_TOKEN_FILE"),
+			object.Unset("a container's role"), {Name: "the instance's role", Fetch: role, Ambient: true},
+		}
+	case config.Get("AWS_ACCESS_KEY_ID") != "":
+		return []object.Provider{{Name: keysName, Fetch: fetch}}
+	}
+	variable, _ := config.Lookup("AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
+		"AWS_CONTAINER_CREDENTIALS_FULL_URI")
+	return []object.Provider{{Name: cmp.Or(variable, profile), Fetch: fetch}}
 }
 
-func (b meteredBody) Read(p []byte) (int, error) {
-	n, err := b.ReadCloser.Read(p)
-	for _, meter := range b.meters {
-		meter.BytesRead.Add(int64(n))
+func retrieve(ctx context.Context, provider aws.CredentialsProvider) (object.Credentials, error) {
+	if cache, ok := provider.(*aws.CredentialsCache); ok {
+		cache.Invalidate()
 	}
-	return n, err
+	found, err := provider.Retrieve(ctx)
+	if _, ok := errors.AsType[*processcreds.ProviderError](err); ok {
+		err = errors.New("credential_process failed") // its own error quotes what the process printed
+	}
+	return object.Credentials{
+		AccessKeyID: found.AccessKeyID, SecretAccessKey: found.SecretAccessKey, SessionToken: found.SessionToken,
+		Expires: found.Expires,
+	}, err
+}
+
+// credentials hands the keychain's to the SDK.
+func (b *bucket) credentials(ctx context.Context) (aws.Credentials, error) {
+	held, err := b.keychain.Get(ctx)
+	return aws.Credentials{
+		AccessKeyID: held.AccessKeyID, SecretAccessKey: held.SecretAccessKey, SessionToken: held.SessionToken,
+	}, err
+}
+
+// newTransport trusts the certificates of AWS_CA_BUNDLE, or else those that the profile names.
+func newTransport(settings aws.Config, config object.Config) (*http.Transport, error) {
+	transport := object.NewTransport()
+	if bundle := config.Get("AWS_CA_BUNDLE"); bundle != "" {
+		pem, err := os.ReadFile(bundle)
+		transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
+		if err != nil || !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(pem) {
+			return nil, errs.Usage.Errorf("AWS_CA_BUNDLE names %s, which is not a file of certificates", bundle)
+		}
+	} else if client, ok := settings.HTTPClient.(*awshttp.BuildableClient); ok {
+		if own := client.GetTransport().TLSClientConfig; own != nil && own.RootCAs != nil {
+			transport.TLSClientConfig = own
+		}
+	}
+	return transport, nil
+}
+
+// dropAcceptEncoding keeps the SDK from signing that header, which Google's server and some proxies rewrite.
+func dropAcceptEncoding(stack *middleware.Stack) error {
+	_, _ = stack.Finalize.Remove("DisableAcceptEncodingGzip") // an operation may lack it
+	return nil
 }

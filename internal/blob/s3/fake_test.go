@@ -1,4 +1,4 @@
-package blob_test
+package s3_test
 
 import (
 	"bytes"
@@ -7,8 +7,6 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
@@ -19,24 +17,14 @@ import (
 
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/blob/stores"
+	"mergeinsert/internal/testkit/blobtest"
 )
 
 const dummyID, dummySecret, dummyToken = "DUMMYKEYID", "dummy/secret+key", "dummy-session-token"
 
 // useEndpoint points the SDK at a server, with dummy credentials and none of this machine's settings.
 func useEndpoint(t *testing.T, endpoint string) {
-	for _, variable := range os.Environ() {
-		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "AWS_") {
-			t.Setenv(name, "")
-		}
-	}
-	absent := filepath.Join(t.TempDir(), "absent")
-	for name, value := range map[string]string{
-		"AWS_ENDPOINT_URL": endpoint, "AWS_ACCESS_KEY_ID": dummyID, "AWS_SECRET_ACCESS_KEY": dummySecret,
-		"AWS_EC2_METADATA_DISABLED": "true", "AWS_CONFIG_FILE": absent, "AWS_SHARED_CREDENTIALS_FILE": absent,
-	} {
-		t.Setenv(name, value)
-	}
+	blobtest.Isolate(t, "AWS_ENDPOINT_URL="+endpoint, "AWS_ACCESS_KEY_ID="+dummyID, "AWS_SECRET_ACCESS_KEY="+dummySecret)
 }
 
 // fakeS3 is a server with one bucket, named "bucket".
@@ -168,7 +156,8 @@ func (f *fakeS3) wantRequests(want map[string]int) {
 
 func (f *fakeS3) wantNoOpenUploads() {
 	f.t.Helper()
-	if open := f.record(httptest.NewRequest(http.MethodGet, "/bucket?uploads", nil)).Body.String(); strings.Contains(open, "<Upload>") {
+	open := f.record(httptest.NewRequest(http.MethodGet, "/bucket?uploads", nil)).Body.String()
+	if strings.Contains(open, "<Upload>") {
 		f.t.Errorf("uploads were left open: %s", open)
 	}
 }

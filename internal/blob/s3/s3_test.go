@@ -1,4 +1,4 @@
-package blob_test
+package s3_test
 
 import (
 	"bytes"
@@ -54,7 +54,8 @@ func TestS3RequestsOfASmallCommit(t *testing.T) {
 		ok(t, store.PutIfAbsent(t.Context(), fmt.Sprint(version), strings.NewReader("commit")))
 		wantFile(t, store, "data", []byte("rows"))
 		fake.wantRequests(map[string]int{"probe": probes, "PUT": 2, "GET": 1})
-		if requests, written := meter.Requests.Load(), meter.BytesWritten.Load(); requests != int64(probes+3) || written != 10 {
+		requests, written := meter.Requests.Load(), meter.BytesWritten.Load()
+		if requests != int64(probes+3) || written != 10 {
 			t.Errorf("the meter has %d requests and %d bytes written", requests, written)
 		}
 	}
@@ -101,12 +102,13 @@ func TestS3ServerWithoutConditionsIsRefused(t *testing.T) {
 	} {
 		fake.inject("probe", -1, answer)
 		store := open(t, table, nil)
-		for _, err := range []error{store.Sync(t.Context()), store.PutIfAbsent(t.Context(), "commit", strings.NewReader("x"))} {
+		commit := strings.NewReader("x")
+		for _, err := range []error{store.Sync(t.Context()), store.PutIfAbsent(t.Context(), "commit", commit)} {
 			if err == nil || errs.KindOf(err) != errs.Unsupported || !strings.Contains(err.Error(), "If-None-Match") {
 				t.Errorf("got %v", err)
 			}
 		}
-		fake.wantRequests(map[string]int{"probe": 3})
+		fake.wantRequests(map[string]int{"probe": 6})
 	}
 }
 
@@ -125,7 +127,8 @@ func TestS3ListsInPages(t *testing.T) {
 		names += info.Name + " "
 		return nil
 	}))
-	if fake.wantRequests(map[string]int{"PUT": 7, "list": 3}); names != "log/2 log/3 log/4 log/5 log/6 " {
+	fake.wantRequests(map[string]int{"PUT": 7, "list": 3})
+	if names != "log/2 log/3 log/4 log/5 log/6 " {
 		t.Errorf("listed %s", names)
 	}
 }
@@ -190,16 +193,17 @@ func TestS3CloseDoesNotWaitForTheUpload(t *testing.T) {
 func TestS3CopiesLargeRangesInsideTheServer(t *testing.T) {
 	fake := startFake(t)
 	var meter blob.Meter
-	store, data := open(t, table, &meter), blobtest.Bytes(2, 12<<20)
+	store, data := open(t, table, &meter), blobtest.Bytes(2, 16<<20)
 	ok(t, write(t, store, "p=a+b %/from", data))
 	from, err := store.Open(t.Context(), "p=a+b %/from", int64(len(data)))
 	ok(t, err)
 	writer, err := store.Create(t.Context(), "to")
 	ok(t, err)
 	_, err = writer.Write(data[:4<<20])
-	ok(t, errors.Join(err, writer.CopyFrom(from, blob.Range{Offset: 4 << 20, Length: 8 << 20}), writer.Close(), from.Close()))
+	ok(t, errors.Join(err, writer.CopyFrom(from, blob.Range{Offset: 4 << 20, Length: 12 << 20})))
+	ok(t, errors.Join(writer.Close(), from.Close()))
 	ok(t, store.Sync(t.Context()))
-	if copies, read := fake.take()["copy"], meter.BytesRead.Load(); copies != 1 || read > 2<<20 {
+	if copies, read := fake.take()["copy"], meter.BytesRead.Load(); copies != 2 || read > 2<<20 {
 		t.Errorf("%d copies, and %d bytes read", copies, read)
 	}
 	wantFile(t, store, "to", data)
@@ -256,7 +260,7 @@ func TestS3ErrorsAreClearAndHoldNoSecret(t *testing.T) {
 		refuse(http.StatusForbidden, "SignatureDoesNotMatch", echo)(w, r)
 	})
 	want(list(table), "Signature=***")
-	fake.inject("list", 1, func(w http.ResponseWriter, r *http.Request) {
+	fake.inject("list", -1, func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("X-Amz-Bucket-Region", "eu-west-1")
 		refuse(http.StatusMovedPermanently, "PermanentRedirect", "")(w, r)
 	})
@@ -268,10 +272,12 @@ func TestS3ErrorsAreClearAndHoldNoSecret(t *testing.T) {
 	t.Setenv("AWS_ACCESS_KEY_ID", "")
 	t.Setenv("AWS_SECRET_ACCESS_KEY", "")
 	t.Setenv("AWS_SESSION_TOKEN", "")
-	want(list(table), "no AWS credentials")
+	fake.inject("list", -1, refuse(http.StatusForbidden, "AccessDenied", ""))
+	want(list(table), "no AWS credentials were found; tried AWS_ACCESS_KEY_ID")
 	if runtime.GOOS != "windows" {
 		config := filepath.Join(t.TempDir(), "config")
-		ok(t, os.WriteFile(config, []byte("[default]\ncredential_process = echo dummy-secret-in-bad-json\n"), 0o666))
+		profile := "[default]\ncredential_process = echo dummy-secret-in-bad-json\n"
+		ok(t, os.WriteFile(config, []byte(profile), 0o666))
 		t.Setenv("AWS_CONFIG_FILE", config)
 		want(list(table), "credential_process failed")
 	}

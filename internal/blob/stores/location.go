@@ -37,3 +37,26 @@ func schemeOf(location string) string {
 	}
 	return scheme
 }
+
+// Redact returns a location without the password or signature that a URL may hold, so that it can be shown.
+func Redact(location string) string {
+	scheme := schemeOf(location)
+	if scheme == "" {
+		return location
+	}
+	start, rest := location[:len(scheme+"://")], location[len(scheme+"://"):]
+	isWeb := scheme == "http" || scheme == "https"
+	// In the URL of a bucket, a question mark is otherwise part of a glob.
+	path, query, _ := strings.Cut(rest, "?")
+	if query = strings.ToLower(query); isWeb || strings.Contains(query, "sig=") || strings.Contains(query, "signature=") {
+		rest = path
+	}
+	// Azure's URLs name the container in the place of a user.
+	authority, _, _ := strings.Cut(rest, "/")
+	if at := strings.LastIndexByte(authority, '@'); at >= 0 && (isWeb || strings.Contains(authority[:at], ":")) {
+		rest = rest[at+1:]
+	} else if _, after, found := strings.Cut(rest, "@"); found && !isWeb && strings.Contains(authority, ":") {
+		rest = after // a secret key with a slash
+	}
+	return start + rest
+}
