@@ -134,7 +134,8 @@ func (f *DataFile) ReadAllPages(ctx context.Context) error {
 	}
 	defer pages.Close()
 	for err == nil {
-		if _, err = pages.Next(pool.BatchRows()); err == nil {
+		_, err = pages.Next(pool.BatchRows())
+		if err == nil {
 			err = ctx.Err()
 		}
 	}

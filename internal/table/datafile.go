@@ -50,7 +50,8 @@ func (t *Table) open(ctx context.Context, file *File, layout *layout) (*DataFile
 		size = blob.UnknownSize // asking is cheap here
 	}
 	f := &DataFile{Entry: file, table: t, layout: layout, name: name}
-	if f.reader, err = t.Store.Open(ctx, name, size); err == nil {
+	f.reader, err = t.Store.Open(ctx, name, size)
+	if err == nil {
 		if err = f.readFooter(); err != nil {
 			f.Close()
 		}

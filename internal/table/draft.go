@@ -91,7 +91,8 @@ func CheckFeedNames(columns *schema.Schema) error {
 	for _, field := range columns.Arrow().Fields() {
 		switch strings.ToLower(field.Name) {
 		case ChangeTypeColumn, CommitVersionColumn, CommitTimestampColumn:
-			return errs.Data.Errorf("column %q has a name that the change feed reserves; use --rename or --exclude when merging it", field.Name)
+			return errs.Data.Errorf("column %q has a name that the change feed reserves; "+
+				"use --rename or --exclude when merging it", field.Name)
 		}
 	}
 	return nil

@@ -37,7 +37,8 @@ type Log interface {
 	// After a failed write it finds out whether the commit landed. Only errs.UnknownOutcome leaves that open: after
 	// any other error the caller may delete its files.
 	Publish(
-		ctx context.Context, pool *memlimit.Pool, base *Snapshot, definition Definition, commit *Commit, clashes Clashes,
+		ctx context.Context, pool *memlimit.Pool, base *Snapshot, definition Definition, commit *Commit,
+		clashes Clashes,
 	) (*Snapshot, error)
 }
 

@@ -46,7 +46,8 @@ func inTableTerms(mapping schema.Mapping, inFile, physical, logical arrow.DataTy
 		// INT96 and old writers do not say whether a time has a zone; the table does.
 		return &arrow.TimestampType{Unit: inFile.Unit, TimeZone: logical.(*arrow.TimestampType).TimeZone}
 	case *arrow.ListType:
-		return arrow.ListOf(inTableTerms(mapping, inFile.Elem(), physical.(*arrow.ListType).Elem(), logical.(*arrow.ListType).Elem()))
+		physical, logical := physical.(*arrow.ListType), logical.(*arrow.ListType)
+		return arrow.ListOf(inTableTerms(mapping, inFile.Elem(), physical.Elem(), logical.Elem()))
 	case *arrow.MapType:
 		physical, logical := physical.(*arrow.MapType), logical.(*arrow.MapType)
 		return arrow.MapOf(

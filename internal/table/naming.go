@@ -30,7 +30,8 @@ func IsOurFile(name string) bool {
 		return false
 	}
 	parts := strings.SplitN(rest, "-", 3)
-	return len(parts) == 3 && parts[1] != "" && strings.Trim(parts[1], "0123456789") == "" && uuid.Validate(parts[2]) == nil
+	return len(parts) == 3 && parts[1] != "" && strings.Trim(parts[1], "0123456789") == "" &&
+		uuid.Validate(parts[2]) == nil
 }
 
 func fileName(prefix string, number int, commit string) string {

@@ -58,20 +58,47 @@ func TestOldFilesTakeTheShapeOfTheTable(t *testing.T) {
 		path                         []string
 		bounds                       value.Bounds
 	}{
-		{"other order and case", "id int64, Name string", "name string, ID int64", `["a",1]`, `[1,"a"]`, []string{"id"}, value.Exactly(int64(1))},
+		{
+			"other order and case", "id int64, Name string", "name string, ID int64", `["a",1]`, `[1,"a"]`,
+			[]string{"id"}, value.Exactly(int64(1)),
+		},
 		{"missing column", "id int64, v string", "id int64", `[1]`, `[1,null]`, []string{"v"}, value.Exactly(nil)},
 		{"extra column", "id int64", "x string, id int64", `["a",1]`, `[1]`, []string{"id"}, value.Exactly(int64(1))},
-		{"missing field", "s struct<a:int32,b:int32>", "s struct<B:int32>", `[{"B":2}]`, `[{"a":null,"b":2}]`, []string{"s", "a"}, value.Exactly(nil)},
-		{"swapped fields", "s struct<a:int32,b:int32>", "s struct<b:int32,a:int32>", `[{"b":2,"a":1}]`, `[{"a":1,"b":2}]`, []string{"s", "b"}, value.Exactly(int64(2))},
-		{"field in a list", "l array<struct<a:int64,b:string>>", "l array<struct<a:int8>>", `[[{"a":1},null]]`, `[[{"a":1,"b":null},null]]`, nil, value.Bounds{}},
+		{
+			"missing field", "s struct<a:int32,b:int32>", "s struct<B:int32>", `[{"B":2}]`, `[{"a":null,"b":2}]`,
+			[]string{"s", "a"}, value.Exactly(nil),
+		},
+		{
+			"swapped fields", "s struct<a:int32,b:int32>", "s struct<b:int32,a:int32>", `[{"b":2,"a":1}]`,
+			`[{"a":1,"b":2}]`, []string{"s", "b"}, value.Exactly(int64(2)),
+		},
+		{
+			"field in a list", "l array<struct<a:int64,b:string>>", "l array<struct<a:int8>>", `[[{"a":1},null]]`,
+			`[[{"a":1,"b":null},null]]`, nil, value.Bounds{},
+		},
 		{"wider map", "m map<int64,double>", "m map<int16,float>", `[{"1":0.5}]`, `[{"1":0.5}]`, nil, value.Bounds{}},
 		{"wider integer", "n int64", "n int8", `[-5]`, `[-5]`, []string{"n"}, value.Exactly(int64(-5))},
 		{"integer to double", "n double", "n int32", `[7]`, `[7.0]`, []string{"n"}, value.Exactly(7.0)},
-		{"integer to decimal", "n decimal(12,2)", "n int32", `[7]`, `[7.00]`, []string{"n"}, value.Exactly(decimal128.FromI64(700))},
-		{"wider decimal", "n decimal(20,3)", "n decimal(5,1)", `[2.5]`, `[2.500]`, []string{"n"}, value.Exactly(decimal128.FromI64(2500))},
-		{"float to double", "n double", "n float", `[0.1]`, `[0.10000000149011612]`, []string{"n"}, value.Exactly(float64(float32(0.1)))},
-		{"date to timestamp", "d timestamp_ntz", "d date", `["1970-01-02"]`, `["1970-01-02T00:00:00"]`, []string{"d"}, value.Exactly(int64(86400e6))},
-		{"time without its zone", "d timestamp", "d timestamp_ntz", `["1970-01-01T00:00:01"]`, `["1970-01-01T00:00:01Z"]`, []string{"d"}, value.Exactly(int64(1e6))},
+		{
+			"integer to decimal", "n decimal(12,2)", "n int32", `[7]`, `[7.00]`, []string{"n"},
+			value.Exactly(decimal128.FromI64(700)),
+		},
+		{
+			"wider decimal", "n decimal(20,3)", "n decimal(5,1)", `[2.5]`, `[2.500]`, []string{"n"},
+			value.Exactly(decimal128.FromI64(2500)),
+		},
+		{
+			"float to double", "n double", "n float", `[0.1]`, `[0.10000000149011612]`, []string{"n"},
+			value.Exactly(float64(float32(0.1))),
+		},
+		{
+			"date to timestamp", "d timestamp_ntz", "d date", `["1970-01-02"]`, `["1970-01-02T00:00:00"]`,
+			[]string{"d"}, value.Exactly(int64(86400e6)),
+		},
+		{
+			"time without its zone", "d timestamp", "d timestamp_ntz", `["1970-01-01T00:00:01"]`,
+			`["1970-01-01T00:00:01Z"]`, []string{"d"}, value.Exactly(int64(1e6)),
+		},
 		{"text in another order", "n int64", "n string", `["10"]`, `[10]`, []string{"n"}, value.Bounds{}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -89,7 +116,8 @@ func TestOldFilesTakeTheShapeOfTheTable(t *testing.T) {
 				found = append(found, page.Bounds)
 			}
 			for _, got := range found {
-				if got.NoNaN = c.bounds.NoNaN; !reflect.DeepEqual(got, c.bounds) {
+				got.NoNaN = c.bounds.NoNaN
+				if !reflect.DeepEqual(got, c.bounds) {
 					t.Errorf("bounds are %+v, want %+v", got, c.bounds)
 				}
 			}
@@ -109,7 +137,8 @@ func TestAdoptedTypesThatDeltaLacks(t *testing.T) {
 	for _, int96 := range []bool{false, true} {
 		var data bytes.Buffer
 		properties := pqarrow.NewArrowWriterProperties(pqarrow.WithDeprecatedInt96Timestamps(int96))
-		must.Succeed(pqarrow.WriteTable(array.NewTableFromRecords(columns, []arrow.RecordBatch{rows}), &data, 10, arrowparquet.NewWriterProperties(), properties))
+		must.Succeed(pqarrow.WriteTable(array.NewTableFromRecords(columns, []arrow.RecordBatch{rows}), &data, 10,
+			arrowparquet.NewWriterProperties(), properties))
 		empty := create(t, "small int16, big decimal(20,0), at timestamp_ntz", table.Settings{})
 		must.Succeed(empty.Store.Put(t.Context(), "old.parquet", bytes.NewReader(data.Bytes())))
 		old := tt.Adopt(t, empty, "old.parquet", parquet.Summary{Rows: 1, Bytes: int64(data.Len())})
@@ -123,27 +152,37 @@ func TestAdoptedTypesThatDeltaLacks(t *testing.T) {
 }
 
 func mapped(name, physical string, id int, dataType string) string {
-	return fmt.Sprintf(`{"name":%q,"type":%s,"nullable":true,"metadata":{"delta.columnMapping.id":%d,"delta.columnMapping.physicalName":%q}}`,
+	return fmt.Sprintf(`{"name":%q,"type":%s,"nullable":true,`+
+		`"metadata":{"delta.columnMapping.id":%d,"delta.columnMapping.physicalName":%q}}`,
 		name, dataType, id, physical)
 }
 
 func withID(name string, id int, dataType arrow.DataType) arrow.Field {
-	return arrow.Field{Name: name, Type: dataType, Nullable: true, Metadata: arrow.NewMetadata([]string{parquet.FieldIDKey}, []string{fmt.Sprint(id)})}
+	return arrow.Field{
+		Name: name, Type: dataType, Nullable: true, Metadata: arrow.NewMetadata([]string{parquet.FieldIDKey},
+			[]string{fmt.Sprint(id)}),
+	}
 }
 
 // The file has a dropped field under the logical name of a newer one, and its two live fields have swapped names.
 func TestColumnMappingAtAnyDepth(t *testing.T) {
-	element := `{"type":"struct","fields":[` + mapped("a", "b", 3, `"long"`) + "," + mapped("b", "a", 4, `"long"`) + "," + mapped("c", "col-c", 6, `"long"`) + `]}`
-	fields := mapped("id", "col-id", 1, `"long"`) + "," + mapped("list", "col-list", 2, `{"type":"array","containsNull":true,"elementType":`+element+`}`)
+	element := `{"type":"struct","fields":[` + mapped("a", "b", 3, `"long"`) + "," + mapped("b", "a",
+		4, `"long"`) + "," + mapped("c", "col-c", 6, `"long"`) + `]}`
+	fields := mapped("id", "col-id", 1, `"long"`) + "," + mapped("list", "col-list",
+		2, `{"type":"array","containsNull":true,"elementType":`+element+`}`)
 	long := arrow.PrimitiveTypes.Int64
 	for mode, prefix := range map[string]string{"name": "", "id": "other-"} {
 		t.Run(mode, func(t *testing.T) {
-			empty := tt.Define(t, blobtest.NewMemory(), fields, map[string]string{"delta.columnMapping.mode": mode, "delta.columnMapping.maxColumnId": "6"})
+			empty := tt.Define(t, blobtest.NewMemory(), fields,
+				map[string]string{"delta.columnMapping.mode": mode, "delta.columnMapping.maxColumnId": "6"})
 			inFile := arrow.NewSchema([]arrow.Field{
-				withID(prefix+"col-list", 2, arrow.ListOf(arrow.StructOf(withID(prefix+"a", 4, long), withID(prefix+"b", 3, long), withID("c", 5, long)))),
+				withID(prefix+"col-list",
+					2, arrow.ListOf(arrow.StructOf(withID(prefix+"a", 4, long), withID(prefix+"b", 3, long),
+						withID("c", 5, long)))),
 				withID(prefix+"col-id", 1, long),
 			}, nil)
-			old := adopt(t, empty, inFile, arrowtest.Batch(t, "l array<struct<x:int64,y:int64,z:int64>>, i int64", `[[{"x":4,"y":3,"z":5}],1]`))
+			old := adopt(t, empty, inFile,
+				arrowtest.Batch(t, "l array<struct<x:int64,y:int64,z:int64>>, i int64", `[[{"x":4,"y":3,"z":5}],1]`))
 			want := []string{`[1,[{"a":3,"b":4,"c":null}]]`}
 			arrowtest.Equal(t, tt.Rows(t, old), want)
 			if got := openFirst(t, old).GroupBounds(0)([]string{"id"}); got.Min != int64(1) {
@@ -152,7 +191,8 @@ func TestColumnMappingAtAnyDepth(t *testing.T) {
 			const wider = "id int64, list array<struct<a:int64,b:int64,c:int64>>, extra string"
 			draft := must.Get(rewriteAll(t, old).Extended(arrowtest.Schema(t, wider), nil))
 			after := tt.Append(t, draft, arrowtest.Batch(t, wider, `[2,[{"a":1,"b":2,"c":3}],"x"]`))
-			arrowtest.Equal(t, tt.Rows(t, after), []string{`[1,[{"a":3,"b":4,"c":null}],null]`, `[2,[{"a":1,"b":2,"c":3}],"x"]`})
+			arrowtest.Equal(t, tt.Rows(t, after),
+				[]string{`[1,[{"a":3,"b":4,"c":null}],null]`, `[2,[{"a":1,"b":2,"c":3}],"x"]`})
 			if id := after.Properties["delta.columnMapping.maxColumnId"]; id != "7" {
 				t.Errorf("the highest column id is %s", id)
 			}
@@ -164,7 +204,8 @@ func TestColumnMappingAtAnyDepth(t *testing.T) {
 }
 
 func TestMappingByIDRefusesFileWithoutIDs(t *testing.T) {
-	empty := tt.Define(t, blobtest.NewMemory(), mapped("id", "id", 1, `"long"`), map[string]string{"delta.columnMapping.mode": "id"})
+	empty := tt.Define(t, blobtest.NewMemory(), mapped("id", "id", 1, `"long"`),
+		map[string]string{"delta.columnMapping.mode": "id"})
 	rows := arrowtest.Batch(t, "id int64", `[1]`)
 	old := adopt(t, empty, rows.Schema(), rows)
 	_, err := old.OpenFile(t.Context(), old.Files()[0])
@@ -172,7 +213,8 @@ func TestMappingByIDRefusesFileWithoutIDs(t *testing.T) {
 }
 
 func TestVoidColumnIsNullAndNeverWritten(t *testing.T) {
-	empty := tt.Define(t, blobtest.NewMemory(), field("nothing", `"void"`, true, "")+","+field("id", `"long"`, true, ""), nil)
+	empty := tt.Define(t, blobtest.NewMemory(),
+		field("nothing", `"void"`, true, "")+","+field("id", `"long"`, true, ""), nil)
 	must.Succeed(empty.CheckWritable())
 	after := tt.Commit(t, empty, func(x *table.Txn) {
 		appender := x.NewAppender()
@@ -180,7 +222,8 @@ func TestVoidColumnIsNullAndNeverWritten(t *testing.T) {
 		must.Succeed(appender.Close())
 	})
 	arrowtest.Equal(t, tt.Rows(t, after), []string{`[null,1]`})
-	nested := tt.Define(t, blobtest.NewMemory(), field("l", `{"type":"array","elementType":"void","containsNull":true}`, true, ""), nil)
+	nested := tt.Define(t, blobtest.NewMemory(),
+		field("l", `{"type":"array","elementType":"void","containsNull":true}`, true, ""), nil)
 	must.Fail(t, nested.CheckWritable(), errs.Unsupported, `"l"`, "void")
 }
 
@@ -189,7 +232,9 @@ func TestFileThatContradictsTheLogIsDamage(t *testing.T) {
 	for want, spoil := range map[string]func(store blob.Store, summary *parquet.Summary){
 		"bytes, but the log says":    func(_ blob.Store, summary *parquet.Summary) { summary.Bytes-- },
 		"2 rows, but the log says 3": func(_ blob.Store, summary *parquet.Summary) { summary.Rows++ },
-		"does not exist":             func(store blob.Store, _ *parquet.Summary) { must.Succeed(store.Delete(t.Context(), "f.parquet")) },
+		"does not exist": func(store blob.Store, _ *parquet.Summary) {
+			must.Succeed(store.Delete(t.Context(), "f.parquet"))
+		},
 	} {
 		empty := create(t, "id int64", table.Settings{})
 		summary := tt.WriteParquet(t, empty.Store, "f.parquet", rows.Schema(), rows)

@@ -28,7 +28,8 @@ func (x *Txn) Rewrite(file *DataFile) (*Rewriter, error) {
 func (f *DataFile) spliceColumns() (columns []parquet.SpliceColumn, err error) {
 	columns = make([]parquet.SpliceColumn, len(f.layout.inFiles))
 	for i, column := range f.layout.inFiles {
-		if columns[i].From = f.from[column]; columns[i].From >= 0 {
+		columns[i].From = f.from[column]
+		if columns[i].From >= 0 {
 			if columns[i].Convert, err = f.converter(column); err != nil {
 				return nil, err
 			}

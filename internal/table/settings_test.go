@@ -56,10 +56,13 @@ func TestPlainTableHasTheLowestReaderVersion(t *testing.T) {
 }
 
 func TestPropertiesOfOtherWriters(t *testing.T) {
-	for text, want := range map[string]int64{"100mb": 100 << 20, "1G": 1 << 30, "4096": 4096, "4096b": 4096, "lots": 128 << 20, "0": 128 << 20} {
+	for text, want := range map[string]int64{
+		"100mb": 100 << 20, "1G": 1 << 30, "4096": 4096, "4096b": 4096, "lots": 128 << 20, "0": 128 << 20,
+	} {
 		got := tt.Define(t, blobtest.NewMemory(), mapped("renamed", "col-1", 1, `"long"`), map[string]string{
-			"delta.targetFileSize": text, "delta.parquet.compression.codec": "LZ4_RAW", "delta.enableDeletionVectors": "true",
-			"delta.columnMapping.mode": "name", "mergeinsert.key": `["col-1"]`,
+			"delta.targetFileSize": text, "delta.parquet.compression.codec": "LZ4_RAW",
+			"delta.enableDeletionVectors": "true",
+			"delta.columnMapping.mode":    "name", "mergeinsert.key": `["col-1"]`,
 		}).Settings
 		if got.TargetFileSize != want || got.Compression != "lz4" || !got.DeletionVectors || got.Key[0] != "renamed" {
 			t.Errorf("%s: got %+v", text, got)
@@ -75,12 +78,15 @@ func TestDraftRefusesBadSettings(t *testing.T) {
 		"--on":               {Key: []string{"tags"}},
 		`"zstd"`:             {Compression: "zsdt"},
 	} {
-		_, err := formats.Draft(t.Context(), blobtest.NewMemory(), tt.Pool(t, 0), columnsOf(t, "day date, tags array<string>"), settings)
+		_, err := formats.Draft(t.Context(), blobtest.NewMemory(), tt.Pool(t, 0),
+			columnsOf(t, "day date, tags array<string>"), settings)
 		must.Fail(t, err, errs.Usage, want)
 	}
-	_, err := formats.Draft(t.Context(), blobtest.NewMemory(), tt.Pool(t, 0), columnsOf(t, "day date"), table.Settings{PartitionBy: []string{"day"}})
+	_, err := formats.Draft(t.Context(), blobtest.NewMemory(), tt.Pool(t, 0), columnsOf(t, "day date"),
+		table.Settings{PartitionBy: []string{"day"}})
 	must.Fail(t, err, errs.Usage, "every column")
-	_, err = formats.Draft(t.Context(), blobtest.NewMemory(), tt.Pool(t, 0), columnsOf(t, "_change_type string"), table.Settings{ChangeFeed: true})
+	_, err = formats.Draft(t.Context(), blobtest.NewMemory(), tt.Pool(t, 0), columnsOf(t, "_change_type string"),
+		table.Settings{ChangeFeed: true})
 	must.Fail(t, err, errs.Data, "_change_type")
 }
 
@@ -97,7 +103,8 @@ func TestRacingCreatorsBothProceed(t *testing.T) {
 	store, pool := blobtest.NewMemory(), tt.Pool(t, 0)
 	start := func() *table.Txn {
 		settings := table.Settings{PartitionBy: []string{"part"}}
-		x := must.Get(formats.Draft(t.Context(), store, pool, columnsOf(t, tt.NumberedColumns), settings)).Begin(t.Context(), true)
+		x := must.Get(formats.Draft(t.Context(), store, pool, columnsOf(t, tt.NumberedColumns),
+			settings)).Begin(t.Context(), true)
 		tt.Write(x, tt.Range(t, 0, 4, 2))
 		_, _, err := x.Flush()
 		must.Succeed(err)

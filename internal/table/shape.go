@@ -70,7 +70,9 @@ func (s *shape) check(values arrow.Array, start, end int) *cast.RowError {
 			return broken
 		}
 		if stop < end && s.notNull {
-			return &cast.RowError{Row: stop, Field: s.field, Value: "null", Reason: "is not allowed: the table says NOT NULL"}
+			return &cast.RowError{
+				Row: stop, Field: s.field, Value: "null", Reason: "is not allowed: the table says NOT NULL",
+			}
 		}
 		start = stop + 1
 	}

@@ -52,7 +52,9 @@ func (t *Table) Redefined(definition Definition) (*Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	next := &Table{Store: t.Store, Pool: t.Pool, Log: t.Log, Snapshot: t.Snapshot, Definition: definition, layout: layout}
+	next := &Table{
+		Store: t.Store, Pool: t.Pool, Log: t.Log, Snapshot: t.Snapshot, Definition: definition, layout: layout,
+	}
 	next.rules = sync.OnceValues(func() (*Rules, error) { return next.compileRules(nil) })
 	return next, nil
 }

@@ -191,7 +191,8 @@ func (x *Txn) deleteAll(names []string) {
 		mostFailures      = 8 // a store that is down would make each attempt wait
 	)
 	var failures atomic.Int64
-	_ = parallel.Each(context.WithoutCancel(x.ctx), concurrentDeletes, len(names), func(ctx context.Context, _, i int) error {
+	ctx := context.WithoutCancel(x.ctx)
+	_ = parallel.Each(ctx, concurrentDeletes, len(names), func(ctx context.Context, _, i int) error {
 		err := x.table.Store.Delete(ctx, names[i])
 		if err == nil {
 			return nil

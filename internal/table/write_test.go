@@ -35,14 +35,16 @@ var byPart = table.Settings{PartitionBy: []string{"part"}}
 func TestRandomTypesRoundTrip(t *testing.T) {
 	for seed := range uint64(40) {
 		r := rand.New(rand.NewPCG(seed, 0))
-		columns := fmt.Sprintf("part boolean, a %s, b %s", cast.TypeName(arrowtest.RandomType(r, 2)), cast.TypeName(arrowtest.RandomType(r, 2)))
+		columns := fmt.Sprintf("part boolean, a %s, b %s", cast.TypeName(arrowtest.RandomType(r, 2)),
+			cast.TypeName(arrowtest.RandomType(r, 2)))
 		settings := table.Settings{}
 		if seed%2 == 0 {
 			settings = byPart
 		}
 		empty := create(t, columns, settings)
 		batches := []arrow.RecordBatch{
-			arrowtest.RandomBatch(r, empty.Schema.Arrow(), 200, 0.2), arrowtest.RandomBatch(r, empty.Schema.Arrow(), 3, 0),
+			arrowtest.RandomBatch(r, empty.Schema.Arrow(), 200, 0.2), arrowtest.RandomBatch(r,
+				empty.Schema.Arrow(), 3, 0),
 		}
 		arrowtest.EqualUnordered(t, tt.Rows(t, tt.Append(t, empty, batches...)), arrowtest.Rows(batches...))
 	}
@@ -128,7 +130,8 @@ func TestThousandsOfPartitionsInTheSmallestPool(t *testing.T) {
 		t.Fatalf("%d files, %d bytes spilled", len(after.Files()), pool.Spilled())
 	}
 	wantRisingIDs(t, after, rows)
-	if after.Close(); pool.Used() != 0 {
+	after.Close()
+	if pool.Used() != 0 {
 		t.Fatalf("the pool still holds %d bytes", pool.Used())
 	}
 }
@@ -138,7 +141,8 @@ func TestLargePartitionsAreWrittenDirectly(t *testing.T) {
 	pool := tt.Pool(t, memlimit.MinMemPoolSize)
 	after := tt.Commit(t, tt.Create(t, blobtest.NewMemory(), pool, tt.NumberedColumns, byPart), func(x *table.Txn) {
 		template, appender := tt.Range(t, 0, 16<<10, 1), x.NewAppender()
-		ids, parts := arrow.GetValues[int64](template.Column(0).Data(), 1), arrow.GetValues[int64](template.Column(1).Data(), 1)
+		ids := arrow.GetValues[int64](template.Column(0).Data(), 1)
+		parts := arrow.GetValues[int64](template.Column(1).Data(), 1)
 		for start := 0; start < 2*each; start += len(ids) {
 			for i := range ids {
 				ids[i], parts[i] = int64(start+i), int64(start/each)
@@ -155,7 +159,10 @@ func TestLargePartitionsAreWrittenDirectly(t *testing.T) {
 }
 
 func TestOddPartitionValuesStayInside(t *testing.T) {
-	values := []string{"x y", "..", "../../out", "/", "a/b", "%2F", "a=b", `\..\`, "ünï", "a\x00b", "end.", "__HIVE_DEFAULT_PARTITION__x", strings.Repeat("é", 3000)}
+	values := []string{
+		"x y", "..", "../../out", "/", "a/b", "%2F", "a=b", `\..\`, "ünï", "a\x00b", "end.",
+		"__HIVE_DEFAULT_PARTITION__x", strings.Repeat("é", 3000),
+	}
 	for _, column := range []string{"part", "_part", ".."} {
 		root := filepath.Join(t.TempDir(), "a", "b", "table")
 		store := must.Get(local.Open(root))
@@ -185,14 +192,16 @@ func TestPartitionValuesKeepTheirIdentity(t *testing.T) {
 
 	x := create(t, "id int64, part string", byPart).Begin(t.Context(), true)
 	defer x.Abort()
-	must.Fail(t, x.NewAppender().Append(arrowtest.Batch(t, "id int64, part string", `[1,""]`).Columns()), errs.Data, `"part"`)
+	must.Fail(t, x.NewAppender().Append(arrowtest.Batch(t, "id int64, part string", `[1,""]`).Columns()),
+		errs.Data, `"part"`)
 }
 
 func TestIsOurFile(t *testing.T) {
 	const id = "0f8fad5b-d9cb-469f-a165-70867728950e"
 	for name, want := range map[string]bool{
 		"d=1/part-00012-" + id + "-mi.parquet": true, "_change_data/cdc-123456-" + id + "-mi.parquet": true,
-		"part-00000-" + id + "-c000.snappy.parquet": false, "part-1-mi.parquet": false, "part-x-" + id + "-mi.parquet": false, "": false,
+		"part-00000-" + id + "-c000.snappy.parquet": false, "part-1-mi.parquet": false,
+		"part-x-" + id + "-mi.parquet": false, "": false,
 	} {
 		if table.IsOurFile(name) != want {
 			t.Errorf("IsOurFile(%q) is not %t", name, want)
@@ -204,7 +213,8 @@ func TestAppendGroupCopiesOnlyWhatFits(t *testing.T) {
 	rows, sources := tt.Range(t, 0, 20_000, 3), blobtest.NewMemory()
 	tt.WriteParquet(t, sources, "source", rows.Schema(), rows, rows.NewSlice(0, 10))
 	source := must.Get(parquet.Open(must.Get(sources.Open(t.Context(), "source", blob.UnknownSize)), "source"))
-	notNull := tt.Define(t, blobtest.NewMemory(), field("id", `"long"`, false, "")+","+field("part", `"long"`, true, "")+","+field("text", `"string"`, true, ""), nil)
+	notNull := tt.Define(t, blobtest.NewMemory(), field("id", `"long"`, false, "")+","+field("part", `"long"`, true,
+		"")+","+field("text", `"string"`, true, ""), nil)
 	for name, c := range map[string]struct {
 		into  *table.Table
 		group int
@@ -233,7 +243,8 @@ func TestAppendGroupCopiesOnlyWhatFits(t *testing.T) {
 
 func TestRewriterPatchesAndDrops(t *testing.T) {
 	const columns = "part string, id int64, v string"
-	before := tt.Append(t, create(t, columns, byPart), arrowtest.Batch(t, columns, `["a",1,"x"]`, `["a",2,"y"]`, `["a",3,"z"]`, `["b",4,"w"]`))
+	before := tt.Append(t, create(t, columns, byPart),
+		arrowtest.Batch(t, columns, `["a",1,"x"]`, `["a",2,"y"]`, `["a",3,"z"]`, `["b",4,"w"]`))
 	after := tt.Commit(t, before, func(x *table.Txn) {
 		for _, entry := range before.Files() {
 			file := must.Get(before.OpenFile(t.Context(), entry))
@@ -260,15 +271,18 @@ func TestDeletionVectorsAccumulate(t *testing.T) {
 		now = tt.Delete(t, now, now.Files()[0], row)
 		arrowtest.Equal(t, tt.Rows(t, now), arrowtest.Rows(rows)[row+1:])
 	}
-	if now = tt.Delete(t, now, now.Files()[0], 2); len(now.Files()) != 0 {
+	now = tt.Delete(t, now, now.Files()[0], 2)
+	if len(now.Files()) != 0 {
 		t.Fatal("a file without a live row stayed")
 	}
 	plain := tt.Append(t, create(t, tt.NumberedColumns, table.Settings{}), rows)
-	must.Fail(t, plain.Begin(t.Context(), true).SetDeleted(plain.Files()[0], 3, roaring64.BitmapOf(1)), errs.Unsupported, "mergeinsert set")
+	must.Fail(t, plain.Begin(t.Context(), true).SetDeleted(plain.Files()[0], 3, roaring64.BitmapOf(1)),
+		errs.Unsupported, "mergeinsert set")
 }
 
 func TestAppendOnlyRefusesRemovesThatChangeData(t *testing.T) {
-	before := tt.Append(t, create(t, tt.NumberedColumns, table.Settings{AppendOnly: true, DeletionVectors: true}), tt.Range(t, 0, 3, 1))
+	before := tt.Append(t, create(t, tt.NumberedColumns, table.Settings{AppendOnly: true, DeletionVectors: true}),
+		tt.Range(t, 0, 3, 1))
 	x := before.Begin(t.Context(), true)
 	defer x.Abort()
 	_, err := x.Rewrite(openFirst(t, before))
@@ -324,7 +338,8 @@ func TestAbortLeavesNothingBehind(t *testing.T) {
 		return names
 	}
 	settings := table.Settings{PartitionBy: []string{"part"}, ChangeFeed: true, DeletionVectors: true}
-	before := tt.Append(t, tt.Create(t, must.Get(local.Open(root)), tt.Pool(t, 0), tt.NumberedColumns, settings), tt.Range(t, 0, 9000, 1))
+	before := tt.Append(t, tt.Create(t, must.Get(local.Open(root)), tt.Pool(t, 0), tt.NumberedColumns, settings),
+		tt.Range(t, 0, 9000, 1))
 	want, held := list(), before.Pool.Used()
 	ctx, cancel := context.WithCancel(t.Context())
 	x := before.Begin(ctx, true)
@@ -376,9 +391,11 @@ func TestEveryStorageFailure(t *testing.T) {
 			faulty := blobtest.FailCall(store, n, fault)
 			err := change(faulty)
 			fired = faulty.Fired()
-			rows := len(tt.Rows(t, must.Get(formats.Open(t.Context(), store.CrashClone(nil), tt.Pool(t, 0), table.At{}))))
+			rows := len(tt.Rows(t,
+				must.Get(formats.Open(t.Context(), store.CrashClone(nil), tt.Pool(t, 0), table.At{}))))
 			switch {
-			case err == nil && rows == 2504, err != nil && errs.KindOf(err) == errs.UnknownOutcome && (rows == 2504 || rows == 5000):
+			case err == nil && rows == 2504, err != nil && errs.KindOf(err) == errs.UnknownOutcome && (rows == 2504 ||
+				rows == 5000):
 			case err == nil || rows != 5000:
 				t.Fatalf("fault %d at call %d: error %v with %d rows", fault, n, err, rows)
 			case fault != blobtest.CrashAfter && !slices.Equal(store.Names(), base.Names()):

@@ -54,7 +54,8 @@ func (d *Dataset) Compact(ctx context.Context, options CompactOptions) (*Compact
 	var attempts int
 	var took time.Duration
 	result, err := table.Retry(ctx, func() (*CompactResult, error) {
-		if attempts++; attempts > 1 && took < longestCompactTurn {
+		attempts++
+		if attempts > 1 && took < longestCompactTurn {
 			ticket.Take(ctx, took)
 			ticket.Wait(ctx, time.Now().Add(longestCompactTurn))
 		}
@@ -62,7 +63,8 @@ func (d *Dataset) Compact(ctx context.Context, options CompactOptions) (*Compact
 		return d.compactOnce(ctx, pool, options)
 	})
 	if errors.Is(err, table.ErrConflict) {
-		return nil, errs.Conflict.Errorf("compaction lost %d races and changed nothing; run it when the dataset is less busy: %w", attempts, err)
+		return nil, errs.Conflict.Errorf("compaction lost %d races and changed nothing; "+
+			"run it when the dataset is less busy: %w", attempts, err)
 	}
 	if err != nil {
 		return nil, err
@@ -71,7 +73,9 @@ func (d *Dataset) Compact(ctx context.Context, options CompactOptions) (*Compact
 	return result, nil
 }
 
-func (d *Dataset) compactOnce(ctx context.Context, pool *memlimit.Pool, options CompactOptions) (*CompactResult, error) {
+func (d *Dataset) compactOnce(
+	ctx context.Context, pool *memlimit.Pool, options CompactOptions,
+) (*CompactResult, error) {
 	t, err := formats.Open(ctx, d.place.Store, pool, table.At{})
 	if err != nil {
 		return nil, err
@@ -88,7 +92,8 @@ func (d *Dataset) compactOnce(ctx context.Context, pool *memlimit.Pool, options 
 		progress.Warnf(ctx, "the index was not updated (%v); run: mergeinsert index update %s", err, d.Location())
 	}
 	result := &CompactResult{
-		Version: outcome.Table.Snapshot.Version, Committed: true, FilesAdded: len(outcome.Added), FilesRemoved: len(outcome.Removed),
+		Version: outcome.Table.Snapshot.Version, Committed: true, FilesAdded: len(outcome.Added),
+		FilesRemoved: len(outcome.Removed),
 	}
 	for _, file := range outcome.Added {
 		result.BytesAdded, result.Rows = result.BytesAdded+file.Size, result.Rows+file.Rows()

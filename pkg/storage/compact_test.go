@@ -59,11 +59,14 @@ func TestCompactRetriesALostRaceAndKeepsTheIndex(t *testing.T) {
 
 func TestVerifyReturnsItsReportWithTheError(t *testing.T) {
 	store := fragmented(t)
-	lost := store.Names()[slices.IndexFunc(store.Names(), func(name string) bool { return strings.HasPrefix(name, "part-") })]
+	lost := store.Names()[slices.IndexFunc(store.Names(), func(name string) bool {
+		return strings.HasPrefix(name, "part-")
+	})]
 	must.Succeed(store.Delete(t.Context(), lost))
 	report, err := datasettest.On(t, store).Verify(t.Context())
 	must.Fail(t, err, errs.Data, lost)
-	if !slices.ContainsFunc(report.Problems, func(p storage.Problem) bool { return p.File == lost }) || report.Files != 3 {
+	if !slices.ContainsFunc(report.Problems, func(p storage.Problem) bool { return p.File == lost }) ||
+		report.Files != 3 {
 		t.Fatalf("got %+v", report)
 	}
 	_, err = datasettest.On(t, blobtest.NewMemory()).Verify(t.Context())

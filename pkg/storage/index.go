@@ -1,10 +1,10 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 
 	"mergeinsert/internal/table"
-	"mergeinsert/internal/table/formats"
 	"mergeinsert/internal/table/keyindex"
 	"mergeinsert/pkg/errs"
 )
@@ -25,83 +25,62 @@ type IndexInfo struct {
 
 // CreateIndex builds an index on these columns, or on the dataset's key if none are given. If the index exists, it
 // is brought up to date. From then on, each merge indexes the files that it adds. No version is committed.
-func (d *Dataset) CreateIndex(ctx context.Context, columns []string) (info *IndexInfo, err error) {
-	err = d.withIndexes(ctx, func(ctx context.Context, t *table.Table, catalog *keyindex.Catalog) error {
-		key, err := indexKey(t, columns)
-		if err != nil {
-			return err
-		}
-		status, err := catalog.Create(ctx, key)
-		if err == nil {
-			info = new(IndexInfo(status))
-		}
-		return err
-	})
-	return info, err
+func (d *Dataset) CreateIndex(ctx context.Context, columns []string) (*IndexInfo, error) {
+	return d.onIndex(ctx, columns, (*keyindex.Catalog).Create)
 }
 
 // UpdateIndexes makes the index on these columns, or every index if none are given, cover all live files, and
 // replaces its damaged segments.
-func (d *Dataset) UpdateIndexes(ctx context.Context, columns []string) (infos []IndexInfo, err error) {
-	err = d.withIndexes(ctx, func(ctx context.Context, t *table.Table, catalog *keyindex.Catalog) error {
-		if len(columns) == 0 {
-			if err := catalog.Update(ctx); err != nil {
-				return err
-			}
-			infos = describeIndexes(ctx, catalog)
-			return nil
-		}
-		key, err := indexKey(t, columns)
+func (d *Dataset) UpdateIndexes(ctx context.Context, columns []string) ([]IndexInfo, error) {
+	if len(columns) > 0 {
+		info, err := d.onIndex(ctx, columns, (*keyindex.Catalog).UpdateOn)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		status, err := catalog.UpdateOn(ctx, key)
-		if err == nil {
-			infos = []IndexInfo{IndexInfo(status)}
+		return []IndexInfo{*info}, nil
+	}
+	return onLatest(ctx, d, func(ctx context.Context, t *table.Table) ([]IndexInfo, error) {
+		catalog := keyindex.Load(ctx, t)
+		if err := catalog.Update(ctx); err != nil {
+			return nil, err
 		}
-		return err
+		return describeIndexes(ctx, catalog), nil
 	})
-	return infos, err
 }
 
 // DropIndex deletes the index on these columns, in any order, or on the dataset's key if none are given.
 func (d *Dataset) DropIndex(ctx context.Context, columns []string) error {
-	return d.withIndexes(ctx, func(ctx context.Context, t *table.Table, catalog *keyindex.Catalog) error {
-		key, err := indexKey(t, columns)
-		if err != nil {
-			return err
-		}
-		return catalog.Drop(ctx, key)
-	})
+	_, err := d.onIndex(ctx, columns,
+		func(c *keyindex.Catalog, ctx context.Context, key []int) (keyindex.Status, error) {
+			return keyindex.Status{}, c.Drop(ctx, key)
+		})
+	return err
 }
 
 // Indexes describes the indexes, sorted by their columns.
-func (d *Dataset) Indexes(ctx context.Context) (infos []IndexInfo, err error) {
-	err = d.withIndexes(ctx, func(ctx context.Context, _ *table.Table, catalog *keyindex.Catalog) error {
-		infos = describeIndexes(ctx, catalog)
-		return ctx.Err()
+func (d *Dataset) Indexes(ctx context.Context) ([]IndexInfo, error) {
+	return onLatest(ctx, d, func(ctx context.Context, t *table.Table) ([]IndexInfo, error) {
+		catalog := keyindex.Load(ctx, t)
+		return describeIndexes(ctx, catalog), cmp.Or(catalog.Err(), ctx.Err())
 	})
-	return infos, err
 }
 
-func (d *Dataset) withIndexes(ctx context.Context, work func(context.Context, *table.Table, *keyindex.Catalog) error) error {
-	ctx, pool, err := d.place.Begin(ctx)
-	if err != nil {
-		return err
-	}
-	_, err = table.Retry(ctx, func() (none struct{}, err error) {
-		t, err := formats.Open(ctx, d.place.Store, pool, table.At{})
+// onIndex runs work for the index on these columns, or on the dataset's key if none are given.
+func (d *Dataset) onIndex(
+	ctx context.Context, columns []string,
+	work func(*keyindex.Catalog, context.Context, []int) (keyindex.Status, error),
+) (*IndexInfo, error) {
+	return onLatest(ctx, d, func(ctx context.Context, t *table.Table) (*IndexInfo, error) {
+		key, err := indexKey(t, columns)
 		if err != nil {
-			return none, err
+			return nil, err
 		}
-		defer t.Close()
-		catalog := keyindex.Load(ctx, t)
-		if err := catalog.Err(); err != nil {
-			return none, err
+		status, err := work(keyindex.Load(ctx, t), ctx, key)
+		if err != nil {
+			return nil, err
 		}
-		return none, t.AsConflict(ctx, work(ctx, t, catalog))
+		return new(IndexInfo(status)), nil
 	})
-	return err
 }
 
 func indexKey(t *table.Table, columns []string) ([]int, error) {
@@ -112,10 +91,6 @@ func indexKey(t *table.Table, columns []string) ([]int, error) {
 		return nil, errs.Usage.Errorf("the dataset remembers no key; name the columns of the index with --on")
 	}
 	return table.FindFlatColumns(t.Schema, columns, "--on")
-}
-
-func indexInfos(ctx context.Context, t *table.Table) []IndexInfo {
-	return describeIndexes(ctx, keyindex.Load(ctx, t))
 }
 
 func describeIndexes(ctx context.Context, catalog *keyindex.Catalog) []IndexInfo {

@@ -8,7 +8,7 @@ import (
 	"mergeinsert/internal/base/parallel"
 	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/table"
-	"mergeinsert/internal/table/formats"
+	"mergeinsert/internal/table/keyindex"
 )
 
 // Info describes one version of a dataset.
@@ -54,16 +54,15 @@ type Protocol struct {
 }
 
 func protocolOf(p table.Protocol) Protocol {
-	return Protocol{p.MinReaderVersion, p.MinWriterVersion, append([]string{}, p.ReaderFeatures...), append([]string{}, p.WriterFeatures...)}
+	return Protocol{
+		p.MinReaderVersion, p.MinWriterVersion,
+		append([]string{}, p.ReaderFeatures...), append([]string{}, p.WriterFeatures...),
+	}
 }
 
 // Info describes a version. It opens only those data files whose rows the log does not count.
 func (d *Dataset) Info(ctx context.Context, at At) (*Info, error) {
-	ctx, pool, err := d.place.Begin(ctx)
-	if err != nil {
-		return nil, err
-	}
-	t, err := formats.Open(ctx, d.place.Store, pool, table.At(at))
+	ctx, t, err := d.open(ctx, at)
 	if err != nil {
 		return nil, err
 	}
@@ -71,9 +70,10 @@ func (d *Dataset) Info(ctx context.Context, at At) (*Info, error) {
 	info := &Info{
 		Location: d.Location(), ID: t.ID, Version: t.Snapshot.Version, Schema: columnsOf(t),
 		Key: append([]string{}, t.Settings.Key...), PartitionBy: append([]string{}, t.Settings.PartitionBy...),
-		WriteMode: Rewrite, ChangeFeed: t.Settings.ChangeFeed, Compression: t.Settings.Compression, TargetFileSize: t.Settings.TargetFileSize,
-		Protocol: protocolOf(t.Protocol), Properties: maps.Clone(t.Properties), Txns: maps.Clone(t.Snapshot.Txns),
-		Files: len(t.Files()), Indexes: indexInfos(ctx, t),
+		WriteMode: Rewrite, ChangeFeed: t.Settings.ChangeFeed, Compression: t.Settings.Compression,
+		TargetFileSize: t.Settings.TargetFileSize,
+		Protocol:       protocolOf(t.Protocol), Properties: maps.Clone(t.Properties), Txns: maps.Clone(t.Snapshot.Txns),
+		Files: len(t.Files()), Indexes: describeIndexes(ctx, keyindex.Load(ctx, t)),
 	}
 	if t.Settings.DeletionVectors {
 		info.WriteMode = DeletionVectors

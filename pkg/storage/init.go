@@ -38,7 +38,8 @@ func (d *Dataset) Init(ctx context.Context, options InitOptions) (*InitResult, e
 		return nil, err
 	}
 	progress.Warnf(ctx, "files dropped into %s from now on are not in the table; merge them instead", d.Location())
-	progress.Warnf(ctx, "after a merge, plain Parquet readers of %s will see old rows too; read it as a Delta table, or export it with scan", d.Location())
+	progress.Warnf(ctx, "after a merge, plain Parquet readers of %s will see old rows too; "+
+		"read it as a Delta table, or export it with scan", d.Location())
 	if shutsOut := t.Editor.ShutsOut(table.Definition{}); shutsOut != "" {
 		progress.Warnf(ctx, "%s", shutsOut)
 	}

@@ -5,7 +5,6 @@ import (
 
 	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/table"
-	"mergeinsert/internal/table/formats"
 	"mergeinsert/internal/table/keyindex"
 	"mergeinsert/internal/upkeep/restore"
 	"mergeinsert/pkg/errs"
@@ -21,23 +20,19 @@ type RestoreResult struct {
 	FilesRemoved int  `json:"files_removed"`
 }
 
-// Restore commits a new version with the rows, the schema and the constraints of an old one. The settings, the
-// protocol and the numbers of applications' transactions stay as they are now.
+// Restore commits a new version with the rows, the schema, the constraints and the state of an old one. The settings,
+// the protocol and the numbers of applications' transactions stay as they are now.
 func (d *Dataset) Restore(ctx context.Context, at At) (*RestoreResult, error) {
 	if at == (At{}) {
 		return nil, errs.Usage.Errorf("say which version to restore with --version; history lists them")
 	}
-	ctx, pool, err := d.place.Begin(ctx)
-	if err != nil {
-		return nil, err
-	}
-	old, err := formats.Open(ctx, d.place.Store, pool, table.At(at))
+	ctx, old, err := d.open(ctx, at)
 	if err != nil {
 		return nil, err
 	}
 	defer old.Close()
 	return table.Retry(ctx, func() (*RestoreResult, error) {
-		latest, err := formats.Open(ctx, d.place.Store, pool, table.At{})
+		latest, err := old.Reopen(ctx, table.At{})
 		if err != nil {
 			return nil, err
 		}
@@ -48,11 +43,13 @@ func (d *Dataset) Restore(ctx context.Context, at At) (*RestoreResult, error) {
 		}
 		if outcome.Added > 0 {
 			if err := keyindex.Load(ctx, outcome.Table).Update(ctx); err != nil {
-				progress.Warnf(ctx, "the index was not updated (%v); run: mergeinsert index update %s", err, d.Location())
+				progress.Warnf(ctx, "the index was not updated (%v); run: mergeinsert index update %s", err,
+					d.Location())
 			}
 		}
 		return &RestoreResult{
-			Version: outcome.Table.Snapshot.Version, RestoredVersion: old.Snapshot.Version, Committed: outcome.Table != latest,
+			Version: outcome.Table.Snapshot.Version, RestoredVersion: old.Snapshot.Version,
+			Committed:  outcome.Table != latest,
 			FilesAdded: outcome.Added, FilesRemoved: outcome.Removed,
 		}, nil
 	})

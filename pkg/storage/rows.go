@@ -38,7 +38,9 @@ type Rows struct {
 var _ array.RecordReader = (*Rows)(nil)
 
 // newRows takes the types that the first columns are to have, if not their stored ones.
-func newRows(stream *scan.Stream, declared []arrow.DataType, limit int64, observer progress.Observer, free func()) *Rows {
+func newRows(
+	stream *scan.Stream, declared []arrow.DataType, limit int64, observer progress.Observer, free func(),
+) *Rows {
 	fields := stream.Schema.Fields()
 	for i, dataType := range declared {
 		fields[i].Type = dataType
@@ -92,7 +94,8 @@ func (r *Rows) read() (_ arrow.RecordBatch, err error) {
 		return nil, io.EOF
 	}
 	rows := r.rest
-	if r.rest = nil; rows == nil {
+	r.rest = nil
+	if rows == nil {
 		if rows, err = r.stream.Next(); err != nil {
 			return nil, err
 		}
@@ -107,7 +110,8 @@ func (r *Rows) read() (_ arrow.RecordBatch, err error) {
 			continue
 		}
 		if columns[i], err = cast.Restore(column, field.Type); err != nil {
-			return nil, errs.Data.Errorf("column %q no longer fits %s, the type that it was created from: %w; export it with --stored-types",
+			return nil, errs.Data.Errorf("column %q no longer fits %s, the type that it was created from: %w; "+
+				"export it with --stored-types",
 				field.Name, cast.TypeName(field.Type), err)
 		}
 	}

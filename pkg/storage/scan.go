@@ -10,7 +10,6 @@ import (
 	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/sql/expr"
 	"mergeinsert/internal/table"
-	"mergeinsert/internal/table/formats"
 	"mergeinsert/internal/table/scan"
 	"mergeinsert/pkg/errs"
 )
@@ -66,18 +65,17 @@ type boundScan struct {
 func (d *Dataset) prepareScan(ctx context.Context, options ScanOptions) (context.Context, *boundScan, error) {
 	q := &boundScan{limit: math.MaxInt64}
 	if options.Limit != nil {
-		if q.limit = *options.Limit; q.limit < 0 {
+		q.limit = *options.Limit
+		if q.limit < 0 {
 			return nil, nil, errs.Usage.Errorf("--limit must not be negative")
 		}
 	}
-	ctx, pool, err := d.place.Begin(ctx)
-	if err != nil {
+	var err error
+	if ctx, q.table, err = d.open(ctx, options.At); err != nil {
 		return nil, nil, err
 	}
-	if q.table, err = formats.Open(ctx, d.place.Store, pool, table.At(options.At)); err != nil {
-		return nil, nil, err
-	}
-	if q.Columns = q.table.AllColumns(); len(options.Columns) > 0 {
+	q.Columns = q.table.AllColumns()
+	if len(options.Columns) > 0 {
 		q.Columns, err = table.FindColumns(q.table.Schema, options.Columns, "--columns")
 	}
 	if err == nil && options.Where != "" {

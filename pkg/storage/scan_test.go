@@ -28,7 +28,11 @@ func TestScanOptions(t *testing.T) {
 	}{
 		{storage.ScanOptions{}, []string{`[1,"a"]`, `[2,"b"]`, `[3,"c"]`, `[4,null]`}},
 		{storage.ScanOptions{At: storage.At{Version: new(int64(0))}}, []string{`[1,"a"]`, `[2,"b"]`}},
-		{storage.ScanOptions{Columns: []string{"V", "id"}, Limit: new(int64(3))}, []string{`["a",1]`, `["b",2]`, `["c",3]`}},
+		{
+			storage.ScanOptions{
+				Columns: []string{"V", "id"}, Limit: new(int64(3)),
+			}, []string{`["a",1]`, `["b",2]`, `["c",3]`},
+		},
 		{storage.ScanOptions{Columns: []string{"id"}, Where: "v != 'a'"}, []string{`[2]`, `[3]`}},
 		{storage.ScanOptions{Where: "id > 1", Limit: new(int64(1))}, []string{`[2,"b"]`}},
 		{storage.ScanOptions{Limit: new(int64(0))}, nil},
@@ -57,7 +61,8 @@ func TestDeclaredTypesAreRestoredWhileTheyFit(t *testing.T) {
 		must.Get(d.Scan(t.Context(), storage.ScanOptions{DeclaredTypes: true})),
 		must.Get(d.Changes(t.Context(), storage.ChangesOptions{DeclaredTypes: true})),
 	} {
-		if !rows.Next() || rows.RecordBatch().Column(0).GetOneForMarshal(0) != float64(200) || rows.Schema().Field(0).Type.ID() != arrow.UINT8 || rows.Next() {
+		if !rows.Next() || rows.RecordBatch().Column(0).GetOneForMarshal(0) != float64(200) ||
+			rows.Schema().Field(0).Type.ID() != arrow.UINT8 || rows.Next() {
 			t.Fatalf("got %v in the columns %v", rows.RecordBatch(), rows.Schema())
 		}
 		must.Fail(t, rows.Err(), errs.Data, `"n"`, "300", "--stored-types")
@@ -68,18 +73,22 @@ func TestDeclaredTypesAreRestoredWhileTheyFit(t *testing.T) {
 func TestNullEmbeddingsAreRestoredInSmallBatches(t *testing.T) {
 	const count, width, columns = 2000, 3000, "e array<float>"
 	store := blobtest.NewMemory()
-	declared := must.Get(schema.FromArrow(arrowtest.Schema(t, columns), []arrow.DataType{arrow.FixedSizeListOf(width, arrow.PrimitiveTypes.Float32)}))
+	declared := must.Get(schema.FromArrow(arrowtest.Schema(t, columns), []arrow.DataType{
+		arrow.FixedSizeListOf(width, arrow.PrimitiveTypes.Float32),
+	}))
 	tt.Append(t, must.Get(formats.Draft(t.Context(), store, tt.Pool(t, 0), declared, table.Settings{})),
 		arrowtest.Batch(t, columns, slices.Repeat([]string{"[null]"}, count)...))
 	rows, total := must.Get(datasettest.On(t, store).Scan(t.Context(), storage.ScanOptions{DeclaredTypes: true})), 0
 	defer rows.Release()
 	for rows.Next() {
 		n := int(rows.RecordBatch().NumRows())
-		if total += n; n*width*4 > 4<<20 {
+		total += n
+		if n*width*4 > 4<<20 {
 			t.Fatalf("a batch has %d rows", n)
 		}
 	}
-	if must.Succeed(rows.Err()); total != count {
+	must.Succeed(rows.Err())
+	if total != count {
 		t.Fatalf("got %d rows", total)
 	}
 }

@@ -10,7 +10,6 @@ import (
 
 	"mergeinsert/internal/column/names"
 	"mergeinsert/internal/table"
-	"mergeinsert/internal/table/formats"
 	"mergeinsert/pkg/errs"
 )
 
@@ -37,16 +36,7 @@ type SetResult struct {
 
 // Set changes the key, the settings or the features of a dataset, and upgrades its protocol as far as they need.
 func (d *Dataset) Set(ctx context.Context, options SetOptions) (*SetResult, error) {
-	ctx, pool, err := d.place.Begin(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return table.Retry(ctx, func() (*SetResult, error) {
-		t, err := formats.Open(ctx, d.place.Store, pool, table.At{})
-		if err != nil {
-			return nil, err
-		}
-		defer t.Close()
+	return onLatest(ctx, d, func(ctx context.Context, t *table.Table) (*SetResult, error) {
 		if err := t.Refuses.Upkeep; err != nil {
 			return nil, err
 		}
@@ -103,7 +93,9 @@ func commitDefinition(ctx context.Context, t, draft *table.Table) (*SetResult, e
 	properties, _ := json.Marshal(result.Changed) // strings always marshal
 	txn := draft.Begin(ctx, true)
 	defer txn.Abort()
-	after, err := txn.Commit(table.Commit{Operation: "SET TBLPROPERTIES", Parameters: map[string]string{"properties": string(properties)}}, nil)
+	after, err := txn.Commit(table.Commit{
+		Operation: "SET TBLPROPERTIES", Parameters: map[string]string{"properties": string(properties)},
+	}, nil)
 	if err != nil {
 		return nil, err
 	}

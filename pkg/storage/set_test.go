@@ -20,17 +20,33 @@ func TestSetUpgradesOnlyAsFarAsNeeded(t *testing.T) {
 		protocol, shutsOut string
 		mode               storage.WriteMode
 	}{
-		{storage.SetOptions{Key: []string{"V"}, Settings: storage.Settings{Compression: "zstd", TargetFileSize: 1 << 20}}, "1/2", "", storage.Rewrite},
+		{
+			storage.SetOptions{
+				Key: []string{"V"}, Settings: storage.Settings{Compression: "zstd", TargetFileSize: 1 << 20},
+			}, "1/2", "", storage.Rewrite,
+		},
 		{storage.SetOptions{Settings: storage.Settings{ChangeFeed: new(true)}}, "1/4", "no reader", storage.Rewrite},
-		{storage.SetOptions{Enable: []string{"in-commit-timestamp"}}, "1/7", "writers without inCommitTimestamp", storage.Rewrite},
-		{storage.SetOptions{Enable: []string{"timestamp_ntz", "deletionVectors"}}, "3/7", "readers without timestampNtz", storage.Rewrite},
-		{storage.SetOptions{Settings: storage.Settings{WriteMode: storage.DeletionVectors}}, "3/7", "", storage.DeletionVectors},
+		{
+			storage.SetOptions{Enable: []string{"in-commit-timestamp"}}, "1/7", "writers without inCommitTimestamp",
+			storage.Rewrite,
+		},
+		{
+			storage.SetOptions{
+				Enable: []string{"timestamp_ntz", "deletionVectors"},
+			}, "3/7", "readers without timestampNtz", storage.Rewrite,
+		},
+		{
+			storage.SetOptions{
+				Settings: storage.Settings{WriteMode: storage.DeletionVectors},
+			}, "3/7", "", storage.DeletionVectors,
+		},
 		{storage.SetOptions{Settings: storage.Settings{WriteMode: storage.Rewrite}}, "3/7", "", storage.Rewrite},
 	} {
 		result := must.Get(d.Set(t.Context(), c.options))
 		info := must.Get(d.Info(t.Context(), storage.At{}))
 		protocol := fmt.Sprintf("%d/%d", info.Protocol.MinReaderVersion, info.Protocol.MinWriterVersion)
-		if !result.Committed || protocol != c.protocol || info.WriteMode != c.mode || info.Key[0] != "v" || info.Compression != "zstd" ||
+		if !result.Committed || protocol != c.protocol || info.WriteMode != c.mode || info.Key[0] != "v" ||
+			info.Compression != "zstd" ||
 			!strings.Contains(result.ShutsOut, c.shutsOut) || (result.ShutsOut == "") != (c.shutsOut == "") {
 			t.Errorf("%+v gave %+v and %+v", c, result, info)
 		}

@@ -4,8 +4,6 @@ import (
 	"context"
 	"time"
 
-	"mergeinsert/internal/table"
-	"mergeinsert/internal/table/formats"
 	"mergeinsert/internal/upkeep/vacuum"
 	"mergeinsert/pkg/errs"
 )
@@ -37,11 +35,7 @@ type VacuumResult struct {
 // that died, dead index segments and expired log files. It is safe beside running merges: before it deletes a recent
 // file that one may yet commit, it commits an empty version that makes such a merge start again.
 func (d *Dataset) Vacuum(ctx context.Context, options VacuumOptions) (*VacuumResult, error) {
-	ctx, pool, err := d.place.Begin(ctx)
-	if err != nil {
-		return nil, err
-	}
-	t, err := formats.Open(ctx, d.place.Store, pool, table.At{})
+	ctx, t, err := d.open(ctx, At{})
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +61,8 @@ func (o VacuumOptions) retention(ofTable time.Duration) (time.Duration, error) {
 	case *o.Retain < 0:
 		return 0, errs.Usage.Errorf("--retain must not be negative")
 	case *o.Retain < ofTable && !o.Force:
-		return 0, errs.Usage.Errorf("--retain %v is shorter than the dataset's %vh, and may delete files that readers still use; add --force to do it anyway",
+		return 0, errs.Usage.Errorf("--retain %v is shorter than the dataset's %vh, and may delete files that "+
+			"readers still use; add --force to do it anyway",
 			*o.Retain, ofTable.Hours())
 	}
 	return *o.Retain, nil

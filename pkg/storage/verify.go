@@ -40,7 +40,10 @@ func (d *Dataset) Verify(ctx context.Context) (*VerifyReport, error) {
 	if err != nil {
 		return nil, err
 	}
-	report := &VerifyReport{Version: found.Version, Files: found.Files, Rows: found.Rows, Problems: []Problem{}, OmittedProblems: found.Omitted}
+	report := &VerifyReport{
+		Version: found.Version, Files: found.Files, Rows: found.Rows, Problems: []Problem{},
+		OmittedProblems: found.Omitted,
+	}
 	for _, problem := range found.Problems {
 		report.Problems = append(report.Problems, Problem(problem))
 	}
@@ -49,5 +52,6 @@ func (d *Dataset) Verify(ctx context.Context) (*VerifyReport, error) {
 	}
 	first := report.Problems[0]
 	return report, errs.Data.Errorf("%s has %s, the first in %s: %s",
-		d.Location(), english.Plural(len(report.Problems)+report.OmittedProblems, "problem", ""), first.File, first.Message)
+		d.Location(), english.Plural(len(report.Problems)+report.OmittedProblems, "problem", ""), first.File,
+		first.Message)
 }

@@ -160,7 +160,8 @@ func decodeVector(body *jsonlite.Value) (table.Deletes, error) {
 	if !hasOffset {
 		offset = -1
 	}
-	return newVector(textOf(lookup(body, "storageType")), textOf(lookup(body, "pathOrInlineDv")), offset, size, cardinality)
+	storageType, pathOrInline := textOf(lookup(body, "storageType")), textOf(lookup(body, "pathOrInlineDv"))
+	return newVector(storageType, pathOrInline, offset, size, cardinality)
 }
 
 // newVector takes -1 for a number that is absent.
@@ -189,7 +190,8 @@ func decodeMetadata(body *jsonlite.Value) (*Metadata, error) {
 		case "configuration":
 			m.Configuration = textMapOf(member)
 		case "format":
-			if m.provider = strings.Clone(textOf(lookup(member, "provider"))); m.provider == "" {
+			m.provider = strings.Clone(textOf(lookup(member, "provider")))
+			if m.provider == "" {
 				continue
 			}
 			fallthrough
@@ -197,7 +199,8 @@ func decodeMetadata(body *jsonlite.Value) (*Metadata, error) {
 			rest = member.Compact(appendKey(rest, key))
 		}
 	}
-	if m.rest = string(rest); m.ID == "" {
+	m.rest = string(rest)
+	if m.ID == "" {
 		return nil, errors.New("its metaData action lacks an id")
 	}
 	return m, nil
@@ -209,7 +212,9 @@ func decodeProtocol(body *jsonlite.Value) (*Protocol, error) {
 	if reader < 1 || writer < 1 {
 		return nil, errors.New("its protocol action lacks a version")
 	}
-	p := &Protocol{int(reader), int(writer), textsOf(lookup(body, "readerFeatures")), textsOf(lookup(body, "writerFeatures"))}
+	p := &Protocol{
+		int(reader), int(writer), textsOf(lookup(body, "readerFeatures")), textsOf(lookup(body, "writerFeatures")),
+	}
 	if reader < namingReader && len(p.ReaderFeatures) == 0 {
 		p.ReaderFeatures = nil
 	}

@@ -33,7 +33,8 @@ func (s *Snapshot) checkpointDue() bool {
 	interval, wait := s.Metadata.number("delta.checkpointInterval", 0), int64(1)
 	if interval <= 0 {
 		interval = defaultCheckpointInterval
-		wait += min(int64(math.Sqrt(float64(s.checkpointActions/actionsPerInterval)))*interval, longestCheckpointInterval-interval)
+		skipped := int64(math.Sqrt(float64(s.checkpointActions / actionsPerInterval)))
+		wait += min(skipped*interval, longestCheckpointInterval-interval)
 	}
 	overdue := since-wait >= interval // another writer had the turn, and wrote none
 	return since >= wait && s.Version%interval == 0 || overdue
@@ -117,7 +118,8 @@ func (s *Snapshot) writeFiles(ctx context.Context, w *checkpointWriter) (err err
 	parsed := s.Metadata.statsAsStruct()
 	var body []byte
 	for _, file := range s.Files {
-		if body, err = appendAdd(body[:0], file, false); err != nil || ctx.Err() != nil {
+		body, err = appendAdd(body[:0], file, false)
+		if err != nil || ctx.Err() != nil {
 			return errors.Join(err, ctx.Err())
 		}
 		if parsed {

@@ -22,7 +22,8 @@ func FuzzCheckpoint(f *testing.F) {
 		if err == nil && s.Version != 10 {
 			t.Fatalf("loaded version %d", s.Version)
 		}
-		if kind := errs.KindOf(err); err != nil && (checkpoint == whole || kind != errs.Data && kind != errs.Unsupported && kind != errs.Limit) {
+		if kind := errs.KindOf(err); err != nil && (checkpoint == whole ||
+			kind != errs.Data && kind != errs.Unsupported && kind != errs.Limit) {
 			t.Fatalf("%s: %v", kind, err)
 		}
 	})

@@ -32,17 +32,20 @@ func (f *fixture) checkpointed(kind string) (actions []string) {
 func TestCheckpointCarriesEverythingForward(t *testing.T) {
 	f := newFixture(t, blobtest.NewMemory())
 	add := func(path string) string {
-		return `{"add":{"path":"` + path + `","size":1,"partitionValues":{"p":null},"tags":{"t":"é\n"},"clusteringProvider":"liquid",` +
+		return `{"add":{"path":"` + path +
+			`","size":1,"partitionValues":{"p":null},"tags":{"t":"é\n"},"clusteringProvider":"liquid",` +
 			`"deletionVector":{"storageType":"u","pathOrInlineDv":"x","offset":1,"sizeInBytes":2,"cardinality":3}}}`
 	}
 	remove := func(path string, age time.Duration) string {
-		return strings.Replace(add(path), `{"add":{`, fmt.Sprintf(`{"remove":{"deletionTimestamp":%d,`, time.Now().Add(-age).UnixMilli()), 1)
+		return strings.Replace(add(path), `{"add":{`,
+			fmt.Sprintf(`{"remove":{"deletionTimestamp":%d,`, time.Now().Add(-age).UnixMilli()), 1)
 	}
 	domain := func(name string, removed bool) string {
 		return fmt.Sprintf(`{"domainMetadata":{"domain":%q,"configuration":"{}","removed":%t}}`, name, removed)
 	}
 	metadata := strings.Replace(string(appendMetadata(nil, &f.head.Metadata)), "{", `{"name":"orders","future":[1],`, 1)
-	f.foreign(`{"metaData":`+metadata+`}`, add("live"), add("back"), add("twice"), domain("kept", false), domain("gone", false),
+	f.foreign(`{"metaData":`+metadata+`}`, add("live"), add("back"), add("twice"), domain("kept", false),
+		domain("gone", false),
 		`{"txn":{"appId":"a","version":4,"lastUpdated":5}}`)
 	if rest := f.head.Metadata.rest; !strings.Contains(rest, `"future":[1]`) {
 		t.Errorf("metadata keeps only %s", rest)
@@ -58,21 +61,25 @@ func TestCheckpointCarriesEverythingForward(t *testing.T) {
 	f.checkLoadsHead()
 	arrowtest.EqualUnordered(t, f.checkpointed(actionRemove), []string{"recent", "twice"})
 	arrowtest.Equal(t, f.checkpointed(actionDomain), []string{"&{kept {} false}"})
-	if s := must.Get(f.load(table.At{})); s.txnTimes["a"] != 5 || !strings.Contains(s.Metadata.rest, `"name":"orders"`) {
+	if s := must.Get(f.load(table.At{})); s.txnTimes["a"] != 5 ||
+		!strings.Contains(s.Metadata.rest, `"name":"orders"`) {
 		t.Errorf("lost a time or a name: %v, %s", s.txnTimes, s.Metadata.rest)
 	}
 }
 
 func TestStatisticsOnlyAsStruct(t *testing.T) {
-	f := newFixture(t, blobtest.NewMemory(), propertyStatsAsStruct, "true", "delta.checkpoint.writeStatsAsJson", "false")
+	f := newFixture(t, blobtest.NewMemory(), propertyStatsAsStruct, "true",
+		"delta.checkpoint.writeStatsAsJson", "false")
 	f.churn(10)
 	file := must.Get(parquet.Open(blob.FromBytes([]byte(f.read(checkpointName(10)))), "checkpoint"))
-	if columns := file.Schema().String(); strings.Contains(columns, "stats: ") || !strings.Contains(columns, "partitionValues_parsed: struct<p: date32") {
+	if columns := file.Schema().String(); strings.Contains(columns, "stats: ") ||
+		!strings.Contains(columns, "partitionValues_parsed: struct<p: date32") {
 		t.Errorf("columns: %s", columns)
 	}
 	for i, loaded := range must.Get(f.load(table.At{})).Files {
 		for _, field := range f.head.Schema.Fields() {
-			if got, want := statsOf(loaded).Bounds(field), statsOf(f.head.Files[i]).Bounds(field); got != want || loaded.Rows() != 10 {
+			if got, want := statsOf(loaded).Bounds(field), statsOf(f.head.Files[i]).Bounds(field); got != want ||
+				loaded.Rows() != 10 {
 				t.Errorf("%s: got %v, want %v", field.Path, got, want)
 			}
 		}
@@ -96,7 +103,8 @@ func TestV2CheckpointInParquetWithSidecar(t *testing.T) {
 	write := func(name string, fill func(w *checkpointWriter)) {
 		staged := &stagedFile{pool: f.pool}
 		w := must.Get(newCheckpointWriter(staged, f.head))
-		if fill(w); w.finish() != nil {
+		fill(w)
+		if w.finish() != nil {
 			t.Fatal(w.err)
 		}
 		f.put(name, string(staged.buffer))
@@ -118,12 +126,16 @@ func TestCheckpointInterval(t *testing.T) {
 		version, last, actions int64
 		due                    bool
 	}{
-		{"", 0, -1, 0, false}, {"", 9, -1, 0, false}, {"", 10, -1, 0, true}, {"", 11, -1, 0, true}, {"", 20, 11, 9, true}, {"", 19, 10, 9, false},
+		{"", 0, -1, 0, false}, {"", 9, -1, 0, false}, {"", 10, -1, 0, true}, {"", 11, -1, 0, true},
+		{"", 20, 11, 9, true}, {"", 19, 10, 9, false},
 		{"", 120, 100, 30_000, false}, {"", 130, 100, 30_000, true}, {"", 200, 100, 1e6, true},
 		{"3", 6, 3, 1e6, true}, {"3", 7, 6, 0, false}, {"1", 1, -1, 0, true}, {"100", 50, -1, 0, false},
 	} {
-		s := Snapshot{Version: c.version, segment: segment{checkpoint: checkpoint{version: c.last}}, checkpointActions: c.actions}
-		if s.Metadata = s.Metadata.WithProperty("delta.checkpointInterval", c.interval); s.checkpointDue() != c.due {
+		s := Snapshot{
+			Version: c.version, segment: segment{checkpoint: checkpoint{version: c.last}}, checkpointActions: c.actions,
+		}
+		s.Metadata = s.Metadata.WithProperty("delta.checkpointInterval", c.interval)
+		if s.checkpointDue() != c.due {
 			t.Errorf("%+v", c)
 		}
 	}

@@ -49,12 +49,14 @@ func (w *checkpointWriter) start(kind string) {
 }
 
 func (w *checkpointWriter) write(kind string, body []byte) {
-	if w.builder == nil || kind != w.column.Name || w.builder.Len() == checkpointBatchRows || w.pendingBytes > checkpointBatchBytes {
+	if w.builder == nil || kind != w.column.Name || w.builder.Len() == checkpointBatchRows ||
+		w.pendingBytes > checkpointBatchBytes {
 		w.start(kind)
 		w.builder = array.NewBuilder(memory.DefaultAllocator, w.column.Type)
 	}
 	parsed, err := jsonlite.Parse(string(body))
-	if w.err = cmp.Or(w.err, err); w.err == nil {
+	w.err = cmp.Or(w.err, err)
+	if w.err == nil {
 		build(w.builder, w.column.Type, parsed)
 		w.pendingBytes += len(body)
 		w.actions++
@@ -88,7 +90,8 @@ func (w *checkpointWriter) flush() {
 	}
 	columns := make([]arrow.Array, w.schema.NumFields())
 	for i, field := range w.schema.Fields() {
-		if columns[i] = actions; field.Name != w.column.Name {
+		columns[i] = actions
+		if field.Name != w.column.Name {
 			columns[i] = batch.Nulls(field.Type, actions.Len())
 		}
 	}
@@ -96,13 +99,15 @@ func (w *checkpointWriter) flush() {
 }
 
 func (w *checkpointWriter) endGroup() {
-	if w.flush(); w.err == nil {
+	w.flush()
+	if w.err == nil {
 		w.err = w.out.EndGroup()
 	}
 }
 
 func (w *checkpointWriter) finish() error {
-	if w.flush(); w.err == nil {
+	w.flush()
+	if w.err == nil {
 		_, w.err = w.out.Finish()
 	}
 	return w.err
@@ -216,11 +221,13 @@ func checkpointSchema(s *Snapshot) *arrow.Schema {
 			column("readerFeatures", texts), column("writerFeatures", texts)),
 	}
 	if len(s.domains) > 0 {
-		fields = append(fields, record(actionDomain, column("domain", text), column("configuration", text), column("removed", boolean)))
+		fields = append(fields,
+			record(actionDomain, column("domain", text), column("configuration", text), column("removed", boolean)))
 	}
 	if s.Protocol.Has(FeatureV2Checkpoint) {
 		fields = append(fields, record(actionCheckpoint, column("version", long), column("tags", textMap)),
-			record(actionSidecar, column("path", text), column("sizeInBytes", long), column("modificationTime", long), column("tags", textMap)))
+			record(actionSidecar, column("path", text), column("sizeInBytes", long), column("modificationTime", long),
+				column("tags", textMap)))
 	}
 	return arrow.NewSchema(fields, nil)
 }
@@ -233,8 +240,10 @@ func parsedColumns(s *Snapshot) []arrow.Field {
 	if len(indexed) > 0 {
 		stats = append(stats, record("nullCount", nest(indexed, 0, long)...))
 	}
-	if indexed = slices.DeleteFunc(indexed, func(f schema.Field) bool { return f.Type.ID() == arrow.BINARY }); len(indexed) > 0 {
-		stats = append(stats, record("minValues", nest(indexed, 0, nil)...), record("maxValues", nest(indexed, 0, nil)...))
+	indexed = slices.DeleteFunc(indexed, func(f schema.Field) bool { return f.Type.ID() == arrow.BINARY })
+	if len(indexed) > 0 {
+		stats = append(stats, record("minValues", nest(indexed, 0, nil)...),
+			record("maxValues", nest(indexed, 0, nil)...))
 	}
 	parsed := []arrow.Field{record("stats_parsed", stats...)}
 	var partition []schema.Field

@@ -41,9 +41,11 @@ func Enable(metadata Metadata, written string) (feature string, _ Metadata, _ er
 		others = append(others, known.name)
 	}
 	if i := names.Find(others, bare); i >= 0 {
-		return "", metadata, errs.Unsupported.Errorf("--enable: the table feature %s cannot be enabled with mergeinsert", others[i])
+		return "", metadata, errs.Unsupported.Errorf("--enable: the table feature %s cannot be enabled with "+
+			"mergeinsert", others[i])
 	}
-	return "", metadata, errs.Usage.Errorf("--enable %q is not a table feature; %s", written, names.Hint(offered, written))
+	return "", metadata, errs.Usage.Errorf("--enable %q is not a table feature; %s", written,
+		names.Hint(offered, written))
 }
 
 // ShutsOut says which programs that could use a table under the protocol before cannot under this one. It is empty
@@ -64,7 +66,8 @@ func (p Protocol) ShutsOut(before Protocol) string {
 		return fmt.Sprintf("the dataset now needs Delta reader version %d, which shuts out readers without %s",
 			p.MinReaderVersion, strings.Join(readers, " or "))
 	case writers != nil:
-		return fmt.Sprintf("the dataset now needs Delta writer version %d, which shuts out writers without %s; no reader is affected",
+		return fmt.Sprintf("the dataset now needs Delta writer version %d, which shuts out writers without %s; "+
+			"no reader is affected",
 			p.MinWriterVersion, strings.Join(writers, ", "))
 	}
 	return ""

@@ -31,7 +31,8 @@ func appendFile(text []byte, file *table.File, dataChange bool) []byte {
 	if vector.Offset != nil {
 		text = appendNumber(text, "offset", int64(*vector.Offset))
 	}
-	return append(appendNumber(appendNumber(text, "sizeInBytes", int64(vector.SizeInBytes)), "cardinality", vector.Cardinality), '}')
+	text = appendNumber(text, "sizeInBytes", vector.Bytes())
+	return append(appendNumber(text, "cardinality", vector.Cardinality), '}')
 }
 
 func appendAdd(text []byte, file *table.File, dataChange bool) ([]byte, error) {
@@ -58,7 +59,8 @@ func appendMetadata(text []byte, m *Metadata) []byte {
 		text = append(appendKey(text, "format"), `{"provider":"parquet","options":{}}`...)
 	}
 	text = appendText(text, "schemaString", m.SchemaString)
-	text = jsonlite.AppendArray(appendKey(text, "partitionColumns"), slices.Values(m.PartitionColumns), jsonlite.AppendQuote)
+	text = jsonlite.AppendArray(appendKey(text, "partitionColumns"), slices.Values(m.PartitionColumns),
+		jsonlite.AppendQuote)
 	text = appendTextMap(text, "configuration", m.Configuration)
 	return append(append(text, m.rest...), '}')
 }

@@ -43,7 +43,9 @@ func openLogFile(ctx context.Context, store blob.Store, file logFile) (blob.Read
 }
 
 // fetchEach passes files to read in order, while the next ones are on their way. A missing one is a gapError.
-func fetchEach(ctx context.Context, store blob.Store, files []logFile, read func(i int, reader blob.Reader) error) error {
+func fetchEach(
+	ctx context.Context, store blob.Store, files []logFile, read func(i int, reader blob.Reader) error,
+) error {
 	type fetched struct {
 		reader blob.Reader
 		err    error

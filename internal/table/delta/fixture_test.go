@@ -33,8 +33,13 @@ type fixture struct {
 
 // newFixture creates a table with these properties, as names and values in turn, and the smallest pool.
 func newFixture(t testing.TB, store blob.Store, properties ...string) *fixture {
-	f := &fixture{TB: t, store: store, pool: must.Get(memlimit.NewPool(memlimit.Limits{MemPoolSize: memlimit.MinMemPoolSize, TempDir: t.TempDir()}))}
-	metadata := NewMetadata(must.Get(schema.FromArrow(arrowtest.Schema(t, "id int64, name string, p date"), nil)), []string{"p"}, nil)
+	f := &fixture{
+		TB: t, store: store, pool: must.Get(memlimit.NewPool(memlimit.Limits{
+			MemPoolSize: memlimit.MinMemPoolSize, TempDir: t.TempDir(),
+		})),
+	}
+	metadata := NewMetadata(must.Get(schema.FromArrow(arrowtest.Schema(t, "id int64, name string, p date"), nil)),
+		[]string{"p"}, nil)
 	for ; len(properties) > 0; properties = properties[2:] {
 		metadata = metadata.WithProperty(properties[0], properties[1])
 	}
@@ -52,7 +57,11 @@ func (f *fixture) commit(c *Commit) { f.head = must.Get(f.publish(f.head, c)) }
 func (f *fixture) file(n int) *table.File {
 	summary := parquet.Summary{Rows: 10, Bytes: 100, Columns: []parquet.ColumnSummary{
 		{Path: []string{"id"}, Bounds: value.Bounds{Min: int64(10 * n), Max: int64(10*n + 9)}},
-		{Path: []string{"name"}, Bounds: value.Bounds{Min: fmt.Sprintf("a%x", n*n*7919), Max: fmt.Sprintf("z%x", n*n*104729)}, Nulls: 1},
+		{
+			Path: []string{"name"}, Bounds: value.Bounds{
+				Min: fmt.Sprintf("a%x", n*n*7919), Max: fmt.Sprintf("z%x", n*n*104729),
+			}, Nulls: 1,
+		},
 	}}
 	name := fmt.Sprintf("p=2024-01-%02d/part-%05d-8d3c1f0a-52be-4c11-9d6e-%012d-mi.parquet", n%28+1, n, n)
 	return f.head.NewFile(name, map[string]*string{"p": new(name[2:12])}, summary)
@@ -70,7 +79,9 @@ func changes(files ...*table.File) (list []table.Change) {
 // churn commits up to a version. Each commit adds a file, and from the fourth on removes the oldest.
 func (f *fixture) churn(upTo int64) {
 	for f.head.Version < upTo {
-		c := commitOf(table.Commit{Adds: changes(f.file(int(f.head.Version))), Txns: map[string]int64{"job": f.head.Version}})
+		c := commitOf(table.Commit{
+			Adds: changes(f.file(int(f.head.Version))), Txns: map[string]int64{"job": f.head.Version},
+		})
 		if len(f.head.Files) == 3 {
 			c.Removes = changes(f.head.Files[0])
 		}
@@ -110,7 +121,10 @@ func (f *fixture) foreign(lines ...string) {
 
 // state spells all that a snapshot knows, a line for each part.
 func state(s *Snapshot) []string {
-	lines := []string{fmt.Sprint(s.Version, s.Protocol, s.Txns, s.Metadata.ID, s.Metadata.Configuration, s.Metadata.PartitionColumns, s.Schema.Arrow())}
+	lines := []string{
+		fmt.Sprint(s.Version, s.Protocol, s.Txns, s.Metadata.ID, s.Metadata.Configuration, s.Metadata.PartitionColumns,
+			s.Schema.Arrow()),
+	}
 	for _, file := range s.Files {
 		lines = append(lines, fmt.Sprint(file.Rows(), string(must.Get(appendAdd(nil, file, false)))))
 	}

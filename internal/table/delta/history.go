@@ -22,7 +22,8 @@ func (l Log) History(ctx context.Context, limit int) ([]table.Summary, error) {
 	if err != nil {
 		return nil, err
 	}
-	if slices.Reverse(commits); limit > 0 {
+	slices.Reverse(commits)
+	if limit > 0 {
 		commits = commits[:min(limit, len(commits))]
 	}
 	summaries := make([]table.Summary, len(commits))
@@ -46,6 +47,8 @@ func (l Log) History(ctx context.Context, limit int) ([]table.Summary, error) {
 // commitsUpTo returns the commits that a version needs, after those that are left of the earlier ones.
 func (l *listing) commitsUpTo(version int64) ([]logFile, error) {
 	s, err := l.segmentFor(version)
-	earlier := slices.DeleteFunc(slices.Clone(l.commits), func(f logFile) bool { return f.version > s.checkpoint.version })
+	earlier := slices.DeleteFunc(slices.Clone(l.commits), func(f logFile) bool {
+		return f.version > s.checkpoint.version
+	})
 	return append(earlier, s.commits...), err
 }

@@ -117,7 +117,8 @@ func (l *listing) addPart(file logFile, count int) {
 	if len(parts) > 0 && parts[0].version != file.version {
 		parts = nil
 	}
-	if l.partial[count] = append(parts, file); len(parts)+1 == count {
+	l.partial[count] = append(parts, file)
+	if len(parts)+1 == count {
 		l.checkpoints = append(l.checkpoints, checkpoint{file.version, l.partial[count]})
 		delete(l.partial, count)
 	}
@@ -181,12 +182,15 @@ func (l *listing) segmentFor(version int64) (segment, error) {
 	const mostUnlisted = 64
 	s, unlisted := segment{checkpoint: l.checkpointFor(version)}, []string(nil)
 	for next := s.checkpoint.version + 1; next <= version; next++ {
-		i, listed := slices.BinarySearchFunc(l.commits, next, func(f logFile, v int64) int { return cmp.Compare(f.version, v) })
+		i, listed := slices.BinarySearchFunc(l.commits, next, func(f logFile, v int64) int {
+			return cmp.Compare(f.version, v)
+		})
 		if listed {
 			s.commits = append(s.commits, l.commits[i])
 			continue
 		}
-		if unlisted = append(unlisted, commitName(next)); len(unlisted) > mostUnlisted {
+		unlisted = append(unlisted, commitName(next))
+		if len(unlisted) > mostUnlisted {
 			return segment{}, gapError(unlisted[0])
 		}
 		s.commits = append(s.commits, logFile{name: commitName(next), version: next})

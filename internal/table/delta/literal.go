@@ -41,8 +41,8 @@ func (definition) FormatPartitionValue(v value.Value, dataType arrow.DataType) (
 	case !ok:
 		return nil, errs.Data.Errorf("a partition value must lie in the years 1 to 9999, and %s does not", text)
 	case text == "":
-		return nil, errs.Data.Errorf("an empty partition value cannot be stored, because Delta reads it back as null; " +
-			"replace it, as with --derive and nullif")
+		return nil, errs.Data.Errorf("an empty partition value cannot be stored, because Delta reads it back " +
+			"as null; replace it, as with --derive and nullif")
 	case !utf8.ValidString(text):
 		return nil, errs.Data.Errorf("the partition value %q cannot be stored, because it is not UTF-8", text)
 	}
@@ -121,7 +121,8 @@ func parseLiteral(text string, dataType arrow.DataType) value.Value {
 		}
 	case arrow.DECIMAL128:
 		decimal := dataType.(*arrow.Decimal128Type)
-		if n := parseScaled(text, int(decimal.Scale)); n != nil && n.IsInt() && n.Num().CmpAbs(powerOfTen(int(decimal.Precision))) < 0 {
+		n := parseScaled(text, int(decimal.Scale))
+		if n != nil && n.IsInt() && n.Num().CmpAbs(powerOfTen(int(decimal.Precision))) < 0 {
 			return decimal128.FromBigInt(n.Num())
 		}
 	case arrow.DATE32:
@@ -138,7 +139,8 @@ func parseLiteral(text string, dataType arrow.DataType) value.Value {
 
 func parseInteger(text string, bits int) value.Value {
 	n, err := strconv.ParseInt(text, 10, bits)
-	if whole, found := strings.CutSuffix(text, ".0"); err != nil && found { // pandas makes floats of integers with nulls
+	// pandas makes floats of integers with nulls
+	if whole, found := strings.CutSuffix(text, ".0"); err != nil && found {
 		n, err = strconv.ParseInt(whole, 10, bits)
 	}
 	if err != nil {
@@ -163,7 +165,9 @@ func parseScaled(text string, scale int) *big.Rat {
 
 // parseTime reads a date, or a time that is in UTC unless it has an offset.
 func parseTime(text string) (time.Time, bool) {
-	layouts := []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04Z07:00", "2006-01-02T15:04", "2006-01-02T15:04:05Z07"}
+	layouts := []string{
+		time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04Z07:00", "2006-01-02T15:04", "2006-01-02T15:04:05Z07",
+	}
 	if len(text) <= len(time.DateOnly) {
 		layouts = []string{time.DateOnly}
 	}

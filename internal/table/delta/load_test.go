@@ -59,7 +59,8 @@ func TestAnyHintGivesTheLatestVersion(t *testing.T) {
 		f := newFixture(t, store)
 		f.churn(333)
 		for _, hint := range []string{
-			`{"version":330}`, `{"version":320}`, `{"version":100}`, `{"version":10}`, `{"version":331}`, `{"version":9000}`, `{"version":-5}`,
+			`{"version":330}`, `{"version":320}`, `{"version":100}`, `{"version":10}`, `{"version":331}`,
+			`{"version":9000}`, `{"version":-5}`,
 			`{"version":330,"parts":3}`, `{"version":330,"v2Checkpoint":{"path":"../../x"}}`, `{"vers`, ``,
 		} {
 			f.put(hintName, hint)
@@ -92,7 +93,9 @@ func TestOpeningDoesNotGrowWithTheLog(t *testing.T) {
 }
 
 func TestGapIsNamed(t *testing.T) {
-	for _, c := range []struct{ head, from, to int64 }{{5, 0, 0}, {5, 3, 3}, {15, 11, 14}, {109, 101, 108}, {109, 105, 105}} {
+	for _, c := range []struct{ head, from, to int64 }{
+		{5, 0, 0}, {5, 3, 3}, {15, 11, 14}, {109, 101, 108}, {109, 105, 105},
+	} {
 		onBothKinds(t, func(t *testing.T, store blob.Store) {
 			f := newFixture(t, store)
 			f.churn(c.head)
@@ -154,7 +157,8 @@ func TestReconciliation(t *testing.T) {
 		if got := fmt.Sprintf("%q", ids); got != step.want {
 			t.Fatalf("after %s: %s, want %s", step.lines, got, step.want)
 		}
-		arrowtest.Equal(t, state(must.Get(before.Advance(must.Get(ReadCommit(t.Context(), f.store, f.head.Version))))), state(f.head))
+		arrowtest.Equal(t, state(must.Get(before.Advance(must.Get(ReadCommit(t.Context(), f.store, f.head.Version))))),
+			state(f.head))
 	}
 }
 
@@ -172,7 +176,9 @@ func TestTravelByTime(t *testing.T) {
 	_, stamping, _ := Enable(f.head.Metadata, "inCommitTimestamp")
 	f.commit(&Commit{Metadata: &stamping, Protocol: new(f.head.Protocol.With(FeatureInCommitTimestamp))})
 	f.churn(13)
-	times := map[time.Time]int64{start: 0, start.Add(119 * time.Minute): 1, start.AddDate(1, 0, 0): 2, start.AddDate(100, 0, 0): 13}
+	times := map[time.Time]int64{
+		start: 0, start.Add(119 * time.Minute): 1, start.AddDate(1, 0, 0): 2, start.AddDate(100, 0, 0): 13,
+	}
 	for _, commit := range must.Get(Log{f.store}.History(t.Context(), 11)) {
 		times[commit.Timestamp] = commit.Version
 		if err := os.Chtimes(filepath.Join(root, commitName(commit.Version)), start, start); err != nil {
@@ -180,7 +186,8 @@ func TestTravelByTime(t *testing.T) {
 		}
 	}
 	if len(times) != 15 || f.head.Metadata.Configuration[propertyTimestampsSince] != "3" {
-		t.Fatalf("in-commit timestamps must differ and say where they start: %v, %v", times, f.head.Metadata.Configuration)
+		t.Fatalf("in-commit timestamps must differ and say where they start: %v, %v", times,
+			f.head.Metadata.Configuration)
 	}
 	for at, want := range times {
 		if got := must.Get(f.load(table.At{Time: &at})).Version; got != want {
@@ -251,7 +258,11 @@ func TestStatisticsSpill(t *testing.T) {
 func FuzzLoad(f *testing.F) {
 	seed := newFixture(f, blobtest.NewMemory())
 	seed.churn(4)
-	seed.commit(commitOf(table.Commit{Adds: changes(withVector(seed.file(7), &DeletionVector{"u", "ab^-aqEH.-t@S}K{vb[*k^", new(int32(1)), 40, 6}, 10))}))
+	seed.commit(commitOf(table.Commit{
+		Adds: changes(withVector(seed.file(7), &DeletionVector{
+			"u", "ab^-aqEH.-t@S}K{vb[*k^", new(int32(1)), 40, 6,
+		}, 10)),
+	}))
 	f.Add(seed.read(commitName(0)) + seed.read(commitName(4)) + seed.read(commitName(5)))
 	f.Add(`{"add":7,"metaData":[],"protocol":"x","txn":{},"commitInfo":1,"sidecar":{}}`)
 	f.Fuzz(func(t *testing.T, commit string) {

@@ -96,7 +96,8 @@ func (m Metadata) logRetention() time.Duration {
 // is deleted on a guess.
 func (m Metadata) interval(property string, otherwise time.Duration) time.Duration {
 	const endless = 100 * 365 * day
-	words := strings.Fields(strings.TrimPrefix(strings.ToLower(strings.TrimSpace(m.Configuration[property])), "interval"))
+	text := strings.ToLower(strings.TrimSpace(m.Configuration[property]))
+	words := strings.Fields(strings.TrimPrefix(text, "interval"))
 	if len(words) == 0 {
 		return otherwise
 	}

@@ -118,7 +118,8 @@ func TestRestoredSettingsNameNoMissingColumn(t *testing.T) {
 		restored := f.head.restoredMetadata(old.definition)
 		f.commit(&Commit{Metadata: &restored})
 		m := must.Get(f.load(table.At{})).Metadata
-		got := fmt.Sprintf("%v %s %s", m.clustering, m.Configuration[propertyStatsColumns], m.Configuration[PropertyKey])
+		got := fmt.Sprintf("%v %s %s", m.clustering, m.Configuration[propertyStatsColumns],
+			m.Configuration[PropertyKey])
 		same(t, got, c.want)
 		if !f.head.restoredMetadata(old.definition).equal(f.head.Metadata) {
 			t.Errorf("%v: a second restore changes the metadata again", c)

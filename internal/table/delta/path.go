@@ -44,7 +44,8 @@ func splitScheme(name string) (scheme, rest string, absolute bool) {
 		return "file", name, true
 	}
 	scheme, rest, found := strings.Cut(name, ":/")
-	return strings.ToLower(scheme), "/" + rest, found && scheme != "" && isLetter(scheme[0]) && !strings.ContainsAny(scheme, "/=")
+	absolute = found && scheme != "" && isLetter(scheme[0]) && !strings.ContainsAny(scheme, "/=")
+	return strings.ToLower(scheme), "/" + rest, absolute
 }
 
 // relativeTo returns the name in a store of the file at an absolute URL.

@@ -61,7 +61,8 @@ func TestPathsAreEscapedNoMoreThanNeeded(t *testing.T) {
 func TestPartitionFolders(t *testing.T) {
 	for _, text := range []string{"x y", "%20", "a/b", "k=v", "..", "é+"} {
 		folder := hive.Path([]string{"a b"}, []*string{&text})
-		if got := hive.Parse(strings.Split(folder, "/")); len(got) != 1 || got[0] != (hive.Folder{Key: "a b", Value: text}) {
+		if got := hive.Parse(strings.Split(folder, "/")); len(got) != 1 ||
+			got[0] != (hive.Folder{Key: "a b", Value: text}) {
 			t.Errorf("%q is in %s, which reads as %v", text, folder, got)
 		}
 	}
@@ -83,8 +84,11 @@ func TestPartitionValuesReadBackOrAreRefused(t *testing.T) {
 				must.Fail(t, err, errs.Data, "partition value")
 				continue
 			}
-			logged := (&table.File{Partition: table.EncodePartition(map[string]*string{"p": text})}).PartitionValues()["p"]
-			if accepted++; value.Compare(must.Get(definition{}.ParsePartitionValue(logged, dataType)), v) != 0 {
+			logged := (&table.File{
+				Partition: table.EncodePartition(map[string]*string{"p": text}),
+			}).PartitionValues()["p"]
+			accepted++
+			if value.Compare(must.Get(definition{}.ParsePartitionValue(logged, dataType)), v) != 0 {
 				t.Fatalf("%s %v is logged as %q", dataType, v, *logged)
 			}
 		}

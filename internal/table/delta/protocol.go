@@ -112,7 +112,8 @@ func (p Protocol) With(features ...string) Protocol {
 	all := p.Features()
 	for _, name := range features {
 		f, _ := findFeature(name)
-		next.MinReaderVersion, next.MinWriterVersion = max(next.MinReaderVersion, f.reader), max(next.MinWriterVersion, f.writer)
+		next.MinReaderVersion = max(next.MinReaderVersion, f.reader)
+		next.MinWriterVersion = max(next.MinWriterVersion, f.writer)
 		if !slices.Contains(all, name) {
 			all = append(all, name)
 		}
@@ -133,7 +134,8 @@ func (p Protocol) With(features ...string) Protocol {
 
 func (p Protocol) checkReadable() error {
 	if p.MinReaderVersion > namingReader {
-		return errs.Unsupported.Errorf("the dataset needs Delta reader version %d; the highest supported is %d", p.MinReaderVersion, namingReader)
+		return errs.Unsupported.Errorf("the dataset needs Delta reader version %d; the highest supported is %d",
+			p.MinReaderVersion, namingReader)
 	}
 	return refuseUnknown(p.ReaderFeatures, "reading")
 }
@@ -158,7 +160,8 @@ func unsupportedFeature(work, name string) error {
 // checkMaintainable refuses a protocol that we do not fully know. It is for work that writes no rows.
 func (d definition) checkMaintainable() error {
 	if version := d.Protocol.MinWriterVersion; version > namingWriter {
-		return errs.Unsupported.Errorf("writing this dataset needs Delta writer version %d; the highest supported is %d", version, namingWriter)
+		return errs.Unsupported.Errorf("writing this dataset needs Delta writer version %d; "+
+			"the highest supported is %d", version, namingWriter)
 	}
 	for _, version := range []string{"V1", "V2"} {
 		if d.Metadata.Enabled("delta.enableIcebergCompat" + version) {
@@ -175,8 +178,8 @@ func (d definition) checkWritable() error {
 	}
 	for _, field := range d.Schema.Fields() {
 		if field.Identity {
-			return errs.Unsupported.Errorf("writing column %q needs the table feature identityColumns, which is not supported",
-				strings.Join(field.Path, "."))
+			return errs.Unsupported.Errorf("writing column %q needs the table feature identityColumns, "+
+				"which is not supported", strings.Join(field.Path, "."))
 		}
 	}
 	return nil

@@ -35,15 +35,22 @@ func TestLowestProtocol(t *testing.T) {
 func TestFeaturesAreRefusedByName(t *testing.T) {
 	for _, c := range []struct{ protocol, column, read, write string }{
 		{protocol: `1,"minWriterVersion":6`},
-		{protocol: `3,"minWriterVersion":7,"readerFeatures":["variantType","typeWidening-preview"],"writerFeatures":["variantType","clustering"]`},
+		{
+			protocol: `3,"minWriterVersion":7,"readerFeatures":["variantType","typeWidening-preview"],` +
+				`"writerFeatures":["variantType","clustering"]`,
+		},
 		{protocol: `1,"minWriterVersion":6`, column: `\"delta.identity.start\":1`, write: "identityColumns"},
 		{protocol: `1,"minWriterVersion":7,"writerFeatures":["rowTracking"]`, write: "rowTracking"},
 		{protocol: `1,"minWriterVersion":8`, write: "writer version 8"},
-		{protocol: `3,"minWriterVersion":7,"readerFeatures":["catalogManaged"],"writerFeatures":["catalogManaged"]`, read: "catalogManaged"},
+		{
+			protocol: `3,"minWriterVersion":7,"readerFeatures":["catalogManaged"],"writerFeatures":["catalogManaged"]`,
+			read:     "catalogManaged",
+		},
 		{protocol: `4,"minWriterVersion":7`, read: "reader version 4"},
 	} {
 		f := newFixture(t, blobtest.NewMemory())
-		metadata := strings.Replace(string(appendMetadata(nil, &f.head.Metadata)), `\"metadata\":{`, `\"metadata\":{`+c.column, 1)
+		metadata := strings.Replace(string(appendMetadata(nil, &f.head.Metadata)), `\"metadata\":{`,
+			`\"metadata\":{`+c.column, 1)
 		f.put(commitName(1), `{"protocol":{"minReaderVersion":`+c.protocol+"}}\n"+`{"metaData":`+metadata+`}`)
 		switch s, err := f.load(table.At{}); {
 		case c.read != "":
@@ -60,7 +67,8 @@ func TestFeaturesAreRefusedByName(t *testing.T) {
 
 func TestRetentionProperty(t *testing.T) {
 	for text, want := range map[string]time.Duration{
-		"": 7 * day, "interval 1 week 2 days": 9 * day, "INTERVAL 0 seconds": 0, "36 hours": 36 * time.Hour, "1 fortnight": 36500 * day, "7": 36500 * day,
+		"": 7 * day, "interval 1 week 2 days": 9 * day, "INTERVAL 0 seconds": 0, "36 hours": 36 * time.Hour,
+		"1 fortnight": 36500 * day, "7": 36500 * day,
 	} {
 		if got := (Metadata{}).WithProperty("delta.deletedFileRetentionDuration", text).FileRetention(); got != want {
 			t.Errorf("%q is %v", text, got)

@@ -81,5 +81,7 @@ func unpack(t *testing.T, archive string) (f *fixture, rows int64) {
 			rows += must.Get(parquet.Open(must.Get(listed.Open(t.Context(), name, blob.UnknownSize)), name)).Rows()
 		}
 	}
-	return &fixture{TB: t, store: blobtest.Unpack(t, archive, "table"), pool: must.Get(memlimit.NewPool(memlimit.Limits{}))}, rows
+	return &fixture{
+		TB: t, store: blobtest.Unpack(t, archive, "table"), pool: must.Get(memlimit.NewPool(memlimit.Limits{})),
+	}, rows
 }

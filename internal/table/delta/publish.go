@@ -88,7 +88,8 @@ func (p *publisher) checkBase(ctx context.Context) error {
 	}
 	if p.base.Protocol.Has(FeatureAppendOnly) && p.base.Metadata.Enabled(PropertyAppendOnly) &&
 		slices.ContainsFunc(p.commit.Removes, func(change table.Change) bool { return change.DataChange }) {
-		return errs.Data.Errorf("the dataset is append-only (%s), so its rows cannot be changed or deleted", PropertyAppendOnly)
+		return errs.Data.Errorf("the dataset is append-only (%s), so its rows cannot be changed or deleted",
+			PropertyAppendOnly)
 	}
 	return nil
 }
@@ -174,12 +175,14 @@ func (p *publisher) put(ctx context.Context) (winner *Commit, err error) {
 			return found, nil
 		case err == nil:
 			if !late {
-				progress.Warnf(ctx, "version %d is committed, but may not survive a power failure: %v", found.Version, putErr)
+				progress.Warnf(ctx, "version %d is committed, but may not survive a power failure: %v",
+					found.Version, putErr)
 			}
 			return nil, nil
 		case taken && !missing && (!late || errs.KindOf(err) == errs.Data):
 			return nil, err
-		case missing && errors.Is(putErr, fs.ErrNotExist) && attempt < mostPuts: // a forced vacuum took the temporary file
+			// a forced vacuum took the temporary file
+		case missing && errors.Is(putErr, fs.ErrNotExist) && attempt < mostPuts:
 		case (missing || refused) && !inFlight && !taken:
 			return nil, fmt.Errorf("committing version %d: %w", p.commit.Version, putErr)
 		case !missing || attempt == mostPuts:
@@ -218,7 +221,8 @@ func (p *publisher) catchUp(ctx context.Context, winner *Commit, race int) (err 
 		if first && race > 0 { // writers that lost together should not come back together
 			turns.Backoff(ctx, race)
 		}
-		if winner, err = p.read(ctx, winner.Version+1); errors.Is(err, fs.ErrNotExist) {
+		winner, err = p.read(ctx, winner.Version+1)
+		if errors.Is(err, fs.ErrNotExist) {
 			return nil
 		} else if err != nil {
 			return err

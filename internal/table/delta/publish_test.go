@@ -24,12 +24,14 @@ func TestLoserGoesOnTopUnlessItClashes(t *testing.T) {
 		"other files": {func(f *fixture) *Commit {
 			return commitOf(table.Commit{Removes: changes(f.head.Files[1]), Txns: map[string]int64{"b": 1}})
 		}, false},
-		"same file": {func(f *fixture) *Commit { return commitOf(table.Commit{Removes: changes(f.head.Files[0])}) }, true},
-		"same txn":  {func(*fixture) *Commit { return commitOf(table.Commit{Txns: map[string]int64{"a": 1}}) }, true},
-		"metadata":  {func(f *fixture) *Commit { return &Commit{Metadata: &f.head.Metadata} }, true},
-		"protocol":  {func(f *fixture) *Commit { return &Commit{Protocol: &f.head.Protocol} }, true},
-		"fence":     {func(*fixture) *Commit { return commitOf(table.Commit{Fence: true}) }, true},
-		"callback":  {func(*fixture) *Commit { return commitOf(table.Commit{Operation: "CLASH"}) }, true},
+		"same file": {func(f *fixture) *Commit {
+			return commitOf(table.Commit{Removes: changes(f.head.Files[0])})
+		}, true},
+		"same txn": {func(*fixture) *Commit { return commitOf(table.Commit{Txns: map[string]int64{"a": 1}}) }, true},
+		"metadata": {func(f *fixture) *Commit { return &Commit{Metadata: &f.head.Metadata} }, true},
+		"protocol": {func(f *fixture) *Commit { return &Commit{Protocol: &f.head.Protocol} }, true},
+		"fence":    {func(*fixture) *Commit { return commitOf(table.Commit{Fence: true}) }, true},
+		"callback": {func(*fixture) *Commit { return commitOf(table.Commit{Operation: "CLASH"}) }, true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t, blobtest.NewMemory())
@@ -37,8 +39,12 @@ func TestLoserGoesOnTopUnlessItClashes(t *testing.T) {
 			base := f.head
 			f.commit(commitOf(table.Commit{Adds: changes(f.file(50))}))
 			f.commit(c.winner(f))
-			ours := commitOf(table.Commit{Adds: changes(f.file(60)), Removes: changes(base.Files[0]), Txns: map[string]int64{"a": 1}})
-			next, err := Publish(t.Context(), f.store, f.pool, base, ours, func(w *table.Commit) (bool, error) { return w.Operation == "CLASH", nil })
+			ours := commitOf(table.Commit{
+				Adds: changes(f.file(60)), Removes: changes(base.Files[0]), Txns: map[string]int64{"a": 1},
+			})
+			next, err := Publish(t.Context(), f.store, f.pool, base, ours, func(w *table.Commit) (bool, error) {
+				return w.Operation == "CLASH", nil
+			})
 			if errors.Is(err, table.ErrConflict) != c.conflict || (err == nil) == c.conflict {
 				t.Fatal(err)
 			}
@@ -80,7 +86,9 @@ func TestOutcomeUnderFaults(t *testing.T) {
 	seed := newFixture(t, blobtest.NewMemory())
 	seed.churn(9)
 	for _, remote := range []bool{false, true} {
-		for _, fault := range []blobtest.Fault{blobtest.FailOnce, blobtest.LoseReply, blobtest.Crash, blobtest.CrashAfter} {
+		for _, fault := range []blobtest.Fault{
+			blobtest.FailOnce, blobtest.LoseReply, blobtest.Crash, blobtest.CrashAfter,
+		} {
 			for n, fired := 0, true; fired; n++ {
 				disk := seed.store.(*blobtest.Memory).Clone()
 				faulty := blobtest.FailCall(disk, n, fault)
@@ -88,11 +96,13 @@ func TestOutcomeUnderFaults(t *testing.T) {
 				if remote {
 					store = blobtest.AsRemote(faulty)
 				}
-				_, err := Publish(t.Context(), store, seed.pool, seed.head, commitOf(table.Commit{Adds: changes(seed.file(99))}), nil)
+				_, err := Publish(t.Context(), store, seed.pool, seed.head,
+					commitOf(table.Commit{Adds: changes(seed.file(99))}), nil)
 				fired = faulty.Fired()
 				version := must.Get(Load(t.Context(), disk.CrashClone(nil), seed.pool, table.At{})).Version
 				unknown := err != nil && errs.KindOf(err) == errs.UnknownOutcome
-				if unknown && (fault == blobtest.FailOnce || fault == blobtest.LoseReply) || !unknown && (err == nil) != (version == 10) || version > 10 {
+				if unknown && (fault == blobtest.FailOnce || fault == blobtest.LoseReply) ||
+					!unknown && (err == nil) != (version == 10) || version > 10 {
 					t.Fatalf("remote %t, fault %v at call %d: version %d, but %v", remote, fault, n, version, err)
 				}
 			}
@@ -117,7 +127,8 @@ func TestOwnCommitIsRecognisedAfterCancellation(t *testing.T) {
 		cancel()
 		return errors.Join(put(), fs.ErrExist)
 	}}
-	f.head = must.Get(Publish(ctx, blobtest.AsRemote(repeated), f.pool, f.head, commitOf(table.Commit{Adds: changes(f.file(1))}), nil))
+	f.head = must.Get(Publish(ctx, blobtest.AsRemote(repeated), f.pool, f.head,
+		commitOf(table.Commit{Adds: changes(f.file(1))}), nil))
 	f.checkLoadsHead()
 	if _, err := Publish(ctx, f.store, f.pool, f.head, &Commit{}, nil); !errors.Is(err, context.Canceled) {
 		t.Fatal(err)
@@ -126,8 +137,11 @@ func TestOwnCommitIsRecognisedAfterCancellation(t *testing.T) {
 
 func TestPutThatMayStillArriveIsUnknown(t *testing.T) {
 	f := newFixture(t, blobtest.NewMemory())
-	for cause, kind := range map[error]errs.Kind{errors.New("timeout"): errs.UnknownOutcome, fs.ErrPermission: errs.IO} {
-		_, err := Publish(t.Context(), blobtest.AsRemote(meddling{f.store, func(func() error) error { return cause }}), f.pool, f.head, &Commit{}, nil)
+	for cause, kind := range map[error]errs.Kind{
+		errors.New("timeout"): errs.UnknownOutcome, fs.ErrPermission: errs.IO,
+	} {
+		_, err := Publish(t.Context(), blobtest.AsRemote(meddling{f.store, func(func() error) error { return cause }}),
+			f.pool, f.head, &Commit{}, nil)
 		must.Fail(t, err, kind, cause.Error())
 	}
 }
@@ -154,7 +168,8 @@ func TestNoCommitIntoAReplacedDataset(t *testing.T) {
 			for version := range int64(3) {
 				old.remove(commitName(version))
 			}
-			if time.Sleep(20 * time.Millisecond); remadeUpTo >= 0 { // past the step of any clock
+			time.Sleep(20 * time.Millisecond)
+			if remadeUpTo >= 0 { // past the step of any clock
 				newFixture(t, store).churn(remadeUpTo)
 			}
 			_, err := old.publish(slow, commitOf(table.Commit{Adds: changes(old.file(99))}))
@@ -168,5 +183,7 @@ func TestAppendOnly(t *testing.T) {
 	f.churn(1)
 	_, err := f.publish(f.head, commitOf(table.Commit{Removes: changes(f.head.Files[0])}))
 	must.Fail(t, err, errs.Data, "append-only")
-	f.commit(commitOf(table.Commit{Removes: []table.Change{{File: f.head.Files[0]}}, Adds: []table.Change{{File: f.file(5)}}}))
+	f.commit(commitOf(table.Commit{
+		Removes: []table.Change{{File: f.head.Files[0]}}, Adds: []table.Change{{File: f.file(5)}},
+	}))
 }

@@ -39,7 +39,9 @@ func requiredField(kind string) string {
 }
 
 // readParquet passes some kinds of action in a checkpoint or sidecar to visit, and returns the rows of the file.
-func readParquet(ctx context.Context, reader blob.Reader, name string, kinds []string, visit func(action) error) (int64, error) {
+func readParquet(
+	ctx context.Context, reader blob.Reader, name string, kinds []string, visit func(action) error,
+) (int64, error) {
 	file, err := parquet.Open(reader, name)
 	if err != nil {
 		return 0, err
@@ -68,7 +70,9 @@ type checkpointReader struct {
 }
 
 func (r *checkpointReader) readColumn(ctx context.Context, span parquet.Group, column int, kind string) error {
-	options := parquet.ReadOptions{BatchRows: checkpointBatchRows, BatchBytes: checkpointBatchBytes, Reuse: kind != actionRemove}
+	options := parquet.ReadOptions{
+		BatchRows: checkpointBatchRows, BatchBytes: checkpointBatchBytes, Reuse: kind != actionRemove,
+	}
 	cursor, err := r.file.Cursor([]int{column}, options)
 	if err != nil {
 		return err
@@ -102,7 +106,9 @@ func (r *checkpointReader) readColumn(ctx context.Context, span parquet.Group, c
 }
 
 // decode reads the many file actions from their columns, and the few others by way of JSON.
-func (r *checkpointReader) decode(kind string, actions *array.Struct, fields []arrow.Field, row int) (_ action, err error) {
+func (r *checkpointReader) decode(
+	kind string, actions *array.Struct, fields []arrow.Field, row int,
+) (_ action, err error) {
 	if kind != actionAdd && kind != actionRemove {
 		return decodeAction(kind, parseOrNil(r.json(actions, row)), nil)
 	}
@@ -227,7 +233,8 @@ func appendJSON(text []byte, column arrow.Array, row int) []byte {
 
 func appendPrimitive(text []byte, column arrow.Array, row int) []byte {
 	switch dataType := column.DataType().(type) {
-	case *arrow.BooleanType, *arrow.Int8Type, *arrow.Int16Type, *arrow.Int32Type, *arrow.Int64Type, *arrow.Decimal128Type:
+	case *arrow.BooleanType, *arrow.Int8Type, *arrow.Int16Type, *arrow.Int32Type, *arrow.Int64Type,
+		*arrow.Decimal128Type:
 		literal, _ := formatLiteral(value.At(column, row), dataType)
 		return append(text, literal...)
 	case *arrow.Float32Type, *arrow.Float64Type:

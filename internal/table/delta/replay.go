@@ -61,7 +61,8 @@ func (s segment) walk(ctx context.Context, store blob.Store, kinds []string,
 			return err
 		})
 	}
-	if err = readEach(s.newestFirst(), len(s.commits)); err == nil {
+	err = readEach(s.newestFirst(), len(s.commits))
+	if err == nil {
 		err = readEach(sidecars, 0)
 	}
 	if err != nil && finished >= len(s.commits) && errs.KindOf(err) == errs.Data {
@@ -133,7 +134,8 @@ func (r *replayer) take(a action, inCheckpoint bool) error {
 func (r *replayer) takeAdd(add *fileAction, inCheckpoint bool) error {
 	live := &r.commits[len(r.commits)-1]
 	if inCheckpoint {
-		if live = &r.checkpointed; r.added.has(add.Path) {
+		live = &r.checkpointed
+		if r.added.has(add.Path) {
 			return nil
 		}
 	} else if !r.added.add(add.Path) {

@@ -25,7 +25,7 @@ func (s *Snapshot) Retired(ctx context.Context, store blob.Store, visit func(fil
 		return err
 	}
 	committed := time.Now()
-	take := func(a action) error {
+	take := func(a action, _ bool) error {
 		if stamp, ok := integerOf(lookup(a.info, "inCommitTimestamp")); ok {
 			committed = time.UnixMilli(stamp)
 		}
@@ -37,20 +37,23 @@ func (s *Snapshot) Retired(ctx context.Context, store blob.Store, visit func(fil
 		return nil
 	}
 	checkpointOnly := segment{checkpoint: s.segment.checkpoint}
-	if _, err := checkpointOnly.walk(ctx, store, []string{actionRemove}, func(a action, _ bool) error { return take(a) }, func() {}); err != nil {
+	if _, err := checkpointOnly.walk(ctx, store, []string{actionRemove}, take, func() {}); err != nil {
 		return err
 	}
 	return fetchEach(ctx, store, commits, func(i int, reader blob.Reader) error {
-		if committed = commits[i].modified; committed.IsZero() {
+		committed = commits[i].modified
+		if committed.IsZero() {
 			committed = time.Now()
 		}
-		return readJSON(ctx, reader, commits[i].name, take)
+		return readJSON(ctx, reader, commits[i].name, func(a action) error { return take(a, false) })
 	})
 }
 
 // ExpiredLog returns the files of the log that no version needs within the table's log retention, nor within
 // retain. They must be deleted in this order, the oldest first.
-func (s *Snapshot) ExpiredLog(ctx context.Context, store blob.Store, pool *memlimit.Pool, retain time.Duration) ([]blob.Info, error) {
+func (s *Snapshot) ExpiredLog(
+	ctx context.Context, store blob.Store, pool *memlimit.Pool, retain time.Duration,
+) ([]blob.Info, error) {
 	if strings.EqualFold(s.Metadata.Configuration["delta.enableExpiredLogCleanup"], "false") {
 		return nil, nil
 	}

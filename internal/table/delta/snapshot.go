@@ -56,7 +56,8 @@ func Load(ctx context.Context, store blob.Store, pool *memlimit.Pool, at table.A
 	}
 	s, err := loadSegment(ctx, store, pool, files)
 	if isCheckpointDamage(err) {
-		if s, err = loadAround(ctx, store, pool, files, err); err == nil {
+		s, err = loadAround(ctx, store, pool, files, err)
+		if err == nil {
 			progress.Warnf(ctx, "the checkpoint %s is incomplete or damaged, so the log before it is read instead",
 				files.checkpoint.parts[0].name)
 		}
@@ -76,7 +77,8 @@ func loadSegment(ctx context.Context, store blob.Store, pool *memlimit.Pool, fil
 		info, _ := store.Stat(ctx, newest.name) // reading it reports any trouble
 		newest.modified = info.Modified
 	}
-	if err = s.replay(ctx, store); err == nil {
+	err = s.replay(ctx, store)
+	if err == nil {
 		err = s.bind()
 	}
 	if err != nil {
@@ -133,7 +135,8 @@ func (s *Snapshot) Advance(commit *Commit) (*Snapshot, error) {
 	}
 	next := *s
 	next.Version, next.inCommitTimestamp = commit.Version, commit.inCommitTimestamp
-	next.segment.commits = append(slices.Clip(s.segment.commits), logFile{name: commitName(commit.Version), version: commit.Version})
+	next.segment.commits = append(slices.Clip(s.segment.commits),
+		logFile{name: commitName(commit.Version), version: commit.Version})
 	next.Files = commit.applyTo(s.Files)
 	if commit.Protocol != nil {
 		next.Protocol = *commit.Protocol

@@ -20,7 +20,8 @@ type stagedFile struct {
 }
 
 func (f *stagedFile) append(data []byte) {
-	if f.buffer = append(f.buffer, data...); len(f.buffer) > stagedInMemory {
+	f.buffer = append(f.buffer, data...)
+	if len(f.buffer) > stagedInMemory {
 		f.flush()
 	}
 }

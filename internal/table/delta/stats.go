@@ -94,14 +94,16 @@ func parseColumnList(list string) (paths [][]string) {
 	for _, c := range list + "," {
 		switch {
 		case c == '`':
-			if quoted = !quoted; quoted && previous == '`' {
+			quoted = !quoted
+			if quoted && previous == '`' {
 				name.WriteRune(c)
 			}
 		case quoted || c != ',' && c != '.' && c != ' ':
 			name.WriteRune(c)
 		case c != ' ':
 			path = append(path, name.String())
-			if name.Reset(); c == ',' {
+			name.Reset()
+			if c == ',' {
 				paths, path = append(paths, path), nil
 			}
 		}
@@ -162,7 +164,8 @@ func cutText(text string, length int, toward side) (string, bool) {
 	}
 	for end > 0 {
 		last, size := utf8.DecodeLastRuneInString(text[:end])
-		if end -= size; utf8.ValidRune(last + 1) {
+		end -= size
+		if utf8.ValidRune(last + 1) {
 			return text[:end] + string(last+1), true
 		}
 	}

@@ -26,7 +26,8 @@ func loggedBounds(field schema.Field, least, greatest string) value.Bounds {
 }
 
 func encloses(bounds value.Bounds, v value.Value) bool {
-	return (bounds.Min == nil || value.Compare(bounds.Min, v) <= 0) && (bounds.Max == nil || value.Compare(bounds.Max, v) >= 0)
+	return (bounds.Min == nil || value.Compare(bounds.Min, v) <= 0) && (bounds.Max == nil ||
+		value.Compare(bounds.Max, v) >= 0)
 }
 
 func TestOthersBoundsAreWidenedButStillPrune(t *testing.T) {
@@ -54,11 +55,13 @@ func TestOthersBoundsAreWidenedButStillPrune(t *testing.T) {
 	if !encloses(loggedBounds(schema.Field{Type: arrow.BinaryTypes.String}, `"a"`, `"ab\ufffd"`), "ab😀") {
 		t.Error("Spark's old end of a cut maximum sorts below an emoji")
 	}
-	if !encloses(loggedBounds(schema.Field{Type: arrow.PrimitiveTypes.Float64, Widened: true}, "0.1", "0.1"), float64(float32(0.1))) {
+	if !encloses(loggedBounds(schema.Field{Type: arrow.PrimitiveTypes.Float64, Widened: true}, "0.1", "0.1"),
+		float64(float32(0.1))) {
 		t.Error("a float that was widened lies outside its bounds")
 	}
 	for _, logged := range [][2]string{{`"NaN"`, `"NaN"`}, {"2", "1"}, {"{}", "[]"}} {
-		if bounds := loggedBounds(schema.Field{Type: arrow.PrimitiveTypes.Float64}, logged[0], logged[1]); bounds != (value.Bounds{}) {
+		if bounds := loggedBounds(schema.Field{Type: arrow.PrimitiveTypes.Float64}, logged[0],
+			logged[1]); bounds != (value.Bounds{}) {
 			t.Errorf("%s gave %v", logged, bounds)
 		}
 	}
@@ -69,7 +72,8 @@ func TestBoundsSurviveFloat64(t *testing.T) {
 	for range 5000 {
 		n, scale := r.Int64()>>r.IntN(63)*int64(1-2*r.IntN(2)), r.IntN(20)
 		rounded := strconv.FormatFloat(float64(n)/math.Pow10(scale), 'g', -1, 64)
-		bounds := loggedBounds(schema.Field{Type: &arrow.Decimal128Type{Precision: 38, Scale: int32(scale)}}, rounded, rounded)
+		bounds := loggedBounds(schema.Field{Type: &arrow.Decimal128Type{Precision: 38, Scale: int32(scale)}},
+			rounded, rounded)
 		if !encloses(bounds, decimal128.FromI64(n)) {
 			t.Fatalf("%d at scale %d, logged as %s: %v", n, scale, rounded, bounds)
 		}
@@ -87,12 +91,14 @@ func TestOurBoundsAreTrue(t *testing.T) {
 			for i, toward := range []side{lower, upper} {
 				if encoded := encodeBound(v, dataType, toward, 3); encoded != nil {
 					texts[i] = string(encoded)
-					if literal[i] = parseLiteral(textOf(parseOrNil(texts[i])), dataType); literal[i] == nil {
+					literal[i] = parseLiteral(textOf(parseOrNil(texts[i])), dataType)
+					if literal[i] == nil {
 						t.Fatalf("%s %v is written as %s", dataType, v, encoded)
 					}
 				}
 			}
-			if !encloses(value.Bounds{Min: literal[0], Max: literal[1]}, v) || !encloses(loggedBounds(schema.Field{Type: dataType}, texts[0], texts[1]), v) {
+			if !encloses(value.Bounds{Min: literal[0], Max: literal[1]}, v) ||
+				!encloses(loggedBounds(schema.Field{Type: dataType}, texts[0], texts[1]), v) {
 				t.Fatalf("%s %v has the bounds %s", dataType, v, texts)
 			}
 		}
@@ -103,12 +109,15 @@ func TestOurBoundsAreTrue(t *testing.T) {
 }
 
 func TestWhichColumnsGetStatistics(t *testing.T) {
-	columns := must.Get(schema.FromArrow(arrowtest.Schema(t, "p int64, a int64, l array<int64>, s struct<x:int64,y:struct<z:int64>>, f float64"), nil))
+	columns := must.Get(schema.FromArrow(arrowtest.Schema(t, "p int64, a int64, l array<int64>, s "+
+		"struct<x:int64,y:struct<z:int64>>, f float64"), nil))
 	summary := parquet.Summary{Rows: 1}
 	for _, path := range []string{"a", "s.x", "s.y.z"} {
-		summary.Columns = append(summary.Columns, parquet.ColumnSummary{Path: strings.Split(path, "."), Bounds: value.Exactly(int64(1)), Nulls: -1})
+		summary.Columns = append(summary.Columns,
+			parquet.ColumnSummary{Path: strings.Split(path, "."), Bounds: value.Exactly(int64(1)), Nulls: -1})
 	}
-	summary.Columns = append(summary.Columns, parquet.ColumnSummary{Path: []string{"f"}, Bounds: value.Bounds{Min: 1.0, Max: 1.0}, Nulls: -1})
+	summary.Columns = append(summary.Columns,
+		parquet.ColumnSummary{Path: []string{"f"}, Bounds: value.Bounds{Min: 1.0, Max: 1.0}, Nulls: -1})
 	for _, c := range []struct {
 		property, text string
 		clustering     [][]string
@@ -131,7 +140,9 @@ func TestVectorMakesBoundsWideAndKeepsTags(t *testing.T) {
 	file := &table.File{Path: "a"}
 	file.SetDetails(table.Details{Stats: `{"tightBounds":true,"minValues":{"a":1.10}}`, Rest: `,"tags":{"k":"v"}`})
 	got := must.Get(withVector(file, &DeletionVector{}, 7).Details())
-	want := table.Details{Stats: `{"numRecords":7,"minValues":{"a":1.10},"tightBounds":false}`, Rest: `,"tags":{"k":"v"}`}
+	want := table.Details{
+		Stats: `{"numRecords":7,"minValues":{"a":1.10},"tightBounds":false}`, Rest: `,"tags":{"k":"v"}`,
+	}
 	if got != want {
 		t.Errorf("got %v", got)
 	}

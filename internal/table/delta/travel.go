@@ -36,7 +36,8 @@ func findSegment(ctx context.Context, store blob.Store, pool *memlimit.Pool, at 
 		at.Version = &version
 	}
 	if *at.Version < earliest || *at.Version > latest {
-		return segment{}, errs.Usage.Errorf("the dataset has no version %d; its log has versions %d to %d", *at.Version, earliest, latest)
+		return segment{}, errs.Usage.Errorf("the dataset has no version %d; its log has versions %d to %d", *at.Version,
+			earliest, latest)
 	}
 	return found.segmentFor(*at.Version)
 }
@@ -70,7 +71,8 @@ func (l *listing) versionAt(ctx context.Context, store blob.Store, pool *memlimi
 		count++
 	}
 	if count == 0 {
-		return 0, errs.Usage.Errorf("the dataset has no version as early as %s; history lists the ones that it has", t.UTC().Format(time.RFC3339Nano))
+		return 0, errs.Usage.Errorf("the dataset has no version as early as %s; history lists the ones that it has",
+			t.UTC().Format(time.RFC3339Nano))
 	}
 	return commits[count-1].version, nil
 }

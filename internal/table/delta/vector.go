@@ -131,7 +131,8 @@ func (v *DeletionVector) readFile(ctx context.Context, store blob.Store, name st
 		return nil, fmt.Errorf("reading %s: %w", name, err)
 	}
 	data := framed[4 : 4+size]
-	if binary.BigEndian.Uint32(framed) != uint32(size) || binary.BigEndian.Uint32(framed[4+size:]) != crc32.ChecksumIEEE(data) {
+	if binary.BigEndian.Uint32(framed) != uint32(size) ||
+		binary.BigEndian.Uint32(framed[4+size:]) != crc32.ChecksumIEEE(data) {
 		return nil, errs.Data.Errorf("deletion vector %s is damaged: its size or checksum is wrong", name)
 	}
 	return data, nil

@@ -57,7 +57,10 @@ func TestInlineVectorsAreRead(t *testing.T) {
 	for count := range uint64(4) { // with and without padding
 		deleted := everyThird(count)
 		data := serialized(deleted)
-		vector := DeletionVector{StorageType: vectorInline, PathOrInlineDv: encodeZ85(data), SizeInBytes: int32(len(data)), Cardinality: int64(count + 1)}
+		vector := DeletionVector{
+			StorageType: vectorInline, PathOrInlineDv: encodeZ85(data), SizeInBytes: int32(len(data)),
+			Cardinality: int64(count + 1),
+		}
 		if !must.Get(vector.Read(t.Context(), nil)).Equals(deleted) {
 			t.Errorf("the vector of %d rows differs", count+1)
 		}
@@ -66,7 +69,8 @@ func TestInlineVectorsAreRead(t *testing.T) {
 
 func TestVectorNameOfTheProtocol(t *testing.T) {
 	vector := DeletionVector{StorageType: "u", PathOrInlineDv: "ab^-aqEH.-t@S}K{vb[*k^"}
-	if name := must.Get(vector.name(blobtest.NewMemory())); name != "ab/deletion_vector_d2c639aa-8816-431a-aaf6-d3fe2512ff61.bin" {
+	name := must.Get(vector.name(blobtest.NewMemory()))
+	if name != "ab/deletion_vector_d2c639aa-8816-431a-aaf6-d3fe2512ff61.bin" {
 		t.Error(name)
 	}
 }
@@ -102,7 +106,8 @@ func FuzzDecodeBitmap(f *testing.F) {
 		if padded, ok := decodeZ85(encodeZ85(data)); !ok || string(padded[:len(data)]) != string(data) {
 			t.Fatal("Z85 does not read back")
 		}
-		if deleted, err := decodeBitmap(data); err == nil && !deleted.IsEmpty() && !deleted.Contains(deleted.Maximum()) {
+		if deleted, err := decodeBitmap(data); err == nil && !deleted.IsEmpty() &&
+			!deleted.Contains(deleted.Maximum()) {
 			t.Fatal("accepted a bitmap that contradicts itself")
 		}
 	})

@@ -62,7 +62,8 @@ func (s *Snapshot) checkTombstones(ctx context.Context, store blob.Store) error 
 		return err
 	}
 	for _, each := range found.checkpoints {
-		if each.version > s.Version || slices.ContainsFunc(each.parts, func(part logFile) bool { return part.size == 0 }) {
+		if each.version > s.Version ||
+			slices.ContainsFunc(each.parts, func(part logFile) bool { return part.size == 0 }) {
 			continue
 		}
 		kinds := []string{actionRemove}

@@ -28,7 +28,8 @@ func decodeZ85(text string) ([]byte, bool) {
 		var n uint64
 		for i := range 5 {
 			digit := strings.IndexByte(z85Digits, text[i])
-			if n = n*85 + uint64(digit); digit < 0 || n > math.MaxUint32 {
+			n = n*85 + uint64(digit)
+			if digit < 0 || n > math.MaxUint32 {
 				return nil, false
 			}
 		}

@@ -61,17 +61,20 @@ func checkVacant(ctx context.Context, store blob.Store) error {
 	}
 	location := store.Location()
 	if len(foreign) == 0 { // refusing would let one killed creation stop every later one
-		progress.Warnf(ctx, "%s has no log, but holds data files of another merge, which the new dataset leaves out and vacuum deletes; "+
-			"if its %s was lost, put that back instead", location, delta.Folder)
+		progress.Warnf(ctx, "%s has no log, but holds data files of another merge, which the new dataset leaves out "+
+			"and vacuum deletes; if its %s was lost, put that back instead", location, delta.Folder)
 		return nil
 	}
-	if slices.ContainsFunc(foreign, isParquetName) {
-		return errs.Usage.Errorf("%s holds Parquet files but is not a dataset; adopt them with: mergeinsert init %s", location, location)
+	if slices.ContainsFunc(foreign, IsParquetName) {
+		return errs.Usage.Errorf("%s holds Parquet files but is not a dataset; adopt them with: mergeinsert init %s",
+			location, location)
 	}
-	return errs.Usage.Errorf("%s is not a dataset and is not empty (it holds %q); name a missing or empty directory", location, slices.Min(foreign))
+	return errs.Usage.Errorf("%s is not a dataset and is not empty (it holds %q); name a missing or empty directory",
+		location, slices.Min(foreign))
 }
 
-func isParquetName(name string) bool {
+// IsParquetName reports whether a name has one of the extensions of Parquet files.
+func IsParquetName(name string) bool {
 	name = strings.ToLower(name)
 	return strings.HasSuffix(name, ".parquet") || strings.HasSuffix(name, ".parq") || strings.HasSuffix(name, ".pq")
 }

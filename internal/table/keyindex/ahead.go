@@ -30,11 +30,14 @@ type listedAhead struct {
 	err   error
 }
 
-func (s *listedAhead) List(ctx context.Context, folder string, options blob.ListOptions, visit func(blob.Info) error) error {
+func (s *listedAhead) List(
+	ctx context.Context, folder string, options blob.ListOptions, visit func(blob.Info) error,
+) error {
 	if folder != indexFolder || s.used.Swap(true) {
 		return s.Store.List(ctx, folder, options, visit)
 	}
-	if <-s.done; s.err != nil {
+	<-s.done
+	if s.err != nil {
 		return s.Store.List(ctx, folder, options, visit)
 	}
 	for _, file := range s.files {

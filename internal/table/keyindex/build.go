@@ -37,7 +37,9 @@ func partsOf(files []*table.File, workers int) []part {
 }
 
 // readKeys passes visit the keys of a part, batch by batch, with the row of the first.
-func (d *definition) readKeys(ctx context.Context, file *table.DataFile, p part, encoded *keys.Encoded, visit func(row int64) error) error {
+func (d *definition) readKeys(
+	ctx context.Context, file *table.DataFile, p part, encoded *keys.Encoded, visit func(row int64) error,
+) error {
 	groups := file.Groups()
 	groups = groups[len(groups)*p.number/p.count : len(groups)*(p.number+1)/p.count]
 	if len(groups) == 0 {

@@ -50,7 +50,8 @@ func Load(ctx context.Context, t *table.Table) *Catalog {
 	if t.Snapshot == nil {
 		return c
 	}
-	if c.listing, c.listErr = list(ctx, t.Store); c.listErr != nil && ctx.Err() == nil {
+	c.listing, c.listErr = list(ctx, t.Store)
+	if c.listErr != nil && ctx.Err() == nil {
 		progress.Warnf(ctx, "%v", c.listErr)
 	}
 	return c
@@ -82,7 +83,8 @@ func (c *Catalog) report(ctx context.Context, name string, err error) {
 		progress.Warnf(ctx, "index segment %s is not used: %v", name, err)
 	default:
 		if _, known := c.damaged.LoadOrStore(name, true); !known {
-			progress.Warnf(ctx, "index segment %s is damaged and is not used; `mergeinsert index update` replaces it", name)
+			progress.Warnf(ctx, "index segment %s is damaged and is not used; `mergeinsert index update` replaces it",
+				name)
 		}
 	}
 }

@@ -19,7 +19,9 @@ func TestDamageIsNoticedAndRepaired(t *testing.T) {
 	whole.merge(serialRows(300, 10))
 	name := whole.segments()[0]
 	data := whole.read(name)
-	versions := [][]byte{nil, data[:10], data[:len(data)-1], data[1:], make([]byte, len(data)), whole.read(whole.segments()[1])}
+	versions := [][]byte{
+		nil, data[:10], data[:len(data)-1], data[1:], make([]byte, len(data)), whole.read(whole.segments()[1]),
+	}
 	for at := len(data) - 1; at >= 0; at -= 1 + (len(data)-at)/30 {
 		flipped := slices.Clone(data)
 		flipped[at] ^= 1 << (at % 8)
@@ -28,7 +30,8 @@ func TestDamageIsNoticedAndRepaired(t *testing.T) {
 	for i, damaged := range versions {
 		f := whole.on(store.Clone())
 		f.put(name, damaged)
-		if uncovered := f.wantRight(byUID); uncovered != 1 || len(f.heard.Warnings()) != 1 || !strings.Contains(f.heard.Warnings()[0], name) {
+		if uncovered := f.wantRight(byUID); uncovered != 1 || len(f.heard.Warnings()) != 1 ||
+			!strings.Contains(f.heard.Warnings()[0], name) {
 			t.Fatalf("damage %d: %d files not covered, warnings %q", i, uncovered, f.heard.Warnings())
 		}
 		if problems := must.Get(f.load().Verify(f.ctx)); len(problems) != 1 || !strings.Contains(problems[0], name) {
@@ -80,7 +83,8 @@ func TestNewerFormatIsLeftAlone(t *testing.T) {
 	if f.wantRight(byID) != 1 || !strings.Contains(f.heard.Warnings()[0], "format 2") {
 		t.Errorf("warnings %q", f.heard.Warnings())
 	}
-	if f.ok(f.load().Update(f.ctx)); f.wantRight(byID) != 0 || !slices.Contains(f.segments(), name) {
+	f.ok(f.load().Update(f.ctx))
+	if f.wantRight(byID) != 0 || !slices.Contains(f.segments(), name) {
 		t.Errorf("segments %v", f.segments())
 	}
 }
@@ -134,13 +138,15 @@ func TestEveryCallMayFail(t *testing.T) {
 				f, faulty := base.on(clone), blobtest.FailCall(clone, n, fault)
 				f.table.Store = faulty
 				err, used := work(f), f.table.Pool.Used()
-				if fired = faulty.Fired(); err != nil && !fired {
+				fired = faulty.Fired()
+				if err != nil && !fired {
 					t.Fatalf("%s: %v", name, err)
 				}
 				if fault == blobtest.Crash {
 					clone = clone.CrashClone(random)
 				}
-				if f = base.on(clone); used != f.table.Pool.Used() {
+				f = base.on(clone)
+				if used != f.table.Pool.Used() {
 					t.Fatalf("%s, call %d: the pool was not released", name, n)
 				}
 				f.wantRight(byID)

@@ -41,7 +41,8 @@ func (c *Catalog) Extend(ctx context.Context, after *table.Table, added []*table
 	}
 	indexes := files.definitions(after)
 	failures := make([]error, len(indexes))
-	err = parallel.Each(ctx, min(indexesAtOnce, after.Pool.Workers()), len(indexes), func(ctx context.Context, _, i int) error {
+	workers := min(indexesAtOnce, after.Pool.Workers())
+	err = parallel.Each(ctx, workers, len(indexes), func(ctx context.Context, _, i int) error {
 		x := c.open(ctx, indexes[i], files)
 		defer x.Close()
 		failures[i] = x.key.explain(x.extend(ctx, added, successors)) // one failure need not stop the others
@@ -73,7 +74,8 @@ func (x *Index) extend(ctx context.Context, added []*table.File, successors []Su
 	if err := x.build(ctx, x.due(ours, aliases), aliases, func(n int64) { rows.Add(n) }); err != nil {
 		return err
 	}
-	if _, err := x.mergeTier(ctx, mergeBudget(rows.Load(), len(x.segments))); err != nil && !errors.Is(err, errDamaged) {
+	_, err := x.mergeTier(ctx, mergeBudget(rows.Load(), len(x.segments)))
+	if err != nil && !errors.Is(err, errDamaged) {
 		return err
 	}
 	return x.removeDead(ctx)
@@ -101,7 +103,9 @@ func (x *Index) inheritances(successors []Successor) []alias {
 	var aliases []alias
 	for _, successor := range successors {
 		origin, known := origins[x.key.identify(successor.Old)]
-		keyChanged := slices.ContainsFunc(successor.Changed, func(column int) bool { return slices.Contains(x.Columns, column) })
+		keyChanged := slices.ContainsFunc(successor.Changed, func(column int) bool {
+			return slices.Contains(x.Columns, column)
+		})
 		if known && !keyChanged && successor.New.Rows() == origin.rows {
 			aliases = append(aliases, alias{slot{x.key.identify(successor.New), origin.rows}, origin.file})
 		}

@@ -17,7 +17,8 @@ func TestExtendWithoutAnIndexMakesNoCall(t *testing.T) {
 	catalog := f.load()
 	added := f.commit(serialRows(0, 10))
 	calls := store.Calls()
-	if f.ok(catalog.Extend(f.ctx, f.table, added, nil)); store.Calls() != calls {
+	f.ok(catalog.Extend(f.ctx, f.table, added, nil))
+	if store.Calls() != calls {
 		t.Errorf("%d calls", store.Calls()-calls)
 	}
 }
@@ -58,7 +59,8 @@ func TestEntriesWaitForARivalsSuccessor(t *testing.T) {
 	}
 	segments := f.segments()
 	f.ok(catalog.Extend(f.ctx, f.table, added, []Successor{{Old: old, New: added[0]}}))
-	if status := rival.status(); status.Entries != rows+10 || status.CoveredFiles != 2 || !slices.Contains(f.segments(), segments[0]) {
+	if status := rival.status(); status.Entries != rows+10 || status.CoveredFiles != 2 ||
+		!slices.Contains(f.segments(), segments[0]) {
 		t.Errorf("%+v in %v, after %v", status, f.segments(), segments)
 	}
 }
@@ -129,11 +131,14 @@ func TestTiersStayFewAndCheap(t *testing.T) {
 			merged.work += c.work
 			segments = slices.DeleteFunc(segments, func(other candidate) bool { return other == c })
 		}
-		if merged.needed = merged.work; merged.work > 0 {
+		merged.needed = merged.work
+		if merged.work > 0 {
 			segments, rewritten = append(segments, merged), rewritten+merged.work
 		}
-		if merged.work > budget || len(segments) > 40 || (commit < 2000 && (len(segments) > 20 || merged.work > 4*baseMergeWork)) {
-			t.Fatalf("commit %d: %d segments, and a merge of %d on a budget of %d", commit, len(segments), merged.work, budget)
+		if merged.work > budget || len(segments) > 40 || (commit < 2000 && (len(segments) > 20 ||
+			merged.work > 4*baseMergeWork)) {
+			t.Fatalf("commit %d: %d segments, and a merge of %d on a budget of %d", commit, len(segments),
+				merged.work, budget)
 		}
 	}
 	if rewritten > 8*added {
@@ -149,12 +154,14 @@ func TestReaderOutlivesARivalsMerge(t *testing.T) {
 		f.merge(serialRows(10*i, 10))
 	}
 	catalog := f.load()
-	if f.on(store).merge(serialRows(30, 10)); len(f.segments()) != 1 {
+	f.on(store).merge(serialRows(30, 10))
+	if len(f.segments()) != 1 {
 		t.Fatalf("the rival left %v", f.segments())
 	}
 	x := catalog.Open(f.ctx, byID)
 	defer x.Close()
-	if f.ok(f.lookUp(x)); len(x.uncovered())+len(f.heard.Warnings()) > 0 {
+	f.ok(f.lookUp(x))
+	if len(x.uncovered())+len(f.heard.Warnings()) > 0 {
 		t.Errorf("not covered: %v; warnings: %q", x.uncovered(), f.heard.Warnings())
 	}
 	// From our older version, the rival's file is not live, but it is not dead either.
@@ -172,7 +179,8 @@ func TestConcurrentWriters(t *testing.T) {
 		group.Go(func() {
 			for i := range 15 {
 				rival := f.on(store)
-				if rival.merge(serialRows(1000*writer+20*i, 20)); len(rival.heard.Warnings()) > 0 {
+				rival.merge(serialRows(1000*writer+20*i, 20))
+				if len(rival.heard.Warnings()) > 0 {
 					t.Errorf("warnings: %q", rival.heard.Warnings())
 				}
 			}

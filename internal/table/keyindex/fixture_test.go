@@ -54,7 +54,8 @@ func newFixture(t testing.TB, store blob.Store, poolSize int64, columns string, 
 func (f *fixture) on(store blob.Store) *fixture {
 	other := &fixture{TB: f.TB, heard: &progresstest.Recorder{}}
 	other.ctx = progress.With(f.Context(), other.heard)
-	other.table = must.Get(formats.Open(other.ctx, store, must.Get(memlimit.NewPool(f.table.Pool.Limits())), table.At{}))
+	other.table = must.Get(formats.Open(other.ctx, store, must.Get(memlimit.NewPool(f.table.Pool.Limits())),
+		table.At{}))
 	return other
 }
 
@@ -148,7 +149,8 @@ func (f *fixture) scan(x *Index) map[string][]hit {
 			encoded.Encode(must.Get(cursor.Next(1 << 20)).Columns())
 			for k := range encoded.Len() {
 				key := string(encoded.Key(k))
-				if places[key] = places[key][:len(places[key])]; x.Covers(i) {
+				places[key] = places[key][:len(places[key])]
+				if x.Covers(i) {
 					places[key] = append(places[key], hit{i, row})
 				}
 				row++
@@ -166,7 +168,9 @@ func (f *fixture) lookUp(x *Index) error {
 	want := f.scan(x)
 	probes := slices.Collect(maps.Keys(want))
 	got := make([][]hit, len(probes))
-	err := x.Lookup(f.ctx, len(probes), func(i int) []byte { return []byte(probes[i]) }, func(i, file int, row int64) error {
+	err := x.Lookup(f.ctx, len(probes), func(i int) []byte {
+		return []byte(probes[i])
+	}, func(i, file int, row int64) error {
 		got[i] = append(got[i], hit{file, row})
 		return nil
 	})

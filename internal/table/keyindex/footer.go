@@ -11,7 +11,8 @@ import (
 const (
 	formatVersion = 1
 	magic         = "MIKX"
-	// The trailer is the footer's checksum (8) and size (4), the format version (4), a checksum of those (4), and magic.
+	// The trailer is the footer's checksum (8) and size (4), the format version (4), a checksum of those (4), and
+	// magic.
 	trailerBytes = 24
 	maxRows      = 1 << 48
 )

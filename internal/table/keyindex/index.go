@@ -136,7 +136,8 @@ func (x *Index) bind() {
 		for i, each := range s.aliases {
 			file, ok := x.live[each.file]
 			origin, held := spare[each.origin]
-			if s.inherited[i] = ok && held && x.cover[file] == nil; s.inherited[i] {
+			s.inherited[i] = ok && held && x.cover[file] == nil
+			if s.inherited[i] {
 				origin.segment.serves[origin.slot], x.cover[file] = file, origin.segment
 				delete(spare, each.origin)
 			}
@@ -156,7 +157,8 @@ func (x *Index) Covers(file int) bool { return x.cover[file] != nil && !x.cover[
 
 // answers reports whether a lookup must search the segment.
 func (s *segment) answers() bool {
-	return s.tree.entries > 0 && !s.lost.Load() && slices.ContainsFunc(s.serves, func(file int) bool { return file != notServed })
+	return s.tree.entries > 0 && !s.lost.Load() &&
+		slices.ContainsFunc(s.serves, func(file int) bool { return file != notServed })
 }
 
 func (x *Index) uncovered() []int {

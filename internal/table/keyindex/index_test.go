@@ -80,9 +80,12 @@ func TestFailedCreationLeavesNothing(t *testing.T) {
 	store := blobtest.NewMemory()
 	f := newFixture(t, store, 0, idAndUID)
 	f.commit(serialRows(0, 20_000))
-	pool := must.Get(memlimit.NewPool(memlimit.Limits{MemPoolSize: memlimit.MinMemPoolSize, MaxTempDirSize: 1000, TempDir: t.TempDir()}))
+	pool := must.Get(memlimit.NewPool(memlimit.Limits{
+		MemPoolSize: memlimit.MinMemPoolSize, MaxTempDirSize: 1000, TempDir: t.TempDir(),
+	}))
 	f.table = must.Get(formats.Open(f.ctx, store, pool, table.At{}))
-	if _, err := f.load().Create(f.ctx, byUID); err == nil || errs.KindOf(err) != errs.Limit || len(f.load().listing) > 0 {
+	if _, err := f.load().Create(f.ctx, byUID); err == nil || errs.KindOf(err) != errs.Limit ||
+		len(f.load().listing) > 0 {
 		t.Errorf("got %v, with the files %v", err, f.load().listing)
 	}
 }
@@ -142,7 +145,9 @@ func TestLookupReadsAFewBlocks(t *testing.T) {
 	x := f.load().Open(f.ctx, byUID)
 	defer x.Close()
 	var rows []int64
-	f.ok(x.Lookup(f.ctx, 1, func(int) []byte { return append([]byte{1}, uidOf(777)...) }, func(_, _ int, row int64) error {
+	f.ok(x.Lookup(f.ctx, 1, func(int) []byte {
+		return append([]byte{1}, uidOf(777)...)
+	}, func(_, _ int, row int64) error {
 		rows = append(rows, row)
 		return nil
 	}))
@@ -194,7 +199,8 @@ func TestDrop(t *testing.T) {
 	added := f.commit(serialRows(10, 10))
 	f.ok(catalog.Extend(f.ctx, f.table, added, nil))
 	f.wantWhole(byID)
-	if err := f.load().Drop(f.ctx, []int{0, 1}); err == nil || errs.KindOf(err) != errs.Usage || len(f.segments()) != 2 {
+	if err := f.load().Drop(f.ctx, []int{0, 1}); err == nil || errs.KindOf(err) != errs.Usage ||
+		len(f.segments()) != 2 {
 		t.Errorf("dropping twice: %v, with the segments %v", err, f.segments())
 	}
 }

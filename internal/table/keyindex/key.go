@@ -76,7 +76,9 @@ func defineMarked(t *table.Table, marker string) *definition {
 	_, tags, _ := strings.Cut(strings.TrimSuffix(marker, markerSuffix), "-")
 	var columns []int
 	for tag := range slices.Chunk([]byte(tags), columnTagDigits) {
-		column := slices.IndexFunc(t.Schema.Physical().Fields(), func(f arrow.Field) bool { return columnTag(f.Name) == string(tag) })
+		column := slices.IndexFunc(t.Schema.Physical().Fields(), func(f arrow.Field) bool {
+			return columnTag(f.Name) == string(tag)
+		})
 		if column < 0 || keys.Check(t.Schema.Arrow().Field(column)) != nil {
 			return nil
 		}

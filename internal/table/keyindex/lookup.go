@@ -26,7 +26,9 @@ func (e *DamagedError) Error() string { return "index segment " + e.Segment + " 
 // encoded by package keys. Rows that deletion vectors remove are found too. It uses the calling goroutine, and
 // memory in proportion to count. A damaged block gives a *DamagedError, and the index then no longer covers the
 // files of that segment.
-func (x *Index) Lookup(ctx context.Context, count int, key func(i int) []byte, found func(i, file int, row int64) error) error {
+func (x *Index) Lookup(
+	ctx context.Context, count int, key func(i int) []byte, found func(i, file int, row int64) error,
+) error {
 	search := &search{ctx: ctx, ranker: ranker{integer: x.key.integer}, key: key, found: found}
 	search.probes = search.ranker.probes(count, key)
 	for _, s := range x.segments {
@@ -53,7 +55,8 @@ func (r *ranker) probes(count int, key func(i int) []byte) []record {
 	probes := make([]record, count)
 	for i := range probes {
 		rank, tail := r.split(key(i))
-		if probes[i] = (record{rank, uint64(i)}); len(tail) > 0 {
+		probes[i] = record{rank, uint64(i)}
+		if len(tail) > 0 {
 			probes[i].ref |= hasTail
 		}
 	}
@@ -183,7 +186,8 @@ func (s *search) searchBlock(level int, w want, data []byte) error {
 
 func (s *search) planChildren(b *block, w want) error {
 	for i, first := 0, w.first; first < w.end; i++ {
-		if i = b.ranks.seek(i, b.count, s.probes[first].rank); i == b.count {
+		i = b.ranks.seek(i, b.count, s.probes[first].rank)
+		if i == b.count {
 			break
 		}
 		span, err := s.segment.child(b, w.Offset, i)

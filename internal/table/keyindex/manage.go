@@ -67,7 +67,8 @@ func (c *Catalog) Create(ctx context.Context, columns []int) (Status, error) {
 		return c.UpdateOn(ctx, columns)
 	}
 	if len(columns) > MaxColumns {
-		return Status{}, errs.Usage.Errorf("an index has at most %d columns, and %d were given", MaxColumns, len(columns))
+		return Status{}, errs.Usage.Errorf("an index has at most %d columns, and %d were given", MaxColumns,
+			len(columns))
 	}
 	for _, column := range columns {
 		if err := keys.Check(c.table.Schema.Arrow().Field(column)); err != nil {
@@ -111,7 +112,8 @@ func (c *Catalog) require(columns []int) (*definition, error) {
 	if key := c.find(columns); key != nil || c.listErr != nil {
 		return key, c.listErr
 	}
-	return nil, errs.Usage.Errorf("there is no %s; `mergeinsert index list` shows the indexes", define(c.table, columns))
+	return nil, errs.Usage.Errorf("there is no %s; `mergeinsert index list` shows the indexes",
+		define(c.table, columns))
 }
 
 func (c *Catalog) update(ctx context.Context, key *definition) (Status, error) {

@@ -131,7 +131,8 @@ func mergeUntilOneEnds(ctx context.Context, inputs []*input, out *treeWriter) (e
 		if position := leaf.positions[at]; position != dropped {
 			out.add(leaf.ranks[at], position, leaf.tails[in.tailStart:leaf.ends[at]])
 		}
-		if in.at, in.tailStart = at+1, leaf.ends[at]; in.at == len(leaf.ranks) {
+		in.at, in.tailStart = at+1, leaf.ends[at]
+		if in.at == len(leaf.ranks) {
 			if !in.nextLeaf() {
 				return int(winner), in.err
 			}

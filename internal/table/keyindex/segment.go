@@ -76,7 +76,8 @@ func (s *segment) readFooter(endBytes int64) error {
 	if err != nil {
 		return err
 	}
-	if length += trailerBytes; length > size {
+	length += trailerBytes
+	if length > size {
 		return errDamaged
 	}
 	data, err := s.read(new([]byte), blob.Range{Offset: size - length, Length: length})
@@ -122,7 +123,9 @@ func (s *segment) child(parent *block, offset int64, i int) (blob.Range, error) 
 }
 
 // writeSegment publishes a segment under a name, with the entries that fill adds in rank order.
-func writeSegment(ctx context.Context, store blob.Store, name string, about footer, fill func(*treeWriter) error) (size int64, err error) {
+func writeSegment(
+	ctx context.Context, store blob.Store, name string, about footer, fill func(*treeWriter) error,
+) (size int64, err error) {
 	file, err := store.CreateVolatile(ctx, name)
 	if err != nil {
 		return 0, err

@@ -20,13 +20,15 @@ func TestSortRecords(t *testing.T) {
 	for range 300 {
 		records, width, outliers := make([]record, random.IntN(1<<random.IntN(14))), random.IntN(65), random.IntN(3)
 		for i := range records {
-			if records[i] = (record{random.Uint64()>>width + 1<<63 - 50, uint64(i)}); random.IntN(100) < outliers {
+			records[i] = (record{random.Uint64()>>width + 1<<63 - 50, uint64(i)})
+			if random.IntN(100) < outliers {
 				records[i].rank = random.Uint64()
 			}
 		}
 		want := slices.Clone(records)
 		slices.SortStableFunc(want, func(a, b record) int { return cmp.Compare(a.rank, b.rank) })
-		if sortRecords(records, make([]record, len(records))); !slices.Equal(records, want) {
+		sortRecords(records, make([]record, len(records)))
+		if !slices.Equal(records, want) {
 			t.Fatalf("%d records of %d bits are out of order", len(records), 64-width)
 		}
 	}
@@ -44,7 +46,9 @@ func rawSegment(t testing.TB, store blob.Store, rows int, fill func(*treeWriter)
 // findInts calls found for the rows of these integer keys.
 func findInts(t testing.TB, s *segment, ids []int64, found func(i, file int, row int64) error) error {
 	key := func(i int) []byte { return keys.AppendInt(nil, ids[i]) }
-	return (&search{ctx: t.Context(), key: key, found: found, probes: (&ranker{integer: true}).probes(len(ids), key)}).run(s)
+	return (&search{
+		ctx: t.Context(), key: key, found: found, probes: (&ranker{integer: true}).probes(len(ids), key),
+	}).run(s)
 }
 
 func TestTreesOfEveryHeight(t *testing.T) {
@@ -68,7 +72,8 @@ func TestTreesOfEveryHeight(t *testing.T) {
 				}
 				return nil
 			})
-			if err = cmp.Or(err, s.check(t.Context(), nil)); err != nil || found != want {
+			err = cmp.Or(err, s.check(t.Context(), nil))
+			if err != nil || found != want {
 				t.Errorf("%d rows, %d for each key: found %d of %d, %v", rows, repeats, found, want, err)
 			}
 		}
@@ -88,7 +93,9 @@ func TestSortWithSeveralPasses(t *testing.T) {
 	if len(sorter.runs) <= sorter.fanIn() {
 		t.Fatalf("%d runs need only one pass", len(sorter.runs))
 	}
-	s := rawSegment(t, blobtest.NewMemory(), rows, func(out *treeWriter) error { return sorter.drain(t.Context(), out) })
+	s := rawSegment(t, blobtest.NewMemory(), rows, func(out *treeWriter) error {
+		return sorter.drain(t.Context(), out)
+	})
 	sorter.close()
 	var got []int64
 	err := findInts(t, s, serial(0, rows), func(_, _ int, row int64) error {
@@ -131,7 +138,8 @@ func FuzzSegment(f *testing.F) {
 			if err := store.Put(t.Context(), "segment", bytes.NewReader(data)); err != nil {
 				t.Fatal(err)
 			}
-			if s, err := openSegment(t.Context(), store, blob.Info{Name: "segment", Size: int64(len(data))}); err == nil {
+			if s, err := openSegment(t.Context(), store,
+				blob.Info{Name: "segment", Size: int64(len(data))}); err == nil {
 				useSegment(t, s)
 			}
 		}
@@ -163,7 +171,9 @@ func useSegment(t *testing.T, s *segment) {
 func TestPackingKeepsKeysApart(t *testing.T) {
 	var r ranker
 	keyOf := map[string]string{}
-	for _, text := range []string{"0123abcd", "0123456789abcdef0123456789abcdef", "01234567-89ab-cdef-0123-456789abcdef"} {
+	for _, text := range []string{
+		"0123abcd", "0123456789abcdef0123456789abcdef", "01234567-89ab-cdef-0123-456789abcdef",
+	} {
 		key := append([]byte{valueTag}, text...)
 		if packed := r.pack(key); len(packed) > 1+len(text)/2 {
 			t.Errorf("%s takes %d bytes", text, len(packed))

@@ -184,7 +184,8 @@ func (b *runBuffer) size() int { return len(b.records)*recordBytes + len(b.arena
 func (b *runBuffer) makeRoom() error {
 	pool := b.sorter.pool
 	cost := 2 * int64(b.limit) // the entries, and their encoded copy
-	if 2*b.limit > maxRunBytes || b.memory.Size()+cost > budget.IndexBuffers.PerWorker(pool) || !b.memory.TryGrow(cost) {
+	if 2*b.limit > maxRunBytes || b.memory.Size()+cost > budget.IndexBuffers.PerWorker(pool) ||
+		!b.memory.TryGrow(cost) {
 		return b.flush()
 	}
 	b.limit *= 2
@@ -217,7 +218,8 @@ func (b *runBuffer) flush() error {
 func (b *runBuffer) write(records []record) {
 	var positions, starts, ends [gatherRecords]uint64
 	for i, r := range records {
-		if positions[i] = r.ref; r.ref&hasTail != 0 {
+		positions[i] = r.ref
+		if r.ref&hasTail != 0 {
 			header := b.arena[r.ref&^hasTail:][:tailHeaderBytes]
 			positions[i], starts[i] = binary.LittleEndian.Uint64(header), r.ref&^hasTail+tailHeaderBytes
 			ends[i] = starts[i] + uint64(binary.LittleEndian.Uint32(header[8:]))

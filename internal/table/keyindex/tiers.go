@@ -41,7 +41,8 @@ func chooseMerge(candidates []candidate, budget int64) []candidate {
 	for start := 0; start < len(candidates) && chosen == nil; start++ {
 		var work, smaller int64
 		for i, c := range candidates[start:min(start+maxTierSegments, len(candidates))] {
-			if work += c.work; work > budget {
+			work += c.work
+			if work > budget {
 				break
 			}
 			// An entry is rewritten only into a segment three times the size, and so only a few times ever.
@@ -55,7 +56,8 @@ func chooseMerge(candidates []candidate, budget int64) []candidate {
 	if chosen != nil {
 		return chosen
 	}
-	if i := slices.IndexFunc(candidates, func(c candidate) bool { return c.work > max(2*c.needed, minTierWork) }); i >= 0 {
+	mostlyDead := func(c candidate) bool { return c.work > max(2*c.needed, minTierWork) }
+	if i := slices.IndexFunc(candidates, mostlyDead); i >= 0 {
 		return candidates[i : i+1] // mostly dead
 	}
 	return nil
@@ -138,7 +140,8 @@ func (n needs) survivors(segments []*segment) (slots []slot, aliases []alias, in
 	for _, s := range segments {
 		starts := make([]uint64, len(s.slots))
 		for i, each := range s.slots {
-			if starts[i] = dropped; n.slot(s, i) {
+			starts[i] = dropped
+			if n.slot(s, i) {
 				slots, starts[i], next = append(slots, each), next, next+uint64(each.rows)
 			}
 		}
@@ -147,7 +150,9 @@ func (n needs) survivors(segments []*segment) (slots []slot, aliases []alias, in
 				aliases = append(aliases, each)
 			}
 		}
-		inputs = append(inputs, &input{scanner: s.scan(), move: func(positions []uint64) error { return s.move(positions, starts) }})
+		inputs = append(inputs, &input{scanner: s.scan(), move: func(positions []uint64) error {
+			return s.move(positions, starts)
+		}})
 	}
 	return slots, aliases, inputs
 }
@@ -159,7 +164,8 @@ func (s *segment) move(positions, starts []uint64) error {
 			return errDamaged
 		}
 		slot, row := s.locate(position)
-		if positions[i] = starts[slot]; starts[slot] != dropped {
+		positions[i] = starts[slot]
+		if starts[slot] != dropped {
 			positions[i] += uint64(row)
 		}
 	}

@@ -25,7 +25,8 @@ func (c *Catalog) Verify(ctx context.Context) (problems []string, err error) {
 		x := c.open(ctx, key, c.listing)
 		found, err := x.verify(ctx)
 		x.Close()
-		if problems = append(problems, found...); err != nil {
+		problems = append(problems, found...)
+		if err != nil {
 			return problems, key.explain(err)
 		}
 	}
@@ -53,7 +54,8 @@ func (x *Index) verify(ctx context.Context) (problems []string, err error) {
 			return problems, err
 		default:
 			wrong, err := x.compareWithData(ctx, s, digests)
-			if problems = append(problems, wrong...); err != nil {
+			problems = append(problems, wrong...)
+			if err != nil {
 				return problems, err
 			}
 		}
@@ -81,7 +83,8 @@ func (x *Index) compareWithData(ctx context.Context, s *segment, digests []uint6
 		case err != nil && errs.KindOf(err) == errs.Data: // the check of the data files reports it
 			return nil
 		case err == nil && sum != digests[slot]:
-			problems[slot] = fmt.Sprintf("%s: segment %s does not match the keys in %s; drop the index and create it again",
+			problems[slot] = fmt.Sprintf("%s: segment %s does not match the keys in %s; "+
+				"drop the index and create it again",
 				x.key, s.name, whole.file.Path)
 		}
 		return err

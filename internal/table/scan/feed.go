@@ -70,7 +70,8 @@ func definitionAt(ctx context.Context, store blob.Store, pool *memlimit.Pool, ve
 func (f *Feed) readCommit(ctx context.Context, version int64) (*table.Commit, error) {
 	commit, err := f.Table.Log.ReadCommit(ctx, version)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, errs.Data.Errorf("the changes of version %d are gone: the log no longer has its commit; choose a later --from", version)
+		return nil, errs.Data.Errorf("the changes of version %d are gone: the log no longer has its commit; "+
+			"choose a later --from", version)
 	}
 	return commit, err
 }
@@ -133,7 +134,8 @@ func changesOf(commit *table.Commit) (c fileChanges) {
 func (f *Feed) readsOf(ctx context.Context, commit *table.Commit) (reads []fileRead, err error) {
 	t, columns := f.Table, f.Table.AllColumns()
 	add := func(entry *table.File, change table.ChangeType, open func(ctx context.Context) (*Selection, error)) {
-		reads = append(reads, fileRead{entry: entry, open: explainLoss(commit.Version, open), decorate: f.stamp(commit, change)})
+		reads = append(reads,
+			fileRead{entry: entry, open: explainLoss(commit.Version, open), decorate: f.stamp(commit, change)})
 	}
 	for _, entry := range commit.ChangeFiles {
 		add(entry, "", func(ctx context.Context) (*Selection, error) {
@@ -209,11 +211,14 @@ func (f *Feed) describeRemoved(ctx context.Context, version int64, removed []*ta
 	return nil
 }
 
-func explainLoss(version int64, open func(context.Context) (*Selection, error)) func(context.Context) (*Selection, error) {
+func explainLoss(
+	version int64, open func(context.Context) (*Selection, error),
+) func(context.Context) (*Selection, error) {
 	return func(ctx context.Context) (*Selection, error) {
 		selection, err := open(ctx)
 		if errors.Is(err, fs.ErrNotExist) {
-			return nil, errs.Data.Errorf("the changes of version %d are gone, as after a vacuum (%w); choose a later --from", version, err)
+			return nil, errs.Data.Errorf("the changes of version %d are gone, as after a vacuum (%w); "+
+				"choose a later --from", version, err)
 		}
 		return selection, err
 	}

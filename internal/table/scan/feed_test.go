@@ -90,7 +90,8 @@ func TestChangeFilesTakePrecedenceAndNewColumnsAreNull(t *testing.T) {
 	now = tt.Append(t, must.Get(now.Extended(wider.Schema(), nil)), wider)
 	arrowtest.EqualUnordered(t, must.Get(changes(t, now, 2, nil)),
 		[]string{`[3,"a",null,"update_preimage",2]`, `[3,"b",null,"update_postimage",2]`, `[4,"a",9,"insert",3]`})
-	arrowtest.EqualUnordered(t, must.Get(changes(t, now, 2, new(int64(2)))), []string{`[3,"a","update_preimage",2]`, `[3,"b","update_postimage",2]`})
+	arrowtest.EqualUnordered(t, must.Get(changes(t, now, 2, new(int64(2)))),
+		[]string{`[3,"a","update_preimage",2]`, `[3,"b","update_postimage",2]`})
 }
 
 func TestChangesThatCannotBeTold(t *testing.T) {
@@ -122,11 +123,16 @@ func TestChangesThatCannotBeTold(t *testing.T) {
 		t.Errorf("the first version of the log gives %q", rows)
 	}
 
-	for columns, reason := range map[string]string{"id string, part string": `type of column "id"`, "other int64, part string": `"id" was removed`} {
+	for columns, reason := range map[string]string{
+		"id string, part string": `type of column "id"`, "other int64, part string": `"id" was removed`,
+	} {
 		before := newFeedTable(t, true)
-		other := before.Log.Define(must.Get(schema.FromArrow(arrowtest.Schema(t, columns), nil)), before.Settings.PartitionBy)
+		other := before.Log.Define(must.Get(schema.FromArrow(arrowtest.Schema(t, columns), nil)),
+			before.Settings.PartitionBy)
 		reshaped := must.Get(before.Editor.Restored(other))
-		replaced := tt.Commit(t, must.Get(before.Redefined(reshaped)), func(x *table.Txn) { x.Remove(before.Files()[0]) })
+		replaced := tt.Commit(t, must.Get(before.Redefined(reshaped)), func(x *table.Txn) {
+			x.Remove(before.Files()[0])
+		})
 		refused(replaced, 2, nil, errs.Data, "version 2", reason)
 	}
 }

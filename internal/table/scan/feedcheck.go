@@ -90,8 +90,9 @@ func (f *Feed) checkCommit(commit *table.Commit, before, after era) error {
 			"choose --from and --to on one side of that change", commit.Version, f.to, reason)
 	}
 	if !recorded && !after.definition.Settings.ChangeFeed && len(changes.added) > 0 && len(changes.removed) > 0 {
-		return errs.Data.Errorf("version %d rewrote files without a change feed, so the rows that it changed cannot be told; "+
-			"choose a later --from, and record later changes with: mergeinsert set %s --change-feed", commit.Version, f.Table.Store.Location())
+		return errs.Data.Errorf("version %d rewrote files without a change feed, so the rows that it changed cannot "+
+			"be told; choose a later --from, and record later changes with: mergeinsert set %s --change-feed",
+			commit.Version, f.Table.Store.Location())
 	}
 	return nil
 }

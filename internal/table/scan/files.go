@@ -28,7 +28,8 @@ func (s *Stream) startFile(t *table.Table, read fileRead) error {
 		return s.startGroups(read)
 	}
 	turn := int64(fullTurn)
-	if rows := read.entry.Rows(); t.Store.Traits().Slow() && read.entry.Size <= tinyFileBytes && rows >= 0 && rows <= tinyFileRows {
+	rows := read.entry.Rows()
+	if t.Store.Traits().Slow() && read.entry.Size <= tinyFileBytes && rows >= 0 && rows <= tinyFileRows {
 		turn = shortTurn
 	}
 	return s.start(turn, func(emit Emit) error {

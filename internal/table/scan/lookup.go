@@ -53,8 +53,10 @@ func lookUp(ctx context.Context, t *table.Table, where *expr.Expr) (hits, error)
 	wanted := encodeKeys(t, index.Columns, fixed)
 	found := hits{covered: make([]bool, len(t.Files())), rows: map[int]*roaring64.Bitmap{}}
 	count := 0
-	err := index.Lookup(ctx, len(wanted), func(i int) []byte { return []byte(wanted[i]) }, func(_, file int, row int64) error {
-		if count++; count > mostLookupRows {
+	keyAt := func(i int) []byte { return []byte(wanted[i]) }
+	err := index.Lookup(ctx, len(wanted), keyAt, func(_, file int, row int64) error {
+		count++
+		if count > mostLookupRows {
 			return errManyRows
 		}
 		if found.rows[file] == nil {

@@ -44,7 +44,8 @@ func (q Query) start(ctx context.Context, t *table.Table, wanted func(file int) 
 				if err != nil {
 					return nil, err
 				}
-				if selection.where, selection.only = q.Where, only; only != nil {
+				selection.where, selection.only = q.Where, only
+				if only != nil {
 					only.AndNot(selection.Deleted)
 				}
 				return selection, nil

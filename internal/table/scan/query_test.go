@@ -77,13 +77,15 @@ func where(of *table.Table, condition string) Query {
 func TestQueriesAgreeWithAModel(t *testing.T) {
 	const rows = 3000
 	conditions := map[string]func(id int64) bool{
-		"true":                              func(int64) bool { return true },
-		"id = 7":                            func(id int64) bool { return id == 7 },
-		"id in (1, 2, 2, 1500, 2999, 9999)": func(id int64) bool { return id == 1 || id == 2 || id == 1500 || id == 2999 },
-		"id in (3, 4, 5) and part = 1":      func(id int64) bool { return id == 4 },
-		"id >= 900 and id < 1100":           func(id int64) bool { return id >= 900 && id < 1100 },
-		"part = 2 or id % 100 = 0":          func(id int64) bool { return id%3 == 2 || id%100 == 0 },
-		"text is null":                      func(int64) bool { return false },
+		"true":   func(int64) bool { return true },
+		"id = 7": func(id int64) bool { return id == 7 },
+		"id in (1, 2, 2, 1500, 2999, 9999)": func(id int64) bool {
+			return id == 1 || id == 2 || id == 1500 || id == 2999
+		},
+		"id in (3, 4, 5) and part = 1": func(id int64) bool { return id == 4 },
+		"id >= 900 and id < 1100":      func(id int64) bool { return id >= 900 && id < 1100 },
+		"part = 2 or id % 100 = 0":     func(id int64) bool { return id%3 == 2 || id%100 == 0 },
+		"text is null":                 func(int64) bool { return false },
 	}
 	for seed := range uint64(8) {
 		r := rand.New(rand.NewPCG(seed, 0))
@@ -91,7 +93,8 @@ func TestQueriesAgreeWithAModel(t *testing.T) {
 		pool := must.Get(memlimit.NewPool(memlimit.Limits{BatchSize: 1 + r.IntN(400), Threads: 1 + r.IntN(4)}))
 		now := tt.Create(t, blobtest.NewMemory(), pool, tt.NumberedColumns, settings)
 		for start := int64(0); start < rows; start += 1000 {
-			if now = tt.Append(t, now, tt.Range(t, start, start+1000, 3)); start == int64(seed/2)*1000 {
+			now = tt.Append(t, now, tt.Range(t, start, start+1000, 3))
+			if start == int64(seed/2)*1000 {
 				must.Get(keyindex.Load(t.Context(), now).Create(t.Context(), []int{0}))
 			}
 		}
@@ -122,7 +125,8 @@ func TestLargeFilesArePrunedStreamedAndClosed(t *testing.T) {
 	now = tt.Append(t, tt.Append(t, now, tt.Range(t, 0, 400_000, 3)), tt.Range(t, 400_000, 400_010, 3))
 
 	meter.BytesRead.Store(0)
-	arrowtest.Equal(t, must.Get(drain(Rows(t.Context(), now, where(now, "id between 200000 and 200002")))), arrowtest.Rows(tt.Range(t, 200_000, 200_003, 3)))
+	arrowtest.Equal(t, must.Get(drain(Rows(t.Context(), now, where(now, "id between 200000 and 200002")))),
+		arrowtest.Rows(tt.Range(t, 200_000, 200_003, 3)))
 	if read := meter.BytesRead.Load(); store.opened.Load() != 1 || read > now.Files()[0].Size/20 {
 		t.Errorf("a narrow range opened %d files and read %d bytes", store.opened.Load(), read)
 	}
@@ -136,7 +140,8 @@ func TestLargeFilesArePrunedStreamedAndClosed(t *testing.T) {
 	stream, next := Rows(t.Context(), now, Query{Columns: []int{0}}), int64(0)
 	for next < 400_010 {
 		for _, id := range arrow.GetValues[int64](must.Get(stream.Next()).Column(0).Data(), 1) {
-			if next++; id != next-1 {
+			next++
+			if id != next-1 {
 				t.Fatalf("got id %d, want %d", id, next-1)
 			}
 		}
@@ -165,14 +170,16 @@ func TestEqualityUsesTheIndexUnlessItIsDamaged(t *testing.T) {
 		observer := &progresstest.Recorder{}
 		store.opened.Store(0)
 		got := must.Get(drain(Rows(progress.With(t.Context(), observer), now, where(now, "id = 7 and part = 1"))))
-		if arrowtest.Equal(t, got, arrowtest.Rows(tt.Range(t, 7, 8, 3))); store.opened.Load() != wantOpened {
+		arrowtest.Equal(t, got, arrowtest.Rows(tt.Range(t, 7, 8, 3)))
+		if store.opened.Load() != wantOpened {
 			t.Fatalf("%d files were opened, want %d", store.opened.Load(), wantOpened)
 		}
 		return observer.Warnings()
 	}
 	find(1)
 	for _, name := range memory.Names() {
-		if data := must.Get(blob.ReadFile(t.Context(), memory, name, 1<<30)); strings.HasPrefix(name, keyindex.Folder) && len(data) > 1000 {
+		if data := must.Get(blob.ReadFile(t.Context(), memory, name, 1<<30)); strings.HasPrefix(name,
+			keyindex.Folder) && len(data) > 1000 {
 			data[20] ^= 1
 			must.Succeed(memory.Put(t.Context(), name, bytes.NewReader(data)))
 		}
@@ -184,12 +191,16 @@ func TestEqualityUsesTheIndexUnlessItIsDamaged(t *testing.T) {
 
 func TestCountReadsOnlyFilesThatTheLogDoesNotCount(t *testing.T) {
 	store := &watchedStore{Store: blobtest.NewMemory()}
-	now := tt.Append(t, tt.Create(t, store, tt.Pool(t, 0), tt.NumberedColumns, table.Settings{DeletionVectors: true}), tt.Range(t, 0, 10, 1))
+	now := tt.Append(t, tt.Create(t, store, tt.Pool(t, 0), tt.NumberedColumns, table.Settings{DeletionVectors: true}),
+		tt.Range(t, 0, 10, 1))
 	now = tt.Delete(t, now, now.Files()[0], 3)
 	rows := tt.Range(t, 0, 5, 1)
 	size := tt.WriteParquet(t, store, "plain.parquet", rows.Schema(), rows).Bytes
-	now = putCommit(t, now, fmt.Sprintf(`{"add":{"path":"plain.parquet","partitionValues":{},"size":%d,"modificationTime":1,"dataChange":true}}`, size))
-	if all, few := must.Get(Count(t.Context(), now, nil, 99)), must.Get(Count(t.Context(), now, nil, 11)); all != 14 || few != 11 || store.opened.Load() != 0 {
+	now = putCommit(t, now,
+		fmt.Sprintf(`{"add":{"path":"plain.parquet","partitionValues":{},"size":%d,`+
+			`"modificationTime":1,"dataChange":true}}`, size))
+	if all, few := must.Get(Count(t.Context(), now, nil, 99)), must.Get(Count(t.Context(), now, nil, 11)); all != 14 ||
+		few != 11 || store.opened.Load() != 0 {
 		t.Fatalf("the counts are %d and %d, and %d files were opened", all, few, store.opened.Load())
 	}
 }
@@ -209,7 +220,8 @@ func TestErrorsComeInOrderAndNameTheirPlace(t *testing.T) {
 }
 
 func BenchmarkRows(b *testing.B) {
-	whole := tt.Create(b, blobtest.NewMemory(), tt.Pool(b, 0), tt.NumberedColumns, table.Settings{DeletionVectors: true})
+	whole := tt.Create(b, blobtest.NewMemory(), tt.Pool(b, 0), tt.NumberedColumns,
+		table.Settings{DeletionVectors: true})
 	whole = tt.Append(b, whole, tt.Range(b, 0, 2<<20, 7))
 	var some []uint64
 	for row := uint64(0); row < 2<<20; row += 1000 {
@@ -220,7 +232,11 @@ func BenchmarkRows(b *testing.B) {
 		name  string
 		table *table.Table
 		query Query
-	}{{"all", whole, Query{Columns: whole.AllColumns()}}, {"deleted", marked, Query{Columns: whole.AllColumns()}}, {"where", whole, where(whole, "part > 1")}} {
+	}{
+		{
+			"all", whole, Query{Columns: whole.AllColumns()},
+		}, {"deleted", marked, Query{Columns: whole.AllColumns()}}, {"where", whole, where(whole, "part > 1")},
+	} {
 		b.Run(c.name, func(b *testing.B) {
 			for b.Loop() {
 				stream := Rows(b.Context(), c.table, c.query)

@@ -83,7 +83,8 @@ func (r *reading) readDense(s span) error {
 		}
 		start := position
 		position += rows.NumRows()
-		if err := r.deliver(rows, r.liveRows(start, position), func(i int32) int64 { return start + int64(i) }); err != nil {
+		inFile := func(i int32) int64 { return start + int64(i) }
+		if err := r.deliver(rows, r.liveRows(start, position), inFile); err != nil {
 			return err
 		}
 	}

@@ -45,7 +45,10 @@ type task struct {
 
 // startStream runs plan, which starts the tasks, in the background.
 func startStream(ctx context.Context, schema *arrow.Schema, workers int, plan func(s *Stream) error) *Stream {
-	s := &Stream{Schema: schema, turns: semaphore.NewWeighted(int64(workers) * fullTurn), tasks: make(chan *task, workers*fullTurn)}
+	s := &Stream{
+		Schema: schema, turns: semaphore.NewWeighted(int64(workers) * fullTurn),
+		tasks: make(chan *task, workers*fullTurn),
+	}
 	s.ctx, s.cancel = context.WithCancel(ctx)
 	s.running.Go(func() {
 		defer close(s.tasks)
@@ -84,7 +87,8 @@ func (s *Stream) Next() (arrow.RecordBatch, error) {
 			return nil, err
 		}
 		if s.current == nil {
-			if s.current = <-s.tasks; s.current == nil {
+			s.current = <-s.tasks
+			if s.current == nil {
 				if s.planErr != nil {
 					return nil, s.planErr
 				}

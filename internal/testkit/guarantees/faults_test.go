@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"mergeinsert/internal/base/reserved"
 	"mergeinsert/internal/table"
-	"mergeinsert/internal/table/delta"
 	"mergeinsert/internal/testkit/blobtest"
 	"mergeinsert/internal/testkit/datasettest"
 	"mergeinsert/internal/testkit/must"
@@ -134,7 +134,7 @@ func (w wreck) shape() string {
 }
 
 func (w wreck) committed() bool {
-	return slices.ContainsFunc(newNames(w.disk, w.scenario.before), func(name string) bool { return strings.HasPrefix(name, delta.Folder) })
+	return slices.ContainsFunc(newNames(w.disk, w.scenario.before), func(name string) bool { return strings.HasPrefix(name, reserved.DeltaLog) })
 }
 
 func (w wreck) checkLeftovers() error {

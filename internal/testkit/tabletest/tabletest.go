@@ -30,18 +30,22 @@ func Pool(t testing.TB, size int64) *memlimit.Pool {
 
 // Create commits an empty table with columns such as "id int64, v string".
 func Create(t testing.TB, store blob.Store, pool *memlimit.Pool, columns string, settings table.Settings) *table.Table {
-	draft := must.Get(formats.Draft(t.Context(), store, pool, must.Get(schema.FromArrow(arrowtest.Schema(t, columns), nil)), settings))
+	draft := must.Get(formats.Draft(t.Context(), store, pool,
+		must.Get(schema.FromArrow(arrowtest.Schema(t, columns), nil)), settings))
 	return Commit(t, draft, func(*table.Txn) {})
 }
 
 // Define commits an empty table as another writer might, from the fields of a schemaString.
-func Define(t testing.TB, store blob.Store, fields string, properties map[string]string, partitionBy ...string) *table.Table {
+func Define(
+	t testing.TB, store blob.Store, fields string, properties map[string]string, partitionBy ...string,
+) *table.Table {
 	pool := Pool(t, 0)
 	mapping := schema.MappingNone
 	if mode, ok := properties["delta.columnMapping.mode"]; ok {
 		mapping = schema.Mapping(mode)
 	}
-	metadata := delta.NewMetadata(must.Get(schema.Parse(`{"type":"struct","fields":[`+fields+`]}`, mapping)), partitionBy, properties)
+	metadata := delta.NewMetadata(must.Get(schema.Parse(`{"type":"struct","fields":[`+fields+`]}`, mapping)),
+		partitionBy, properties)
 	protocol := delta.Protocol{}.With(must.Get(delta.NeededFeatures(metadata))...)
 	commit := &delta.Commit{Commit: table.Commit{Operation: "CREATE TABLE"}, Protocol: &protocol, Metadata: &metadata}
 	must.Get(delta.Publish(t.Context(), store, pool, nil, commit, nil))
@@ -78,7 +82,9 @@ func Delete(t testing.TB, before *table.Table, file *table.File, rows ...uint64)
 }
 
 // WriteParquet writes a file outside any commit, with a row group for each batch.
-func WriteParquet(t testing.TB, store blob.Store, name string, columns *arrow.Schema, batches ...arrow.RecordBatch) parquet.Summary {
+func WriteParquet(
+	t testing.TB, store blob.Store, name string, columns *arrow.Schema, batches ...arrow.RecordBatch,
+) parquet.Summary {
 	out := must.Get(store.Create(t.Context(), name))
 	writer := must.Get(parquet.NewWriter(out, columns, parquet.WriteOptions{}))
 	for _, rows := range batches {

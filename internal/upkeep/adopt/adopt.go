@@ -66,9 +66,11 @@ func Directory(ctx context.Context, store blob.Store, pool *memlimit.Pool, key [
 	d.warnOfPaths(ctx)
 	partitionBy, _ := json.Marshal(append([]string{}, draft.Settings.PartitionBy...)) // strings always marshal
 	adopted, err := txn.Commit(table.Commit{
-		Operation:  "CONVERT",
-		Parameters: map[string]string{"numFiles": strconv.Itoa(len(d.files)), "partitionedBy": string(partitionBy), "sourceFormat": "parquet"},
-		Metrics:    map[string]int64{"numConvertedFiles": int64(len(d.files))},
+		Operation: "CONVERT",
+		Parameters: map[string]string{
+			"numFiles": strconv.Itoa(len(d.files)), "partitionedBy": string(partitionBy), "sourceFormat": "parquet",
+		},
+		Metrics: map[string]int64{"numConvertedFiles": int64(len(d.files))},
 	}, nil)
 	return adopted, err
 }
@@ -91,9 +93,11 @@ func (d *directory) list(ctx context.Context) error {
 		switch log := slices.IndexFunc(segments, formats.IsLogFolder); {
 		case log >= 0 && !strings.HasPrefix(path.Base(file.Name), "."):
 			if log == 0 {
-				return errs.Usage.Errorf("%s is already a dataset; change its key or settings with set", d.store.Location())
+				return errs.Usage.Errorf("%s is already a dataset; change its key or settings with set",
+					d.store.Location())
 			}
-			return errs.Usage.Errorf("%s holds the dataset %s; move it away first", d.store.Location(), path.Join(segments[:log]...))
+			return errs.Usage.Errorf("%s holds the dataset %s; move it away first", d.store.Location(),
+				path.Join(segments[:log]...))
 		case otherFormat(file.Name) != "":
 			return errs.Usage.Errorf("%s holds an %s table (see %s), whose Parquet files may have deleted rows; "+
 				"export it with its own tools, and merge that", d.store.Location(), otherFormat(file.Name), file.Name)
@@ -124,8 +128,9 @@ func (d *directory) list(ctx context.Context) error {
 func (d *directory) warnOfPaths(ctx context.Context) {
 	for _, file := range d.files {
 		if top, _, _ := strings.Cut(file.name, "/"); strings.Contains(top, ":") || strings.Contains(file.name, " ") {
-			progress.Warnf(ctx, "delta-rs can leave old rows behind when it changes a file with a space or a colon in its path, such as %q; "+
-				"if it will write to this table, merge the directory into a new dataset instead", file.name)
+			progress.Warnf(ctx, "delta-rs can leave old rows behind when it changes a file with a space or a colon "+
+				"in its path, such as %q; if it will write to this table, merge the directory into a new dataset "+
+				"instead", file.name)
 			return
 		}
 	}
@@ -148,14 +153,15 @@ func (d *directory) isParquet(ctx context.Context, file *blob.Info) (_ bool, err
 	if file.Link {
 		target, err := d.store.Stat(ctx, file.Name)
 		if errors.Is(err, fs.ErrNotExist) {
-			return false, errs.Data.Errorf("%s is a link to a folder or to nothing; replace it with what it stands for", file.Name)
+			return false, errs.Data.Errorf("%s is a link to a folder or to nothing; replace it with what it stands for",
+				file.Name)
 		} else if err != nil {
 			return false, err
 		}
 		*file = target
 	}
 	const magic = "PAR1"
-	if named := slices.Contains([]string{".parquet", ".parq", ".pq"}, strings.ToLower(path.Ext(file.Name))); named || file.Size < int64(len(magic)) {
+	if named := formats.IsParquetName(file.Name); named || file.Size < int64(len(magic)) {
 		return named, nil
 	}
 	reader, err := d.store.Open(ctx, file.Name, file.Size)

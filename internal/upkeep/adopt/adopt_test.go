@@ -24,7 +24,8 @@ import (
 // encode writes Parquet with arrow-go, as another program would.
 func encode(t *testing.T, rows arrow.RecordBatch) []byte {
 	var file bytes.Buffer
-	if err := pqarrow.WriteTable(array.NewTableFromRecords(rows.Schema(), []arrow.RecordBatch{rows}), &file, 1000, nil, pqarrow.DefaultWriterProps()); err != nil {
+	if err := pqarrow.WriteTable(array.NewTableFromRecords(rows.Schema(), []arrow.RecordBatch{rows}), &file, 1000, nil,
+		pqarrow.DefaultWriterProps()); err != nil {
 		t.Fatal(err)
 	}
 	return file.Bytes()
@@ -53,11 +54,13 @@ func directory(t *testing.T, files map[string][]byte) (*datasettest.Dataset, *bl
 
 func TestHiveDirectoryWithDifferingFiles(t *testing.T) {
 	d, store := directory(t, map[string][]byte{
-		"n=1/code=007/day=2024-01-31/a.parquet":                           parquet(t, "id int32, s struct<a:int64>", `[1,{"a":1}]`),
-		"n=2/code=x%2Fy z/day=__HIVE_DEFAULT_PARTITION__/more/000000_0":   parquet(t, "extra string, ID int64, s struct<b:string>", `["e",20,{"b":"b"}]`),
+		"n=1/code=007/day=2024-01-31/a.parquet": parquet(t, "id int32, s struct<a:int64>",
+			`[1,{"a":1}]`),
+		"n=2/code=x%2Fy z/day=__HIVE_DEFAULT_PARTITION__/more/000000_0": parquet(t,
+			"extra string, ID int64, s struct<b:string>", `["e",20,{"b":"b"}]`),
 		"n=2/code=x%2Fy z/day=__HIVE_DEFAULT_PARTITION__/.hidden.parquet": nil,
-		"_temporary/0/b.parquet":                                          nil,
-		"README.txt":                                                      []byte("hello"),
+		"_temporary/0/b.parquet": nil,
+		"README.txt":             []byte("hello"),
 	})
 	before := store.Names()
 	result := must.Get(d.Init(t.Context(), storage.InitOptions{Key: []string{"id"}}))
@@ -66,11 +69,14 @@ func TestHiveDirectoryWithDifferingFiles(t *testing.T) {
 		types = append(types, column.Name+" "+column.Type)
 	}
 	want := "id int64, s struct<a:int64,b:string>, extra string, n int64, code string, day date"
-	if !arrowtest.Schema(t, strings.Join(types, ",")).Equal(arrowtest.Schema(t, want)) || result.Rows != 2 || result.Protocol.MinReaderVersion != 1 {
+	if !arrowtest.Schema(t, strings.Join(types, ",")).Equal(arrowtest.Schema(t, want)) || result.Rows != 2 ||
+		result.Protocol.MinReaderVersion != 1 {
 		t.Errorf("%+v", result)
 	}
 	arrowtest.EqualUnordered(t, store.Names(), append(before, "_delta_log/00000000000000000000.json"))
-	for _, says := range []string{"README.txt", "not in the table", "old rows", `"id" in another type`, "a space or a colon"} {
+	for _, says := range []string{
+		"README.txt", "not in the table", "old rows", `"id" in another type`, "a space or a colon",
+	} {
 		if !strings.Contains(d.Warnings(), says) {
 			t.Errorf("no warning with %q in %s", says, d.Warnings())
 		}
@@ -139,7 +145,9 @@ func TestFileThatCannotFitIsNamed(t *testing.T) {
 }
 
 func TestTableOfAnotherFormatIsRefused(t *testing.T) {
-	for mark, format := range map[string]string{".hoodie/hoodie.properties": "Hudi", "metadata/v1.metadata.json": "Iceberg"} {
+	for mark, format := range map[string]string{
+		".hoodie/hoodie.properties": "Hudi", "metadata/v1.metadata.json": "Iceberg",
+	} {
 		d, _ := directory(t, map[string][]byte{"data/a.parquet": parquet(t, "id int64", `[1]`), mark: nil})
 		_, err := d.Init(t.Context(), storage.InitOptions{})
 		must.Fail(t, err, errs.Usage, format)

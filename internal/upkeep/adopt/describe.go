@@ -86,7 +86,8 @@ func typeAt(fields []arrow.Field, path []string) arrow.DataType {
 // sameValues reports whether a value.Value of one type means the same in the other.
 func sameValues(a, b arrow.DataType) bool {
 	return b != nil && (arrow.TypeEqual(a, b) ||
-		arrow.IsSignedInteger(a.ID()) && arrow.IsSignedInteger(b.ID()) || arrow.IsFloating(a.ID()) && arrow.IsFloating(b.ID()))
+		arrow.IsSignedInteger(a.ID()) && arrow.IsSignedInteger(b.ID()) ||
+		arrow.IsFloating(a.ID()) && arrow.IsFloating(b.ID()))
 }
 
 func (d *describer) partitionValues(name string, summary parquet.Summary) (map[string]*string, error) {
@@ -121,7 +122,8 @@ func contradicts(bounds value.Bounds, v value.Value) bool {
 	} else if ok && len(text) > longestUncut {
 		return value.Compare(bounds.Min, v) > 0 || value.Compare(bounds.Max, v) < 0
 	}
-	return v == nil && bounds.Max != "" || v != nil && (value.Compare(bounds.Min, v) != 0 || value.Compare(bounds.Max, v) != 0)
+	return v == nil && bounds.Max != "" ||
+		v != nil && (value.Compare(bounds.Min, v) != 0 || value.Compare(bounds.Max, v) != 0)
 }
 
 // checkValues reads the columns that need a cast, since a value such as a nanosecond may not survive it.
@@ -212,11 +214,14 @@ func (d *describer) checkColumn(ctx context.Context, file *parquet.File, column 
 
 func (d *describer) warn(ctx context.Context) {
 	if len(d.respelt) > 0 {
-		progress.Warnf(ctx, "some files spell the names in %s in another letter case; a reader that minds case, as delta-rs does, "+
-			"sees nulls there, and needs the directory merged into a new dataset", names.List(slices.Sorted(maps.Keys(d.respelt))))
+		progress.Warnf(ctx,
+			"some files spell the names in %s in another letter case; a reader that minds case, as delta-rs does, "+
+				"sees nulls there, and needs the directory merged into a new dataset",
+			names.List(slices.Sorted(maps.Keys(d.respelt))))
 	}
 	if len(d.converted) > 0 {
-		progress.Warnf(ctx, "some files hold %s in another type than the table's; a reader that does not convert types, as Spark may not, "+
+		progress.Warnf(ctx, "some files hold %s in another type than the table's; "+
+			"a reader that does not convert types, as Spark may not, "+
 			"needs the directory merged into a new dataset", names.List(slices.Sorted(maps.Keys(d.converted))))
 	}
 }

@@ -36,11 +36,13 @@ func readColumns(_ context.Context, entry listed, file *parquet.File) ([]column,
 			return nil, errs.Data.Errorf("%s cannot be adopted: column %q: %w", entry.name, field.Name, err)
 		}
 		if countsOtherThanMicroseconds(declared.Field(i).Type) {
-			return nil, errs.Data.Errorf("%s cannot be adopted: column %q is %s, but a dataset counts durations in microseconds; %s",
+			return nil, errs.Data.Errorf("%s cannot be adopted: column %q is %s, but a dataset counts durations in "+
+				"microseconds; %s",
 				entry.name, field.Name, declared.Field(i).Type, mergeInstead)
 		}
 		if seen[strings.ToLower(field.Name)] {
-			return nil, errs.Data.Errorf("%s cannot be adopted: it has two columns %q, and Delta ignores case in names", entry.name, field.Name)
+			return nil, errs.Data.Errorf("%s cannot be adopted: it has two columns %q, and Delta ignores case in names",
+				entry.name, field.Name)
 		}
 		seen[strings.ToLower(field.Name)] = true
 		columns[i] = column{field.Name, stored, declared.Field(i).Type, entry.name}
@@ -48,7 +50,8 @@ func readColumns(_ context.Context, entry listed, file *parquet.File) ([]column,
 	return columns, nil
 }
 
-// countsOtherThanMicroseconds finds durations that Parquet holds as bare integers, in a unit that no reader would convert.
+// countsOtherThanMicroseconds finds durations that Parquet holds as bare integers, in a unit that no reader would
+// convert.
 func countsOtherThanMicroseconds(declared arrow.DataType) bool {
 	switch declared := declared.(type) {
 	case *arrow.DurationType:
@@ -58,7 +61,9 @@ func countsOtherThanMicroseconds(declared arrow.DataType) bool {
 	case arrow.ExtensionType:
 		return countsOtherThanMicroseconds(declared.StorageType())
 	case arrow.NestedType:
-		return slices.ContainsFunc(declared.Fields(), func(field arrow.Field) bool { return countsOtherThanMicroseconds(field.Type) })
+		return slices.ContainsFunc(declared.Fields(), func(field arrow.Field) bool {
+			return countsOtherThanMicroseconds(field.Type)
+		})
 	}
 	return false
 }
@@ -91,7 +96,8 @@ func (s *shape) add(name string, columns []column) error {
 		so := &s.columns[i]
 		common, ok := cast.Common(so.stored, next.stored)
 		if !ok {
-			return errs.Data.Errorf("%s does not fit the other files: its column %q is %s, but in %s it is %s; move it away, and merge it afterwards",
+			return errs.Data.Errorf("%s does not fit the other files: its column %q is %s, but in %s it is %s; "+
+				"move it away, and merge it afterwards",
 				name, next.name, cast.TypeName(next.stored), so.from, cast.TypeName(so.stored))
 		}
 		if !arrow.TypeEqual(common, so.stored) {
@@ -110,13 +116,16 @@ func (s *shape) addFolders(name string) error {
 		s.position, s.firstFile = map[string]int{}, name
 		for _, folder := range folders {
 			if names.Find(s.partitionBy(), folder.Key) >= 0 {
-				return errs.Data.Errorf("%s cannot be adopted: it lies in two folders for the column %q", name, folder.Key)
+				return errs.Data.Errorf("%s cannot be adopted: it lies in two folders for the column %q",
+					name, folder.Key)
 			}
 			s.partition = append(s.partition, partitionColumn{name: folder.Key})
 		}
 	}
-	if !slices.EqualFunc(s.partition, folders, func(c partitionColumn, f hive.Folder) bool { return strings.EqualFold(c.name, f.Key) }) {
-		return errs.Data.Errorf("%s does not fit the other files: its key=value folders are not those of %s; move it away, and merge it afterwards",
+	sameName := func(c partitionColumn, f hive.Folder) bool { return strings.EqualFold(c.name, f.Key) }
+	if !slices.EqualFunc(s.partition, folders, sameName) {
+		return errs.Data.Errorf("%s does not fit the other files: its key=value folders are not those of %s; "+
+			"move it away, and merge it afterwards",
 			name, s.firstFile)
 	}
 	for i, folder := range folders {
@@ -161,7 +170,8 @@ func (s *shape) schema() (*schema.Schema, error) {
 	var fields []arrow.Field
 	var declared []arrow.DataType
 	for _, c := range s.columns {
-		fields, declared = append(fields, arrow.Field{Name: c.name, Type: c.stored, Nullable: true}), append(declared, c.declared)
+		fields = append(fields, arrow.Field{Name: c.name, Type: c.stored, Nullable: true})
+		declared = append(declared, c.declared)
 	}
 	for _, c := range s.partition {
 		if _, inFiles := s.position[strings.ToLower(c.name)]; !inFiles {

@@ -114,7 +114,8 @@ func findFlawed(ctx context.Context, t *table.Table) (map[*table.File]bool, erro
 // well below what a join writes, so that the joined file is not fragmented in its turn.
 func isFragmented(groups []parquet.Group) bool {
 	small := func(group parquet.Group) bool {
-		return group.Rows < fullGroup.rows && max(group.CompressedBytes, group.UncompressedBytes) < fullGroup.compressedBytes/4
+		return group.Rows < fullGroup.rows &&
+			max(group.CompressedBytes, group.UncompressedBytes) < fullGroup.compressedBytes/4
 	}
 	joinable := 0
 	for i := 1; i < len(groups); i++ {

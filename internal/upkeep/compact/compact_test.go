@@ -31,7 +31,9 @@ func compact(t *testing.T, before *table.Table, sortBy ...string) *table.Table {
 	after := must.Get(Compact(t.Context(), before, sortBy)).Table
 	arrowtest.EqualUnordered(t, tt.Rows(t, after), tt.Rows(t, before))
 	commit := must.Get(after.Log.ReadCommit(t.Context(), after.Snapshot.Version))
-	if slices.ContainsFunc(slices.Concat(commit.Adds, commit.Removes), func(c table.Change) bool { return c.DataChange }) {
+	if slices.ContainsFunc(slices.Concat(commit.Adds, commit.Removes), func(c table.Change) bool {
+		return c.DataChange
+	}) {
 		t.Error("the commit claims to change data")
 	}
 	if again := must.Get(Compact(t.Context(), after, nil)); again != nil {
@@ -59,7 +61,8 @@ func TestCompactJoinsEachPartitionInKeyOrder(t *testing.T) {
 		t.Fatalf("%d files are left", len(after.Files()))
 	}
 	for _, file := range after.Files() {
-		if file.Deletes != nil || len(groupsOf(t, after, file)) != 1 || !slices.IsSortedFunc(tt.FileRows(t, after, file), byID) {
+		if file.Deletes != nil || len(groupsOf(t, after, file)) != 1 ||
+			!slices.IsSortedFunc(tt.FileRows(t, after, file), byID) {
 			t.Errorf("%s is not one plain row group in the order of the key", file.Path)
 		}
 	}
@@ -85,7 +88,8 @@ func TestCompactLeavesLargeFilesUnlessTheyAreFlawed(t *testing.T) {
 	for start := int64(2 * rows); start < 3*rows; start += 1000 {
 		slivers = append(slivers, tt.Range(t, start, start+1000, 2))
 	}
-	after := compact(t, tt.Adopt(t, now, "slivers.parquet", tt.WriteParquet(t, now.Store, "slivers.parquet", slivers[0].Schema(), slivers...)))
+	after := compact(t, tt.Adopt(t, now, "slivers.parquet",
+		tt.WriteParquet(t, now.Store, "slivers.parquet", slivers[0].Schema(), slivers...)))
 	if files := after.Files(); len(files) != 3 || files[0].Path != whole.Path {
 		t.Fatalf("%d files are left, the first is %s", len(files), files[0].Path)
 	}
@@ -120,7 +124,8 @@ func TestCompactBesideOtherWriters(t *testing.T) {
 	tt.Delete(t, joined, joined.Files()[0], 0)
 	store := joined.Store.(*blobtest.Memory)
 	names := store.Names()
-	if _, err := Compact(t.Context(), joined, nil); !errors.Is(err, table.ErrConflict) || !slices.Equal(store.Names(), names) {
+	if _, err := Compact(t.Context(), joined, nil); !errors.Is(err, table.ErrConflict) ||
+		!slices.Equal(store.Names(), names) {
 		t.Fatalf("after a rival's delete the error is %v, and the store holds %q", err, store.Names())
 	}
 

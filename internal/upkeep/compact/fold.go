@@ -53,8 +53,8 @@ func tierOf(size, target int64) int {
 	return tier
 }
 
-// pile is the small files of a partition that a merge wrote to.
-type pile struct {
+// smallFiles is the small files of a partition that a merge wrote to.
+type smallFiles struct {
 	tiers [tierCount]bin
 	// written is a file of the merge in each tier, or nil.
 	written [tierCount]*table.File
@@ -66,7 +66,7 @@ func planFolds(t *table.Table, written []*table.File) []bin {
 		return nil
 	}
 	var due []bin
-	for _, p := range pilesOf(t, written) {
+	for _, p := range smallFilesOf(t, written) {
 		if files := p.due(t); len(files) > 0 {
 			due = append(due, files)
 		}
@@ -74,27 +74,28 @@ func planFolds(t *table.Table, written []*table.File) []bin {
 	slices.SortStableFunc(due, func(a, b bin) int { return cmp.Compare(len(b), len(a)) })
 	files, bytes := max(foldFiles, foldShare*len(written)), max(foldBytes, foldShare*bin(written).bytes())
 	for i, b := range due {
-		if files, bytes = files-len(b), bytes-b.bytes(); files < 0 || bytes < 0 {
+		files, bytes = files-len(b), bytes-b.bytes()
+		if files < 0 || bytes < 0 {
 			return due[:i]
 		}
 	}
 	return due
 }
 
-func pilesOf(t *table.Table, written []*table.File) (piles []*pile) {
+func smallFilesOf(t *table.Table, written []*table.File) (partitions []*smallFiles) {
 	target := t.Settings.TargetFileSize
-	byKey := map[string]*pile{}
+	byKey := map[string]*smallFiles{}
 	for _, file := range written {
 		if tier := tierOf(file.Size, target); tier < tierCount {
 			key := t.PartitionKey(file)
 			if byKey[key] == nil {
-				byKey[key] = &pile{}
-				piles = append(piles, byKey[key])
+				byKey[key] = &smallFiles{}
+				partitions = append(partitions, byKey[key])
 			}
 			byKey[key].written[tier] = file
 		}
 	}
-	if len(piles) == 0 {
+	if len(partitions) == 0 {
 		return nil
 	}
 	for _, file := range t.Files() {
@@ -104,12 +105,12 @@ func pilesOf(t *table.Table, written []*table.File) (piles []*pile) {
 			}
 		}
 	}
-	return piles
+	return partitions
 }
 
 // due returns the files to fold, in the order of their keys. A tier counts only if the merge or the fold adds to it,
 // and a fold that would fill a higher tier takes that one along, to write its rows once.
-func (p *pile) due(t *table.Table) (files bin) {
+func (p *smallFiles) due(t *table.Table) (files bin) {
 	target := t.Settings.TargetFileSize
 	for tier, candidates := range p.tiers {
 		count, anchor := len(candidates), p.written[tier]
@@ -150,7 +151,8 @@ func nearest(t *table.Table, candidates bin, anchor *table.File, count int, byte
 		if at < 0 || at >= len(line) || at == middle && !isCandidate {
 			continue
 		}
-		if bytes -= line[at].Size; bytes < 0 {
+		bytes -= line[at].Size
+		if bytes < 0 {
 			break
 		}
 		chosen = append(chosen, line[at])

@@ -22,7 +22,9 @@ type paper struct {
 
 func (p *paper) add(size, leastKey int64, part string) *table.File {
 	p.count++
-	summary := parquet.Summary{Rows: 1, Bytes: size, Columns: []parquet.ColumnSummary{{Path: []string{"id"}, Bounds: value.Exactly(leastKey)}}}
+	summary := parquet.Summary{
+		Rows: 1, Bytes: size, Columns: []parquet.ColumnSummary{{Path: []string{"id"}, Bounds: value.Exactly(leastKey)}},
+	}
 	file := p.NewFile(fmt.Sprint(p.count), map[string]*string{"part": &part}, summary)
 	p.Snapshot.Files = append(p.Snapshot.Files, file)
 	return file
@@ -31,7 +33,9 @@ func (p *paper) add(size, leastKey int64, part string) *table.File {
 // fold plays the folds that are due, and returns the bytes that they read.
 func (p *paper) fold(written ...*table.File) (size int64) {
 	for _, b := range planFolds(p.Table, written) {
-		p.Snapshot.Files = slices.DeleteFunc(p.Snapshot.Files, func(file *table.File) bool { return slices.Contains(b, file) })
+		p.Snapshot.Files = slices.DeleteFunc(p.Snapshot.Files, func(file *table.File) bool {
+			return slices.Contains(b, file)
+		})
 		p.add(b.bytes(), p.Bounds(b[0])([]string{"id"}).Min.(int64), *b[0].PartitionValues()["part"])
 		size += b.bytes()
 	}
@@ -46,12 +50,15 @@ func TestFilesStayInTheTensAtABoundedCost(t *testing.T) {
 		costly := 0
 		for i := range int64(merges) {
 			cost := p.fold(p.add(size, i, "0"))
-			if total, largest = total+cost, max(largest, cost); cost > 2<<20 {
+			total, largest = total+cost, max(largest, cost)
+			if cost > 2<<20 {
 				costly++
 			}
 		}
-		if files := len(p.Files()); files > 60 || largest > foldBytes || costly > merges/50 || total > merges*max(3*size, 16<<10) {
-			t.Errorf("merges of %d bytes: %d files; %d bytes folded, at most %d at once, %d costly folds", size, files, total, largest, costly)
+		if files := len(p.Files()); files > 60 || largest > foldBytes || costly > merges/50 ||
+			total > merges*max(3*size, 16<<10) {
+			t.Errorf("merges of %d bytes: %d files; %d bytes folded, at most %d at once, %d costly folds", size, files,
+				total, largest, costly)
 		}
 	}
 }
@@ -67,7 +74,8 @@ func TestManyPartitionsKeepUpWithTheirMerges(t *testing.T) {
 		for part := range parts {
 			written = append(written, p.add(1000, i, fmt.Sprint(part)))
 		}
-		if p.fold(written...); len(p.Files()) > 20+parts*(foldCount+2) {
+		p.fold(written...)
+		if len(p.Files()) > 20+parts*(foldCount+2) {
 			t.Fatalf("merge %d leaves %d files", i, len(p.Files()))
 		}
 	}
@@ -102,7 +110,8 @@ func TestFoldKeepsRowsAndCostsNothingUntilDue(t *testing.T) {
 		files, requests := now.Files(), meter.Requests.Load()
 		folded := must.Get(FoldSmallFiles(t.Context(), now, files[len(files)-1:]))
 		if due := len(files) == foldCount; due != (folded != now) || !due && meter.Requests.Load() != requests {
-			t.Fatalf("%d files became %d, with %d requests", len(files), len(folded.Files()), meter.Requests.Load()-requests)
+			t.Fatalf("%d files became %d, with %d requests", len(files), len(folded.Files()),
+				meter.Requests.Load()-requests)
 		}
 		now = folded
 	}

@@ -39,7 +39,9 @@ type writeBin func(ctx context.Context, files bin, out *table.Appender) error
 
 // replace commits new files for those of the bins. A rival that removes or marks one of them makes it a conflict;
 // any other rival leaves it right.
-func replace(ctx context.Context, t *table.Table, bins []bin, parameters map[string]string, write writeBin) (*Outcome, error) {
+func replace(
+	ctx context.Context, t *table.Table, bins []bin, parameters map[string]string, write writeBin,
+) (*Outcome, error) {
 	x := t.Begin(ctx, false)
 	defer x.Abort()
 	err := parallel.Each(ctx, t.Pool.Workers(), len(bins), func(ctx context.Context, _, i int) error {
@@ -79,7 +81,8 @@ const mostCopiedRows = 512 << 10
 
 func (f groupFloor) admits(group parquet.Group, deleted int) bool {
 	live := group.Rows - int64(deleted)
-	return live >= f.rows || float64(group.CompressedBytes)*float64(live)/float64(group.Rows) >= float64(f.compressedBytes)
+	return live >= f.rows ||
+		float64(group.CompressedBytes)*float64(live)/float64(group.Rows) >= float64(f.compressedBytes)
 }
 
 // concatenate writes the files of a bin one after another.
@@ -97,7 +100,9 @@ func concatenate(t *table.Table, floor groupFloor) writeBin {
 	}
 }
 
-func appendGroup(ctx context.Context, rows *scan.Selection, group parquet.Group, floor groupFloor, out *table.Appender) error {
+func appendGroup(
+	ctx context.Context, rows *scan.Selection, group parquet.Group, floor groupFloor, out *table.Appender,
+) error {
 	start, end := group.Start, group.Start+group.Rows
 	if group.Rows <= mostCopiedRows {
 		if drop := scan.RowsIn(rows.Deleted, start, end); floor.admits(group, len(drop)) {
@@ -144,7 +149,9 @@ func byPartition(t *table.Table, files []*table.File) (bins []bin) {
 // sortByKey orders files by their least key, so that joining neighbours widens key ranges the least. Files whose
 // keys are not known keep their order, after the others.
 func sortByKey(t *table.Table, files bin) {
-	at := slices.IndexFunc(t.Settings.Key, func(name string) bool { return !slices.Contains(t.Settings.PartitionBy, name) })
+	at := slices.IndexFunc(t.Settings.Key, func(name string) bool {
+		return !slices.Contains(t.Settings.PartitionBy, name)
+	})
 	if at < 0 {
 		return
 	}

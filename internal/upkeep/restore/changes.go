@@ -23,7 +23,9 @@ func recordChanges(ctx context.Context, t *table.Table, txn *table.Txn, added, r
 }
 
 // recordSide records the rows that are live in files, but not in the same files among the others.
-func recordSide(ctx context.Context, t *table.Table, txn *table.Txn, change table.ChangeType, files, others []*table.File) error {
+func recordSide(
+	ctx context.Context, t *table.Table, txn *table.Txn, change table.ChangeType, files, others []*table.File,
+) error {
 	otherAt := make(map[string]*table.File, len(others))
 	for _, other := range others {
 		otherAt[other.Path] = other
@@ -37,14 +39,17 @@ func recordSide(ctx context.Context, t *table.Table, txn *table.Txn, change tabl
 		if err == nil {
 			err = recordRows(ctx, t, txn, change, file, rows)
 		}
-		if file.Close(); err != nil {
+		file.Close()
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func liveOnlyIn(ctx context.Context, t *table.Table, file *table.DataFile, other *table.File) (*roaring64.Bitmap, error) {
+func liveOnlyIn(
+	ctx context.Context, t *table.Table, file *table.DataFile, other *table.File,
+) (*roaring64.Bitmap, error) {
 	rows, err := roaring64.New(), error(nil)
 	if other == nil {
 		rows.AddRange(0, uint64(file.Rows()))
@@ -59,7 +64,10 @@ func liveOnlyIn(ctx context.Context, t *table.Table, file *table.DataFile, other
 	return rows, nil
 }
 
-func recordRows(ctx context.Context, t *table.Table, txn *table.Txn, change table.ChangeType, file *table.DataFile, rows *roaring64.Bitmap) error {
+func recordRows(
+	ctx context.Context, t *table.Table, txn *table.Txn, change table.ChangeType, file *table.DataFile,
+	rows *roaring64.Bitmap,
+) error {
 	cursor, err := file.Cursor(t.AllColumns(), true)
 	if err != nil {
 		return err

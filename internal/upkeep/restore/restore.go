@@ -111,7 +111,8 @@ func checkFiles(ctx context.Context, t *table.Table, files []*table.File) error 
 		case err != nil:
 			return err
 		case info.Size != files[i].Size:
-			return errs.Data.Errorf("its file %s is damaged: it has %d bytes, but the log says %d", name, info.Size, files[i].Size)
+			return errs.Data.Errorf("its file %s is damaged: it has %d bytes, but the log says %d", name, info.Size,
+				files[i].Size)
 		}
 		_, err = t.Deleted(ctx, files[i])
 		return err

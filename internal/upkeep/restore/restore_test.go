@@ -23,7 +23,8 @@ func replay(t *testing.T, d *datasettest.Dataset, rows []string, version int64) 
 	for _, row := range rows {
 		counts[row]++
 	}
-	for _, change := range d.Drain(must.Get(d.Changes(t.Context(), storage.ChangesOptions{From: version, To: &version}))) {
+	for _, change := range d.Drain(must.Get(d.Changes(t.Context(),
+		storage.ChangesOptions{From: version, To: &version}))) {
 		cells := strings.Split(change, ",")
 		counts[cells[0]+","+cells[1]+"]"] += map[string]int{`"insert"`: 1, `"delete"`: -1}[cells[2]]
 	}
@@ -40,7 +41,8 @@ func replay(t *testing.T, d *datasettest.Dataset, rows []string, version int64) 
 func TestRowsFeedAndIndex(t *testing.T) {
 	for _, mode := range []storage.WriteMode{storage.Rewrite, storage.DeletionVectors} {
 		d := datasettest.On(t, blobtest.NewMemory())
-		d.Upsert(storage.Settings{WriteMode: mode, ChangeFeed: new(true)}, `[1,"a"]`, `[2,"a"]`, `[3,"a"]`, `[4,"a"]`, `[5,"a"]`, `[6,"a"]`)
+		d.Upsert(storage.Settings{WriteMode: mode, ChangeFeed: new(true)}, `[1,"a"]`, `[2,"a"]`, `[3,"a"]`, `[4,"a"]`,
+			`[5,"a"]`, `[6,"a"]`)
 		d.Upsert(storage.Settings{}, `[1,"b"]`, `[7,"b"]`)
 		d.Upsert(storage.Settings{}, `[2,"c"]`)
 		must.Get(d.CreateIndex(t.Context(), nil))
@@ -65,10 +67,13 @@ func TestSchemaGoesBackAndSettingsStay(t *testing.T) {
 	request := d.Request("id int64, v string, extra int64", `[2,"b",9]`)
 	request.NewColumns = plan.NewColumnsAdd
 	must.Get(exec.Merge(t.Context(), d.Dataset, request))
-	must.Get(d.Set(t.Context(), storage.SetOptions{Key: []string{"extra"}, Settings: storage.Settings{WriteMode: storage.DeletionVectors}}))
+	must.Get(d.Set(t.Context(), storage.SetOptions{
+		Key: []string{"extra"}, Settings: storage.Settings{WriteMode: storage.DeletionVectors},
+	}))
 	must.Get(d.Restore(t.Context(), version(0)))
 	d.Check(`[1,"a"]`)
-	if info := must.Get(d.Info(t.Context(), storage.At{})); info.WriteMode != storage.DeletionVectors || info.Key[0] != "id" {
+	if info := must.Get(d.Info(t.Context(), storage.At{})); info.WriteMode != storage.DeletionVectors ||
+		info.Key[0] != "id" {
 		t.Errorf("%+v", info)
 	}
 }

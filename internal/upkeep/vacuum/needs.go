@@ -25,7 +25,9 @@ type needs struct {
 }
 
 func readNeeds(ctx context.Context, t *table.Table, cutoff time.Time) (*needs, error) {
-	n := &needs{table: t, logged: map[xxh3.Uint128]bool{}, lastParts: map[uint64]struct{}{}, version: t.Snapshot.Version}
+	n := &needs{
+		table: t, logged: map[xxh3.Uint128]bool{}, lastParts: map[uint64]struct{}{}, version: t.Snapshot.Version,
+	}
 	for _, file := range t.Files() {
 		n.add(file, true)
 	}
@@ -66,8 +68,8 @@ func (n *needs) mayBeAlias(name string) bool {
 	return found
 }
 
-// dooms returns the name of the data file or a delete file of an entry, if no retained version needs it.
-func (n *needs) dooms(file *table.File) (name string, doomed bool) {
+// findUnneeded returns the name of the data file or a delete file of an entry, if no retained version needs it.
+func (n *needs) findUnneeded(file *table.File) (name string, unneeded bool) {
 	for _, logged := range pathsOf(file) {
 		name, err := n.table.Log.Resolve(logged)
 		if _, needed := n.of(name); err == nil && !needed { // what lies outside the store is never deleted

@@ -19,7 +19,7 @@ import (
 
 // A restore brings back the very files that a vacuum deletes. So each posts a notice, an empty file, and only then
 // looks for the other's: at least one of them sees the other, and neither waits. A restore that sees a vacuum gives up
-// if it needs a doomed file. A vacuum that sees a restore commits a fence, which makes the restore start again.
+// if it needs an unneeded file. A vacuum that sees a restore commits a fence, which makes the restore start again.
 const (
 	noticeFolder        = keyindex.Folder + "/notices"
 	ofVacuum, ofRestore = "vacuum", "restore"
@@ -73,7 +73,7 @@ func Spare(ctx context.Context, latest *table.Table, files []*table.File) (relea
 		return release, err
 	}
 	for _, file := range files {
-		if name, doomed := needs.dooms(file); doomed {
+		if name, unneeded := needs.findUnneeded(file); unneeded {
 			return release, errs.Data.Errorf("a vacuum is deleting its file %s", name)
 		}
 	}

@@ -37,7 +37,10 @@ func Run(ctx context.Context, t *table.Table, retain time.Duration, dryRun bool)
 	if err := t.Refuses.Upkeep; err != nil {
 		return nil, err
 	}
-	r := &run{table: t, retain: retain, cutoff: time.Now().Add(-retain), dryRun: dryRun, report: Report{Deleted: []string{}, Unknown: []string{}}}
+	r := &run{
+		table: t, retain: retain, cutoff: time.Now().Add(-retain), dryRun: dryRun,
+		report: Report{Deleted: []string{}, Unknown: []string{}},
+	}
 	var err error
 	if r.needs, err = readNeeds(ctx, t, r.cutoff); err != nil {
 		return nil, err
@@ -52,13 +55,13 @@ func Run(ctx context.Context, t *table.Table, retain time.Duration, dryRun bool)
 }
 
 type run struct {
-	table  *table.Table
-	retain time.Duration
-	cutoff time.Time
-	dryRun bool
-	needs  *needs
-	doomed []candidate
-	report Report
+	table    *table.Table
+	retain   time.Duration
+	cutoff   time.Time
+	dryRun   bool
+	needs    *needs
+	unneeded []candidate
+	report   Report
 }
 
 type candidate struct {
@@ -68,7 +71,7 @@ type candidate struct {
 	mayBeCommitted bool
 }
 
-// survey sorts the files of the store into the doomed, the unknown and the rest.
+// survey sorts the files of the store into the unneeded, the unknown and the rest.
 func (r *run) survey(ctx context.Context) error {
 	var innerTables []string
 	err := r.table.Store.List(ctx, "", blob.ListOptions{Recursive: true, AnyOrder: true}, func(file blob.Info) error {
@@ -83,10 +86,10 @@ func (r *run) survey(ctx context.Context) error {
 	inside := func(name string) bool {
 		return slices.ContainsFunc(innerTables, func(root string) bool { return strings.HasPrefix(name, root) })
 	}
-	r.doomed = slices.DeleteFunc(r.doomed, func(file candidate) bool { return inside(file.name) })
+	r.unneeded = slices.DeleteFunc(r.unneeded, func(file candidate) bool { return inside(file.name) })
 	r.report.Unknown = append(slices.DeleteFunc(r.report.Unknown, inside), innerTables...)
 	slices.Sort(r.report.Unknown)
-	slices.SortFunc(r.doomed, func(a, b candidate) int { return strings.Compare(a.name, b.name) })
+	slices.SortFunc(r.unneeded, func(a, b candidate) int { return strings.Compare(a.name, b.name) })
 	return err
 }
 
@@ -98,21 +101,22 @@ func (r *run) judge(file blob.Info) {
 	case needed:
 	case keyindex.Owns(file.Name): // the index sweeps its own
 	case turns.IsExpired(file.Name):
-		r.doomed = append(r.doomed, candidate{file.Name, file.Size, false})
+		r.unneeded = append(r.unneeded, candidate{file.Name, file.Size, false})
 	case blob.IsTemporary(file.Name) && !file.Link:
 		if old {
-			r.doomed = append(r.doomed, candidate{file.Name, file.Size, false})
+			r.unneeded = append(r.unneeded, candidate{file.Name, file.Size, false})
 		}
 	case isOfState(file.Name) && old && !file.Link:
-		r.doomed = append(r.doomed, candidate{file.Name, file.Size, time.Since(file.Modified) < longestMerge})
+		r.unneeded = append(r.unneeded, candidate{file.Name, file.Size, time.Since(file.Modified) < longestMerge})
 	case top == r.table.Log.Folder(), top == keyindex.Folder:
 	case logged && !file.Link:
-		r.doomed = append(r.doomed, candidate{file.Name, file.Size, false})
+		r.unneeded = append(r.unneeded, candidate{file.Name, file.Size, false})
 	case isHidden(file.Name):
-	case file.Link || r.needs.mayBeAlias(file.Name) || !table.IsOurFile(file.Name) && !r.table.IsOurDeleteFile(file.Name):
+	case file.Link || r.needs.mayBeAlias(file.Name) ||
+		!table.IsOurFile(file.Name) && !r.table.IsOurDeleteFile(file.Name):
 		r.report.Unknown = append(r.report.Unknown, file.Name)
 	case old:
-		r.doomed = append(r.doomed, candidate{file.Name, file.Size, time.Since(file.Modified) < longestMerge})
+		r.unneeded = append(r.unneeded, candidate{file.Name, file.Size, time.Since(file.Modified) < longestMerge})
 	}
 }
 
@@ -125,18 +129,18 @@ func isHidden(name string) bool {
 	return reserved.HasHidden(name)
 }
 
-func (r *run) stillDoomed(files []candidate) []candidate {
+func (r *run) stillUnneeded(files []candidate) []candidate {
 	return slices.DeleteFunc(files, func(file candidate) bool {
 		_, needed := r.needs.of(file.name)
 		return needed
 	})
 }
 
-// deleteFiles deletes the doomed files. Those that need no fence go first, since a full disk has no room for one.
+// deleteFiles deletes the unneeded files. Those that need no fence go first, since a full disk has no room for one.
 func (r *run) deleteFiles(ctx context.Context) error {
 	store := r.table.Store
-	progress.From(ctx).Phase("deleting files", int64(len(r.doomed)))
-	if !r.dryRun && len(r.doomed) > 0 {
+	progress.From(ctx).Phase("deleting files", int64(len(r.unneeded)))
+	if !r.dryRun && len(r.unneeded) > 0 {
 		withdraw, err := post(ctx, store, ofVacuum, r.cutoff)
 		defer withdraw()
 		if err != nil && !isDiskFull(err) {
@@ -149,7 +153,7 @@ func (r *run) deleteFiles(ctx context.Context) error {
 	}
 	restoring := slices.ContainsFunc(notices, func(n notice) bool { return n.kind == ofRestore })
 	var free, fenced []candidate
-	for _, file := range r.doomed {
+	for _, file := range r.unneeded {
 		if file.mayBeCommitted || restoring {
 			fenced = append(fenced, file)
 		} else {
@@ -162,7 +166,8 @@ func (r *run) deleteFiles(ctx context.Context) error {
 	if err := r.needs.catchUp(ctx); err != nil {
 		return err
 	}
-	if fenced = r.stillDoomed(fenced); len(fenced) > 0 || restoring {
+	fenced = r.stillUnneeded(fenced)
+	if len(fenced) > 0 || restoring {
 		if err := r.fence(ctx); err != nil {
 			return err
 		}
@@ -181,7 +186,7 @@ func (r *run) deleteFiles(ctx context.Context) error {
 	return nil
 }
 
-// fence makes sure that no running merge or restore commits a doomed file from now on.
+// fence makes sure that no running merge or restore commits an unneeded file from now on.
 func (r *run) fence(ctx context.Context) error {
 	if r.dryRun {
 		return nil
@@ -205,7 +210,7 @@ func (r *run) deleteUnneeded(ctx context.Context, files []candidate) error {
 		if err := r.needs.catchUp(ctx); err != nil {
 			return err
 		}
-		some = r.stillDoomed(some)
+		some = r.stillUnneeded(some)
 		if err := parallel.Each(ctx, concurrentRequests, len(some), func(ctx context.Context, _, i int) error {
 			return r.delete(ctx, some[i].name)
 		}); err != nil {

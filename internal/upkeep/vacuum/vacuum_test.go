@@ -14,9 +14,9 @@ import (
 	"testing"
 	"time"
 
+	"mergeinsert/internal/base/reserved"
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/blob/local"
-	"mergeinsert/internal/table/delta"
 	"mergeinsert/internal/table/turns"
 	"mergeinsert/internal/testkit/arrowtest"
 	"mergeinsert/internal/testkit/blobtest"
@@ -97,7 +97,8 @@ func TestVectorsChangesSegmentsAndLog(t *testing.T) {
 		return len(slices.DeleteFunc(store.Names(), func(name string) bool { return !strings.HasPrefix(name, prefix) }))
 	}
 	info := must.Get(d.Info(t.Context(), storage.At{}))
-	if count("_dv/") != 1 || count("_change_data/") != 0 || count("part-") != info.Files || count("_delta_log/0000000000000000000") != 0 ||
+	if count("_dv/") != 1 || count("_change_data/") != 0 || count("part-") != info.Files ||
+		count("_delta_log/0000000000000000000") != 0 ||
 		info.Indexes[0].CoveredFiles != info.Files {
 		t.Errorf("%+v with the files %q", info, store.Names())
 	}
@@ -112,7 +113,7 @@ type racing struct {
 }
 
 func (r *racing) PutIfAbsent(ctx context.Context, name string, data io.ReadSeeker) error {
-	if strings.HasPrefix(name, delta.Folder) {
+	if strings.HasPrefix(name, reserved.DeltaLog) {
 		r.once.Do(r.vacuum)
 	}
 	return r.Store.PutIfAbsent(ctx, name, data)
@@ -123,7 +124,9 @@ func TestMergeStartsAgainWhenItsFilesAreVacuumed(t *testing.T) {
 	d := datasettest.On(t, store)
 	d.Upsert(storage.Settings{}, `[1,"a"]`)
 	deleted := 0
-	merging := datasettest.On(t, &racing{Store: store, vacuum: func() { deleted = must.Get(d.Vacuum(t.Context(), everything)).FilesDeleted }})
+	merging := datasettest.On(t, &racing{Store: store, vacuum: func() {
+		deleted = must.Get(d.Vacuum(t.Context(), everything)).FilesDeleted
+	}})
 	if result := merging.Upsert(storage.Settings{}, `[1,"b"]`); result.Attempts != 2 || deleted != 1 {
 		t.Errorf("%d attempts, %d files deleted", result.Attempts, deleted)
 	}
@@ -141,14 +144,19 @@ func TestNothingOutsideTheDatasetIsDeleted(t *testing.T) {
 	put(t, outside, "other/"+orphan, "theirs")
 	live := filepath.Base(must.Get(filepath.Glob(filepath.Join(parent, "t", "part-*")))[0])
 	put(t, store, "moved/"+live, string(must.Get(blob.ReadFile(t.Context(), store, live, 1<<20))))
-	for link, target := range map[string]string{"link": "../other", orphan: "../other/" + orphan, live: "moved/" + live} {
+	for link, target := range map[string]string{
+		"link": "../other", orphan: "../other/" + orphan, live: "moved/" + live,
+	} {
 		_ = os.Remove(filepath.Join(parent, "t", link))
 		if err := os.Symlink(target, filepath.Join(parent, "t", link)); err != nil {
 			t.Skipf("no symbolic links here: %v", err)
 		}
 	}
 	var removes string
-	for _, logged := range []string{"../other/" + orphan, "link/" + orphan, filepath.ToSlash(parent) + "/other/" + orphan, "_delta_log/00000000000000000000.json"} {
+	for _, logged := range []string{
+		"../other/" + orphan, "link/" + orphan, filepath.ToSlash(parent) + "/other/" + orphan,
+		"_delta_log/00000000000000000000.json",
+	} {
 		removes += fmt.Sprintf("{\"remove\":{\"path\":%q,\"deletionTimestamp\":1}}\n", logged)
 	}
 	put(t, store, "_delta_log/00000000000000000001.json", removes)
@@ -207,7 +215,8 @@ func TestVacuumMakesRoomOnAFullDisk(t *testing.T) {
 	d.Upsert(storage.Settings{}, `[1,"a"]`)
 	d.Upsert(storage.Settings{}, `[1,"b"]`)
 	put(t, store, orphan, "young")
-	if result := must.Get(datasettest.On(t, &full{Store: store}).Vacuum(t.Context(), everything)); result.FilesDeleted != 2 {
+	if result := must.Get(datasettest.On(t, &full{Store: store}).Vacuum(t.Context(),
+		everything)); result.FilesDeleted != 2 {
 		t.Errorf("deleted %q", result.Deleted)
 	}
 	d.Check(`[1,"b"]`)

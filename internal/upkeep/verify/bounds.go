@@ -39,7 +39,8 @@ func newBoundsCheck(c *checker, file *table.DataFile) *boundsCheck {
 	logged := t.Bounds(file.Entry)
 	for _, field := range t.Schema.Fields() {
 		column := t.Schema.Arrow().FieldIndices(field.Path[0])[0]
-		if id := field.Type.ID(); !arrow.IsNested(id) && id != arrow.NULL && !slices.Contains(t.PartitionColumns(), column) {
+		id := field.Type.ID()
+		if !arrow.IsNested(id) && id != arrow.NULL && !slices.Contains(t.PartitionColumns(), column) {
 			b.fields = append(b.fields, &fieldBounds{path: field.Path, column: column, logged: logged(field.Path)})
 		}
 	}
@@ -77,7 +78,8 @@ func (f *fieldBounds) check(values arrow.Array, start int64, live []int32) strin
 			f.pages = f.pages[1:]
 		}
 		var page value.Bounds
-		if to = values.Len(); len(f.pages) > 0 {
+		to = values.Len()
+		if len(f.pages) > 0 {
 			page, to = f.pages[0].Bounds, min(to, int(f.pages[0].Start+f.pages[0].Rows-start))
 		}
 		found := survey(values, from, to)
@@ -101,12 +103,14 @@ func leaf(values arrow.Array, path []string) arrow.Array {
 	for _, name := range path {
 		parent := values.(*array.Struct)
 		at, _ := parent.DataType().(*arrow.StructType).FieldIdx(name)
-		if values = parent.Field(at); parent.NullN() == 0 {
+		values = parent.Field(at)
+		if parent.NullN() == 0 {
 			continue
 		}
 		rows := make([]int32, parent.Len())
 		for i := range rows {
-			if rows[i] = int32(i); parent.IsNull(i) {
+			rows[i] = int32(i)
+			if parent.IsNull(i) {
 				rows[i] = -1
 			}
 		}

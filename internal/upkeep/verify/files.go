@@ -86,7 +86,8 @@ func (c *checker) checkFile(ctx context.Context, number int, unique *uniqueness)
 func (c *checker) checkVector(live *scan.Selection) {
 	file, deleted := live.File, live.Deleted
 	if !deleted.IsEmpty() && deleted.Maximum() >= uint64(file.Rows()) {
-		c.problemf(file.Name(), "its deletion vector names row %d, but it has only %d rows", deleted.Maximum()+1, file.Rows())
+		c.problemf(file.Name(), "its deletion vector names row %d, but it has only %d rows", deleted.Maximum()+1,
+			file.Rows())
 	}
 }
 
@@ -94,7 +95,8 @@ func (c *checker) checkVector(live *scan.Selection) {
 func (c *checker) keyColumns() []int {
 	key, err := table.FindFlatColumns(c.table.Schema, c.table.Settings.Key, "the remembered key")
 	if err != nil {
-		c.problemf(c.table.Log.Folder(), "%v; choose another with: mergeinsert set %s --on COLS", err, c.table.Store.Location())
+		c.problemf(c.table.Log.Folder(), "%v; choose another with: mergeinsert set %s --on COLS", err,
+			c.table.Store.Location())
 	}
 	return key
 }

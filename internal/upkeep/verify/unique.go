@@ -92,7 +92,8 @@ func (u *uniqueness) check(ctx context.Context) error {
 				previous, first = append(previous[:0], encoded.Key(i)...), here
 			case len(encoded.HasNull) > 0 && encoded.HasNull[i]:
 			default:
-				if repeats++; repeats <= mostRepeats {
+				repeats++
+				if repeats <= mostRepeats {
 					u.reportRepeat(columns[:n], i, first, here)
 				}
 			}
