@@ -1,6 +1,8 @@
 package main
 
 import (
+	"cmp"
+
 	"github.com/spf13/cobra"
 
 	"mergeinsert/pkg/plan"
@@ -55,15 +57,25 @@ func addSourceFlags(g flagGroup, s *plan.Source) {
 	addMode(g, "--source-format FORMAT", "detected", "parquet, arrow, csv, tsv or jsonl", &s.Format,
 		oneOf("parquet", "arrow", "csv", "tsv", "jsonl").or(map[string]string{"ipc": "arrow", "feather": "arrow", "json": "jsonl", "ndjson": "jsonl"}))
 	g.add("--delimiter CHAR", "detected", "What separates the fields of text, such as ; or tab", into(&s.Delimiter, parseAnything))
+	g.add("--quote CHAR", `"`, "What encloses a field of text, or none", into(&s.Quote, parseQuote))
+	g.add("--escape CHAR", "", `What escapes a character: \ for Spark's CSV, and for dumps of MySQL and PostgreSQL`,
+		into(&s.Escape, parseAnything))
 	g.add("--encoding NAME", "detected", "The encoding of text, such as utf-8, utf-16le or windows-1252", into(&s.Encoding, parseText)).
 		complete = completeWords("utf-8", "utf-16le", "utf-16be", "windows-1252", "latin1")
 	g.add("--skip-rows N", "detected", "Lines above the header", optional(&s.SkipRows, atLeast(0)))
+	addMode(g, "--blank-rows MODE", "detected", "For rows of only empty fields: skip, or keep them as rows of nulls",
+		&s.BlankRows, oneOf("skip", "keep"))
+	addMode(g, "--repeated-header MODE", "detected", "For lines that repeat the header: skip, or keep them as rows",
+		&s.RepeatedHeader, oneOf("skip", "keep"))
 	g.add("--null-text TEXT", "", "Text that means null, besides an empty field. Repeatable", appended(&s.NullText, parseAnything))
 	addMode(g, "--decimal-mark CHAR", "detected", `"." or ","`, &s.DecimalMark,
 		oneOf(".", ",").or(map[string]string{"point": ".", "dot": ".", "comma": ","}))
 	addMode(g, "--date-order ORDER", "detected", "How to read 01/02/2026: dmy or mdy", &s.DateOrder, oneOf("dmy", "mdy"))
 	g.add("--time-zone ZONE", "UTC", "The zone of times without an offset that go into a zoned column", into(&s.TimeZone, parseText))
 }
+
+// parseQuote takes the empty quote of other tools for none.
+func parseQuote(text string) (string, error) { return cmp.Or(text, "none"), nil }
 
 func addGuardFlags(g flagGroup, r *plan.Request) {
 	g.add("--max-delete N|P%", "", "Refuse a merge that would delete more; P is of the rows that a by-source clause covers, else of all",

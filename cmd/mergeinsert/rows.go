@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -83,6 +84,9 @@ func chooseFormat(j job, options exportOptions) (render.Format, error) {
 	return cmp.Or(options.format, render.FormatOf(options.path)), nil
 }
 
+// stalledReader is how long an interrupted export waits for its reader.
+const stalledReader = 200 * time.Millisecond
+
 // printRows returns when it is interrupted, even if a reader that has stalled holds up the writing.
 func printRows(ctx context.Context, j job, rows *storage.Rows, how render.Options) error {
 	if how.Terminal = j.stdoutTerminal; how.Terminal {
@@ -103,6 +107,10 @@ func printRows(ctx context.Context, j job, rows *storage.Rows, how render.Option
 		}
 		return err
 	case <-ctx.Done():
+		select {
+		case <-done: // the rows now end in a mark of the failure
+		case <-time.After(stalledReader):
+		}
 		j.json = false // standard output may be blocked, or in the middle of a row
 		return ctx.Err()
 	}

@@ -11,7 +11,6 @@ import (
 
 	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/column/names"
-	"mergeinsert/internal/format/text"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/plan"
 )
@@ -48,7 +47,7 @@ type boundColumn struct {
 	// options is how values are cast. Its To is the logical type of wanted, and in the end that of dataType.
 	options cast.Options
 	// text is how the inputs that have the column as text are read; nil if none has.
-	text *text.Reading
+	text *textReading
 
 	dataType, declared arrow.DataType
 	refusal            error

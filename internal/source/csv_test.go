@@ -113,6 +113,16 @@ func TestFlagsSettleWhatIsAmbiguous(t *testing.T) {
 		{"--decimal-mark", "id;x\n1;1,234\n", "id int64, x float64", plan.Source{DecimalMark: ","}, []string{`[1,1.234]`}},
 		{"--null-text", "id,x\n1,-\n", "id int64, x int64", plan.Source{NullText: []string{"-"}}, []string{`[1,null]`}},
 		{"--null-text", "x,s\nNA,NA\n1,\"NA\"\n", "", plan.Source{NullText: []string{"NA"}}, []string{`[null,null]`, `[1,"NA"]`}},
+		{"--escape", `id,v,p` + "\n" + `1,"a \"b\", c\\",C:\new`, "", plan.Source{Escape: `\`}, []string{`[1,"a \"b\", c\\","C:\\new"]`}},
+		{"--escape", "id\tv\n1\t\"a \\\"b\\\" c\"\n", "", plan.Source{Escape: `\`}, []string{`[1,"a \"b\" c"]`}},
+		{"--quote", "id\tv\n1\t\"a\n2\t5\"\n", "", plan.Source{Quote: "none"}, []string{`[1,"\"a"]`, `[2,"5\""]`}},
+		{"--quote", "id|v\n1|\"a\n2|5\"\n", "", plan.Source{Quote: `"`}, []string{`[1,"a\n2|5"]`}},
+		{"--quote", "id,v\n1,'it''s, a'\n", "", plan.Source{Quote: "'"}, []string{`[1,"it's, a"]`}},
+		{"--repeated-header", "k,v\na,b\nk,v\n", "", plan.Source{RepeatedHeader: "keep"}, []string{`["a","b"]`, `["k","v"]`}},
+		{"--repeated-header", "k\na\nk\n", "k string", plan.Source{RepeatedHeader: "skip"}, []string{`["a"]`}},
+		{"--blank-rows", "k,v\na,b\n\n,\n", "", plan.Source{BlankRows: "keep"}, []string{`["a","b"]`, `[null,null]`}},
+		{"--blank-rows", "k\na\n\n", "", plan.Source{BlankRows: "skip"}, []string{`["a"]`}},
+		{"--decimal-mark", "a\tb\n1.234\t0,5\n", "", plan.Source{DecimalMark: ","}, []string{`[1234,0.5]`}},
 		{"--column-type", "id,x\n1,2\n2,3\nTotal,5\n", "", plan.Source{ColumnTypes: map[string]string{"id": "string"}}, []string{`["1",2]`, `["2",3]`, `["Total",5]`}},
 	} {
 		t.Run(c.flag, func(t *testing.T) {
@@ -166,6 +176,7 @@ func TestCSVValues(t *testing.T) {
 	expect(t, piped("id\ts\n1\t\"Hi\" she said\n"), Binding{}, "", `[1,"\"Hi\" she said"]`)
 	expect(t, piped(",a\n0,x\n1,y\n"), Binding{}, "column1 int64, a string", `[0,"x"]`, `[1,"y"]`)
 	expect(t, piped("id,2023,2024\n1,2,3\n"), Binding{}, "id int64, 2023 int64, 2024 int64", `[1,2,3]`)
+	expect(t, piped("\"a\tb\",c\n\"x\ty\",z\n"), Binding{}, "", `["x\ty","z"]`)
 	expect(t, piped("PAR1,b\n1,2\n"), Binding{}, "", `[1,2]`)
 	expect(t, piped("id,v\n"), bindingTo(t, "id int8"), "id int8, v null")
 	expect(t, piped("a;b;c\n(1.234,50);7,25-;(3)\n"), bindingTo(t, "a float64, b decimal(6,2), c int8"), "", `[-1234.5,-7.25,-3]`)
@@ -175,11 +186,69 @@ func TestCSVValues(t *testing.T) {
 	// One column shows how its neighbour is written.
 	expect(t, piped("a;b;c;d\n1.234;0,5;01/02/2024;13/02/2024\n"), Binding{}, "", `[1234,0.5,"2024-02-01","2024-02-13"]`)
 	expect(t, piped("a,b\n1.234,1\n"), Binding{}, "", `[1.234,1]`)
+	expect(t, piped("a,b\n1,\"NA\"\n2,3\n"), Binding{}, "a int64, b string", `[1,"NA"]`, `[2,"3"]`)
 
 	got := expect(t, piped("lsn\n9\n10\nabout 11\n"), Binding{}, "lsn string", `["9"]`, `["10"]`, `["about 11"]`)
 	if len(got.Warnings()) != 1 || !strings.Contains(got.Warnings()[0], `line 4: column "lsn": value "about 11"`) {
 		t.Errorf("got warnings %q", got.Warnings())
 	}
+}
+
+func TestAGuessHoldsForOneFile(t *testing.T) {
+	const us, de = "x,day\n\"1,234.5\",12/25/2024\n\"1,234\",03/04/2024\n", "x;day\n1,5;25/04/2024\n1,234;03/04/2024\n"
+	for _, table := range []string{"", "x float64, day date"} {
+		expect(t, paths(writeFiles(t, "de.csv", de, "us.csv", us)), bindingTo(t, table), "x float64, day date",
+			`[1.5,"2024-04-25"]`, `[1.234,"2024-04-03"]`, `[1234.5,"2024-12-25"]`, `[1234.0,"2024-03-04"]`)
+		for flag, open := range map[string]string{
+			"--decimal-mark": "x,day\n\"1,234\",2024-01-01\n",
+			"--date-order":   "x,day\n1,03/04/2024\n",
+		} {
+			expectError(t, paths(writeFiles(t, "de.csv", de, "us.csv", open)), bindingTo(t, table), errs.Data,
+				"us.csv line 2", flag)
+		}
+	}
+}
+
+func TestQuotedNullTextDependsOnTheWholeFile(t *testing.T) {
+	filler := strings.Repeat(`"1","x"`+"\n", 100_000)
+	for last, want := range map[string]string{`"2",NA`: `[0,"NA"]`, `"2","NA"`: `[0,null]`} {
+		flags := piped(`"id","code"` + "\n" + `"0","NA"` + "\n" + filler + last + "\n")
+		flags.NullText = []string{"NA"}
+		got := must.Get(read(t, flags, Binding{})).rows
+		arrowtest.Equal(t, []string{got[0], got[len(got)-1]}, []string{want, `[2,null]`})
+	}
+}
+
+func TestSkippedLinesThatCouldBeRowsAreTold(t *testing.T) {
+	got := expect(t, piped("id,v\n1,a\n\n,\nid,v\n,\n"), Binding{}, "", `[1,"a"]`).Warnings()
+	if len(got) != 2 || !strings.Contains(got[0], "line 4: skipped a line that is blank (2 in all); --blank-rows") ||
+		!strings.Contains(got[1], "line 5: skipped a line that is the same as the header") {
+		t.Errorf("got warnings %q", got)
+	}
+}
+
+func TestDumps(t *testing.T) {
+	const table = "id int64, v string, b binary"
+	for name, c := range map[string]struct{ quote, row string }{
+		"PostgreSQL":    {"", `%d` + "\t" + `"a\tb\r\nc\\N` + "\t" + `\\x00ff` + "\n%[1]d\t\t" + `\N` + "\n"},
+		"MySQL":         {"none", "%d\t\"a\\\tb\r\\\nc\\\\N\t\\\\x00ff\n%[1]d\t\t\\N\n"},
+		"MySQL, quoted": {`"`, "%d\t\"\\\"a\tb\r\\\nc\\\\N\"\t\"\\\\x00ff\"\n%[1]d\t\"\"\t\\N\n"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			content, want := []byte("id\tv\tb\n"), []string(nil)
+			for id := range 40_000 { // several chunks
+				content = fmt.Appendf(content, c.row, id)
+				want = append(want, fmt.Sprintf(`[%d,"\"a\tb\r\nc\\N","\\x00ff"]`, id), fmt.Sprintf(`[%d,"",null]`, id))
+			}
+			flags := piped(string(content))
+			flags.Quote, flags.Escape = c.quote, `\`
+			expect(t, flags, bindingTo(t, table), table, want...)
+		})
+	}
+	dump := func(content string) plan.Source { return saved(t, "s.tsv", content, plan.Source{Escape: `\`}) }
+	expect(t, dump("a\tb\n1\tx\n\\.\n\n"), Binding{}, "", `[1,"x"]`)
+	expectError(t, dump("a\tb\n1\tx\\"), Binding{}, errs.Data, "line 2", "cut short")
+	expectError(t, dump("a\tb\n1\t\"\"\n"), Binding{}, errs.Data, "line 2", "--quote")
 }
 
 func TestAHeaderOfGroupsSuggestsSkippingIt(t *testing.T) {

@@ -10,7 +10,6 @@ import (
 	"mergeinsert/internal/base/budget"
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/column/cast"
-	"mergeinsert/internal/format/text"
 	"mergeinsert/pkg/errs"
 )
 
@@ -135,7 +134,7 @@ func (c *cursor) convert(in *input, out output, raw arrow.RecordBatch, rowOf fun
 		first := c.rows.Locate(c.part, 0).Row - 1
 		return cast.To(in.index.values(n, func(i int) int64 { return first + rowOf(i) }), to, out.column.options)
 	case out.field.isFolder:
-		one, err := text.Parse(in.folderValue(out.field), out.field.traits, to, out.column.textOptions())
+		one, err := out.column.parseText(in, out.field, in.folderValue(out.field))
 		if err != nil {
 			return nil, err
 		}
@@ -143,7 +142,7 @@ func (c *cursor) convert(in *input, out output, raw arrow.RecordBatch, rowOf fun
 	case out.column.keeps(out.field):
 		return raw.Column(out.position), nil
 	case out.field.isText():
-		return text.Parse(raw.Column(out.position).(*array.String), out.field.traits, to, out.column.textOptions())
+		return out.column.parseText(in, out.field, raw.Column(out.position).(*array.String))
 	}
 	values := raw.Column(out.position)
 	if out.field.needsRetyping {

@@ -32,7 +32,8 @@ func decompress(name string, stream *bufio.Reader) (content *bufio.Reader, done 
 		return bufio.NewReader(d), func() {}, nil
 	case isZstd(magic):
 		d.codec = "zstd"
-		decoder, err := zstd.NewReader(compressed, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
+		decoder, err := zstd.NewReader(compressed,
+			zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
 		if err != nil {
 			return nil, nil, err
 		}
@@ -44,7 +45,8 @@ func decompress(name string, stream *bufio.Reader) (content *bufio.Reader, done 
 
 // isZstd also accepts the skippable frame that parallel compressors start with.
 func isZstd(magic []byte) bool {
-	return string(magic) == "\x28\xb5\x2f\xfd" || len(magic) == 4 && magic[0]&0xf0 == 0x50 && string(magic[1:]) == "\x2a\x4d\x18"
+	return string(magic) == "\x28\xb5\x2f\xfd" ||
+		len(magic) == 4 && magic[0]&0xf0 == 0x50 && string(magic[1:]) == "\x2a\x4d\x18"
 }
 
 // decompressor tells damaged data from a failure of the stream under it.

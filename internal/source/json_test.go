@@ -18,6 +18,8 @@ func TestJSONAsPeopleSaveIt(t *testing.T) {
 		"CRLF and blanks": "\ufeff" + first + "\r\n \r\n" + second,
 		"escapes":         strings.Replace(first, "ë", `\u00eb`, 1) + "\n" + second,
 		"array":           "[" + first + "," + second + "]",
+		"arrays on lines": "[" + first + "]\n[]\n[" + second + "]\n",
+		"case varies":     first + "\n" + strings.NewReplacer("name", "Name", "day", "DAY").Replace(second),
 		"spread array":    spread.Replace("[\n" + first + ",\n" + second + "\n]\n"),
 		"spread objects":  spread.Replace(first + "\n" + second),
 		"gzip":            gzipped(t, first+"\n"+second),
@@ -42,6 +44,7 @@ func TestJSONValues(t *testing.T) {
 	flags.DecimalMark = ","
 	expect(t, flags, bindingTo(t, "x float64, y float64"), "", `[1.234,1.5]`)
 	expect(t, piped("[]"), Binding{}, "")
+	expect(t, piped(`{"A":1} {"a":2,"A":3}`), Binding{}, "A int64, a int64", `[1,null]`, `[3,2]`)
 	expect(t, saved(t, "s.jsonl", "\n", plan.Source{}), Binding{}, "")
 }
 
@@ -84,6 +87,7 @@ func TestJSONRefusals(t *testing.T) {
 		`{"id":1,"id":2}`:                                   `the key "id" twice`,
 		`{"id":01}`:                                         "where a value",
 		`{"s":"\ud83d"}`:                                    "stands for no character",
+		`[{"id":1}] [{"id":2},`:                             "cut short",
 		`[{"id":1},{"id":2}`:                                "cut short",
 		`{"a":` + strings.Repeat("[", 1e6):                  "nested deeper than the limit of 64",
 		"{" + strings.Join(keys, ",") + "}":                 "limit of 10000 different keys",

@@ -60,7 +60,8 @@ func (s *Source) binaryFormat(head []byte) format {
 func isParquet(head []byte) bool {
 	isControl := func(r rune) bool { return r < ' ' && r != '\t' && r != '\n' && r != '\r' }
 	magic := bytes.HasPrefix(head, []byte("PAR1")) || bytes.HasPrefix(head, []byte("PARE"))
-	return magic && (len(head) == len("PAR1") || bytes.ContainsFunc(head, isControl))
+	firstLine, _, _ := bytes.Cut(head, []byte{'\n'})
+	return magic && (len(head) == len("PAR1") || bytes.ContainsFunc(firstLine, isControl))
 }
 
 // loadFile reads what is needed of a regular file. Unless it is alone, it leaves a large one that must be spooled.

@@ -38,7 +38,7 @@ func parseOptions(spec plan.Source) (o options, err error) {
 		}
 		o.columnTypes = append(o.columnTypes, arrow.Field{Name: name, Type: dataType})
 	}
-	if o.text, err = text.NewOptions(spec); err != nil {
+	if o.text, err = parseTextOptions(spec); err != nil {
 		return o, err
 	}
 	o.cast, err = parseCastOptions(spec)
@@ -46,7 +46,7 @@ func parseOptions(spec plan.Source) (o options, err error) {
 }
 
 func parseFormat(name string) (format, error) {
-	known := []string{string(formatParquet), string(formatArrow), string(formatCSV), string(formatTSV), string(formatJSONL)}
+	known := []string{"parquet", "arrow", "csv", "tsv", "jsonl"}
 	if name == "" {
 		return "", nil
 	}
@@ -67,7 +67,8 @@ func parseCastOptions(spec plan.Source) (o cast.Options, err error) {
 	default:
 		return o, errs.Usage.Errorf("--decimal-mark must be . or , and not %q", spec.DecimalMark)
 	}
-	if o.DateOrder = strings.ToLower(spec.DateOrder); !slices.Contains([]string{"", "dmy", "mdy"}, o.DateOrder) {
+	o.DateOrder = strings.ToLower(spec.DateOrder)
+	if !slices.Contains([]string{"", "dmy", "mdy"}, o.DateOrder) {
 		return o, errs.Usage.Errorf("--date-order must be dmy or mdy, and not %q", spec.DateOrder)
 	}
 	if spec.TimeZone != "" {
@@ -82,7 +83,8 @@ func parseZone(name string) (*time.Location, error) {
 	}
 	zone, err := time.LoadLocation(name)
 	if err != nil {
-		return nil, errs.Usage.Errorf("--time-zone %q is not a zone; give a name such as Europe/Berlin, or an offset such as +02:00", name)
+		return nil, errs.Usage.Errorf(
+			"--time-zone %q is not a zone; give a name such as Europe/Berlin, or an offset such as +02:00", name)
 	}
 	return zone, nil
 }

@@ -40,12 +40,18 @@ func newSpooledContent(from *spool.Spool, in *input, blocks []spool.Block) *spoo
 func (c *spooledContent) parts() []int64 { return c.rows }
 
 func (c *spooledContent) cursor(_ context.Context, part int, fields []int, _ bool) (batch.Cursor, int64, error) {
+	slots, types := c.columns(fields)
+	return c.spool.Cursor(c.blocks[c.starts[part]:c.starts[part+1]], slots, types), 0, nil
+}
+
+// columns returns where the spool has some fields of the layout, and their types.
+func (c *spooledContent) columns(fields []int) ([]int, []arrow.Field) {
 	slots, types := make([]int, len(fields)), make([]arrow.Field, len(fields))
 	for i, index := range fields {
 		field := c.input.layout.fields[index]
 		slots[i], types[i] = field.slot, arrow.Field{Name: field.name, Type: field.read, Nullable: true}
 	}
-	return c.spool.Cursor(c.blocks[c.starts[part]:c.starts[part+1]], slots, types), 0, nil
+	return slots, types
 }
 
 func (c *spooledContent) locate(part int, row int64) errs.Location {

@@ -2,30 +2,31 @@ package source
 
 import (
 	"bufio"
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
-	"math"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"mergeinsert/internal/base/parallel"
 	"mergeinsert/internal/base/progress"
+	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/format/text"
 	"mergeinsert/pkg/errs"
 )
 
-// surveyWave is how many parts are surveyed before their findings are joined.
-const surveyWave = 32
-
 // textContent is spooled text, whose rows are known by their lines.
 type textContent struct {
 	*spooledContent
 	file *text.File
+}
+
+// textReading is how the inputs that have a column as text are read.
+type textReading struct {
+	text.Reading
+	notations map[*input]text.Notation
 }
 
 func (s *Source) loadText(ctx context.Context, in *input, stream *bufio.Reader, workers int) error {
@@ -43,10 +44,20 @@ func (s *Source) loadText(ctx context.Context, in *input, stream *bufio.Reader, 
 	}
 	fields := make([]field, len(file.Columns))
 	for i, column := range file.Columns {
-		fields[i] = field{name: column.Name, read: arrow.BinaryTypes.String, slot: column.Slot, traits: column.Traits}
+		fields[i] = field{name: column.Name, read: arrow.BinaryTypes.String, slot: column.Slot}
+		fields[i].traits = file.Traits[column.Slot]
 	}
 	file.Columns = nil // the layout has them, once for all files alike
-	return s.describe(in, textContent{newSpooledContent(s.spool, in, file.Blocks), file}, &layout{fields: fields, open: file.JSON})
+	if in.stream != nil && file.Unterminated {
+		in.doubt = "has no line end after its last row"
+	}
+	content := textContent{newSpooledContent(s.spool, in, file.Blocks), file}
+	return s.describe(in, content, &layout{fields: fields, open: file.JSON})
+}
+
+func (c textContent) cursor(_ context.Context, part int, fields []int, _ bool) (batch.Cursor, int64, error) {
+	slots, types := c.columns(fields)
+	return c.file.Cursor(c.spool, c.blocks[c.starts[part]:c.starts[part+1]], slots, types), 0, nil
 }
 
 func (c textContent) locate(part int, row int64) errs.Location {
@@ -57,33 +68,45 @@ func (c textContent) locate(part int, row int64) errs.Location {
 	return errs.Location{Line: c.file.Line(c.spool, block, int(row))}
 }
 
-// textSurvey is the survey of the text of one column of the source.
-type textSurvey struct {
-	column   int
-	question text.Question
-	*text.Survey
+// traitsOf returns the traits that a field of text has in this input alone.
+func (in *input) traitsOf(f *field) text.Traits {
+	if f.isFolder {
+		return folderField(f.slot, in.folders[f.slot]).traits
+	}
+	return in.content.(textContent).file.Traits[f.slot]
+}
+
+// parseText gives the column's type to text from a field of an input.
+func (c *boundColumn) parseText(in *input, f *field, values *array.String) (arrow.Array, error) {
+	options, notation := c.options, c.text.notations[in]
+	options.DecimalMark = cmp.Or(options.DecimalMark, notation.DecimalMark)
+	options.DateOrder = cmp.Or(options.DateOrder, notation.DateOrder)
+	return text.Parse(values, in.traitsOf(f), c.dataType, options)
 }
 
 // settleText decides how the text in each column is read.
 func (r *Rows) settleText(ctx context.Context, verbatim [][]string) error {
-	var surveys []textSurvey
-	var plain []*text.Survey
+	s := &surveyor{rows: r}
 	for i := range r.columns {
-		if question, ok := r.columns[i].question(); ok {
-			question.Options = r.columns[i].options
-			if question.Wanted == nil && !slices.ContainsFunc(r.columns[i].origins, func(from origin) bool { return !from.isText() }) {
-				question.Verbatim = text.PathsBelow(verbatim, r.columns[i].name)
-			}
-			plain = append(plain, text.NewSurvey(question))
-			surveys = append(surveys, textSurvey{i, question, plain[len(plain)-1]})
+		column := &r.columns[i]
+		question, ok := column.question()
+		if !ok {
+			continue
 		}
+		question.Options = column.options
+		isTyped := func(from origin) bool { return !from.isText() }
+		if question.Wanted == nil && !slices.ContainsFunc(column.origins, isTyped) {
+			question.Verbatim = text.PathsBelow(verbatim, column.name)
+		}
+		column.text = &textReading{notations: map[*input]text.Notation{}}
+		s.columns, s.totals = append(s.columns, i), append(s.totals, text.NewSurvey(question))
 	}
-	if err := r.survey(ctx, surveys); err != nil {
+	if err := s.run(ctx); err != nil {
 		return err
 	}
-	for i, reading := range text.Settle(plain) {
-		column := &r.columns[surveys[i].column]
-		column.text = &reading
+	for i, reading := range text.Conclude(s.totals) {
+		column := &r.columns[s.columns[i]]
+		column.text.Reading = reading
 		at, subject := errs.Location{File: column.origins[0].layout.first.name}, ""
 		if example := reading.Example; example.Value != "" {
 			at, subject = r.Locate(example.Part, example.Row), fmt.Sprintf("value %q ", example.Value)
@@ -95,7 +118,45 @@ func (r *Rows) settleText(ctx context.Context, verbatim [][]string) error {
 			r.source.warnOnce(ctx, fmt.Sprintf("%s: %s%s", at, subject, reading.Warning))
 		}
 	}
+	return cmp.Or(
+		r.checkSkipped(ctx, "blank", "--blank-rows", func(f *text.File) text.Skipped { return f.BlankRows }),
+		r.checkSkipped(ctx, "the same as the header", "--repeated-header",
+			func(f *text.File) text.Skipped { return f.RepeatedHeaders }))
+}
+
+// checkSkipped deals with lines that were skipped by a guess. Where every column is text, they are as likely rows.
+func (r *Rows) checkSkipped(ctx context.Context, what, flag string, of func(*text.File) text.Skipped) error {
+	var first errs.Location
+	var count int64
+	for _, in := range r.source.inputs {
+		content, ok := in.content.(textContent)
+		if !ok || of(content.file).Count == 0 {
+			continue
+		}
+		at := errs.Location{File: in.name, Line: of(content.file).First}
+		if r.isAllText(in) {
+			return at.Wrap(errs.Data.Errorf("the line is %s, but may be a row, as every column is text; "+
+				"pass %s keep if it is one, or %[2]s skip", what, flag))
+		}
+		first, count = cmp.Or(first, at), count+of(content.file).Count
+	}
+	if count > 0 {
+		r.source.warnOnce(ctx, fmt.Sprintf("%s: skipped a line that is %s (%d in all); %s skip or keep settles this",
+			first, what, count, flag))
+	}
 	return nil
+}
+
+func (r *Rows) isAllText(in *input) bool {
+	for column, at := range in.layout.fieldOf {
+		if at < 0 || !in.layout.fields[at].isStored() {
+			continue
+		}
+		if found := r.columns[column].text.Type; !text.IsText(found) && found.ID() != arrow.NULL {
+			return false
+		}
+	}
+	return true
 }
 
 // question describes the text of a column, if any input has it as text.
@@ -117,73 +178,11 @@ func (c *boundColumn) question() (q text.Question, ok bool) {
 func overridesInference(logical arrow.DataType, traits text.Traits) bool {
 	holds := func(id arrow.Type) bool { return cast.Holds(logical, id) }
 	if !arrow.IsNested(logical.ID()) {
-		return !holds(arrow.NULL) && !holds(arrow.DATE32) && !arrow.IsInteger(logical.ID()) && !arrow.IsFloating(logical.ID())
+		widens := holds(arrow.DATE32) || arrow.IsInteger(logical.ID()) || arrow.IsFloating(logical.ID())
+		return !holds(arrow.NULL) && !widens
 	}
 	neverInferred := []arrow.Type{arrow.MAP, arrow.BINARY, arrow.FIXED_SIZE_BINARY, arrow.DURATION, arrow.DECIMAL128}
-	return !holds(arrow.NULL) && (traits&text.HasNested == 0 || slices.ContainsFunc(neverInferred, holds))
-}
-
-func (r *Rows) survey(ctx context.Context, surveys []textSurvey) error {
-	for first := 0; first < len(r.parts); first += surveyWave {
-		if surveys = slices.DeleteFunc(slices.Clone(surveys), textSurvey.Done); len(surveys) == 0 {
-			break
-		}
-		if first == 0 {
-			progress.From(ctx).Phase("finding types", r.totalRows())
-		}
-		found := make([]*text.Survey, min(surveyWave, len(r.parts)-first)*len(surveys))
-		err := parallel.Each(ctx, r.source.pool.Workers(), len(found), func(ctx context.Context, _, i int) error {
-			part, survey := first+i/len(surveys), surveys[i%len(surveys)]
-			if i%len(surveys) == 0 {
-				progress.From(ctx).Advance(r.rows[part])
-			}
-			found[i] = text.NewSurvey(survey.question)
-			return r.surveyPart(ctx, part, survey.column, found[i])
-		})
-		if err != nil {
-			return err
-		}
-		for i, later := range found {
-			surveys[i%len(surveys)].Merge(later)
-		}
-	}
-	return nil
-}
-
-func (r *Rows) totalRows() (total int64) {
-	for _, rows := range r.rows {
-		total += rows
-	}
-	return total
-}
-
-func (r *Rows) surveyPart(ctx context.Context, part, column int, survey *text.Survey) error {
-	p := r.parts[part]
-	at := p.layout.fieldIndex(column)
-	if at < 0 || !p.layout.fields[at].isText() {
-		return nil
-	}
-	if field := &p.layout.fields[at]; field.isFolder {
-		survey.Add(p.folderValue(field), part, 0)
-		return nil
-	}
-	rows, _, err := p.content.cursor(ctx, p.index, []int{at}, true)
-	if err != nil {
-		return err
-	}
-	defer rows.Close()
-	for row := int64(0); !survey.Done() && ctx.Err() == nil; {
-		values, err := rows.Next(math.MaxInt32)
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		if err != nil {
-			return err
-		}
-		survey.Add(values.Column(0).(*array.String), part, row)
-		row += values.NumRows()
-	}
-	return ctx.Err()
+	return !holds(arrow.NULL) && (!traits.IsNested() || slices.ContainsFunc(neverInferred, holds))
 }
 
 // warnOnce keeps a retry, which binds again, from repeating a warning.

@@ -102,13 +102,6 @@ func (c *boundColumn) optionsFor(from *field) cast.Options {
 // keeps reports whether the values of a field are those of the column as they are read.
 func (c *boundColumn) keeps(from *field) bool { return c.optionsFor(from).Keeps(from.read, c.dataType) }
 
-// textOptions returns how the inputs that have the column as text are cast.
-func (c *boundColumn) textOptions() cast.Options {
-	options := c.text.Options
-	options.To, options.RoundFloats = c.options.To, c.options.RoundFloats
-	return options
-}
-
 func columnError(input, column string, err error) error {
 	return errs.Location{File: input, Column: column}.Wrap(errs.Data.Errorf("%w", err))
 }

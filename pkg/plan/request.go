@@ -71,6 +71,10 @@ type Source struct {
 	DecimalMark string
 	DateOrder   string
 	TimeZone    string
+	// Quote is the character around a field, or "none". Escape is the one that makes the next character text.
+	Quote, Escape string
+	// BlankRows and RepeatedHeader are skip or keep.
+	BlankRows, RepeatedHeader string
 }
 
 // Rename gives a source column another name.

@@ -68,10 +68,11 @@ func resolve(path string) string {
 // rows there were. No file has its name before all are whole.
 func Export(path string, rows array.RecordReader, options Options) (int64, error) {
 	options.arrowFile = filepath.Ext(path) != ".arrows"
+	options.isDraft = !IsStream(path)
 	if IsDirectory(path) {
 		return exportDirectory(path, rows, options)
 	}
-	if IsStream(path) {
+	if !options.isDraft {
 		file, err := os.OpenFile(path, os.O_WRONLY, 0)
 		if err != nil {
 			return 0, err

@@ -56,6 +56,8 @@ type Options struct {
 
 	// arrowFile chooses Arrow's file format, which has a footer, over its stream format.
 	arrowFile bool
+	// isDraft says that the output is a file which gets its name only when it is whole.
+	isDraft bool
 }
 
 // writer takes the batches of one stream.
@@ -86,6 +88,9 @@ func writeSome(out io.Writer, rows array.RecordReader, options Options, next fun
 		count += rows.RecordBatch().NumRows()
 	}
 	if err := rows.Err(); err != nil {
+		if text, ok := w.(*lines); ok {
+			text.fail()
+		}
 		return count, err
 	}
 	return count, w.finish()
@@ -95,12 +100,8 @@ func newWriter(out io.Writer, schema *arrow.Schema, options Options) (writer, er
 	switch options.Format {
 	case Table:
 		return newTable(out, schema), nil
-	case CSV:
-		return newDelimited(out, schema, ',', options.Terminal), nil
-	case TSV:
-		return newDelimited(out, schema, '\t', options.Terminal), nil
-	case JSONL:
-		return newJSONLines(out, schema, options.Terminal), nil
+	case CSV, TSV, JSONL:
+		return newLines(out, schema, options), nil
 	case Parquet:
 		return newParquet(out, schema, options.Limits)
 	case Arrow:

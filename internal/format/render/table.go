@@ -101,11 +101,13 @@ func (t *table) write(rows arrow.RecordBatch) error {
 	for row := range int(rows.NumRows()) {
 		cells := make([]string, rows.NumCols())
 		for i, column := range rows.Columns() {
-			if cells[i] = "NULL"; !batch.IsNull(column, row) {
+			cells[i] = "NULL"
+			if !batch.IsNull(column, row) {
 				cells[i] = Cell(batch.Format(column, row))
 			}
 		}
-		if t.pending = append(t.pending, cells); len(t.pending)*len(cells) >= measuredCells {
+		t.pending = append(t.pending, cells)
+		if len(t.pending)*len(cells) >= measuredCells {
 			if err := t.finish(); err != nil {
 				return err
 			}

@@ -139,7 +139,8 @@ func (b *blockBuilder) flush(in chunk) error {
 func (b *blockBuilder) irregularLines(in chunk, firstLine int64) arrow.Array {
 	rows, newline := len(b.starts), []byte{in.newline}
 	midLine := func(start int32) bool { return in.data[start-1] != in.newline }
-	if !slices.ContainsFunc(b.starts[1:], midLine) && bytes.Count(in.data[b.starts[0]:b.starts[rows-1]], newline) == rows-1 {
+	lineEnds := bytes.Count(in.data[b.starts[0]:b.starts[rows-1]], newline)
+	if lineEnds == rows-1 && !slices.ContainsFunc(b.starts[1:], midLine) {
 		return nil
 	}
 	lines := make([]int64, rows)

@@ -2,13 +2,16 @@ package text
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"fmt"
 	"math/bits"
 	"slices"
 	"strings"
-	"sync/atomic"
+	"sync"
+
+	"github.com/dustin/go-humanize/english"
 
 	"mergeinsert/internal/base/progress"
 	"mergeinsert/pkg/errs"
@@ -17,16 +20,27 @@ import (
 // csvSyntax reads the rows under a header. Column i has slot i+1.
 type csvSyntax struct {
 	dialect
-	name  string
-	names []string
+	options Options
+	name    string
+	names   []string
 	// named is the number of columns up to the last that has a name; a row may leave out the others.
-	named    int
-	nullText []string
+	named int
 	// header is the text of the header line, which comes again in files that were joined with cat.
-	header   []byte
-	repeated atomic.Int64
+	header []byte
 	// unusual marks the first bytes of the lines that may be blank or a header.
 	unusual [256]bool
+	// mayNotQuote says that no flag names the quote, and that files with this delimiter often have none.
+	mayNotQuote bool
+
+	mu   sync.Mutex
+	seen csvFindings
+}
+
+// csvFindings is what the rows of a chunk, or of the whole file, showed besides their values.
+type csvFindings struct {
+	blankRows, repeatedHeaders Skipped
+	// hasBare says that some field has no quotes, so that quotes set text apart from null.
+	hasBare bool
 }
 
 func newCSV(input *splitter, t table, options Options) (*csvSyntax, error) {
@@ -36,86 +50,171 @@ func newCSV(input *splitter, t table, options Options) (*csvSyntax, error) {
 	case t.header.err != nil:
 		return nil, head.errorAt(t.header.start, "%v", t.header.err)
 	case t.header.width() == 0:
-		return nil, errs.Data.Errorf("%s has no header, only blank or skipped lines", input.name)
+		return nil, noHeader(input.name)
 	case len(t.header.cells) > MaxColumns:
 		return nil, head.errorAt(t.header.start, "the header has more than the limit of %d columns", MaxColumns)
 	}
 	if err := head.checkEncoding(); err != nil {
 		return nil, err
 	}
-	c := &csvSyntax{dialect: t.dialect, name: input.name, named: t.header.width(), nullText: options.nullText}
+	c := &csvSyntax{dialect: t.dialect, options: options, name: input.name, named: t.header.width()}
 	for _, cell := range t.header.cells {
 		c.names = append(c.names, strings.TrimSpace(strings.TrimPrefix(cell, utf8Mark)))
 	}
 	c.header = bytes.Clone(bytes.TrimRight(head.data[t.header.start:], "\r\n"))
-	for _, first := range []byte{c.delimiter, ' ', '\t', '\r', '\n', '"', 0x1a, utf8Mark[0], c.header[0]} {
+	c.quotedHeader = c.named > 1 && t.header.quoted >= c.named
+	c.seen.hasBare = !c.quotedHeader
+	c.mayNotQuote = options.Quote == nil && c.named > 1 && c.delimiter != ',' && c.delimiter != ';'
+	if c.isDump() {
+		c.options.BlankRows = cmp.Or(options.BlankRows, Keep) // they are rows of empty text
+	}
+	firsts := []byte{c.delimiter, c.quote, c.escape, ' ', '\t', '\r', '\n', dosEndOfFile, utf8Mark[0], c.header[0]}
+	for _, first := range firsts {
 		c.unusual[first] = true
 	}
 	input.drop(t.header.end)
 	return c, nil
 }
 
-func (c *csvSyntax) parse(in chunk, out *blockBuilder) (err error) {
+func noHeader(name string) error {
+	return errs.Data.Errorf("%s has no header, only blank or skipped lines", name)
+}
+
+func (c *csvSyntax) parse(in chunk, out *blockBuilder) error {
 	out.grow(1 + len(c.names))
-	columns := out.columns[1:]
+	var seen csvFindings
 	for at := 0; at < len(in.data); {
 		if c.unusual[in.data[at]] {
-			if next := c.passOver(in.data, at); next > 0 {
+			if next := c.passOver(in, at, &seen); next > 0 {
 				at = next
 				continue
 			}
 		}
 		out.starts = append(out.starts, int32(at))
-		if at, err = c.row(in, at, columns); err != nil {
+		next, quoted, err := c.row(in, at, out)
+		if err != nil {
 			return err
 		}
+		if c.mayNotQuote && quoted > 0 && c.mayBeSeveralRows(in.data[at:next]) {
+			return in.errorAt(at, `quotes join several lines into one row, but each line could be a row of its own; `+
+				`pass --quote '"' if they are one row, or --quote none if the quotes are part of the text`)
+		}
+		at, seen.hasBare = next, seen.hasBare || quoted < c.named
 	}
+	c.mu.Lock()
+	c.seen.blankRows.add(seen.blankRows)
+	c.seen.repeatedHeaders.add(seen.repeatedHeaders)
+	c.seen.hasBare = c.seen.hasBare || seen.hasBare
+	c.mu.Unlock()
 	return out.flush(in)
 }
 
-// passOver returns the start of the next line if the one at a position is blank or repeats the header, and else 0.
-func (c *csvSyntax) passOver(data []byte, at int) int {
-	rest, isHeader := bytes.CutPrefix(bytes.TrimPrefix(data[at:], []byte(utf8Mark)), c.header)
-	if isHeader && c.named > 1 && isLineEnd(rest[0]) {
-		c.repeated.Add(1)
-		return pastLineEnd(data, len(data)-len(rest))
+// mayBeSeveralRows reports whether a record has lines that would all be rows if quotes were text. Quotes around
+// every value rule that out.
+func (c *csvSyntax) mayBeSeveralRows(record []byte) bool {
+	if bytes.Count(record, []byte{c.delimiter}) < 2*(c.named-1) {
+		return false
 	}
-	return c.blankEnd(data, at)
+	lines := bytes.FieldsFunc(record, func(r rune) bool { return r == '\n' || r == '\r' })
+	if len(lines) < 2 || slices.ContainsFunc(lines, func(line []byte) bool { return !c.fits(line) }) {
+		return false
+	}
+	row := c.records(record, 1)[0]
+	return row.quoted < row.filled()
 }
 
-// row reads the record at a position, and returns the start of the next.
-func (c *csvSyntax) row(in chunk, start int, columns []textBuilder) (int, error) {
-	words := in.data[:len(in.data)+wordBytes]
-	delimiter, plain := c.delimiter, !c.spaced
+// fits reports whether a line has as many delimiters as a row.
+func (c *csvSyntax) fits(line []byte) bool {
+	fields := bytes.Count(line, []byte{c.delimiter}) + 1
+	return fields >= c.named && fields <= len(c.names)
+}
+
+// passOver returns the start of the next line if the one at a position is not a row, and else 0.
+func (c *csvSyntax) passOver(in chunk, at int, seen *csvFindings) int {
+	line, startsFile := bytes.CutPrefix(in.data[at:], []byte(utf8Mark))
+	if rest, ok := bytes.CutPrefix(line, c.header); ok && isLineEnd(rest[0]) {
+		if !startsFile && seen.repeatedHeaders.keeps(c.options.RepeatedHeader, in, at) {
+			return 0
+		}
+		return pastLineEnd(in.data, len(in.data)-len(rest))
+	}
+	if c.isDump() && bytes.HasPrefix(line, []byte(`\.`)) && isLineEnd(line[2]) { // ends PostgreSQL's data
+		return pastLineEnd(in.data, lineEnd(in.data, at))
+	}
+	next := c.blankEnd(in.data, at)
+	mayBeRow := next > 0 && in.data[at] != dosEndOfFile && c.fits(in.data[at:next])
+	if mayBeRow && seen.blankRows.keeps(c.options.BlankRows, in, at) {
+		return 0
+	}
+	return next
+}
+
+// row reads the record at a position. It returns the start of the next, and how many fields were quoted.
+func (c *csvSyntax) row(in chunk, start int, out *blockBuilder) (next, quotedFields int, err error) {
+	words, columns := in.data[:len(in.data)+wordBytes], out.columns[1:]
+	delimiter, quote, plain := c.delimiter, c.quote, !c.spaced && c.escape == 0
 	at := start
 	for i := range columns {
 		column := &columns[i]
-		before, quoted := len(column.data), false
-		if plain && words[at] != '"' {
+		before := len(column.data)
+		if plain && words[at] != quote {
 			column.data, at = copyField(column.data, words, at, delimiter)
+			c.endBare(column, before)
 		} else {
-			var err error
-			if column.data, at, quoted, err = c.field(column.data, in.data, at); err != nil {
-				return 0, in.errorAt(at, "%v", err)
+			var quoted bool
+			if at, quoted, err = c.intricateField(in.data, at, column, &out.traits[i+1]); err != nil {
+				return 0, 0, in.errorAt(at, "%v", err)
+			}
+			if quoted {
+				quotedFields++
 			}
 		}
-		switch {
-		case len(column.data) == before && !quoted:
-			column.endNull()
-		case c.nullText != nil && (!quoted || c.quotesAll) && isOneOf(column.data[before:], c.nullText):
-			column.discard()
-		default:
-			column.end()
-		}
 		if words[at] != delimiter {
-			return pastLineEnd(in.data, at), c.endShortRow(in, start, columns[i+1:])
+			return pastLineEnd(in.data, at), quotedFields, c.endShortRow(in, start, columns[i+1:])
 		}
 		at++
 	}
 	if next := c.blankEnd(in.data, at); next > 0 {
-		return next, nil
+		return next, quotedFields, nil
 	}
-	return 0, c.misfit(in, start)
+	return 0, 0, c.misfit(in, start)
+}
+
+// endBare ends a value that had no quotes, and starts at an offset in its column.
+func (c *csvSyntax) endBare(column *textBuilder, offset int) {
+	if len(column.data) == offset || c.options.NullText != nil && isOneOf(column.data[offset:], c.options.NullText) {
+		column.discard()
+	} else {
+		column.end()
+	}
+}
+
+// intricateField reads a field that may have quotes, escapes or padding, and returns where it ends.
+func (c *csvSyntax) intricateField(data []byte, at int, column *textBuilder, traits *Traits) (int, bool, error) {
+	if c.escape != 0 && data[at] == c.escape && data[at+1] == 'N' && c.endsField(data[at+2]) {
+		column.endNull()
+		return at + 2, false, nil
+	}
+	offset := len(column.data)
+	values, end, quoted, err := c.field(column.data, data, at)
+	column.data = values
+	switch value := values[offset:]; {
+	case err != nil:
+	case end == len(data):
+		return at, false, errLastEscape
+	case quoted:
+		if spellingOf(value) != 0 || c.options.NullText != nil && isOneOf(value, c.options.NullText) {
+			*traits |= hasQuotedNull
+		}
+		column.end()
+	case c.isDump() && c.options.Quote == nil && len(value) > 1 && value[0] == '"' && value[len(value)-1] == '"':
+		return at, false, errDumpQuotes
+	case c.isDump() && !isOneOf(value, c.options.NullText):
+		column.end() // a dump has \N for null, so an empty field is empty text
+	default:
+		c.endBare(column, offset)
+	}
+	return end, quoted, err
 }
 
 // copyField appends an unquoted field to dst a word at a time, and returns where the field ends. A line end
@@ -134,14 +233,15 @@ func copyField(dst, words []byte, at int, delimiter byte) ([]byte, int) {
 			continue
 		}
 		n := bits.TrailingZeros64(marks) / 8
-		if at += n; words[at] == delimiter || isLineEnd(words[at]) {
+		at += n
+		if words[at] == delimiter || isLineEnd(words[at]) {
 			return dst[:len(dst)-wordBytes+n], at
 		}
 		dst, at = dst[:len(dst)-wordBytes+n+1], at+1
 	}
 }
 
-func isOneOf(value []byte, list []string) bool {
+func isOneOf[T string | []byte](value T, list []string) bool {
 	return slices.ContainsFunc(list, func(other string) bool { return other == string(value) })
 }
 
@@ -157,44 +257,66 @@ func (c *csvSyntax) endShortRow(in chunk, start int, missing []textBuilder) erro
 
 func (c *csvSyntax) misfit(in chunk, start int) error {
 	row := c.records(in.data[start:], 1)[0]
-	advice := "quote values that hold the delimiter, or set --delimiter or --skip-rows"
+	advice := "quote values that hold the delimiter, or see --delimiter, --quote, --escape and --skip-rows"
 	if len(row.cells) < c.named {
-		advice = "the row may be cut short or a note; if the header is wrong, set --delimiter or --skip-rows"
+		advice = "the row may be cut short or a note; if not, see --delimiter, --quote and --skip-rows"
 	}
 	return in.errorAt(start, "the row has %s, but the header has %d (cut at %q); %s",
-		countOf(len(row.cells), "field"), c.named, c.delimiter, advice)
-}
-
-func countOf(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
+		english.Plural(len(row.cells), "field", ""), c.named, c.delimiter, advice)
 }
 
 // finish drops the columns that have neither a name nor a value, and numbers those that have only values.
-func (c *csvSyntax) finish(ctx context.Context, file *File, traits []Traits) error {
-	among := map[byte]Traits{',': AmongCommas, ';': AmongSemicolons}[c.delimiter]
-	traits = grown(traits, 1+len(c.names))
+func (c *csvSyntax) finish(ctx context.Context, file *File) error {
+	among := map[byte]Traits{',': amongCommas, ';': amongSemicolons}[c.delimiter]
+	file.Traits = grown(file.Traits, 1+len(c.names))
+	file.BlankRows, file.RepeatedHeaders = c.seen.blankRows, c.seen.repeatedHeaders
 	nameless := 0
 	for i, name := range c.names {
-		slot := i + 1
-		if name == "" && traits[slot]&HasText == 0 {
+		traits := &file.Traits[i+1]
+		if name == "" && *traits&hasText == 0 {
 			continue
 		}
 		if name == "" {
 			name, nameless = fmt.Sprintf("column%d", i+1), nameless+1
 		}
-		if c.nullText != nil { // the flag names all the spellings that there are
-			traits[slot] &= firstSpelling - 1
+		if !c.seen.hasBare && *traits&hasQuotedNull != 0 { // this writer quotes its nulls too
+			*traits &^= hasQuotedNull
+			file.quotedNulls = c.options.NullText
 		}
-		file.Columns = append(file.Columns, Column{name, slot, traits[slot] | among})
+		if c.options.NullText != nil { // the flag names all the spellings that there are
+			*traits &= firstSpelling - 1
+		}
+		*traits |= among
+		file.Columns = append(file.Columns, Column{name, i + 1})
 	}
 	if nameless > 1 { // one is usual: the index of a data frame
-		progress.Warnf(ctx, "%s: %d columns have no name; if the header is on a later line, pass --skip-rows", c.name, nameless)
-	}
-	if n := c.repeated.Load(); n > 0 {
-		progress.Warnf(ctx, "%s: skipped %s of the header", c.name, countOf(int(n), "repetition"))
+		progress.Warnf(ctx, "%s: %d columns have no name; if the header is on a later line, pass --skip-rows",
+			c.name, nameless)
 	}
 	return nil
+}
+
+// Skipped counts lines that could be rows, and were skipped although no Policy said so.
+type Skipped struct {
+	Count int64
+	// First is the line of the first of them.
+	First int64
+}
+
+func (s *Skipped) add(more Skipped) {
+	if s.Count == 0 || more.Count > 0 && more.First < s.First {
+		s.First = more.First
+	}
+	s.Count += more.Count
+}
+
+// keeps reports whether the line at a position is a row under a policy. Without a policy, it counts the line.
+func (s *Skipped) keeps(policy Policy, in chunk, at int) bool {
+	if policy == "" {
+		if s.Count == 0 {
+			s.First = in.lineAt(at)
+		}
+		s.Count++
+	}
+	return policy == Keep
 }

@@ -3,6 +3,7 @@ package text
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"slices"
 	"strings"
 	"unicode"
@@ -20,10 +21,14 @@ const (
 // detect finds the format and the dialect from the start of the input, and passes over all that is not data.
 func detect(input *splitter, options Options) (syntax, error) {
 	err := input.peek(hasSample)
-	if first := lineEnd(input.pending, 0); pastLineEnd(input.pending, first) == first+1 && input.pending[first] == '\r' {
+	if err := refuseBinary(input.name, input.pending); err != nil {
+		return nil, err
+	}
+	first := lineEnd(input.pending, 0)
+	if pastLineEnd(input.pending, first) == first+1 && input.pending[first] == '\r' {
 		input.newline = '\r'
 	}
-	for i := 0; options.skipRows != nil && i < *options.skipRows && err == nil && len(input.pending) > 0; i++ {
+	for i := 0; options.SkipRows != nil && i < *options.SkipRows && err == nil && len(input.pending) > 0; i++ {
 		err = input.dropLine()
 	}
 	if err = cmp.Or(err, input.peek(hasSample)); err != nil {
@@ -32,17 +37,17 @@ func detect(input *splitter, options Options) (syntax, error) {
 	start := bytes.TrimLeft(input.pending, " \t\r\n")
 	switch {
 	case options.Format == JSONL || options.Format == "" && looksLikeJSON(start):
-		return newJSON(input, options)
-	case options.Format == "" && (isBinary(start, options.delimiter) || isMarkup(start)):
+		return newJSON(input, options), nil
+	case options.Format == "" && (isBinary(start, options.Delimiter) || isMarkup(start)):
 		return nil, notData(input.name)
 	case len(start) == 0 && options.Named != JSONL:
-		return nil, errs.Data.Errorf("%s has no header, only blank or skipped lines", input.name)
+		return nil, noHeader(input.name)
 	}
 	table, err := detectTable(input, options)
 	switch {
-	case options.Format != "" || options.delimiter != 0 || table.clear():
+	case options.Format != "" || options.Delimiter != 0 || table.clear():
 	case options.Named == JSONL:
-		return newJSON(input, options)
+		return newJSON(input, options), nil
 	case options.Foreign:
 		return nil, notData(input.name)
 	}
@@ -57,7 +62,8 @@ func hasSample(pending []byte) bool {
 	if len(pending) < maxSampleBytes {
 		return lines > sampleRecords
 	}
-	return lines > 1 || lines > 0 && len(pending) >= 8*maxSampleBytes || looksLikeJSON(bytes.TrimSpace(pending)) || isBinary(pending, 0)
+	return lines > 1 || lines > 0 && len(pending) >= 8*maxSampleBytes ||
+		looksLikeJSON(bytes.TrimSpace(pending)) || isBinary(pending, 0)
 }
 
 func looksLikeJSON(start []byte) bool {
@@ -80,9 +86,10 @@ func isBinary(start []byte, delimiter byte) bool {
 	controls, firstLine := 0, lineEnd(start, 0)
 	for i, c := range start {
 		if c < ' ' && c != '\t' && c != delimiter && !isLineEnd(c) {
-			if controls++; i < firstLine {
+			if i < firstLine {
 				return true
 			}
+			controls++
 		}
 	}
 	return controls > 2 && bytes.ContainsRune(start[:len(start)-2], utf8.RuneError)
@@ -90,11 +97,34 @@ func isBinary(start []byte, delimiter byte) bool {
 
 func isMarkup(start []byte) bool {
 	start = bytes.ToLower(start[:min(len(start), 16)])
-	return bytes.HasPrefix(start, []byte("<?xml")) || bytes.HasPrefix(start, []byte("<!doctype")) || bytes.HasPrefix(start, []byte("<html"))
+	return bytes.HasPrefix(start, []byte("<?xml")) || bytes.HasPrefix(start, []byte("<!doctype")) ||
+		bytes.HasPrefix(start, []byte("<html"))
 }
 
 func notData(name string) error {
-	return errs.Data.Errorf("%s is not Parquet, Arrow, CSV, TSV or JSON Lines; if it is, say which with --source-format", name)
+	return errs.Data.Errorf(
+		"%s is not Parquet, Arrow, CSV, TSV or JSON Lines; if it is, say which with --source-format", name)
+}
+
+// refuseBinary names the formats that users are likely to try.
+func refuseBinary(name string, head []byte) error {
+	for _, known := range [...]struct{ magic, advice string }{
+		{"PK\x03\x04", "a ZIP archive or an Excel workbook; unpack it, or save the sheet as CSV"},
+		{"\xd0\xcf\x11\xe0", "an Excel workbook; save the sheet as CSV"},
+		{"\xfd7zXZ", "compressed with xz; pipe it through xz -dc"},
+		{"BZh91AY", "compressed with bzip2; pipe it through bzip2 -dc"},
+		{"\x04\x22\x4d\x18", "compressed with lz4; pipe it through lz4 -dc"},
+		{"FEA1\x00", "Feather version 1; write it again as Feather 2"},
+		{"Obj\x01", "Avro; convert it to Parquet"},
+		{"SQLite format 3\x00", "an SQLite database; export a table as CSV"},
+		{"%PDF-", "a PDF document, not a table"},
+		{"version https://git-lfs", "a Git LFS pointer; run git lfs pull"},
+	} {
+		if bytes.HasPrefix(head, []byte(known.magic)) {
+			return errs.Data.Errorf("%s is %s", name, known.advice)
+		}
+	}
+	return nil
 }
 
 // table is one way to read the sample.
@@ -112,7 +142,7 @@ func (t table) clear() bool {
 }
 
 func detectTable(input *splitter, options Options) (table, error) {
-	delimiter := options.delimiter
+	delimiter := options.Delimiter
 	if declared, ok := declaredDelimiter(input.pending); ok {
 		delimiter = cmp.Or(delimiter, declared)
 		if err := cmp.Or(input.dropLine(), input.peek(hasSample)); err != nil {
@@ -122,7 +152,7 @@ func detectTable(input *splitter, options Options) (table, error) {
 	if options.Format == TSV {
 		delimiter = cmp.Or(delimiter, '\t')
 	}
-	sample := sampler{data: input.pending, whole: input.ended, findTitles: options.skipRows == nil}
+	sample := sampler{data: input.pending, whole: input.ended, options: options}
 	if delimiter != 0 {
 		return sample.best(delimiter), nil
 	}
@@ -147,21 +177,23 @@ func detectTable(input *splitter, options Options) (table, error) {
 // declaredDelimiter reads the line that tells Excel the delimiter.
 func declaredDelimiter(data []byte) (byte, bool) {
 	line := strings.Trim(string(data[:min(lineEnd(data, 0), 64)]), `"`)
-	if len(line) < 5 || !strings.EqualFold(line[:4], "sep=") || !canDelimit(line[4]) || strings.Trim(line[5:], ",; ") != "" {
+	if len(line) < 5 || !strings.EqualFold(line[:4], "sep=") {
 		return 0, false
 	}
-	return line[4], true
+	isMark := IsSyntax(line[4]) && line[4] != '"' && !unicode.IsLetter(rune(line[4]))
+	return line[4], isMark && strings.Trim(line[5:], ",; ") == ""
 }
 
 // choose picks among delimiters that each cut a header into several names.
 func choose(name string, tables []table) (table, error) {
 	fit := func(a, b table) int {
-		return cmp.Or(cmp.Compare(a.misfits*max(len(b.rows), 1), b.misfits*max(len(a.rows), 1)), cmp.Compare(a.titles, b.titles))
+		misfits := a.misfits*max(len(b.rows), 1) - b.misfits*max(len(a.rows), 1)
+		return cmp.Or(misfits, a.titles-b.titles, cmp.Compare(b.quote, a.quote)) // stray quotes count against it
 	}
 	// A delimiter that only a last line holds makes a table of no rows, which nothing can misfit.
 	rowless := func(t table) int { return min(t.titles, 1) - min(t.titles, len(t.rows), 1) }
 	slices.SortStableFunc(tables, func(a, b table) int {
-		return cmp.Or(cmp.Compare(rowless(a), rowless(b)), fit(a, b), cmp.Compare(len(b.header.cells), len(a.header.cells)))
+		return cmp.Or(rowless(a)-rowless(b), fit(a, b), len(b.header.cells)-len(a.header.cells))
 	})
 	best := tables[0]
 	for _, other := range tables[1:] {
@@ -170,7 +202,8 @@ func choose(name string, tables []table) (table, error) {
 		case other.delimiter == '\t':
 			return other, nil
 		case len(other.header.cells) == len(best.header.cells) || best.delimiter == '|':
-			return best, errs.Data.Errorf("%s can be cut at %q or at %q; choose with --delimiter", name, best.delimiter, other.delimiter)
+			return best, errs.Data.Errorf("%s can be cut at %q or at %q; choose with --delimiter",
+				name, best.delimiter, other.delimiter)
 		}
 	}
 	return best, nil
@@ -178,29 +211,41 @@ func choose(name string, tables []table) (table, error) {
 
 // sampler reads the start of a file in several ways.
 type sampler struct {
-	data       []byte
-	whole      bool
-	findTitles bool
+	data    []byte
+	whole   bool
+	options Options
 }
 
 // best reads the sample with a delimiter, and the quoting and padding that suit it.
 func (s sampler) best(delimiter byte) table {
-	t := s.read(dialect{delimiter: delimiter})
-	if t.paddedAfterDelimiters(s.data) {
-		t = s.read(dialect{delimiter: delimiter, spaced: true, aligned: t.paddedBeforeDelimiters()})
+	d := dialect{delimiter: delimiter, quote: '"', escape: s.options.Escape}
+	if s.options.Quote != nil {
+		d.quote = *s.options.Quote
+	} else if d.escape != 0 && delimiter == '\t' && !s.escapesQuotes() {
+		d.quote = 0
 	}
-	if delimiter == '\t' && (t.misfits > 0 || t.header.err != nil) {
-		if plain := s.read(dialect{delimiter: delimiter, unquoted: true}); plain.misfits == 0 && t.hasStrayQuote() {
+	t := s.read(d)
+	if !d.isDump() && t.paddedAfterDelimiters(s.data) {
+		d.spaced, d.aligned = true, t.paddedBeforeDelimiters()
+		t = s.read(d)
+	}
+	if delimiter == '\t' && s.options.Quote == nil && d.escape == 0 && t.hasStrayQuote() {
+		if plain := s.read(dialect{delimiter: delimiter}); plain.misfits == 0 && !s.escapesQuotes() {
 			return plain
 		}
 	}
-	bare := func(r record) bool { return r.quoted < len(r.cells) }
-	t.quotesAll = len(t.header.cells) > 1 && !bare(t.header) && !slices.ContainsFunc(t.rows, bare)
 	return t
 }
 
+// escapesQuotes reports whether the sample has an escaped quote, which Spark writes and a dump never does.
+func (s sampler) escapesQuotes() bool {
+	escape := cmp.Or(s.options.Escape, '\\')
+	return bytes.Contains(bytes.ReplaceAll(s.data, []byte{escape, escape}, nil), []byte{escape, '"'})
+}
+
 func (t table) hasStrayQuote() bool {
-	return t.header.err != nil || slices.ContainsFunc(t.rows, func(r record) bool { return r.err == errAfterQuote })
+	stray := func(r record) bool { return errors.Is(r.err, errAfterQuote) }
+	return t.header.err != nil || slices.ContainsFunc(t.rows, stray)
 }
 
 // paddedAfterDelimiters reports whether a space follows each delimiter of the header, and starts no fewer values.
@@ -234,7 +279,7 @@ func (s sampler) read(d dialect) table {
 		return table{dialect: d}
 	}
 	t := table{dialect: d}
-	if s.findTitles {
+	if s.options.SkipRows == nil {
 		t.titles = countTitles(records)
 	}
 	t.header, t.rows = records[t.titles], records[t.titles+1:]
@@ -255,7 +300,8 @@ func countTitles(records []record) int {
 		case width < 2:
 			return 0
 		case isHeader(r, width) && (i+1 < len(records) || r.afterBlank):
-			if slices.ContainsFunc(records[:i], func(title record) bool { return !isTitle(title, width, r.afterBlank) }) {
+			mayBeHeader := func(above record) bool { return !isTitle(above, width, r.afterBlank) }
+			if slices.ContainsFunc(records[:i], mayBeHeader) {
 				return 0
 			}
 			return i
@@ -269,7 +315,8 @@ func usualWidth(records []record) (width int) {
 	counts := map[int]int{}
 	for _, r := range records[len(records)/2:] {
 		n := len(r.cells)
-		if counts[n]++; counts[n] > counts[width] || counts[n] == counts[width] && n > width {
+		counts[n]++
+		if counts[n] > counts[width] || counts[n] == counts[width] && n > width {
 			width = n
 		}
 	}
@@ -296,5 +343,6 @@ func isTitle(r record, width int, blankFollows bool) bool {
 	case len(r.cells) == width && !blankFollows:
 		return false // a header may leave names out
 	}
-	return narrow && (blankFollows || r.filled() <= width/2) || strings.HasPrefix(r.cells[0], "#")
+	isComment := r.quoted == 0 && strings.HasPrefix(r.cells[0], "#")
+	return narrow && (blankFollows || r.filled() <= width/2) || isComment
 }

@@ -8,19 +8,28 @@ import (
 
 // dialect is how the fields of a CSV file are written. A line end is LF, CRLF or CR.
 type dialect struct {
-	delimiter byte
-	// unquoted says that a quote is a character like any other, as in many TSV files.
-	unquoted bool
+	// quote and escape are 0 if the file has none.
+	delimiter, quote, escape byte
 	// spaced says that spaces after a delimiter are padding, and aligned that those before one are too.
 	spaced, aligned bool
-	// quotesAll says that the writer quoted every field, so that quotes do not set text apart from null.
-	quotesAll bool
+	// quotedHeader says that every name is quoted, as by a writer that also quotes the fields of a blank row.
+	quotedHeader bool
 }
 
 var (
-	errOpenQuote  = errors.New("a quote is never closed; the file may be cut short")
-	errAfterQuote = errors.New(`text follows a closing quote; a quote inside a quoted field must be doubled ("")`)
+	errDumpQuotes = errors.New(`a value has quotes around it; pass --quote none if they are text, as in a dump, ` +
+		`or else --quote '"'`)
+	errLastEscape = errors.New("the file ends in an escape; it may be cut short")
+	errOpenQuote  = errors.New("a quote is never closed; the file may be cut short, or else see --quote and --escape")
+	errAfterQuote = errors.New(`text follows a closing quote; if quotes in values are written as \" and not doubled, ` +
+		`pass --escape '\', and if the file does not quote its fields, pass --quote none`)
 )
+
+// dosEndOfFile is the last byte of some files from DOS.
+const dosEndOfFile = 0x1a
+
+// isDump reports whether escapes take the place of quotes, as in the text dumps of MySQL and PostgreSQL.
+func (d dialect) isDump() bool { return d.quote == 0 && d.escape != 0 }
 
 func (d dialect) endsField(c byte) bool { return c == d.delimiter || isLineEnd(c) }
 
@@ -36,50 +45,116 @@ func (d dialect) field(dst, data []byte, at int) (_ []byte, end int, quoted bool
 	if d.spaced {
 		at = d.skipSpaces(data, at)
 	}
-	if d.unquoted || at == len(data) || data[at] != '"' {
-		for end = at; end < len(data) && !d.endsField(data[end]); {
-			end++
-		}
-		if d.aligned {
-			return append(dst, bytes.TrimRight(data[at:end], " ")...), end, false, nil
-		}
-		return append(dst, data[at:end]...), end, false, nil
+	switch {
+	case d.isDump():
+		dst, end = d.dumpField(dst, data, at)
+		return dst, end, false, nil
+	case d.quote != 0 && at < len(data) && data[at] == d.quote:
+		dst, end, err = d.quotedField(dst, data, at)
+		return dst, end, true, err
 	}
-	for end = at + 1; ; end++ {
-		n := bytes.IndexByte(data[end:], '"')
+	for end = at; end < len(data) && !d.endsField(data[end]); {
+		end++
+	}
+	if d.aligned {
+		return append(dst, bytes.TrimRight(data[at:end], " ")...), end, false, nil
+	}
+	return append(dst, data[at:end]...), end, false, nil
+}
+
+func (d dialect) quotedField(dst, data []byte, start int) ([]byte, int, error) {
+	at := start + 1
+	for {
+		n := bytes.IndexByte(data[at:], d.quote)
 		if n < 0 {
-			return dst, at, true, errOpenQuote
+			return dst, start, errOpenQuote
 		}
-		dst, end = append(dst, data[end:end+n]...), end+n+1
-		if end == len(data) || data[end] != '"' {
+		end := at + n
+		if d.escape != 0 {
+			dst, at = d.unescapeQuoted(dst, data, at, end)
+			if at > end {
+				continue
+			}
+		}
+		dst, at = append(dst, data[at:end]...), end+1
+		if at == len(data) || data[at] != d.quote {
 			break
 		}
-		dst = append(dst, '"')
+		dst, at = append(dst, d.quote), at+1
 	}
-	if end = d.skipSpaces(data, end); end < len(data) && !d.endsField(data[end]) {
-		return dst, at, true, errAfterQuote
+	at = d.skipSpaces(data, at)
+	if at < len(data) && !d.endsField(data[at]) {
+		return dst, start, errAfterQuote
 	}
-	return dst, end, true, nil
+	return dst, at, nil
+}
+
+// unescapeQuoted appends the text up to the quote at end, and that quote too if it is escaped. It returns where it
+// stopped. An escape that neither Spark nor MySQL writes between quotes is text.
+func (d dialect) unescapeQuoted(dst, data []byte, at, end int) ([]byte, int) {
+	for ; at < end; at++ {
+		switch c, next := data[at], data[at+1]; {
+		case c == d.escape && (next == d.quote || next == d.escape || d.endsField(next)):
+			dst, at = append(dst, next), at+1
+		case c == d.escape && next == '0':
+			dst, at = append(dst, 0), at+1
+		default:
+			dst = append(dst, c)
+		}
+	}
+	return dst, at
+}
+
+// dumpField reads a field that has escapes. MySQL does not escape a CR, so one alone does not end the line.
+func (d dialect) dumpField(dst, data []byte, at int) ([]byte, int) {
+	for ; at < len(data); at++ {
+		c, isLast := data[at], at+1 == len(data)
+		switch {
+		case c == d.escape && !isLast:
+			at++
+			c = data[at]
+			if i := strings.IndexByte("0bfnrtvZ", c); i >= 0 {
+				c = "\x00\b\f\n\r\t\v\x1a"[i]
+			}
+		case d.endsField(c) && (c != '\r' || isLast || data[at+1] == '\n'):
+			return dst, at
+		}
+		dst = append(dst, c)
+	}
+	return dst, at
 }
 
 // blankEnd returns the start of the next line if the one at a position holds no value, and else 0.
 func (d dialect) blankEnd(data []byte, at int) int {
-	const endOfFile = 0x1a // from DOS
+	if end := d.quotedBlankEnd(data, at); end > 0 {
+		return end
+	}
 	for ; at < len(data) && !isLineEnd(data[at]); at++ {
-		switch c := data[at]; {
-		case c == d.delimiter || c == ' ' || c == '\t' || c == endOfFile:
-		case d.quotesAll && c == '"' && at+2 < len(data) && data[at+1] == '"' && d.endsField(data[at+2]):
-			at++
-		default:
+		if c := data[at]; c != d.delimiter && c != ' ' && c != '\t' && c != dosEndOfFile {
 			return 0
 		}
 	}
 	return pastLineEnd(data, at)
 }
 
+func (d dialect) quotedBlankEnd(data []byte, at int) int {
+	for ; d.quotedHeader && at+2 < len(data) && data[at] == d.quote && data[at+1] == d.quote; at += 3 {
+		if isLineEnd(data[at+2]) {
+			return pastLineEnd(data, at+2)
+		}
+		if data[at+2] != d.delimiter {
+			break
+		}
+	}
+	return 0
+}
+
 // cut returns the length of the whole records at the start of data. It hops from quote to quote, as a quote opens
 // a field only at the field's start, and counting them would be thrown by one in 5" disk.
 func (d dialect) cut(data []byte) int {
+	if d.escape != 0 {
+		return d.cutEscaped(data)
+	}
 	whole := 0
 	for at := 0; ; {
 		opening := d.nextOpening(data, at)
@@ -89,8 +164,8 @@ func (d dialect) cut(data []byte) int {
 		if opening == len(data) {
 			return whole
 		}
-		for at = opening; at < len(data) && data[at] == '"'; {
-			n := bytes.IndexByte(data[at+1:], '"')
+		for at = opening; at < len(data) && data[at] == d.quote; {
+			n := bytes.IndexByte(data[at+1:], d.quote)
 			if n < 0 {
 				return whole
 			}
@@ -99,12 +174,29 @@ func (d dialect) cut(data []byte) int {
 	}
 }
 
+// cutEscaped is cut where any byte may be escaped, so that each field has to be read.
+func (d dialect) cutEscaped(data []byte) (whole int) {
+	var value []byte
+	for at := 0; ; at++ {
+		var err error
+		value, at, _, err = d.field(value[:0], data, at)
+		switch {
+		case errors.Is(err, errAfterQuote):
+			return wholeLines(data) // the parser refuses it
+		case err != nil || at+1 >= len(data):
+			return whole
+		case isLineEnd(data[at]):
+			whole = pastLineEnd(data, at)
+		}
+	}
+}
+
 // nextOpening returns where the next quoted field starts, or the end of data.
 func (d dialect) nextOpening(data []byte, at int) int {
-	for ; !d.unquoted; at++ {
-		if at+1 < len(data) && data[at] != '"' && data[at+1] == '"' {
+	for ; d.quote != 0; at++ {
+		if at+1 < len(data) && data[at] != d.quote && data[at+1] == d.quote {
 			at++ // the usual case when every field is quoted
-		} else if n := bytes.IndexByte(data[at:], '"'); n >= 0 {
+		} else if n := bytes.IndexByte(data[at:], d.quote); n >= 0 {
 			at += n
 		} else {
 			break
@@ -159,10 +251,12 @@ func (d dialect) records(data []byte, limit int) (list []record) {
 		r := record{start: at, afterBlank: afterBlank}
 		for more := true; more; at++ {
 			var quoted bool
-			if value, at, quoted, r.err = d.field(value[:0], data, at); r.err != nil || len(r.cells) > MaxColumns {
+			value, at, quoted, r.err = d.field(value[:0], data, at)
+			if r.err != nil || len(r.cells) > MaxColumns {
 				at = lineEnd(data, at)
 			}
-			if r.cells = append(r.cells, string(value)); quoted {
+			r.cells = append(r.cells, string(value))
+			if quoted {
 				r.quoted++
 			}
 			more = at < len(data) && data[at] == d.delimiter

@@ -2,11 +2,12 @@ package text
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -16,37 +17,45 @@ import (
 // maxBlockCells bounds a block of objects that each have few of many keys.
 const maxBlockCells = 256 << 10
 
-// jsonSyntax reads objects: one on each line, one after another over many lines, or all in one array. Each key is a
+// jsonSyntax reads objects: one on each line, one after another over many lines, or in arrays. Each key is a
 // column, whose nested values stay JSON.
 type jsonSyntax struct {
 	name     string
 	nullText []string
-	// byLine says that each line is whole objects. inArray says that they are the items of an array.
-	byLine, inArray bool
-	closers         atomic.Int64
+	// byLine says that each line is whole objects.
+	byLine bool
+	// openArrays is the number of arrays of objects that were opened, less those that were closed.
+	openArrays atomic.Int64
 
 	mu   sync.Mutex
 	keys map[string]*jsonKey
+	// families has the keys by their lower case.
+	families map[string]*keyFamily
 }
 
 type jsonKey struct {
 	name string
 	slot int
 	// first is the chunk and the offset where the key first appears.
-	first [2]int
+	first  [2]int
+	family *keyFamily
 }
 
-func newJSON(input *splitter, options Options) (*jsonSyntax, error) {
-	j := &jsonSyntax{name: input.name, nullText: options.nullText, keys: map[string]*jsonKey{}}
+// keyFamily is the keys that differ only in case. They are one column, unless some object has two of them.
+type keyFamily struct {
+	number   int
+	distinct atomic.Bool
+}
+
+func newJSON(input *splitter, options Options) *jsonSyntax {
+	j := &jsonSyntax{name: input.name, nullText: options.NullText}
+	j.keys, j.families = map[string]*jsonKey{}, map[string]*keyFamily{}
 	s := scanner{data: input.pending}
-	if s.peek() == '[' {
-		j.inArray = true
-		input.drop(s.at + 1)
-		return j, nil
+	if s.peek() != '[' {
+		s.data = s.data[:lineEnd(s.data, s.at)]
+		j.byLine = s.skip(0) == nil
 	}
-	s.data = s.data[:lineEnd(s.data, s.at)]
-	j.byLine = s.skip(0) == nil
-	return j, nil
+	return j
 }
 
 func (j *jsonSyntax) cut(data []byte) (whole int) {
@@ -57,22 +66,32 @@ func (j *jsonSyntax) cut(data []byte) (whole int) {
 	for at := 0; at < len(data); at++ {
 		switch data[at] {
 		case '"':
-			for at = plainEnd(data, at+1); at < len(data) && data[at] != '"' && !isLineEnd(data[at]); at = plainEnd(data, at+1) {
-				if data[at] == '\\' && at+1 < len(data) {
-					at++
-				}
-			}
+			at = stringEnd(data, at+1)
 		case '{', '[':
-			if depth++; depth > MaxNesting {
+			if depth > 0 || data[at] == '{' { // an array of rows may be cut between them
+				depth++
+			}
+			if depth > MaxNesting {
 				return at + 1 // the parser refuses it
 			}
 		case '}', ']':
-			if depth = max(depth-1, 0); depth == 0 {
+			depth = max(depth-1, 0)
+			if depth == 0 {
 				whole = at + 1
 			}
 		}
 	}
 	return whole
+}
+
+// stringEnd returns the position of the quote that closes a string, or else of the end of its line.
+func stringEnd(data []byte, at int) int {
+	for at = plainEnd(data, at); at < len(data) && data[at] != '"' && !isLineEnd(data[at]); at = plainEnd(data, at+1) {
+		if data[at] == '\\' && at+1 < len(data) {
+			at++
+		}
+	}
+	return at
 }
 
 // objectReader reads the objects of one chunk.
@@ -84,10 +103,14 @@ type objectReader struct {
 	known  map[string]*jsonKey
 	// usual has the keys of the object before, which most likely come again in that order.
 	usual []*jsonKey
+	// objects counts those begun, and lastObject has the latest with a key of each family.
+	objects    int
+	lastObject []int
 }
 
 func (j *jsonSyntax) parse(in chunk, out *blockBuilder) error {
-	r := &objectReader{scanner: scanner{data: in.data}, syntax: j, chunk: in.number, out: out, known: map[string]*jsonKey{}}
+	r := &objectReader{scanner: scanner{data: in.data}, syntax: j, chunk: in.number, out: out}
+	r.known = map[string]*jsonKey{}
 	for r.passSeparators(); r.at < len(in.data); r.passSeparators() {
 		start := r.at
 		if err := r.object(); err != nil {
@@ -96,7 +119,8 @@ func (j *jsonSyntax) parse(in chunk, out *blockBuilder) error {
 			}
 			return in.errorAt(r.at, "%v", err)
 		}
-		if out.starts = append(out.starts, int32(start)); len(out.starts)*len(out.columns) >= maxBlockCells {
+		out.starts = append(out.starts, int32(start))
+		if len(out.starts)*len(out.columns) >= maxBlockCells {
 			if err := out.flush(in); err != nil {
 				return err
 			}
@@ -112,8 +136,11 @@ func (r *objectReader) passSeparators() {
 		switch c := r.peek(); {
 		case c == ',' || c == recordSeparator:
 			r.at++
-		case c == ']' && r.syntax.inArray:
-			r.syntax.closers.Add(1)
+		case c == '[' && looksLikeJSON(r.data[r.at:]):
+			r.syntax.openArrays.Add(1)
+			r.at++
+		case c == ']':
+			r.syntax.openArrays.Add(-1)
 			r.at++
 		case c == utf8Mark[0] && bytes.HasPrefix(r.data[r.at:], []byte(utf8Mark)):
 			r.at += len(utf8Mark)
@@ -128,6 +155,7 @@ func (r *objectReader) object() error {
 		return r.unexpected("an object, one for each row,")
 	}
 	row := len(r.out.starts)
+	r.objects++
 	for i := 0; ; i++ {
 		if more, err := r.more(i == 0, '}'); !more {
 			return err
@@ -140,12 +168,16 @@ func (r *objectReader) object() error {
 		if column.rows() > row {
 			return fmt.Errorf("the object has the key %q twice", key.name)
 		}
+		if r.lastObject[key.family.number] == r.objects {
+			key.family.distinct.Store(true)
+		}
+		r.lastObject[key.family.number] = r.objects
 		column.padTo(row)
 		kind := r.kind()
 		if column.data, err = r.text(column.data, 1); err != nil {
 			return err
 		}
-		if kind == 0 || kind == HasString && r.syntax.nullText != nil && isOneOf(column.open(), r.syntax.nullText) {
+		if kind == 0 || kind == hasString && r.syntax.nullText != nil && isOneOf(column.open(), r.syntax.nullText) {
 			column.discard()
 			continue
 		}
@@ -168,7 +200,7 @@ func (r *objectReader) nextKey(i int) (*jsonKey, error) {
 		if key, err = r.syntax.register(string(name), [2]int{r.chunk, r.at}); err != nil {
 			return nil, err
 		}
-		r.known[key.name] = key
+		r.known[key.name], r.lastObject = key, grown(r.lastObject, key.family.number+1)
 		r.out.grow(key.slot + 1)
 	}
 	r.usual = grown(r.usual, i+1)
@@ -184,7 +216,11 @@ func (j *jsonSyntax) register(name string, at [2]int) (*jsonKey, error) {
 	case key == nil && len(j.keys) == MaxColumns:
 		return nil, fmt.Errorf("the objects have more than the limit of %d different keys", MaxColumns)
 	case key == nil:
-		key = &jsonKey{name: name, slot: len(j.keys) + 1, first: at}
+		folded := strings.ToLower(name)
+		if j.families[folded] == nil {
+			j.families[folded] = &keyFamily{number: len(j.families)}
+		}
+		key = &jsonKey{name: name, slot: len(j.keys) + 1, first: at, family: j.families[folded]}
 		j.keys[name] = key
 	case slices.Compare(at[:], key.first[:]) < 0:
 		key.first = at
@@ -192,18 +228,27 @@ func (j *jsonSyntax) register(name string, at [2]int) (*jsonKey, error) {
 	return key, nil
 }
 
-func (j *jsonSyntax) finish(_ context.Context, file *File, traits []Traits) error {
-	if j.inArray && j.closers.Load() != 1 {
-		return errs.Data.Errorf("%s: the JSON array does not end with one ']'; it may be cut short", j.name)
+func (j *jsonSyntax) finish(_ context.Context, file *File) error {
+	if j.openArrays.Load() != 0 {
+		return errs.Data.Errorf("%s: a JSON array does not end with one ']'; it may be cut short", j.name)
 	}
-	file.JSON = true
-	keys := make([]*jsonKey, 0, len(j.keys))
-	for _, key := range j.keys {
-		keys = append(keys, key)
-	}
-	slices.SortFunc(keys, func(a, b *jsonKey) int { return cmp.Or(a.first[0]-b.first[0], a.first[1]-b.first[1]) })
+	file.JSON, file.Unterminated = true, false // a cut object is never valid
+	keys := slices.SortedFunc(maps.Values(j.keys), func(a, b *jsonKey) int {
+		return slices.Compare(a.first[:], b.first[:])
+	})
+	slots := map[*keyFamily]int{}
 	for _, key := range keys {
-		file.Columns = append(file.Columns, Column{key.name, key.slot, traits[key.slot] & (firstSpelling - 1)})
+		file.Traits[key.slot] &= firstSpelling - 1
+		slot, known := slots[key.family]
+		if !known || key.family.distinct.Load() {
+			file.Columns, slots[key.family] = append(file.Columns, Column{key.name, key.slot}), key.slot
+			continue
+		}
+		if file.otherCases == nil {
+			file.otherCases = map[int][]int{}
+		}
+		file.otherCases[slot] = append(file.otherCases[slot], key.slot)
+		file.Traits[slot] |= file.Traits[key.slot]
 	}
 	if len(keys) == 0 && len(file.Blocks) > 0 {
 		return errs.Data.Errorf("%s has only empty objects", j.name)

@@ -26,7 +26,9 @@ func (m *moments) add(value, order string) bool {
 	switch {
 	case errors.Is(err, parse.ErrAmbiguousDate):
 		// With a short year, 1.2.10 is rather a version and 10-11-12 a code.
-		if date, _, _ := strings.Cut(value, " "); len(date)-strings.LastIndexAny(date, ".-") == 3 && !strings.ContainsAny(date, "/abcdefghijklmnopqrstuvwxyz") {
+		date, _, _ := strings.Cut(value, " ")
+		hasShortYear := len(date)-strings.LastIndexAny(date, ".-") == 3
+		if hasShortYear && !strings.ContainsAny(date, "/abcdefghijklmnopqrstuvwxyz") {
 			return false
 		}
 	case err != nil:
@@ -55,7 +57,8 @@ func (m *moments) addProof(value string) {
 func (m *moments) merge(other *moments) {
 	m.count += other.count
 	m.hasTime, m.hasOffset = m.hasTime || other.hasTime, m.hasOffset || other.hasOffset
-	m.provesDayFirst, m.provesMonthFirst = m.provesDayFirst || other.provesDayFirst, m.provesMonthFirst || other.provesMonthFirst
+	m.provesDayFirst = m.provesDayFirst || other.provesDayFirst
+	m.provesMonthFirst = m.provesMonthFirst || other.provesMonthFirst
 }
 
 // provenOrder returns the order that the dates show, or "".

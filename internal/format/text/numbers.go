@@ -20,7 +20,8 @@ const (
 // numbers is what the numbers of a column look like.
 type numbers struct {
 	count int64
-	// withPoint and withComma are the numbers as read with each decimal mark.
+	// withPoint and withComma are the numbers as read with each decimal mark. Once a file is settled, withPoint has
+	// them as read with the mark of that file.
 	withPoint, withComma extent
 	// provesPoint and provesComma say that some number can only have that mark.
 	provesPoint, provesComma bool
@@ -121,7 +122,8 @@ func survivesFloat64(value string, mark byte) bool {
 		return true
 	}
 	for _, precision := range [...]int{-1, len(own) - 1} {
-		if bytes.Equal(own, significant(printedBuffer[:0], strconv.AppendFloat(printBuffer[:0], f, 'e', precision, 64))) {
+		printed := strconv.AppendFloat(printBuffer[:0], f, 'e', precision, 64)
+		if bytes.Equal(own, significant(printedBuffer[:0], printed)) {
 			return true
 		}
 	}
@@ -164,12 +166,8 @@ func (n *numbers) provenMark() byte {
 }
 
 // dataType returns the type that holds every number exactly, which is text if no other does.
-func (n *numbers) dataType(mark byte) arrow.DataType {
-	e := n.withPoint
-	if mark == ',' {
-		e = n.withComma
-	}
-	switch {
+func (n *numbers) dataType() arrow.DataType {
+	switch e := n.withPoint; {
 	case n.codes:
 	case !e.fraction && !e.floating && !e.beyondInt64:
 		return arrow.PrimitiveTypes.Int64

@@ -1,13 +1,6 @@
 package text
 
-import (
-	"strings"
-
-	"golang.org/x/text/encoding"
-
-	"mergeinsert/pkg/errs"
-	"mergeinsert/pkg/plan"
-)
+import "golang.org/x/text/encoding"
 
 // Format is a text format.
 type Format string
@@ -19,6 +12,16 @@ const (
 	JSONL Format = "jsonl"
 )
 
+// Policy says what becomes of a line that may be a row or may be part of a file's layout. Without one, such lines
+// are skipped and counted in the File.
+type Policy string
+
+// The policies.
+const (
+	Skip Policy = "skip"
+	Keep Policy = "keep"
+)
+
 // Options settles what a file leaves open. What is left out is detected.
 type Options struct {
 	// Format is what the user asked for, and Named is what the file's extension says; either may be empty.
@@ -26,48 +29,17 @@ type Options struct {
 	// Foreign says that the extension is not one of text, so that only a clear table is taken for one.
 	Foreign bool
 
-	delimiter byte
-	encoding  encoding.Encoding
-	skipRows  *int
-	nullText  []string
+	Encoding          encoding.Encoding
+	Delimiter, Escape byte
+	// Quote points to 0 for a file that does not quote.
+	Quote    *byte
+	SkipRows *int
+	NullText []string
+
+	BlankRows, RepeatedHeader Policy
 }
 
-// NewOptions checks the flags about text.
-func NewOptions(spec plan.Source) (o Options, err error) {
-	if o.skipRows = spec.SkipRows; len(spec.NullText) > 0 {
-		o.nullText = spec.NullText
-	}
-	if o.skipRows != nil && *o.skipRows < 0 {
-		return o, errs.Usage.Errorf("--skip-rows must not be negative")
-	}
-	if o.delimiter, err = parseDelimiter(spec.Delimiter); err != nil {
-		return o, err
-	}
-	o.encoding, err = parseEncoding(spec.Encoding)
-	return o, err
-}
-
-func parseDelimiter(name string) (byte, error) {
-	switch strings.ToLower(name) {
-	case "":
-		return 0, nil
-	case "tab", `\t`:
-		return '\t', nil
-	case "comma":
-		return ',', nil
-	case "semicolon":
-		return ';', nil
-	case "pipe":
-		return '|', nil
-	case "space":
-		return ' ', nil
-	}
-	if len(name) != 1 || !canDelimit(name[0]) {
-		return 0, errs.Usage.Errorf("--delimiter must be one ASCII character other than a quote or a line end, or the word tab, and not %q", name)
-	}
-	return name[0], nil
-}
-
-func canDelimit(c byte) bool { return c > 0 && c < 0x80 && c != '"' && !isLineEnd(c) }
+// IsSyntax reports whether a character can be a delimiter, a quote or an escape.
+func IsSyntax(c byte) bool { return c > 0 && c < 0x80 && !isLineEnd(c) }
 
 func isLineEnd(c byte) bool { return c == '\n' || c == '\r' }

@@ -25,6 +25,12 @@ const (
 	MaxNesting     = 64
 )
 
+// FailureMarker is the last line of an export that failed. As its quote stays open, it is neither CSV nor JSON.
+const FailureMarker = "\"mergeinsert: this export failed here, so rows are missing\n"
+
+// AtomicPipeBytes is the most that a pipe takes all at once or not at all.
+const AtomicPipeBytes = 4096
+
 // lineSlot is the column of the spool that has the line of each row, in blocks whose rows are not consecutive lines.
 const lineSlot = 0
 
@@ -32,18 +38,28 @@ const lineSlot = 0
 type File struct {
 	Columns []Column
 	Blocks  []spool.Block
+	// Traits has those of each slot.
+	Traits []Traits
 	// JSON says that the file is JSON, where a column that is absent is null.
 	JSON bool
+	// Unterminated says that the file may be cut short: it is too long to have gone through a pipe in one piece, and
+	// its last field is not followed by a line end.
+	Unterminated bool
+
+	BlankRows, RepeatedHeaders Skipped
 
 	firstLines []int64
+	// quotedNulls are spellings of null that the spool has as text.
+	quotedNulls []string
+	// otherCases has, for the slot of a JSON key, the slots of that key in other cases.
+	otherCases map[int][]int
 }
 
 // Column is a column of a file.
 type Column struct {
 	Name string
 	// Slot is its column in the spool.
-	Slot   int
-	Traits Traits
+	Slot int
 }
 
 // Line returns the line on which a row of a block starts.
@@ -61,13 +77,15 @@ type syntax interface {
 	cut(data []byte) int
 	// parse adds the records of a chunk to out. It is called concurrently.
 	parse(in chunk, out *blockBuilder) error
-	// finish names the columns, given the traits of each slot.
-	finish(ctx context.Context, file *File, traits []Traits) error
+	// finish names the columns.
+	finish(ctx context.Context, file *File) error
 }
 
 // Read reads a stream to its end. The name is for errors.
-func Read(ctx context.Context, name string, stream *bufio.Reader, options Options, into *spool.Spool, workers int) (*File, error) {
-	decoded, err := decode(name, stream, options)
+func Read(
+	ctx context.Context, name string, stream *bufio.Reader, options Options, into *spool.Spool, workers int,
+) (*File, error) {
+	decoded, err := decode(name, stream, options.Encoding)
 	if err != nil {
 		return nil, err
 	}
@@ -85,11 +103,11 @@ func Read(ctx context.Context, name string, stream *bufio.Reader, options Option
 	if err != nil {
 		return nil, err
 	}
-	file := &File{}
+	file := &File{Traits: r.traits, Unterminated: r.input.unterminated && r.input.size >= AtomicPipeBytes}
 	for _, block := range slices.Concat(r.blocks...) {
 		file.Blocks, file.firstLines = append(file.Blocks, block.Block), append(file.firstLines, block.firstLine)
 	}
-	return file, r.syntax.finish(ctx, file, r.traits)
+	return file, r.syntax.finish(ctx, file)
 }
 
 // reader lets workers take turns to cut a chunk off the input, and parse their chunks side by side.

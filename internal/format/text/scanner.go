@@ -47,15 +47,15 @@ func (s *scanner) unexpected(wanted string) error {
 func (s *scanner) kind() Traits {
 	switch s.peek() {
 	case '"':
-		return HasString
+		return hasString
 	case '{', '[':
-		return HasNested
+		return hasNested
 	case 't', 'f':
-		return HasBoolean
+		return hasBoolean
 	case 'n':
 		return 0
 	}
-	return HasNumber
+	return hasNumber
 }
 
 // more reports whether an object or an array has another item, and passes over what comes before it or ends it.
@@ -110,7 +110,7 @@ func (s *scanner) name() (_ []byte, err error) {
 // it is written.
 func (s *scanner) text(dst []byte, depth int) ([]byte, error) {
 	kind := s.kind()
-	if kind == HasString {
+	if kind == hasString {
 		return s.string(dst)
 	}
 	start := s.at

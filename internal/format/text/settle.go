@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -18,84 +17,124 @@ import (
 
 // Reading is how a column of text is to be read.
 type Reading struct {
-	Type    arrow.DataType
-	Options cast.Options
+	Type arrow.DataType
 	// Refusal says why the column cannot be read, and Warning what the user should know. Either is about Example if
 	// that has a value.
 	Refusal, Warning string
 	Example          Example
 }
 
-// Settle concludes the surveys of the text columns of one source. What a column leaves open, its neighbours may show.
-func Settle(surveys []*Survey) []Reading {
-	var all scalars
+// Notation is how one file writes the numbers or the dates of a column. A part that does not matter may be zero.
+type Notation struct {
+	DecimalMark byte
+	DateOrder   string
+}
+
+// Settle returns the notation of each column of one file; a survey may be nil. What a column leaves open, its
+// neighbours in that file may show.
+func Settle(surveys []*Survey) []Notation {
+	var neighbours scalars
 	for _, s := range surveys {
-		if s.goal == findMark || s.scalars.allNumbers() && !s.scalars.numbers.codes {
-			all.numbers.merge(&s.scalars.numbers)
+		if s != nil && s.hasNumbers() {
+			neighbours.numbers.merge(&s.scalars.numbers)
 		}
-		if s.goal == findOrder || s.scalars.allMoments() {
-			all.moments.merge(&s.scalars.moments)
+		if s != nil && s.hasMoments() {
+			neighbours.moments.merge(&s.scalars.moments)
 		}
 	}
+	notations := make([]Notation, len(surveys))
+	for i, s := range surveys {
+		if s == nil {
+			continue
+		}
+		if s.hasNumbers() {
+			notations[i].DecimalMark, s.doubt = s.settleMark(&neighbours.numbers)
+		}
+		if own := &s.scalars.numbers; notations[i].DecimalMark == ',' {
+			own.withPoint = own.withComma
+		}
+		if own := &s.scalars.moments; s.hasMoments() && (!own.provesDayFirst || !own.provesMonthFirst) {
+			notations[i].DateOrder = cmp.Or(own.provenOrder(), neighbours.moments.provenOrder())
+		}
+	}
+	return notations
+}
+
+func (s *Survey) hasNumbers() bool {
+	return s.goal == findMark || s.scalars.allNumbers() && !s.scalars.numbers.codes
+}
+
+func (s *Survey) hasMoments() bool { return s.goal == findOrder || s.scalars.allMoments() }
+
+// settleMark returns the decimal mark of a column in one file, or else what speaks against reading it as numbers.
+func (s *Survey) settleMark(neighbours *numbers) (byte, *Reading) {
+	q, own := s.question, &s.scalars.numbers
+	// Points are taken for thousands separators only in a file that is plainly European.
+	mayBeGrouped := q.Traits&(hasComma|amongSemicolons) != 0
+	switch {
+	case q.Traits&hasNumber != 0:
+		return '.', nil
+	case q.Options.DecimalMark != 0:
+		return q.Options.DecimalMark, nil
+	case q.Wanted == nil && own.provesComma && (own.provesPoint || q.Traits&(amongCommas|hasPoint) == amongCommas):
+		// "1,2" in a file of commas may well be a list.
+		return 0, &Reading{
+			Type:    arrow.BinaryTypes.String,
+			Warning: `it is text, as its commas may not be decimal marks; if they are, pass --decimal-mark ","`,
+		}
+	case own.provesPoint != own.provesComma || own.eitherWay.Value == "":
+		return own.provenMark(), nil
+	case own.provesPoint:
+	case neighbours.provenMark() == '.' || neighbours.provenMark() == ',' && mayBeGrouped:
+		return neighbours.provenMark(), nil
+	case !mayBeGrouped && (q.Traits&amongCommas != 0 || neighbours.provenMark() == 0):
+		return '.', nil
+	}
+	return 0, &Reading{Refusal: parse.ErrAmbiguousNumber.Error(), Example: own.eitherWay}
+}
+
+// Conclude returns the reading of each text column of a source, from surveys that have seen all its files.
+func Conclude(surveys []*Survey) []Reading {
 	readings := make([]Reading, len(surveys))
 	var nulls Traits
 	for i, s := range surveys {
-		if readings[i] = s.conclude(&all); !isText(readings[i].Type) {
+		readings[i] = s.conclude()
+		if !IsText(readings[i].Type) {
 			nulls |= s.question.Traits
 		}
 	}
 	for i, s := range surveys {
-		if isText(readings[i].Type) {
+		if IsText(readings[i].Type) {
 			readings[i].doubtNulls(s.question.Traits, nulls)
 		}
 	}
 	return readings
 }
 
-func (s *Survey) conclude(neighbours *scalars) Reading {
-	q, own := s.question, &s.scalars
-	r := Reading{Type: q.Wanted, Options: q.Options}
-	if s.goal == findMark || own.allNumbers() && !own.numbers.codes {
-		r.settleMark(q, &own.numbers, &neighbours.numbers)
+func (s *Survey) conclude() (r Reading) {
+	q := s.question
+	if s.doubt != nil && (q.Wanted != nil || s.hasNumbers()) {
+		r = *s.doubt
 	}
-	if mixed := own.moments.provesDayFirst && own.moments.provesMonthFirst; !mixed {
-		r.Options.DateOrder = cmp.Or(q.Options.DateOrder, own.moments.provenOrder(), neighbours.moments.provenOrder())
-	}
+	r.Type = cmp.Or(r.Type, q.Wanted)
 	switch {
 	case s.goal == findFields && s.nested.tooWide:
 		r.Type = arrow.Null
-		r.Refusal = fmt.Sprintf("its objects have more than %d different keys; with --column-type, make it text or a map such as map<string,string>", MaxFields)
+		r.Refusal = fmt.Sprintf("its objects have more than %d different keys; with --column-type, make it text or a "+
+			"map such as map<string,string>", MaxFields)
 	case s.goal == findFields:
 		r.Type = keepVerbatim(s.nested.dataType(q.Options), q.Verbatim)
 	case r.Type != nil:
-	case q.Traits&HasValue == 0:
+	case q.Traits&hasValue == 0:
 		r.Type = arrow.Null
-	case q.Traits&(HasString|HasNumber) == HasString|HasNumber:
-		r.Type, r.Warning = arrow.BinaryTypes.String, "it has both numbers and strings, so it is text; --column-type gives it another type"
+	case q.Traits&(hasString|hasNumber) == hasString|hasNumber:
+		r.Type = arrow.BinaryTypes.String
+		r.Warning = "it has both numbers and strings, so it is text; --column-type gives it another type"
 	default:
-		r.Type = own.dataType(r.Options)
-		r.doubtText(own)
+		r.Type = s.scalars.dataType(q.Options)
+		r.doubtText(&s.scalars)
 	}
 	return r
-}
-
-func (r *Reading) settleMark(q Question, own, neighbours *numbers) {
-	mark, inferred := &r.Options.DecimalMark, q.Wanted == nil
-	switch {
-	case q.Traits&HasNumber != 0:
-		*mark = '.'
-	case *mark != 0:
-	case inferred && own.provesComma && (own.provesPoint || q.Traits&(AmongCommas|HasPoint) == AmongCommas):
-		// "1,2" in a file of commas may well be a list.
-		r.Type = arrow.BinaryTypes.String
-		r.Warning = `it is text, as its commas may not be decimal marks; if they are, pass --decimal-mark ","`
-	case own.provesPoint != own.provesComma || own.eitherWay.Value == "":
-		*mark = own.provenMark()
-	case !own.provesPoint && neighbours.provenMark() != 0 && (neighbours.provesPoint || q.Traits&(AmongCommas|HasComma) != AmongCommas):
-		*mark = neighbours.provenMark()
-	case own.provesPoint || q.Traits&(HasComma|AmongSemicolons) != 0:
-		r.Refusal, r.Example = parse.ErrAmbiguousNumber.Error(), own.eitherWay
-	}
 }
 
 // doubtText speaks up where a few values keep a column from having a type.
@@ -112,27 +151,29 @@ func (r *Reading) doubtText(own *scalars) {
 }
 
 func labelsTotals(value string) bool {
-	return slices.Contains([]string{"total", "totals", "grand total", "sum"}, strings.ToLower(strings.TrimSuffix(value, ":")))
+	return isOneOf(strings.ToLower(strings.TrimSuffix(value, ":")), []string{"total", "totals", "grand total", "sum"})
 }
 
 // doubtNulls deals with a spelling of null in a text column, given those that are null in other columns.
 func (r *Reading) doubtNulls(own, elsewhere Traits) {
 	const fromDatabases = firstSpelling | firstSpelling<<1
-	if spelling := (own & elsewhere).NullSpelling(); spelling != "" {
+	shared, likely := (own & elsewhere).nullSpelling(), (own & fromDatabases).nullSpelling()
+	switch {
+	case shared != "":
 		r.Example = Example{}
-		r.Refusal = fmt.Sprintf(`it has %s, which is null in other columns but may be text here; pass --null-text '%[1]s' to make it null, `+
-			`and quote it in the file where it is text`, spelling)
-	} else if spelling := (own & fromDatabases).NullSpelling(); spelling != "" && r.Warning == "" && r.Refusal == "" {
-		r.Warning = fmt.Sprintf("%s is kept as text; pass --null-text '%[1]s' if it stands for null", spelling)
+		r.Refusal = fmt.Sprintf("it has %s, which is null in other columns but may be text here; "+
+			"pass --null-text '%[1]s' to make it null, and quote it in the file where it is text", shared)
+	case likely != "" && own&hasQuotedNull == 0 && r.Warning == "" && r.Refusal == "":
+		r.Warning = fmt.Sprintf("%s is kept as text; pass --null-text '%[1]s' if it stands for null", likely)
 	}
 }
 
-// Parse converts text with these traits to a stored type, or returns a *cast.RowError.
+// Parse converts text from one file, where it has these traits, to a stored type, or returns a *cast.RowError.
 func Parse(values *array.String, traits Traits, to arrow.DataType, options cast.Options) (arrow.Array, error) {
-	if traits&HasNumber != 0 {
+	if traits&hasNumber != 0 {
 		options.DecimalMark = '.'
 	}
-	if traits >= firstSpelling && !isText(to) {
+	if traits >= firstSpelling && !IsText(to) {
 		values = withoutSpelledNulls(values)
 	}
 	parsed, err := cast.To(values, to, options)

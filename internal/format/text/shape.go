@@ -38,7 +38,7 @@ func (p *shape) walk(s *scanner, root *shape, depth int) (err error) {
 	switch {
 	case kind == 0 || depth >= MaxNesting || p.wanted != nil && !HasStruct(p.wanted):
 		return s.skip(depth)
-	case kind != HasNested:
+	case kind != hasNested:
 		s.value, err = s.text(s.value[:0], depth)
 		p.addScalar(kind, unsafe.String(unsafe.SliceData(s.value), len(s.value)))
 		return err
@@ -66,10 +66,10 @@ func (p *shape) walk(s *scanner, root *shape, depth int) (err error) {
 func (p *shape) addScalar(kind Traits, value string) {
 	p.kinds |= kind
 	switch {
-	case value == "" || kind == HasString && (p.scalars.texts > 0 || !isISO(value)):
+	case value == "" || kind == hasString && (p.scalars.texts > 0 || !isISO(value)):
 		p.scalars.texts++
 	default:
-		p.scalars.add(value, kind != HasString, "", Example{})
+		p.scalars.add(value, kind != hasString, "", Example{})
 	}
 }
 
@@ -92,7 +92,8 @@ func (p *shape) field(name string, root *shape) *shape {
 		return known
 	}
 	found := &shape{name: name}
-	if root.fieldCount++; root.fieldCount > MaxFields {
+	root.fieldCount++
+	if root.fieldCount > MaxFields {
 		root.tooWide = true
 		return found
 	}
@@ -151,7 +152,6 @@ func (p *shape) dataType(options cast.Options) arrow.DataType {
 	case !scalar && !p.arrays && len(p.fields) > 0:
 		return p.structType(options)
 	case !p.objects && !p.arrays:
-		options.DecimalMark = '.'
 		return p.scalars.dataType(options)
 	}
 	return arrow.BinaryTypes.String

@@ -44,6 +44,9 @@ type splitter struct {
 	line    int64
 	newline byte
 	chunks  int
+	// size is the number of bytes read. unterminated says that the last of them is not a line end.
+	size         int64
+	unterminated bool
 }
 
 // read appends up to n bytes to data.
@@ -57,10 +60,14 @@ func (s *splitter) read(data []byte, n int) ([]byte, error) {
 	}
 	data = slices.Grow(data, needed)
 	got, err := spool.Fill(s.stream, data[len(data):len(data)+n])
-	if s.ended = err != nil; errors.Is(err, io.EOF) {
-		err = nil
+	data, s.size, s.ended = data[:len(data)+got], s.size+int64(got), err != nil
+	switch {
+	case !errors.Is(err, io.EOF):
+		return data, err
+	case bytes.HasSuffix(data, []byte(FailureMarker)):
+		return data, errs.Data.Errorf("%s is cut short: the export that wrote it failed", s.name)
 	}
-	return data[:len(data)+got], err
+	return data, nil
 }
 
 // readMore about doubles data, which holds no whole record.
@@ -104,7 +111,8 @@ func (s *splitter) next(buffer *[]byte, cut func([]byte) int) (chunk, error) {
 	data, err := s.read(append((*buffer)[:0], s.pending...), max(chunkBytes-len(s.pending), chunkBytes/8))
 	end := 0
 	for err == nil && !s.ended {
-		if end = cut(data); end > 0 {
+		end = cut(data)
+		if end > 0 {
 			break
 		}
 		data, err = s.readMore(data, chunkBytes)
@@ -121,6 +129,7 @@ func (s *splitter) next(buffer *[]byte, cut func([]byte) int) (chunk, error) {
 	s.pending, data = append(s.pending, data[end:]...), slices.Grow(data[:end], 1+wordBytes)
 	s.line += int64(bytes.Count(data, []byte{s.newline}))
 	if !isLineEnd(data[end-1]) {
+		s.unterminated = data[end-1] != dosEndOfFile
 		data = append(data, s.newline)
 	}
 	*buffer, c.data = data, data

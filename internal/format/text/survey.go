@@ -1,6 +1,7 @@
 package text
 
 import (
+	"cmp"
 	"math"
 	"strings"
 
@@ -50,6 +51,8 @@ type Survey struct {
 	goal     goal
 	scalars  scalars
 	nested   *shape
+	// doubt is the first reason that a file gave against reading the column's numbers.
+	doubt *Reading
 }
 
 type goal int
@@ -62,12 +65,30 @@ const (
 	findOrder
 )
 
-// NewSurvey returns a survey that has seen no value.
+// NewSurvey returns the survey of a column in all files, which has seen no value.
 func NewSurvey(q Question) *Survey {
-	if q.Traits&HasNested == 0 && hasEmptyPath(q.Verbatim) {
+	if q.Traits&hasNested == 0 && hasEmptyPath(q.Verbatim) {
 		q.Wanted = arrow.BinaryTypes.String
 	}
-	s := &Survey{question: q, goal: q.goal()}
+	return newSurvey(q, q.goal())
+}
+
+// ForFile returns a survey of the column in one file, where it has these traits. That is nil if there is nothing to
+// find there. Settle comes before it is merged into s.
+func (s *Survey) ForFile(traits Traits) *Survey {
+	q, goal := s.question, s.goal
+	q.Traits = traits
+	if q.Wanted != nil {
+		goal = q.goal()
+	}
+	if goal == nothing || goal != findMark && s.Done() {
+		return nil
+	}
+	return newSurvey(q, goal)
+}
+
+func newSurvey(q Question, goal goal) *Survey {
+	s := &Survey{question: q, goal: goal}
 	if s.goal == findFields {
 		s.nested = &shape{wanted: q.Wanted}
 	}
@@ -77,15 +98,15 @@ func NewSurvey(q Question) *Survey {
 func (q Question) goal() goal {
 	kinds := q.Traits & jsonKinds
 	switch {
-	case q.Traits&HasText == 0:
+	case q.Traits&hasText == 0:
 		return nothing
-	case q.Wanted == nil && kinds == HasNested, q.Wanted != nil && HasStruct(q.Wanted):
+	case q.Wanted == nil && kinds == hasNested, q.Wanted != nil && HasStruct(q.Wanted):
 		return findFields
-	case q.Wanted == nil && kinds&HasNested == 0:
+	case q.Wanted == nil && kinds&hasNested == 0:
 		return findType
 	case q.Wanted == nil:
 		return nothing
-	case isNumber(q.Wanted) && q.Options.DecimalMark == 0 && kinds&HasNumber == 0 && q.Traits&(HasComma|HasPoint) != 0:
+	case isNumber(q.Wanted) && q.Options.DecimalMark == 0 && kinds&hasNumber == 0 && q.Traits&(hasComma|hasPoint) != 0:
 		return findMark
 	case isMoment(q.Wanted) && q.Options.DateOrder == "":
 		return findOrder
@@ -99,7 +120,8 @@ func isNumber(t arrow.DataType) bool {
 
 func isMoment(t arrow.DataType) bool { return t.ID() == arrow.DATE32 || t.ID() == arrow.TIMESTAMP }
 
-func isText(t arrow.DataType) bool { return t.ID() == arrow.STRING || t.ID() == arrow.BINARY }
+// IsText reports whether a stored type takes any text as it is.
+func IsText(t arrow.DataType) bool { return t.ID() == arrow.STRING || t.ID() == arrow.BINARY }
 
 // HasStruct reports whether a stored type is or holds a struct.
 func HasStruct(dataType arrow.DataType) bool {
@@ -123,7 +145,7 @@ func (s *Survey) Done() bool {
 		return s.nested.tooWide
 	case findMark:
 		// With one kind of separator, a number that disagrees with the proof is an error and never a misreading.
-		return s.question.Traits&(HasComma|HasPoint) != HasComma|HasPoint && s.scalars.numbers.provenMark() != 0
+		return s.question.Traits&(hasComma|hasPoint) != hasComma|hasPoint && s.scalars.numbers.provenMark() != 0
 	}
 	return s.goal == nothing
 }
@@ -131,7 +153,10 @@ func (s *Survey) Done() bool {
 // Add looks at values that start at a row of a part.
 func (s *Survey) Add(values *array.String, part int, firstRow int64) {
 	traits, order := s.question.Traits, s.question.Options.DateOrder
-	onlyStrings := traits&jsonKinds == HasString
+	onlyStrings := traits&jsonKinds == hasString
+	if s.goal == findType && traits&hasQuotedNull != 0 {
+		traits &= firstSpelling - 1 // the writer says that it is text
+	}
 	var walker scanner
 	for i := 0; i < values.Len() && !s.Done(); i++ {
 		value, at := values.Value(i), Example{Part: part, Row: firstRow + int64(i)}
@@ -159,6 +184,7 @@ func (s *Survey) Add(values *array.String, part int, firstRow int64) {
 // Merge adds a survey of later rows.
 func (s *Survey) Merge(later *Survey) {
 	s.scalars.merge(&later.scalars)
+	s.doubt = cmp.Or(s.doubt, later.doubt)
 	if s.nested != nil {
 		s.nested.merge(later.nested, s.nested)
 	}
@@ -184,7 +210,8 @@ func (s *scalars) add(value string, free bool, order string, at Example) {
 		s.nonFinite++
 	case pastDigits(value, 0) < len(value) && s.moments.add(value, order):
 	default:
-		if s.texts++; s.texts == 1 {
+		s.texts++
+		if s.texts == 1 {
 			s.firstText = at.with(value)
 		}
 	}
@@ -219,9 +246,9 @@ func (s *scalars) dataType(options cast.Options) arrow.DataType {
 	case s.allNumbers():
 		all := s.numbers
 		if s.nonFinite > 0 {
-			all.withPoint.floating, all.withComma.floating = true, true
+			all.withPoint.floating = true
 		}
-		return all.dataType(options.DecimalMark)
+		return all.dataType()
 	case s.allMoments():
 		return s.moments.dataType(options)
 	case s.texts == 0 && s.booleans > 0 && s.booleans == s.typed():

@@ -10,23 +10,26 @@ type Traits uint32
 
 // The traits. The higher bits say which spellings of null occur.
 const (
-	// HasValue is a value that is not null, and HasText one that is not empty either.
-	HasValue Traits = 1 << iota
-	HasText
-	HasComma
-	HasPoint
+	// hasValue is a value that is not null, and hasText one that is not empty either.
+	hasValue Traits = 1 << iota
+	hasText
+	hasComma
+	hasPoint
 	// These are the kinds of JSON value; a column of CSV has none.
-	HasString
-	HasNumber
-	HasBoolean
-	HasNested
+	hasString
+	hasNumber
+	hasBoolean
+	hasNested
 	// These say what the column's file is delimited by, which hints at the decimal mark.
-	AmongCommas
-	AmongSemicolons
+	amongCommas
+	amongSemicolons
+
+	// hasQuotedNull is a spelling of null in quotes, in a file whose quotes mark text.
+	hasQuotedNull
 
 	firstSpelling
 
-	jsonKinds = HasString | HasNumber | HasBoolean | HasNested
+	jsonKinds = hasString | hasNumber | hasBoolean | hasNested
 )
 
 // nullSpellings are what databases, spreadsheets and data frames write for null. They are null in a column of any
@@ -34,6 +37,9 @@ const (
 var nullSpellings = [...]string{`\N`, "NULL", "null", "Null", "NA", "N/A", "n/a", "#N/A", "None", "NaT", "<NA>"}
 
 const longestSpelling = 4
+
+// SpellsNull reports whether a value is one of those spellings.
+func SpellsNull(value string) bool { return spellingOf(value) != 0 }
 
 // spellingOf returns the trait of a spelling of null, or 0.
 func spellingOf[T string | []byte](value T) Traits {
@@ -50,8 +56,11 @@ func spellingOf[T string | []byte](value T) Traits {
 	return 0
 }
 
-// NullSpelling returns the first spelling of null among the traits, or "".
-func (t Traits) NullSpelling() string {
+// IsNested reports whether some value is a JSON object or array.
+func (t Traits) IsNested() bool { return t&hasNested != 0 }
+
+// nullSpelling returns the first spelling of null among the traits, or "".
+func (t Traits) nullSpelling() string {
 	if t < firstSpelling {
 		return ""
 	}
@@ -66,15 +75,15 @@ func TraitsOf(value string) Traits {
 }
 
 func traitsOf(column *textBuilder) Traits {
-	traits := HasValue
+	traits := hasValue
 	if len(column.data) > 0 {
-		traits |= HasText
+		traits |= hasText
 	}
 	if bytes.IndexByte(column.data, ',') >= 0 {
-		traits |= HasComma
+		traits |= hasComma
 	}
 	if bytes.IndexByte(column.data, '.') >= 0 {
-		traits |= HasPoint
+		traits |= hasPoint
 	}
 	if bytes.IndexByte(column.data, 'N') >= 0 || bytes.IndexByte(column.data, 'n') >= 0 {
 		for i, end := range column.offsets[1:] {
