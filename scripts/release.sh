@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds static release archives, with man pages and completions, and their checksums.
+# Builds static release archives, with man pages and completions, Python wheels, and their checksums.
 #
 #   scripts/release.sh [OS/ARCH...]     by default Linux, macOS and Windows, on amd64 and arm64
 #
@@ -13,6 +13,7 @@ for target in "${targets[@]}"; do
     { echo "unknown target $target; give linux, darwin or windows, then /amd64 or /arm64" >&2; exit 2; }
   [[ $target != windows/* ]] || command -v zip >/dev/null || { echo "the Windows archives need zip" >&2; exit 1; }
 done
+command -v python3 >/dev/null || { echo "the wheels need python3" >&2; exit 1; }
 
 commit=$(git rev-parse HEAD)
 [ -z "$(git status --porcelain)" ] || commit+=-modified
@@ -68,9 +69,12 @@ for target in "${targets[@]}"; do
     archive=$name.tar.gz
     tar -C "$scratch" -czf "$dist/$archive" "$name"
   fi
-  archives+=("$archive")
+  wheel=$(python3 scripts/build_wheel.py "$scratch/$name"/mergeinsert* "$target" "$version" "$dist" \
+    --notices "$scratch/$name/licenses")
+  archives+=("$archive" "$(basename "$wheel")")
   rm -rf "${scratch:?}/$name"
   echo "$dist/$archive"
+  echo "$wheel"
 done
 
 cd "$dist"

@@ -60,6 +60,7 @@ def test_frames(frame):
     assert rows() == [(1, "Ada"), (2, None)]
 
 
+@pytest.mark.filterwarnings("ignore:Spark needs column mapping")
 def test_options_and_odd_names():
     Path("-a.csv").write_text('"a,b",old=1,op\n1,x,U\n2,x,U\n')
     options = dict(on=["a,b"], rename={"old=1": "v"}, derive={"w x": "upper(v)"}, exclude=["op"], threads=1, change_feed=True)
