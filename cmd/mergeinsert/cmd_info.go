@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -17,9 +15,10 @@ import (
 
 func newInfoCommand(c *console) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "info DATASET",
-		Short:   "Show the schema, settings and size",
-		Long:    "Show the schema of a dataset, its key, settings and protocol, its rows, files and size, and what its indexes cover.",
+		Use:   "info DATASET",
+		Short: "Show the schema, settings and size",
+		Long: `Show the schema of a dataset, its key, settings and protocol, the time of its last commit, its rows, files
+and size, and what its indexes cover.`,
 		Example: "mergeinsert info orders\nmergeinsert info orders --version 3 --json",
 	}
 	var at storage.At
@@ -51,9 +50,14 @@ func infoLines(info *storage.Info) [][]string {
 	if info.ChangeFeed {
 		feed = "on"
 	}
+	committed := "unknown"
+	if info.Timestamp != nil {
+		committed = timeText(*info.Timestamp)
+	}
 	lines := [][]string{
 		{"dataset", info.Location},
 		{"version", fmt.Sprint(info.Version)},
+		{"committed", committed},
 		{"rows", rows},
 		{"files", humanize.Comma(int64(info.Files))},
 		{"size", size(info.Bytes)},
@@ -71,8 +75,8 @@ func infoLines(info *storage.Info) [][]string {
 	if len(info.Indexes) == 0 {
 		lines = append(lines, []string{"index", "none"})
 	}
-	for _, app := range slices.Sorted(maps.Keys(info.Txns)) {
-		lines = append(lines, []string{"txn", fmt.Sprintf("%s:%d", app, info.Txns[app])})
+	for _, txn := range txnTexts(info.Txns) {
+		lines = append(lines, []string{"txn", txn})
 	}
 	return lines
 }

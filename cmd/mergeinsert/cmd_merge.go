@@ -27,6 +27,8 @@ applies, and a row that meets none is left alone. Expressions are SQL over sourc
 the update would alter the row. Where --when-matched deletes, or the source lacks some of the table's columns, an
 unmatched source row is an error unless --when-not-matched is given.`,
 		Example: `mergeinsert merge orders day1.parquet --on id
+# The same job each night, from a file
+mergeinsert merge --config nightly.yaml
 # Late data loses
 mergeinsert merge orders 'exports/*.csv' --when-matched "update if source.ts > target.ts"
 # Make the table equal to a snapshot, unless that deletes too much

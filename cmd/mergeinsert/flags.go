@@ -13,7 +13,9 @@ import (
 
 // flagValue is a pflag.Value whose type is the placeholder in the help.
 type flagValue struct {
-	set         setter
+	setter
+	// text is the last value that was given.
+	text        string
 	placeholder string
 	group       string
 	// twin is the environment variable that stands in for the flag, if any.
@@ -21,9 +23,13 @@ type flagValue struct {
 	complete cobra.CompletionFunc
 }
 
-func (v *flagValue) Set(text string) error { return v.set(text) }
-func (v *flagValue) String() string        { return "" }
-func (v *flagValue) Type() string          { return v.placeholder }
+func (v *flagValue) Set(text string) error {
+	v.text = text
+	return v.set(text)
+}
+
+func (v *flagValue) String() string { return v.text }
+func (v *flagValue) Type() string   { return v.placeholder }
 
 // flagGroup defines the flags under one heading of a command's help.
 type flagGroup struct {
@@ -41,9 +47,10 @@ func group(cmd *cobra.Command, title string) flagGroup {
 func (g flagGroup) add(spelling, fallback, help string, set setter) *flagValue {
 	short, long, _ := strings.Cut(spelling, "--")
 	name, placeholder, _ := strings.Cut(long, " ")
-	value := &flagValue{set: set, placeholder: placeholder, group: g.title, complete: cobra.NoFileCompletions}
+	value := &flagValue{setter: set, placeholder: placeholder, group: g.title, complete: cobra.NoFileCompletions}
 	flag := g.set.VarPF(value, name, strings.Trim(short, "-, "), help)
-	if flag.DefValue = fallback; placeholder == "" {
+	flag.DefValue = fallback
+	if placeholder == "" {
 		flag.NoOptDefVal = "true"
 	}
 	return value

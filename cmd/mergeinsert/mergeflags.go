@@ -11,6 +11,7 @@ import (
 // addMergeFlags defines the flags of merge and explain, and returns the request that they fill.
 func addMergeFlags(cmd *cobra.Command) *plan.Request {
 	request := &plan.Request{Retry: &plan.Retry{Retries: plan.DefaultRetries, Timeout: plan.DefaultRetryTimeout}}
+	addCommonFlags(group(cmd, "Common flags"), request)
 	addMatchFlags(group(cmd, "Keys and clauses"), request)
 	addColumnFlags(group(cmd, "Columns"), request)
 	addSourceFlags(group(cmd, "Sources"), &request.Source)
@@ -22,7 +23,8 @@ func addMergeFlags(cmd *cobra.Command) *plan.Request {
 	return request
 }
 
-func addMatchFlags(g flagGroup, r *plan.Request) {
+// addCommonFlags defines the flags that most merges need, which the help shows first.
+func addCommonFlags(g flagGroup, r *plan.Request) {
 	clause := func(spelling, fallback, help string, place *[]plan.Clause, actions ...string) {
 		g.add(spelling, fallback, help, appended(place, plan.ParseClause)).complete = completeWords(actions...)
 	}
@@ -33,10 +35,17 @@ func addMatchFlags(g flagGroup, r *plan.Request) {
 		&r.WhenNotMatched, "insert", "ignore", "fail")
 	clause("--when-not-matched-by-source CLAUSE", "ignore", "For target rows that no source row matches: delete, update set c = EXPR, ..., or ignore",
 		&r.WhenNotMatchedBySource, "delete", "update", "ignore")
-	g.add("--target-where EXPR", "", "The merge sees only these target rows; the others neither match nor change", once(&r.TargetWhere))
 	addMode(g, "--dedupe MODE", "fail", "For a key that the source repeats: fail, keep the first, or keep the last", &r.Dedupe,
 		oneOf("fail", "first", "last"))
 	g.columns("--dedupe-by COLS", "", "Keep the row with the greatest value, nulls lowest; ties go to the last, or to --dedupe first", &r.DedupeBy)
+	addMode(g, "--new-columns MODE", "fail", "For columns and struct fields that the table lacks: fail, add or ignore", &r.NewColumns,
+		oneOf("fail", "add", "ignore"))
+	g.add("--message TEXT", "", "A note to keep with the commit, which history shows", into(&r.Message, parseAnything))
+	addConfigFlag(g)
+}
+
+func addMatchFlags(g flagGroup, r *plan.Request) {
+	g.add("--target-where EXPR", "", "The merge sees only these target rows; the others neither match nor change", once(&r.TargetWhere))
 	addMode(g, "--null-keys MODE", "distinct", "A key with a null part never matches (distinct), equals its like (match), or is refused (fail)",
 		&r.NullKeys, oneOf("distinct", "match", "fail"))
 }
@@ -45,8 +54,6 @@ func addColumnFlags(g flagGroup, r *plan.Request) {
 	g.add("--rename OLD=NEW", "", "Rename a source column. Repeatable", appended(&r.Rename, parseRename))
 	g.add("--derive NAME=EXPR", "", "Compute a source column, before dedupe and join. Repeatable", appended(&r.Derive, parseDerive))
 	g.columns("--exclude COLS", "", "Keep source columns out of the table; clauses can still read them", &r.Exclude)
-	addMode(g, "--new-columns MODE", "fail", "For columns and struct fields that the table lacks: fail, add or ignore", &r.NewColumns,
-		oneOf("fail", "add", "ignore"))
 	g.add("--column-type NAME=TYPE", "inferred", "The type of a column that the table lacks, such as zip=string. Repeatable",
 		columnTypes(&r.Source.ColumnTypes))
 	g.toggle("--union-columns", "Accept files with different sets of columns, and fill the gaps with null", &r.Source.UnionColumns)

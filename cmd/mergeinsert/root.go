@@ -98,6 +98,7 @@ func unknownCommand(parent *cobra.Command, typed string) error {
 var otherWords = map[string]string{
 	"upsert": "merge", "insert": "merge", "update": "merge", "create": "merge", "export": "scan", "select": "scan", "cat": "scan",
 	"describe": "info", "schema": "info", "log": "history", "optimize": "compact", "rollback": "restore",
+	"table": "dataset", "target": "dataset",
 	"key": "on", "keys": "on", "primary-key": "on", "filter": "where", "sep": "delimiter", "memory-limit": "mem-pool-size",
 }
 
@@ -184,9 +185,13 @@ type job struct {
 func datasetCommand(c *console, cmd *cobra.Command, work func(context.Context, job) error) *cobra.Command {
 	var limits memlimit.Limits
 	addLimitFlags(cmd, &limits)
-	cmd.Args, cmd.ValidArgsFunction = checkArguments, completeArguments
+	cmd.Args, cmd.ValidArgsFunction = cobra.ArbitraryArgs, completeArguments
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if err := readTwins(cmd, c.getenv); err != nil {
+		args, err := applyConfig(cmd, args)
+		if err != nil {
+			return err
+		}
+		if err := cmp.Or(checkArguments(cmd, args), readTwins(cmd, c.getenv)); err != nil {
 			return err
 		}
 		if cmd.Flags().Changed("version") && cmd.Flags().Changed("at") {

@@ -20,48 +20,61 @@ import (
 	"mergeinsert/pkg/plan"
 )
 
-// setter reads the value of a flag into its place.
-type setter func(text string) error
+// setter reads the values of a flag into their place.
+type setter struct {
+	set   func(text string) error
+	arity arity
+}
+
+// arity says how many values a flag keeps.
+type arity int
+
+const (
+	oneValue arity = iota
+	repeatable
+	// nameList is repeatable, and each value is a list of names.
+	nameList
+)
 
 func into[T any](place *T, parse func(string) (T, error)) setter {
-	return func(text string) (err error) {
+	return setter{func(text string) (err error) {
 		*place, err = parse(text)
 		return err
-	}
+	}, oneValue}
 }
 
 // optional leaves the place nil unless the flag is given.
 func optional[T any](place **T, parse func(string) (T, error)) setter {
-	return func(text string) error {
-		*place = new(T)
-		return into(*place, parse)(text)
-	}
+	return into(place, func(text string) (*T, error) {
+		v, err := parse(text)
+		return &v, err
+	})
 }
 
 func appended[T any](place *[]T, parse func(string) (T, error)) setter {
-	return func(text string) error {
+	return setter{func(text string) error {
 		v, err := parse(text)
 		*place = append(*place, v)
 		return err
-	}
+	}, repeatable}
 }
 
 // once is for a filter, which a second one must not silently replace.
 func once(place *string) setter {
-	return func(text string) error {
+	return into(place, func(text string) (string, error) {
 		if *place != "" {
-			return errors.New("it is given twice; join the conditions with and")
+			return "", errors.New("it is given twice; join the conditions with and")
 		}
-		return into(place, parseText)(text)
-	}
+		return parseText(text)
+	})
 }
 
 func listed(place *[]string) setter {
-	return func(text string) error {
+	return setter{func(text string) error {
 		list, err := parseList(text)
 		*place = append(*place, list...)
 		return err
-	}
+	}, nameList}
 }
 
 var errEmpty = errors.New("it is empty")
@@ -240,12 +253,12 @@ func parseRename(text string) (plan.Rename, error) {
 }
 
 func columnTypes(place *map[string]string) setter {
-	return func(text string) error {
+	return setter{func(text string) error {
 		name, typeName, err := cutPair(text, "NAME=TYPE")
 		if *place == nil {
 			*place = map[string]string{}
 		}
 		(*place)[unquote(name)] = typeName
 		return err
-	}
+	}, repeatable}
 }

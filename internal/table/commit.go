@@ -17,7 +17,7 @@ type Commit struct {
 	Operation  string
 	Parameters map[string]string
 	Metrics    map[string]int64
-	// Message is what the user of another engine noted on a commit that was read.
+	// Message is what the user noted on the commit.
 	Message string
 
 	Txns map[string]int64

@@ -56,6 +56,7 @@ func (u *upsert) drainStdin() (err error) {
 func (u *upsert) describe(m *planner.Merge) table.Commit {
 	on := strings.Join(planner.Names(m.Columns, m.TargetKey), ",")
 	about := table.Commit{Operation: "MERGE", Parameters: map[string]string{"on": on}}
+	m.Provenance().AddTo(&about)
 	if txn := m.Request.Txn; txn != nil {
 		about.Txns = map[string]int64{txn.App: txn.Version}
 	}

@@ -37,6 +37,8 @@ type Request struct {
 	NoCreate         bool
 	Txn              *Txn
 	UseIndex         UseIndex
+	// Message is kept with the commit, for the history.
+	Message string
 
 	// Retry is nil for 10 retries within 30 seconds.
 	Retry *Retry

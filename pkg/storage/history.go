@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"mergeinsert/internal/table"
 	"mergeinsert/internal/table/formats"
 	"mergeinsert/pkg/errs"
 )
@@ -20,6 +21,12 @@ type HistoryEntry struct {
 	// A file that got a new deletion vector counts as both added and removed.
 	FilesAdded   int `json:"files_added"`
 	FilesRemoved int `json:"files_removed"`
+	// Sources and Clauses are those of a merge by mergeinsert. A URL is without its credentials and its query.
+	Sources []string `json:"sources"`
+	Clauses []string `json:"clauses"`
+	// Txns has the number that each application committed in this version.
+	Txns    map[string]int64 `json:"txns"`
+	Message string           `json:"message"`
 }
 
 // History returns the versions that the log still has, the newest first: all of them if limit is 0.
@@ -36,7 +43,15 @@ func (d *Dataset) History(ctx context.Context, limit int) ([]HistoryEntry, error
 		if c.Parameters == nil {
 			c.Parameters, c.Metrics = map[string]string{}, map[string]int64{}
 		}
-		entries[i] = HistoryEntry{c.Version, c.Timestamp, c.Operation, c.Parameters, c.Metrics, c.Added, c.Removed}
+		if c.Txns == nil {
+			c.Txns = map[string]int64{}
+		}
+		from := table.ProvenanceOf(c.Commit)
+		entries[i] = HistoryEntry{
+			Version: c.Version, Timestamp: c.Timestamp, Operation: c.Operation, Parameters: c.Parameters,
+			Metrics: c.Metrics, FilesAdded: c.Added, FilesRemoved: c.Removed, Txns: c.Txns, Message: from.Message,
+			Sources: append([]string{}, from.Sources...), Clauses: append([]string{}, from.Clauses...),
+		}
 	}
 	return entries, nil
 }

@@ -2,8 +2,11 @@ package storage
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 	"maps"
 	"sync/atomic"
+	"time"
 
 	"mergeinsert/internal/base/parallel"
 	"mergeinsert/internal/column/cast"
@@ -13,10 +16,12 @@ import (
 
 // Info describes one version of a dataset.
 type Info struct {
-	Location string   `json:"location"`
-	ID       string   `json:"id"`
-	Version  int64    `json:"version"`
-	Schema   []Column `json:"schema"`
+	Location string `json:"location"`
+	ID       string `json:"id"`
+	Version  int64  `json:"version"`
+	// Timestamp is when this version was committed, as in the history; nil if the log has only its checkpoint.
+	Timestamp *time.Time `json:"timestamp"`
+	Schema    []Column   `json:"schema"`
 	// Key is empty for a dataset that remembers none.
 	Key            []string  `json:"key"`
 	PartitionBy    []string  `json:"partition_by"`
@@ -81,6 +86,12 @@ func (d *Dataset) Info(ctx context.Context, at At) (*Info, error) {
 	for _, file := range t.Files() {
 		info.Bytes += file.Size
 		info.DeletedRows += file.DeletedRows()
+	}
+	switch commit, err := t.Log.ReadCommit(ctx, info.Version); {
+	case err == nil:
+		info.Timestamp = &commit.Timestamp
+	case !errors.Is(err, fs.ErrNotExist):
+		return nil, err
 	}
 	stored, err := physicalRows(ctx, t)
 	if err != nil {

@@ -118,7 +118,7 @@ func (b *binder) bindList(kind clause.Kind, given []plan.Clause) ([]Clause, erro
 }
 
 func (b *binder) shape(kind clause.Kind, checked clause.Clause) Clause {
-	c := Clause{Clause: checked}
+	c := Clause{Clause: checked, table: b.Columns}
 	switch c.Action {
 	case plan.Fail:
 		where := map[clause.Kind]string{clause.Matched: "is already in", clause.NotMatched: "is not in"}[kind]

@@ -9,6 +9,7 @@ import (
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/merge/clause"
 	"mergeinsert/internal/sql/expr"
+	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/plan"
 )
 
@@ -27,6 +28,8 @@ type Clause struct {
 	// Verbatim is set for a clause that appends the source's columns as they are read: it has, for each column of
 	// the table, the source column or -1.
 	Verbatim []int
+
+	table *arrow.Schema
 }
 
 // Reads returns the columns of a side that the values of the clause need.
@@ -96,7 +99,7 @@ func (c *Clause) Evaluate(in expr.Input) (row []arrow.Array, err error) {
 	row = make([]arrow.Array, len(c.Values))
 	for _, column := range c.Written {
 		if row[column], err = c.Values[column].Eval(in); err != nil {
-			return nil, err
+			return nil, errs.Location{Column: c.table.Field(column).Name}.Attach(err)
 		}
 	}
 	return row, nil

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"unicode/utf8"
 
 	"mergeinsert/internal/column/names"
 	"mergeinsert/internal/merge/position"
@@ -56,6 +57,8 @@ func checkCombination(r plan.Request) error {
 		return errs.Usage.Errorf("--max-delete must be a number of rows, or a percentage from 0%% to 100%%")
 	case r.Txn != nil && (r.Txn.App == "" || r.Txn.Version < 0):
 		return errs.Usage.Errorf("--txn must be APP:N, with a name and a number of 0 or more")
+	case len(r.Message) > mostMessageBytes || !utf8.ValidString(r.Message):
+		return errs.Usage.Errorf("--message must be UTF-8 text of at most %d bytes", mostMessageBytes)
 	case r.Retry.Retries < 0 || r.Retry.Timeout < 0:
 		return errs.Usage.Errorf("--conflict-retries and --retry-timeout must not be negative")
 	case r.Settings.TargetFileSize < 0:

@@ -248,6 +248,7 @@ func (c *Cursor) complete(rows arrow.RecordBatch, inPart func(row int) int64) (e
 	for _, step := range c.steps {
 		column, err := step.Value.Eval(in)
 		if err != nil {
+			err = errs.Location{Column: c.source.Schema.Field(step.Column).Name}.Attach(err)
 			return in, AtRow(err, func(row int) errs.Location { return c.source.Rows.Locate(c.part, inPart(row)) })
 		}
 		in.Source[step.Column] = column

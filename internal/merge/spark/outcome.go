@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"strings"
 	"time"
 
 	"mergeinsert/internal/merge/spark/connect"
@@ -58,7 +59,8 @@ func (t *Translation) findCommit(ctx context.Context, base int64) (*Commit, erro
 		if err != nil {
 			return nil, err
 		}
-		if found.Message != t.mark() || found.Operation != "MERGE" { // an auto compaction has the mark too
+		// An auto compaction has the mark too.
+		if !strings.HasPrefix(found.Message, t.mark()) || found.Operation != "MERGE" {
 			continue
 		}
 		metrics := found.Metrics

@@ -133,7 +133,7 @@ func (t *Translation) settings() map[string]string {
 		"spark.sql.parquet.compression.codec":                     codec,
 		"spark.databricks.delta.schema.autoMerge.enabled":         "false",
 		"spark.databricks.delta.merge.deletionVectors.persistent": strconv.FormatBool(t.DeletionVectors),
-		"spark.databricks.delta.commitInfo.userMetadata":          t.mark(),
+		"spark.databricks.delta.commitInfo.userMetadata":          t.Provenance().AsMessage(t.mark()),
 	}
 	if txn := t.Request.Txn; txn != nil {
 		settings["spark.databricks.delta.write.txnAppId"] = txn.App
@@ -142,7 +142,7 @@ func (t *Translation) settings() map[string]string {
 	return settings
 }
 
-func (t *Translation) mark() string { return "mergeinsert-" + t.id }
+func (t *Translation) mark() string { return table.MarkPrefix + t.id }
 
 func (t *Translation) table() string { return "delta." + sparksql.Name(t.root) }
 

@@ -94,6 +94,9 @@ func appendCommitInfo(text []byte, c *Commit) []byte {
 		parameters = map[string]string{fenceParameter: "true"}
 	}
 	text = appendTextMap(appendTextMap(text, "operationParameters", parameters), "operationMetrics", metrics)
+	if c.Message != "" {
+		text = appendText(text, "userMetadata", c.Message)
+	}
 	if c.Version > 0 {
 		text = appendNumber(text, "readVersion", c.Version-1)
 	}

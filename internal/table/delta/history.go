@@ -36,8 +36,8 @@ func (l Log) History(ctx context.Context, limit int) ([]table.Summary, error) {
 				summary.Added++
 			case actionRemove:
 				summary.Removed++
-			case actionCommitInfo:
-				commit.takeInfo(a.info)
+			case actionCommitInfo, actionTxn:
+				return commit.take(a, nil)
 			}
 			return nil
 		})
