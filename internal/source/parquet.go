@@ -5,6 +5,7 @@ import (
 
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/column/batch"
+	"mergeinsert/internal/format/arrowipc"
 	"mergeinsert/internal/format/parquet"
 	"mergeinsert/pkg/errs"
 )
@@ -49,7 +50,7 @@ func (p *parquetContent) describe(in *input) error {
 	for _, group := range file.Groups() {
 		p.rows = append(p.rows, group.Rows)
 	}
-	declared := file.DeclaredSchema()
+	declared := file.DeclaredSchema(arrowipc.ParseSchema)
 	fields := make([]field, declared.NumFields())
 	for i, read := range file.Schema().Fields() {
 		fields[i] = field{name: read.Name, read: read.Type, declared: declared.Field(i).Type}

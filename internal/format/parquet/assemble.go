@@ -2,7 +2,6 @@ package parquet
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 
@@ -90,24 +89,6 @@ func (b *fieldBuilder) findSlots() (length, nulls int, validity *memory.Buffer) 
 		return len(def), 0, nil
 	}
 	return len(def), nulls, memory.NewBufferBytes(b.validity)
-}
-
-// packAtLeast returns a bitmap of the levels that are at least the least, in the memory of bitmap if it has room.
-func packAtLeast(bitmap, levels []byte, least uint8) []byte {
-	bitmap = extended(bitmap[:0], (len(levels)+7)/8, 8, 1)
-	toTopBit := uint64(0x80-least) * 0x0101010101010101
-	pack := func(eight []byte) byte {
-		return byte((binary.LittleEndian.Uint64(eight) + toTopBit) & 0x8080808080808080 * 0x0002040810204081 >> 56)
-	}
-	whole := len(levels) / 8
-	for i := range bitmap[:whole] {
-		bitmap[i] = pack(levels[8*i : 8*i+8])
-	}
-	var last [8]byte
-	if n := copy(last[:], levels[8*whole:]); n > 0 {
-		bitmap[whole] = pack(last[:]) & (1<<n - 1)
-	}
-	return bitmap
 }
 
 // findOffsets sets the offsets of so many lists, and reports whether the levels make sense.

@@ -2,6 +2,7 @@ package parquet
 
 import (
 	"math/bits"
+	"slices"
 	"sync"
 	"unsafe"
 )
@@ -70,4 +71,48 @@ func viewAs[To, From any](from []From) []To {
 		return nil
 	}
 	return unsafe.Slice((*To)(unsafe.Pointer(unsafe.SliceData(from))), n)
+}
+
+// fillWith sets every element.
+func fillWith[T any](dst []T, v T) {
+	n := min(len(dst), 32)
+	for i := range dst[:n] {
+		dst[i] = v
+	}
+	for ; n < len(dst); n *= 2 {
+		copy(dst[n:], dst[:n])
+	}
+}
+
+// extended returns s with n more elements of any content, and spare ones after those.
+func extended[T any](s []T, n, spare int, growth float64) []T {
+	size := len(s) + n
+	if size+spare > cap(s) {
+		grown := make([]T, len(s), max(size, int(float64(size)*growth), cap(s)+cap(s)/2)+spare)
+		copy(grown, s)
+		s = grown
+	}
+	return s[:size]
+}
+
+// extend lengthens dst by n bytes, which it does not clear, and returns them too.
+func extend(dst []byte, n int) (whole, added []byte) {
+	whole = slices.Grow(dst, n)[:len(dst)+n]
+	return whole, whole[len(dst):]
+}
+
+// copyShort copies whole words, and so needs padding after both ranges.
+func copyShort(dst, src []byte, to, from, length int) {
+	*(*[16]byte)(dst[to : to+16]) = *(*[16]byte)(src[from : from+16])
+	for i := 16; i < length; i += 16 {
+		*(*[16]byte)(dst[to+i : to+i+16]) = *(*[16]byte)(src[from+i : from+i+16])
+	}
+}
+
+// pick sets dst to the elements of src at some indices.
+func pick[T any](dst, src []T, picks []int32) {
+	dst = dst[:len(picks)]
+	for i, index := range picks {
+		dst[i] = src[index]
+	}
 }

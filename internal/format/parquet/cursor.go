@@ -28,9 +28,6 @@ type ReadOptions struct {
 	ValidateText bool
 	// ExactTimestamps refuses an INT96 timestamp with digits below a microsecond, which are otherwise dropped.
 	ExactTimestamps bool
-	// Keep, if set, chooses the fields of structs outside lists and maps, by their path from the top level. A struct
-	// of which it keeps nothing comes with its first field.
-	Keep func(path []string) bool
 }
 
 // Within returns the options for batches and pages that suit a pool.
@@ -121,7 +118,7 @@ func (f *File) Cursor(columns []int, options ReadOptions) (batch.Cursor, error) 
 		if column < 0 || column >= len(f.columns) {
 			return nil, fmt.Errorf("%s has no column number %d", f.name, column)
 		}
-		shape := f.columns[column].narrowed(options.Keep)
+		shape := f.columns[column]
 		builder, err := c.newBuilder(shape)
 		if err != nil {
 			return nil, errs.Data.Errorf("%s: %w", f.name, err)

@@ -26,6 +26,8 @@ func (d *deltaDecoder) uvarint() (uint64, bool) {
 	return v, n > 0
 }
 
+func unzigzag(v uint64) int64 { return int64(v>>1) ^ -int64(v&1) }
+
 func (d *deltaDecoder) reset(data []byte) error {
 	*d = deltaDecoder{data: data}
 	if len(data) == 0 {

@@ -10,10 +10,7 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 )
 
-var (
-	errLevelRange = errors.New("a level is out of range")
-	errIndexRange = errors.New("a dictionary index is out of range")
-)
+var errIndexRange = errors.New("a dictionary index is out of range")
 
 // entryBlock is consecutive entries of a page. An entry is a value, a null or an empty list.
 type entryBlock struct {
@@ -107,7 +104,7 @@ func repackLevels(old []byte, n, width int) []byte {
 func (d *pageDecoder) startValues(data []byte) (err error) {
 	switch {
 	case !d.page.usesDictionary():
-		d.values, err = newValueDecoder(d.leaf, d.page.encoding, data, d.left, &d.scratch)
+		d.values, err = newValueDecoder(d.leaf.physical, d.leaf.width, d.page.encoding, data, d.left, &d.scratch)
 	case len(data) == 0:
 		d.indices = runDecoder{}
 	case data[0] > 32:
@@ -212,5 +209,44 @@ func (d *pageDecoder) release() {
 	d.defMemory.release()
 	d.repMemory.release()
 	d.indexMemory.release()
+	d.scratch.release()
+}
+
+// pageDictionary is a decoded dictionary page.
+type pageDictionary struct {
+	physicalValues
+	loaded  bool
+	memory  buffer
+	scratch valueScratch
+}
+
+// load decodes the current page of a reader.
+func (d *pageDictionary) load(pages *pageReader) error {
+	page := &pages.page
+	if page.encoding != format.Plain && page.encoding != plainDictionary {
+		return page.describe(fmt.Errorf("it is a dictionary in encoding %d", page.encoding))
+	}
+	contents, err := pages.contents(&d.memory)
+	if err != nil {
+		return err
+	}
+	if page.entries > 8*len(contents) {
+		return page.describe(errEndsEarly)
+	}
+	leaf := pages.chunk.leaf
+	decoder, err := newValueDecoder(leaf.physical, leaf.width, format.Plain, contents, page.entries, &d.scratch)
+	if err == nil {
+		err = decoder.decode(page.entries, &d.physicalValues, &d.scratch)
+	}
+	if err != nil {
+		return page.describe(err)
+	}
+	d.loaded = true
+	return nil
+}
+
+func (d *pageDictionary) release() {
+	d.physicalValues, d.loaded = physicalValues{}, false
+	d.memory.release()
 	d.scratch.release()
 }

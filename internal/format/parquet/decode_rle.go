@@ -8,7 +8,11 @@ import (
 	"github.com/parquet-go/bitpack"
 )
 
-var errEndsEarly = errors.New("its values end early")
+// Errors for damaged pages.
+var (
+	errEndsEarly  = errors.New("its values end early")
+	errLevelRange = errors.New("a level is out of range")
+)
 
 // runDecoder reads the hybrid of run-length encoding and bit packing, a part at a time.
 type runDecoder struct {
@@ -97,16 +101,6 @@ func (d *runDecoder) readInt32s(dst []int32) error {
 	return nil
 }
 
-func fillWith[T any](dst []T, v T) {
-	n := min(len(dst), 32)
-	for i := range dst[:n] {
-		dst[i] = v
-	}
-	for ; n < len(dst); n *= 2 {
-		copy(dst[n:], dst[:n])
-	}
-}
-
 // unpackFrom unpacks the values of src that start at the index first.
 func unpackFrom[T int32 | int64](dst []T, src []byte, first, width int) {
 	if width == 0 {
@@ -160,4 +154,22 @@ func unpackBytes(dst, src []byte, first, width int) {
 		}
 		dst, first = dst[n:], first+n
 	}
+}
+
+// packAtLeast returns a bitmap of the levels that are at least the least, in the memory of bitmap if it has room.
+func packAtLeast(bitmap, levels []byte, least uint8) []byte {
+	bitmap = extended(bitmap[:0], (len(levels)+7)/8, 8, 1)
+	toTopBit := uint64(0x80-least) * 0x0101010101010101
+	pack := func(eight []byte) byte {
+		return byte((binary.LittleEndian.Uint64(eight) + toTopBit) & 0x8080808080808080 * 0x0002040810204081 >> 56)
+	}
+	whole := len(levels) / 8
+	for i := range bitmap[:whole] {
+		bitmap[i] = pack(levels[8*i : 8*i+8])
+	}
+	var last [8]byte
+	if n := copy(last[:], levels[8*whole:]); n > 0 {
+		bitmap[whole] = pack(last[:]) & (1<<n - 1)
+	}
+	return bitmap
 }

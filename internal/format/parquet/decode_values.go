@@ -58,34 +58,35 @@ func (s *valueScratch) release() {
 }
 
 // newValueDecoder starts on the values of a page of so many entries.
-func newValueDecoder(leaf *leafColumn, encoding format.Encoding, data []byte, entries int, scratch *valueScratch) (valueDecoder, error) {
-	physical := leaf.physical
+func newValueDecoder(
+	physical format.Type, width int, encoding format.Encoding, data []byte, entries int, scratch *valueScratch,
+) (valueDecoder, error) {
 	switch {
 	case encoding == format.Plain && physical == format.Boolean:
 		return &booleanValues{runDecoder{width: 1, packed: data, left: 8 * len(data)}}, nil
-	case encoding == format.Plain && leaf.width == 0:
+	case encoding == format.Plain && width == 0:
 		return &plainByteArrays{data}, nil
 	case encoding == format.Plain:
-		return &plainFixed{data, leaf.width}, nil
+		return &plainFixed{data, width}, nil
 	case encoding == format.RLE && physical == format.Boolean:
 		return &booleanValues{runDecoder{width: 1, data: data[min(4, len(data)):]}}, nil
 	case encoding == format.DeltaBinaryPacked && (physical == format.Int32 || physical == format.Int64):
-		d := &deltaIntegers{width: leaf.width}
+		d := &deltaIntegers{width: width}
 		return d, d.deltas.reset(data)
 	case encoding == format.DeltaLengthByteArray && physical == format.ByteArray:
 		d := &deltaLengths{}
 		return d, d.reset(data, entries, &scratch.lengths)
 	case encoding == format.DeltaByteArray && (physical == format.ByteArray || physical == format.FixedLenByteArray):
-		d := &deltaStrings{width: leaf.width}
+		d := &deltaStrings{width: width}
 		return d, d.reset(data, entries, &scratch.lengths)
-	case encoding == format.ByteStreamSplit && leaf.width > 0 && physical != format.Boolean:
-		if len(data)%leaf.width != 0 {
+	case encoding == format.ByteStreamSplit && width > 0 && physical != format.Boolean:
+		if len(data)%width != 0 {
 			return nil, errEndsEarly
 		}
-		return &splitStreams{data: data, width: leaf.width}, nil
+		return &splitStreams{data: data, width: width}, nil
 	case encoding == format.ALP && (physical == format.Float || physical == format.Double):
-		decoded, err := decodeALP(data, leaf.width, entries)
-		return &plainFixed{decoded, leaf.width}, err
+		decoded, err := decodeALP(data, width, entries)
+		return &plainFixed{decoded, width}, err
 	}
 	return nil, refusal(fmt.Sprintf("encoding %d (%s) of %s is not supported", encoding, encoding, physical))
 }
@@ -102,6 +103,14 @@ func decodeALP(data []byte, width, entries int) ([]byte, error) {
 	}
 	values, err := new(alp.Encoding).DecodeDouble(nil, data)
 	return viewAs[byte](values), err
+}
+
+// decodePlain decodes the first n plain values of a width, which is zero for byte arrays.
+func decodePlain(data []byte, width, n int, into *physicalValues, scratch *valueScratch) error {
+	if width > 0 {
+		return (&plainFixed{data, width}).decode(n, into, scratch)
+	}
+	return (&plainByteArrays{data}).decode(n, into, scratch)
 }
 
 type plainFixed struct {
@@ -183,40 +192,28 @@ func (d *splitStreams) decode(n int, into *physicalValues, scratch *valueScratch
 	return nil
 }
 
-// pageDictionary is a decoded dictionary page.
-type pageDictionary struct {
-	physicalValues
-	loaded  bool
-	memory  buffer
-	scratch valueScratch
+// lengthPrefix is the size of the length before each plain value of variable size.
+const lengthPrefix = 4
+
+// prefixedEnd returns where the value of variable size at this offset ends.
+func prefixedEnd(data []byte, offset int) int {
+	return offset + lengthPrefix + int(binary.LittleEndian.Uint32(data[offset:]))
 }
 
-// load decodes the current page of a reader.
-func (d *pageDictionary) load(pages *pageReader) error {
-	page := &pages.page
-	if page.encoding != format.Plain && page.encoding != plainDictionary {
-		return page.describe(fmt.Errorf("it is a dictionary in encoding %d", page.encoding))
+// appendPrefixed appends byte arrays in the plain encoding.
+func appendPrefixed(dst, values []byte, offsets []int32) []byte {
+	n := len(offsets) - 1
+	dst, out := extend(dst, n*lengthPrefix+int(offsets[n]-offsets[0]))
+	start, at := offsets[0], 0
+	for _, end := range offsets[1:] {
+		binary.LittleEndian.PutUint32(out[at:], uint32(end-start))
+		at += lengthPrefix + copy(out[at+lengthPrefix:], values[start:end])
+		start = end
 	}
-	contents, err := pages.contents(&d.memory)
-	if err != nil {
-		return err
-	}
-	if page.entries > 8*len(contents) {
-		return page.describe(errEndsEarly)
-	}
-	decoder, err := newValueDecoder(pages.chunk.leaf, format.Plain, contents, page.entries, &d.scratch)
-	if err == nil {
-		err = decoder.decode(page.entries, &d.physicalValues, &d.scratch)
-	}
-	if err != nil {
-		return page.describe(err)
-	}
-	d.loaded = true
-	return nil
+	return dst
 }
 
-func (d *pageDictionary) release() {
-	d.physicalValues, d.loaded = physicalValues{}, false
-	d.memory.release()
-	d.scratch.release()
-}
+// refusal is a reason not to read something that may be sound.
+type refusal string
+
+func (r refusal) Error() string { return string(r) }

@@ -1,10 +1,10 @@
 package parquet
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"io"
 	"sync"
 
@@ -17,68 +17,6 @@ import (
 )
 
 var errWrongSize = errors.New("its size is not the one in its header")
-
-func (p *pageInfo) isStoredPlainly(codec format.CompressionCodec) bool {
-	return codec == format.Uncompressed || p.storedPlainly
-}
-
-// plainContents returns the part of a body that is the contents of its page, or nil if it must be decompressed.
-func plainContents(codec format.CompressionCodec, page *pageInfo, body []byte) []byte {
-	switch {
-	case page.isStoredPlainly(codec):
-		return body
-	case codec == format.Snappy && page.defBytes+page.repBytes == 0:
-		return soleLiteral(body, page.uncompressedSize)
-	}
-	return nil
-}
-
-// decompressPage returns the levels and values of a page, in the memory of into.
-func decompressPage(into *buffer, codec format.CompressionCodec, page *pageInfo, body []byte) ([]byte, error) {
-	levels := page.defBytes + page.repBytes
-	if page.isStoredPlainly(codec) || len(body) == levels {
-		contents := into.sized(len(body))
-		copy(contents, body)
-		return contents, nil
-	}
-	if err := checkExpansion(codec, page); err != nil {
-		return nil, err
-	}
-	contents := into.sized(page.uncompressedSize)
-	copy(contents, body[:levels])
-	if len(contents) == levels {
-		return contents, nil
-	}
-	if err := decompress(codec, contents[levels:], body[levels:]); err != nil {
-		return nil, fmt.Errorf("%s: %w", codec, err)
-	}
-	return contents, nil
-}
-
-// checkExpansion refuses a size that the codec cannot produce from so few bytes.
-func checkExpansion(codec format.CompressionCodec, page *pageInfo) error {
-	var ratio int64
-	switch codec {
-	case format.Snappy:
-		ratio = 22
-	case format.Lz4, format.Lz4Raw:
-		ratio = 255
-	case format.Gzip:
-		ratio = 1032
-	case format.Zstd:
-		ratio = 1 << 15
-	case format.Brotli:
-		ratio = 1 << 21
-	case format.LZO:
-		return refusal("LZO compression is not supported")
-	default:
-		return refusal(fmt.Sprintf("compression codec %d is not supported", codec))
-	}
-	if int64(page.uncompressedSize) > ratio*int64(page.bodySize) {
-		return fmt.Errorf("it claims that %d bytes expand to %d", page.bodySize, page.uncompressedSize)
-	}
-	return nil
-}
 
 // decompress fills dst exactly.
 func decompress(codec format.CompressionCodec, dst, src []byte) error {
@@ -106,6 +44,23 @@ func decompress(codec format.CompressionCodec, dst, src []byte) error {
 		return errWrongSize
 	}
 	return err
+}
+
+// newDecompressor streams size bytes, in any codec but the deprecated LZ4. A Snappy block that refers further back
+// than the window gives errBeyondWindow.
+func newDecompressor(in *bufio.Reader, codec format.CompressionCodec, size, window int) (io.Reader, error) {
+	switch codec {
+	case format.Snappy, format.Lz4Raw:
+		return newLZStream(in, codec, size, window)
+	case format.Gzip:
+		return gzip.NewReader(in)
+	case format.Brotli:
+		return brotli.NewReader(in), nil
+	case format.Zstd:
+		largest := zstd.WithDecoderMaxWindow(uint64(max(2*size, 128<<20)))
+		return zstd.NewReader(in, zstd.WithDecoderConcurrency(1), largest)
+	}
+	return in, nil
 }
 
 // soleLiteral returns the contents of a Snappy block that holds size bytes as they are, or nil.

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -50,7 +49,6 @@ type File struct {
 	chunkOffsets []int32
 	createdBy    string
 	metadata     map[string][]byte // the footer's keys and values
-	declared     func() *arrow.Schema
 }
 
 // Group is a row group. Groups without rows are left out.
@@ -65,7 +63,6 @@ func Open(reader blob.Reader, name string) (*File, error) {
 	if err := f.parseFooter(); err != nil {
 		return nil, f.failure(nil, err)
 	}
-	f.declared = sync.OnceValue(f.declaredSchema)
 	return f, nil
 }
 
@@ -79,9 +76,6 @@ func (f *File) Schema() *arrow.Schema { return f.schema }
 func (f *File) SchemaWithIDs() *arrow.Schema {
 	return arrow.NewSchema(mapFields(f.columns, (*fieldShape).withIDs), nil)
 }
-
-// DeclaredSchema returns the Arrow types that the writer recorded, if it did and they fit, and else Schema.
-func (f *File) DeclaredSchema() *arrow.Schema { return f.declared() }
 
 // PandasMetadata returns the JSON in which pandas described the data frame, or nil.
 func (f *File) PandasMetadata() []byte { return f.metadata["pandas"] }
@@ -168,11 +162,6 @@ func (f *File) holds(offset, length int64) bool {
 type readerError struct{ error }
 
 func (e readerError) Unwrap() error { return e.error }
-
-// refusal is a reason not to read something that may be sound.
-type refusal string
-
-func (r refusal) Error() string { return string(r) }
 
 // failure gives an error from decoding its kind, and the names of the file and of the leaf, if there is one.
 func (f *File) failure(leaf *leafColumn, err error) error {

@@ -8,10 +8,7 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 )
 
-const (
-	arrowSchemaKey = "ARROW:schema"
-	maxFileRows    = 1 << 48
-)
+const maxFileRows = 1 << 48
 
 // parseFooter reads the schema and the sizes of the row groups. Column chunks are only located: most are never
 // asked for.
@@ -49,7 +46,7 @@ func (f *File) parseFooter() error {
 	case claimedRows != 0 && claimedRows != f.rows: // some writers leave it at zero
 		return fmt.Errorf("the footer claims %d rows, and its row groups %d", claimedRows, f.rows)
 	}
-	f.columns = shapeColumns(f.root)
+	f.columns = shapeChildren(f.root, 0)
 	f.schema = arrow.NewSchema(mapFields(f.columns, (*fieldShape).plain), nil)
 	f.judgeWriter()
 	f.markHybridLeaves()

@@ -15,117 +15,6 @@ const (
 	maxHeaderBytes = 32 << 20
 )
 
-// pageInfo is the header of a dictionary page or a data page of either version, and its place in the file.
-type pageInfo struct {
-	kind   format.PageType
-	offset int64
-	// The body follows the header. Both of its sizes include the levels.
-	headerSize, bodySize, uncompressedSize int
-	crc                                    uint32
-	hasCRC                                 bool
-	// entries counts nulls and empty lists as well as values.
-	entries  int
-	encoding format.Encoding
-
-	defEncoding, repEncoding format.Encoding // version 1
-	defBytes, repBytes       int             // version 2, whose levels are never compressed
-	storedPlainly            bool            // version 2: nor are the values
-}
-
-func (p *pageInfo) bodyOffset() int64 { return p.offset + int64(p.headerSize) }
-func (p *pageInfo) end() int64        { return p.bodyOffset() + int64(p.bodySize) }
-
-func (p *pageInfo) isData() bool { return p.kind == format.DataPage || p.kind == format.DataPageV2 }
-
-// plainDictionary is how old writers name both kinds of dictionary page.
-const plainDictionary = format.PlainDictionary //nolint:staticcheck // deprecated only for writing
-
-// usesDictionary reports whether a data page holds indices.
-func (p *pageInfo) usesDictionary() bool {
-	return p.encoding == format.RLEDictionary || p.encoding == plainDictionary
-}
-
-func (p *pageInfo) parse(data []byte) error {
-	r := readThrift(data)
-	*p = pageInfo{offset: p.offset, kind: -1, bodySize: -1, entries: -1}
-	for id := range r.fields() {
-		switch {
-		case id == 1:
-			p.kind = format.PageType(r.int32())
-		case id == 2:
-			p.uncompressedSize = int(r.int32())
-		case id == 3:
-			p.bodySize = int(r.int32())
-		case id == 4:
-			p.crc, p.hasCRC = uint32(r.int32()), true
-		case id == 5 && p.kind == format.DataPage, id == 7 && p.kind == format.DictionaryPage:
-			p.parseVersion1(&r)
-		case id == 8 && p.kind == format.DataPageV2:
-			p.parseVersion2(&r)
-		}
-	}
-	p.headerSize = r.at
-	return r.err
-}
-
-func (p *pageInfo) parseVersion1(r *thriftReader) {
-	for id := range r.fields() {
-		switch {
-		case id == 1:
-			p.entries = int(r.int32())
-		case id == 2:
-			p.encoding = format.Encoding(r.int32())
-		case id == 3 && p.isData():
-			p.defEncoding = format.Encoding(r.int32())
-		case id == 4 && p.isData():
-			p.repEncoding = format.Encoding(r.int32())
-		}
-	}
-}
-
-func (p *pageInfo) parseVersion2(r *thriftReader) {
-	for id := range r.fields() {
-		switch id {
-		case 1:
-			p.entries = int(r.int32())
-		case 4:
-			p.encoding = format.Encoding(r.int32())
-		case 5:
-			p.defBytes = int(r.int32())
-		case 6:
-			p.repBytes = int(r.int32())
-		case 7:
-			p.storedPlainly = !r.bool()
-		}
-	}
-}
-
-func (p *pageInfo) check(c *chunkMeta) error {
-	switch {
-	case p.bodySize < 0 || p.end() > c.start+c.size:
-		return fmt.Errorf("it claims %d bytes, more than its column has left", p.bodySize)
-	case p.kind == format.IndexPage:
-		return nil
-	case !p.isData() && p.kind != format.DictionaryPage:
-		return fmt.Errorf("it has the unknown type %d", p.kind)
-	case p.uncompressedSize < 0 || int64(p.uncompressedSize) > max(c.uncompressedSize, maxPooledBytes):
-		return fmt.Errorf("it claims %d bytes uncompressed, more than its column has", p.uncompressedSize)
-	case p.entries < 0 || p.isData() && int64(p.entries) > c.entries:
-		return fmt.Errorf("it claims %d values", p.entries)
-	case p.defBytes < 0 || p.repBytes < 0 || p.defBytes+p.repBytes > min(p.bodySize, p.uncompressedSize):
-		return errors.New("its levels are longer than itself")
-	}
-	return nil
-}
-
-// describe says in which page an error lies, if there is one.
-func (p *pageInfo) describe(err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("page at byte %d: %w", p.offset, err)
-}
-
 // pageReader walks the pages of a column chunk. It reads the body of a page only when asked.
 type pageReader struct {
 	file  *File
@@ -266,4 +155,66 @@ func (r *pageReader) release() {
 	r.window = nil
 	r.ahead.release()
 	r.bodies.release()
+}
+
+func (p *pageInfo) isStoredPlainly(codec format.CompressionCodec) bool {
+	return codec == format.Uncompressed || p.storedPlainly
+}
+
+// plainContents returns the part of a body that is the contents of its page, or nil if it must be decompressed.
+func plainContents(codec format.CompressionCodec, page *pageInfo, body []byte) []byte {
+	switch {
+	case page.isStoredPlainly(codec):
+		return body
+	case codec == format.Snappy && page.defBytes+page.repBytes == 0:
+		return soleLiteral(body, page.uncompressedSize)
+	}
+	return nil
+}
+
+// decompressPage returns the levels and values of a page, in the memory of into.
+func decompressPage(into *buffer, codec format.CompressionCodec, page *pageInfo, body []byte) ([]byte, error) {
+	levels := page.defBytes + page.repBytes
+	if page.isStoredPlainly(codec) || len(body) == levels {
+		contents := into.sized(len(body))
+		copy(contents, body)
+		return contents, nil
+	}
+	if err := checkExpansion(codec, page); err != nil {
+		return nil, err
+	}
+	contents := into.sized(page.uncompressedSize)
+	copy(contents, body[:levels])
+	if len(contents) == levels {
+		return contents, nil
+	}
+	if err := decompress(codec, contents[levels:], body[levels:]); err != nil {
+		return nil, fmt.Errorf("%s: %w", codec, err)
+	}
+	return contents, nil
+}
+
+// checkExpansion refuses a size that the codec cannot produce from so few bytes.
+func checkExpansion(codec format.CompressionCodec, page *pageInfo) error {
+	var ratio int64
+	switch codec {
+	case format.Snappy:
+		ratio = 22
+	case format.Lz4, format.Lz4Raw:
+		ratio = 255
+	case format.Gzip:
+		ratio = 1032
+	case format.Zstd:
+		ratio = 1 << 15
+	case format.Brotli:
+		ratio = 1 << 21
+	case format.LZO:
+		return refusal("LZO compression is not supported")
+	default:
+		return refusal(fmt.Sprintf("compression codec %d is not supported", codec))
+	}
+	if int64(page.uncompressedSize) > ratio*int64(page.bodySize) {
+		return fmt.Errorf("it claims that %d bytes expand to %d", page.bodySize, page.uncompressedSize)
+	}
+	return nil
 }

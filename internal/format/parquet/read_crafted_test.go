@@ -1,7 +1,6 @@
 package parquet
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"encoding/binary"
@@ -20,13 +19,13 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 	arrowparquet "github.com/apache/arrow-go/v18/parquet"
 	"github.com/klauspost/compress/s2"
-	"github.com/klauspost/compress/snappy"
 	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/column/value"
+	"mergeinsert/internal/format/arrowipc"
 	"mergeinsert/internal/testkit/must"
 	"mergeinsert/pkg/errs"
 )
@@ -98,7 +97,7 @@ func readEverything(data []byte) error {
 		return err
 	}
 	f.SchemaWithIDs()
-	f.DeclaredSchema()
+	f.DeclaredSchema(arrowipc.ParseSchema)
 	var failures []error
 	for _, leaf := range f.leaves {
 		for group := range f.groups {
@@ -358,34 +357,4 @@ func FuzzRead(f *testing.F) {
 		f.Add(data)
 	}
 	f.Fuzz(expectNoPanic)
-}
-
-// FuzzLZStream holds the streaming decoder to the libraries: it takes the same blocks, and gives the same bytes.
-func FuzzLZStream(f *testing.F) {
-	text := []byte(strings.Repeat("one two, one three, aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa", 9))
-	f.Add(s2.EncodeSnappy(nil, text), uint16(len(text)), false)
-	f.Add([]byte("\x1fa\x01\x00\x10\x50bcdef"), uint16(41), true)
-	f.Add(append(s2.EncodeSnappy(nil, text), 0, 'x'), uint16(len(text)), false)
-	f.Add([]byte("\x10a\x01\x00\x10b"), uint16(1), true)
-	f.Add([]byte("\x10a\x02\x00\x10b"), uint16(6), true)
-	f.Fuzz(func(t *testing.T, block []byte, size uint16, isLZ4 bool) {
-		codec := format.Snappy
-		if isLZ4 {
-			codec = format.Lz4Raw
-		}
-		got, want := make([]byte, size), make([]byte, size)
-		stream, err := newLZStream(bufio.NewReader(bytes.NewReader(block)), codec, int(size), usualWindowBytes)
-		if err == nil {
-			err = readExactly(got, stream)
-		}
-		var wantErr error
-		if isLZ4 {
-			wantErr = decompress(codec, want, block)
-		} else if wantErr = decompress(codec, want, block); wantErr == nil {
-			_, wantErr = snappy.DecodeStrict(want, block) // the first also takes the dialect of S2
-		}
-		if (err == nil) != (wantErr == nil) || err == nil && !bytes.Equal(got, want) {
-			t.Fatalf("got %q and %v, want %q and %v", got, err, want, wantErr)
-		}
-	})
 }

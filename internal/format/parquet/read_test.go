@@ -20,6 +20,7 @@ import (
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/column/value"
+	"mergeinsert/internal/format/arrowipc"
 	"mergeinsert/internal/testkit/arrowtest"
 	"mergeinsert/internal/testkit/must"
 )
@@ -147,21 +148,6 @@ func TestFilesOfParquetGo(t *testing.T) {
 	checkRows(t, f, [][]string{{"[1.25]", "[-7.5]", "[1e+300]"}, {`["ab"]`, `["ac"]`, `["dc"]`}})
 }
 
-func TestKeepReadsSomeFieldsOfAStruct(t *testing.T) {
-	rows := arrowtest.Batch(t, "s struct<a:int64,b:struct<c:string,d:array<int32>>>", `[{"a":1,"b":{"c":"x","d":[1]}}]`, `[null]`, `[{"a":2}]`)
-	f := openData(writeWithArrow(rows))
-	for keep, want := range map[string]string{
-		"s.b s.b.d": `[{"b":{"d":[1]}} null {"b":null}]`,
-		"":          `[{"a":1} null {"a":2}]`,
-	} {
-		options := ReadOptions{Keep: func(path []string) bool { return slices.Contains(strings.Fields(keep), strings.Join(path, ".")) }}
-		got := must.Get(must.Get(f.Cursor([]int{0}, options)).Next(10))
-		if text := fmt.Sprint(arrowtest.Values(got.Column(0))); text != want {
-			t.Errorf("keeping %q: got %s, want %s", keep, text, want)
-		}
-	}
-}
-
 func TestCursorWithoutColumnsCountsRows(t *testing.T) {
 	_, rows := typicalTable(25)
 	var sizes []int64
@@ -194,7 +180,7 @@ func TestDeclaredSchemaAndFieldIDs(t *testing.T) {
 		if got := f.Schema().Field(i).Type.String(); got != read {
 			t.Errorf("read as %s, want %s", got, read)
 		}
-		if got := f.DeclaredSchema().Field(i).Type; !arrow.TypeEqual(got, want.Type) {
+		if got := f.DeclaredSchema(arrowipc.ParseSchema).Field(i).Type; !arrow.TypeEqual(got, want.Type) {
 			t.Errorf("declared as %s, want %s", got, want.Type)
 		}
 		if withID.Nullable != want.Nullable || !withID.Metadata.Equal(want.Metadata) {

@@ -4,14 +4,17 @@ import (
 	"encoding/base64"
 
 	"github.com/apache/arrow-go/v18/arrow"
-
-	"mergeinsert/internal/format/arrowipc"
 )
 
-// declaredSchema takes, column by column, the recorded type where it describes the values that are read.
-func (f *File) declaredSchema() *arrow.Schema {
-	recorded := decodeArrowSchema(f.metadata[arrowSchemaKey])
-	if recorded == nil || recorded.NumFields() != f.schema.NumFields() {
+// DeclaredSchema is Schema, with the Arrow type that the writer recorded for each column whose values it describes.
+// parse reads a schema in Arrow's IPC format.
+func (f *File) DeclaredSchema(parse func([]byte) (*arrow.Schema, error)) *arrow.Schema {
+	message, err := base64.StdEncoding.AppendDecode(nil, f.metadata["ARROW:schema"])
+	if err != nil || len(message) == 0 {
+		return f.schema
+	}
+	recorded, err := parse(message)
+	if err != nil || recorded.NumFields() != f.schema.NumFields() {
 		return f.schema
 	}
 	fields := f.schema.Fields()
@@ -21,19 +24,6 @@ func (f *File) declaredSchema() *arrow.Schema {
 		}
 	}
 	return arrow.NewSchema(fields, nil)
-}
-
-// decodeArrowSchema returns nil for anything but a sound schema. Arrow's own reader trusts the counts in one.
-func decodeArrowSchema(text []byte) *arrow.Schema {
-	message, err := base64.StdEncoding.AppendDecode(nil, text)
-	if err != nil || len(message) == 0 {
-		return nil
-	}
-	schema, err := arrowipc.ParseSchema(message)
-	if err != nil {
-		return nil
-	}
-	return schema
 }
 
 // describes reports whether a writer could have stored the declared type as the type that is read.

@@ -25,8 +25,6 @@ type fieldShape struct {
 	unreadable error
 }
 
-func shapeColumns(root *schemaNode) []*fieldShape { return shapeChildren(root, 0) }
-
 func shapeChildren(group *schemaNode, slotDef uint8) []*fieldShape {
 	shapes := make([]*fieldShape, len(group.children))
 	for i, child := range group.children {
@@ -179,23 +177,4 @@ func (f *File) leafAt(path []string) *leafColumn {
 		return nil
 	}
 	return s.leaf
-}
-
-// narrowed returns the field with only those fields of its structs that keep accepts. A struct keeps its first
-// field if it would have none, because only a leaf can tell where the struct is null.
-func (s *fieldShape) narrowed(keep func(path []string) bool) *fieldShape {
-	if keep == nil || !s.isStruct() {
-		return s
-	}
-	var children []*fieldShape
-	for _, child := range s.children {
-		if keep(child.node.path()) {
-			children = append(children, child.narrowed(keep))
-		}
-	}
-	if children == nil {
-		children = append(children, s.children[0].narrowed(keep))
-	}
-	narrow := *s
-	return narrow.asStruct(children)
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 )
 
@@ -66,8 +65,7 @@ func (f *File) parseSchema(r *thriftReader) {
 		return
 	}
 	var nodes []*schemaNode
-	input := new(thrift.CompactProtocol).NewReaderFromBytes(nil)
-	decoder := thrift.NewDecoder(input)
+	decode := newThriftDecoder()
 	for i := range r.items() {
 		if i == maxSchemaNodes {
 			r.fail(refusal(fmt.Sprintf("the schema has more than %d fields", maxSchemaNodes)))
@@ -77,8 +75,7 @@ func (f *File) parseSchema(r *thriftReader) {
 		if r.err != nil {
 			return
 		}
-		input.ResetBytes(encoded)
-		if decoder.Decode(&n.element) != nil {
+		if decode(encoded, &n.element) != nil {
 			r.fail(errThriftInvalid)
 		}
 		n.id, n.element.FieldID = max(n.element.FieldID, noFieldID), max(n.element.FieldID, 0)
@@ -154,20 +151,9 @@ func (n *schemaNode) attach(parent *schemaNode) error {
 
 func (f *File) addLeaf(n *schemaNode) error {
 	leaf := &leafColumn{node: n, index: len(f.leaves), physical: n.element.Type.V, maxDef: n.def, maxRep: n.rep}
-	switch leaf.physical {
-	case format.Boolean:
-		leaf.width = 1
-	case format.Int32, format.Float:
-		leaf.width = 4
-	case format.Int64, format.Double:
-		leaf.width = 8
-	case format.Int96:
-		leaf.width = 12
-	case format.FixedLenByteArray:
-		leaf.width = int(n.element.TypeLength.V)
-		if leaf.width <= 0 || leaf.width > maxFixedLength {
-			return fmt.Errorf("field %q claims a length of %d", n.element.Name, leaf.width)
-		}
+	leaf.width = valueWidth(leaf.physical, int(n.element.TypeLength.V))
+	if leaf.physical == format.FixedLenByteArray && (leaf.width <= 0 || leaf.width > maxFixedLength) {
+		return fmt.Errorf("field %q claims a length of %d", n.element.Name, leaf.width)
 	}
 	f.leaves = append(f.leaves, leaf)
 	n.leaf, n.leaves = leaf, slices.Clip(f.leaves[leaf.index:])

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"strings"
 
-	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 
 	"mergeinsert/internal/blob"
@@ -76,7 +75,7 @@ func (c *chunkWriter) copyChunk(from *File, source *chunkMeta) (writtenChunk, er
 		}
 	}
 	var original format.ColumnChunk
-	if err := thrift.Unmarshal(new(thrift.CompactProtocol), source.raw, &original); err != nil {
+	if err := unmarshalThrift(source.raw, &original); err != nil {
 		return writtenChunk{}, from.failure(source.leaf, err)
 	}
 	shift := c.out.sink.offset - source.start

@@ -54,17 +54,6 @@ func (f *File) canPatch(c *chunkMeta) bool {
 	return float64(largest)/float64(c.size)*float64(decoded) <= hugePageBytes
 }
 
-func (f *File) hasHugePage(c *chunkMeta) bool {
-	var pages pageReader
-	defer pages.release()
-	pages.reset(f, c)
-	for {
-		if page, err := pages.next(); err != nil || page.uncompressedSize > hugePageBytes {
-			return err != io.EOF
-		}
-	}
-}
-
 // matchingChunks returns the chunks of a file's column, or nil unless their levels and values mean the same in a
 // column of the writer.
 func (w *Writer) matchingChunks(from *File, group, column, source int) ([]*chunkMeta, error) {
@@ -128,4 +117,15 @@ func decimalLayouts(f *File) map[string]format.SchemaElement {
 		}
 	}
 	return layouts
+}
+
+func (f *File) hasHugePage(c *chunkMeta) bool {
+	var pages pageReader
+	defer pages.release()
+	pages.reset(f, c)
+	for {
+		if page, err := pages.next(); err != nil || page.uncompressedSize > hugePageBytes {
+			return err != io.EOF
+		}
+	}
 }

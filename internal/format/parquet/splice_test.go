@@ -369,3 +369,30 @@ func FuzzSplice(f *testing.F) {
 		}
 	})
 }
+
+func TestPatchedPagesStayCompressed(t *testing.T) {
+	const rows, note = 12_000, 7
+	r, text := rand.New(rand.NewPCG(1, 1)), arrow.BinaryTypes.String
+	cells, others := orderCells(someRows(rows, 1), 0)[note], orderCells(someRows(rows, 1), 1)[note]
+	fresh := writeCells(t, oneColumn(text), WriteOptions{}, cells)
+	data, grew := fresh.Bytes(), false
+	for round := range 100 {
+		splice := wholeGroup(openWritten(t, data))
+		var changed []int64
+		for row := r.Int64N(100); row < rows; row += 1 + r.Int64N(200) {
+			changed = append(changed, row)
+		}
+		values := cellsFrom(len(changed), func(i int) any { return others[(round*120+i)%rows] })
+		splice.Columns[0] = patch(0, text, cells, changed, values...)
+		out, _, err := trySplice(oneColumn(text), splice, WriteOptions{})
+		orFatal(t, err)
+		if data = out.Bytes(); len(data) > fresh.Len()*6/5 {
+			t.Fatalf("after %d splices, %d bytes became %d", round+1, fresh.Len(), len(data))
+		}
+		grew = grew || len(data) > fresh.Len()*51/50
+	}
+	if !grew {
+		t.Error("no page seems to have been patched")
+	}
+	requireCells(t, "Arrow", cellsByArrow(t, data), [][]any{cells})
+}

@@ -64,7 +64,10 @@ func (s *lzStream) Read(dst []byte) (int, error) {
 		s.unread = len(s.out)
 		if err := s.produce(len(s.out) + min(lzStepBytes, s.size-s.made)); err != nil {
 			s.out = s.out[:s.unread]
-			return 0, endAs(err, io.ErrUnexpectedEOF)
+			if err == io.EOF {
+				err = io.ErrUnexpectedEOF
+			}
+			return 0, err
 		}
 		s.made += len(s.out) - s.unread
 	}

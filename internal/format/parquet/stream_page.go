@@ -7,9 +7,6 @@ import (
 	"hash/crc32"
 	"io"
 
-	"github.com/andybalholm/brotli"
-	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go/format"
 )
 
@@ -77,20 +74,10 @@ func (s *pageStream) stored(from, to int) io.Reader {
 }
 
 // rewind goes back to the start. The window is how far back Snappy may refer.
-func (s *pageStream) rewind(window int) (err error) {
+func (s *pageStream) rewind(window int) error {
 	levels := s.page.defBytes + s.page.repBytes
 	stored := bufio.NewReaderSize(s.stored(levels, s.page.bodySize), streamReadBytes)
-	var values io.Reader = stored
-	switch size := s.page.uncompressedSize - levels; s.codec {
-	case format.Snappy, format.Lz4Raw:
-		values, err = newLZStream(stored, s.codec, size, window)
-	case format.Gzip:
-		values, err = gzip.NewReader(stored)
-	case format.Brotli:
-		values = brotli.NewReader(stored)
-	case format.Zstd:
-		values, err = zstd.NewReader(stored, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(uint64(max(2*size, 128<<20))))
-	}
+	values, err := newDecompressor(stored, s.codec, s.page.uncompressedSize-levels, window)
 	s.contents, s.left = io.MultiReader(s.stored(0, levels), values), s.page.uncompressedSize
 	return err
 }

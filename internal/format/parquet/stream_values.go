@@ -83,11 +83,7 @@ func (v *streamedValues) fit(n int) (int, error) {
 }
 
 func (v *streamedValues) decode(n int, into *physicalValues, scratch *valueScratch) (err error) {
-	if v.width > 0 {
-		err = (&plainFixed{v.data, v.width}).decode(n, into, scratch)
-	} else {
-		err = (&plainByteArrays{v.data}).decode(n, into, scratch)
-	}
+	err = decodePlain(v.data, v.width, n, into, scratch)
 	if err == nil {
 		v.data = v.data[len(into.data):]
 	}

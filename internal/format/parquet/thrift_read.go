@@ -84,13 +84,16 @@ func (r *thriftReader) uvarint() uint64 {
 	return v
 }
 
-func unzigzag(v uint64) int64 { return int64(v>>1) ^ -int64(v&1) }
+func (r *thriftReader) varint() int64 {
+	v := r.uvarint()
+	return int64(v>>1) ^ -int64(v&1)
+}
 
 func (r *thriftReader) int64() int64 {
 	if r.kind < kindInt16 || r.kind > kindInt64 {
 		r.fail(errThriftInvalid)
 	}
-	return unzigzag(r.uvarint())
+	return r.varint()
 }
 
 func (r *thriftReader) int32() int32 {
@@ -126,7 +129,7 @@ func (r *thriftReader) raw() []byte {
 func (r *thriftReader) nextField(previous int) (int, thriftKind) {
 	head := r.byte()
 	if head>>4 == 0 && head != 0 {
-		return int(unzigzag(r.uvarint())), thriftKind(head)
+		return int(r.varint()), thriftKind(head)
 	}
 	return previous + int(head>>4), thriftKind(head & 15)
 }

@@ -6,7 +6,23 @@ import (
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 )
 
+// marshalThrift encodes one of the structs of parquet-go.
 func marshalThrift(v any) ([]byte, error) { return thrift.Marshal(new(thrift.CompactProtocol), v) }
+
+// unmarshalThrift decodes one of the structs of parquet-go, from bytes that a thriftReader has walked.
+func unmarshalThrift(data []byte, v any) error {
+	return thrift.Unmarshal(new(thrift.CompactProtocol), data, v)
+}
+
+// newThriftDecoder returns unmarshalThrift for many small structs.
+func newThriftDecoder() func(data []byte, v any) error {
+	input := new(thrift.CompactProtocol).NewReaderFromBytes(nil)
+	decoder := thrift.NewDecoder(input)
+	return func(data []byte, v any) error {
+		input.ResetBytes(data)
+		return decoder.Decode(v)
+	}
+}
 
 // thriftStruct appends one struct in the compact protocol, for those whose parts are encoded already. The ids of
 // its fields rise, by less than 16 at a time.
@@ -22,6 +38,13 @@ func (s *thriftStruct) field(id int, kind thriftKind) {
 func (s *thriftStruct) integer(id int, kind thriftKind, v int64) {
 	s.field(id, kind)
 	s.data = binary.AppendVarint(s.data, v)
+}
+
+// int32s appends fields whose ids follow one another.
+func (s *thriftStruct) int32s(values ...int32) {
+	for _, v := range values {
+		s.integer(s.last+1, kindInt32, int64(v))
+	}
 }
 
 // structs starts a list, whose items the caller appends.

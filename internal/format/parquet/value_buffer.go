@@ -16,17 +16,6 @@ func (b *valueBuffer) reset(width int) {
 	b.physicalValues = physicalValues{width: width, data: b.data[:0], offsets: b.offsets[:0], longest: width}
 }
 
-// extended returns s with n more elements of any content, and spare ones after those.
-func extended[T any](s []T, n, spare int, growth float64) []T {
-	size := len(s) + n
-	if size+spare > cap(s) {
-		grown := make([]T, len(s), max(size, int(float64(size)*growth), cap(s)+cap(s)/2)+spare)
-		copy(grown, s)
-		s = grown
-	}
-	return s[:size]
-}
-
 // moreData returns room for n bytes, followed by padding.
 func (b *valueBuffer) moreData(n int) ([]byte, error) {
 	if n > math.MaxInt32-len(b.data) {
@@ -85,13 +74,6 @@ func (v *physicalValues) isShort() bool {
 	return v.longest <= shortBytes && cap(v.data)-len(v.data) >= shortBytes
 }
 
-func copyShort(dst, src []byte, to, from, length int) {
-	*(*[16]byte)(dst[to : to+16]) = *(*[16]byte)(src[from : from+16])
-	for i := 16; i < length; i += 16 {
-		*(*[16]byte)(dst[to+i : to+i+16]) = *(*[16]byte)(src[from+i : from+i+16])
-	}
-}
-
 func copyShortRange(dst, src []byte, offsets []int32, gap int32) {
 	to, from := 0, int(offsets[0]+gap)
 	for _, end := range offsets[1:] {
@@ -113,28 +95,25 @@ func (b *valueBuffer) appendPicked(src *physicalValues, picks []int32) error {
 	if err != nil {
 		return err
 	}
-	switch b.width {
-	case 1:
-		pick(dst, src.data, picks)
-	case 4:
-		pick(viewAs[uint32](dst), viewAs[uint32](src.data), picks)
-	case 8:
-		pick(viewAs[uint64](dst), viewAs[uint64](src.data), picks)
-	case 16:
-		pick(viewAs[[2]uint64](dst), viewAs[[2]uint64](src.data), picks)
-	default:
-		for i, index := range picks {
-			copy(dst[i*b.width:], src.at(int(index)))
-		}
-	}
+	pickFixed(dst, src.data, b.width, picks)
 	b.count += len(picks)
 	return nil
 }
 
-func pick[T any](dst, src []T, picks []int32) {
-	dst = dst[:len(picks)]
-	for i, index := range picks {
-		dst[i] = src[index]
+func pickFixed(dst, src []byte, width int, picks []int32) {
+	switch width {
+	case 1:
+		pick(dst, src, picks)
+	case 4:
+		pick(viewAs[uint32](dst), viewAs[uint32](src), picks)
+	case 8:
+		pick(viewAs[uint64](dst), viewAs[uint64](src), picks)
+	case 16:
+		pick(viewAs[[2]uint64](dst), viewAs[[2]uint64](src), picks)
+	default:
+		for i, index := range picks {
+			copy(dst[i*width:], src[int(index)*width:][:width])
+		}
 	}
 }
 

@@ -167,23 +167,13 @@ func encodeWords[T uint32 | uint64](d *valueDictionary, indices []uint32, values
 
 // decode appends the entry of each index.
 func (d *valueDictionary) decode(dst []byte, indices []uint32) []byte {
-	switch d.width {
-	case 4:
-		return decodeWords(dst, viewAs[uint32](d.data), indices)
-	case 8:
-		return decodeWords(dst, viewAs[uint64](d.data), indices)
+	if d.width > 0 {
+		dst, added := extend(dst, len(indices)*d.width)
+		pickFixed(added, d.data, d.width, viewAs[int32](indices))
+		return dst
 	}
 	for _, index := range indices {
 		dst = append(dst, d.entry(index)...)
-	}
-	return dst
-}
-
-func decodeWords[T uint32 | uint64](dst []byte, entries []T, indices []uint32) []byte {
-	dst, added := extend(dst, len(indices)*binary.Size(T(0)))
-	values := viewAs[T](added)
-	for i, index := range indices {
-		values[i] = entries[index]
 	}
 	return dst
 }

@@ -60,7 +60,8 @@ func (e *pageEncoder) appendIndices(indices []byte, entries int) (err error) {
 // which is both smaller and quicker than compressing them.
 func (e *pageEncoder) appendValues(leaf *leafLayout, page *pageValues, stats valueStats, worth *backoff) (format.Encoding, error) {
 	if leaf.physical == format.Boolean {
-		e.body = appendBytesAsBits(e.body, page.data)
+		e.part = packAtLeast(e.part, page.data, 1)
+		e.body = append(e.body, e.part...)
 		return format.Plain, nil
 	}
 	if leaf.allowsDelta() && page.count >= minDeltaValues && differencesFit(stats) && worth.due() {
@@ -93,20 +94,6 @@ func differencesFit(stats valueStats) bool {
 	return false
 }
 
-func appendBytesAsBits(dst, values []byte) []byte {
-	for len(values) > 0 {
-		var eight [8]byte
-		if len(values) >= len(eight) {
-			eight, values = [8]byte(values), values[len(eight):]
-		} else {
-			values = values[copy(eight[:], values):]
-		}
-		// The product has the lowest bit of each byte in its top byte.
-		dst = append(dst, byte(binary.LittleEndian.Uint64(eight[:])*0x0102040810204080>>56))
-	}
-	return dst
-}
-
 // pageFrame is what the header of a dictionary page or a version 1 data page says.
 type pageFrame struct {
 	kind     format.PageType
@@ -121,24 +108,19 @@ type pageFrame struct {
 // encodeHeader returns the header of a page, in Thrift's compact protocol. The library's encoder would add
 // statistics that claim no nulls.
 func (e *pageEncoder) encodeHeader(frame pageFrame, compressed []byte) []byte {
-	const nextInt32, structType, stop = 1<<4 | 5, 12, 0
-	header := e.header[:0]
-	put := func(values ...int32) {
-		for _, v := range values {
-			header = binary.AppendVarint(append(header, nextInt32), int64(v))
-		}
-	}
 	if !frame.hasCRC {
 		frame.crc = crc32.ChecksumIEEE(compressed)
 	}
-	put(int32(frame.kind), int32(frame.size), int32(len(compressed)), int32(frame.crc))
+	header := thriftStruct{data: e.header[:0]}
+	header.int32s(int32(frame.kind), int32(frame.size), int32(len(compressed)), int32(frame.crc))
+	id, fields := 5, []int32{int32(frame.values), int32(frame.encoding), int32(format.RLE), int32(format.RLE)}
 	if frame.kind == format.DictionaryPage {
-		header = append(header, 3<<4|structType) // field 7
-		put(int32(frame.values), int32(frame.encoding))
-	} else {
-		header = append(header, 1<<4|structType) // field 5
-		put(int32(frame.values), int32(frame.encoding), int32(format.RLE), int32(format.RLE))
+		id, fields = 7, fields[:2]
 	}
-	e.header = append(header, stop, stop)
+	header.field(id, kindStruct)
+	inner := thriftStruct{data: header.data}
+	inner.int32s(fields...)
+	header.data = inner.end()
+	e.header = header.end()
 	return e.header
 }

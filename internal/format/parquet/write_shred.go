@@ -203,7 +203,9 @@ func (s *shredder) appendValues(dst []byte, view *arrayView, lo, hi int) []byte 
 	case arrow.STRING, arrow.BINARY:
 		return appendPrefixed(dst, view.values, view.offsets[lo:hi+1])
 	case arrow.BOOL:
-		return appendBitsAsBytes(dst, view.values, lo, hi)
+		dst, added := extend(dst, hi-lo)
+		unpackBytes(added, view.values, lo, 1)
+		return dst
 	case arrow.INT8:
 		return appendWidened(dst, viewAs[int8](view.values)[lo:hi])
 	case arrow.INT16:
@@ -216,35 +218,6 @@ func (s *shredder) appendValues(dst []byte, view *arrayView, lo, hi int) []byte 
 		return s.appendDecimals(dst, viewAs[decimal128.Num](view.values)[lo:hi])
 	}
 	return append(dst, view.values[lo*s.width:hi*s.width]...)
-}
-
-func appendPrefixed(dst, values []byte, offsets []int32) []byte {
-	n := len(offsets) - 1
-	dst, out := extend(dst, n*lengthPrefix+int(offsets[n]-offsets[0]))
-	start, at := offsets[0], 0
-	for _, end := range offsets[1:] {
-		binary.LittleEndian.PutUint32(out[at:], uint32(end-start))
-		at += lengthPrefix + copy(out[at+lengthPrefix:], values[start:end])
-		start = end
-	}
-	return dst
-}
-
-func appendBitsAsBytes(dst, bitmap []byte, lo, hi int) []byte {
-	dst, out := extend(dst, hi-lo)
-	for i := 0; i < len(out); {
-		bit := uint(lo + i)
-		if bit%8 == 0 && i+8 <= len(out) {
-			// Each byte of the word keeps one bit of the bitmap's byte, which the addition carries to its top.
-			picked := uint64(bitmap[bit/8]) * 0x0101010101010101 & 0x8040201008040201
-			binary.LittleEndian.PutUint64(out[i:], (picked+0x7F7F7F7F7F7F7F7F)>>7&0x0101010101010101)
-			i += 8
-			continue
-		}
-		out[i] = bitmap[bit/8] >> (bit % 8) & 1
-		i++
-	}
-	return dst
 }
 
 func appendWidened[T int8 | int16 | uint8 | uint16](dst []byte, values []T) []byte {

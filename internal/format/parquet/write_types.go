@@ -124,6 +124,8 @@ func valueWidth(physical format.Type, typeLength int) int {
 		return 4
 	case format.Int64, format.Double:
 		return 8
+	case format.Int96:
+		return 12
 	case format.FixedLenByteArray:
 		return typeLength
 	}

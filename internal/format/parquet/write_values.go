@@ -1,12 +1,7 @@
 package parquet
 
-import (
-	"encoding/binary"
-	"slices"
-)
-
-// lengthPrefix is the size of the length before each value of variable size, and indexWidth that of a dictionary index.
-const lengthPrefix, indexWidth = 4, 4
+// indexWidth is the size of a dictionary index.
+const indexWidth = 4
 
 // pageValues is whole rows of one leaf, as physical values. Writing and splicing both work on this form.
 type pageValues struct {
@@ -52,27 +47,7 @@ func (p *pageValues) spellOutLevels(maxDef uint8) {
 }
 
 func appendRepeated(dst []byte, b byte, n int) []byte {
-	if n <= 8 {
-		for range n {
-			dst = append(dst, b)
-		}
-		return dst
-	}
 	dst, run := extend(dst, n)
-	run[0] = b
-	for done := 1; done < n; done *= 2 {
-		copy(run[done:], run[:done])
-	}
+	fillWith(run, b)
 	return dst
-}
-
-// extend lengthens dst by n bytes, which it does not clear, and returns them too.
-func extend(dst []byte, n int) (whole, added []byte) {
-	whole = slices.Grow(dst, n)[:len(dst)+n]
-	return whole, whole[len(dst):]
-}
-
-// prefixedEnd returns where the value of variable size at this offset ends.
-func prefixedEnd(data []byte, offset int) int {
-	return offset + lengthPrefix + int(binary.LittleEndian.Uint32(data[offset:]))
 }

@@ -11,6 +11,7 @@ import (
 
 	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/column/names"
+	"mergeinsert/internal/format/arrowipc"
 	"mergeinsert/internal/format/hive"
 	"mergeinsert/internal/format/parquet"
 	"mergeinsert/internal/table/schema"
@@ -29,7 +30,7 @@ type column struct {
 
 func readColumns(_ context.Context, entry listed, file *parquet.File) ([]column, error) {
 	columns, seen := make([]column, file.Schema().NumFields()), map[string]bool{}
-	declared := file.DeclaredSchema()
+	declared := file.DeclaredSchema(arrowipc.ParseSchema)
 	for i, field := range file.Schema().Fields() {
 		stored, err := cast.StoredType(field.Type)
 		if err != nil {
