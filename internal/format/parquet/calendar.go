@@ -10,6 +10,7 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"mergeinsert/internal/column/value"
+	"mergeinsert/internal/format/parquet/mem"
 )
 
 // Parquet counts days in the Gregorian calendar, however far back. Spark 2, and later versions in their LEGACY mode,
@@ -102,13 +103,13 @@ func (c *chunkMeta) needsRebasing() bool {
 func (h *hybridCalendar) rebase(data []byte, dataType arrow.DataType) *badValue {
 	timestamp, ok := dataType.(*arrow.TimestampType)
 	if !ok {
-		days := viewAs[int32](data)
+		days := mem.ViewAs[int32](data)
 		for i, day := range days {
 			days[i] = int32(rebaseDay(int64(day)))
 		}
 		return nil
 	}
-	times, units := viewAs[int64](data), unitsInSecond(timestamp)
+	times, units := mem.ViewAs[int64](data), unitsInSecond(timestamp)
 	for i, stored := range times {
 		if stored >= firstZonedSecond*units {
 			continue

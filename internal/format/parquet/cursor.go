@@ -12,6 +12,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"mergeinsert/internal/column/batch"
+	"mergeinsert/internal/format/parquet/mem"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/memlimit"
 )
@@ -288,7 +289,7 @@ func (c *cursor) collect(chosen rowChoice, groupStart int64) (rowChoice, error) 
 	chosen = chosen.part(0, done)
 	for _, leaf := range c.fixed {
 		values := &leaf.batch.values
-		values.data = extended(values.data, done*values.width, bufferPadding, 1)[:0]
+		values.Data = mem.Grow(values.Data, done*values.Width, mem.Padding, 1)[:0]
 	}
 	return chosen, c.readLeaves(c.fixed, chosen, groupStart, 1)
 }
@@ -311,7 +312,7 @@ func (c *cursor) peek(row, groupStart int64) (end int64, rowBytes int, err error
 
 func (c *cursor) readLeaves(leaves []*cursorLeaf, chosen rowChoice, groupStart int64, growth float64) error {
 	for _, leaf := range leaves {
-		leaf.batch.values.growth = growth
+		leaf.batch.values.Growth = growth
 		if err := leaf.reader.read(chosen, groupStart, &leaf.batch); err != nil {
 			return c.file.failure(leaf.reader.leaf, err)
 		}

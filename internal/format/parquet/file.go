@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"mergeinsert/internal/blob"
+	"mergeinsert/internal/format/parquet/encoding"
 	"mergeinsert/pkg/errs"
 )
 
@@ -89,7 +90,7 @@ func (f *File) Groups() []Group { return f.groups }
 func (f *File) readTail() error {
 	size := f.reader.Size()
 	if size < int64(len(fileMagic)+trailerBytes) {
-		return refusal(fmt.Sprintf("not a Parquet file: it has only %d bytes", size))
+		return encoding.Refusal(fmt.Sprintf("not a Parquet file: it has only %d bytes", size))
 	}
 	guess := int64(localTailBytes)
 	if _, remote := f.reader.(blob.Prefetcher); remote {
@@ -102,9 +103,9 @@ func (f *File) readTail() error {
 	switch string(trailer[4:]) {
 	case fileMagic:
 	case encryptedMagic:
-		return refusal("encrypted Parquet files are not supported")
+		return encoding.Refusal("encrypted Parquet files are not supported")
 	default:
-		return refusal("not a Parquet file, or a truncated one: it does not end in PAR1")
+		return encoding.Refusal("not a Parquet file, or a truncated one: it does not end in PAR1")
 	}
 	length := int64(binary.LittleEndian.Uint32(trailer))
 	f.dataEnd = size - trailerBytes - length
@@ -112,7 +113,7 @@ func (f *File) readTail() error {
 		return fmt.Errorf("the footer claims %d bytes, of a file of %d", length, size)
 	}
 	if length > maxFooterBytes {
-		return refusal(fmt.Sprintf("the footer has %d bytes; the limit is %d", length, maxFooterBytes))
+		return encoding.Refusal(fmt.Sprintf("the footer has %d bytes; the limit is %d", length, maxFooterBytes))
 	}
 	if err := f.extendTail(length + trailerBytes); err != nil {
 		return err
@@ -172,7 +173,7 @@ func (f *File) failure(leaf *leafColumn, err error) error {
 	if _, ok := errors.AsType[readerError](err); ok {
 		return where.Wrap(err)
 	}
-	if _, ok := errors.AsType[refusal](err); ok {
+	if _, ok := errors.AsType[encoding.Refusal](err); ok {
 		return where.Wrap(errs.Data.Errorf("%w", err))
 	}
 	return where.Wrap(errs.Data.Errorf("the file is damaged: %w", err))

@@ -4,6 +4,9 @@ import (
 	"math"
 
 	"github.com/apache/arrow-go/v18/arrow"
+
+	"mergeinsert/internal/format/parquet/encoding"
+	"mergeinsert/internal/format/parquet/mem"
 )
 
 // leafBatch collects the levels and values of one leaf for a batch.
@@ -12,7 +15,7 @@ type leafBatch struct {
 	entries int
 	// def is empty while every entry is a value.
 	def, rep []byte
-	values   valueBuffer
+	values   encoding.ValueBuffer
 	// converted holds the values in Arrow's form, where that is not Parquet's.
 	converted []byte
 }
@@ -41,18 +44,18 @@ func (l *leafColumn) arrowWidth() int {
 func (b *leafBatch) reset(reuse bool) {
 	if !reuse {
 		if b.converted == nil {
-			b.values = valueBuffer{}
+			b.values = encoding.ValueBuffer{}
 		}
 		b.converted = nil
 	}
-	b.values.reset(b.leaf.width)
+	b.values.Reset(b.leaf.width)
 	b.entries, b.def, b.rep = 0, b.def[:0], b.rep[:0]
 }
 
 func (b *leafBatch) bytes() int {
 	size := b.entries * b.leaf.entryBytes()
 	if b.leaf.width == 0 {
-		size += len(b.values.data)
+		size += len(b.values.Data)
 	}
 	return size
 }
@@ -64,18 +67,18 @@ func (b *leafBatch) moreDef(n int, allValues bool) []byte {
 	if allValues && known == 0 {
 		return nil
 	}
-	b.def = extended(b.def, b.entries-known, 0, b.values.growth)
+	b.def = mem.Grow(b.def, b.entries-known, 0, b.values.Growth)
 	if allValues {
-		fillWith(b.def[known:], b.leaf.maxDef)
+		mem.Fill(b.def[known:], b.leaf.maxDef)
 		return nil
 	}
-	fillWith(b.def[known:first], b.leaf.maxDef)
+	mem.Fill(b.def[known:first], b.leaf.maxDef)
 	return b.def[first:]
 }
 
 func (b *leafBatch) appendLevels(block *entryBlock, first, end int) error {
 	if (b.entries+end-first)*b.leaf.width > math.MaxInt32 {
-		return errTooLarge
+		return encoding.ErrTooLarge
 	}
 	if def := b.moreDef(end-first, block.def == nil); def != nil {
 		copy(def, block.def[first:end])
@@ -89,7 +92,7 @@ func (b *leafBatch) appendLevels(block *entryBlock, first, end int) error {
 // appendPickedLevels is for leaves outside lists.
 func (b *leafBatch) appendPickedLevels(block *entryBlock, entries []int32) {
 	if def := b.moreDef(len(entries), block.def == nil); def != nil {
-		pick(def, block.def, entries)
+		mem.Pick(def, block.def, entries)
 	}
 }
 

@@ -6,6 +6,8 @@ import (
 	"sort"
 
 	"github.com/parquet-go/parquet-go/format"
+
+	"mergeinsert/internal/format/parquet/mem"
 )
 
 var (
@@ -40,7 +42,7 @@ type leafReader struct {
 	// expectedRows is what the offset index says of the next page, or -1.
 	expectedRows int64
 
-	startMemory, pickMemory buffer
+	startMemory, pickMemory mem.Buffer
 
 	// budget, if there is one, has granted so many bytes for the page and the dictionary.
 	budget  *pageBudget
@@ -174,7 +176,7 @@ func (r *leafReader) loadPage() error {
 			return err
 		}
 	}
-	err := r.decoder.load(&r.pages, r.dictionary.count)
+	err := r.decoder.load(&r.pages, r.dictionary.Count)
 	if r.hugeDictionary != nil {
 		r.decoder.lookUpIn(r.hugeDictionary)
 	}
@@ -214,6 +216,6 @@ func (r *leafReader) release() {
 	r.pages.release()
 	r.decoder.release()
 	r.dropDictionary()
-	r.startMemory.release()
-	r.pickMemory.release()
+	r.startMemory.Release()
+	r.pickMemory.Release()
 }

@@ -9,6 +9,9 @@ import (
 	"slices"
 
 	"github.com/parquet-go/parquet-go/format"
+
+	"mergeinsert/internal/format/parquet/encoding"
+	"mergeinsert/internal/format/parquet/mem"
 )
 
 // maxRowEntries bounds one row's list, which a few bytes of levels could make endless.
@@ -61,13 +64,13 @@ func (r *leafReader) nextBlock() error {
 
 // entryBytes returns at least what any entry of a block takes in a batch.
 func (r *leafReader) entryBytes(block *entryBlock) int {
-	longest := block.values.longest
+	longest := block.values.Longest
 	if block.indexed {
 		const worthLooking = 256
-		if longest = r.dictionary.longest; longest > worthLooking && r.leaf.width == 0 {
+		if longest = r.dictionary.Longest; longest > worthLooking && r.leaf.width == 0 {
 			longest = 0
 			for _, index := range block.indices {
-				longest = max(longest, len(r.dictionary.at(int(index))))
+				longest = max(longest, len(r.dictionary.At(int(index))))
 			}
 		}
 	}
@@ -79,7 +82,7 @@ func (r *leafReader) entryBytes(block *entryBlock) int {
 
 // findRowStarts returns the most entries that a row has in the block.
 func (r *leafReader) findRowStarts(rep []byte) (longest int) {
-	r.rowStarts = r.startMemory.int32s(countLevel(rep, 0))
+	r.rowStarts = r.startMemory.Int32s(countLevel(rep, 0))
 	previous, from := 0, 0
 	for i := range r.rowStarts {
 		start := from + bytes.IndexByte(rep[from:], 0)
@@ -133,7 +136,7 @@ func (r *leafReader) advanceLists(n int64, out *leafBatch) error {
 			rowEntries = 0
 		}
 		if rowEntries += r.decoder.block.entries; rowEntries > maxRowEntries {
-			return refusal(fmt.Sprintf("a row has more than %d values", maxRowEntries))
+			return encoding.Refusal(fmt.Sprintf("a row has more than %d values", maxRowEntries))
 		}
 		if err := r.consume(r.decoder.block.entries, out); err != nil {
 			return err
@@ -180,9 +183,9 @@ func (r *leafReader) consume(end int, out *leafBatch) error {
 		return err
 	}
 	if block.indexed {
-		return out.values.appendPicked(&r.dictionary.physicalValues, block.indices[firstValue:r.value])
+		return out.values.AppendPicked(&r.dictionary.Values, block.indices[firstValue:r.value])
 	}
-	return out.values.appendRange(&block.values, firstValue, r.value)
+	return out.values.AppendRange(&block.values, firstValue, r.value)
 }
 
 // read appends the chosen rows of a group that starts at a row of the file.
@@ -216,7 +219,7 @@ func (r *leafReader) read(chosen rowChoice, groupStart int64, out *leafBatch) er
 // gather appends rows of the block, of which the first is the next row, and moves past them.
 func (r *leafReader) gather(rows []int64, out *leafBatch) error {
 	block := &r.decoder.block
-	picks, shift := r.pickMemory.int32s(len(rows)), int64(r.entry)-rows[0]
+	picks, shift := r.pickMemory.Int32s(len(rows)), int64(r.entry)-rows[0]
 	for i, row := range rows {
 		picks[i] = int32(row + shift)
 	}
@@ -229,10 +232,10 @@ func (r *leafReader) gather(rows []int64, out *leafBatch) error {
 		picks = r.valuesAt(picks)
 	}
 	if !block.indexed {
-		return out.values.appendPicked(&block.values, picks)
+		return out.values.AppendPicked(&block.values, picks)
 	}
-	pick(picks, block.indices, picks)
-	return out.values.appendPicked(&r.dictionary.physicalValues, picks)
+	mem.Pick(picks, block.indices, picks)
+	return out.values.AppendPicked(&r.dictionary.Values, picks)
 }
 
 // valuesAt turns entries of the block into the indices of their values, dropping nulls, and moves past them.

@@ -2,6 +2,8 @@ package parquet
 
 import (
 	"mergeinsert/internal/base/budget"
+	"mergeinsert/internal/format/parquet/encoding"
+	"mergeinsert/internal/format/parquet/mem"
 	"mergeinsert/pkg/memlimit"
 )
 
@@ -61,7 +63,7 @@ func (b *pageBudget) release() {
 
 // memory returns what the current page and the dictionary take.
 func (r *leafReader) memory() int {
-	size := r.decoder.memory.size() + r.decoder.scratch.size() + r.dictionary.memory.size() + r.dictionary.scratch.size()
+	size := r.decoder.memory.Size() + r.decoder.scratch.Size() + r.dictionary.memory.Size() + r.dictionary.scratch.Size()
 	if _, streamed := r.decoder.values.(*streamedValues); streamed {
 		size += streamBytes
 	}
@@ -92,7 +94,7 @@ func (r *leafReader) keepsPage() bool {
 // spillPages spills the rest of the current page, and the pages after it that use the same dictionary. If the run
 // ends inside a page, resumePage comes back to that.
 func (r *leafReader) spillPages() error {
-	source := r.decoder.page.uncompressedSize + len(r.dictionary.data)
+	source := r.decoder.page.uncompressedSize + len(r.dictionary.Data)
 	if r.hugeDictionary != nil {
 		source += r.hugeDictionary.values.stream.page.uncompressedSize
 	}
@@ -145,8 +147,8 @@ func (r *leafReader) spillBlock() (size int, err error) {
 			return 0, err
 		}
 		err := r.budget.runs.add(spilledBlock{
-			entries: part.entries, count: part.values.count, longest: entryBytes - r.leaf.entryBytes(),
-			data: part.values.data, offsets: viewAs[byte](part.values.offsets), rep: part.rep, def: part.def,
+			entries: part.entries, count: part.values.Count, longest: entryBytes - r.leaf.entryBytes(),
+			data: part.values.Data, offsets: mem.ViewAs[byte](part.values.Offsets), rep: part.rep, def: part.def,
 		})
 		if err != nil {
 			return 0, readerError{err}
@@ -174,8 +176,8 @@ func (r *leafReader) nextSpilled() (*entryBlock, error) {
 	}
 	r.decoder.block = entryBlock{
 		entries: b.entries, def: b.def, rep: b.rep, count: b.count,
-		values: physicalValues{
-			count: b.count, width: r.leaf.width, data: b.data, offsets: viewAs[int32](b.offsets), longest: b.longest,
+		values: encoding.Values{
+			Count: b.count, Width: r.leaf.width, Data: b.data, Offsets: mem.ViewAs[int32](b.offsets), Longest: b.longest,
 		},
 	}
 	return &r.decoder.block, nil

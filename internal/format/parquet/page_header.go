@@ -5,6 +5,9 @@ import (
 	"fmt"
 
 	"github.com/parquet-go/parquet-go/format"
+
+	"mergeinsert/internal/format/parquet/mem"
+	"mergeinsert/internal/format/parquet/thrift"
 )
 
 // pageInfo is the header of a dictionary page or a data page of either version, and its place in the file.
@@ -38,56 +41,56 @@ func (p *pageInfo) usesDictionary() bool {
 }
 
 func (p *pageInfo) parse(data []byte) error {
-	r := readThrift(data)
+	r := thrift.NewReader(data)
 	*p = pageInfo{offset: p.offset, kind: -1, bodySize: -1, entries: -1}
-	for id := range r.fields() {
+	for id := range r.Fields() {
 		switch {
 		case id == 1:
-			p.kind = format.PageType(r.int32())
+			p.kind = format.PageType(r.Int32())
 		case id == 2:
-			p.uncompressedSize = int(r.int32())
+			p.uncompressedSize = int(r.Int32())
 		case id == 3:
-			p.bodySize = int(r.int32())
+			p.bodySize = int(r.Int32())
 		case id == 4:
-			p.crc, p.hasCRC = uint32(r.int32()), true
+			p.crc, p.hasCRC = uint32(r.Int32()), true
 		case id == 5 && p.kind == format.DataPage, id == 7 && p.kind == format.DictionaryPage:
 			p.parseVersion1(&r)
 		case id == 8 && p.kind == format.DataPageV2:
 			p.parseVersion2(&r)
 		}
 	}
-	p.headerSize = r.at
-	return r.err
+	p.headerSize = r.Offset
+	return r.Err
 }
 
-func (p *pageInfo) parseVersion1(r *thriftReader) {
-	for id := range r.fields() {
+func (p *pageInfo) parseVersion1(r *thrift.Reader) {
+	for id := range r.Fields() {
 		switch {
 		case id == 1:
-			p.entries = int(r.int32())
+			p.entries = int(r.Int32())
 		case id == 2:
-			p.encoding = format.Encoding(r.int32())
+			p.encoding = format.Encoding(r.Int32())
 		case id == 3 && p.isData():
-			p.defEncoding = format.Encoding(r.int32())
+			p.defEncoding = format.Encoding(r.Int32())
 		case id == 4 && p.isData():
-			p.repEncoding = format.Encoding(r.int32())
+			p.repEncoding = format.Encoding(r.Int32())
 		}
 	}
 }
 
-func (p *pageInfo) parseVersion2(r *thriftReader) {
-	for id := range r.fields() {
+func (p *pageInfo) parseVersion2(r *thrift.Reader) {
+	for id := range r.Fields() {
 		switch id {
 		case 1:
-			p.entries = int(r.int32())
+			p.entries = int(r.Int32())
 		case 4:
-			p.encoding = format.Encoding(r.int32())
+			p.encoding = format.Encoding(r.Int32())
 		case 5:
-			p.defBytes = int(r.int32())
+			p.defBytes = int(r.Int32())
 		case 6:
-			p.repBytes = int(r.int32())
+			p.repBytes = int(r.Int32())
 		case 7:
-			p.storedPlainly = !r.bool()
+			p.storedPlainly = !r.Bool()
 		}
 	}
 }
@@ -100,7 +103,7 @@ func (p *pageInfo) check(c *chunkMeta) error {
 		return nil
 	case !p.isData() && p.kind != format.DictionaryPage:
 		return fmt.Errorf("it has the unknown type %d", p.kind)
-	case p.uncompressedSize < 0 || int64(p.uncompressedSize) > max(c.uncompressedSize, maxPooledBytes):
+	case p.uncompressedSize < 0 || int64(p.uncompressedSize) > max(c.uncompressedSize, mem.MaxPooledBytes):
 		return fmt.Errorf("it claims %d bytes uncompressed, more than its column has", p.uncompressedSize)
 	case p.entries < 0 || p.isData() && int64(p.entries) > c.entries:
 		return fmt.Errorf("it claims %d values", p.entries)

@@ -26,6 +26,7 @@ import (
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/column/value"
 	"mergeinsert/internal/format/arrowipc"
+	"mergeinsert/internal/format/parquet/compress"
 	"mergeinsert/internal/testkit/must"
 	"mergeinsert/pkg/errs"
 )
@@ -246,7 +247,7 @@ func TestHugeSnappyPageTakesLittleMemory(t *testing.T) {
 	}
 	file := craft(format.ByteArray, &format.StringType{}, column.Len(), plain)
 	file.chunk().Codec, file.body = format.Snappy, binary.AppendUvarint(nil, uint64(len(plain)))
-	for part := range slices.Chunk(plain, usualWindowBytes) {
+	for part := range slices.Chunk(plain, compress.UsualWindowBytes) {
 		block := s2.EncodeSnappy(nil, part)
 		_, n := binary.Uvarint(block)
 		file.body = append(file.body, block[n:]...)

@@ -8,6 +8,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/format"
+
+	"mergeinsert/internal/format/parquet/encoding"
 )
 
 // fieldShape is an Arrow field, with the levels that tell its nulls and lengths. A list has its element as its one
@@ -114,7 +116,7 @@ func (s *fieldShape) asMap(pair *schemaNode) *fieldShape {
 
 func (s *fieldShape) refuse(typeName string) *fieldShape {
 	s.dataType = arrow.BinaryTypes.Binary
-	s.unreadable = refusal(fmt.Sprintf("column %q has a Parquet type that cannot be read: %s",
+	s.unreadable = encoding.Refusal(fmt.Sprintf("column %q has a Parquet type that cannot be read: %s",
 		strings.Join(s.node.path(), "."), typeName))
 	return s
 }

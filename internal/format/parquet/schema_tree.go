@@ -7,6 +7,9 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/parquet-go/parquet-go/format"
+
+	"mergeinsert/internal/format/parquet/encoding"
+	"mergeinsert/internal/format/parquet/thrift"
 )
 
 const (
@@ -59,24 +62,24 @@ func (n *schemaNode) path() []string {
 
 func (n *schemaNode) repetition() format.FieldRepetitionType { return n.element.RepetitionType.V }
 
-func (f *File) parseSchema(r *thriftReader) {
+func (f *File) parseSchema(r *thrift.Reader) {
 	if f.root != nil {
-		r.fail(errThriftInvalid)
+		r.Fail(thrift.ErrInvalid)
 		return
 	}
 	var nodes []*schemaNode
-	decode := newThriftDecoder()
-	for i := range r.items() {
+	decode := thrift.NewDecoder()
+	for i := range r.Items() {
 		if i == maxSchemaNodes {
-			r.fail(refusal(fmt.Sprintf("the schema has more than %d fields", maxSchemaNodes)))
+			r.Fail(encoding.Refusal(fmt.Sprintf("the schema has more than %d fields", maxSchemaNodes)))
 		}
 		n := &schemaNode{element: format.SchemaElement{FieldID: noFieldID}}
-		encoded := r.raw()
-		if r.err != nil {
+		encoded := r.Raw()
+		if r.Err != nil {
 			return
 		}
 		if decode(encoded, &n.element) != nil {
-			r.fail(errThriftInvalid)
+			r.Fail(thrift.ErrInvalid)
 		}
 		n.id, n.element.FieldID = max(n.element.FieldID, noFieldID), max(n.element.FieldID, 0)
 		n.unknownType = n.element.LogicalType.Value == nil && hasLogicalType(encoded)
@@ -86,18 +89,18 @@ func (f *File) parseSchema(r *thriftReader) {
 		return
 	}
 	f.root = nodes[0]
-	rest, err := f.adopt(f.root, nodes[1:], 0)
+	rest, err := f.addChildren(f.root, nodes[1:], 0)
 	if err == nil && len(rest) > 0 {
 		err = errors.New("the schema has fields outside its root")
 	}
 	if err != nil {
-		r.fail(err)
+		r.Fail(err)
 	}
 }
 
 func hasLogicalType(element []byte) bool {
-	r := readThrift(element)
-	for id := range r.fields() {
+	r := thrift.NewReader(element)
+	for id := range r.Fields() {
 		if id == 10 {
 			return true
 		}
@@ -105,10 +108,10 @@ func hasLogicalType(element []byte) bool {
 	return false
 }
 
-// adopt takes the descendants of a group from the front of a depth-first list, and returns the rest.
-func (f *File) adopt(group *schemaNode, nodes []*schemaNode, depth int) ([]*schemaNode, error) {
+// addChildren takes the descendants of a group from the front of a depth-first list, and returns the rest.
+func (f *File) addChildren(group *schemaNode, nodes []*schemaNode, depth int) ([]*schemaNode, error) {
 	if depth == maxSchemaDepth {
-		return nil, refusal(fmt.Sprintf("the schema is nested more than %d deep", maxSchemaDepth))
+		return nil, encoding.Refusal(fmt.Sprintf("the schema is nested more than %d deep", maxSchemaDepth))
 	}
 	first := len(f.leaves)
 	for range group.element.NumChildren.V {
@@ -123,7 +126,7 @@ func (f *File) adopt(group *schemaNode, nodes []*schemaNode, depth int) ([]*sche
 		case child.element.Type.Valid && child.element.NumChildren.V <= 0:
 			err = f.addLeaf(child)
 		default:
-			nodes, err = f.adopt(child, nodes, depth+1)
+			nodes, err = f.addChildren(child, nodes, depth+1)
 		}
 		if err != nil {
 			return nil, err

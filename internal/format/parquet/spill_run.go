@@ -3,6 +3,7 @@ package parquet
 import (
 	"fmt"
 
+	"mergeinsert/internal/format/parquet/mem"
 	"mergeinsert/pkg/memlimit"
 )
 
@@ -61,7 +62,7 @@ func (w *runWriter) add(b spilledBlock) error {
 			return err
 		}
 	} else {
-		w.buffer = append(w.buffer, viewAs[byte](header[:])...)
+		w.buffer = append(w.buffer, mem.ViewAs[byte](header[:])...)
 	}
 	for _, part := range [...][]byte{b.data, b.offsets, b.rep, b.def} {
 		if err := w.write(part); err != nil {
@@ -121,9 +122,9 @@ func (w *runWriter) close() {
 func (r *spillRun) isEmpty() bool { return r.header[0] == 0 }
 
 // next reads a block into memory. The header of the block after it comes with the same read.
-func (r *spillRun) next(memory *buffer) (spilledBlock, error) {
+func (r *spillRun) next(memory *mem.Buffer) (spilledBlock, error) {
 	h := r.header
-	data := memory.sized(int(h[4]) + int(h[5]) + int(h[6]) + int(h[7]) + blockHeaderBytes)
+	data := memory.Sized(int(h[4]) + int(h[5]) + int(h[6]) + int(h[7]) + blockHeaderBytes)
 	if _, err := r.file.ReadAt(data, r.offset); err != nil {
 		return spilledBlock{}, fmt.Errorf("%s cannot read its spill file: %w", r.writer.name, err)
 	}
@@ -134,7 +135,7 @@ func (r *spillRun) next(memory *buffer) (spilledBlock, error) {
 			*part, data = data[:n], data[n:]
 		}
 	}
-	copy(viewAs[byte](r.header[:]), data)
+	copy(mem.ViewAs[byte](r.header[:]), data)
 	if r.isEmpty() {
 		r.close()
 	}

@@ -168,7 +168,7 @@ func (g *groupSplice) prefetch(sources [][]*chunkMeta) {
 func (g *groupSplice) spliceColumn(column int, sources []*chunkMeta) error {
 	leaves := g.writer.columns[column]
 	keeps := g.rows() == g.From.groups[g.group].Rows && len(g.patch.Rows) == 0
-	copies := func(source *chunkMeta) bool { return keeps && !g.Validate && g.From.canCarry(source) }
+	copies := func(source *chunkMeta) bool { return keeps && !g.Validate && g.From.canCopyUnread(source) }
 	for _, source := range sources {
 		if !copies(source) && !g.From.canPatch(source) {
 			return g.convertColumn(column)

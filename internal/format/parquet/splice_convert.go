@@ -5,6 +5,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"mergeinsert/internal/format/parquet/encoding"
 )
 
 const convertBatchBytes = 512 << 10
@@ -71,7 +73,7 @@ func (p *convertPass) readAll() error {
 		}
 		rows, err := cursor.Next(int(min(p.End-row, targetPageRows)))
 		if err == io.EOF {
-			return p.From.failure(nil, errEndsEarly)
+			return p.From.failure(nil, encoding.ErrEndsEarly)
 		} else if err != nil {
 			return err
 		}

@@ -7,13 +7,14 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"mergeinsert/internal/blob"
+	"mergeinsert/internal/format/parquet/thrift"
 )
 
 func (f *File) isOurs() bool { return strings.HasPrefix(f.createdBy, writerName+" ") }
 
-// carriedStats returns the statistics of so many entries of a file, if they are as good as those that we derive:
+// reusableStats returns the statistics of so many entries of a file, if they are as good as those that we derive:
 // readers will take them for ours.
-func (f *File) carriedStats(leaf *leafColumn, raw rawStats, entries int64) (valueStats, bool) {
+func (f *File) reusableStats(leaf *leafColumn, raw rawStats, entries int64) (valueStats, bool) {
 	if raw.nulls < 0 || raw.nulls > entries || leaf.miscountsNulls {
 		return valueStats{}, false
 	}
@@ -32,9 +33,9 @@ func (f *File) carriedStats(leaf *leafColumn, raw rawStats, entries int64) (valu
 	return stats, true
 }
 
-// canCarry reports whether a chunk can be copied without reading it.
-func (f *File) canCarry(c *chunkMeta) bool {
-	_, ok := f.carriedStats(c.leaf, c.stats, c.entries)
+// canCopyUnread reports whether a chunk can be copied without reading it.
+func (f *File) canCopyUnread(c *chunkMeta) bool {
+	_, ok := f.reusableStats(c.leaf, c.stats, c.entries)
 	return ok && c.dataOffset >= c.start && c.dataOffset < c.start+c.size
 }
 
@@ -54,7 +55,7 @@ func (f *File) readPageIndex(c *chunkMeta) (locations []format.PageLocation, sta
 				entries++
 			}
 		}
-		carried, ok := f.carriedStats(c.leaf, page.rawStats, entries)
+		carried, ok := f.reusableStats(c.leaf, page.rawStats, entries)
 		if !ok || entries == 0 || carried.unbounded || page.allNulls != (carried.min == nil) {
 			return locations, nil, nil
 		}
@@ -75,7 +76,7 @@ func (c *chunkWriter) copyChunk(from *File, source *chunkMeta) (writtenChunk, er
 		}
 	}
 	var original format.ColumnChunk
-	if err := unmarshalThrift(source.raw, &original); err != nil {
+	if err := thrift.Unmarshal(source.raw, &original); err != nil {
 		return writtenChunk{}, from.failure(source.leaf, err)
 	}
 	shift := c.out.sink.offset - source.start
@@ -91,6 +92,6 @@ func (c *chunkWriter) copyChunk(from *File, source *chunkMeta) (writtenChunk, er
 		locations[i].Offset += shift
 	}
 	c.out.sink.copyFrom(from.reader, blob.Range{Offset: source.start, Length: source.size})
-	stats, _ := from.carriedStats(source.leaf, source.stats, source.entries)
+	stats, _ := from.reusableStats(source.leaf, source.stats, source.entries)
 	return c.describeChunk(meta, stats, pageStats, locations)
 }

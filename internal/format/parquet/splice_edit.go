@@ -1,5 +1,10 @@
 package parquet
 
+import (
+	"mergeinsert/internal/format/parquet/compress"
+	"mergeinsert/internal/format/parquet/mem"
+)
+
 // maxEditBytes bounds the new values, and the expanded dictionary entries, that one edit copies.
 const maxEditBytes = 512 << 10
 
@@ -23,7 +28,7 @@ func (s *chunkSplice) edit(block pageValues, first int64, wholePage bool) error 
 	}
 	fresh := s.fresh
 	if block.indexed && !s.index(&fresh) {
-		if block.rows > 1 && block.count*s.dictionary.longest > maxEditBytes {
+		if block.rows > 1 && block.count*s.dictionary.Longest > maxEditBytes {
 			return s.editHalves(block, first)
 		}
 		block = s.expand(block)
@@ -63,7 +68,7 @@ func (s *chunkSplice) trim(block pageValues, first int64) (pageValues, int64) {
 	if lo >= hi {
 		return pageValues{}, first
 	}
-	var from pagePlace
+	var from pagePosition
 	s.leaf.advance(&block, &from, int(lo-first))
 	to := from
 	s.leaf.advance(&block, &to, int(hi-lo))
@@ -71,9 +76,9 @@ func (s *chunkSplice) trim(block pageValues, first int64) (pageValues, int64) {
 }
 
 func (s *chunkSplice) editHalves(block pageValues, first int64) error {
-	var middle pagePlace
+	var middle pagePosition
 	s.leaf.advance(&block, &middle, block.rows/2)
-	if err := s.edit(block.between(pagePlace{}, middle), first, false); err != nil {
+	if err := s.edit(block.between(pagePosition{}, middle), first, false); err != nil {
 		return err
 	}
 	return s.edit(block.between(middle, block.end()), first+int64(middle.row), false)
@@ -81,12 +86,12 @@ func (s *chunkSplice) editHalves(block pageValues, first int64) error {
 
 // index turns new values into indices of the source's dictionary, if the chunk has kept that and it has room.
 func (s *chunkSplice) index(fresh *pageValues) bool {
-	if !s.keepsIndices() || s.dictionary.entries > s.leaf.chunk.entries {
+	if !s.keepsIndices() || s.dictionary.Entries > s.leaf.chunk.entries {
 		return false
 	}
 	if fresh.count > 0 {
-		s.freshIndices, _ = extend(s.freshIndices[:0], indexWidth*fresh.count)
-		s.dictionary.encode(viewAs[uint32](s.freshIndices), fresh.data)
+		s.freshIndices, _ = mem.Extend(s.freshIndices[:0], indexWidth*fresh.count)
+		s.dictionary.Encode(mem.ViewAs[uint32](s.freshIndices), fresh.data)
 		if !s.leaf.adoptEntries() {
 			return false
 		}
@@ -98,7 +103,7 @@ func (s *chunkSplice) index(fresh *pageValues) bool {
 
 // expand replaces indices with their entries.
 func (s *chunkSplice) expand(block pageValues) pageValues {
-	s.expanded = s.dictionary.decode(s.expanded[:0], viewAs[uint32](block.data))
+	s.expanded = s.dictionary.Decode(s.expanded[:0], mem.ViewAs[uint32](block.data))
 	block.data, block.indexed = s.expanded, false
 	return block
 }
@@ -110,9 +115,9 @@ func overwrite(old, fresh []byte, rows []int64, first int64) (changed bool) {
 	case 1:
 		return overwriteWords(old, fresh, rows, first)
 	case 4:
-		return overwriteWords(viewAs[uint32](old), viewAs[uint32](fresh), rows, first)
+		return overwriteWords(mem.ViewAs[uint32](old), mem.ViewAs[uint32](fresh), rows, first)
 	case 8:
-		return overwriteWords(viewAs[uint64](old), viewAs[uint64](fresh), rows, first)
+		return overwriteWords(mem.ViewAs[uint64](old), mem.ViewAs[uint64](fresh), rows, first)
 	}
 	for i, row := range rows {
 		place, v := old[int(row-first)*width:][:width], fresh[i*width:][:width]
@@ -135,12 +140,12 @@ func overwriteWords[T uint8 | uint32 | uint64](old, fresh []T, rows []int64, fir
 func (s *chunkSplice) merge(old, fresh *pageValues, drops, patches []int64, first int64) {
 	leaf, merged := s.leaf.leafLayout, &s.merged
 	merged.reset()
-	var inOld, inFresh pagePlace
+	var inOld, inFresh pagePosition
 	keep := func(rows int) {
 		from, to := inOld.offset, len(merged.data)
 		leaf.appendRows(merged, old, &inOld, rows)
-		if len(s.kept) < maxKeptSpans {
-			s.kept = append(s.kept, keptSpan{from, to, inOld.offset - from})
+		if len(s.kept) < compress.MaxKeptSpans {
+			s.kept = append(s.kept, compress.KeptSpan{from, to, inOld.offset - from})
 		}
 	}
 	for run := takeRun(&drops, &patches); run.rows > 0; run = takeRun(&drops, &patches) {

@@ -7,6 +7,10 @@ import (
 	"sync"
 
 	"github.com/parquet-go/parquet-go/format"
+
+	"mergeinsert/internal/format/parquet/compress"
+	"mergeinsert/internal/format/parquet/encoding"
+	"mergeinsert/internal/format/parquet/mem"
 )
 
 const (
@@ -28,10 +32,10 @@ type spliceScratch struct {
 	whole, fresh, merged             pageValues
 	prefixed, freshIndices, expanded []byte
 	// discarded holds a dictionary that the new chunk does not keep.
-	discarded valueDictionary
+	discarded encoding.Dictionary
 	// kept is the spans of values that the last edit left as they were.
-	kept    []keptSpan
-	patcher snappyPatcher
+	kept    []compress.KeptSpan
+	patcher compress.SnappyPatcher
 }
 
 var spliceScratches = sync.Pool{New: func() any { return new(spliceScratch) }}
@@ -48,9 +52,9 @@ type chunkSplice struct {
 	decoder pageDecoder
 	// contents is the current page, uncompressed, in memory.
 	contents []byte
-	memory   buffer
+	memory   mem.Buffer
 	// dictionary is the source's: either the leaf's own, or discarded. stored is how many entries the source gave it.
-	dictionary *valueDictionary
+	dictionary *encoding.Dictionary
 	stored     int
 	// The page index of the source, or nil; page is the next data page, and row its first row.
 	locations []format.PageLocation
@@ -70,7 +74,7 @@ func (g *groupSplice) patchChunk(leaf *chunkWriter, source *chunkMeta) (_ writte
 	s.spliceScratch = spliceScratches.Get().(*spliceScratch)
 	defer s.release()
 	s.dictionary = &s.discarded
-	s.discarded.reset(leaf.width)
+	s.discarded.Reset(leaf.width)
 	s.reader.readAhead = spliceReadAhead
 	s.reader.reset(g.From, source)
 	leaf.chunk.streamed = true
@@ -84,7 +88,7 @@ func (g *groupSplice) patchChunk(leaf *chunkWriter, source *chunkMeta) (_ writte
 func (s *chunkSplice) release() {
 	s.reader.release()
 	s.decoder.release()
-	s.memory.release()
+	s.memory.Release()
 	spliceScratches.Put(s.spliceScratch)
 }
 
@@ -124,18 +128,18 @@ func (s *chunkSplice) loadDictionary(page *pageInfo) error {
 	if err := loaded.load(&s.reader); err != nil {
 		return s.damaged(err)
 	}
-	if err := s.validate(&loaded.physicalValues); err != nil {
+	if err := s.validate(&loaded.Values); err != nil {
 		return err
 	}
-	entries := s.plainValues(&loaded.physicalValues)
+	entries := s.plainValues(&loaded.Values)
 	uses := float64(s.source.entries) * float64(s.rows()) / float64(s.source.rows)
-	keep := s.leaf.physical != format.Boolean && loaded.count > 0 && loaded.count <= maxDictionaryEntries &&
-		len(entries) <= maxDictionaryBytes && float64(loaded.count) <= uses*7/8
+	keep := s.leaf.physical != format.Boolean && loaded.Count > 0 && loaded.Count <= encoding.MaxDictionaryEntries &&
+		len(entries) <= encoding.MaxDictionaryBytes && float64(loaded.Count) <= uses*7/8
 	if keep {
 		s.dictionary = &s.leaf.dictionary
 	}
-	s.dictionary.add(entries)
-	s.stored = loaded.count
+	s.dictionary.Add(entries)
+	s.stored = loaded.Count
 	if !keep {
 		return nil
 	}
@@ -145,18 +149,18 @@ func (s *chunkSplice) loadDictionary(page *pageInfo) error {
 		if err != nil {
 			return s.damaged(err)
 		}
-		s.leaf.chunk.dictionaryPage, s.leaf.chunk.dictionaryFrame = bytes.Clone(body), copiedFrame(page, format.Plain)
+		s.leaf.chunk.dictionaryPage, s.leaf.chunk.dictionaryHeader = bytes.Clone(body), copiedHeader(page, format.Plain)
 	}
 	return nil
 }
 
-func copiedFrame(page *pageInfo, encoding format.Encoding) pageFrame {
-	return pageFrame{
-		kind: page.kind, encoding: encoding, values: page.entries, size: page.uncompressedSize, crc: page.crc, hasCRC: page.hasCRC,
+func copiedHeader(page *pageInfo, enc format.Encoding) pageHeader {
+	return pageHeader{
+		kind: page.kind, encoding: enc, values: page.entries, size: page.uncompressedSize, crc: page.crc, hasCRC: page.hasCRC,
 	}
 }
 
-func (s *chunkSplice) validate(values *physicalValues) error {
+func (s *chunkSplice) validate(values *encoding.Values) error {
 	if !s.Validate {
 		return nil
 	}
@@ -167,16 +171,16 @@ func (s *chunkSplice) validate(values *physicalValues) error {
 }
 
 // plainValues returns values in the form of a pageValues.
-func (s *chunkSplice) plainValues(values *physicalValues) []byte {
+func (s *chunkSplice) plainValues(values *encoding.Values) []byte {
 	switch {
-	case values.count == 0:
+	case values.Count == 0:
 		return nil
-	case values.width > 0:
-		return values.data
-	case values.gap == lengthPrefix:
-		return values.data[values.offsets[0]:values.offsets[values.count]]
+	case values.Width > 0:
+		return values.Data
+	case values.Gap == encoding.LengthPrefix:
+		return values.Data[values.Offsets[0]:values.Offsets[values.Count]]
 	}
-	s.prefixed = appendPrefixed(s.prefixed[:0], values.data, values.offsets[:values.count+1])
+	s.prefixed = encoding.AppendPrefixed(s.prefixed[:0], values.Data, values.Offsets[:values.Count+1])
 	return s.prefixed
 }
 
@@ -278,7 +282,7 @@ func (s *chunkSplice) copyPage(page *pageInfo, rows int, stats valueStats) error
 	if err != nil {
 		return s.damaged(err)
 	}
-	frame := copiedFrame(page, page.encoding)
+	frame := copiedHeader(page, page.encoding)
 	if page.usesDictionary() {
 		frame.encoding = format.RLEDictionary // the same bytes under their current name
 	}
@@ -306,7 +310,7 @@ func (s *chunkSplice) decodePage(page *pageInfo, rows int64, visit func(pageValu
 			err = visit(block)
 		default: // a block may end inside a row
 			block.rows = countLevel(block.rep, 0)
-			s.leaf.appendRows(&s.whole, &block, new(pagePlace), block.rows)
+			s.leaf.appendRows(&s.whole, &block, new(pagePosition), block.rows)
 		}
 		if err != nil {
 			return err
@@ -334,7 +338,7 @@ func (s *chunkSplice) nextBlock() (pageValues, error) {
 		rep: decoded.rep, def: decoded.def, indexed: decoded.indexed,
 	}
 	if decoded.indexed {
-		block.data = viewAs[byte](decoded.indices)
+		block.data = mem.ViewAs[byte](decoded.indices)
 		return block, nil
 	}
 	block.data = s.plainValues(&decoded.values)

@@ -4,6 +4,9 @@ import (
 	"encoding/binary"
 
 	"github.com/parquet-go/parquet-go/format"
+
+	"mergeinsert/internal/format/parquet/compress"
+	"mergeinsert/internal/format/parquet/encoding"
 )
 
 // patchBloat is about how much larger, in the long run, patched Snappy blocks are than fresh ones.
@@ -13,7 +16,7 @@ const patchBloat = 0.08
 func (s *chunkSplice) canPatchTokens(block *pageValues, edits int) bool {
 	page := &s.reader.page
 	return s.source.codec == format.Snappy && page.encoding == format.Plain && s.leaf.physical != format.Boolean &&
-		page.hasCRC && edits < maxKeptSpans && worthCompressing(page.bodySize, page.uncompressedSize) &&
+		page.hasCRC && edits < compress.MaxKeptSpans && compress.IsWorthwhile(page.bodySize, page.uncompressedSize) &&
 		s.canCopy(page) && !block.small() && s.leaf.rowsToTake(block) == block.rows
 }
 
@@ -22,10 +25,10 @@ func (s *chunkSplice) keepAround(block *pageValues, rows []int64, first int64) {
 	at, width := 0, s.leaf.width
 	for _, row := range rows {
 		end := int(row-first) * width
-		s.kept = append(s.kept, keptSpan{at, at, end - at})
+		s.kept = append(s.kept, compress.KeptSpan{at, at, end - at})
 		at = end + width
 	}
-	s.kept = append(s.kept, keptSpan{at, at, len(block.data) - at})
+	s.kept = append(s.kept, compress.KeptSpan{at, at, len(block.data) - at})
 }
 
 // writePatched writes the edited rows of the current page, whose values took oldBytes.
@@ -41,8 +44,8 @@ func (s *chunkSplice) writePatched(block pageValues, oldBytes int) error {
 	oldStart := s.valuesStart()
 	if frame.encoding == format.Plain && oldStart+oldBytes == len(s.contents) {
 		for i := range s.kept {
-			s.kept[i].old += oldStart
-			s.kept[i].new += frame.size - len(block.data)
+			s.kept[i].Old += oldStart
+			s.kept[i].New += frame.size - len(block.data)
 		}
 		if s.patchTokens(stored) {
 			s.leaf.putPage(frame, s.leaf.out.encoder.compressed, block.rows, stats)
@@ -56,7 +59,7 @@ func (s *chunkSplice) writePatched(block pageValues, oldBytes int) error {
 func (s *chunkSplice) valuesStart() (start int) {
 	for _, highest := range [...]uint8{s.leaf.maxRep, s.leaf.maxDef} {
 		if highest > 0 {
-			start += lengthPrefix + int(binary.LittleEndian.Uint32(s.contents[start:]))
+			start += encoding.LengthPrefix + int(binary.LittleEndian.Uint32(s.contents[start:]))
 		}
 	}
 	return start
@@ -72,12 +75,12 @@ func (s *chunkSplice) patchTokens(stored []byte) bool {
 	allowed := lot * patchBloat * expected
 	fresh := len(encoder.body)
 	for _, span := range s.kept {
-		fresh -= span.length
+		fresh -= span.Length
 	}
 	if float64(fresh)*(1-expected/float64(len(encoder.body))) > allowed {
 		return false
 	}
 	var ok bool
-	encoder.compressed, ok = s.patcher.patch(encoder.compressed[:0], encoder.body, stored, s.kept)
+	encoder.compressed, ok = s.patcher.Patch(encoder.compressed[:0], encoder.body, stored, s.kept)
 	return ok && float64(len(encoder.compressed)) <= expected+allowed
 }

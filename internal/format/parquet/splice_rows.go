@@ -1,11 +1,15 @@
 package parquet
 
-import "bytes"
+import (
+	"bytes"
 
-// pagePlace is the start of a row in a pageValues.
-type pagePlace struct{ row, level, value, offset int }
+	"mergeinsert/internal/format/parquet/encoding"
+)
 
-func (p *pageValues) end() pagePlace { return pagePlace{p.rows, p.levels, p.count, len(p.data)} }
+// pagePosition is the start of a row in a pageValues.
+type pagePosition struct{ row, level, value, offset int }
+
+func (p *pageValues) end() pagePosition { return pagePosition{p.rows, p.levels, p.count, len(p.data)} }
 
 // widthOf returns the size of each value in a page, or 0 if that varies.
 func (l *leafLayout) widthOf(p *pageValues) int {
@@ -16,7 +20,7 @@ func (l *leafLayout) widthOf(p *pageValues) int {
 }
 
 // advance moves a place on by so many rows.
-func (l *leafLayout) advance(p *pageValues, at *pagePlace, rows int) {
+func (l *leafLayout) advance(p *pageValues, at *pagePosition, rows int) {
 	if at.row += rows; at.row == p.rows {
 		*at = p.end()
 		return
@@ -38,13 +42,13 @@ func (l *leafLayout) advance(p *pageValues, at *pagePlace, rows int) {
 	}
 	data, offset := p.data, at.offset
 	for range values {
-		offset = prefixedEnd(data, offset)
+		offset = encoding.PrefixedEnd(data, offset)
 	}
 	at.offset = offset
 }
 
 // between returns some rows of the page, in its memory.
-func (p *pageValues) between(from, to pagePlace) pageValues {
+func (p *pageValues) between(from, to pagePosition) pageValues {
 	part := pageValues{
 		rows: to.row - from.row, levels: to.level - from.level, count: to.value - from.value,
 		data: p.data[from.offset:to.offset], indexed: p.indexed,
@@ -59,7 +63,7 @@ func (p *pageValues) between(from, to pagePlace) pageValues {
 }
 
 // appendRows copies so many rows of src from a place, which it moves past them.
-func (l *leafLayout) appendRows(dst, src *pageValues, at *pagePlace, rows int) {
+func (l *leafLayout) appendRows(dst, src *pageValues, at *pagePosition, rows int) {
 	level, value, offset := at.level, at.value, at.offset
 	l.advance(src, at, rows)
 	if levels, values := at.level-level, at.value-value; levels == values {
@@ -93,11 +97,11 @@ func (c *chunkWriter) push(rows pageValues) error {
 	}
 	for rows.rows > 0 {
 		n := c.rowsToTake(&rows)
-		var at pagePlace
+		var at pagePosition
 		var err error
 		if c.pending.rows == 0 && (n < rows.rows || !rows.small()) {
 			c.advance(&rows, &at, n)
-			err = c.writePage(rows.between(pagePlace{}, at), false)
+			err = c.writePage(rows.between(pagePosition{}, at), false)
 		} else if c.appendRows(&c.pending, &rows, &at, n); n < rows.rows || !c.pending.small() {
 			err = c.flushPending(false)
 		}
@@ -118,7 +122,7 @@ func (c *chunkWriter) rowsToTake(rows *pageValues) int {
 	}
 	n := min(rows.rows, targetPageRows-c.pending.rows, (targetPageBytes-held)*rows.rows/max(size, 1))
 	for ; n > 1; n /= 2 {
-		var at pagePlace
+		var at pagePosition
 		if c.advance(rows, &at, n); held+at.offset <= mostBytes {
 			break
 		}

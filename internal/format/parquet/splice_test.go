@@ -17,6 +17,7 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"mergeinsert/internal/blob"
+	"mergeinsert/internal/format/parquet/encoding"
 	"mergeinsert/pkg/errs"
 )
 
@@ -142,7 +143,7 @@ func TestSpliceOutgrowsADictionary(t *testing.T) {
 	text := arrow.BinaryTypes.String
 	cells := cellsFrom(30_000, func(row int) any { return fmt.Sprint(row % 9) })
 	splice := wholeGroup(openWritten(t, writeCells(t, oneColumn(text), WriteOptions{}, cells).Bytes()))
-	large := strings.Repeat("x", maxDictionaryBytes)
+	large := strings.Repeat("x", encoding.MaxDictionaryBytes)
 	splice.Columns[0] = patch(0, text, cells, []int64{1, 12_000, 12_001}, "new", large, large+"y")
 	got := pageEncodings(t, openWritten(t, spliced(t, oneColumn(text), splice, cells).Bytes()))
 	if !slices.Equal(got, []format.Encoding{format.RLEDictionary, format.Plain}) {

@@ -5,6 +5,9 @@ import (
 
 	"github.com/parquet-go/parquet-go/format"
 
+	"mergeinsert/internal/format/parquet/compress"
+	"mergeinsert/internal/format/parquet/encoding"
+	"mergeinsert/internal/format/parquet/mem"
 	"mergeinsert/pkg/errs"
 )
 
@@ -39,8 +42,8 @@ type chunkProgress struct {
 	// entries is how much of the dictionary belongs to the chunk, and indexed counts the values that use it.
 	entries, indexed int
 	// dictionaryPage is the first so many entries as another file stored them, which saves compressing them again.
-	dictionaryPage  []byte
-	dictionaryFrame pageFrame
+	dictionaryPage   []byte
+	dictionaryHeader pageHeader
 
 	pages []writtenPage
 	meta  format.ColumnMetaData
@@ -52,14 +55,14 @@ type chunkWriter struct {
 	out *chunkOutput
 	// pending is the rows of the next page.
 	pending    pageValues
-	dictionary valueDictionary
+	dictionary encoding.Dictionary
 	chunk      chunkProgress
 
-	tryDelta, tryCompression backoff
+	tryDelta, tryCompression compress.Backoff
 }
 
 // memory returns the bytes that the chunk in progress takes outside the arena.
-func (c *chunkWriter) memory() int { return c.pending.size() + c.dictionary.memory() }
+func (c *chunkWriter) memory() int { return c.pending.size() + c.dictionary.Memory() }
 
 // writeRows appends rows of the column that a shredder is bound to.
 func (c *chunkWriter) writeRows(from *shredder, lo, hi int) error {
@@ -99,12 +102,12 @@ func (c *chunkWriter) writePage(page pageValues, last bool) error {
 }
 
 // encodePage leaves the next page in the body of the encoder.
-func (c *chunkWriter) encodePage(page pageValues, last bool) (frame pageFrame, stats valueStats, err error) {
+func (c *chunkWriter) encodePage(page pageValues, last bool) (frame pageHeader, stats valueStats, err error) {
 	encoder := &c.out.encoder
 	if !page.indexed && !c.chunk.plain {
 		c.indexIfWorthwhile(&page, last)
 	}
-	frame, stats = pageFrame{kind: format.DataPage, encoding: format.RLEDictionary, values: page.levels}, c.pageStats(&page)
+	frame, stats = pageHeader{kind: format.DataPage, encoding: format.RLEDictionary, values: page.levels}, c.pageStats(&page)
 	switch err = encoder.encodeLevels(c.leafLayout, &page); {
 	case err != nil:
 	case page.indexed:
@@ -121,9 +124,9 @@ func (c *chunkWriter) encodePage(page pageValues, last bool) (frame pageFrame, s
 	return frame, stats, err
 }
 
-func (c *chunkWriter) compressAndPut(frame pageFrame, rows int, stats valueStats) (err error) {
+func (c *chunkWriter) compressAndPut(frame pageHeader, rows int, stats valueStats) (err error) {
 	encoder := &c.out.encoder
-	if encoder.compressed, err = compressPage(encoder.compressed, encoder.body, c.out.codec, &c.tryCompression); err == nil {
+	if encoder.compressed, err = compress.Encode(encoder.compressed, encoder.body, c.out.codec, &c.tryCompression); err == nil {
 		c.putPage(frame, encoder.compressed, rows, stats)
 	}
 	return err
@@ -133,7 +136,7 @@ func (c *chunkWriter) compressAndPut(frame pageFrame, rows int, stats valueStats
 func (c *chunkWriter) pageStats(page *pageValues) valueStats {
 	values := page.data
 	if page.indexed {
-		values = c.dictionary.distinct(c.out.encoder.distinct[:0], viewAs[uint32](page.data))
+		values = c.dictionary.Distinct(c.out.encoder.distinct[:0], mem.ViewAs[uint32](page.data))
 		c.out.encoder.distinct = values
 	}
 	stats := c.statsOf(values)
@@ -144,24 +147,24 @@ func (c *chunkWriter) pageStats(page *pageValues) valueStats {
 // indexIfWorthwhile replaces the values of a page with dictionary indices, unless they repeat too little.
 func (c *chunkWriter) indexIfWorthwhile(page *pageValues, last bool) {
 	first := len(c.chunk.pages) == 0
-	if c.physical == format.Boolean || len(page.data) > maxDictionaryBytes || first && page.count == 0 {
+	if c.physical == format.Boolean || len(page.data) > encoding.MaxDictionaryBytes || first && page.count == 0 {
 		return
 	}
 	encoder, dictionary := &c.out.encoder, &c.dictionary
-	encoder.indices, _ = extend(encoder.indices[:0], indexWidth*page.count)
-	indices := viewAs[uint32](encoder.indices)
+	encoder.indices, _ = mem.Extend(encoder.indices[:0], indexWidth*page.count)
+	indices := mem.ViewAs[uint32](encoder.indices)
 
-	sample := min(page.count, dictionarySample)
-	rest := dictionary.encode(indices[:sample], page.data)
+	sample := min(page.count, encoding.DictionarySample)
+	rest := dictionary.Encode(indices[:sample], page.data)
 	// One repeat in 64 is what a sample shows of a column whose values would just fill the dictionary.
-	if first && 64*(sample-dictionary.entries) < sample {
+	if first && 64*(sample-dictionary.Entries) < sample {
 		return
 	}
-	dictionary.encode(indices[sample:], rest)
-	if first && last && len(dictionary.data)+page.count*indexBits(dictionary.entries)/8+32 >= len(page.data) {
+	dictionary.Encode(indices[sample:], rest)
+	if first && last && len(dictionary.Data)+page.count*encoding.IndexBits(dictionary.Entries)/8+32 >= len(page.data) {
 		return
 	}
-	if seen := c.chunk.indexed + page.count; seen > 2*targetPageRows && dictionary.entries > seen/8*7 {
+	if seen := c.chunk.indexed + page.count; seen > 2*targetPageRows && dictionary.Entries > seen/8*7 {
 		return
 	}
 	if c.adoptEntries() {
@@ -171,11 +174,11 @@ func (c *chunkWriter) indexIfWorthwhile(page *pageValues, last bool) {
 
 // adoptEntries makes every entry of the dictionary part of the chunk, and reports whether that was still possible.
 func (c *chunkWriter) adoptEntries() bool {
-	grew := c.dictionary.entries > c.chunk.entries
-	if c.chunk.plain || grew && (c.chunk.started || c.dictionary.overfull()) {
+	grew := c.dictionary.Entries > c.chunk.entries
+	if c.chunk.plain || grew && (c.chunk.started || c.dictionary.Overfull()) {
 		return false
 	}
-	c.chunk.entries = c.dictionary.entries
+	c.chunk.entries = c.dictionary.Entries
 	return true
 }
 
@@ -189,7 +192,7 @@ func (c *chunkWriter) prepareFor(indexed bool) error {
 }
 
 // putPage appends an encoded data page.
-func (c *chunkWriter) putPage(frame pageFrame, compressed []byte, rows int, stats valueStats) {
+func (c *chunkWriter) putPage(frame pageHeader, compressed []byte, rows int, stats valueStats) {
 	chunk, header := &c.chunk, c.out.encoder.encodeHeader(frame, compressed)
 	if chunk.started {
 		c.out.sink.write(header)
@@ -205,7 +208,7 @@ func (c *chunkWriter) putPage(frame pageFrame, compressed []byte, rows int, stat
 	c.countPage(frame, len(header), len(compressed))
 }
 
-func (c *chunkWriter) countPage(frame pageFrame, header, compressed int) {
+func (c *chunkWriter) countPage(frame pageHeader, header, compressed int) {
 	meta := &c.chunk.meta
 	meta.TotalCompressedSize += int64(header + compressed)
 	meta.TotalUncompressedSize += int64(header + frame.size)
@@ -240,11 +243,11 @@ func (c *chunkWriter) start() error {
 
 func (c *chunkWriter) writeDictionary() (err error) {
 	chunk, encoder := &c.chunk, &c.out.encoder
-	frame, compressed := chunk.dictionaryFrame, chunk.dictionaryPage
+	frame, compressed := chunk.dictionaryHeader, chunk.dictionaryPage
 	if compressed == nil || frame.values != chunk.entries {
-		entries := c.dictionary.prefix(chunk.entries)
-		frame = pageFrame{kind: format.DictionaryPage, encoding: format.Plain, values: chunk.entries, size: len(entries)}
-		if encoder.compressed, err = compressPage(encoder.compressed, entries, c.out.codec, new(backoff)); err != nil {
+		entries := c.dictionary.Prefix(chunk.entries)
+		frame = pageHeader{kind: format.DictionaryPage, encoding: format.Plain, values: chunk.entries, size: len(entries)}
+		if encoder.compressed, err = compress.Encode(encoder.compressed, entries, c.out.codec, new(compress.Backoff)); err != nil {
 			return err
 		}
 		compressed = encoder.compressed
@@ -293,8 +296,8 @@ func (c *chunkWriter) resetChunk() {
 	if cap(c.pending.data)+cap(c.pending.rep) > 2*c.out.keptBytes {
 		c.pending = pageValues{}
 	}
-	if c.dictionary.memory() > c.out.keptBytes {
-		c.dictionary = valueDictionary{}
+	if c.dictionary.Memory() > c.out.keptBytes {
+		c.dictionary = encoding.Dictionary{}
 	}
-	c.dictionary.reset(c.width)
+	c.dictionary.Reset(c.width)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"mergeinsert/internal/blob"
+	"mergeinsert/internal/format/parquet/compress"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/memlimit"
 )
@@ -59,7 +60,7 @@ var chunkOutputs = sync.Pool{New: func() any { return new(chunkOutput) }}
 // names, nullability and field ids, at every depth, are those of the file. Arrays match it by position, whatever
 // their own field names. The caller closes the writer, and closes or aborts out.
 func NewWriter(out blob.Writer, schema *arrow.Schema, options WriteOptions) (*Writer, error) {
-	codec, err := codecNamed(options.Compression)
+	codec, err := compress.CodecNamed(options.Compression)
 	if err != nil {
 		return nil, err
 	}
@@ -247,7 +248,7 @@ func (w *Writer) Bytes() int64 {
 	}
 	size := w.out.arena.size + w.footer.size()
 	for i := range w.leaves {
-		size += len(w.leaves[i].pending.data) + len(w.leaves[i].dictionary.prefix(w.leaves[i].chunk.entries))
+		size += len(w.leaves[i].pending.data) + len(w.leaves[i].dictionary.Prefix(w.leaves[i].chunk.entries))
 	}
 	if w.spilled != nil {
 		size += int(float64(w.spilled.bytes) * w.spilled.ratio)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/parquet-go/parquet-go/format"
 
+	"mergeinsert/internal/format/parquet/thrift"
 	"mergeinsert/pkg/errs"
 )
 
@@ -29,16 +30,16 @@ func (l *leafLayout) describeChunk(meta format.ColumnMetaData, stats valueStats,
 	meta.Type, meta.PathInSchema = l.physical, l.path
 	meta.Statistics = format.Statistics{MinValue: stats.min, MaxValue: stats.max, NullCount: stats.nulls}
 	chunk.compressed, chunk.uncompressed = meta.TotalCompressedSize, meta.TotalUncompressedSize
-	if chunk.meta, err = marshalThrift(&meta); err != nil {
+	if chunk.meta, err = thrift.Marshal(&meta); err != nil {
 		return chunk, err
 	}
 	if pages != nil && !stats.unbounded {
-		if chunk.columnIndex, err = marshalThrift(l.columnIndexOf(pages)); err != nil {
+		if chunk.columnIndex, err = thrift.Marshal(l.columnIndexOf(pages)); err != nil {
 			return chunk, err
 		}
 	}
 	if locations != nil {
-		chunk.offsetIndex, err = marshalThrift(&format.OffsetIndex{PageLocations: locations})
+		chunk.offsetIndex, err = thrift.Marshal(&format.OffsetIndex{PageLocations: locations})
 	}
 	return chunk, err
 }
@@ -119,51 +120,51 @@ type indexOffsets struct{ columnIndex, offsetIndex int64 }
 
 // appendTo appends the group as a format.RowGroup.
 func (g *writtenGroup) appendTo(dst []byte, ordinal int, at *indexOffsets) []byte {
-	group, metas := thriftStruct{data: dst}, g.metas
-	group.structs(1, len(g.lengths))
+	group, metas := thrift.Struct{Data: dst}, g.metas
+	group.Structs(1, len(g.lengths))
 	for _, lengths := range g.lengths {
-		chunk := thriftStruct{data: group.data}
-		chunk.integer(2, kindInt64, 0) // file_offset is deprecated, but required
-		chunk.field(3, kindStruct)
-		chunk.data, metas = append(chunk.data, metas[:lengths.meta]...), metas[lengths.meta:]
+		chunk := thrift.Struct{Data: group.Data}
+		chunk.Integer(2, thrift.KindInt64, 0) // file_offset is deprecated, but required
+		chunk.Field(3, thrift.KindStruct)
+		chunk.Data, metas = append(chunk.Data, metas[:lengths.meta]...), metas[lengths.meta:]
 		if n := int64(lengths.offsetIndex); n > 0 {
-			chunk.integer(4, kindInt64, at.offsetIndex)
-			chunk.integer(5, kindInt32, n)
+			chunk.Integer(4, thrift.KindInt64, at.offsetIndex)
+			chunk.Integer(5, thrift.KindInt32, n)
 			at.offsetIndex += n
 		}
 		if n := int64(lengths.columnIndex); n > 0 {
-			chunk.integer(6, kindInt64, at.columnIndex)
-			chunk.integer(7, kindInt32, n)
+			chunk.Integer(6, thrift.KindInt64, at.columnIndex)
+			chunk.Integer(7, thrift.KindInt32, n)
 			at.columnIndex += n
 		}
-		group.data = chunk.end()
+		group.Data = chunk.End()
 	}
-	group.integer(2, kindInt64, g.uncompressed)
-	group.integer(3, kindInt64, g.rows)
-	group.integer(5, kindInt64, g.offset)
-	group.integer(6, kindInt64, g.compressed)
-	group.integer(7, kindInt16, int64(min(ordinal, math.MaxInt16)))
-	return group.end()
+	group.Integer(2, thrift.KindInt64, g.uncompressed)
+	group.Integer(3, thrift.KindInt64, g.rows)
+	group.Integer(5, thrift.KindInt64, g.offset)
+	group.Integer(6, thrift.KindInt64, g.compressed)
+	group.Integer(7, thrift.KindInt16, int64(min(ordinal, math.MaxInt16)))
+	return group.End()
 }
 
 // encode returns the format.FileMetaData, and lets go of the groups.
 func (f *fileFooter) encode(at indexOffsets) ([]byte, error) {
 	const perGroup, perChunk = 48, 24
-	head, headErr := marshalThrift(&f.head)
-	tail, tailErr := marshalThrift(&f.tail)
+	head, headErr := thrift.Marshal(&f.head)
+	tail, tailErr := thrift.Marshal(&f.tail)
 	if err := cmp.Or(headErr, tailErr); err != nil {
 		return nil, err
 	}
 	size := len(head) + len(tail) + f.metaBytes + perChunk*f.chunks + perGroup*(len(f.groups)+1)
-	footer := thriftStruct{data: make([]byte, 0, size)}
-	footer.fieldsOf(head, 3)
-	footer.structs(4, len(f.groups))
+	footer := thrift.Struct{Data: make([]byte, 0, size)}
+	footer.FieldsOf(head, 3)
+	footer.Structs(4, len(f.groups))
 	for i := range f.groups {
-		footer.data = f.groups[i].appendTo(footer.data, i, &at)
+		footer.Data = f.groups[i].appendTo(footer.Data, i, &at)
 	}
-	footer.fieldsOf(tail, 7)
+	footer.FieldsOf(tail, 7)
 	f.groups = nil
-	return footer.end(), nil
+	return footer.End(), nil
 }
 
 // writeTo ends the file, and returns it as a reader would find it, without the means to read its pages.

@@ -9,6 +9,11 @@ import (
 	"github.com/parquet-go/parquet-go/encoding/delta"
 	"github.com/parquet-go/parquet-go/encoding/rle"
 	"github.com/parquet-go/parquet-go/format"
+
+	"mergeinsert/internal/format/parquet/compress"
+	"mergeinsert/internal/format/parquet/encoding"
+	"mergeinsert/internal/format/parquet/mem"
+	"mergeinsert/internal/format/parquet/thrift"
 )
 
 // Pages are small, so that a change or a lookup touches few bytes.
@@ -50,30 +55,30 @@ func (e *pageEncoder) appendLevels(levels []byte, n int, highest uint8) (err err
 }
 
 func (e *pageEncoder) appendIndices(indices []byte, entries int) (err error) {
-	width := indexBits(entries)
-	e.part, err = (&rle.Encoding{BitWidth: width}).EncodeInt32(e.part, viewAs[int32](indices))
+	width := encoding.IndexBits(entries)
+	e.part, err = (&rle.Encoding{BitWidth: width}).EncodeInt32(e.part, mem.ViewAs[int32](indices))
 	e.body = append(append(e.body, byte(width)), e.part...)
 	return err
 }
 
 // appendValues appends values without a dictionary. Integers that lie close together are stored as differences,
 // which is both smaller and quicker than compressing them.
-func (e *pageEncoder) appendValues(leaf *leafLayout, page *pageValues, stats valueStats, worth *backoff) (format.Encoding, error) {
+func (e *pageEncoder) appendValues(leaf *leafLayout, page *pageValues, stats valueStats, worth *compress.Backoff) (format.Encoding, error) {
 	if leaf.physical == format.Boolean {
-		e.part = packAtLeast(e.part, page.data, 1)
+		e.part = encoding.PackAtLeast(e.part, page.data, 1)
 		e.body = append(e.body, e.part...)
 		return format.Plain, nil
 	}
-	if leaf.allowsDelta() && page.count >= minDeltaValues && differencesFit(stats) && worth.due() {
-		var encoding delta.BinaryPackedEncoding
+	if leaf.allowsDelta() && page.count >= minDeltaValues && differencesFit(stats) && worth.Due() {
+		var enc delta.BinaryPackedEncoding
 		var err error
 		if leaf.physical == format.Int32 {
-			e.part, err = encoding.EncodeInt32(e.part, viewAs[int32](page.data))
+			e.part, err = enc.EncodeInt32(e.part, mem.ViewAs[int32](page.data))
 		} else {
-			e.part, err = encoding.EncodeInt64(e.part, viewAs[int64](page.data))
+			e.part, err = enc.EncodeInt64(e.part, mem.ViewAs[int64](page.data))
 		}
 		shrank := len(e.part) < len(page.data)*3/4
-		worth.record(shrank)
+		worth.Record(shrank)
 		if shrank || err != nil {
 			e.body = append(e.body, e.part...)
 			return format.DeltaBinaryPacked, err
@@ -94,8 +99,8 @@ func differencesFit(stats valueStats) bool {
 	return false
 }
 
-// pageFrame is what the header of a dictionary page or a version 1 data page says.
-type pageFrame struct {
+// pageHeader is what the header of a dictionary page or a version 1 data page says.
+type pageHeader struct {
 	kind     format.PageType
 	encoding format.Encoding
 	// values counts levels or entries, and size the bytes before compression.
@@ -107,20 +112,20 @@ type pageFrame struct {
 
 // encodeHeader returns the header of a page, in Thrift's compact protocol. The library's encoder would add
 // statistics that claim no nulls.
-func (e *pageEncoder) encodeHeader(frame pageFrame, compressed []byte) []byte {
+func (e *pageEncoder) encodeHeader(frame pageHeader, compressed []byte) []byte {
 	if !frame.hasCRC {
 		frame.crc = crc32.ChecksumIEEE(compressed)
 	}
-	header := thriftStruct{data: e.header[:0]}
-	header.int32s(int32(frame.kind), int32(frame.size), int32(len(compressed)), int32(frame.crc))
+	header := thrift.Struct{Data: e.header[:0]}
+	header.Int32s(int32(frame.kind), int32(frame.size), int32(len(compressed)), int32(frame.crc))
 	id, fields := 5, []int32{int32(frame.values), int32(frame.encoding), int32(format.RLE), int32(format.RLE)}
 	if frame.kind == format.DictionaryPage {
 		id, fields = 7, fields[:2]
 	}
-	header.field(id, kindStruct)
-	inner := thriftStruct{data: header.data}
-	inner.int32s(fields...)
-	header.data = inner.end()
-	e.header = header.end()
+	header.Field(id, thrift.KindStruct)
+	inner := thrift.Struct{Data: header.Data}
+	inner.Int32s(fields...)
+	header.Data = inner.End()
+	e.header = header.End()
 	return e.header
 }

@@ -10,6 +10,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 	"github.com/parquet-go/parquet-go/format"
 
+	"mergeinsert/internal/format/parquet/encoding"
+	"mergeinsert/internal/format/parquet/mem"
 	"mergeinsert/pkg/errs"
 )
 
@@ -77,7 +79,7 @@ func viewOf(data arrow.ArrayData) arrayView {
 	}
 	switch data.DataType().ID() {
 	case arrow.LIST, arrow.MAP, arrow.STRING, arrow.BINARY:
-		view.offsets, view.values = viewAs[int32](buffer(1)), buffer(2)
+		view.offsets, view.values = mem.ViewAs[int32](buffer(1)), buffer(2)
 	default:
 		view.values = buffer(1)
 	}
@@ -101,7 +103,7 @@ func (s *shredder) size(lo, hi int) int {
 	size := (hi - lo) * s.width
 	if s.width == 0 {
 		offsets := s.views[len(s.views)-1].offsets
-		size = (hi-lo)*lengthPrefix + int(offsets[hi]-offsets[lo])
+		size = (hi-lo)*encoding.LengthPrefix + int(offsets[hi]-offsets[lo])
 	}
 	if s.maxRep > 0 {
 		size += levels
@@ -201,28 +203,28 @@ func (v *arrayView) run(lo, hi int) (end int, present bool) {
 func (s *shredder) appendValues(dst []byte, view *arrayView, lo, hi int) []byte {
 	switch s.steps[len(s.steps)-1].id {
 	case arrow.STRING, arrow.BINARY:
-		return appendPrefixed(dst, view.values, view.offsets[lo:hi+1])
+		return encoding.AppendPrefixed(dst, view.values, view.offsets[lo:hi+1])
 	case arrow.BOOL:
-		dst, added := extend(dst, hi-lo)
-		unpackBytes(added, view.values, lo, 1)
+		dst, added := mem.Extend(dst, hi-lo)
+		encoding.UnpackBytes(added, view.values, lo, 1)
 		return dst
 	case arrow.INT8:
-		return appendWidened(dst, viewAs[int8](view.values)[lo:hi])
+		return appendWidened(dst, mem.ViewAs[int8](view.values)[lo:hi])
 	case arrow.INT16:
-		return appendWidened(dst, viewAs[int16](view.values)[lo:hi])
+		return appendWidened(dst, mem.ViewAs[int16](view.values)[lo:hi])
 	case arrow.UINT8:
 		return appendWidened(dst, view.values[lo:hi])
 	case arrow.UINT16:
-		return appendWidened(dst, viewAs[uint16](view.values)[lo:hi])
+		return appendWidened(dst, mem.ViewAs[uint16](view.values)[lo:hi])
 	case arrow.DECIMAL128:
-		return s.appendDecimals(dst, viewAs[decimal128.Num](view.values)[lo:hi])
+		return s.appendDecimals(dst, mem.ViewAs[decimal128.Num](view.values)[lo:hi])
 	}
 	return append(dst, view.values[lo*s.width:hi*s.width]...)
 }
 
 func appendWidened[T int8 | int16 | uint8 | uint16](dst []byte, values []T) []byte {
-	dst, out := extend(dst, 4*len(values))
-	wide := viewAs[int32](out)
+	dst, out := mem.Extend(dst, 4*len(values))
+	wide := mem.ViewAs[int32](out)
 	for i, v := range values {
 		wide[i] = int32(v)
 	}

@@ -4,6 +4,7 @@ import (
 	"sync"
 
 	"mergeinsert/internal/blob"
+	"mergeinsert/internal/format/parquet/mem"
 )
 
 const (
@@ -62,7 +63,7 @@ func (s *fileSink) finishCopy() {
 		s.err = s.out.CopyFrom(from, span)
 	default:
 		var added []byte
-		s.buffer, added = extend(s.buffer, int(span.Length))
+		s.buffer, added = mem.Extend(s.buffer, int(span.Length))
 		s.err = blob.ReadFull(from, added, span.Offset)
 	}
 }

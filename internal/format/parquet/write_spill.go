@@ -1,5 +1,7 @@
 package parquet
 
+import "mergeinsert/internal/format/parquet/mem"
+
 // A row group that must fit in memory would give each of 2,000 columns a chunk of 4 KiB. Such a file is slow to read,
 // and its footer soon outgrows the memory itself. So the writer of a wide table only splits rows into leaves, and
 // spills them. When the row group ends, it encodes one leaf at a time.
@@ -48,8 +50,8 @@ func (g *spilledGroup) add(leaves []chunkWriter, lo, hi, memoryBytes int) (full 
 
 // finish writes the chunks of the group.
 func (g *spilledGroup) finish(leaves []chunkWriter) ([]writtenChunk, error) {
-	var memory buffer
-	defer memory.release()
+	var memory mem.Buffer
+	defer memory.Release()
 	var rows pageValues
 	chunks := make([]writtenChunk, len(leaves))
 	sink := &leaves[0].out.sink
@@ -69,7 +71,7 @@ func (g *spilledGroup) finish(leaves []chunkWriter) ([]writtenChunk, error) {
 }
 
 // pushRows passes the next leaf its spilled rows and then its pending ones, a few pages at a time.
-func (g *spilledGroup) pushRows(leaf *chunkWriter, rows *pageValues, memory *buffer) error {
+func (g *spilledGroup) pushRows(leaf *chunkWriter, rows *pageValues, memory *mem.Buffer) error {
 	last := leaf.pending
 	leaf.pending, leaf.chunk.streamed = pageValues{}, true
 	rows.reset()
@@ -79,7 +81,7 @@ func (g *spilledGroup) pushRows(leaf *chunkWriter, rows *pageValues, memory *buf
 			return err
 		}
 		block := pageValues{rows: b.rows, levels: b.entries, count: b.count, rep: b.rep, def: b.def, data: b.data}
-		leaf.appendRows(rows, &block, new(pagePlace), block.rows)
+		leaf.appendRows(rows, &block, new(pagePosition), block.rows)
 		if rows.size() >= 8*targetPageBytes {
 			if err := leaf.push(*rows); err != nil {
 				return err
@@ -87,6 +89,6 @@ func (g *spilledGroup) pushRows(leaf *chunkWriter, rows *pageValues, memory *buf
 			rows.reset()
 		}
 	}
-	leaf.appendRows(rows, &last, new(pagePlace), last.rows)
+	leaf.appendRows(rows, &last, new(pagePosition), last.rows)
 	return leaf.push(*rows)
 }

@@ -10,6 +10,9 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/parquet-go/parquet-go/format"
+
+	"mergeinsert/internal/format/parquet/encoding"
+	"mergeinsert/internal/format/parquet/mem"
 )
 
 // maxBoundBytes is where the bounds of long strings are cut.
@@ -37,13 +40,13 @@ func (l *leafLayout) statsOf(data []byte) valueStats {
 		ones := countLevel(data, 1)
 		return valueStats{min: []byte{byte(ones / len(data))}, max: []byte{byte(min(ones, 1))}}
 	case format.Int32:
-		return integerStats(viewAs[int32](data))
+		return integerStats(mem.ViewAs[int32](data))
 	case format.Int64:
-		return integerStats(viewAs[int64](data))
+		return integerStats(mem.ViewAs[int64](data))
 	case format.Float:
-		return floatStats(viewAs[float32](data))
+		return floatStats(mem.ViewAs[float32](data))
 	case format.Double:
-		return floatStats(viewAs[float64](data))
+		return floatStats(mem.ViewAs[float64](data))
 	case format.ByteArray:
 		low, high := prefixedBounds(data)
 		return valueStats{min: l.lowerBound(low), max: l.upperBound(high)}
@@ -60,7 +63,7 @@ func (l *leafLayout) statsOf(data []byte) valueStats {
 }
 
 func boundsAsStats[T int32 | int64 | float32 | float64](low, high T) valueStats {
-	both := viewAs[byte]([]T{low, high})
+	both := mem.ViewAs[byte]([]T{low, high})
 	return valueStats{min: both[:len(both)/2], max: both[len(both)/2:]}
 }
 
@@ -98,12 +101,12 @@ func floatStats[T float32 | float64](values []T) valueStats {
 // prefixedBounds returns the least and greatest of some values of variable size. Their first eight bytes, as a
 // number, settle nearly every comparison.
 func prefixedBounds(data []byte) (low, high []byte) {
-	low = data[lengthPrefix:prefixedEnd(data, 0)]
+	low = data[encoding.LengthPrefix:encoding.PrefixedEnd(data, 0)]
 	high = low
 	lowHead, highHead := headOf(low), headOf(low)
 	for at := 0; at < len(data); {
-		end := prefixedEnd(data, at)
-		v := data[at+lengthPrefix : end]
+		end := encoding.PrefixedEnd(data, at)
+		v := data[at+encoding.LengthPrefix : end]
 		at = end
 		head := headOf(v)
 		if head <= lowHead && bytes.Compare(v, low) < 0 {
@@ -179,7 +182,7 @@ func (l *leafLayout) compare(a, b []byte) int {
 }
 
 func compareAs[T int32 | int64 | float32 | float64](a, b []byte) int {
-	return cmp.Compare(viewAs[T](a)[0], viewAs[T](b)[0])
+	return cmp.Compare(mem.ViewAs[T](a)[0], mem.ViewAs[T](b)[0])
 }
 
 // widen makes total cover part too.

@@ -279,7 +279,7 @@ func TestManyChunksTakeLittleMemory(t *testing.T) {
 	footer := openWritten(t, out.Bytes()).footer
 	var meta format.FileMetaData
 	must.Succeed(thrift.Unmarshal(new(thrift.CompactProtocol), footer, &meta))
-	if len(meta.RowGroups) != groups || !slices.Equal(must.Get(marshalThrift(&meta)), footer) {
+	if len(meta.RowGroups) != groups || !slices.Equal(must.Get(thrift.Marshal(new(thrift.CompactProtocol), &meta)), footer) {
 		t.Errorf("the footer has %d groups, and changes when it is encoded again", len(meta.RowGroups))
 	}
 }

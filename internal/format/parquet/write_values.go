@@ -1,5 +1,7 @@
 package parquet
 
+import "mergeinsert/internal/format/parquet/mem"
+
 // indexWidth is the size of a dictionary index.
 const indexWidth = 4
 
@@ -47,7 +49,7 @@ func (p *pageValues) spellOutLevels(maxDef uint8) {
 }
 
 func appendRepeated(dst []byte, b byte, n int) []byte {
-	dst, run := extend(dst, n)
-	fillWith(run, b)
+	dst, run := mem.Extend(dst, n)
+	mem.Fill(run, b)
 	return dst
 }

@@ -9,6 +9,9 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
 	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"mergeinsert/internal/format/parquet/encoding"
+	"mergeinsert/internal/format/parquet/mem"
 )
 
 var errLevelsDisagree = errors.New("its levels do not describe whole lists and structs")
@@ -51,7 +54,7 @@ func (b *fieldBuilder) build(a *assembly) (arrow.ArrayData, error) {
 		if !b.findOffsets(length) {
 			return nil, a.file.failure(b.batch.leaf, errLevelsDisagree)
 		}
-		buffers, childLength = append(buffers, memory.NewBufferBytes(viewAs[byte](b.offsets))), int(b.offsets[length])
+		buffers, childLength = append(buffers, memory.NewBufferBytes(mem.ViewAs[byte](b.offsets))), int(b.offsets[length])
 	}
 	for _, child := range children {
 		if child.Len() != childLength {
@@ -59,7 +62,7 @@ func (b *fieldBuilder) build(a *assembly) (arrow.ArrayData, error) {
 		}
 	}
 	if b.shape.dataType.ID() == arrow.MAP && children[0].Children()[0].NullN() > 0 {
-		return nil, a.file.failure(b.batch.leaf, refusal("a map has a null key"))
+		return nil, a.file.failure(b.batch.leaf, encoding.Refusal("a map has a null key"))
 	}
 	return array.NewData(b.shape.dataType, length, buffers, children, nulls, 0), nil
 }
@@ -75,7 +78,7 @@ func (b *fieldBuilder) findSlots() (length, nulls int, validity *memory.Buffer) 
 		return length, 0, nil
 	}
 	if len(rep) > 0 {
-		b.slotLevels = extended(b.slotLevels[:0], len(def), 0, 1)
+		b.slotLevels = mem.Grow(b.slotLevels[:0], len(def), 0, 1)
 		for i, level := range def {
 			b.slotLevels[length] = level
 			if rep[i] <= shape.rep && level >= shape.slotDef {
@@ -84,7 +87,7 @@ func (b *fieldBuilder) findSlots() (length, nulls int, validity *memory.Buffer) 
 		}
 		def = b.slotLevels[:length]
 	}
-	b.validity = packAtLeast(b.validity, def, shape.def)
+	b.validity = encoding.PackAtLeast(b.validity, def, shape.def)
 	if nulls = len(def) - bitutil.CountSetBits(b.validity, 0, len(def)); nulls == 0 {
 		return len(def), 0, nil
 	}
@@ -93,7 +96,7 @@ func (b *fieldBuilder) findSlots() (length, nulls int, validity *memory.Buffer) 
 
 // findOffsets sets the offsets of so many lists, and reports whether the levels make sense.
 func (b *fieldBuilder) findOffsets(lists int) bool {
-	b.offsets = extended(b.offsets[:0], lists+1, 0, 1)
+	b.offsets = mem.Grow(b.offsets[:0], lists+1, 0, 1)
 	def, rep, offsets := b.batch.def, b.batch.rep, b.offsets
 	if len(def) == 0 && b.batch.leaf.maxRep == 1 {
 		start := 0
@@ -131,39 +134,39 @@ func (b *fieldBuilder) buildLeaf(a *assembly) (arrow.ArrayData, error) {
 	leaf, values := b.shape.leaf, &b.batch.values
 	length, nulls, validity := b.findSlots()
 	if leaf.dataType.ID() == arrow.NULL {
-		if values.count > 0 {
+		if values.Count > 0 {
 			return nil, a.file.failure(leaf, errors.New("it has the null type, and holds values"))
 		}
 		return array.NewData(arrow.Null, length, []*memory.Buffer{nil}, nil, length, 0), nil
 	}
 	var bad *badValue
-	data, width := &values.data, leaf.arrowWidth()
+	data, width := &values.Data, leaf.arrowWidth()
 	if leaf.needsConversion() {
 		data = &b.batch.converted
-		*data = extended((*data)[:0], length*width, bufferPadding, 1)[:values.count*width]
-		bad = leaf.convert(*data, &values.physicalValues, a.options.ExactTimestamps)
+		*data = mem.Grow((*data)[:0], length*width, mem.Padding, 1)[:values.Count*width]
+		bad = leaf.convert(*data, &values.Values, a.options.ExactTimestamps)
 	} else if a.options.ValidateText && leaf.dataType.ID() == arrow.STRING {
-		bad = findInvalidText(&values.physicalValues)
+		bad = findInvalidText(&values.Values)
 	}
 	if bad == nil && leaf.hybrid != nil {
 		bad = leaf.hybrid.rebase(*data, leaf.dataType)
 	}
 	if bad != nil {
 		row := a.chosen.row(b.batch.rowOf(bad.index))
-		return nil, a.file.failure(leaf, refusal(fmt.Sprintf("row %d: %s", row+1, bad.reason)))
+		return nil, a.file.failure(leaf, encoding.Refusal(fmt.Sprintf("row %d: %s", row+1, bad.reason)))
 	}
 	buffers := append(make([]*memory.Buffer, 0, 3), validity)
 	if width == 0 {
-		values.growth = 1
-		values.moreOffsets(nulls)
-		spreadOffsets(values.offsets, values.count, b.validity)
-		buffers = append(buffers, memory.NewBufferBytes(viewAs[byte](values.offsets)))
+		values.Growth = 1
+		values.MoreOffsets(nulls)
+		spreadOffsets(values.Offsets, values.Count, b.validity)
+		buffers = append(buffers, memory.NewBufferBytes(mem.ViewAs[byte](values.Offsets)))
 	} else if nulls > 0 {
-		*data = extended(*data, nulls*width, 0, 1)
-		spreadValues(*data, width, values.count, b.validity)
+		*data = mem.Grow(*data, nulls*width, 0, 1)
+		spreadValues(*data, width, values.Count, b.validity)
 	}
 	if leaf.dataType.ID() == arrow.BOOL {
-		b.bits = packAtLeast(b.bits, *data, 1)
+		b.bits = encoding.PackAtLeast(b.bits, *data, 1)
 		data = &b.bits
 	}
 	return array.NewData(leaf.dataType, length, append(buffers, memory.NewBufferBytes(*data)), nil, nulls, 0), nil
@@ -185,11 +188,11 @@ func spreadValues(data []byte, width, count int, validity []byte) {
 	case width == 1:
 		spreadWords(data, count, validity)
 	case width == 2:
-		spreadWords(viewAs[uint16](data), count, validity)
+		spreadWords(mem.ViewAs[uint16](data), count, validity)
 	case width == 4:
-		spreadWords(viewAs[uint32](data), count, validity)
+		spreadWords(mem.ViewAs[uint32](data), count, validity)
 	case width == 8:
-		spreadWords(viewAs[uint64](data), count, validity)
+		spreadWords(mem.ViewAs[uint64](data), count, validity)
 	default:
 		for slot := len(data)/width - 1; slot >= count; slot-- {
 			if to := data[slot*width : (slot+1)*width]; bitutil.BitIsSet(validity, slot) {

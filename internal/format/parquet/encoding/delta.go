@@ -1,9 +1,11 @@
-package parquet
+package encoding
 
 import (
 	"encoding/binary"
 	"errors"
 	"math"
+
+	"mergeinsert/internal/format/parquet/mem"
 )
 
 var errDelta = errors.New("its delta encoding is invalid")
@@ -37,7 +39,7 @@ func (d *deltaDecoder) reset(data []byte) error {
 	for i := range header {
 		var ok bool
 		if header[i], ok = d.uvarint(); !ok {
-			return errEndsEarly
+			return ErrEndsEarly
 		}
 	}
 	blockSize, miniblocks, count := header[0], header[1], header[2]
@@ -54,7 +56,7 @@ func (d *deltaDecoder) nextMiniblock() error {
 	if len(d.widths) == 0 {
 		minDelta, ok := d.uvarint()
 		if !ok || len(d.data) < d.miniblocks {
-			return errEndsEarly
+			return ErrEndsEarly
 		}
 		d.minDelta, d.widths, d.data = unzigzag(minDelta), d.data[:d.miniblocks], d.data[d.miniblocks:]
 	}
@@ -63,7 +65,7 @@ func (d *deltaDecoder) nextMiniblock() error {
 		return errDelta
 	}
 	if len(d.data)*8 < min(d.left, d.miniSize)*d.width {
-		return errEndsEarly
+		return ErrEndsEarly
 	}
 	size := min(d.miniSize/8*d.width, len(d.data))
 	d.packed, d.data = d.data[:size], d.data[size:]
@@ -73,7 +75,7 @@ func (d *deltaDecoder) nextMiniblock() error {
 // read decodes the next values. Those of an INT32 column are right in their lower half.
 func (d *deltaDecoder) read(dst []int64) error {
 	if len(dst) > d.left {
-		return errEndsEarly
+		return ErrEndsEarly
 	}
 	if !d.started && len(dst) > 0 {
 		dst[0], d.started = d.last, true
@@ -98,7 +100,7 @@ func (d *deltaDecoder) read(dst []int64) error {
 }
 
 // resetLengths starts on the lengths of at most limit byte arrays. It returns the greatest, and what follows them.
-func (d *deltaDecoder) resetLengths(data []byte, limit int, scratch *buffer) (longest int, rest []byte, err error) {
+func (d *deltaDecoder) resetLengths(data []byte, limit int, scratch *mem.Buffer) (longest int, rest []byte, err error) {
 	if err := d.reset(data); err != nil {
 		return 0, nil, err
 	}
@@ -107,7 +109,7 @@ func (d *deltaDecoder) resetLengths(data []byte, limit int, scratch *buffer) (lo
 	}
 	scout := *d
 	for scout.left > 0 {
-		lengths := viewAs[int64](scratch.sized(8 * min(scout.left, 1024)))
+		lengths := mem.ViewAs[int64](scratch.Sized(8 * min(scout.left, 1024)))
 		if err := scout.read(lengths); err != nil {
 			return 0, nil, err
 		}
@@ -127,14 +129,14 @@ type deltaIntegers struct {
 	width  int
 }
 
-func (d *deltaIntegers) decode(n int, into *physicalValues, scratch *valueScratch) error {
-	data := scratch.data.sized(8 * n)
-	wide := viewAs[int64](data)
+func (d *deltaIntegers) Decode(n int, into *Values, scratch *Scratch) error {
+	data := scratch.data.Sized(8 * n)
+	wide := mem.ViewAs[int64](data)
 	if err := d.deltas.read(wide); err != nil {
 		return err
 	}
 	if d.width == 4 {
-		narrow := viewAs[int32](data)
+		narrow := mem.ViewAs[int32](data)
 		for i, v := range wide {
 			narrow[i] = int32(v)
 		}
@@ -150,26 +152,26 @@ type deltaLengths struct {
 	longest int
 }
 
-func (d *deltaLengths) reset(data []byte, limit int, scratch *buffer) (err error) {
+func (d *deltaLengths) reset(data []byte, limit int, scratch *mem.Buffer) (err error) {
 	d.longest, d.data, err = d.lengths.resetLengths(data, limit, scratch)
 	return err
 }
 
-func (d *deltaLengths) decode(n int, into *physicalValues, scratch *valueScratch) error {
-	lengths := viewAs[int64](scratch.lengths.sized(8 * n))
+func (d *deltaLengths) Decode(n int, into *Values, scratch *Scratch) error {
+	lengths := mem.ViewAs[int64](scratch.lengths.Sized(8 * n))
 	if err := d.lengths.read(lengths); err != nil {
 		return err
 	}
-	offsets, end := scratch.offsets.int32s(n+1), 0
+	offsets, end := scratch.Offsets.Int32s(n+1), 0
 	offsets[0] = 0
 	for i, length := range lengths {
 		end += int(uint32(length))
 		offsets[i+1] = int32(end)
 	}
 	if end > len(d.data) {
-		return errEndsEarly
+		return ErrEndsEarly
 	}
-	*into = physicalValues{count: n, data: d.data[:end], offsets: offsets, longest: d.longest}
+	*into = Values{Count: n, Data: d.data[:end], Offsets: offsets, Longest: d.longest}
 	d.data = d.data[end:]
 	return nil
 }
@@ -183,7 +185,7 @@ type deltaStrings struct {
 	longest  int
 }
 
-func (d *deltaStrings) reset(data []byte, limit int, scratch *buffer) error {
+func (d *deltaStrings) reset(data []byte, limit int, scratch *mem.Buffer) error {
 	longestPrefix, rest, err := d.prefixes.resetLengths(data, limit, scratch)
 	if err != nil {
 		return err
@@ -193,33 +195,33 @@ func (d *deltaStrings) reset(data []byte, limit int, scratch *buffer) error {
 	return err
 }
 
-func (d *deltaStrings) fit(n int) (int, error) {
-	return min(n, max(1, maxBlockBytes/(d.longest+1))), nil
+func (d *deltaStrings) Fit(n int) (int, error) {
+	return min(n, max(1, MaxBlockBytes/(d.longest+1))), nil
 }
 
-func (d *deltaStrings) decode(n int, into *physicalValues, scratch *valueScratch) error {
-	var suffixes physicalValues
-	if err := d.suffixes.decode(n, &suffixes, scratch); err != nil {
+func (d *deltaStrings) Decode(n int, into *Values, scratch *Scratch) error {
+	var suffixes Values
+	if err := d.suffixes.Decode(n, &suffixes, scratch); err != nil {
 		return err
 	}
-	prefixes := viewAs[int64](scratch.lengths.sized(8 * n))
+	prefixes := mem.ViewAs[int64](scratch.lengths.Sized(8 * n))
 	if err := d.prefixes.read(prefixes); err != nil {
 		return err
 	}
-	size := len(suffixes.data)
+	size := len(suffixes.Data)
 	for _, prefix := range prefixes {
 		size += int(uint32(prefix))
 	}
 	if size > math.MaxInt32 {
 		return errDelta
 	}
-	data, offsets, previous := scratch.data.sized(size)[:0], suffixes.offsets, d.previous
+	data, offsets, previous := scratch.data.Sized(size)[:0], suffixes.Offsets, d.previous
 	for i, prefix := range prefixes {
 		if int(uint32(prefix)) > len(previous) {
 			return errDelta
 		}
 		start := len(data)
-		data = append(append(data, previous[:uint32(prefix)]...), suffixes.at(i)...)
+		data = append(append(data, previous[:uint32(prefix)]...), suffixes.At(i)...)
 		previous, offsets[i] = data[start:], int32(start)
 		if d.width > 0 && len(previous) != d.width {
 			return errDelta
@@ -229,7 +231,7 @@ func (d *deltaStrings) decode(n int, into *physicalValues, scratch *valueScratch
 	if d.width > 0 {
 		*into = fixedValues(data, d.width)
 	} else {
-		*into = physicalValues{count: n, data: data, offsets: offsets, longest: d.longest}
+		*into = Values{Count: n, Data: data, Offsets: offsets, Longest: d.longest}
 	}
 	return nil
 }

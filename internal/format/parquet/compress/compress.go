@@ -1,4 +1,4 @@
-package parquet
+package compress
 
 import (
 	"bytes"
@@ -11,10 +11,11 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 	"github.com/pierrec/lz4/v4"
 
+	"mergeinsert/internal/format/parquet/mem"
 	"mergeinsert/pkg/errs"
 )
 
-func codecNamed(name string) (format.CompressionCodec, error) {
+func CodecNamed(name string) (format.CompressionCodec, error) {
 	switch name {
 	case "", "snappy":
 		return format.Snappy, nil
@@ -30,18 +31,18 @@ func codecNamed(name string) (format.CompressionCodec, error) {
 	return 0, errs.Usage.Errorf("unknown compression %q: use snappy, zstd, gzip, lz4 or none", name)
 }
 
-// backoff spaces out attempts at something that keeps failing.
-type backoff struct{ wait, gap int }
+// Backoff spaces out attempts at something that keeps failing.
+type Backoff struct{ wait, gap int }
 
 const longestBackoff = 31
 
-// due reports whether to try this time.
-func (b *backoff) due() bool {
+// Due reports whether to try this time.
+func (b *Backoff) Due() bool {
 	b.wait = max(b.wait-1, -1)
 	return b.wait < 0
 }
 
-func (b *backoff) record(succeeded bool) {
+func (b *Backoff) Record(succeeded bool) {
 	if succeeded {
 		b.gap = 0
 	} else {
@@ -53,15 +54,15 @@ func (b *backoff) record(succeeded bool) {
 // The encoders are large, so open writers share them.
 var zstdEncoders, gzipEncoders, lz4Encoders sync.Pool
 
-// compressPage returns page compressed, in the memory of dst where that has room. Snappy is chosen for speed, so
+// Encode returns page compressed, in the memory of dst where that has room. Snappy is chosen for speed, so
 // a column that it hardly shrinks is stored as literals, which are far quicker to write and to read.
-func compressPage(dst, page []byte, codec format.CompressionCodec, worth *backoff) ([]byte, error) {
+func Encode(dst, page []byte, codec format.CompressionCodec, worth *Backoff) ([]byte, error) {
 	switch codec {
 	case format.Snappy:
-		if worth.due() {
+		if worth.Due() {
 			dst = s2.EncodeSnappy(dst, page)
-			shrank := worthCompressing(len(dst), len(page))
-			worth.record(shrank)
+			shrank := IsWorthwhile(len(dst), len(page))
+			worth.Record(shrank)
 			if shrank {
 				return dst, nil
 			}
@@ -77,7 +78,7 @@ func compressPage(dst, page []byte, codec format.CompressionCodec, worth *backof
 	return append(dst[:0], page...), nil
 }
 
-func worthCompressing(compressed, size int) bool { return compressed < size-size/8 }
+func IsWorthwhile(compressed, size int) bool { return compressed < size-size/8 }
 
 func compressZstd(dst, page []byte) ([]byte, error) {
 	encoder, ok := zstdEncoders.Get().(*zstd.Encoder)
@@ -115,7 +116,7 @@ func compressLz4(dst, page []byte) ([]byte, error) {
 		encoder = new(lz4.Compressor)
 	}
 	defer lz4Encoders.Put(encoder)
-	dst, _ = extend(dst, lz4.CompressBlockBound(len(page)))
+	dst, _ = mem.Extend(dst, lz4.CompressBlockBound(len(page)))
 	n, err := encoder.CompressBlock(page, dst)
 	return dst[:n], err
 }

@@ -1,9 +1,11 @@
-package parquet
+package compress
 
 import (
 	"encoding/binary"
 	"math"
 	"sync"
+
+	"mergeinsert/internal/format/parquet/mem"
 )
 
 // A Snappy block is a run of tokens: literals, and copies of earlier bytes. When few bytes of a page change, nearly
@@ -13,14 +15,14 @@ const (
 	snappyLiteral, snappyCopy1, snappyCopy2 = 0, 1, 2
 	// snappyShortLiteral is the longest literal whose length fits in its tag.
 	snappyShortLiteral = 60
-	// maxKeptSpans is how many spans a byte can number.
-	maxKeptSpans = math.MaxUint8
+	// MaxKeptSpans is how many spans a byte can number.
+	MaxKeptSpans = math.MaxUint8
 	// unreachable is a length or a shift that fails every check.
 	unreachable = 1 << 29
 )
 
-// keptSpan is bytes that are the same in an old page and a new one.
-type keptSpan struct{ old, new, length int }
+// KeptSpan is bytes that are the same in an old page and a new one.
+type KeptSpan struct{ Old, New, Length int }
 
 // snappyTag is what the first byte of a token says.
 type snappyTag struct {
@@ -47,29 +49,29 @@ var snappyTags = sync.OnceValue(func() (tags *[256]snappyTag) {
 	return tags
 })
 
-// snappyPatcher compresses a page with the tokens of an earlier version of it.
-type snappyPatcher struct {
+// SnappyPatcher compresses a page with the tokens of an earlier version of it.
+type SnappyPatcher struct {
 	tags *[256]snappyTag
 	// spanAt has the number of the span, from one, of each byte of the old page, and shifts how far each span moves.
 	spanAt []uint8
-	shifts [maxKeptSpans + 1]int
+	shifts [MaxKeptSpans + 1]int
 	// old is the old block, and adjusted a copy of it with new offsets.
 	old, adjusted []byte
 	// The next token starts at this byte of the block, and yields bytes from this place of the old page.
 	at, place int
 }
 
-// patch appends the block for page to dst. old is a valid block, of which the spans, in order, are kept. It
+// Patch appends the block for page to dst. old is a valid block, of which the spans, in order, are kept. It
 // reports false for a block in the dialect of S2, which the decoder also accepts.
-func (p *snappyPatcher) patch(dst, page, old []byte, spans []keptSpan) ([]byte, bool) {
+func (p *SnappyPatcher) Patch(dst, page, old []byte, spans []KeptSpan) ([]byte, bool) {
 	p.start(old, spans)
 	defer func() { p.old = nil }()
 	dst = binary.AppendUvarint(dst, uint64(len(page)))
 	done := 0 // what the tokens skip of the page becomes literals
 	for _, span := range spans {
-		shift, end := span.new-span.old, span.old+span.length
+		shift, end := span.New-span.Old, span.Old+span.Length
 		for p.place < end {
-			if from, place := p.at, p.place; place >= span.old && p.adjustTokens(shift, end) {
+			if from, place := p.at, p.place; place >= span.Old && p.adjustTokens(shift, end) {
 				dst = append(appendLiteralToken(dst, page[done:place+shift]), p.adjusted[from:p.at]...)
 				done = p.place + shift
 				continue
@@ -80,7 +82,7 @@ func (p *snappyPatcher) patch(dst, page, old []byte, spans []keptSpan) ([]byte, 
 			if length > 0 && offset == 0 {
 				return dst, false
 			}
-			if length == 0 || place < span.old || p.place > end {
+			if length == 0 || place < span.Old || p.place > end {
 				continue
 			}
 			source := p.spanAt[place-offset]
@@ -93,21 +95,21 @@ func (p *snappyPatcher) patch(dst, page, old []byte, spans []keptSpan) ([]byte, 
 	return appendLiteralToken(dst, page[done:]), true
 }
 
-func (p *snappyPatcher) start(old []byte, spans []keptSpan) {
+func (p *SnappyPatcher) start(old []byte, spans []KeptSpan) {
 	size, header := binary.Uvarint(old)
 	p.tags, p.old, p.at, p.place = snappyTags(), old, header, 0
 	p.adjusted = append(p.adjusted[:0], old...)
 	p.spanAt = append(p.spanAt[:0], make([]uint8, size)...)
 	p.shifts[0] = -unreachable
 	for i, span := range spans {
-		fillWith(p.spanAt[span.old:][:span.length], uint8(i+1))
-		p.shifts[i+1] = span.new - span.old
+		mem.Fill(p.spanAt[span.Old:][:span.Length], uint8(i+1))
+		p.shifts[i+1] = span.New - span.Old
 	}
 }
 
 // adjustTokens moves past the tokens, up to the end of a span, that need at most a new offset of the same size, and
 // reports whether there were any. A literal passes as a copy of itself, so that no branch depends on the kind.
-func (p *snappyPatcher) adjustTokens(shift, end int) bool {
+func (p *SnappyPatcher) adjustTokens(shift, end int) bool {
 	old, spanAt, tags, shifts := p.old, p.spanAt, p.tags, &p.shifts
 	adjusted, at, place := p.adjusted[:len(old)], p.at, p.place
 	for at+4 <= len(old) {

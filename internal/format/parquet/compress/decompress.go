@@ -1,4 +1,4 @@
-package parquet
+package compress
 
 import (
 	"bufio"
@@ -14,12 +14,14 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go/format"
 	"github.com/pierrec/lz4/v4"
+
+	"mergeinsert/internal/format/parquet/mem"
 )
 
 var errWrongSize = errors.New("its size is not the one in its header")
 
-// decompress fills dst exactly.
-func decompress(codec format.CompressionCodec, dst, src []byte) error {
+// Decode fills dst exactly.
+func Decode(codec format.CompressionCodec, dst, src []byte) error {
 	switch codec {
 	case format.Snappy:
 		if n, err := s2.DecodedLen(src); err != nil || n != len(dst) {
@@ -32,10 +34,10 @@ func decompress(codec format.CompressionCodec, dst, src []byte) error {
 	case format.Gzip:
 		return decompressGzip(dst, src)
 	case format.Brotli:
-		return readExactly(dst, brotli.NewReader(bytes.NewReader(src)))
+		return ReadExactly(dst, brotli.NewReader(bytes.NewReader(src)))
 	case format.Lz4:
 		// Writers have meant three things by this codec.
-		if decompressHadoopLZ4(dst, src) || readExactly(dst, lz4.NewReader(bytes.NewReader(src))) == nil {
+		if decompressHadoopLZ4(dst, src) || ReadExactly(dst, lz4.NewReader(bytes.NewReader(src))) == nil {
 			return nil
 		}
 	}
@@ -46,9 +48,9 @@ func decompress(codec format.CompressionCodec, dst, src []byte) error {
 	return err
 }
 
-// newDecompressor streams size bytes, in any codec but the deprecated LZ4. A Snappy block that refers further back
-// than the window gives errBeyondWindow.
-func newDecompressor(in *bufio.Reader, codec format.CompressionCodec, size, window int) (io.Reader, error) {
+// NewReader streams size bytes, in any codec but the deprecated LZ4. A Snappy block that refers further back
+// than the window gives ErrBeyondWindow.
+func NewReader(in *bufio.Reader, codec format.CompressionCodec, size, window int) (io.Reader, error) {
 	switch codec {
 	case format.Snappy, format.Lz4Raw:
 		return newLZStream(in, codec, size, window)
@@ -63,8 +65,8 @@ func newDecompressor(in *bufio.Reader, codec format.CompressionCodec, size, wind
 	return in, nil
 }
 
-// soleLiteral returns the contents of a Snappy block that holds size bytes as they are, or nil.
-func soleLiteral(block []byte, size int) []byte {
+// SoleLiteral returns the contents of a Snappy block that holds size bytes as they are, or nil.
+func SoleLiteral(block []byte, size int) []byte {
 	claimed, n := binary.Uvarint(block)
 	if n <= 0 || claimed != uint64(size) || n == len(block) {
 		return nil
@@ -87,7 +89,7 @@ func decompressZstd(dst, src []byte) (err error) {
 	}
 	defer zstdDecoders.Put(decoder)
 	// Spare capacity lets the decoder copy whole words.
-	out, err := decoder.DecodeAll(src, dst[:0:min(cap(dst), len(dst)+bufferPadding)])
+	out, err := decoder.DecodeAll(src, dst[:0:min(cap(dst), len(dst)+mem.Padding)])
 	if err != nil {
 		return err
 	}
@@ -109,11 +111,11 @@ func decompressGzip(dst, src []byte) error {
 	if err := decoder.Reset(bytes.NewReader(src)); err != nil {
 		return err
 	}
-	return readExactly(dst, decoder)
+	return ReadExactly(dst, decoder)
 }
 
-// readExactly fills dst and expects the end of the stream, where codecs verify their checksums.
-func readExactly(dst []byte, from io.Reader) error {
+// ReadExactly fills dst and expects the end of the stream, where codecs verify their checksums.
+func ReadExactly(dst []byte, from io.Reader) error {
 	if _, err := io.ReadFull(from, dst); err != nil {
 		return err
 	}

@@ -13,6 +13,8 @@ import (
 
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/column/value"
+	"mergeinsert/internal/format/parquet/encoding"
+	"mergeinsert/internal/format/parquet/mem"
 )
 
 // badValue is a value that its type cannot hold.
@@ -22,32 +24,32 @@ type badValue struct {
 }
 
 // checkValues refuses values that a cursor would refuse with every check on.
-func (l *leafColumn) checkValues(values *physicalValues) error {
+func (l *leafColumn) checkValues(values *encoding.Values) error {
 	var bad *badValue
 	if l.dataType.ID() == arrow.STRING {
 		bad = findInvalidText(values)
 	} else if l.needsConversion() {
-		var scratch buffer
-		defer scratch.release()
-		bad = l.convert(scratch.sized(values.count*l.arrowWidth()), values, true)
+		var scratch mem.Buffer
+		defer scratch.Release()
+		bad = l.convert(scratch.Sized(values.Count*l.arrowWidth()), values, true)
 	}
 	if bad != nil {
-		return refusal(bad.reason)
+		return encoding.Refusal(bad.reason)
 	}
 	return nil
 }
 
-func findInvalidText(values *physicalValues) *badValue {
-	if values.count == 0 {
+func findInvalidText(values *encoding.Values) *badValue {
+	if values.Count == 0 {
 		return nil
 	}
-	offsets := values.offsets[:values.count+1]
-	all := values.data[offsets[0]:offsets[values.count]]
-	if batch.IsASCII(all) || values.gap == 0 && utf8.Valid(all) && startAtRunes(values.data, offsets) {
+	offsets := values.Offsets[:values.Count+1]
+	all := values.Data[offsets[0]:offsets[values.Count]]
+	if batch.IsASCII(all) || values.Gap == 0 && utf8.Valid(all) && startAtRunes(values.Data, offsets) {
 		return nil
 	}
-	for i := range values.count {
-		if text := values.at(i); !utf8.Valid(text) {
+	for i := range values.Count {
+		if text := values.At(i); !utf8.Valid(text) {
 			return &badValue{i, fmt.Sprintf("the text %+.40q is not valid UTF-8; write the column as binary", text)}
 		}
 	}
@@ -77,29 +79,29 @@ func (l *leafColumn) needsConversion() bool {
 }
 
 // convert writes values to dst in Arrow's layout. Exact refuses to drop nanoseconds.
-func (l *leafColumn) convert(dst []byte, values *physicalValues, exact bool) *badValue {
+func (l *leafColumn) convert(dst []byte, values *encoding.Values, exact bool) *badValue {
 	switch dataType := l.dataType.(type) {
 	case *arrow.Int8Type:
-		return narrowInt32s(viewAs[int8](dst), values)
+		return narrowInt32s(mem.ViewAs[int8](dst), values)
 	case *arrow.Int16Type:
-		return narrowInt32s(viewAs[int16](dst), values)
+		return narrowInt32s(mem.ViewAs[int16](dst), values)
 	case *arrow.Uint8Type:
 		return narrowInt32s(dst, values)
 	case *arrow.Uint16Type:
-		return narrowInt32s(viewAs[uint16](dst), values)
+		return narrowInt32s(mem.ViewAs[uint16](dst), values)
 	case *arrow.Decimal128Type:
-		return convertDecimals(viewAs[decimal128.Num](dst), values, l.physical, dataType)
+		return convertDecimals(mem.ViewAs[decimal128.Num](dst), values, l.physical, dataType)
 	case *arrow.MonthDayNanoIntervalType:
 		convertIntervals(arrow.GetData[arrow.MonthDayNanoInterval](dst), values)
 		return nil
 	case *arrow.Decimal256Type:
-		return convertWideDecimals(viewAs[decimal256.Num](dst), values, l.physical, dataType)
+		return convertWideDecimals(mem.ViewAs[decimal256.Num](dst), values, l.physical, dataType)
 	}
-	return convertInt96s(viewAs[int64](dst), values, exact)
+	return convertInt96s(mem.ViewAs[int64](dst), values, exact)
 }
 
-func narrowInt32s[T int8 | int16 | uint8 | uint16](dst []T, values *physicalValues) *badValue {
-	for i, v := range viewAs[int32](values.data) {
+func narrowInt32s[T int8 | int16 | uint8 | uint16](dst []T, values *encoding.Values) *badValue {
+	for i, v := range mem.ViewAs[int32](values.Data) {
 		if dst[i] = T(v); int32(dst[i]) != v {
 			return &badValue{i, fmt.Sprintf("%d does not fit the column's type, %T", v, dst[i])}
 		}
@@ -113,9 +115,9 @@ const (
 	maxMicroDays  = math.MaxInt64/microsInDay + 1
 )
 
-func convertInt96s(dst []int64, values *physicalValues, exact bool) *badValue {
+func convertInt96s(dst []int64, values *encoding.Values, exact bool) *badValue {
 	for i := range dst {
-		stored := values.data[12*i : 12*i+12]
+		stored := values.Data[12*i : 12*i+12]
 		nanos, day := int64(binary.LittleEndian.Uint64(stored)), int64(int32(binary.LittleEndian.Uint32(stored[8:])))
 		if exact && nanos%1000 != 0 {
 			return &badValue{i, "a timestamp has digits below a microsecond; pass --truncate-timestamps to drop them"}
@@ -133,23 +135,23 @@ func convertInt96s(dst []int64, values *physicalValues, exact bool) *badValue {
 const intervalBytes = 12
 
 // convertIntervals reads months and days as signed, though the format says unsigned: no real count is that large.
-func convertIntervals(dst []arrow.MonthDayNanoInterval, values *physicalValues) {
+func convertIntervals(dst []arrow.MonthDayNanoInterval, values *encoding.Values) {
 	for i := range dst {
-		part := func(k int) uint32 { return binary.LittleEndian.Uint32(values.data[intervalBytes*i+4*k:]) }
+		part := func(k int) uint32 { return binary.LittleEndian.Uint32(values.Data[intervalBytes*i+4*k:]) }
 		dst[i] = arrow.MonthDayNanoInterval{Months: int32(part(0)), Days: int32(part(1)), Nanoseconds: int64(part(2)) * 1e6}
 	}
 }
 
-func convertDecimals(dst []decimal128.Num, values *physicalValues, physical format.Type, to *arrow.Decimal128Type) *badValue {
+func convertDecimals(dst []decimal128.Num, values *encoding.Values, physical format.Type, to *arrow.Decimal128Type) *badValue {
 	switch physical {
 	case format.Int32:
-		widenToDecimals(dst, viewAs[int32](values.data))
+		widenToDecimals(dst, mem.ViewAs[int32](values.Data))
 	case format.Int64:
-		widenToDecimals(dst, viewAs[int64](values.data))
+		widenToDecimals(dst, mem.ViewAs[int64](values.Data))
 	default:
 		for i := range dst {
 			var ok bool
-			if dst[i], ok = bigEndianDecimal(values.at(i)); !ok {
+			if dst[i], ok = bigEndianDecimal(values.At(i)); !ok {
 				return misfit(i, to)
 			}
 		}
@@ -200,19 +202,19 @@ func signExtend(dst, src []byte) bool {
 			return false
 		}
 	}
-	fillWith(dst, sign)
+	mem.Fill(dst, sign)
 	copy(dst[len(dst)-len(src):], src)
 	return true
 }
 
-func convertWideDecimals(dst []decimal256.Num, values *physicalValues, physical format.Type, to *arrow.Decimal256Type) *badValue {
+func convertWideDecimals(dst []decimal256.Num, values *encoding.Values, physical format.Type, to *arrow.Decimal256Type) *badValue {
 	for i := range dst {
 		if physical == format.Int32 || physical == format.Int64 {
-			dst[i] = decimal256.FromI64(littleEndianInt(values.at(i)))
+			dst[i] = decimal256.FromI64(littleEndianInt(values.At(i)))
 			continue
 		}
 		var wide [32]byte
-		ok := signExtend(wide[:], values.at(i))
+		ok := signExtend(wide[:], values.At(i))
 		word := func(k int) uint64 { return binary.BigEndian.Uint64(wide[8*k:]) }
 		if dst[i] = decimal256.New(word(0), word(1), word(2), word(3)); !ok || !dst[i].FitsInPrecision(to.Precision) {
 			return misfit(i, to)

@@ -6,6 +6,9 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/parquet-go/parquet-go/format"
+
+	"mergeinsert/internal/format/parquet/encoding"
+	"mergeinsert/internal/format/parquet/thrift"
 )
 
 const maxFileRows = 1 << 48
@@ -13,34 +16,34 @@ const maxFileRows = 1 << 48
 // parseFooter reads the schema and the sizes of the row groups. Column chunks are only located: most are never
 // asked for.
 func (f *File) parseFooter() error {
-	r := readThrift(f.footer)
+	r := thrift.NewReader(f.footer)
 	f.metadata = map[string][]byte{}
 	var claimedRows int64
-	for id := range r.fields() {
+	for id := range r.Fields() {
 		switch id {
 		case 2:
 			f.parseSchema(&r)
 		case 3:
-			claimedRows = r.int64()
+			claimedRows = r.Int64()
 		case 4:
-			for range r.items() {
+			for range r.Items() {
 				f.parseGroup(&r)
 			}
 		case 5:
-			for range r.items() {
+			for range r.Items() {
 				f.parseKeyValue(&r)
 			}
 		case 6:
-			f.createdBy = string(r.bytes())
+			f.createdBy = string(r.Bytes())
 		case 7:
-			for i := range r.items() {
+			for i := range r.Items() {
 				f.parseColumnOrder(&r, i)
 			}
 		}
 	}
 	switch {
-	case r.err != nil:
-		return r.err
+	case r.Err != nil:
+		return r.Err
 	case f.root == nil:
 		return errors.New("the footer has no schema")
 	case claimedRows != 0 && claimedRows != f.rows: // some writers leave it at zero
@@ -48,69 +51,69 @@ func (f *File) parseFooter() error {
 	}
 	f.columns = shapeChildren(f.root, 0)
 	f.schema = arrow.NewSchema(mapFields(f.columns, (*fieldShape).plain), nil)
-	f.judgeWriter()
+	f.markWriterQuirks()
 	f.markHybridLeaves()
 	return nil
 }
 
-func (f *File) parseGroup(r *thriftReader) {
+func (f *File) parseGroup(r *thrift.Reader) {
 	group := Group{Start: f.rows, Rows: -1}
 	first := len(f.chunkOffsets)
-	for id := range r.fields() {
+	for id := range r.Fields() {
 		switch id {
 		case 1:
-			for range r.items() {
-				f.chunkOffsets = append(f.chunkOffsets, int32(r.at))
+			for range r.Items() {
+				f.chunkOffsets = append(f.chunkOffsets, int32(r.Offset))
 				addChunkSizes(r, &group)
 			}
 		case 3:
-			group.Rows = r.int64()
+			group.Rows = r.Int64()
 		}
 	}
 	switch chunks := len(f.chunkOffsets) - first; {
 	case group.Rows == 0:
 		f.chunkOffsets = f.chunkOffsets[:first]
 	case group.Rows < 0 || group.Rows > maxFileRows-f.rows:
-		r.fail(fmt.Errorf("a row group claims %d rows", group.Rows))
+		r.Fail(fmt.Errorf("a row group claims %d rows", group.Rows))
 	case chunks != len(f.leaves) || chunks == 0:
-		r.fail(fmt.Errorf("a row group has %d columns, and the schema %d", chunks, len(f.leaves)))
+		r.Fail(fmt.Errorf("a row group has %d columns, and the schema %d", chunks, len(f.leaves)))
 	default:
 		f.groups = append(f.groups, group)
 		f.rows += group.Rows
 	}
 }
 
-func addChunkSizes(r *thriftReader, group *Group) {
-	for id := range r.fields() {
+func addChunkSizes(r *thrift.Reader, group *Group) {
+	for id := range r.Fields() {
 		if id != 3 {
 			continue
 		}
-		for id := range r.fields() {
+		for id := range r.Fields() {
 			switch id {
 			case 6:
-				group.UncompressedBytes += max(r.int64(), 0)
+				group.UncompressedBytes += max(r.Int64(), 0)
 			case 7:
-				group.CompressedBytes += max(r.int64(), 0)
+				group.CompressedBytes += max(r.Int64(), 0)
 			}
 		}
 	}
 }
 
-func (f *File) parseKeyValue(r *thriftReader) {
+func (f *File) parseKeyValue(r *thrift.Reader) {
 	var key, text []byte
-	for id := range r.fields() {
+	for id := range r.Fields() {
 		switch id {
 		case 1:
-			key = r.bytes()
+			key = r.Bytes()
 		case 2:
-			text = r.bytes()
+			text = r.Bytes()
 		}
 	}
 	f.metadata[string(key)] = text
 }
 
-func (f *File) parseColumnOrder(r *thriftReader, leaf int) {
-	for id := range r.fields() {
+func (f *File) parseColumnOrder(r *thrift.Reader, leaf int) {
+	for id := range r.Fields() {
 		if leaf < len(f.leaves) {
 			f.leaves[leaf].order = columnOrder(id)
 		}
@@ -155,32 +158,32 @@ type rawStats struct {
 
 // chunk parses and checks the metadata of a column chunk.
 func (f *File) chunk(group int, leaf *leafColumn) (*chunkMeta, error) {
-	r := readThrift(f.footer[f.chunkOffsets[group*len(f.leaves)+leaf.index]:])
+	r := thrift.NewReader(f.footer[f.chunkOffsets[group*len(f.leaves)+leaf.index]:])
 	c := &chunkMeta{leaf: leaf, rows: f.groups[group].Rows, stats: rawStats{nulls: -1, nans: -1}}
-	for id := range r.fields() {
+	for id := range r.Fields() {
 		switch id {
 		case 1:
-			if len(r.bytes()) > 0 {
-				r.fail(refusal("its data is in another file, which is not supported"))
+			if len(r.Bytes()) > 0 {
+				r.Fail(encoding.Refusal("its data is in another file, which is not supported"))
 			}
 		case 3:
 			c.parseMetadata(&r)
 		case 4:
-			c.offsetIndexAt = r.int64()
+			c.offsetIndexAt = r.Int64()
 		case 5:
-			c.offsetIndexLength = r.int32()
+			c.offsetIndexLength = r.Int32()
 		case 6:
-			c.columnIndexAt = r.int64()
+			c.columnIndexAt = r.Int64()
 		case 7:
-			c.columnIndexLength = r.int32()
+			c.columnIndexLength = r.Int32()
 		case 8, 9:
-			r.fail(refusal("it is encrypted, which is not supported"))
+			r.Fail(encoding.Refusal("it is encrypted, which is not supported"))
 		}
 	}
-	c.raw = r.data[:r.at]
+	c.raw = r.Data[:r.Offset]
 	switch {
-	case r.err != nil:
-		return nil, r.err
+	case r.Err != nil:
+		return nil, r.Err
 	case !f.holds(c.start, c.size):
 		return nil, fmt.Errorf("row group %d claims %d bytes at offset %d", group, c.size, c.start)
 	case c.entries < c.rows || leaf.maxRep == 0 && c.entries != c.rows:
@@ -189,29 +192,29 @@ func (f *File) chunk(group int, leaf *leafColumn) (*chunkMeta, error) {
 	return c, nil
 }
 
-func (c *chunkMeta) parseMetadata(r *thriftReader) {
-	for id := range r.fields() {
+func (c *chunkMeta) parseMetadata(r *thrift.Reader) {
+	for id := range r.Fields() {
 		switch id {
 		case 1:
-			if physical := format.Type(r.int32()); physical != c.leaf.physical {
-				r.fail(fmt.Errorf("a row group has type %s, and the schema %s", physical, c.leaf.physical))
+			if physical := format.Type(r.Int32()); physical != c.leaf.physical {
+				r.Fail(fmt.Errorf("a row group has type %s, and the schema %s", physical, c.leaf.physical))
 			}
 		case 2:
-			for range r.items() {
-				c.encodings = append(c.encodings, format.Encoding(r.int32()))
+			for range r.Items() {
+				c.encodings = append(c.encodings, format.Encoding(r.Int32()))
 			}
 		case 4:
-			c.codec = format.CompressionCodec(r.int32())
+			c.codec = format.CompressionCodec(r.Int32())
 		case 5:
-			c.entries = r.int64()
+			c.entries = r.Int64()
 		case 6:
-			c.uncompressedSize = r.int64()
+			c.uncompressedSize = r.Int64()
 		case 7:
-			c.size = r.int64()
+			c.size = r.Int64()
 		case 9:
-			c.dataOffset = r.int64()
+			c.dataOffset = r.Int64()
 		case 11:
-			c.start = r.int64()
+			c.start = r.Int64()
 		case 12:
 			c.stats.parse(r)
 		}
@@ -221,21 +224,21 @@ func (c *chunkMeta) parseMetadata(r *thriftReader) {
 	}
 }
 
-func (s *rawStats) parse(r *thriftReader) {
-	for id := range r.fields() {
+func (s *rawStats) parse(r *thrift.Reader) {
+	for id := range r.Fields() {
 		switch id {
 		case 1:
-			s.legacyMax = r.bytes()
+			s.legacyMax = r.Bytes()
 		case 2:
-			s.legacyMin = r.bytes()
+			s.legacyMin = r.Bytes()
 		case 3:
-			s.nulls = r.int64()
+			s.nulls = r.Int64()
 		case 5:
-			s.max = r.bytes()
+			s.max = r.Bytes()
 		case 6:
-			s.min = r.bytes()
+			s.min = r.Bytes()
 		case 9:
-			s.nans = r.int64()
+			s.nans = r.Int64()
 		}
 	}
 }

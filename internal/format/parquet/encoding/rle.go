@@ -1,4 +1,4 @@
-package parquet
+package encoding
 
 import (
 	"encoding/binary"
@@ -6,97 +6,99 @@ import (
 	"math"
 
 	"github.com/parquet-go/bitpack"
+
+	"mergeinsert/internal/format/parquet/mem"
 )
 
 // Errors for damaged pages.
 var (
-	errEndsEarly  = errors.New("its values end early")
-	errLevelRange = errors.New("a level is out of range")
+	ErrEndsEarly  = errors.New("its values end early")
+	ErrLevelRange = errors.New("a level is out of range")
 )
 
-// runDecoder reads the hybrid of run-length encoding and bit packing, a part at a time.
-type runDecoder struct {
-	data  []byte // the runs after the current one
-	width int    // in bits
-	// left counts what remains of the current run. That repeats value, unless it is packed.
-	left   int
+// RunDecoder reads the hybrid of run-length encoding and bit packing, a part at a time.
+type RunDecoder struct {
+	Data  []byte // the runs after the current one
+	Width int    // in bits
+	// Left counts what remains of the current run. That repeats value, unless it is packed.
+	Left   int
 	value  uint32
-	packed []byte
+	Packed []byte
 	used   int // values of packed
 }
 
-func (d *runDecoder) nextRun() error {
-	for d.left == 0 {
-		header, n := binary.Uvarint(d.data)
+func (d *RunDecoder) nextRun() error {
+	for d.Left == 0 {
+		header, n := binary.Uvarint(d.Data)
 		if n <= 0 || header > math.MaxUint32 {
-			return errEndsEarly
+			return ErrEndsEarly
 		}
-		d.data = d.data[n:]
-		d.left, d.value, d.packed, d.used = int(header>>1), 0, nil, 0
-		size := (d.width + 7) / 8
+		d.Data = d.Data[n:]
+		d.Left, d.value, d.Packed, d.used = int(header>>1), 0, nil, 0
+		size := (d.Width + 7) / 8
 		switch {
 		case header&1 == 0:
-			if size > len(d.data) {
-				return errEndsEarly
+			if size > len(d.Data) {
+				return ErrEndsEarly
 			}
-			for i, b := range d.data[:size] {
+			for i, b := range d.Data[:size] {
 				d.value |= uint32(b) << (8 * i)
 			}
-		case d.width == 0:
-			d.left *= 8
+		case d.Width == 0:
+			d.Left *= 8
 		default:
-			size = min(d.left*d.width, len(d.data)) // some writers cut the last group short
-			d.left, d.packed = size*8/d.width, d.data[:size]
+			size = min(d.Left*d.Width, len(d.Data)) // some writers cut the last group short
+			d.Left, d.Packed = size*8/d.Width, d.Data[:size]
 		}
-		d.data = d.data[size:]
+		d.Data = d.Data[size:]
 	}
 	return nil
 }
 
-// skipRepeats moves past the next n values if one run says that they all equal value.
-func (d *runDecoder) skipRepeats(n int, value uint8) (bool, error) {
+// SkipRepeats moves past the next n values if one run says that they all equal value.
+func (d *RunDecoder) SkipRepeats(n int, value uint8) (bool, error) {
 	if err := d.nextRun(); err != nil {
 		return false, err
 	}
-	if d.packed != nil || d.left < n || d.value != uint32(value) {
+	if d.Packed != nil || d.Left < n || d.value != uint32(value) {
 		return false, nil
 	}
-	d.left -= n
+	d.Left -= n
 	return true, nil
 }
 
-// readBytes decodes values of at most eight bits.
-func (d *runDecoder) readBytes(dst []byte) error {
+// ReadBytes decodes values of at most eight bits.
+func (d *RunDecoder) ReadBytes(dst []byte) error {
 	for len(dst) > 0 {
 		if err := d.nextRun(); err != nil {
 			return err
 		}
-		n := min(d.left, len(dst))
+		n := min(d.Left, len(dst))
 		switch {
-		case d.packed != nil:
-			unpackBytes(dst[:n], d.packed, d.used, d.width)
-		case d.value>>d.width != 0:
-			return errLevelRange
+		case d.Packed != nil:
+			UnpackBytes(dst[:n], d.Packed, d.used, d.Width)
+		case d.value>>d.Width != 0:
+			return ErrLevelRange
 		default:
-			fillWith(dst[:n], byte(d.value))
+			mem.Fill(dst[:n], byte(d.value))
 		}
-		dst, d.left, d.used = dst[n:], d.left-n, d.used+n
+		dst, d.Left, d.used = dst[n:], d.Left-n, d.used+n
 	}
 	return nil
 }
 
-func (d *runDecoder) readInt32s(dst []int32) error {
+func (d *RunDecoder) ReadInt32s(dst []int32) error {
 	for len(dst) > 0 {
 		if err := d.nextRun(); err != nil {
 			return err
 		}
-		n := min(d.left, len(dst))
-		if d.packed != nil {
-			unpackFrom(dst[:n], d.packed, d.used, d.width)
+		n := min(d.Left, len(dst))
+		if d.Packed != nil {
+			unpackFrom(dst[:n], d.Packed, d.used, d.Width)
 		} else {
-			fillWith(dst[:n], int32(d.value))
+			mem.Fill(dst[:n], int32(d.value))
 		}
-		dst, d.left, d.used = dst[n:], d.left-n, d.used+n
+		dst, d.Left, d.used = dst[n:], d.Left-n, d.used+n
 	}
 	return nil
 }
@@ -127,8 +129,8 @@ func unpackPadded[T int32 | int64](dst []T, src []byte, width int) {
 	bitpack.Unpack(dst, src[:size], uint(width))
 }
 
-// unpackBytes is unpackFrom for widths of one to eight bits.
-func unpackBytes(dst, src []byte, first, width int) {
+// UnpackBytes is unpackFrom for widths of one to eight bits.
+func UnpackBytes(dst, src []byte, first, width int) {
 	for len(dst) > 0 {
 		if width == 1 && first%8 == 0 && len(dst) >= 8 {
 			for _, bits := range src[first/8 : first/8+len(dst)/8] {
@@ -156,9 +158,9 @@ func unpackBytes(dst, src []byte, first, width int) {
 	}
 }
 
-// packAtLeast returns a bitmap of the levels that are at least the least, in the memory of bitmap if it has room.
-func packAtLeast(bitmap, levels []byte, least uint8) []byte {
-	bitmap = extended(bitmap[:0], (len(levels)+7)/8, 8, 1)
+// PackAtLeast returns a bitmap of the levels that are at least the least, in the memory of bitmap if it has room.
+func PackAtLeast(bitmap, levels []byte, least uint8) []byte {
+	bitmap = mem.Grow(bitmap[:0], (len(levels)+7)/8, 8, 1)
 	toTopBit := uint64(0x80-least) * 0x0101010101010101
 	pack := func(eight []byte) byte {
 		return byte((binary.LittleEndian.Uint64(eight) + toTopBit) & 0x8080808080808080 * 0x0002040810204081 >> 56)

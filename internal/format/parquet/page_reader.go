@@ -7,6 +7,11 @@ import (
 	"io"
 
 	"github.com/parquet-go/parquet-go/format"
+
+	"mergeinsert/internal/format/parquet/compress"
+	"mergeinsert/internal/format/parquet/encoding"
+	"mergeinsert/internal/format/parquet/mem"
+	"mergeinsert/internal/format/parquet/thrift"
 )
 
 const (
@@ -28,7 +33,7 @@ type pageReader struct {
 
 	window        []byte // the bytes of the file from windowStart
 	windowStart   int64
-	ahead, bodies buffer
+	ahead, bodies mem.Buffer
 }
 
 // reset moves to the first page of a chunk.
@@ -68,7 +73,7 @@ func (r *pageReader) readHeader() error {
 		if err = r.page.parse(data); err == nil {
 			return r.page.check(r.chunk)
 		}
-		if err != errThriftShort || len(data) >= left {
+		if err != thrift.ErrShort || len(data) >= left {
 			return err
 		}
 		want = min(2*len(data), left)
@@ -93,10 +98,10 @@ func (r *pageReader) peek(offset int64, n int) ([]byte, error) {
 	if offset+int64(n) <= r.softEnd {
 		end = min(end, r.softEnd)
 	}
-	var fresh buffer
-	window := fresh.sized(max(n, int(min(int64(r.readAhead), end-offset))))
+	var fresh mem.Buffer
+	window := fresh.Sized(max(n, int(min(int64(r.readAhead), end-offset))))
 	err := r.fill(window, offset)
-	r.ahead.release()
+	r.ahead.Release()
 	r.ahead, r.window, r.windowStart = fresh, window, offset
 	if err != nil {
 		r.window = nil
@@ -116,7 +121,7 @@ func (r *pageReader) body() (body []byte, err error) {
 	if page.bodySize <= r.readAhead {
 		body, err = r.peek(page.bodyOffset(), page.bodySize)
 	} else {
-		body = r.bodies.sized(page.bodySize)
+		body = r.bodies.Sized(page.bodySize)
 		err = r.fill(body, page.bodyOffset())
 	}
 	if err != nil {
@@ -132,7 +137,7 @@ func (r *pageReader) body() (body []byte, err error) {
 var errChecksum = errors.New("its checksum does not match")
 
 // contents returns the uncompressed body of the current page, in the memory of into.
-func (r *pageReader) contents(into *buffer) ([]byte, error) {
+func (r *pageReader) contents(into *mem.Buffer) ([]byte, error) {
 	page := &r.page
 	if r.isHuge() {
 		contents, err := r.hugeContents(into)
@@ -147,14 +152,14 @@ func (r *pageReader) contents(into *buffer) ([]byte, error) {
 	} else if body, err = decompressPage(into, r.chunk.codec, page, body); err != nil {
 		err = page.describe(err)
 	}
-	r.bodies.release()
+	r.bodies.Release()
 	return body, err
 }
 
 func (r *pageReader) release() {
 	r.window = nil
-	r.ahead.release()
-	r.bodies.release()
+	r.ahead.Release()
+	r.bodies.Release()
 }
 
 func (p *pageInfo) isStoredPlainly(codec format.CompressionCodec) bool {
@@ -167,28 +172,28 @@ func plainContents(codec format.CompressionCodec, page *pageInfo, body []byte) [
 	case page.isStoredPlainly(codec):
 		return body
 	case codec == format.Snappy && page.defBytes+page.repBytes == 0:
-		return soleLiteral(body, page.uncompressedSize)
+		return compress.SoleLiteral(body, page.uncompressedSize)
 	}
 	return nil
 }
 
 // decompressPage returns the levels and values of a page, in the memory of into.
-func decompressPage(into *buffer, codec format.CompressionCodec, page *pageInfo, body []byte) ([]byte, error) {
+func decompressPage(into *mem.Buffer, codec format.CompressionCodec, page *pageInfo, body []byte) ([]byte, error) {
 	levels := page.defBytes + page.repBytes
 	if page.isStoredPlainly(codec) || len(body) == levels {
-		contents := into.sized(len(body))
+		contents := into.Sized(len(body))
 		copy(contents, body)
 		return contents, nil
 	}
 	if err := checkExpansion(codec, page); err != nil {
 		return nil, err
 	}
-	contents := into.sized(page.uncompressedSize)
+	contents := into.Sized(page.uncompressedSize)
 	copy(contents, body[:levels])
 	if len(contents) == levels {
 		return contents, nil
 	}
-	if err := decompress(codec, contents[levels:], body[levels:]); err != nil {
+	if err := compress.Decode(codec, contents[levels:], body[levels:]); err != nil {
 		return nil, fmt.Errorf("%s: %w", codec, err)
 	}
 	return contents, nil
@@ -209,9 +214,9 @@ func checkExpansion(codec format.CompressionCodec, page *pageInfo) error {
 	case format.Brotli:
 		ratio = 1 << 21
 	case format.LZO:
-		return refusal("LZO compression is not supported")
+		return encoding.Refusal("LZO compression is not supported")
 	default:
-		return refusal(fmt.Sprintf("compression codec %d is not supported", codec))
+		return encoding.Refusal(fmt.Sprintf("compression codec %d is not supported", codec))
 	}
 	if int64(page.uncompressedSize) > ratio*int64(page.bodySize) {
 		return fmt.Errorf("it claims that %d bytes expand to %d", page.bodySize, page.uncompressedSize)

@@ -6,12 +6,15 @@ import (
 	"math/bits"
 
 	"github.com/parquet-go/parquet-go/format"
+
+	"mergeinsert/internal/format/parquet/compress"
+	"mergeinsert/internal/format/parquet/encoding"
 )
 
 // loadStreamed starts on a huge page of plain values, and holds only its levels.
 func (d *pageDecoder) loadStreamed(pages *pageReader) error {
 	leaf, page := pages.chunk.leaf, &pages.page
-	d.memory.release()
+	d.memory.Release()
 	stream, err := pages.stream()
 	if err != nil {
 		return page.describe(err)
@@ -31,8 +34,8 @@ func (d *pageDecoder) loadStreamed(pages *pageReader) error {
 }
 
 // extendByLevels appends one kind of levels of a version 1 page.
-func (s *pageStream) extendByLevels(data []byte, top uint8, encoding format.Encoding) ([]byte, error) {
-	if top == 0 || encoding == format.BitPacked {
+func (s *pageStream) extendByLevels(data []byte, top uint8, enc format.Encoding) ([]byte, error) {
+	if top == 0 || enc == format.BitPacked {
 		return s.extend(data, (s.page.entries*bits.Len8(top)+7)/8)
 	}
 	data, err := s.extend(data, 4)
@@ -60,12 +63,12 @@ func (v *streamedValues) nextSize(data []byte) int {
 	return 4 + int(binary.LittleEndian.Uint32(data))
 }
 
-func (v *streamedValues) fit(n int) (int, error) {
+func (v *streamedValues) Fit(n int) (int, error) {
 	for v.nextSize(v.data) > len(v.data) {
 		if v.stream.left == 0 {
 			return n, nil // only nulls may follow
 		}
-		more := max(v.nextSize(v.data)-len(v.data), min(maxBlockBytes, v.stream.left))
+		more := max(v.nextSize(v.data)-len(v.data), min(encoding.MaxBlockBytes, v.stream.left))
 		var err error
 		if v.memory, err = v.stream.extend(append(v.memory[:0], v.data...), more); err != nil {
 			return 0, err
@@ -82,22 +85,22 @@ func (v *streamedValues) fit(n int) (int, error) {
 	return whole, nil
 }
 
-func (v *streamedValues) decode(n int, into *physicalValues, scratch *valueScratch) (err error) {
-	err = decodePlain(v.data, v.width, n, into, scratch)
+func (v *streamedValues) Decode(n int, into *encoding.Values, scratch *encoding.Scratch) (err error) {
+	err = encoding.DecodePlain(v.data, v.width, n, into, scratch)
 	if err == nil {
-		v.data = v.data[len(into.data):]
+		v.data = v.data[len(into.Data):]
 	}
 	return err
 }
 
 // next returns the next value, valid until the one after it is asked for.
 func (v *streamedValues) next() ([]byte, error) {
-	if _, err := v.fit(1); err != nil {
+	if _, err := v.Fit(1); err != nil {
 		return nil, err
 	}
 	size := v.nextSize(v.data)
 	if size > len(v.data) {
-		return nil, errEndsEarly
+		return nil, encoding.ErrEndsEarly
 	}
 	stored := v.data[:size]
 	if v.data = v.data[size:]; v.width == 0 {
@@ -151,7 +154,7 @@ func (d *streamedDictionary) at(index int) (found []byte, err error) {
 		if d.rewinds++; d.rewinds > dictionaryRewinds {
 			d.room = stream.page.uncompressedSize
 		}
-		d.passed, d.values.data, err = 0, nil, stream.rewind(usualWindowBytes)
+		d.passed, d.values.data, err = 0, nil, stream.rewind(compress.UsualWindowBytes)
 	}
 	for ; d.passed <= index && err == nil; d.passed++ {
 		d.latest, err = d.values.next()
@@ -168,23 +171,23 @@ func (d *pageDecoder) lookUpIn(dictionary *streamedDictionary) {
 }
 
 type streamedLookup struct {
-	indices    *runDecoder
+	indices    *encoding.RunDecoder
 	dictionary *streamedDictionary
 }
 
-func (l *streamedLookup) fit(n int) (int, error) { return min(n, 1), nil }
+func (l *streamedLookup) Fit(n int) (int, error) { return min(n, 1), nil }
 
-func (l *streamedLookup) decode(n int, into *physicalValues, scratch *valueScratch) error {
+func (l *streamedLookup) Decode(n int, into *encoding.Values, scratch *encoding.Scratch) error {
 	if n == 0 {
-		*into = physicalValues{width: l.dictionary.values.width}
+		*into = encoding.Values{Width: l.dictionary.values.width}
 		return nil
 	}
-	pair := scratch.offsets.int32s(2)
-	if err := l.indices.readInt32s(pair[:1]); err != nil {
+	pair := scratch.Offsets.Int32s(2)
+	if err := l.indices.ReadInt32s(pair[:1]); err != nil {
 		return err
 	}
 	found, err := l.dictionary.at(int(uint32(pair[0])))
 	pair[0], pair[1] = 0, int32(len(found))
-	*into = physicalValues{count: 1, width: l.dictionary.values.width, data: found, offsets: pair, longest: len(found)}
+	*into = encoding.Values{Count: 1, Width: l.dictionary.values.width, Data: found, Offsets: pair, Longest: len(found)}
 	return err
 }

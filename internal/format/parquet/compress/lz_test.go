@@ -1,4 +1,4 @@
-package parquet
+package compress
 
 import (
 	"bufio"
@@ -26,14 +26,14 @@ func FuzzLZStream(f *testing.F) {
 			codec = format.Lz4Raw
 		}
 		got, want := make([]byte, size), make([]byte, size)
-		stream, err := newLZStream(bufio.NewReader(bytes.NewReader(block)), codec, int(size), usualWindowBytes)
+		stream, err := newLZStream(bufio.NewReader(bytes.NewReader(block)), codec, int(size), UsualWindowBytes)
 		if err == nil {
-			err = readExactly(got, stream)
+			err = ReadExactly(got, stream)
 		}
 		var wantErr error
 		if isLZ4 {
-			wantErr = decompress(codec, want, block)
-		} else if wantErr = decompress(codec, want, block); wantErr == nil {
+			wantErr = Decode(codec, want, block)
+		} else if wantErr = Decode(codec, want, block); wantErr == nil {
 			_, wantErr = snappy.DecodeStrict(want, block) // the first also takes the dialect of S2
 		}
 		if (err == nil) != (wantErr == nil) || err == nil && !bytes.Equal(got, want) {
@@ -45,13 +45,13 @@ func FuzzLZStream(f *testing.F) {
 func oneOf(r *rand.Rand, choices ...int) int { return choices[r.IntN(len(choices))] }
 
 // editAtRandom replaces, removes and inserts bytes, and returns the result with the spans that it keeps.
-func editAtRandom(r *rand.Rand, old []byte) (page []byte, spans []keptSpan) {
+func editAtRandom(r *rand.Rand, old []byte) (page []byte, spans []KeptSpan) {
 	gap := oneOf(r, 10, 300, 20_000)
-	for at := 0; at < len(old) && len(spans) < maxKeptSpans; {
+	for at := 0; at < len(old) && len(spans) < MaxKeptSpans; {
 		at += min(oneOf(r, 0, 1, 8, r.IntN(100)), len(old)-at)
 		page = append(page, strings.Repeat("?", oneOf(r, 0, 1, 8, r.IntN(100), r.IntN(3000)))...)
 		length := min(r.IntN(gap), len(old)-at)
-		spans = append(spans, keptSpan{at, len(page), length})
+		spans = append(spans, KeptSpan{at, len(page), length})
 		page, at = append(page, old[at:at+length]...), at+length
 	}
 	return page, spans
@@ -83,7 +83,7 @@ func FuzzSnappyPatcher(f *testing.F) {
 			return
 		}
 		page, spans := editAtRandom(rand.New(rand.NewPCG(seed, 5)), old)
-		patched, ok := new(snappyPatcher).patch(nil, page, block, spans)
+		patched, ok := new(SnappyPatcher).Patch(nil, page, block, spans)
 		if !ok && bytes.Equal(block, s2.EncodeSnappy(nil, old)) {
 			t.Fatal("a Snappy block was refused")
 		}

@@ -73,9 +73,9 @@ func (f *File) boundedPages(group int, leaf *leafColumn) ([]Page, error) {
 	return pages, nil
 }
 
-// judgeWriter marks the statistics that say more than the format promises, which are ours, and those that old
+// markWriterQuirks marks the statistics that say more than the format promises, which are ours, and those that old
 // versions of Arrow's C++ library got wrong.
-func (f *File) judgeWriter() {
+func (f *File) markWriterQuirks() {
 	for _, leaf := range f.leaves {
 		leaf.boundsMeanNoNaN = f.isOurs()
 	}

@@ -1,4 +1,4 @@
-package parquet
+package compress
 
 import (
 	"bufio"
@@ -7,11 +7,13 @@ import (
 	"io"
 
 	"github.com/parquet-go/parquet-go/format"
+
+	"mergeinsert/internal/format/parquet/mem"
 )
 
 const (
-	// usualWindowBytes is as far back as LZ4 can refer, and as most Snappy encoders do.
-	usualWindowBytes = 64 << 10
+	// UsualWindowBytes is as far back as LZ4 can refer, and as most Snappy encoders do.
+	UsualWindowBytes = 64 << 10
 	lzStepBytes      = 256 << 10
 	// A Snappy element has a header of at most five bytes, and a short one at most 64 bytes of output.
 	maxSnappyHeader = 5
@@ -19,7 +21,7 @@ const (
 )
 
 var (
-	errBeyondWindow = errors.New("a copy refers to bytes that were dropped")
+	ErrBeyondWindow = errors.New("a copy refers to bytes that were dropped")
 	errBadCopy      = errors.New("the compressed bytes are invalid")
 )
 
@@ -49,7 +51,7 @@ func newLZStream(in *bufio.Reader, codec format.CompressionCodec, size, window i
 			return nil, errWrongSize
 		}
 	}
-	s.out = make([]byte, 0, min(size, window+lzStepBytes)+bufferPadding)
+	s.out = make([]byte, 0, min(size, window+lzStepBytes)+mem.Padding)
 	return s, nil
 }
 
@@ -101,7 +103,7 @@ func (s *lzStream) produce(end int) (err error) {
 		case s.match > 0 && (s.offset == 0 || s.offset > s.made+at-s.unread):
 			err = errBadCopy
 		case s.match > 0 && s.offset > at:
-			err = errBeyondWindow
+			err = ErrBeyondWindow
 		case s.match > 0:
 			s.out = s.out[:min(at+s.match, end)]
 			s.match -= len(s.out) - at
@@ -144,10 +146,10 @@ func (s *lzStream) nextSnappy(end int) error {
 		}
 		switch out = out[:at+literal+match]; {
 		case literal > 0:
-			copyShort(out, in, at, used, literal)
+			mem.CopyShort(out, in, at, used, literal)
 			used += literal
 		case offset >= 16:
-			copyShort(out, out, at, at-offset, match)
+			mem.CopyShort(out, out, at, at-offset, match)
 		default:
 			repeatBack(out, at, offset)
 		}

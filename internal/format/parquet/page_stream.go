@@ -8,6 +8,10 @@ import (
 	"io"
 
 	"github.com/parquet-go/parquet-go/format"
+
+	"mergeinsert/internal/format/parquet/compress"
+	"mergeinsert/internal/format/parquet/encoding"
+	"mergeinsert/internal/format/parquet/mem"
 )
 
 const (
@@ -48,7 +52,7 @@ func (r *pageReader) stream() (*pageStream, error) {
 			return nil, errChecksum
 		}
 	}
-	return s, s.rewind(usualWindowBytes)
+	return s, s.rewind(compress.UsualWindowBytes)
 }
 
 // storedRange reads a range of a file.
@@ -77,7 +81,7 @@ func (s *pageStream) stored(from, to int) io.Reader {
 func (s *pageStream) rewind(window int) error {
 	levels := s.page.defBytes + s.page.repBytes
 	stored := bufio.NewReaderSize(s.stored(levels, s.page.bodySize), streamReadBytes)
-	values, err := newDecompressor(stored, s.codec, s.page.uncompressedSize-levels, window)
+	values, err := compress.NewReader(stored, s.codec, s.page.uncompressedSize-levels, window)
 	s.contents, s.left = io.MultiReader(s.stored(0, levels), values), s.page.uncompressedSize
 	return err
 }
@@ -85,16 +89,16 @@ func (s *pageStream) rewind(window int) error {
 // fill reads exactly the next bytes.
 func (s *pageStream) fill(dst []byte) error {
 	if len(dst) > s.left {
-		return errEndsEarly
+		return encoding.ErrEndsEarly
 	}
 	_, err := io.ReadFull(s.contents, dst)
-	if errors.Is(err, errBeyondWindow) {
+	if errors.Is(err, compress.ErrBeyondWindow) {
 		if err = s.widenWindow(); err == nil {
 			_, err = io.ReadFull(s.contents, dst)
 		}
 	}
 	if s.left -= len(dst); err == nil && s.left == 0 {
-		err = readExactly(nil, s.contents)
+		err = compress.ReadExactly(nil, s.contents)
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", s.codec, err)
@@ -116,18 +120,18 @@ func (s *pageStream) widenWindow() error {
 // extend appends the next n bytes.
 func (s *pageStream) extend(data []byte, n int) ([]byte, error) {
 	if n > s.left {
-		return nil, errEndsEarly
+		return nil, encoding.ErrEndsEarly
 	}
-	data = extended(data, n, bufferPadding, 1)
+	data = mem.Grow(data, n, mem.Padding, 1)
 	return data, s.fill(data[len(data)-n:])
 }
 
 // hugeContents is contents without a copy of the stored bytes.
-func (r *pageReader) hugeContents(into *buffer) ([]byte, error) {
+func (r *pageReader) hugeContents(into *mem.Buffer) ([]byte, error) {
 	s, err := r.stream()
 	if err != nil {
 		return nil, err
 	}
-	contents := into.sized(s.left)
+	contents := into.Sized(s.left)
 	return contents, s.fill(contents)
 }

@@ -5,6 +5,9 @@ import (
 	"fmt"
 
 	"github.com/parquet-go/parquet-go/format"
+
+	"mergeinsert/internal/format/parquet/mem"
+	"mergeinsert/internal/format/parquet/thrift"
 )
 
 const maxIndexBytes = 64 << 20
@@ -36,26 +39,26 @@ func (f *File) pageLocations(c *chunkMeta) ([]format.PageLocation, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := readThrift(data)
+	r := thrift.NewReader(data)
 	locations := make([]format.PageLocation, 0, len(data)/10)
 	offset, row := c.start, int64(0)
-	for id := range r.fields() {
+	for id := range r.Fields() {
 		if id != 1 {
 			continue
 		}
-		for i := range r.items() {
+		for i := range r.Items() {
 			page := parseLocation(&r)
 			if page.Offset < offset || page.CompressedPageSize <= 0 ||
 				page.Offset > c.start+c.size-int64(page.CompressedPageSize) ||
 				page.FirstRowIndex < row || page.FirstRowIndex > c.rows || i == 0 && page.FirstRowIndex != 0 {
-				r.fail(errOffsetIndex)
+				r.Fail(errOffsetIndex)
 			}
 			offset, row = page.Offset+int64(page.CompressedPageSize), page.FirstRowIndex
 			locations = append(locations, page)
 		}
 	}
-	if r.err != nil || len(locations) == 0 {
-		return nil, r.err
+	if r.Err != nil || len(locations) == 0 {
+		return nil, r.Err
 	}
 	return locations, nil
 }
@@ -80,15 +83,15 @@ func (f *File) findPages(c *chunkMeta) (locations []format.PageLocation, err err
 	return locations, nil
 }
 
-func parseLocation(r *thriftReader) (page format.PageLocation) {
-	for id := range r.fields() {
+func parseLocation(r *thrift.Reader) (page format.PageLocation) {
+	for id := range r.Fields() {
 		switch id {
 		case 1:
-			page.Offset = r.int64()
+			page.Offset = r.Int64()
 		case 2:
-			page.CompressedPageSize = r.int32()
+			page.CompressedPageSize = r.Int32()
 		case 3:
-			page.FirstRowIndex = r.int64()
+			page.FirstRowIndex = r.Int64()
 		}
 	}
 	return page
@@ -118,35 +121,35 @@ func (f *File) pageStats(c *chunkMeta, pages int) ([]indexedStats, error) {
 		return nil, err
 	}
 	stats := make([]indexedStats, pages)
-	fillWith(stats, indexedStats{rawStats: rawStats{nulls: -1, nans: -1}})
-	r := readThrift(data)
-	for id := range r.fields() {
+	mem.Fill(stats, indexedStats{rawStats: rawStats{nulls: -1, nans: -1}})
+	r := thrift.NewReader(data)
+	for id := range r.Fields() {
 		if id > 3 && id != 5 && id != 8 {
 			continue
 		}
 		listed := 0
-		for i := range r.items() {
+		for i := range r.Items() {
 			stats[min(i, pages-1)].parseItem(&r, id)
 			listed++
 		}
 		if listed != pages && listed != 0 {
-			r.fail(errors.New("the column index does not match the offset index"))
+			r.Fail(errors.New("the column index does not match the offset index"))
 		}
 	}
-	return stats, r.err
+	return stats, r.Err
 }
 
-func (s *indexedStats) parseItem(r *thriftReader, list int) {
+func (s *indexedStats) parseItem(r *thrift.Reader, list int) {
 	switch list {
 	case 1:
-		s.allNulls = r.bool()
+		s.allNulls = r.Bool()
 	case 2:
-		s.min = r.bytes()
+		s.min = r.Bytes()
 	case 3:
-		s.max = r.bytes()
+		s.max = r.Bytes()
 	case 5:
-		s.nulls = r.int64()
+		s.nulls = r.Int64()
 	default:
-		s.nans = r.int64()
+		s.nans = r.Int64()
 	}
 }

@@ -8,6 +8,9 @@ import (
 	"math/bits"
 
 	"github.com/parquet-go/parquet-go/format"
+
+	"mergeinsert/internal/format/parquet/encoding"
+	"mergeinsert/internal/format/parquet/mem"
 )
 
 var errIndexRange = errors.New("a dictionary index is out of range")
@@ -21,7 +24,7 @@ type entryBlock struct {
 	count   int
 	indexed bool
 	indices []int32
-	values  physicalValues
+	values  encoding.Values
 }
 
 // pageDecoder decodes a data page, a block at a time, so that memory does not follow what a page expands to.
@@ -32,12 +35,12 @@ type pageDecoder struct {
 	left  int
 	block entryBlock
 
-	defs, reps, indices runDecoder
-	values              valueDecoder // nil for indices
+	defs, reps, indices encoding.RunDecoder
+	values              encoding.Decoder // nil for indices
 	dictionarySize      int
 
-	memory, defMemory, repMemory, indexMemory buffer
-	scratch                                   valueScratch
+	memory, defMemory, repMemory, indexMemory mem.Buffer
+	scratch                                   encoding.Scratch
 }
 
 // load starts on the current page of a reader. Any indices in it must be less than dictionarySize.
@@ -66,28 +69,28 @@ func (d *pageDecoder) reset(leaf *leafColumn, page *pageInfo, contents []byte, d
 }
 
 // startLevels returns what follows the levels.
-func (d *pageDecoder) startLevels(runs *runDecoder, data []byte, top uint8, encoding format.Encoding, size int) ([]byte, error) {
-	*runs = runDecoder{width: bits.Len8(top)}
+func (d *pageDecoder) startLevels(runs *encoding.RunDecoder, data []byte, top uint8, enc format.Encoding, size int) ([]byte, error) {
+	*runs = encoding.RunDecoder{Width: bits.Len8(top)}
 	switch {
 	case d.page.kind == format.DataPageV2:
 	case top == 0:
 		return data, nil
-	case encoding == format.RLE && len(data) >= 4:
+	case enc == format.RLE && len(data) >= 4:
 		size, data = int(binary.LittleEndian.Uint32(data)), data[4:]
-	case encoding == format.BitPacked:
-		size = (d.left*runs.width + 7) / 8
+	case enc == format.BitPacked:
+		size = (d.left*runs.Width + 7) / 8
 		if size > len(data) {
-			return nil, errEndsEarly
+			return nil, encoding.ErrEndsEarly
 		}
-		runs.packed, runs.left = repackLevels(data[:size], d.left, runs.width), d.left
+		runs.Packed, runs.Left = repackLevels(data[:size], d.left, runs.Width), d.left
 		return data[size:], nil
 	default:
-		return nil, fmt.Errorf("its levels are not in encoding %d, or that is unknown", encoding)
+		return nil, fmt.Errorf("its levels are not in encoding %d, or that is unknown", enc)
 	}
 	if size > len(data) {
-		return nil, errEndsEarly
+		return nil, encoding.ErrEndsEarly
 	}
-	runs.data = data[:size]
+	runs.Data = data[:size]
 	return data[size:], nil
 }
 
@@ -104,13 +107,13 @@ func repackLevels(old []byte, n, width int) []byte {
 func (d *pageDecoder) startValues(data []byte) (err error) {
 	switch {
 	case !d.page.usesDictionary():
-		d.values, err = newValueDecoder(d.leaf.physical, d.leaf.width, d.page.encoding, data, d.left, &d.scratch)
+		d.values, err = encoding.NewDecoder(d.leaf.physical, d.leaf.width, d.page.encoding, data, d.left, &d.scratch)
 	case len(data) == 0:
-		d.indices = runDecoder{}
+		d.indices = encoding.RunDecoder{}
 	case data[0] > 32:
 		err = errIndexRange
 	default:
-		d.indices = runDecoder{width: int(data[0]), data: data[1:]}
+		d.indices = encoding.RunDecoder{Width: int(data[0]), Data: data[1:]}
 	}
 	return err
 }
@@ -124,8 +127,8 @@ func (d *pageDecoder) next(limit int) (*entryBlock, error) {
 }
 
 func (d *pageDecoder) decodeBlock(n int) (err error) {
-	if fitter, ok := d.values.(blockFitter); ok {
-		if n, err = fitter.fit(n); err != nil {
+	if fitter, ok := d.values.(encoding.BlockFitter); ok {
+		if n, err = fitter.Fit(n); err != nil {
 			return err
 		}
 	}
@@ -139,10 +142,10 @@ func (d *pageDecoder) decodeBlock(n int) (err error) {
 		return err
 	}
 	if !b.indexed {
-		return d.values.decode(b.count, &b.values, &d.scratch)
+		return d.values.Decode(b.count, &b.values, &d.scratch)
 	}
-	b.indices = d.indexMemory.int32s(b.count)
-	if err := d.indices.readInt32s(b.indices); err != nil {
+	b.indices = d.indexMemory.Int32s(b.count)
+	if err := d.indices.ReadInt32s(b.indices); err != nil {
 		return err
 	}
 	if !allBelow(b.indices, d.dictionarySize) {
@@ -153,7 +156,7 @@ func (d *pageDecoder) decodeBlock(n int) (err error) {
 
 func (d *pageDecoder) decodeLevels(b *entryBlock) error {
 	if d.leaf.maxRep > 0 {
-		b.rep = d.repMemory.sized(b.entries)
+		b.rep = d.repMemory.Sized(b.entries)
 		if err := readLevels(&d.reps, b.rep, d.leaf.maxRep); err != nil {
 			return err
 		}
@@ -161,10 +164,10 @@ func (d *pageDecoder) decodeLevels(b *entryBlock) error {
 	if d.leaf.maxDef == 0 {
 		return nil
 	}
-	if allValues, err := d.defs.skipRepeats(b.entries, d.leaf.maxDef); allValues || err != nil {
+	if allValues, err := d.defs.SkipRepeats(b.entries, d.leaf.maxDef); allValues || err != nil {
 		return err
 	}
-	def := d.defMemory.sized(b.entries)
+	def := d.defMemory.Sized(b.entries)
 	if err := readLevels(&d.defs, def, d.leaf.maxDef); err != nil {
 		return err
 	}
@@ -174,13 +177,13 @@ func (d *pageDecoder) decodeLevels(b *entryBlock) error {
 	return nil
 }
 
-func readLevels(runs *runDecoder, dst []byte, top uint8) error {
-	if err := runs.readBytes(dst); err != nil {
+func readLevels(runs *encoding.RunDecoder, dst []byte, top uint8) error {
+	if err := runs.ReadBytes(dst); err != nil {
 		return err
 	}
-	for level := int(top) + 1; level < 1<<runs.width; level++ {
+	for level := int(top) + 1; level < 1<<runs.Width; level++ {
 		if bytes.IndexByte(dst, byte(level)) >= 0 {
-			return errLevelRange
+			return encoding.ErrLevelRange
 		}
 	}
 	return nil
@@ -196,7 +199,7 @@ func allBelow(indices []int32, size int) bool {
 	}
 	distance := uint64(1<<31-min(size, 1<<31)) * (1<<32 + 1)
 	var seen uint64
-	for _, pair := range viewAs[uint64](indices) {
+	for _, pair := range mem.ViewAs[uint64](indices) {
 		seen |= pair | (pair + distance)
 	}
 	return seen&(1<<63|1<<31) == 0
@@ -204,20 +207,20 @@ func allBelow(indices []int32, size int) bool {
 
 func (d *pageDecoder) release() {
 	d.left, d.values, d.block = 0, nil, entryBlock{}
-	d.defs, d.reps, d.indices = runDecoder{}, runDecoder{}, runDecoder{}
-	d.memory.release()
-	d.defMemory.release()
-	d.repMemory.release()
-	d.indexMemory.release()
-	d.scratch.release()
+	d.defs, d.reps, d.indices = encoding.RunDecoder{}, encoding.RunDecoder{}, encoding.RunDecoder{}
+	d.memory.Release()
+	d.defMemory.Release()
+	d.repMemory.Release()
+	d.indexMemory.Release()
+	d.scratch.Release()
 }
 
 // pageDictionary is a decoded dictionary page.
 type pageDictionary struct {
-	physicalValues
+	encoding.Values
 	loaded  bool
-	memory  buffer
-	scratch valueScratch
+	memory  mem.Buffer
+	scratch encoding.Scratch
 }
 
 // load decodes the current page of a reader.
@@ -231,12 +234,12 @@ func (d *pageDictionary) load(pages *pageReader) error {
 		return err
 	}
 	if page.entries > 8*len(contents) {
-		return page.describe(errEndsEarly)
+		return page.describe(encoding.ErrEndsEarly)
 	}
 	leaf := pages.chunk.leaf
-	decoder, err := newValueDecoder(leaf.physical, leaf.width, format.Plain, contents, page.entries, &d.scratch)
+	decoder, err := encoding.NewDecoder(leaf.physical, leaf.width, format.Plain, contents, page.entries, &d.scratch)
 	if err == nil {
-		err = decoder.decode(page.entries, &d.physicalValues, &d.scratch)
+		err = decoder.Decode(page.entries, &d.Values, &d.scratch)
 	}
 	if err != nil {
 		return page.describe(err)
@@ -246,7 +249,7 @@ func (d *pageDictionary) load(pages *pageReader) error {
 }
 
 func (d *pageDictionary) release() {
-	d.physicalValues, d.loaded = physicalValues{}, false
-	d.memory.release()
-	d.scratch.release()
+	d.Values, d.loaded = encoding.Values{}, false
+	d.memory.Release()
+	d.scratch.Release()
 }
