@@ -29,7 +29,8 @@ func (x *Txn) NewAppender() *Appender { return x.data.newAppender() }
 
 // NewAppenderBeside returns an appender for rows that all belong in the partition of a file. It buffers nothing.
 func (x *Txn) NewAppenderBeside(file *File) *Appender {
-	return &Appender{stream: x.data, files: &rollingWriter{stream: x.data, partition: x.table.layout.partitionOfFile(file)}}
+	return &Appender{stream: x.data, files: &rollingWriter{stream: x.data,
+		partition: x.table.layout.partitionOfFile(file)}}
 }
 
 func (s *stream) newAppender() *Appender {
@@ -76,7 +77,8 @@ func (a *Appender) AppendGroup(file *parquet.File, group int, from []int) (bool,
 	if err != nil || !writer.CanCopy(file, group, from) {
 		return false, err
 	}
-	splice := parquet.Splice{From: file, Start: rows.Start, End: rows.Start + rows.Rows, Columns: columns, Validate: true}
+	splice := parquet.Splice{From: file, Start: rows.Start, End: rows.Start + rows.Rows, Columns: columns,
+		Validate: true}
 	if err := writer.Splice(x.ctx, splice); err != nil {
 		return false, err
 	}

@@ -20,7 +20,8 @@ func moment(text string) time.Time { return must.Get(time.Parse(time.DateTime, t
 // sparkFile holds one value, with statistics. Its footer has these of Spark's keys, each as key=value.
 func sparkFile(kind string, stored time.Time, keys string) *File {
 	timestamp := func(zoned bool, unit arrow.TimeUnit, v int64) *craftedFile {
-		return craft(format.Int64, &format.TimestampType{IsAdjustedToUTC: zoned, Unit: parquetUnit(unit)}, 1, plainly(v))
+		return craft(format.Int64, &format.TimestampType{IsAdjustedToUTC: zoned, Unit: parquetUnit(unit)}, 1,
+			plainly(v))
 	}
 	day := value.FloorDiv(stored.Unix(), secondsInDay)
 	file := map[string]*craftedFile{
@@ -33,7 +34,8 @@ func sparkFile(kind string, stored time.Time, keys string) *File {
 	file.chunk().Statistics = format.Statistics{MinValue: file.body, MaxValue: file.body}
 	for pair := range strings.FieldsSeq(keys) {
 		key, text, _ := strings.Cut(pair, "=")
-		file.meta.KeyValueMetadata = append(file.meta.KeyValueMetadata, format.KeyValue{Key: sparkKeyPrefix + key, Value: text})
+		file.meta.KeyValueMetadata = append(file.meta.KeyValueMetadata,
+			format.KeyValue{Key: sparkKeyPrefix + key, Value: text})
 	}
 	return openData(file.bytes())
 }
@@ -72,7 +74,8 @@ func TestOldDatesMeanWhatSparkShows(t *testing.T) {
 		if got := firstMoment(f); got != test.want {
 			t.Errorf("%v: read %s", test, got)
 		}
-		if bounds := f.GroupBounds(0, []string{"v"}); test.stored != test.want && (bounds.Min != nil || bounds.Max != nil) {
+		if bounds := f.GroupBounds(0, []string{"v"}); test.stored != test.want &&
+			(bounds.Min != nil || bounds.Max != nil) {
 			t.Errorf("%v: the bounds are those of the stored value", test)
 		}
 		for _, validate := range []bool{false, true} {
@@ -84,7 +87,8 @@ func TestOldDatesMeanWhatSparkShows(t *testing.T) {
 			if got := firstMoment(ours); got != test.want {
 				t.Errorf("%v: spliced as %s", test, got)
 			}
-			if version := string(ours.metadata[sparkVersionKey]); test.kind != "local" && version < gregorianInt96Since {
+			if version := string(ours.metadata[sparkVersionKey]); test.kind != "local" &&
+				version < gregorianInt96Since {
 				t.Errorf("%v: our file names the version %q", test, version)
 			}
 		}

@@ -192,7 +192,8 @@ func (c *cursor) Take(rows []int64) (arrow.RecordBatch, error) {
 	case c.err != nil:
 		return nil, c.err
 	case len(rows) > 0 && rows[len(rows)-1] >= c.file.rows:
-		return nil, errs.Data.Errorf("%s has %d rows, but row %d is wanted", c.file.name, c.file.rows, rows[len(rows)-1]+1)
+		return nil, errs.Data.Errorf("%s has %d rows, but row %d is wanted", c.file.name, c.file.rows,
+			rows[len(rows)-1]+1)
 	case len(rows) == 0 || !riseFrom(c.row, rows[:min(len(rows), c.options.BatchRows)], c.file.rows):
 		return nil, fmt.Errorf("%s: the rows to take do not rise from row %d", c.file.name, c.row)
 	}
@@ -227,15 +228,18 @@ func (f *File) groupOf(row int64) int {
 func (c *cursor) read(wanted rowChoice, exact bool) (arrow.RecordBatch, error) {
 	index := c.file.groupOf(wanted.first)
 	group := c.file.groups[index]
-	if c.err = c.announce(wanted, exact); c.err != nil {
+	c.err = c.announce(wanted, exact)
+	if c.err != nil {
 		return nil, c.err
 	}
-	if c.err = c.enterGroup(index); c.err != nil {
+	c.err = c.enterGroup(index)
+	if c.err != nil {
 		return nil, c.err
 	}
 	chosen := wanted.part(0, min(wanted.count, c.options.BatchRows, max(c.options.BatchBytes/max(c.fixedBytes, 1), 1)))
 	chosen = chosen.part(0, chosen.before(group.Start+group.Rows))
-	if chosen, c.err = c.collect(chosen, group.Start); c.err != nil {
+	chosen, c.err = c.collect(chosen, group.Start)
+	if c.err != nil {
 		return nil, c.err
 	}
 	c.row = chosen.row(chosen.count-1) + 1

@@ -44,7 +44,8 @@ func (b *fieldBuilder) build(a *assembly) (arrow.ArrayData, error) {
 	children := make([]arrow.ArrayData, len(b.children))
 	for i, child := range b.children {
 		var err error
-		if children[i], err = child.build(a); err != nil {
+		children[i], err = child.build(a)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -54,7 +55,8 @@ func (b *fieldBuilder) build(a *assembly) (arrow.ArrayData, error) {
 		if !b.findOffsets(length) {
 			return nil, a.file.failure(b.batch.leaf, errLevelsDisagree)
 		}
-		buffers, childLength = append(buffers, memory.NewBufferBytes(mem.ViewAs[byte](b.offsets))), int(b.offsets[length])
+		buffers = append(buffers, memory.NewBufferBytes(mem.ViewAs[byte](b.offsets)))
+		childLength = int(b.offsets[length])
 	}
 	for _, child := range children {
 		if child.Len() != childLength {
@@ -88,7 +90,8 @@ func (b *fieldBuilder) findSlots() (length, nulls int, validity *memory.Buffer) 
 		def = b.slotLevels[:length]
 	}
 	b.validity = encoding.PackAtLeast(b.validity, def, shape.def)
-	if nulls = len(def) - bitutil.CountSetBits(b.validity, 0, len(def)); nulls == 0 {
+	nulls = len(def) - bitutil.CountSetBits(b.validity, 0, len(def))
+	if nulls == 0 {
 		return len(def), 0, nil
 	}
 	return len(def), nulls, memory.NewBufferBytes(b.validity)
@@ -115,7 +118,8 @@ func (b *fieldBuilder) findOffsets(lists int) bool {
 			level = def[i]
 		}
 		if repetition < ownRep {
-			if open = level >= elementDef; level >= slotDef {
+			open = level >= elementDef
+			if level >= slotDef {
 				offsets[list] = elements
 				list++
 			}

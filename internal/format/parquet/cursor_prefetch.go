@@ -59,7 +59,8 @@ func (c *cursor) announce(wanted rowChoice, exact bool) error {
 	}
 	ranges = nil
 	for _, chunk := range chunks {
-		if ranges, err = c.appendChunkRanges(ranges, chunk); err != nil {
+		ranges, err = c.appendChunkRanges(ranges, chunk)
+		if err != nil {
 			return c.file.failure(chunk.leaf, err)
 		}
 	}
@@ -124,7 +125,8 @@ func (f *File) appendRange(ranges []blob.Range, offset, length int64) []blob.Ran
 	if !f.holds(offset, length) {
 		return ranges
 	}
-	if length = min(length, f.reader.Size()-int64(len(f.tail))-offset); length <= 0 {
+	length = min(length, f.reader.Size()-int64(len(f.tail))-offset)
+	if length <= 0 {
 		return ranges
 	}
 	return append(ranges, blob.Range{Offset: offset, Length: length})

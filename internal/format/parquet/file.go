@@ -1,4 +1,8 @@
 // Package parquet reads, writes and splices Parquet files, page by page.
+//
+// To read, a cursor (cursor*.go) has a reader for each leaf of the schema (leaf_*.go), which walks the pages of one
+// column chunk (page_*.go). A Writer (write_*.go) does the reverse. A splice (splice*.go) writes a row group from that
+// of another file, and copies the chunks and pages that do not change.
 package parquet
 
 import (

@@ -101,7 +101,8 @@ func (b *leafBatch) rowOf(value int) int {
 	entry := value
 	for i, level := range b.def {
 		if level == b.leaf.maxDef {
-			if entry, value = i, value-1; value < 0 {
+			entry, value = i, value-1
+			if value < 0 {
 				break
 			}
 		}

@@ -88,7 +88,8 @@ func (r *leafReader) seek(row int64) error {
 // jumpTowards moves to the page that holds a row, if there is an offset index and that page is still ahead.
 func (r *leafReader) jumpTowards(row int64) (err error) {
 	if !r.hasLocations {
-		if r.locations, err = r.pages.file.pageLocations(r.pages.chunk); err != nil {
+		r.locations, err = r.pages.file.pageLocations(r.pages.chunk)
+		if err != nil {
 			return err
 		}
 		r.hasLocations = true
@@ -154,7 +155,8 @@ func (r *leafReader) countRows(page *pageInfo) error {
 		return errOffsetIndex
 	}
 	r.expectedRows = -1
-	if r.pageEnd += int64(page.entries); r.pageEnd > r.pages.chunk.rows {
+	r.pageEnd += int64(page.entries)
+	if r.pageEnd > r.pages.chunk.rows {
 		return errTooManyRows
 	}
 	return nil

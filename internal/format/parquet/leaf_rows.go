@@ -67,7 +67,8 @@ func (r *leafReader) entryBytes(block *entryBlock) int {
 	longest := block.values.Longest
 	if block.indexed {
 		const worthLooking = 256
-		if longest = r.dictionary.Longest; longest > worthLooking && r.leaf.width == 0 {
+		longest = r.dictionary.Longest
+		if longest > worthLooking && r.leaf.width == 0 {
 			longest = 0
 			for _, index := range block.indices {
 				longest = max(longest, len(r.dictionary.At(int(index))))
@@ -135,7 +136,8 @@ func (r *leafReader) advanceLists(n int64, out *leafBatch) error {
 		if len(r.rowStarts) > 0 {
 			rowEntries = 0
 		}
-		if rowEntries += r.decoder.block.entries; rowEntries > maxRowEntries {
+		rowEntries += r.decoder.block.entries
+		if rowEntries > maxRowEntries {
 			return encoding.Refusal(fmt.Sprintf("a row has more than %d values", maxRowEntries))
 		}
 		if err := r.consume(r.decoder.block.entries, out); err != nil {
@@ -245,7 +247,8 @@ func (r *leafReader) valuesAt(entries []int32) []int32 {
 		if int(entry) > r.entry {
 			r.value += countLevel(def[r.entry:entry], top)
 		}
-		if r.entry = int(entry) + 1; def[entry] == top {
+		r.entry = int(entry) + 1
+		if def[entry] == top {
 			values = append(values, int32(r.value))
 			r.value++
 		}

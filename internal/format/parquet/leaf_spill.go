@@ -38,7 +38,8 @@ func newPageBudget(pool *memlimit.Pool, leaves int) *pageBudget {
 	const name = "Parquet pages"
 	blockBytes := min(max(sharedBlockBytes/leaves, leastBlockBytes), mostBlockBytes)
 	return &pageBudget{
-		blockBytes: blockBytes, limit: freePageBytes - blockBytes*leaves, share: int(budget.ReaderPages.PerWorker(pool)),
+		blockBytes: blockBytes, limit: freePageBytes - blockBytes*leaves,
+		share:  int(budget.ReaderPages.PerWorker(pool)),
 		memory: pool.Reserve(name), runs: newRunWriter(pool, name),
 	}
 }
@@ -63,7 +64,8 @@ func (b *pageBudget) release() {
 
 // memory returns what the current page and the dictionary take.
 func (r *leafReader) memory() int {
-	size := r.decoder.memory.Size() + r.decoder.scratch.Size() + r.dictionary.memory.Size() + r.dictionary.scratch.Size()
+	size := r.decoder.memory.Size() + r.decoder.scratch.Size()
+	size += r.dictionary.memory.Size() + r.dictionary.scratch.Size()
 	if _, streamed := r.decoder.values.(*streamedValues); streamed {
 		size += streamBytes
 	}
@@ -114,7 +116,8 @@ func (r *leafReader) spillPages() error {
 	r.decoder.release()
 	r.dropDictionary()
 	var err error
-	if r.spilled, err = r.budget.runs.finish(); err != nil {
+	r.spilled, err = r.budget.runs.finish()
+	if err != nil {
 		return readerError{err}
 	}
 	return nil
@@ -177,7 +180,8 @@ func (r *leafReader) nextSpilled() (*entryBlock, error) {
 	r.decoder.block = entryBlock{
 		entries: b.entries, def: b.def, rep: b.rep, count: b.count,
 		values: encoding.Values{
-			Count: b.count, Width: r.leaf.width, Data: b.data, Offsets: mem.ViewAs[int32](b.offsets), Longest: b.longest,
+			Count: b.count, Width: r.leaf.width, Data: b.data, Offsets: mem.ViewAs[int32](b.offsets),
+			Longest: b.longest,
 		},
 	}
 	return &r.decoder.block, nil

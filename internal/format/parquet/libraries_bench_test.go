@@ -59,9 +59,10 @@ func countWithParquetGo(data []byte) (n int) {
 
 func countRows(data []byte) (n int) {
 	f := openData(data)
-	must.Succeed(scanFile(f, everyColumn(f), ReadOptions{BatchRows: typicalBatchRows, Reuse: true}, func(rows arrow.RecordBatch) {
-		n += int(rows.NumRows())
-	}))
+	must.Succeed(scanFile(f, everyColumn(f), ReadOptions{BatchRows: typicalBatchRows, Reuse: true},
+		func(rows arrow.RecordBatch) {
+			n += int(rows.NumRows())
+		}))
 	return n
 }
 
@@ -75,7 +76,8 @@ func BenchmarkLibraries(b *testing.B) {
 	}{
 		{"arrow-go", func() []byte { return writeTypicalWithArrow(table) }, countWithArrow},
 		{"parquet-go", func() []byte {
-			return writeWithParquetGo(rows, parquet.Compression(&parquet.Snappy), parquet.MaxRowsPerRowGroup(typicalGroupRows))
+			return writeWithParquetGo(rows, parquet.Compression(&parquet.Snappy),
+				parquet.MaxRowsPerRowGroup(typicalGroupRows))
 		}, countWithParquetGo},
 		{"parquet", func() []byte { return writeTypical(table) }, countRows},
 	}

@@ -69,7 +69,9 @@ func (d *pageDecoder) reset(leaf *leafColumn, page *pageInfo, contents []byte, d
 }
 
 // startLevels returns what follows the levels.
-func (d *pageDecoder) startLevels(runs *encoding.RunDecoder, data []byte, top uint8, enc format.Encoding, size int) ([]byte, error) {
+func (d *pageDecoder) startLevels(
+	runs *encoding.RunDecoder, data []byte, top uint8, enc format.Encoding, size int,
+) ([]byte, error) {
 	*runs = encoding.RunDecoder{Width: bits.Len8(top)}
 	switch {
 	case d.page.kind == format.DataPageV2:
@@ -128,7 +130,8 @@ func (d *pageDecoder) next(limit int) (*entryBlock, error) {
 
 func (d *pageDecoder) decodeBlock(n int) (err error) {
 	if fitter, ok := d.values.(encoding.BlockFitter); ok {
-		if n, err = fitter.Fit(n); err != nil {
+		n, err = fitter.Fit(n)
+		if err != nil {
 			return err
 		}
 	}
@@ -171,7 +174,8 @@ func (d *pageDecoder) decodeLevels(b *entryBlock) error {
 	if err := readLevels(&d.defs, def, d.leaf.maxDef); err != nil {
 		return err
 	}
-	if b.count = countLevel(def, d.leaf.maxDef); b.count < b.entries {
+	b.count = countLevel(def, d.leaf.maxDef)
+	if b.count < b.entries {
 		b.def = def
 	}
 	return nil

@@ -97,7 +97,8 @@ func (s *pageStream) fill(dst []byte) error {
 			_, err = io.ReadFull(s.contents, dst)
 		}
 	}
-	if s.left -= len(dst); err == nil && s.left == 0 {
+	s.left -= len(dst)
+	if err == nil && s.left == 0 {
 		err = compress.ReadExactly(nil, s.contents)
 	}
 	if err != nil {

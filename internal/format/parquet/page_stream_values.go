@@ -21,7 +21,8 @@ func (d *pageDecoder) loadStreamed(pages *pageReader) error {
 	}
 	levels, err := stream.extend(nil, page.repBytes+page.defBytes)
 	if err == nil && page.kind == format.DataPage {
-		if levels, err = stream.extendByLevels(levels, leaf.maxRep, page.repEncoding); err == nil {
+		levels, err = stream.extendByLevels(levels, leaf.maxRep, page.repEncoding)
+		if err == nil {
 			levels, err = stream.extendByLevels(levels, leaf.maxDef, page.defEncoding)
 		}
 	}
@@ -70,7 +71,8 @@ func (v *streamedValues) Fit(n int) (int, error) {
 		}
 		more := max(v.nextSize(v.data)-len(v.data), min(encoding.MaxBlockBytes, v.stream.left))
 		var err error
-		if v.memory, err = v.stream.extend(append(v.memory[:0], v.data...), more); err != nil {
+		v.memory, err = v.stream.extend(append(v.memory[:0], v.data...), more)
+		if err != nil {
 			return 0, err
 		}
 		v.data = v.memory
@@ -103,7 +105,8 @@ func (v *streamedValues) next() ([]byte, error) {
 		return nil, encoding.ErrEndsEarly
 	}
 	stored := v.data[:size]
-	if v.data = v.data[size:]; v.width == 0 {
+	v.data = v.data[size:]
+	if v.width == 0 {
 		stored = stored[4:]
 	}
 	return stored, nil
@@ -151,7 +154,8 @@ func (d *streamedDictionary) at(index int) (found []byte, err error) {
 		return found, nil
 	}
 	if index < d.passed-1 {
-		if d.rewinds++; d.rewinds > dictionaryRewinds {
+		d.rewinds++
+		if d.rewinds > dictionaryRewinds {
 			d.room = stream.page.uncompressedSize
 		}
 		d.passed, d.values.data, err = 0, nil, stream.rewind(compress.UsualWindowBytes)

@@ -44,8 +44,10 @@ func typicalTable(n int) ([]typicalRow, arrow.RecordBatch) {
 		}
 	}
 	types := []arrow.DataType{
-		arrow.PrimitiveTypes.Int64, arrow.BinaryTypes.String, arrow.FixedWidthTypes.Timestamp_us, arrow.BinaryTypes.String,
-		arrow.PrimitiveTypes.Float64, arrow.PrimitiveTypes.Int32, arrow.FixedWidthTypes.Boolean, arrow.BinaryTypes.String,
+		arrow.PrimitiveTypes.Int64, arrow.BinaryTypes.String, arrow.FixedWidthTypes.Timestamp_us,
+		arrow.BinaryTypes.String,
+		arrow.PrimitiveTypes.Float64, arrow.PrimitiveTypes.Int32, arrow.FixedWidthTypes.Boolean,
+		arrow.BinaryTypes.String,
 	}
 	var fields []arrow.Field
 	for i, name := range strings.Fields("id uid at category amount quantity flag note") {
@@ -55,7 +57,8 @@ func typicalTable(n int) ([]typicalRow, arrow.RecordBatch) {
 	rows := make([]typicalRow, n)
 	for i := range rows {
 		row := typicalRow{
-			int64(i + 1), fmt.Sprintf("%016x%016x", random.Uint64(), random.Uint64()), 1.7e15 + int64(i)*1e6 + random.Int64N(1e6),
+			int64(i + 1), fmt.Sprintf("%016x%016x", random.Uint64(), random.Uint64()),
+			1.7e15 + int64(i)*1e6 + random.Int64N(1e6),
 			words[random.IntN(40)], float64(1+random.IntN(1e6)) / 100, 1 + random.Int32N(500), random.IntN(2) == 0, "",
 		}
 		for range 3 + random.IntN(9) {
@@ -76,7 +79,8 @@ func typicalTable(n int) ([]typicalRow, arrow.RecordBatch) {
 
 func writeWithArrow(rows arrow.RecordBatch, options ...arrowparquet.WriterProperty) []byte {
 	var out bytes.Buffer
-	w := must.Get(pqarrow.NewFileWriter(rows.Schema(), &out, arrowparquet.NewWriterProperties(options...), pqarrow.DefaultWriterProps()))
+	w := must.Get(pqarrow.NewFileWriter(rows.Schema(), &out, arrowparquet.NewWriterProperties(options...),
+		pqarrow.DefaultWriterProps()))
 	must.Succeed(w.Write(rows))
 	must.Succeed(w.Close())
 	return out.Bytes()
@@ -105,7 +109,8 @@ func writeTypical(table arrow.RecordBatch) []byte {
 
 func BenchmarkReadColumn(b *testing.B) {
 	_, table := typicalTable(typicalRows)
-	for writer, data := range map[string][]byte{"arrow-go": writeTypicalWithArrow(table), "parquet": writeTypical(table)} {
+	for writer, data := range map[string][]byte{"arrow-go": writeTypicalWithArrow(table),
+		"parquet": writeTypical(table)} {
 		f := openData(data)
 		for i, field := range f.Schema().Fields() {
 			b.Run(writer+"/"+field.Name, func(b *testing.B) {

@@ -124,7 +124,8 @@ func (l *leafColumn) bounds(stats rawStats, rows int64) value.Bounds {
 // trusted returns the plainly encoded bounds that are known to follow the order of the leaf's type, or nil.
 func (l *leafColumn) trusted(stats rawStats) (least, greatest []byte) {
 	// Without a column order, and in the legacy fields, writers compared everything as signed.
-	signed := l.physical != format.ByteArray && l.physical != format.FixedLenByteArray && !arrow.IsUnsignedInteger(l.typeID())
+	signed := l.physical != format.ByteArray && l.physical != format.FixedLenByteArray &&
+		!arrow.IsUnsignedInteger(l.typeID())
 	floating := arrow.IsFloating(l.typeID())
 	switch {
 	case l.physical == format.Int96 || l.hasNoOrder():
@@ -143,7 +144,8 @@ func (l *leafColumn) trusted(stats rawStats) (least, greatest []byte) {
 		greatest = nil
 	}
 	// A NaN may have upset every comparison that followed it.
-	if floating && (least != nil && math.IsNaN(plainFloat(least)) || greatest != nil && math.IsNaN(plainFloat(greatest))) {
+	if floating && (least != nil && math.IsNaN(plainFloat(least)) ||
+		greatest != nil && math.IsNaN(plainFloat(greatest))) {
 		return nil, nil
 	}
 	return least, greatest

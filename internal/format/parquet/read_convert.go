@@ -102,7 +102,8 @@ func (l *leafColumn) convert(dst []byte, values *encoding.Values, exact bool) *b
 
 func narrowInt32s[T int8 | int16 | uint8 | uint16](dst []T, values *encoding.Values) *badValue {
 	for i, v := range mem.ViewAs[int32](values.Data) {
-		if dst[i] = T(v); int32(dst[i]) != v {
+		dst[i] = T(v)
+		if int32(dst[i]) != v {
 			return &badValue{i, fmt.Sprintf("%d does not fit the column's type, %T", v, dst[i])}
 		}
 	}
@@ -138,11 +139,14 @@ const intervalBytes = 12
 func convertIntervals(dst []arrow.MonthDayNanoInterval, values *encoding.Values) {
 	for i := range dst {
 		part := func(k int) uint32 { return binary.LittleEndian.Uint32(values.Data[intervalBytes*i+4*k:]) }
-		dst[i] = arrow.MonthDayNanoInterval{Months: int32(part(0)), Days: int32(part(1)), Nanoseconds: int64(part(2)) * 1e6}
+		dst[i] = arrow.MonthDayNanoInterval{Months: int32(part(0)), Days: int32(part(1)),
+			Nanoseconds: int64(part(2)) * 1e6}
 	}
 }
 
-func convertDecimals(dst []decimal128.Num, values *encoding.Values, physical format.Type, to *arrow.Decimal128Type) *badValue {
+func convertDecimals(
+	dst []decimal128.Num, values *encoding.Values, physical format.Type, to *arrow.Decimal128Type,
+) *badValue {
 	switch physical {
 	case format.Int32:
 		widenToDecimals(dst, mem.ViewAs[int32](values.Data))
@@ -151,7 +155,8 @@ func convertDecimals(dst []decimal128.Num, values *encoding.Values, physical for
 	default:
 		for i := range dst {
 			var ok bool
-			if dst[i], ok = bigEndianDecimal(values.At(i)); !ok {
+			dst[i], ok = bigEndianDecimal(values.At(i))
+			if !ok {
 				return misfit(i, to)
 			}
 		}
@@ -207,7 +212,9 @@ func signExtend(dst, src []byte) bool {
 	return true
 }
 
-func convertWideDecimals(dst []decimal256.Num, values *encoding.Values, physical format.Type, to *arrow.Decimal256Type) *badValue {
+func convertWideDecimals(
+	dst []decimal256.Num, values *encoding.Values, physical format.Type, to *arrow.Decimal256Type,
+) *badValue {
 	for i := range dst {
 		if physical == format.Int32 || physical == format.Int64 {
 			dst[i] = decimal256.FromI64(littleEndianInt(values.At(i)))
@@ -216,7 +223,8 @@ func convertWideDecimals(dst []decimal256.Num, values *encoding.Values, physical
 		var wide [32]byte
 		ok := signExtend(wide[:], values.At(i))
 		word := func(k int) uint64 { return binary.BigEndian.Uint64(wide[8*k:]) }
-		if dst[i] = decimal256.New(word(0), word(1), word(2), word(3)); !ok || !dst[i].FitsInPrecision(to.Precision) {
+		dst[i] = decimal256.New(word(0), word(1), word(2), word(3))
+		if !ok || !dst[i].FitsInPrecision(to.Precision) {
 			return misfit(i, to)
 		}
 	}

@@ -41,16 +41,19 @@ type craftedFile struct {
 func craft(physical format.Type, logical format.LogicalTypeValue, rows int, body []byte) *craftedFile {
 	return &craftedFile{
 		body: body,
-		header: format.PageHeader{UncompressedPageSize: int32(len(body)), DataPageHeader: thrift.New(format.DataPageHeader{
-			NumValues: int32(rows), DefinitionLevelEncoding: format.RLE, RepetitionLevelEncoding: format.RLE,
-		})},
+		header: format.PageHeader{UncompressedPageSize: int32(len(body)),
+			DataPageHeader: thrift.New(format.DataPageHeader{
+				NumValues: int32(rows), DefinitionLevelEncoding: format.RLE, RepetitionLevelEncoding: format.RLE,
+			})},
 		meta: format.FileMetaData{
 			Schema: []format.SchemaElement{
 				{Name: "root", NumChildren: thrift.New[int32](1)},
-				{Name: "v", Type: thrift.New(physical), RepetitionType: thrift.New(format.Required), LogicalType: format.LogicalType{Value: logical}},
+				{Name: "v", Type: thrift.New(physical), RepetitionType: thrift.New(format.Required),
+					LogicalType: format.LogicalType{Value: logical}},
 			},
 			RowGroups: []format.RowGroup{{NumRows: int64(rows), Columns: []format.ColumnChunk{{
-				MetaData: format.ColumnMetaData{Type: physical, NumValues: int64(rows), DataPageOffset: 4, TotalUncompressedSize: math.MaxInt32},
+				MetaData: format.ColumnMetaData{Type: physical, NumValues: int64(rows), DataPageOffset: 4,
+					TotalUncompressedSize: math.MaxInt32},
 			}}}},
 			ColumnOrders: []format.ColumnOrder{{Value: &format.TypeDefinedOrder{}}},
 		},
@@ -130,7 +133,8 @@ func TestRefusals(t *testing.T) {
 	one := func() *craftedFile { return craft(format.Int32, nil, 1, plainly(int32(1))) }
 	list := func(entries int, rep, def string) *craftedFile {
 		return craft(format.Boolean, nil, 1, plainly(rep, def, int64(0))).with(func(c *craftedFile) {
-			c.meta.Schema[1].RepetitionType.V, c.header.DataPageHeader.V.NumValues, c.chunk().NumValues = format.Repeated, int32(entries), int64(entries)
+			c.meta.Schema[1].RepetitionType.V, c.header.DataPageHeader.V.NumValues,
+				c.chunk().NumValues = format.Repeated, int32(entries), int64(entries)
 		})
 	}
 	for want, data := range map[string][]byte{
@@ -142,12 +146,18 @@ func TestRefusals(t *testing.T) {
 		"nested more than 127 deep": one().with(func(c *craftedFile) {
 			c.meta.Schema = append(slices.Repeat(c.meta.Schema[:1], 500), c.meta.Schema[1])
 		}).bytes(),
-		`column "v" has a Parquet type that cannot be read: DATE as INT64`: craft(format.Int64, &format.DateType{}, 1, plainly(int64(1))).bytes(),
-		`column "v": row 2: the text "\xc3" is not valid UTF-8`:            craft(format.ByteArray, &format.StringType{}, 3, plainly("é", "\xc3", "\xa9")).bytes(),
-		"row 1: a timestamp has digits below a microsecond":                craft(format.Int96, nil, 1, plainly(int64(1), int32(unixJulianDay))).bytes(),
-		"Julian day 2147483647":                                            craft(format.Int96, nil, 1, plainly(int64(0), int32(math.MaxInt32))).bytes(),
-		"200 does not fit":                                                 craft(format.Int32, &format.IntType{BitWidth: 8, IsSigned: true}, 1, plainly(int32(200))).bytes(),
-		"does not fit the column's type, decimal(2, 0)":                    craft(format.ByteArray, &format.DecimalType{Precision: 2}, 1, plainly("\x9c")).bytes(),
+		`column "v" has a Parquet type that cannot be read: DATE as INT64`: craft(
+			format.Int64, &format.DateType{}, 1, plainly(int64(1))).bytes(),
+		`column "v": row 2: the text "\xc3" is not valid UTF-8`: craft(
+			format.ByteArray, &format.StringType{}, 3, plainly("é", "\xc3", "\xa9")).bytes(),
+		"row 1: a timestamp has digits below a microsecond": craft(
+			format.Int96, nil, 1, plainly(int64(1), int32(unixJulianDay))).bytes(),
+		"Julian day 2147483647": craft(format.Int96, nil, 1,
+			plainly(int64(0), int32(math.MaxInt32))).bytes(),
+		"200 does not fit": craft(format.Int32,
+			&format.IntType{BitWidth: 8, IsSigned: true}, 1, plainly(int32(200))).bytes(),
+		"does not fit the column's type, decimal(2, 0)": craft(
+			format.ByteArray, &format.DecimalType{Precision: 2}, 1, plainly("\x9c")).bytes(),
 
 		"LZO compression": one().with(func(c *craftedFile) { c.chunk().Codec = format.LZO }).bytes(),
 		"encoding 77":     one().with(func(c *craftedFile) { c.header.DataPageHeader.V.Encoding = 77 }).bytes(),
@@ -159,7 +169,10 @@ func TestRefusals(t *testing.T) {
 		"index is out of range": one().with(func(c *craftedFile) {
 			c.header.DataPageHeader.V.Encoding, c.body = format.RLEDictionary, []byte("\x01"+repeatedRun(1, 0))
 		}).bytes(),
-		"fewer rows":                  one().with(func(c *craftedFile) { c.meta.RowGroups[0].NumRows, c.chunk().NumValues = 2, 2 }).bytes(),
+		"fewer rows": one().with(func(c *craftedFile) {
+			c.meta.RowGroups[0].NumRows,
+				c.chunk().NumValues = 2, 2
+		}).bytes(),
 		"more rows":                   list(2, repeatedRun(2, 0), repeatedRun(2, 1)).bytes(),
 		"in the middle of a row":      list(2, repeatedRun(2, 1), repeatedRun(2, 1)).bytes(),
 		"do not describe whole lists": list(2, repeatedRun(1, 0)+repeatedRun(1, 1), repeatedRun(2, 0)).bytes(),
@@ -167,7 +180,8 @@ func TestRefusals(t *testing.T) {
 		"a row has more than":         list(2e9, repeatedRun(1, 0)+repeatedRun(2e9, 1), repeatedRun(2e9, 0)).bytes(),
 	} {
 		err := readEverything(data)
-		if err == nil || errs.KindOf(err) != errs.Data || !strings.Contains(err.Error(), want) || !strings.HasPrefix(err.Error(), "test.parquet") {
+		if err == nil || errs.KindOf(err) != errs.Data || !strings.Contains(err.Error(), want) ||
+			!strings.HasPrefix(err.Error(), "test.parquet") {
 			t.Errorf("got %v, want a data error with %q", err, want)
 		}
 	}
@@ -175,10 +189,13 @@ func TestRefusals(t *testing.T) {
 
 func TestLegacyLayouts(t *testing.T) {
 	for want, file := range map[string]*craftedFile{
-		"[[7] [(null)] [8]]": craft(format.Int32, nil, 3, plainly(byte(0b1010_0000), int32(7), int32(8))).with(func(c *craftedFile) {
-			c.meta.Schema[1].RepetitionType.V, c.header.DataPageHeader.V.DefinitionLevelEncoding = format.Optional, format.BitPacked
+		"[[7] [(null)] [8]]": craft(format.Int32, nil, 3,
+			plainly(byte(0b1010_0000), int32(7), int32(8))).with(func(c *craftedFile) {
+			c.meta.Schema[1].RepetitionType.V, c.header.DataPageHeader.V.DefinitionLevelEncoding = format.Optional,
+				format.BitPacked
 		}),
-		"[[-1] [1]]": craft(format.Int96, nil, 2, plainly(int64(86400e9-1), int32(unixJulianDay-1), int64(1999), int32(unixJulianDay))),
+		"[[-1] [1]]": craft(format.Int96, nil, 2,
+			plainly(int64(86400e9-1), int32(unixJulianDay-1), int64(1999), int32(unixJulianDay))),
 		"[[65535]]": craft(format.Int32, nil, 1, plainly(int32(65535))).with(func(c *craftedFile) {
 			c.meta.Schema[1].ConvertedType = thrift.New(deprecated.Uint16)
 		}),
@@ -190,7 +207,8 @@ func TestLegacyLayouts(t *testing.T) {
 	stored := plainly("\xff", "\x00\xff", strings.Repeat("\xff", 20)+"\xfe", "\x01\x00\x00\x00\x00\x00\x00\x00\x02")
 	f := openData(craft(format.ByteArray, &format.DecimalType{Precision: 38}, 4, stored).bytes())
 	got := must.Get(must.Get(f.Cursor([]int{0}, ReadOptions{})).Next(4)).Column(0).(*array.Decimal128).Values()
-	if want := []decimal128.Num{decimal128.FromI64(-1), decimal128.FromI64(255), decimal128.FromI64(-2), decimal128.New(1, 2)}; !slices.Equal(got, want) {
+	if want := []decimal128.Num{decimal128.FromI64(-1), decimal128.FromI64(255), decimal128.FromI64(-2),
+		decimal128.New(1, 2)}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
@@ -221,7 +239,8 @@ func TestOnlySoundStatisticsGiveBounds(t *testing.T) {
 		{format.ByteArray, &format.StringType{}, legacy(byte('a'), byte('b')), "", nil, nil},
 		{format.ByteArray, &format.StringType{}, modern(byte('a'), byte('b')), "", "a", "b"},
 		{format.ByteArray, &format.GeometryType{}, modern(byte('a'), byte('b')), "", nil, nil},
-		{format.ByteArray, cents, modern(int8(-1), int8(2)), "parquet-cpp-arrow version 14.0.1", decimal128.FromI64(-1), decimal128.FromI64(2)},
+		{format.ByteArray, cents, modern(int8(-1), int8(2)), "parquet-cpp-arrow version 14.0.1", decimal128.FromI64(-1),
+			decimal128.FromI64(2)},
 		{format.ByteArray, cents, modern(int8(1), int8(2)), "parquet-cpp version 1.5.1-SNAPSHOT", nil, nil},
 		{format.Double, nil, modern(1.0, math.NaN()), "", nil, nil},
 		{format.Int96, nil, modern([12]byte{}, [12]byte{1}), "", nil, nil},
@@ -257,7 +276,8 @@ func TestHugeSnappyPageTakesLittleMemory(t *testing.T) {
 		t.Errorf("allocated %d bytes for a page of %d", allocated, len(plain))
 	}
 	file.body[len(file.body)-1]++
-	if _, err := must.Get(openData(file.bytes()).Cursor([]int{0}, ReadOptions{})).Next(1); !errors.Is(err, errChecksum) {
+	if _, err := must.Get(openData(file.bytes()).Cursor([]int{0}, ReadOptions{})).Next(1); !errors.Is(err,
+		errChecksum) {
 		t.Errorf("the first row of a damaged page: %v", err)
 	}
 }
@@ -279,7 +299,8 @@ func TestAnErrorOfTheStoreIsNotDamage(t *testing.T) {
 	reader := &failingReader{Reader: blob.FromBytes(writeWithArrow(table))}
 	f := must.Get(Open(reader, "test.parquet"))
 	reader.err = io.ErrClosedPipe
-	if err := scanFile(f, []int{0}, ReadOptions{}, nil); !errors.Is(err, io.ErrClosedPipe) || errs.KindOf(err) != errs.IO {
+	if err := scanFile(f, []int{0}, ReadOptions{}, nil); !errors.Is(err, io.ErrClosedPipe) ||
+		errs.KindOf(err) != errs.IO {
 		t.Errorf("got %v", err)
 	}
 }
@@ -291,9 +312,12 @@ func smallFiles() (files [][]byte) {
 	}
 	_, table := typicalTable(40)
 	encodings := &arrowparquet.Encodings
-	return append(files, writeTypical(table), declaredFile(), writeWithArrow(table, arrowparquet.WithDictionaryDefault(false),
-		arrowparquet.WithEncodingFor("id", encodings.DeltaBinaryPacked), arrowparquet.WithEncodingFor("uid", encodings.DeltaLengthByteArray),
-		arrowparquet.WithEncodingFor("category", encodings.DeltaByteArray), arrowparquet.WithEncodingFor("amount", encodings.ByteStreamSplit)))
+	return append(files, writeTypical(table), declaredFile(),
+		writeWithArrow(table, arrowparquet.WithDictionaryDefault(false),
+			arrowparquet.WithEncodingFor("id", encodings.DeltaBinaryPacked),
+			arrowparquet.WithEncodingFor("uid", encodings.DeltaLengthByteArray),
+			arrowparquet.WithEncodingFor("category", encodings.DeltaByteArray),
+			arrowparquet.WithEncodingFor("amount", encodings.ByteStreamSplit)))
 }
 
 func expectNoPanic(t *testing.T, data []byte) {

@@ -83,7 +83,8 @@ func readText(t *testing.T, f *File, column int, options ReadOptions) (text []st
 // checkRandomAccess mixes Next, SkipTo and Take, and expects these rows of each column.
 func checkRandomAccess(t *testing.T, f *File, want [][]string, random *rand.Rand, spilling bool) {
 	t.Helper()
-	options := ReadOptions{BatchRows: 1 + random.IntN(300), BatchBytes: 1 << random.IntN(20), Reuse: random.IntN(2) == 0}
+	options := ReadOptions{BatchRows: 1 + random.IntN(300), BatchBytes: 1 << random.IntN(20),
+		Reuse: random.IntN(2) == 0}
 	cursor := must.Get(f.Cursor(everyColumn(f), options))
 	defer cursor.Close()
 	if spilling {
@@ -110,7 +111,8 @@ func checkRandomAccess(t *testing.T, f *File, want [][]string, random *rand.Rand
 		for column := range want {
 			for i, text := range textOf(got.Column(column)) {
 				if text != want[column][rows[i]] {
-					t.Fatalf("%s, row %d: got %s, want %s", got.ColumnName(column), rows[i], text, want[column][rows[i]])
+					t.Fatalf("%s, row %d: got %s, want %s", got.ColumnName(column), rows[i], text,
+						want[column][rows[i]])
 				}
 			}
 		}
@@ -128,8 +130,9 @@ func checkRandomAccess(t *testing.T, f *File, want [][]string, random *rand.Rand
 var pinnedRows = map[string]string{
 	"old_list_structure.parquet":    `[[[[1 2] [3 4]]]]`,
 	"hadoop_lz4_compressed.parquet": `[[42] [7.7] [42.125] [7.7]]`,
-	"int96_from_spark.parquet":      `[[1704141296123456] [1704070800000000] [253402225200000000] [1735599600000000] [(null)] [9089380393200000000]]`,
-	"unknown-logical-type.parquet":  `[["unknown string 1"] ["unknown string 2"] ["unknown string 3"]]`,
+	"int96_from_spark.parquet": `[[1704141296123456] [1704070800000000] [253402225200000000] ` +
+		`[1735599600000000] [(null)] [9089380393200000000]]`,
+	"unknown-logical-type.parquet": `[["unknown string 1"] ["unknown string 2"] ["unknown string 3"]]`,
 }
 
 func TestPublicFiles(t *testing.T) {
@@ -150,7 +153,8 @@ func TestPublicFiles(t *testing.T) {
 }
 
 func readWithArrow(data []byte) (columns [][]string) {
-	table := must.Get(pqarrow.ReadTable(context.Background(), bytes.NewReader(data), nil, pqarrow.ArrowReadProperties{}, memory.DefaultAllocator))
+	table := must.Get(pqarrow.ReadTable(context.Background(), bytes.NewReader(data), nil, pqarrow.ArrowReadProperties{},
+		memory.DefaultAllocator))
 	for i := range int(table.NumCols()) {
 		var text []string
 		for _, chunk := range table.Column(i).Data().Chunks() {

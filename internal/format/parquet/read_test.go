@@ -99,9 +99,11 @@ func TestEveryEncodingAndCodec(t *testing.T) {
 		for name := range strings.FieldsSeq(types) {
 			t.Run(fmt.Sprint(encoding, "/", name), func(t *testing.T) {
 				rows := batchOf(batch.Concat([]arrow.Array{
-					arrowtest.RandomArray(r, arrowtest.Type(t, name), 4300, 0), arrowtest.RandomArray(r, arrowtest.Type(t, name), 900, 0.3),
+					arrowtest.RandomArray(r, arrowtest.Type(t, name), 4300, 0),
+					arrowtest.RandomArray(r, arrowtest.Type(t, name), 900, 0.3),
 				}))
-				data := writeWithArrow(rows, arrowparquet.WithDictionaryDefault(false), arrowparquet.WithEncoding(encoding))
+				data := writeWithArrow(rows, arrowparquet.WithDictionaryDefault(false),
+					arrowparquet.WithEncoding(encoding))
 				checkRows(t, openData(data), textOfColumns(rows))
 			})
 		}
@@ -129,22 +131,26 @@ func TestFilesOfParquetGo(t *testing.T) {
 	r := rand.New(rand.NewPCG(4, 4))
 	rows := make([]row, 2000)
 	for i := range rows {
-		rows[i] = row{ID: r.Int64(), Name: fmt.Sprint("name ", i), Fixed: [3]byte{1, byte(i >> 4), byte(i)}, Score: r.Float32()}
+		rows[i] = row{ID: r.Int64(), Name: fmt.Sprint("name ", i), Fixed: [3]byte{1, byte(i >> 4), byte(i)},
+			Score: r.Float32()}
 		for range r.IntN(4) {
 			p := point{pickOne(r, nil, new(r.Int32())), strings.Fields("a bb ccc")[r.IntN(4):]}
-			rows[i].Legacy, rows[i].Points, rows[i].Maybe = append(rows[i].Legacy, r.Uint32()), append(rows[i].Points, p), &p
+			rows[i].Legacy, rows[i].Points, rows[i].Maybe = append(rows[i].Legacy, r.Uint32()),
+				append(rows[i].Points, p), &p
 		}
 	}
 	want := readWithArrow(writeWithParquetGo(rows))
 	for version := 1; version <= 2; version++ {
-		checkRows(t, openData(writeWithParquetGo(rows, parquet.DataPageVersion(version), parquet.PageBufferSize(2000))), want)
+		checkRows(t, openData(writeWithParquetGo(rows, parquet.DataPageVersion(version), parquet.PageBufferSize(2000))),
+			want)
 	}
 
 	type measure struct { // in encodings that arrow-go lacks
 		Value float64 `parquet:"value"`
 		Code  [2]byte `parquet:"code,delta"`
 	}
-	f := openData(writeWithParquetGo([]measure{{1.25, [2]byte{'a', 'b'}}, {-7.5, [2]byte{'a', 'c'}}, {1e300, [2]byte{'d', 'c'}}}, parquet.DefaultEncodingFor(parquet.Double, &parquet.ALP)))
+	f := openData(writeWithParquetGo([]measure{{1.25, [2]byte{'a', 'b'}}, {-7.5, [2]byte{'a', 'c'}},
+		{1e300, [2]byte{'d', 'c'}}}, parquet.DefaultEncodingFor(parquet.Double, &parquet.ALP)))
 	checkRows(t, f, [][]string{{"[1.25]", "[-7.5]", "[1e+300]"}, {`["ab"]`, `["ac"]`, `["dc"]`}})
 }
 
@@ -152,7 +158,8 @@ func TestCursorWithoutColumnsCountsRows(t *testing.T) {
 	_, rows := typicalTable(25)
 	var sizes []int64
 	f := openData(writeWithArrow(rows, arrowparquet.WithMaxRowGroupLength(10)))
-	must.Succeed(scanFile(f, nil, ReadOptions{BatchRows: 7}, func(rows arrow.RecordBatch) { sizes = append(sizes, rows.NumRows()) }))
+	must.Succeed(scanFile(f, nil, ReadOptions{BatchRows: 7},
+		func(rows arrow.RecordBatch) { sizes = append(sizes, rows.NumRows()) }))
 	if want := []int64{7, 3, 7, 3, 5}; !slices.Equal(sizes, want) {
 		t.Errorf("got %v, want %v", sizes, want)
 	}
@@ -162,14 +169,16 @@ func declaredFields() *arrow.Schema {
 	id := func(n string) arrow.Metadata { return arrow.NewMetadata([]string{FieldIDKey}, []string{n}) }
 	return arrow.NewSchema([]arrow.Field{
 		{Name: "large", Type: arrow.BinaryTypes.LargeString, Metadata: id("0")},
-		{Name: "vector", Type: arrow.FixedSizeListOf(3, arrow.PrimitiveTypes.Float32), Nullable: true, Metadata: id("7")},
+		{Name: "vector", Type: arrow.FixedSizeListOf(3, arrow.PrimitiveTypes.Float32), Nullable: true,
+			Metadata: id("7")},
 		{Name: "zoned", Type: &arrow.TimestampType{Unit: arrow.Millisecond, TimeZone: "Europe/Oslo"}},
 	}, nil)
 }
 
 func declaredFile() []byte {
 	var out bytes.Buffer
-	must.Succeed(must.Get(pqarrow.NewFileWriter(declaredFields(), &out, nil, pqarrow.NewArrowWriterProperties(pqarrow.WithStoreSchema()))).Close())
+	must.Succeed(must.Get(pqarrow.NewFileWriter(declaredFields(), &out, nil,
+		pqarrow.NewArrowWriterProperties(pqarrow.WithStoreSchema()))).Close())
 	return out.Bytes()
 }
 
@@ -211,11 +220,13 @@ func TestBatchesAreBoundedInBytes(t *testing.T) {
 	_, typical := typicalTable(200)
 	for name, rows := range map[string]arrow.RecordBatch{
 		"one long value, repeated": batchOf(stringsOf(60, func(int) string { return strings.Repeat("x", rowBytes) })),
-		"long after short":         batchOf(stringsOf(3000, func(i int) string { return strings.Repeat("y", i/2950*rowBytes) })),
-		"vectors":                  batchOf(vectors.NewArray()),
-		"many columns":             batchOf(slices.Repeat(typical.Columns(), 50)...),
+		"long after short": batchOf(
+			stringsOf(3000, func(i int) string { return strings.Repeat("y", i/2950*rowBytes) })),
+		"vectors":      batchOf(vectors.NewArray()),
+		"many columns": batchOf(slices.Repeat(typical.Columns(), 50)...),
 	} {
-		for _, encoding := range []arrowparquet.WriterProperty{arrowparquet.WithDictionaryDefault(true), arrowparquet.WithDictionaryDefault(false)} {
+		for _, encoding := range []arrowparquet.WriterProperty{arrowparquet.WithDictionaryDefault(true),
+			arrowparquet.WithDictionaryDefault(false)} {
 			f, batches := openData(writeWithArrow(rows, encoding)), 0
 			must.Succeed(scanFile(f, everyColumn(f), ReadOptions{BatchBytes: limit}, func(got arrow.RecordBatch) {
 				if batches++; arrowtest.Bytes(got) > limit+rowBytes {
@@ -242,12 +253,13 @@ func expectStrings(t *testing.T, f *File, want arrow.Array) uint64 {
 	t.Helper()
 	row := int64(0)
 	allocated := allocatedBy(func() {
-		must.Succeed(scanFile(f, []int{0}, ReadOptions{BatchBytes: 256 << 10, Reuse: true}, func(got arrow.RecordBatch) {
-			if !array.SliceEqual(got.Column(0), 0, got.NumRows(), want, row, row+got.NumRows()) {
-				t.Fatalf("the batch from row %d differs", row)
-			}
-			row += got.NumRows()
-		}))
+		must.Succeed(scanFile(f, []int{0}, ReadOptions{BatchBytes: 256 << 10, Reuse: true},
+			func(got arrow.RecordBatch) {
+				if !array.SliceEqual(got.Column(0), 0, got.NumRows(), want, row, row+got.NumRows()) {
+					t.Fatalf("the batch from row %d differs", row)
+				}
+				row += got.NumRows()
+			}))
 	})
 	if row != int64(want.Len()) {
 		t.Fatalf("got %d rows, want %d", row, want.Len())
@@ -261,16 +273,20 @@ func TestHugePagesAreStreamed(t *testing.T) {
 	_, typical := typicalTable(2000)
 	prose := string(typical.Column(7).(*array.String).ValueBytes())
 	column := stringsOf(rows, func(i int) string {
-		return pickOne(r, "null", "", fmt.Sprint(i, prose[:size]), fmt.Sprint(i, strings.Repeat(prose[i:2*i+1], size/(i+1))))
+		return pickOne(r, "null", "", fmt.Sprint(i, prose[:size]),
+			fmt.Sprint(i, strings.Repeat(prose[i:2*i+1], size/(i+1))))
 	})
-	column = batch.Concat([]arrow.Array{column, stringsOf(rows/2, func(i int) string { return fmt.Sprint(-i, strings.Repeat("z", size)) })})
+	column = batch.Concat([]arrow.Array{column,
+		stringsOf(rows/2, func(i int) string { return fmt.Sprint(-i, strings.Repeat("z", size)) })})
 	for i, codec := range arrowCodecs {
 		for _, dictionary := range []bool{false, true} {
 			t.Run(fmt.Sprint(codec, "/", dictionary), func(t *testing.T) {
 				version := []arrowparquet.DataPageVersion{arrowparquet.DataPageV1, arrowparquet.DataPageV2}[i%2]
-				f := openData(writeWithArrow(batchOf(column), arrowparquet.WithCompression(codec), arrowparquet.WithCompressionLevel(1),
+				f := openData(writeWithArrow(batchOf(column), arrowparquet.WithCompression(codec),
+					arrowparquet.WithCompressionLevel(1),
 					arrowparquet.WithDictionaryDefault(dictionary), arrowparquet.WithDictionaryPageSizeLimit(1<<30),
-					arrowparquet.WithDataPageSize(1<<30), arrowparquet.WithDataPageVersion(version), arrowparquet.WithStats(false)))
+					arrowparquet.WithDataPageSize(1<<30), arrowparquet.WithDataPageVersion(version),
+					arrowparquet.WithStats(false)))
 				page := uint64(batch.Bytes(column))
 				most := page * 3 / 4
 				if codec == compress.Codecs.Snappy { // this encoder refers far back, so the page is held once
@@ -307,7 +323,8 @@ func (r *slowReader) Prefetch(ranges []blob.Range) { r.announced = append(r.anno
 func (r *slowReader) ReadAt(dst []byte, offset int64) (int, error) {
 	r.read += int64(len(dst))
 	for at := offset; at < offset+int64(len(dst)); {
-		i := slices.IndexFunc(r.announced, func(span blob.Range) bool { return span.Offset <= at && at < span.Offset+span.Length })
+		i := slices.IndexFunc(r.announced,
+			func(span blob.Range) bool { return span.Offset <= at && at < span.Offset+span.Length })
 		if i < 0 {
 			r.unannounced += offset + int64(len(dst)) - at
 			break
@@ -322,7 +339,8 @@ func TestTakeReadsFewPagesAndAnnouncesThem(t *testing.T) {
 	table = batchOf(table.Column(1), table.Column(7))
 	want := []int64{3, 20_000, 20_001, 31_000, 59_999}
 	for _, indexed := range []bool{true, false} {
-		data := writeWithArrow(table, arrowparquet.WithPageIndexEnabled(indexed), arrowparquet.WithDataPageSize(100<<10),
+		data := writeWithArrow(table, arrowparquet.WithPageIndexEnabled(indexed),
+			arrowparquet.WithDataPageSize(100<<10),
 			arrowparquet.WithDictionaryPageSizeLimit(10_000), arrowparquet.WithMaxRowGroupLength(30_000))
 		reader := &slowReader{Reader: blob.FromBytes(data)}
 		f := must.Get(Open(reader, "slow.parquet"))
@@ -336,12 +354,14 @@ func TestTakeReadsFewPagesAndAnnouncesThem(t *testing.T) {
 			rows = rows[got.NumRows():]
 		}
 		if reader.read > int64(len(data))/3 || reader.unannounced > 0 {
-			t.Errorf("indexed %v: read %d of %d bytes, %d unannounced", indexed, reader.read, len(data), reader.unannounced)
+			t.Errorf("indexed %v: read %d of %d bytes, %d unannounced", indexed, reader.read, len(data),
+				reader.unannounced)
 		}
 		reader.announced, reader.read = nil, 0
 		must.Succeed(scanFile(f, everyColumn(f), ReadOptions{}, func(arrow.RecordBatch) {}))
 		if reader.read > int64(len(data)) || reader.unannounced > 0 || len(reader.announced) != 4 {
-			t.Errorf("a scan read %d of %d bytes, %d unannounced, in %d ranges", reader.read, len(data), reader.unannounced, len(reader.announced))
+			t.Errorf("a scan read %d of %d bytes, %d unannounced, in %d ranges", reader.read, len(data),
+				reader.unannounced, len(reader.announced))
 		}
 	}
 }
@@ -352,7 +372,8 @@ func checkBounds(t *testing.T, bounds value.Bounds, column arrow.Array, start, r
 		v := value.At(column, int(row))
 		isNaN := v != v
 		if v == nil && bounds.NoNulls || v != nil && bounds.AllNulls || isNaN && bounds.NoNaN || v != nil && !isNaN &&
-			(bounds.Min != nil && value.Compare(v, bounds.Min) < 0 || bounds.Max != nil && value.Compare(v, bounds.Max) > 0) {
+			(bounds.Min != nil && value.Compare(v, bounds.Min) < 0 ||
+				bounds.Max != nil && value.Compare(v, bounds.Max) > 0) {
 			t.Fatalf("%s: %v in row %d is outside %+v", column.DataType(), v, row, bounds)
 		}
 	}
@@ -362,7 +383,8 @@ func TestBoundsEncloseTheValues(t *testing.T) {
 	r := rand.New(rand.NewPCG(7, 7))
 	for _, dataType := range arrowtest.Primitives() {
 		column := arrowtest.RandomArray(r, dataType, 600, 0.1)
-		f := openData(writeWithArrow(batchOf(column), append(randomLayout(r), arrowparquet.WithPageIndexEnabled(true))...))
+		f := openData(writeWithArrow(batchOf(column),
+			append(randomLayout(r), arrowparquet.WithPageIndexEnabled(true))...))
 		for i, group := range f.Groups() {
 			bounds := f.GroupBounds(i, []string{"c0"})
 			if bounds.Min == nil {

@@ -50,7 +50,8 @@ func shapeValue(n *schemaNode, slotDef uint8) *fieldShape {
 	isList, isMap := n.collection()
 	switch {
 	case n.leaf != nil:
-		if s.dataType = leafType(n.leaf); s.dataType == nil {
+		s.dataType = leafType(n.leaf)
+		if s.dataType == nil {
 			s.refuse(describeLeaf(n.leaf))
 		}
 		s.leaf, n.leaf.dataType = n.leaf, s.dataType
@@ -75,7 +76,8 @@ func (n *schemaNode) collection() (isList, isMap bool) {
 		return false, true
 	}
 	converted, ok := n.element.ConvertedType.Get()
-	return ok && converted == deprecated.List, ok && (converted == deprecated.Map || converted == deprecated.MapKeyValue)
+	isMap = ok && (converted == deprecated.Map || converted == deprecated.MapKeyValue)
+	return ok && converted == deprecated.List, isMap
 }
 
 // shapeElement follows the specification's rules for telling lists of two levels from those of three.
@@ -170,7 +172,8 @@ func (f *File) leafAt(path []string) *leafColumn {
 		if !ok {
 			return nil
 		}
-		if found = parent.FieldIndices(name); len(found) != 1 {
+		found = parent.FieldIndices(name)
+		if len(found) != 1 {
 			return nil
 		}
 		s = s.children[found[0]]

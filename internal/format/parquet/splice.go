@@ -72,7 +72,8 @@ func (g *groupSplice) run() error {
 	sources := make([][]*chunkMeta, len(g.Columns))
 	for i, column := range g.Columns {
 		var err error
-		if sources[i], err = w.matchingChunks(g.From, g.group, i, column.From); err != nil {
+		sources[i], err = w.matchingChunks(g.From, g.group, i, column.From)
+		if err != nil {
 			return err
 		}
 	}

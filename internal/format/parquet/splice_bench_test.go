@@ -46,8 +46,10 @@ func orderCells(ids []int64, revision uint64) [][]any {
 			note[i] = pickOne(r, words...)
 		}
 		for i, cell := range []any{
-			id, fmt.Sprintf("%016x%016x", key.Uint64(), key.Uint64()), 1_700_000_000e6 + id*1e6 + int64(revision)*86400e6,
-			fmt.Sprintf("category-%02d", r.IntN(50)), float64(r.IntN(1e7)) / 100, r.Int64N(1000), r.IntN(2) == 0, strings.Join(note, " "),
+			id, fmt.Sprintf("%016x%016x", key.Uint64(), key.Uint64()),
+			1_700_000_000e6 + id*1e6 + int64(revision)*86400e6,
+			fmt.Sprintf("category-%02d", r.IntN(50)), float64(r.IntN(1e7)) / 100, r.Int64N(1000), r.IntN(2) == 0,
+			strings.Join(note, " "),
 		} {
 			columns[i] = append(columns[i], cell)
 		}
@@ -101,7 +103,8 @@ func BenchmarkSpliceColumn(b *testing.B) {
 			values := arraysOfCells(orderSchema, orderCells(rows, 1))
 			eachOrderColumn(b, func(b *testing.B, column int, schema *arrow.Schema) func(*Writer) error {
 				old, _ := writeArrays(b, schema, arrays[column:column+1], maxGroupRows, WriteOptions{})
-				splice := Splice{From: openWritten(b, old.Bytes()), End: maxGroupRows, Columns: []SpliceColumn{{Patch: given(rows, values[column])}}}
+				splice := Splice{From: openWritten(b, old.Bytes()), End: maxGroupRows,
+					Columns: []SpliceColumn{{Patch: given(rows, values[column])}}}
 				return func(w *Writer) error { return w.Splice(context.Background(), splice) }
 			})
 		})

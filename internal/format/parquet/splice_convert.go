@@ -16,7 +16,8 @@ const convertBatchBytes = 512 << 10
 func (g *groupSplice) convertColumn(column int) error {
 	leaves := g.writer.columns[column]
 	for width := len(leaves); len(leaves) > 0; {
-		pass := convertPass{groupSplice: g, column: g.Columns[column], leaves: leaves[:min(width, len(leaves))], width: width}
+		pass := convertPass{groupSplice: g, column: g.Columns[column], leaves: leaves[:min(width, len(leaves))],
+			width: width}
 		if err := pass.run(); err != nil {
 			return err
 		}
@@ -40,7 +41,8 @@ func (p *convertPass) run() error {
 	p.edits = make([]rowEdits, len(p.leaves))
 	for i := range p.leaves {
 		var err error
-		if p.edits[i], err = p.editsOf(p.leaves[i].leafLayout); err != nil {
+		p.edits[i], err = p.editsOf(p.leaves[i].leafLayout)
+		if err != nil {
 			return err
 		}
 	}
@@ -93,7 +95,8 @@ func (p *convertPass) writeBatch(rows arrow.RecordBatch, first int64) (err error
 	case p.column.Convert == nil:
 		old = rows.Column(0)
 	default:
-		if old, err = p.column.Convert(rows.Column(0)); err != nil {
+		old, err = p.column.Convert(rows.Column(0))
+		if err != nil {
 			return err
 		}
 	}

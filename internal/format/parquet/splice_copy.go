@@ -41,7 +41,8 @@ func (f *File) canCopyUnread(c *chunkMeta) bool {
 
 // readPageIndex returns the data pages of a chunk and their statistics. Either may be nil.
 func (f *File) readPageIndex(c *chunkMeta) (locations []format.PageLocation, stats []valueStats, err error) {
-	if locations, err = f.pageLocations(c); err != nil {
+	locations, err = f.pageLocations(c)
+	if err != nil {
 		return nil, nil, f.failure(c.leaf, err)
 	}
 	indexed, err := f.pageStats(c, len(locations))
@@ -51,7 +52,8 @@ func (f *File) readPageIndex(c *chunkMeta) (locations []format.PageLocation, sta
 	for i, page := range indexed {
 		entries := c.pageRows(locations, i)
 		if c.leaf.maxRep > 0 { // the index does not count the entries of lists
-			if entries = page.nulls; !page.allNulls {
+			entries = page.nulls
+			if !page.allNulls {
 				entries++
 			}
 		}
@@ -71,7 +73,8 @@ func (c *chunkWriter) copyChunk(from *File, source *chunkMeta) (writtenChunk, er
 		return writtenChunk{}, err
 	}
 	if locations == nil && source.leaf.maxRep == 0 {
-		if locations, err = from.findPages(source); err != nil {
+		locations, err = from.findPages(source)
+		if err != nil {
 			return writtenChunk{}, from.failure(source.leaf, err)
 		}
 	}

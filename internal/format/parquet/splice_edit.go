@@ -12,7 +12,8 @@ const maxEditBytes = 512 << 10
 // whole of the current page and nothing really changes, the page is copied.
 func (s *chunkSplice) edit(block pageValues, first int64, wholePage bool) error {
 	rows := block.rows
-	if block, first = s.trim(block, first); block.rows == 0 {
+	block, first = s.trim(block, first)
+	if block.rows == 0 {
 		return nil
 	}
 	drops, patches := s.edits.before(first + int64(block.rows))

@@ -63,7 +63,8 @@ func (w *Writer) matchingChunks(from *File, group, column, source int) ([]*chunk
 	var chunks []*chunkMeta
 	for i, theirs := range from.root.children[source].leaves {
 		ours := &w.columns[column][i]
-		if !ours.hasBounds() || ours.physical != theirs.physical || ours.width != theirs.width || ours.maxDef != theirs.maxDef || ours.maxRep != theirs.maxRep {
+		if !ours.hasBounds() || ours.physical != theirs.physical || ours.width != theirs.width ||
+			ours.maxDef != theirs.maxDef || ours.maxRep != theirs.maxRep {
 			return nil, nil
 		}
 		chunk, err := from.chunk(group, theirs)
@@ -101,7 +102,8 @@ func sameShape(field arrow.Field, shape *fieldShape) bool {
 
 func sameMember(field arrow.Field, shape *fieldShape) bool {
 	id, hasID := field.Metadata.GetValue(FieldIDKey)
-	return field.Name == shape.name() && (!hasID || shape.node.id == noFieldID || id == strconv.Itoa(int(shape.node.id)))
+	return field.Name == shape.name() &&
+		(!hasID || shape.node.id == noFieldID || id == strconv.Itoa(int(shape.node.id)))
 }
 
 // decimalLayouts returns, by decimalKey, the decimals of a file that we can write in the same way. The file may be nil.

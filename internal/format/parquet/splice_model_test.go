@@ -20,7 +20,8 @@ func foreignFile(t testing.TB, schema *arrow.Schema, arrays []arrow.Array, optio
 	t.Helper()
 	var out bytes.Buffer
 	options = append([]parquet.WriterProperty{parquet.WithCompression(compress.Codecs.Snappy)}, options...)
-	writer, err := pqarrow.NewFileWriter(schema, &out, parquet.NewWriterProperties(options...), pqarrow.DefaultWriterProps())
+	writer, err := pqarrow.NewFileWriter(schema, &out, parquet.NewWriterProperties(options...),
+		pqarrow.DefaultWriterProps())
 	orFatal(t, err)
 	orFatal(t, writer.Write(array.NewRecordBatch(schema, arrays, int64(arrays[0].Len()))))
 	orFatal(t, writer.Close())
@@ -33,8 +34,10 @@ func randomForeignFile(t testing.TB, r *rand.Rand, schema *arrow.Schema, columns
 		arrays[i] = unslicedArrayOfCells(schema.Field(i).Type, cells)
 	}
 	return foreignFile(t, schema, arrays,
-		parquet.WithDataPageSize(pickOne[int64](r, 2000, 1<<20)), parquet.WithDictionaryPageSizeLimit(pickOne[int64](r, 4000, 1<<20)),
-		parquet.WithDictionaryDefault(r.IntN(4) > 0), parquet.WithStats(r.IntN(4) > 0), parquet.WithPageIndexEnabled(r.IntN(2) == 0),
+		parquet.WithDataPageSize(pickOne[int64](r, 2000, 1<<20)),
+		parquet.WithDictionaryPageSizeLimit(pickOne[int64](r, 4000, 1<<20)),
+		parquet.WithDictionaryDefault(r.IntN(4) > 0), parquet.WithStats(r.IntN(4) > 0),
+		parquet.WithPageIndexEnabled(r.IntN(2) == 0),
 		parquet.WithDataPageVersion(pickOne(r, parquet.DataPageV1, parquet.DataPageV1, parquet.DataPageV2)),
 		parquet.WithMaxRowGroupLength(pickOne[int64](r, 5000, 1<<20)))
 }
@@ -54,7 +57,9 @@ func randomRows(r *rand.Rand, lo, hi int64, taken []int64) (rows []int64) {
 }
 
 // randomSplice draws a splice of some rows, and appends its result to want.
-func randomSplice(r *rand.Rand, splice Splice, schema *arrow.Schema, makers []*cellMaker, columns, want [][]any) Splice {
+func randomSplice(
+	r *rand.Rand, splice Splice, schema *arrow.Schema, makers []*cellMaker, columns, want [][]any,
+) Splice {
 	if r.IntN(3) == 0 {
 		splice.Drop = randomRows(r, splice.Start, splice.End, nil)
 	}
@@ -85,10 +90,13 @@ func randomSplice(r *rand.Rand, splice Splice, schema *arrow.Schema, makers []*c
 }
 
 // spliceAtRandom rewrites a file, checks the result, and returns it with its model.
-func spliceAtRandom(t *testing.T, r *rand.Rand, data []byte, schema *arrow.Schema, makers []*cellMaker, columns [][]any) ([]byte, [][]any) {
+func spliceAtRandom(
+	t *testing.T, r *rand.Rand, data []byte, schema *arrow.Schema, makers []*cellMaker, columns [][]any,
+) ([]byte, [][]any) {
 	from, out, want := openWritten(t, data), new(memoryFile), make([][]any, len(columns))
 	writer, err := NewWriter(out, schema, WriteOptions{
-		Like: pickOne(r, from, from, from, nil), Compression: pickOne(r, "", "", "", "", "zstd"), GroupBytes: pickOne(r, 0, 30_000),
+		Like: pickOne(r, from, from, from, nil), Compression: pickOne(r, "", "", "", "", "zstd"),
+		GroupBytes: pickOne(r, 0, 30_000),
 	})
 	orFatal(t, err)
 	for _, group := range from.Groups() {

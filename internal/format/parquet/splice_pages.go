@@ -65,10 +65,12 @@ type chunkSplice struct {
 
 func (g *groupSplice) patchChunk(leaf *chunkWriter, source *chunkMeta) (_ writtenChunk, err error) {
 	s := &chunkSplice{groupSplice: g, leaf: leaf, source: source, row: g.From.groups[g.group].Start}
-	if s.edits, err = g.editsOf(leaf.leafLayout); err != nil {
+	s.edits, err = g.editsOf(leaf.leafLayout)
+	if err != nil {
 		return writtenChunk{}, err
 	}
-	if s.locations, s.stats, err = g.From.readPageIndex(source); err != nil {
+	s.locations, s.stats, err = g.From.readPageIndex(source)
+	if err != nil {
 		return writtenChunk{}, err
 	}
 	s.spliceScratch = spliceScratches.Get().(*spliceScratch)
@@ -156,7 +158,8 @@ func (s *chunkSplice) loadDictionary(page *pageInfo) error {
 
 func copiedHeader(page *pageInfo, enc format.Encoding) pageHeader {
 	return pageHeader{
-		kind: page.kind, encoding: enc, values: page.entries, size: page.uncompressedSize, crc: page.crc, hasCRC: page.hasCRC,
+		kind: page.kind, encoding: enc, values: page.entries, size: page.uncompressedSize, crc: page.crc,
+		hasCRC: page.hasCRC,
 	}
 }
 
@@ -225,7 +228,8 @@ func (s *chunkSplice) rowsOf(page *pageInfo) (int64, error) {
 		}
 		rows = s.source.pageRows(s.locations, s.page)
 	}
-	if rows == 0 || rows > int64(page.entries) || s.leaf.maxRep == 0 && rows != int64(page.entries) || s.row+rows > group.Start+group.Rows {
+	if rows == 0 || rows > int64(page.entries) || s.leaf.maxRep == 0 && rows != int64(page.entries) ||
+		s.row+rows > group.Start+group.Rows {
 		return 0, errSpliceRows
 	}
 	return rows, nil
@@ -282,20 +286,21 @@ func (s *chunkSplice) copyPage(page *pageInfo, rows int, stats valueStats) error
 	if err != nil {
 		return s.damaged(err)
 	}
-	frame := copiedHeader(page, page.encoding)
+	header := copiedHeader(page, page.encoding)
 	if page.usesDictionary() {
-		frame.encoding = format.RLEDictionary // the same bytes under their current name
+		header.encoding = format.RLEDictionary // the same bytes under their current name
 	}
 	if err := s.leaf.prepareFor(page.usesDictionary()); err != nil {
 		return err
 	}
-	s.leaf.putPage(frame, body, rows, stats)
+	s.leaf.putPage(header, body, rows, stats)
 	return nil
 }
 
 // decodePage passes the current page to visit, in blocks of whole rows that visit may overwrite.
 func (s *chunkSplice) decodePage(page *pageInfo, rows int64, visit func(pageValues) error) (err error) {
-	if s.contents, err = s.reader.contents(&s.memory); err == nil {
+	s.contents, err = s.reader.contents(&s.memory)
+	if err == nil {
 		err = s.decoder.reset(s.source.leaf, page, s.contents, s.stored)
 	}
 	if err != nil {

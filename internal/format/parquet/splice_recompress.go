@@ -33,7 +33,7 @@ func (s *chunkSplice) keepAround(block *pageValues, rows []int64, first int64) {
 
 // writePatched writes the edited rows of the current page, whose values took oldBytes.
 func (s *chunkSplice) writePatched(block pageValues, oldBytes int) error {
-	frame, stats, err := s.leaf.encodePage(block, false)
+	header, stats, err := s.leaf.encodePage(block, false)
 	if err != nil {
 		return err
 	}
@@ -42,17 +42,17 @@ func (s *chunkSplice) writePatched(block pageValues, oldBytes int) error {
 		return s.damaged(err)
 	}
 	oldStart := s.valuesStart()
-	if frame.encoding == format.Plain && oldStart+oldBytes == len(s.contents) {
+	if header.encoding == format.Plain && oldStart+oldBytes == len(s.contents) {
 		for i := range s.kept {
 			s.kept[i].Old += oldStart
-			s.kept[i].New += frame.size - len(block.data)
+			s.kept[i].New += header.size - len(block.data)
 		}
 		if s.patchTokens(stored) {
-			s.leaf.putPage(frame, s.leaf.out.encoder.compressed, block.rows, stats)
+			s.leaf.putPage(header, s.leaf.out.encoder.compressed, block.rows, stats)
 			return nil
 		}
 	}
-	return s.leaf.compressAndPut(frame, block.rows, stats)
+	return s.leaf.compressAndPut(header, block.rows, stats)
 }
 
 // valuesStart returns where the levels of the current page end. They were decoded, so their lengths are sound.
@@ -67,12 +67,13 @@ func (s *chunkSplice) valuesStart() (start int) {
 
 // patchTokens compresses the encoder's page with the tokens of the stored one, unless it should be compressed
 // afresh. New values become literals, so each patch grows a page a little, and no file says how often it was
-// patched. So a page is compressed afresh by lot, with a chance in proportion to its growth; its checksum draws the lot.
+// patched. So a page is compressed afresh at random, with a chance in proportion to its growth. Its checksum serves
+// as the random number.
 func (s *chunkSplice) patchTokens(stored []byte) bool {
 	encoder := &s.leaf.out.encoder
-	lot := float64(s.reader.page.crc) / (1 << 32)
+	random := float64(s.reader.page.crc) / (1 << 32)
 	expected := float64(len(stored)) * float64(len(encoder.body)) / float64(len(s.contents))
-	allowed := lot * patchBloat * expected
+	allowed := random * patchBloat * expected
 	fresh := len(encoder.body)
 	for _, span := range s.kept {
 		fresh -= span.Length

@@ -21,7 +21,8 @@ func (l *leafLayout) widthOf(p *pageValues) int {
 
 // advance moves a place on by so many rows.
 func (l *leafLayout) advance(p *pageValues, at *pagePosition, rows int) {
-	if at.row += rows; at.row == p.rows {
+	at.row += rows
+	if at.row == p.rows {
 		*at = p.end()
 		return
 	}
@@ -81,7 +82,8 @@ func (l *leafLayout) appendRows(dst, src *pageValues, at *pagePosition, rows int
 }
 
 func (p *pageValues) equal(other *pageValues) bool {
-	return p.levels == other.levels && bytes.Equal(p.data, other.data) && bytes.Equal(p.def, other.def) && bytes.Equal(p.rep, other.rep)
+	return p.levels == other.levels && bytes.Equal(p.data, other.data) && bytes.Equal(p.def, other.def) &&
+		bytes.Equal(p.rep, other.rep)
 }
 
 // small reports whether the rows should share a page with their neighbours.
@@ -102,8 +104,11 @@ func (c *chunkWriter) push(rows pageValues) error {
 		if c.pending.rows == 0 && (n < rows.rows || !rows.small()) {
 			c.advance(&rows, &at, n)
 			err = c.writePage(rows.between(pagePosition{}, at), false)
-		} else if c.appendRows(&c.pending, &rows, &at, n); n < rows.rows || !c.pending.small() {
-			err = c.flushPending(false)
+		} else {
+			c.appendRows(&c.pending, &rows, &at, n)
+			if n < rows.rows || !c.pending.small() {
+				err = c.flushPending(false)
+			}
 		}
 		if err != nil {
 			return err
@@ -123,7 +128,8 @@ func (c *chunkWriter) rowsToTake(rows *pageValues) int {
 	n := min(rows.rows, targetPageRows-c.pending.rows, (targetPageBytes-held)*rows.rows/max(size, 1))
 	for ; n > 1; n /= 2 {
 		var at pagePosition
-		if c.advance(rows, &at, n); held+at.offset <= mostBytes {
+		c.advance(rows, &at, n)
+		if held+at.offset <= mostBytes {
 			break
 		}
 	}

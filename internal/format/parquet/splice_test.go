@@ -95,10 +95,12 @@ func TestSpliceCopiesWhatDoesNotChange(t *testing.T) {
 	}
 	splice = wholeGroup(splice.From)
 	for _, i := range []int{category, note} {
-		splice.Columns[i] = patch(i, arrow.BinaryTypes.String, columns[i], []int64{9000, 9001}, "never seen before", nil)
+		splice.Columns[i] = patch(i, arrow.BinaryTypes.String, columns[i], []int64{9000, 9001}, "never seen before",
+			nil)
 	}
 	out := spliced(t, orderSchema, splice, columns...)
-	if a, b := newPages(t, old, out.Bytes(), category), newPages(t, old, out.Bytes(), note); a != 1 || b != 1 || out.copies != 2 {
+	if a, b := newPages(t, old, out.Bytes(), category), newPages(t, old, out.Bytes(), note); a != 1 || b != 1 ||
+		out.copies != 2 {
 		t.Errorf("it wrote %d and %d new pages, and took %d copies", a, b, out.copies)
 	}
 }
@@ -108,7 +110,8 @@ func TestASplicedFileHasAnOffsetIndexForAllChunksOrNone(t *testing.T) {
 	numbers := func() []any { return cellsFrom(3000, func(row int) any { return int64(row) }) }
 	lists := cellsFrom(3000, func(row int) any { return []any{int64(row)} })
 	for indexed, kept := range map[bool][]any{true: numbers(), false: lists} {
-		fields := []arrow.Field{{Name: "changed", Type: number, Nullable: true}, {Name: "kept", Type: number, Nullable: true}}
+		fields := []arrow.Field{{Name: "changed", Type: number, Nullable: true},
+			{Name: "kept", Type: number, Nullable: true}}
 		if !indexed {
 			fields[1].Type = arrow.ListOf(number)
 		}
@@ -182,7 +185,8 @@ func TestSpliceOfNoRowsWritesNoGroup(t *testing.T) {
 	schema := oneColumn(arrow.PrimitiveTypes.Int64)
 	splice := wholeGroup(openWritten(t, writeCells(t, schema, WriteOptions{}, []any{int64(1), nil}).Bytes()))
 	splice.Drop = []int64{0, 1}
-	if empty := writeCells(t, schema, WriteOptions{}, nil); !bytes.Equal(spliced(t, schema, splice, nil).Bytes(), empty.Bytes()) {
+	if empty := writeCells(t, schema, WriteOptions{}, nil); !bytes.Equal(spliced(t, schema, splice, nil).Bytes(),
+		empty.Bytes()) {
 		t.Error("it differs from a file without rows")
 	}
 }
@@ -190,7 +194,8 @@ func TestSpliceOfNoRowsWritesNoGroup(t *testing.T) {
 func TestSpliceConvertsOtherLayouts(t *testing.T) {
 	narrow, wide := arrow.PrimitiveTypes.Int32, arrow.PrimitiveTypes.Int64
 	pair := func(first, second string, dataType arrow.DataType) arrow.DataType {
-		return arrow.StructOf(arrow.Field{Name: first, Type: dataType, Nullable: true}, arrow.Field{Name: second, Type: dataType, Nullable: true})
+		return arrow.StructOf(arrow.Field{Name: first, Type: dataType, Nullable: true},
+			arrow.Field{Name: second, Type: dataType, Nullable: true})
 	}
 	swapped := func(cell any) any { return []any{cell.([]any)[1], cell.([]any)[0]} }
 	r := rand.New(rand.NewPCG(1, 1))
@@ -201,14 +206,19 @@ func TestSpliceConvertsOtherLayouts(t *testing.T) {
 		cell    func(int) any
 		convert func(any) any
 	}{
-		"narrower":  {oneColumn(narrow), wide, number, func(cell any) any { return cell }},
-		"required":  {arrow.NewSchema([]arrow.Field{{Name: "c", Type: wide}}, nil), wide, number, func(cell any) any { return cell }},
-		"reordered": {oneColumn(pair("b", "a", wide)), pair("a", "b", wide), func(int) any { return cellsFrom(2, number) }, swapped},
+		"narrower": {oneColumn(narrow), wide, number, func(cell any) any { return cell }},
+		"required": {arrow.NewSchema([]arrow.Field{{Name: "c", Type: wide}}, nil), wide, number,
+			func(cell any) any { return cell }},
+		"reordered": {oneColumn(pair("b", "a", wide)), pair("a", "b", wide),
+			func(int) any { return cellsFrom(2, number) }, swapped},
 	} {
 		t.Run(name, func(t *testing.T) {
 			cells := cellsFrom(30_000, c.cell)
 			splice := wholeGroup(openWritten(t, writeCells(t, c.old, WriteOptions{}, cells).Bytes()))
-			converted := func(cells []any) []any { return cellsFrom(len(cells), func(i int) any { return c.convert(cells[i]) }) }
+			converted := func(cells []any) []any {
+				return cellsFrom(len(cells),
+					func(i int) any { return c.convert(cells[i]) })
+			}
 			want := converted(cells)
 			splice.Start, splice.Drop = 10, []int64{29_999}
 			splice.Columns[0] = patch(0, c.now, want, []int64{10, 20_000}, nil, c.cell(0))
@@ -232,7 +242,8 @@ func TestSpliceKeepsTheLayoutOfDecimals(t *testing.T) {
 	decimal := &arrow.Decimal128Type{Precision: 9, Scale: 2}
 	cells := cellsFrom(20_000, func(row int) any { return decimal128.FromI64(int64(row - 100)) })
 	out := spliced(t, oneColumn(decimal), wholeGroup(openWritten(t, foreignCells(t, decimal, cells))), cells)
-	if physical := openWritten(t, out.Bytes()).leaves[0].physical; physical != format.FixedLenByteArray || out.copies != 1 {
+	if physical := openWritten(t, out.Bytes()).leaves[0].physical; physical != format.FixedLenByteArray ||
+		out.copies != 1 {
 		t.Errorf("it wrote %s, with %d copies", physical, out.copies)
 	}
 }
@@ -245,7 +256,8 @@ func TestSpliceFindsNaNThatBoundsHide(t *testing.T) {
 func TestValidateCopiesPagesAndIndexesThem(t *testing.T) {
 	text := arrow.BinaryTypes.String
 	cells := cellsFrom(60_000, func(row int) any { return fmt.Sprint("text ", max(row, 20_000)) })
-	old := foreignCells(t, text, cells, parquet.WithStats(false), parquet.WithDataPageSize(100_000), parquet.WithDictionaryPageSizeLimit(50_000))
+	old := foreignCells(t, text, cells, parquet.WithStats(false), parquet.WithDataPageSize(100_000),
+		parquet.WithDictionaryPageSizeLimit(50_000))
 	splice := wholeGroup(openWritten(t, old))
 	splice.Validate = true
 	out := spliced(t, oneColumn(text), splice, cells)
@@ -285,7 +297,8 @@ func TestSpliceStreamsHugePages(t *testing.T) {
 
 func requireDamage(t *testing.T, err error, want string) {
 	t.Helper()
-	if err == nil || errs.KindOf(err) != errs.Data || !strings.Contains(err.Error(), "written.parquet") || !strings.Contains(err.Error(), want) {
+	if err == nil || errs.KindOf(err) != errs.Data || !strings.Contains(err.Error(), "written.parquet") ||
+		!strings.Contains(err.Error(), want) {
 		t.Errorf("got %v, want a data error about %s", err, want)
 	}
 }
@@ -293,7 +306,8 @@ func requireDamage(t *testing.T, err error, want string) {
 func TestValidateRefusesInvalidText(t *testing.T) {
 	text := arrow.BinaryTypes.String
 	for _, dictionary := range []bool{false, true} {
-		splice := wholeGroup(openWritten(t, foreignCells(t, text, []any{"a", "a", "a", "\xFF"}, parquet.WithDictionaryDefault(dictionary))))
+		splice := wholeGroup(openWritten(t,
+			foreignCells(t, text, []any{"a", "a", "a", "\xFF"}, parquet.WithDictionaryDefault(dictionary))))
 		splice.Validate = true
 		_, _, err := trySplice(oneColumn(text), splice, WriteOptions{})
 		requireDamage(t, err, "UTF-8")

@@ -52,7 +52,8 @@ func requireFile(t testing.TB, data []byte, summary Summary, want [][]any) {
 	orFatal(t, err)
 	requireCells(t, "the cursor", got, want)
 	requireCells(t, "Arrow", cellsByArrow(t, data), want)
-	if summary.Rows != int64(len(want[0])) || summary.Bytes != int64(len(data)) || !reflect.DeepEqual(summary, f.Summarize()) {
+	if summary.Rows != int64(len(want[0])) || summary.Bytes != int64(len(data)) ||
+		!reflect.DeepEqual(summary, f.Summarize()) {
 		t.Fatalf("the summary of %d rows in %d bytes is %.60v", len(want[0]), len(data), summary)
 	}
 	for _, column := range summary.Columns {
@@ -121,7 +122,8 @@ func requireBounds(t testing.TB, bounds value.Bounds, cells []any) (nulls int64)
 	}
 	if !encloses(bounds.Min, low, -1) || !encloses(bounds.Max, high, 1) ||
 		len(cells) > 0 && (bounds.NoNulls != (nulls == 0) || bounds.AllNulls != (nulls == int64(len(cells)))) {
-		t.Fatalf("%d cells from %.70v to %.70v with %d nulls have the bounds %+.70v", len(cells), low, high, nulls, bounds)
+		t.Fatalf("%d cells from %.70v to %.70v with %d nulls have the bounds %+.70v", len(cells), low, high, nulls,
+			bounds)
 	}
 	return nulls
 }
@@ -148,14 +150,16 @@ func dataPagesOf(t testing.TB, f *File, group int, leaf *leafColumn) (pages []pa
 		}
 		if n := len(pages); n > 0 && page.usesDictionary() && !pages[n-1].usesDictionary() {
 			t.Fatal("a chunk returns to its dictionary")
-		} else if locations != nil && (locations[n].Offset != page.offset || int64(locations[n].CompressedPageSize) != page.end()-page.offset) {
+		} else if locations != nil && (locations[n].Offset != page.offset ||
+			int64(locations[n].CompressedPageSize) != page.end()-page.offset) {
 			t.Fatalf("page %d is indexed as %v, and lies from %d to %d", n, locations[n], page.offset, page.end())
 		}
 		entries += int64(page.entries)
 		pages = append(pages, *page)
 	}
 	if entries != chunk.entries || size != chunk.uncompressedSize || pages[0].offset != chunk.dataOffset {
-		t.Fatalf("the pages have %d entries in %d bytes from %d, and the chunk %+.40v", entries, size, pages[0].offset, chunk)
+		t.Fatalf("the pages have %d entries in %d bytes from %d, and the chunk %+.40v", entries, size, pages[0].offset,
+			chunk)
 	}
 	return pages
 }

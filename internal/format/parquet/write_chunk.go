@@ -94,40 +94,44 @@ func (c *chunkWriter) flushPending(last bool) error {
 
 // writePage appends rows as one page. If they are indexed, the chunk has adopted their entries.
 func (c *chunkWriter) writePage(page pageValues, last bool) error {
-	frame, stats, err := c.encodePage(page, last)
+	header, stats, err := c.encodePage(page, last)
 	if err != nil {
 		return err
 	}
-	return c.compressAndPut(frame, page.rows, stats)
+	return c.compressAndPut(header, page.rows, stats)
 }
 
 // encodePage leaves the next page in the body of the encoder.
-func (c *chunkWriter) encodePage(page pageValues, last bool) (frame pageHeader, stats valueStats, err error) {
+func (c *chunkWriter) encodePage(page pageValues, last bool) (header pageHeader, stats valueStats, err error) {
 	encoder := &c.out.encoder
 	if !page.indexed && !c.chunk.plain {
 		c.indexIfWorthwhile(&page, last)
 	}
-	frame, stats = pageHeader{kind: format.DataPage, encoding: format.RLEDictionary, values: page.levels}, c.pageStats(&page)
-	switch err = encoder.encodeLevels(c.leafLayout, &page); {
+	header = pageHeader{kind: format.DataPage, encoding: format.RLEDictionary, values: page.levels}
+	stats = c.pageStats(&page)
+	err = encoder.encodeLevels(c.leafLayout, &page)
+	switch {
 	case err != nil:
 	case page.indexed:
 		err = encoder.appendIndices(page.data, c.chunk.entries)
 	default:
-		frame.encoding, err = encoder.appendValues(c.leafLayout, &page, stats, &c.tryDelta)
+		header.encoding, err = encoder.appendValues(c.leafLayout, &page, stats, &c.tryDelta)
 	}
-	if frame.size = len(encoder.body); frame.size > maxEncodedPageBytes {
-		err = errs.Data.Errorf("column %q has a row of %d bytes, which is too large for Parquet", c.name(), frame.size)
+	header.size = len(encoder.body)
+	if header.size > maxEncodedPageBytes {
+		err = errs.Data.Errorf("column %q has a row of %d bytes, which is too large for Parquet", c.name(), header.size)
 	}
 	if err == nil {
 		err = c.prepareFor(page.indexed)
 	}
-	return frame, stats, err
+	return header, stats, err
 }
 
-func (c *chunkWriter) compressAndPut(frame pageHeader, rows int, stats valueStats) (err error) {
+func (c *chunkWriter) compressAndPut(header pageHeader, rows int, stats valueStats) (err error) {
 	encoder := &c.out.encoder
-	if encoder.compressed, err = compress.Encode(encoder.compressed, encoder.body, c.out.codec, &c.tryCompression); err == nil {
-		c.putPage(frame, encoder.compressed, rows, stats)
+	encoder.compressed, err = compress.Encode(encoder.compressed, encoder.body, c.out.codec, &c.tryCompression)
+	if err == nil {
+		c.putPage(header, encoder.compressed, rows, stats)
 	}
 	return err
 }
@@ -192,33 +196,34 @@ func (c *chunkWriter) prepareFor(indexed bool) error {
 }
 
 // putPage appends an encoded data page.
-func (c *chunkWriter) putPage(frame pageHeader, compressed []byte, rows int, stats valueStats) {
-	chunk, header := &c.chunk, c.out.encoder.encodeHeader(frame, compressed)
+func (c *chunkWriter) putPage(header pageHeader, compressed []byte, rows int, stats valueStats) {
+	chunk, encoded := &c.chunk, c.out.encoder.encodeHeader(header, compressed)
 	if chunk.started {
-		c.out.sink.write(header)
+		c.out.sink.write(encoded)
 		c.out.sink.write(compressed)
 	} else {
-		chunk.held = c.out.arena.hold(c.out.arena.hold(chunk.held, header), compressed)
+		chunk.held = c.out.arena.hold(c.out.arena.hold(chunk.held, encoded), compressed)
 	}
 	if !chunk.plain {
-		chunk.indexed += frame.values
+		chunk.indexed += header.values
 	}
-	chunk.meta.NumValues += int64(frame.values)
-	chunk.pages = append(chunk.pages, writtenPage{rows: rows, bytes: len(header) + len(compressed), stats: stats})
-	c.countPage(frame, len(header), len(compressed))
+	chunk.meta.NumValues += int64(header.values)
+	chunk.pages = append(chunk.pages, writtenPage{rows: rows, bytes: len(encoded) + len(compressed), stats: stats})
+	c.countPage(header, len(encoded), len(compressed))
 }
 
-func (c *chunkWriter) countPage(frame pageHeader, header, compressed int) {
+func (c *chunkWriter) countPage(header pageHeader, headerBytes, compressed int) {
 	meta := &c.chunk.meta
-	meta.TotalCompressedSize += int64(header + compressed)
-	meta.TotalUncompressedSize += int64(header + frame.size)
+	meta.TotalCompressedSize += int64(headerBytes + compressed)
+	meta.TotalUncompressedSize += int64(headerBytes + header.size)
 	for i := range meta.EncodingStats {
-		if kind := &meta.EncodingStats[i]; kind.PageType == frame.kind && kind.Encoding == frame.encoding {
+		if kind := &meta.EncodingStats[i]; kind.PageType == header.kind && kind.Encoding == header.encoding {
 			kind.Count++
 			return
 		}
 	}
-	meta.EncodingStats = append(meta.EncodingStats, format.PageEncodingStats{PageType: frame.kind, Encoding: frame.encoding, Count: 1})
+	meta.EncodingStats = append(meta.EncodingStats,
+		format.PageEncodingStats{PageType: header.kind, Encoding: header.encoding, Count: 1})
 }
 
 // start writes the dictionary and the pages that were held back.
@@ -243,20 +248,22 @@ func (c *chunkWriter) start() error {
 
 func (c *chunkWriter) writeDictionary() (err error) {
 	chunk, encoder := &c.chunk, &c.out.encoder
-	frame, compressed := chunk.dictionaryHeader, chunk.dictionaryPage
-	if compressed == nil || frame.values != chunk.entries {
+	header, compressed := chunk.dictionaryHeader, chunk.dictionaryPage
+	if compressed == nil || header.values != chunk.entries {
 		entries := c.dictionary.Prefix(chunk.entries)
-		frame = pageHeader{kind: format.DictionaryPage, encoding: format.Plain, values: chunk.entries, size: len(entries)}
-		if encoder.compressed, err = compress.Encode(encoder.compressed, entries, c.out.codec, new(compress.Backoff)); err != nil {
+		header = pageHeader{kind: format.DictionaryPage, encoding: format.Plain, values: chunk.entries,
+			size: len(entries)}
+		encoder.compressed, err = compress.Encode(encoder.compressed, entries, c.out.codec, new(compress.Backoff))
+		if err != nil {
 			return err
 		}
 		compressed = encoder.compressed
 	}
-	header := encoder.encodeHeader(frame, compressed)
+	encoded := encoder.encodeHeader(header, compressed)
 	chunk.meta.DictionaryPageOffset = c.out.sink.offset
-	c.out.sink.write(header)
+	c.out.sink.write(encoded)
 	c.out.sink.write(compressed)
-	c.countPage(frame, len(header), len(compressed))
+	c.countPage(header, len(encoded), len(compressed))
 	return nil
 }
 

@@ -234,7 +234,8 @@ func finishChunks(leaves []chunkWriter) (chunks []writtenChunk, err error) {
 	defer leaves[0].out.arena.release()
 	chunks = make([]writtenChunk, len(leaves))
 	for i := range leaves {
-		if chunks[i], err = leaves[i].finishChunk(); err != nil {
+		chunks[i], err = leaves[i].finishChunk()
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -26,15 +26,19 @@ type writtenChunk struct {
 }
 
 // describeChunk completes the metadata of a chunk. Either part of the page index may be nil.
-func (l *leafLayout) describeChunk(meta format.ColumnMetaData, stats valueStats, pages []valueStats, locations []format.PageLocation) (chunk writtenChunk, err error) {
+func (l *leafLayout) describeChunk(
+	meta format.ColumnMetaData, stats valueStats, pages []valueStats, locations []format.PageLocation,
+) (chunk writtenChunk, err error) {
 	meta.Type, meta.PathInSchema = l.physical, l.path
 	meta.Statistics = format.Statistics{MinValue: stats.min, MaxValue: stats.max, NullCount: stats.nulls}
 	chunk.compressed, chunk.uncompressed = meta.TotalCompressedSize, meta.TotalUncompressedSize
-	if chunk.meta, err = thrift.Marshal(&meta); err != nil {
+	chunk.meta, err = thrift.Marshal(&meta)
+	if err != nil {
 		return chunk, err
 	}
 	if pages != nil && !stats.unbounded {
-		if chunk.columnIndex, err = thrift.Marshal(l.columnIndexOf(pages)); err != nil {
+		chunk.columnIndex, err = thrift.Marshal(l.columnIndexOf(pages))
+		if err != nil {
 			return chunk, err
 		}
 	}
@@ -97,15 +101,18 @@ func (f *fileFooter) size() int {
 func (f *fileFooter) addGroup(offset, rows int64, chunks []writtenChunk) {
 	group := writtenGroup{offset: offset, rows: rows, lengths: make([]chunkLengths, len(chunks))}
 	var metas, columnIndexes, offsetIndexes [][]byte
-	for i, chunk := range chunks {
-		metas, columnIndexes, offsetIndexes = append(metas, chunk.meta), append(columnIndexes, chunk.columnIndex), append(offsetIndexes, chunk.offsetIndex)
-		f.unindexed = f.unindexed || chunk.offsetIndex == nil
-		group.lengths[i] = chunkLengths{int32(len(chunk.meta)), int32(len(chunk.columnIndex)), int32(len(chunk.offsetIndex))}
-		group.compressed, group.uncompressed = group.compressed+chunk.compressed, group.uncompressed+chunk.uncompressed
+	for i, c := range chunks {
+		metas = append(metas, c.meta)
+		columnIndexes, offsetIndexes = append(columnIndexes, c.columnIndex), append(offsetIndexes, c.offsetIndex)
+		f.unindexed = f.unindexed || c.offsetIndex == nil
+		group.lengths[i] = chunkLengths{int32(len(c.meta)), int32(len(c.columnIndex)), int32(len(c.offsetIndex))}
+		group.compressed, group.uncompressed = group.compressed+c.compressed, group.uncompressed+c.uncompressed
 	}
-	group.metas, group.columnIndexes, group.offsetIndexes = slices.Concat(metas...), slices.Concat(columnIndexes...), slices.Concat(offsetIndexes...)
+	group.metas = slices.Concat(metas...)
+	group.columnIndexes, group.offsetIndexes = slices.Concat(columnIndexes...), slices.Concat(offsetIndexes...)
 	f.groups, f.head.NumRows, f.chunks = append(f.groups, group), f.head.NumRows+rows, f.chunks+len(chunks)
-	f.metaBytes, f.indexBytes = f.metaBytes+len(group.metas), f.indexBytes+len(group.columnIndexes)+len(group.offsetIndexes)
+	f.metaBytes += len(group.metas)
+	f.indexBytes += len(group.columnIndexes) + len(group.offsetIndexes)
 }
 
 func (g *writtenGroup) dropPageIndex() {

@@ -286,7 +286,8 @@ func tableByArrow(t testing.TB, data []byte) arrow.Table {
 	t.Helper()
 	parquetFile, err := file.NewParquetReader(bytes.NewReader(data))
 	orFatal(t, err)
-	reader, err := pqarrow.NewFileReader(parquetFile, pqarrow.ArrowReadProperties{BatchSize: 1 << 20}, memory.DefaultAllocator)
+	reader, err := pqarrow.NewFileReader(parquetFile, pqarrow.ArrowReadProperties{BatchSize: 1 << 20},
+		memory.DefaultAllocator)
 	orFatal(t, err)
 	table, err := reader.ReadTable(context.Background())
 	orFatal(t, err)
@@ -314,7 +315,9 @@ func arraysOfCells(schema *arrow.Schema, columns [][]any) []arrow.Array {
 }
 
 // writeArrays writes a file, in batches of so many rows.
-func writeArrays(t testing.TB, schema *arrow.Schema, arrays []arrow.Array, batchRows int, options WriteOptions) (*memoryFile, Summary) {
+func writeArrays(
+	t testing.TB, schema *arrow.Schema, arrays []arrow.Array, batchRows int, options WriteOptions,
+) (*memoryFile, Summary) {
 	t.Helper()
 	out := new(memoryFile)
 	writer, err := NewWriter(out, schema, options)

@@ -63,7 +63,9 @@ func (e *pageEncoder) appendIndices(indices []byte, entries int) (err error) {
 
 // appendValues appends values without a dictionary. Integers that lie close together are stored as differences,
 // which is both smaller and quicker than compressing them.
-func (e *pageEncoder) appendValues(leaf *leafLayout, page *pageValues, stats valueStats, worth *compress.Backoff) (format.Encoding, error) {
+func (e *pageEncoder) appendValues(
+	leaf *leafLayout, page *pageValues, stats valueStats, worth *compress.Backoff,
+) (format.Encoding, error) {
 	if leaf.physical == format.Boolean {
 		e.part = encoding.PackAtLeast(e.part, page.data, 1)
 		e.body = append(e.body, e.part...)
@@ -112,14 +114,14 @@ type pageHeader struct {
 
 // encodeHeader returns the header of a page, in Thrift's compact protocol. The library's encoder would add
 // statistics that claim no nulls.
-func (e *pageEncoder) encodeHeader(frame pageHeader, compressed []byte) []byte {
-	if !frame.hasCRC {
-		frame.crc = crc32.ChecksumIEEE(compressed)
+func (e *pageEncoder) encodeHeader(page pageHeader, compressed []byte) []byte {
+	if !page.hasCRC {
+		page.crc = crc32.ChecksumIEEE(compressed)
 	}
 	header := thrift.Struct{Data: e.header[:0]}
-	header.Int32s(int32(frame.kind), int32(frame.size), int32(len(compressed)), int32(frame.crc))
-	id, fields := 5, []int32{int32(frame.values), int32(frame.encoding), int32(format.RLE), int32(format.RLE)}
-	if frame.kind == format.DictionaryPage {
+	header.Int32s(int32(page.kind), int32(page.size), int32(len(compressed)), int32(page.crc))
+	id, fields := 5, []int32{int32(page.values), int32(page.encoding), int32(format.RLE), int32(format.RLE)}
+	if page.kind == format.DictionaryPage {
 		id, fields = 7, fields[:2]
 	}
 	header.Field(id, thrift.KindStruct)

@@ -37,7 +37,8 @@ func (l *leafLayout) hasBounds() bool {
 // allowsDelta reports whether pages may use the delta encoding. Polars fails on a chunk that mixes it with others
 // if the field is required and its parent is not.
 func (l *leafLayout) allowsDelta() bool {
-	return (l.physical == format.Int32 || l.physical == format.Int64) && (l.maxDef == 0 || l.steps[len(l.steps)-1].optional)
+	return (l.physical == format.Int32 || l.physical == format.Int64) &&
+		(l.maxDef == 0 || l.steps[len(l.steps)-1].optional)
 }
 
 // name returns the path for messages.
@@ -68,7 +69,8 @@ func (b *layoutBuilder) addField(field arrow.Field, parent leafLayout) error {
 			element.FieldID = int32(id)
 		}
 	}
-	step := shredStep{id: field.Type.ID(), optional: field.Nullable, def: at.maxDef, rep: at.maxRep, depth: len(at.path)}
+	step := shredStep{id: field.Type.ID(), optional: field.Nullable, def: at.maxDef, rep: at.maxRep,
+		depth: len(at.path)}
 	if field.Nullable {
 		element.RepetitionType = thrift.New(format.Optional)
 		at.maxDef++
@@ -86,7 +88,8 @@ func (b *layoutBuilder) addField(field arrow.Field, parent leafLayout) error {
 	case *arrow.MapType:
 		annotate(&element, &format.MapType{}, deprecated.Map)
 		at = b.addRepeated(element, "key_value", 2, at)
-		at.steps = append(slices.Clip(at.steps), shredStep{id: arrow.STRUCT, def: at.maxDef, rep: at.maxRep, depth: len(at.path)})
+		at.steps = append(slices.Clip(at.steps),
+			shredStep{id: arrow.STRUCT, def: at.maxDef, rep: at.maxRep, depth: len(at.path)})
 		key, item := dataType.KeyField(), dataType.ItemField()
 		key.Name, key.Nullable, item.Name = "key", false, "value"
 		return b.addMembers([]arrow.Field{key, item}, at)

@@ -14,7 +14,7 @@ const (
 	heldBlockBytes = 256 << 10
 )
 
-// fileSink gathers small writes, and joins copies of neighbouring ranges. Its first error sticks, and later calls do nothing.
+// fileSink gathers small writes, and joins copies of neighbouring ranges. After an error, it does nothing.
 type fileSink struct {
 	out    blob.Writer
 	buffer []byte
@@ -51,7 +51,8 @@ func (s *fileSink) copyFrom(from blob.Reader, span blob.Range) {
 
 func (s *fileSink) finishCopy() {
 	from, span := s.from, s.span
-	if s.from = nil; from == nil {
+	s.from = nil
+	if from == nil {
 		return
 	}
 	if span.Length >= minCopyBytes || len(s.buffer)+int(span.Length) > sinkBufferBytes {

@@ -32,10 +32,12 @@ func TestWrittenFilesHoldTheirRows(t *testing.T) {
 			for i := range columns {
 				columns[i] = newCellMaker(r).cells(schema.Field(i), rows)
 			}
-			out, summary := writeArrays(t, schema, arraysOfCells(schema, columns), pickOne(r, 13, 5000, 1<<20), WriteOptions{
-				Compression: pickOne(r, "", "", "zstd", "gzip", "lz4", "none"), GroupBytes: pickOne(r, 0, 0, 20_000),
-				Pool: []*memlimit.Pool{nil, smallPool(t, 0), smallPool(t, 0)}[seed%3],
-			})
+			out, summary := writeArrays(t, schema, arraysOfCells(schema, columns), pickOne(r, 13, 5000, 1<<20),
+				WriteOptions{
+					Compression: pickOne(r, "", "", "zstd", "gzip", "lz4", "none"),
+					GroupBytes:  pickOne(r, 0, 0, 20_000),
+					Pool:        []*memlimit.Pool{nil, smallPool(t, 0), smallPool(t, 0)}[seed%3],
+				})
 			requireFile(t, out.Bytes(), summary, columns)
 		})
 	}
@@ -76,12 +78,15 @@ func TestEncodingsFollowTheValues(t *testing.T) {
 		cell     func(row int) any
 		want     []format.Encoding
 	}{
-		"few strings":      {text, func(row int) any { return fmt.Sprint(row % 50) }, []format.Encoding{format.RLEDictionary}},
+		"few strings": {
+			text, func(row int) any { return fmt.Sprint(row % 50) }, []format.Encoding{format.RLEDictionary}},
 		"distinct strings": {text, func(row int) any { return fmt.Sprint(row) }, []format.Encoding{format.Plain}},
-		"rising integers":  {integer, func(row int) any { return int64(row) }, []format.Encoding{format.DeltaBinaryPacked}},
-		"random integers":  {integer, func(int) any { return r.Int64() }, []format.Encoding{format.Plain}},
+		"rising integers": {
+			integer, func(row int) any { return int64(row) }, []format.Encoding{format.DeltaBinaryPacked}},
+		"random integers": {integer, func(int) any { return r.Int64() }, []format.Encoding{format.Plain}},
 		"few, then many": {
-			text, func(row int) any { return fmt.Sprint(max(row, 9000)) }, []format.Encoding{format.RLEDictionary, format.Plain},
+			text, func(row int) any { return fmt.Sprint(max(row, 9000)) },
+			[]format.Encoding{format.RLEDictionary, format.Plain},
 		},
 	} {
 		f := openWritten(t, writeCells(t, oneColumn(c.dataType), WriteOptions{}, cellsFrom(60_000, c.cell)).Bytes())
@@ -107,13 +112,15 @@ func TestCompressionResumesAfterNoise(t *testing.T) {
 
 func TestGroupsAreBoundedInRowsAndBytes(t *testing.T) {
 	flags := cellsFrom(maxGroupRows+1, func(row int) any { return row%3 == 0 })
-	groups := openWritten(t, writeCells(t, oneColumn(arrow.FixedWidthTypes.Boolean), WriteOptions{}, flags).Bytes()).Groups()
+	groups := openWritten(t, writeCells(t, oneColumn(arrow.FixedWidthTypes.Boolean), WriteOptions{},
+		flags).Bytes()).Groups()
 	if len(groups) != 2 || groups[0].Rows != maxGroupRows {
 		t.Errorf("the groups are %v", groups)
 	}
 	options := WriteOptions{GroupBytes: 1 << 20, Compression: "none"}
 	texts := cellsFrom(60, func(row int) any { return fmt.Sprint(row, strings.Repeat("x", 100_000)) })
-	for _, group := range openWritten(t, writeCells(t, oneColumn(arrow.BinaryTypes.String), options, texts).Bytes()).Groups() {
+	for _, group := range openWritten(t,
+		writeCells(t, oneColumn(arrow.BinaryTypes.String), options, texts).Bytes()).Groups() {
 		if group.CompressedBytes > 1<<20 || group.Rows < 5 {
 			t.Errorf("a group has %d rows in %d bytes", group.Rows, group.CompressedBytes)
 		}
@@ -141,7 +148,8 @@ func TestLongBoundsAreCut(t *testing.T) {
 		{binary, "a" + repeat("\xFF", 70), "a" + repeat("\xFF", 63), "b"},
 		{binary, repeat("\xFF", 70), repeat("\xFF", 64), repeat("\xFF", 70)},
 	} {
-		if low, high := c.leaf.lowerBound([]byte(c.value)), c.leaf.upperBound([]byte(c.value)); string(low) != c.low || string(high) != c.high {
+		if low, high := c.leaf.lowerBound([]byte(c.value)), c.leaf.upperBound([]byte(c.value)); string(low) != c.low ||
+			string(high) != c.high {
 			t.Errorf("%q has the bounds %q and %q", c.value, low, high)
 		}
 	}
@@ -163,10 +171,12 @@ func TestFieldIDsAndNullabilityAreKept(t *testing.T) {
 	}
 	integer := arrow.PrimitiveTypes.Int32
 	schema := arrow.NewSchema([]arrow.Field{
-		field("s", 1, arrow.StructOf(field("a", 2, integer), field("b", 3, arrow.ListOfField(field("element", 4, integer))))),
+		field("s", 1, arrow.StructOf(field("a", 2, integer),
+			field("b", 3, arrow.ListOfField(field("element", 4, integer))))),
 		field("m", 6, arrow.MapOfFields(field("key", 8, integer), field("value", 9, integer))),
 	}, nil)
-	if got := openWritten(t, writeCells(t, schema, WriteOptions{}, nil, nil).Bytes()).SchemaWithIDs(); !got.Equal(schema) {
+	if got := openWritten(t, writeCells(t, schema, WriteOptions{}, nil,
+		nil).Bytes()).SchemaWithIDs(); !got.Equal(schema) {
 		t.Errorf("the schema is %v, want %v", got, schema)
 	}
 }
@@ -196,7 +206,8 @@ func TestRequiredFieldOfOptionalStructAvoidsDelta(t *testing.T) {
 	member := arrow.Field{Name: "a", Type: arrow.PrimitiveTypes.Int64}
 	schema := oneColumn(arrow.StructOf(member, arrow.Field{Name: "b", Type: member.Type}))
 	cells := cellsFrom(1000, func(row int) any { return []any{int64(row), int64(0)} })
-	if got := pageEncodings(t, openWritten(t, writeCells(t, schema, WriteOptions{}, cells).Bytes())); !slices.Equal(got, []format.Encoding{format.Plain}) {
+	if got := pageEncodings(t, openWritten(t, writeCells(t, schema, WriteOptions{}, cells).Bytes())); !slices.Equal(got,
+		[]format.Encoding{format.Plain}) {
 		t.Errorf("it is stored as %v", got)
 	}
 }
@@ -207,12 +218,15 @@ func TestWriterRefusals(t *testing.T) {
 	for range maxSchemaDepth {
 		deep = arrow.StructOf(arrow.Field{Name: "a", Type: deep})
 	}
-	for _, dataType := range []arrow.DataType{arrow.FixedWidthTypes.Time32s, arrow.FixedWidthTypes.Timestamp_s, arrow.StructOf(), deep} {
-		if _, err := NewWriter(new(memoryFile), oneColumn(dataType), WriteOptions{}); err == nil || errs.KindOf(err) != errs.Data {
+	for _, dataType := range []arrow.DataType{arrow.FixedWidthTypes.Time32s, arrow.FixedWidthTypes.Timestamp_s,
+		arrow.StructOf(), deep} {
+		if _, err := NewWriter(new(memoryFile), oneColumn(dataType), WriteOptions{}); err == nil ||
+			errs.KindOf(err) != errs.Data {
 			t.Errorf("%.40s gives %v", dataType, err)
 		}
 	}
-	if _, err := NewWriter(new(memoryFile), oneColumn(integer), WriteOptions{Compression: "rar"}); err == nil || errs.KindOf(err) != errs.Usage {
+	if _, err := NewWriter(new(memoryFile), oneColumn(integer), WriteOptions{Compression: "rar"}); err == nil ||
+		errs.KindOf(err) != errs.Usage {
 		t.Errorf("an unknown codec gives %v", err)
 	}
 	pair := arrow.StructOf(arrow.Field{Name: "a", Type: integer, Nullable: true}, arrow.Field{Name: "b", Type: integer})
@@ -279,7 +293,8 @@ func TestManyChunksTakeLittleMemory(t *testing.T) {
 	footer := openWritten(t, out.Bytes()).footer
 	var meta format.FileMetaData
 	must.Succeed(thrift.Unmarshal(new(thrift.CompactProtocol), footer, &meta))
-	if len(meta.RowGroups) != groups || !slices.Equal(must.Get(thrift.Marshal(new(thrift.CompactProtocol), &meta)), footer) {
+	if len(meta.RowGroups) != groups || !slices.Equal(must.Get(thrift.Marshal(new(thrift.CompactProtocol), &meta)),
+		footer) {
 		t.Errorf("the footer has %d groups, and changes when it is encoded again", len(meta.RowGroups))
 	}
 }

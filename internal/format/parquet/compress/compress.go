@@ -1,3 +1,5 @@
+// Package compress has the codecs of Parquet pages. Libraries do the work on whole pages. Our own code streams Snappy
+// and LZ4 blocks that are too large to hold, and patches Snappy blocks in which little has changed.
 package compress
 
 import (
@@ -15,6 +17,7 @@ import (
 	"mergeinsert/pkg/errs"
 )
 
+// CodecNamed returns the codec for a value of --compression.
 func CodecNamed(name string) (format.CompressionCodec, error) {
 	switch name {
 	case "", "snappy":
@@ -42,6 +45,7 @@ func (b *Backoff) Due() bool {
 	return b.wait < 0
 }
 
+// Record notes how an attempt went.
 func (b *Backoff) Record(succeeded bool) {
 	if succeeded {
 		b.gap = 0
@@ -78,6 +82,7 @@ func Encode(dst, page []byte, codec format.CompressionCodec, worth *Backoff) ([]
 	return append(dst[:0], page...), nil
 }
 
+// IsWorthwhile reports whether compression saved enough to pay for its time.
 func IsWorthwhile(compressed, size int) bool { return compressed < size-size/8 }
 
 func compressZstd(dst, page []byte) ([]byte, error) {

@@ -83,7 +83,8 @@ var zstdDecoders, gzipDecoders sync.Pool
 func decompressZstd(dst, src []byte) (err error) {
 	decoder, _ := zstdDecoders.Get().(*zstd.Decoder)
 	if decoder == nil {
-		if decoder, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecodeAllCapLimit(true)); err != nil {
+		decoder, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecodeAllCapLimit(true))
+		if err != nil {
 			return err
 		}
 	}

@@ -144,7 +144,8 @@ func (s *lzStream) nextSnappy(end int) error {
 			_, err := s.in.Discard(used)
 			return err
 		}
-		switch out = out[:at+literal+match]; {
+		out = out[:at+literal+match]
+		switch {
 		case literal > 0:
 			mem.CopyShort(out, in, at, used, literal)
 			used += literal
@@ -161,7 +162,8 @@ func parseSnappyElement(in []byte) (header, literal, match, offset int) {
 	if len(in) < maxSnappyHeader {
 		var padded [maxSnappyHeader]byte
 		copy(padded[:], in)
-		if header, literal, match, offset = parseSnappyElement(padded[:]); header > len(in) {
+		header, literal, match, offset = parseSnappyElement(padded[:])
+		if header > len(in) {
 			header = 0
 		}
 		return header, literal, match, offset

@@ -86,8 +86,10 @@ func (p *SnappyPatcher) Patch(dst, page, old []byte, spans []KeptSpan) ([]byte, 
 				continue
 			}
 			source := p.spanAt[place-offset]
-			if moved := offset + shift - p.shifts[source]; source == p.spanAt[p.place-offset-1] && moved <= math.MaxUint16 {
-				dst = append(appendLiteralToken(dst, page[done:place+shift]), byte(length-1)<<2|snappyCopy2, byte(moved), byte(moved>>8))
+			if moved := offset + shift - p.shifts[source]; source == p.spanAt[p.place-offset-1] &&
+				moved <= math.MaxUint16 {
+				dst = append(appendLiteralToken(dst, page[done:place+shift]), byte(length-1)<<2|snappyCopy2,
+					byte(moved), byte(moved>>8))
 				done = p.place + shift
 			}
 		}

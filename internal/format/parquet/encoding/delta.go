@@ -38,7 +38,8 @@ func (d *deltaDecoder) reset(data []byte) error {
 	var header [4]uint64
 	for i := range header {
 		var ok bool
-		if header[i], ok = d.uvarint(); !ok {
+		header[i], ok = d.uvarint()
+		if !ok {
 			return ErrEndsEarly
 		}
 	}

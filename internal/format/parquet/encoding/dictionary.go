@@ -19,7 +19,7 @@ const (
 
 // Dictionary numbers distinct physical values.
 type Dictionary struct {
-	width int // as in leafLayout
+	width int // zero for byte arrays
 	// Data is the entries in the plain encoding; ends is where each ends, if their size varies.
 	Data    []byte
 	ends    []uint32
@@ -33,14 +33,18 @@ type Dictionary struct {
 	calls uint32
 }
 
+// Reset empties the dictionary, for values of a width. Zero is for byte arrays.
 func (d *Dictionary) Reset(width int) {
-	*d = Dictionary{width: width, Longest: width, Data: d.Data[:0], ends: d.ends[:0], slots: d.slots[:0], seen: d.seen[:0]}
+	*d = Dictionary{width: width, Longest: width, Data: d.Data[:0], ends: d.ends[:0], slots: d.slots[:0],
+		seen: d.seen[:0]}
 }
 
+// Memory returns the bytes that are in use.
 func (d *Dictionary) Memory() int {
 	return len(d.Data) + 4*(len(d.ends)+len(d.slots)+len(d.seen))
 }
 
+// Overfull reports whether the dictionary is too large to be written.
 func (d *Dictionary) Overfull() bool {
 	return d.Entries > MaxDictionaryEntries || len(d.Data) > MaxDictionaryBytes
 }

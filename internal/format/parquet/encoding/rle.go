@@ -87,6 +87,7 @@ func (d *RunDecoder) ReadBytes(dst []byte) error {
 	return nil
 }
 
+// ReadInt32s decodes values of at most 32 bits.
 func (d *RunDecoder) ReadInt32s(dst []int32) error {
 	for len(dst) > 0 {
 		if err := d.nextRun(); err != nil {
@@ -113,7 +114,8 @@ func unpackFrom[T int32 | int64](dst []T, src []byte, first, width int) {
 	if skip := first % 8; skip > 0 {
 		group := make([]T, min(8, skip+len(dst)))
 		unpackPadded(group, src, width)
-		if dst = dst[copy(dst, group[skip:]):]; len(dst) == 0 {
+		dst = dst[copy(dst, group[skip:]):]
+		if len(dst) == 0 {
 			return
 		}
 		src = src[width:]

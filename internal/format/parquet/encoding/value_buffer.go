@@ -6,6 +6,7 @@ import (
 	"mergeinsert/internal/format/parquet/mem"
 )
 
+// ErrTooLarge is for values that Arrow's offsets cannot address.
 const ErrTooLarge = Refusal("a row holds more than 2 GiB")
 
 // ValueBuffer collects physical values, laid out as Arrow wants them.

@@ -1,3 +1,5 @@
+// Package encoding has the encodings of Parquet's values and levels. Its decoders work on a part of a page at a time,
+// so that memory does not follow what the page expands to.
 package encoding
 
 import (
@@ -28,6 +30,7 @@ func fixedValues(data []byte, width int) Values {
 	return Values{Count: len(data) / width, Width: width, Data: data, Longest: width}
 }
 
+// At returns the bytes of one value.
 func (v *Values) At(i int) []byte {
 	if v.Width > 0 {
 		return v.Data[i*v.Width : (i+1)*v.Width]
@@ -47,12 +50,16 @@ type BlockFitter interface {
 	Fit(n int) (int, error)
 }
 
+// MaxBlockBytes is about the most that a BlockFitter decodes at once.
 const MaxBlockBytes = 1 << 20
 
+// Scratch is the memory that decoded values may point into.
 type Scratch struct{ data, Offsets, lengths mem.Buffer }
 
+// Size returns the bytes that are held.
 func (s *Scratch) Size() int { return s.data.Size() + s.Offsets.Size() + s.lengths.Size() }
 
+// Release gives them back.
 func (s *Scratch) Release() {
 	s.data.Release()
 	s.Offsets.Release()

@@ -1,3 +1,4 @@
+// Package mem has the pooled buffers and the slice operations that the parts of the Parquet code share.
 package mem
 
 import (
@@ -45,6 +46,7 @@ func (b *Buffer) Sized(n int) []byte {
 	return (*b.memory)[:n]
 }
 
+// Size returns the bytes that are held.
 func (b *Buffer) Size() int {
 	if b.memory == nil {
 		return 0
@@ -52,8 +54,10 @@ func (b *Buffer) Size() int {
 	return len(*b.memory)
 }
 
+// Int32s is Sized for n numbers.
 func (b *Buffer) Int32s(n int) []int32 { return ViewAs[int32](b.Sized(4 * n)) }
 
+// Release gives the memory back to the pool.
 func (b *Buffer) Release() {
 	if b.memory != nil && len(*b.memory) <= MaxPooledBytes {
 		class, _ := sizeClass(len(*b.memory))

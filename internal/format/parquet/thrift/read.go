@@ -1,3 +1,4 @@
+// Package thrift reads and writes Thrift's compact protocol, in which Parquet keeps its footers and page headers.
 package thrift
 
 import (
@@ -16,6 +17,7 @@ type Reader struct {
 	Err    error
 }
 
+// Kind is the type of a value in the protocol.
 type Kind byte
 
 const (
@@ -43,8 +45,10 @@ var (
 	ErrInvalid = errors.New("metadata cannot be parsed")
 )
 
+// NewReader starts on a struct.
 func NewReader(data []byte) Reader { return Reader{Data: data, kind: KindStruct} }
 
+// Fail ends the reading with an error, unless there is one already.
 func (r *Reader) Fail(err error) {
 	if r.Err == nil {
 		r.Err = err
@@ -89,6 +93,7 @@ func (r *Reader) varint() int64 {
 	return int64(v>>1) ^ -int64(v&1)
 }
 
+// Int64 reads an integer of any size.
 func (r *Reader) Int64() int64 {
 	if r.kind < KindInt16 || r.kind > KindInt64 {
 		r.Fail(ErrInvalid)
@@ -96,6 +101,7 @@ func (r *Reader) Int64() int64 {
 	return r.varint()
 }
 
+// Int32 reads an integer that must fit in 32 bits.
 func (r *Reader) Int32() int32 {
 	v := r.Int64()
 	if v < math.MinInt32 || v > math.MaxInt32 {
@@ -104,6 +110,7 @@ func (r *Reader) Int32() int32 {
 	return int32(v)
 }
 
+// Bool reads a field or an item of a list.
 func (r *Reader) Bool() bool {
 	if r.kind == kindListedBool {
 		return r.byte() == byte(kindTrue)

@@ -31,10 +31,12 @@ type Struct struct {
 	last int
 }
 
+// Field starts a field, whose value the caller appends.
 func (s *Struct) Field(id int, kind Kind) {
 	s.Data, s.last = append(s.Data, byte(id-s.last)<<4|byte(kind)), id
 }
 
+// Integer appends a field that is a number.
 func (s *Struct) Integer(id int, kind Kind, v int64) {
 	s.Field(id, kind)
 	s.Data = binary.AppendVarint(s.Data, v)
@@ -51,7 +53,8 @@ func (s *Struct) Int32s(values ...int32) {
 func (s *Struct) Structs(id, count int) {
 	const longList = 15
 	s.Field(id, kindList)
-	if s.Data = append(s.Data, byte(min(count, longList))<<4|byte(KindStruct)); count >= longList {
+	s.Data = append(s.Data, byte(min(count, longList))<<4|byte(KindStruct))
+	if count >= longList {
 		s.Data = binary.AppendUvarint(s.Data, uint64(count))
 	}
 }
@@ -62,4 +65,5 @@ func (s *Struct) FieldsOf(encoded []byte, last int) {
 	s.Data, s.last = append(s.Data, encoded[1:len(encoded)-1]...), last
 }
 
+// End closes the struct, and returns all the data.
 func (s *Struct) End() []byte { return append(s.Data, byte(kindStop)) }
