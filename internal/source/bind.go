@@ -31,6 +31,8 @@ type Binding struct {
 	Verbatim [][]string
 	// Destinations are the columns and fields that expressions only pass on to a column of a known type.
 	Destinations []Destination
+	// Operands names the columns that expressions read, and that give no new column its type.
+	Operands []string
 }
 
 // boundColumn is a column of the source with the name and type that a merge sees.
@@ -40,6 +42,8 @@ type boundColumn struct {
 	// wanted is the type of the table's column or, if forced, that of --column-type; it may be nil.
 	wanted arrow.DataType
 	forced bool
+	// isOperand says that the column may have the null type wherever it has only nulls.
+	isOperand bool
 	// given has the logical type of each origin that is not text, and own the one that holds them all, if any does.
 	given    []arrow.DataType
 	own      arrow.DataType
@@ -99,7 +103,8 @@ func (r *Rows) bindColumns(ctx context.Context, binding Binding) error {
 	}
 	r.warnOfOuterFolders(ctx, binding, original)
 	for i := range r.columns {
-		if err := r.settleGiven(ctx, i, binding.Destinations); err != nil {
+		r.columns[i].isOperand = r.columns[i].wanted == nil && names.Find(binding.Operands, r.columns[i].name) >= 0
+		if err := r.settleGiven(ctx, i); err != nil {
 			return err
 		}
 	}

@@ -1,7 +1,6 @@
 package source
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -18,15 +17,12 @@ type Destination struct {
 	Forced bool
 }
 
-func (c *boundColumn) ownDestinations(all []Destination) []Destination {
-	return slices.DeleteFunc(slices.Clone(all), func(d Destination) bool { return !strings.EqualFold(d.Path[0], c.name) })
-}
-
 // readFor returns the type that was inferred for text, with that of its destination wherever the way through the
 // inferred type could give another value than a plain column does.
 func (c *boundColumn) readFor(destinations []Destination, inferred arrow.DataType) arrow.DataType {
-	for _, d := range c.ownDestinations(destinations) {
-		if own := cast.FieldOf(inferred, d.Path[1:]...); own != nil && isDetour(own, cast.Carrier(d.Type)) {
+	for _, d := range destinations {
+		own := cast.FieldOf(inferred, d.Path[1:]...)
+		if strings.EqualFold(d.Path[0], c.name) && own != nil && isDetour(own, cast.Carrier(d.Type)) {
 			inferred = withFieldType(inferred, d.Path[1:], cast.Narrowed(d.Type, own))
 			c.options.RoundFloats = c.options.RoundFloats || d.Forced
 		}

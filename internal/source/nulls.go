@@ -12,13 +12,13 @@ import (
 
 // settleGiven finds the types that the inputs give a column. Writers make up a type for a column of only nulls, as
 // pandas does with float64. So where a type would conflict with another, the values show whether it stands for any.
-func (r *Rows) settleGiven(ctx context.Context, index int, destinations []Destination) (err error) {
+func (r *Rows) settleGiven(ctx context.Context, index int) (err error) {
 	c := &r.columns[index]
 	c.own = arrow.Null
 	var ownFrom origin
 	for _, from := range c.typedOrigins() {
 		given := from.logical
-		if from.refusal == nil && from.isStored() && c.mayConflict(given, destinations) {
+		if from.refusal == nil && from.isStored() && c.mayConflict(given) {
 			if given, err = r.occupiedType(ctx, index, from); err != nil {
 				return err
 			}
@@ -34,15 +34,12 @@ func (r *Rows) settleGiven(ctx context.Context, index int, destinations []Destin
 	return nil
 }
 
-func (c *boundColumn) mayConflict(given arrow.DataType, destinations []Destination) bool {
+func (c *boundColumn) mayConflict(given arrow.DataType) bool {
 	differs := slices.ContainsFunc(c.origins, func(other origin) bool { return !arrow.TypeEqual(other.logical, given) })
 	if c.wanted != nil {
 		return cast.Check(given, c.wanted) != nil || differs && cast.Holds(c.wanted, arrow.STRUCT)
 	}
-	return differs || slices.ContainsFunc(c.ownDestinations(destinations), func(d Destination) bool {
-		passed := cast.FieldOf(given, d.Path[1:]...)
-		return passed != nil && cast.Check(passed, cast.Carrier(d.Type)) != nil
-	})
+	return differs || c.isOperand
 }
 
 // occupiedType returns the type of an origin, with the null type where all its inputs have only nulls. It stops at

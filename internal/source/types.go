@@ -64,7 +64,7 @@ func (c *boundColumn) ownType() (arrow.DataType, error) {
 		}
 		own = cast.Restorable(common, own)
 	}
-	if len(c.origins) > 1 { // a part that has only nulls everywhere keeps the type that it was given
+	if !c.isOperand { // a part that has only nulls everywhere keeps the type that it was given
 		for _, from := range c.typedOrigins() {
 			own = cast.Completed(own, from.logical)
 		}

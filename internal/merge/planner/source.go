@@ -54,7 +54,7 @@ func bindSource(ctx context.Context, from *source.Source, request plan.Request, 
 	}
 	columns := binding.Table
 	into := destinations{table: table, forced: request.Source.ColumnTypes, source: from}
-	binding.Verbatim, binding.Destinations = findUses(request, into)
+	noteUses(&binding, request, into)
 	rows, err := from.Bind(ctx, binding)
 	if err != nil {
 		return nil, err

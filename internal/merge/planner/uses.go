@@ -59,12 +59,16 @@ func (d destinations) set(name string) (to source.Destination) {
 	return to
 }
 
-// findUses returns the source columns and fields that a request only ever uses as text, and those that it only ever
-// passes on to columns of one type. An expression that does not parse is passed over; compiling it reports that.
-func findUses(r plan.Request, into destinations) (verbatim [][]string, passed []source.Destination) {
-	var u uses
+// noteUses tells a binding how the expressions of a request use the source. An expression that does not parse is
+// passed over; compiling it reports that.
+func noteUses(binding *source.Binding, r plan.Request, into destinations) {
+	u := uses{typing: slices.Clone(r.DedupeBy)}
 	for _, derive := range r.Derive {
-		u.add(derive.Value, into.derived(derivedName(derive)))
+		to, first := into.derived(derivedName(derive)), len(u.all)
+		u.add(derive.Value, to)
+		for i := first; i < len(u.all) && to.Type == nil; i++ {
+			u.typing = append(u.typing, u.all[i].Path[0])
+		}
 		u.derived = append(u.derived, derivedName(derive))
 	}
 	for _, c := range slices.Concat(r.WhenMatched, r.WhenNotMatched) {
@@ -82,13 +86,15 @@ func findUses(r plan.Request, into destinations) (verbatim [][]string, passed []
 			continue // it may be added to the table as it is
 		}
 		if one.asText && !slices.ContainsFunc(u.all, func(other use) bool { return !other.asText && other.covers(one) }) {
-			verbatim = append(verbatim, one.Path)
+			binding.Verbatim = append(binding.Verbatim, one.Path)
 		}
 		if one.Type != nil && !slices.ContainsFunc(u.all, one.conflictsWith) {
-			passed = append(passed, one.Destination)
+			binding.Destinations = append(binding.Destinations, one.Destination)
+		}
+		if names.Find(u.typing, one.Path[0]) < 0 {
+			binding.Operands = append(binding.Operands, one.Path[0])
 		}
 	}
-	return verbatim, passed
 }
 
 // use is one place where an expression reads the source. Type is nil unless the value goes straight to a column.
@@ -108,6 +114,8 @@ func (u use) conflictsWith(other use) bool {
 // uses is the paths into the source that expressions read.
 type uses struct {
 	all []use
+	// typing are the columns whose types matter even if they have only nulls.
+	typing []string
 	// derived are the names that no longer stand for a column as it was read.
 	derived []string
 }
