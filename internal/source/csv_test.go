@@ -75,19 +75,20 @@ func TestCSVAsPeopleSaveIt(t *testing.T) {
 		"padded header":           replace("id,name,price,day", " id ,name ,price ,day "),
 		"spaces after commas":     replace(", ", ", ", ",", ", "),
 		"aligned":                 "id | name | price  | day\n1  | Zoë  | 1234.5 | 2024-01-02\n2  | a, b |        | 2024-03-15\n",
-		"all quoted":              `"id","name","price","day"` + "\n" + `"1","Zoë","1234.5","2024-01-02"` + "\n" + `"2","a, b","","2024-03-15"` + "\n\"\",\"\",\"\",\"\"\n",
-		"joined with cat":         replace("\n2,", "\n\ufeffid,name,price,day\n2,"),
-		"day first":               replace("2024-01-02", "02/01/2024", "2024-03-15", "15/03/2024"),
-		"month first":             replace("2024-01-02", "1/2/2024", "2024-03-15", "3/15/2024"),
-		"month names":             replace("2024-01-02", "2 Jan 2024", "2024-03-15", "15 Mar 2024"),
-		"decimal comma":           strings.Replace(semicolons, "1234.5", "1234,5", 1),
-		"thousands points":        strings.Replace(semicolons, "1234.5", "1.234,5", 1),
-		"thousands commas":        replace("1234.5", `"1,234.5"`),
-		"full-width digits":       replace("1234.5", "１２３４．５"),
-		"null spelled NULL":       replace(",,", ",NULL,"),
-		"null spelled n/a":        replace(",,", ",n/a,"),
-		"gzip":                    gzipped(t, cleanCSV[:30]) + gzipped(t, cleanCSV[30:]),
-		"zstd":                    zstdOf(cleanCSV),
+		"all quoted": `"id","name","price","day"` + "\n" + `"1","Zoë","1234.5","2024-01-02"` + "\n" +
+			`"2","a, b","","2024-03-15"` + "\n\"\",\"\",\"\",\"\"\n",
+		"joined with cat":   replace("\n2,", "\n\ufeffid,name,price,day\n2,"),
+		"day first":         replace("2024-01-02", "02/01/2024", "2024-03-15", "15/03/2024"),
+		"month first":       replace("2024-01-02", "1/2/2024", "2024-03-15", "3/15/2024"),
+		"month names":       replace("2024-01-02", "2 Jan 2024", "2024-03-15", "15 Mar 2024"),
+		"decimal comma":     strings.Replace(semicolons, "1234.5", "1234,5", 1),
+		"thousands points":  strings.Replace(semicolons, "1234.5", "1.234,5", 1),
+		"thousands commas":  replace("1234.5", `"1,234.5"`),
+		"full-width digits": replace("1234.5", "１２３４．５"),
+		"null spelled NULL": replace(",,", ",NULL,"),
+		"null spelled n/a":  replace(",,", ",n/a,"),
+		"gzip":              gzipped(t, cleanCSV[:30]) + gzipped(t, cleanCSV[30:]),
+		"zstd":              zstdOf(cleanCSV),
 	} {
 		t.Run(name, func(t *testing.T) {
 			expect(t, piped(content), Binding{}, cleanColumns, cleanRows...)
@@ -104,26 +105,33 @@ func TestFlagsSettleWhatIsAmbiguous(t *testing.T) {
 		flags                plan.Source
 		rows                 []string
 	}{
-		{"--encoding", must.Get(charmap.Windows1252.NewEncoder().String(cleanCSV)), "", plan.Source{Encoding: "cp1252"}, cleanRows},
+		{"--encoding", must.Get(charmap.Windows1252.NewEncoder().String(cleanCSV)), "", plan.Source{Encoding: "cp1252"},
+			cleanRows},
 		{"--delimiter", "a;b,c\n1;2,3\n", "", plan.Source{Delimiter: ";"}, []string{`[1,2.3]`}},
 		{"--skip-rows", "a,b\nid,x,y\n1,2,3\n", "", plan.Source{SkipRows: new(1)}, []string{`[1,2,3]`}},
 		{"--date-order", "id,d\n1,01/02/2024\n", "", plan.Source{DateOrder: "mdy"}, []string{`[1,"2024-01-02"]`}},
-		{"--date-order", "id,d\n1,24-01-31\n", "id int64, d date", plan.Source{DateOrder: "dmy"}, []string{`[1,"2031-01-24"]`}},
+		{"--date-order", "id,d\n1,24-01-31\n", "id int64, d date", plan.Source{DateOrder: "dmy"},
+			[]string{`[1,"2031-01-24"]`}},
 		{"--decimal-mark", "id;x\n1;1.234\n", "", plan.Source{DecimalMark: ","}, []string{`[1,1234]`}},
-		{"--decimal-mark", "id;x\n1;1,234\n", "id int64, x float64", plan.Source{DecimalMark: ","}, []string{`[1,1.234]`}},
+		{"--decimal-mark", "id;x\n1;1,234\n", "id int64, x float64", plan.Source{DecimalMark: ","},
+			[]string{`[1,1.234]`}},
 		{"--null-text", "id,x\n1,-\n", "id int64, x int64", plan.Source{NullText: []string{"-"}}, []string{`[1,null]`}},
-		{"--null-text", "x,s\nNA,NA\n1,\"NA\"\n", "", plan.Source{NullText: []string{"NA"}}, []string{`[null,null]`, `[1,"NA"]`}},
-		{"--escape", `id,v,p` + "\n" + `1,"a \"b\", c\\",C:\new`, "", plan.Source{Escape: `\`}, []string{`[1,"a \"b\", c\\","C:\\new"]`}},
+		{"--null-text", "x,s\nNA,NA\n1,\"NA\"\n", "", plan.Source{NullText: []string{"NA"}},
+			[]string{`[null,null]`, `[1,"NA"]`}},
+		{"--escape", `id,v,p` + "\n" + `1,"a \"b\", c\\",C:\new`, "", plan.Source{Escape: `\`},
+			[]string{`[1,"a \"b\", c\\","C:\\new"]`}},
 		{"--escape", "id\tv\n1\t\"a \\\"b\\\" c\"\n", "", plan.Source{Escape: `\`}, []string{`[1,"a \"b\" c"]`}},
 		{"--quote", "id\tv\n1\t\"a\n2\t5\"\n", "", plan.Source{Quote: "none"}, []string{`[1,"\"a"]`, `[2,"5\""]`}},
 		{"--quote", "id|v\n1|\"a\n2|5\"\n", "", plan.Source{Quote: `"`}, []string{`[1,"a\n2|5"]`}},
 		{"--quote", "id,v\n1,'it''s, a'\n", "", plan.Source{Quote: "'"}, []string{`[1,"it's, a"]`}},
-		{"--repeated-header", "k,v\na,b\nk,v\n", "", plan.Source{RepeatedHeader: "keep"}, []string{`["a","b"]`, `["k","v"]`}},
+		{"--repeated-header", "k,v\na,b\nk,v\n", "", plan.Source{RepeatedHeader: "keep"},
+			[]string{`["a","b"]`, `["k","v"]`}},
 		{"--repeated-header", "k\na\nk\n", "k string", plan.Source{RepeatedHeader: "skip"}, []string{`["a"]`}},
 		{"--blank-rows", "k,v\na,b\n\n,\n", "", plan.Source{BlankRows: "keep"}, []string{`["a","b"]`, `[null,null]`}},
 		{"--blank-rows", "k\na\n\n", "", plan.Source{BlankRows: "skip"}, []string{`["a"]`}},
 		{"--decimal-mark", "a\tb\n1.234\t0,5\n", "", plan.Source{DecimalMark: ","}, []string{`[1234,0.5]`}},
-		{"--column-type", "id,x\n1,2\n2,3\nTotal,5\n", "", plan.Source{ColumnTypes: map[string]string{"id": "string"}}, []string{`["1",2]`, `["2",3]`, `["Total",5]`}},
+		{"--column-type", "id,x\n1,2\n2,3\nTotal,5\n", "", plan.Source{ColumnTypes: map[string]string{"id": "string"}},
+			[]string{`["1",2]`, `["2",3]`, `["Total",5]`}},
 	} {
 		t.Run(c.flag, func(t *testing.T) {
 			expectError(t, piped(c.content), bindingTo(t, c.table), errs.Data, c.flag)
@@ -170,7 +178,8 @@ func TestInference(t *testing.T) {
 }
 
 func TestCSVValues(t *testing.T) {
-	expect(t, piped("id,s\n1,\n2,\"\"\n3,007\n4, x \n5,\"a\"\"b\r\nc\"\n6,5\" disk\n7,NA\n"), bindingTo(t, "id int8, s string"), "",
+	expect(t, piped("id,s\n1,\n2,\"\"\n3,007\n4, x \n5,\"a\"\"b\r\nc\"\n6,5\" disk\n7,NA\n"),
+		bindingTo(t, "id int8, s string"), "",
 		`[1,null]`, `[2,""]`, `[3,"007"]`, `[4," x "]`, `[5,"a\"b\r\nc"]`, `[6,"5\" disk"]`, `[7,"NA"]`)
 	expect(t, piped("id\n1\n\n2\n"), Binding{}, "id int64", `[1]`, `[2]`)
 	expect(t, piped("id\ts\n1\t\"Hi\" she said\n"), Binding{}, "", `[1,"\"Hi\" she said"]`)
@@ -179,12 +188,14 @@ func TestCSVValues(t *testing.T) {
 	expect(t, piped("\"a\tb\",c\n\"x\ty\",z\n"), Binding{}, "", `["x\ty","z"]`)
 	expect(t, piped("PAR1,b\n1,2\n"), Binding{}, "", `[1,2]`)
 	expect(t, piped("id,v\n"), bindingTo(t, "id int8"), "id int8, v null")
-	expect(t, piped("a;b;c\n(1.234,50);7,25-;(3)\n"), bindingTo(t, "a float64, b decimal(6,2), c int8"), "", `[-1234.5,-7.25,-3]`)
+	expect(t, piped("a;b;c\n(1.234,50);7,25-;(3)\n"), bindingTo(t, "a float64, b decimal(6,2), c int8"), "",
+		`[-1234.5,-7.25,-3]`)
 	expect(t, piped("k\n2.50\n"), bindingTo(t, "k decimal(6,1)"), "", `[2.5]`)
 	expect(t, piped("id,p\n1,\"{\"\"b\"\":2,\"\"c\"\":3}\"\n"), bindingTo(t, "id int8, p struct<a:int8,b:int8>"),
 		"id int8, p struct<b:int8,c:int64>", `[1,{"b":2,"c":3}]`)
 	// One column shows how its neighbour is written.
-	expect(t, piped("a;b;c;d\n1.234;0,5;01/02/2024;13/02/2024\n"), Binding{}, "", `[1234,0.5,"2024-02-01","2024-02-13"]`)
+	expect(t, piped("a;b;c;d\n1.234;0,5;01/02/2024;13/02/2024\n"), Binding{}, "",
+		`[1234,0.5,"2024-02-01","2024-02-13"]`)
 	expect(t, piped("a,b\n1.234,1\n"), Binding{}, "", `[1.234,1]`)
 	expect(t, piped("a,b\n1,\"NA\"\n2,3\n"), Binding{}, "a int64, b string", `[1,"NA"]`, `[2,"3"]`)
 
@@ -316,7 +327,8 @@ func TestLargeCSVIsCutBetweenRecords(t *testing.T) {
 
 	rows := bound(t, newPool(t, memlimit.DefaultMemPoolSize), piped(content.String()), Binding{})
 	last := len(rows.Parts()) - 1
-	if got, want := rows.Locate(last, rows.Parts()[last]-1).String(), fmt.Sprint("standard input line ", lastLine); got != want {
+	if got, want := rows.Locate(last, rows.Parts()[last]-1).String(),
+		fmt.Sprint("standard input line ", lastLine); got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

@@ -11,7 +11,8 @@ import (
 )
 
 func TestJSONAsPeopleSaveIt(t *testing.T) {
-	const first, second = `{"id":1,"name":"Zoë","price":1234.5,"day":"2024-01-02"}`, `{"day":"2024-03-15","id":2,"name":"a, b"}`
+	const first = `{"id":1,"name":"Zoë","price":1234.5,"day":"2024-01-02"}`
+	const second = `{"day":"2024-03-15","id":2,"name":"a, b"}`
 	spread := strings.NewReplacer(`{`, "{\n  ", `,"`, ",\n  \"", `":`, `": `, `}`, "\n}")
 	for name, content := range map[string]string{
 		"lines":           first + "\n" + second + "\n",
@@ -32,12 +33,14 @@ func TestJSONAsPeopleSaveIt(t *testing.T) {
 }
 
 func TestJSONValues(t *testing.T) {
-	expect(t, piped(`{"s":"007","n":"12","big":18446744073709551616,"d":0.1234567890123456789,"e":"\ud83d\ude00\n","z":null,"t":""}`), Binding{},
+	expect(t, piped(`{"s":"007","n":"12","big":18446744073709551616,"d":0.1234567890123456789,`+
+		`"e":"\ud83d\ude00\n","z":null,"t":""}`), Binding{},
 		"s string, n string, big decimal(38,0), d decimal(38,19), e string, z null, t string",
 		`["007","12",18446744073709551616,0.1234567890123456789,"😀\n",null,""]`)
 	expect(t, piped(`{"l":[8,null],"m":1,"o":{}}`+"\n"+`{"l":[],"m":{"a":1}}`+"\n"+`{"l":null}`), Binding{},
 		"l array<int64>, m string, o string", `[[8,null],"1","{}"]`, `[[],"{\"a\":1}",null]`, `[null,null,null]`)
-	expect(t, piped(`{"m":{"x":{"b":1}},"s":{"any":[1]},"n":"5"}`), bindingTo(t, "m map<string,struct<a:int8,b:int8>>, s string, n int8"),
+	expect(t, piped(`{"m":{"x":{"b":1}},"s":{"any":[1]},"n":"5"}`),
+		bindingTo(t, "m map<string,struct<a:int8,b:int8>>, s string, n int8"),
 		"m map<string,struct<b:int8>>, s string, n int8", `[{"x":{"b":1}},"{\"any\":[1]}",5]`)
 
 	flags := piped(`{"x":1.234,"y":"1,5"}`)
@@ -53,7 +56,8 @@ func TestJSONChangeLog(t *testing.T) {
 {"op":"d","before":{"id":1},"after":null}
 {"op":"u","before":{"ID":2},"after":{"v":"x","id":2}}`
 	expect(t, piped(log), Binding{}, "op string, before struct<id:int64>, after struct<id:int64,v:string,gone:null>",
-		`["c",null,{"id":1,"v":null,"gone":null}]`, `["d",{"id":1},null]`, `["u",{"id":2},{"id":2,"v":"x","gone":null}]`)
+		`["c",null,{"id":1,"v":null,"gone":null}]`, `["d",{"id":1},null]`,
+		`["u",{"id":2},{"id":2,"v":"x","gone":null}]`)
 }
 
 func TestJSONFilesMayHaveDifferentKeys(t *testing.T) {
@@ -68,7 +72,8 @@ func TestLargeJSON(t *testing.T) {
 		want = append(want, fmt.Sprintf(`[%d,"} \" {\\",null]`, id))
 	}
 	objects, want = append(objects, `{"late":true}`), append(want, `[null,null,true]`)
-	for _, content := range []string{strings.Join(objects, "\n"), "[" + strings.Join(objects, ",") + "]", strings.Join(objects, "")} {
+	for _, content := range []string{strings.Join(objects, "\n"), "[" + strings.Join(objects, ",") + "]",
+		strings.Join(objects, "")} {
 		expect(t, piped(content), Binding{}, "id int64, s string, late boolean", want...)
 	}
 }

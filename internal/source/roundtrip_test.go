@@ -78,9 +78,11 @@ func TestAnExportReadsBackTheSame(t *testing.T) {
 	for seed := range uint64(600) {
 		table := hostileTable(rand.New(rand.NewPCG(seed, 0)))
 		binding := Binding{Table: table.Schema()}
-		allText := !slices.ContainsFunc(table.Schema().Fields(), func(f arrow.Field) bool { return !text.IsText(f.Type) })
+		allText := !slices.ContainsFunc(table.Schema().Fields(),
+			func(f arrow.Field) bool { return !text.IsText(f.Type) })
 		format := exportFormats[seed%uint64(len(exportFormats))]
-		content := must.Get(exported(must.Get(array.NewRecordReader(table.Schema(), []arrow.RecordBatch{table})), format))
+		content := must.Get(exported(must.Get(array.NewRecordReader(table.Schema(), []arrow.RecordBatch{table})),
+			format))
 		got, err := read(t, piped(content), binding)
 		if allText && err != nil && strings.Contains(err.Error(), "as every column is text") {
 			// CSV has no way to set such a row apart, so the flags that the error names have to.

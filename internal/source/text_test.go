@@ -22,7 +22,8 @@ import (
 
 func FuzzAnyBytes(f *testing.F) {
 	for _, seed := range []string{
-		cleanCSV, "sep=;\r\nTitle\r\n\r\na;b\r\n1,5;\"x\"\"\"\r\n", "a\tb\n\"x\ty\n", "\xff\xfea\x00\n\x00", "a, b\n1, \"x\"\n",
+		cleanCSV, "sep=;\r\nTitle\r\n\r\na;b\r\n1,5;\"x\"\"\"\r\n", "a\tb\n\"x\ty\n", "\xff\xfea\x00\n\x00",
+		"a, b\n1, \"x\"\n",
 		`{"a":{"b":[1,2.5e3,null]},"c":"\u00e9"}`, `[{"a":1},{"a":NaN}]`, gzipped(f, cleanCSV),
 	} {
 		f.Add(seed)
@@ -57,7 +58,8 @@ func FuzzCSVRoundTrip(f *testing.F) {
 
 // Whatever valid JSON is read must be inferred as a type that its values then fit.
 func FuzzJSONValue(f *testing.F) {
-	for _, seed := range []string{`"a\n\u00e9"`, `-1.5e-3`, `{"a":[{"b":null},{"c":1}]}`, `[1,"x",[]]`, `[12345678901234567890,0.5]`} {
+	for _, seed := range []string{`"a\n\u00e9"`, `-1.5e-3`, `{"a":[{"b":null},{"c":1}]}`, `[1,"x",[]]`,
+		`[12345678901234567890,0.5]`} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, value string) {
@@ -65,7 +67,8 @@ func FuzzJSONValue(f *testing.F) {
 			t.Skip()
 		}
 		_, err := read(t, piped(`{"v":`+value+`}`), Binding{})
-		for _, refusal := range []string{"twice", "stands for no character", "nested deeper", "--date-order", "--truncate-timestamps"} {
+		for _, refusal := range []string{"twice", "stands for no character", "nested deeper", "--date-order",
+			"--truncate-timestamps"} {
 			if err != nil && strings.Contains(err.Error(), refusal) {
 				return
 			}
@@ -79,11 +82,13 @@ func BenchmarkText(b *testing.B) {
 	for _, format := range []struct{ name, header, row string }{
 		{"csv", "id,name,price,at,ok,note\n", "%d,user%d,%.2f,2024-03-%02d 10:20:30,%t,note %x\n"},
 		{"quoted", "id,name,price,at,ok,note\n", `"%d","user%d","%.2f","2024-03-%02d 10:20:30","%t","note %x"` + "\n"},
-		{"jsonl", "", `{"id":%d,"name":"user%d","price":%.2f,"at":"2024-03-%02d 10:20:30","ok":%t,"note":"note %x"}` + "\n"},
+		{"jsonl", "",
+			`{"id":%d,"name":"user%d","price":%.2f,"at":"2024-03-%02d 10:20:30","ok":%t,"note":"note %x"}` + "\n"},
 	} {
 		r, content := rand.New(rand.NewPCG(1, 2)), []byte(format.header)
 		for id := range 200_000 {
-			content = fmt.Appendf(content, format.row, id, r.IntN(1e5), r.Float64()*1e3, 1+r.IntN(28), id%2 == 0, r.Uint64())
+			content = fmt.Appendf(content, format.row, id, r.IntN(1e5), r.Float64()*1e3, 1+r.IntN(28), id%2 == 0,
+				r.Uint64())
 		}
 		spec := saved(b, "s", string(content), plan.Source{})
 		run := func(step string, work func(*Source)) {
@@ -91,7 +96,8 @@ func BenchmarkText(b *testing.B) {
 				b.SetBytes(int64(len(content)))
 				b.ReportAllocs()
 				for b.Loop() {
-					s := must.Get(Open(b.Context(), must.Get(memlimit.NewPool(memlimit.Limits{Threads: 1})), stores.Opener{}, spec))
+					s := must.Get(Open(b.Context(), must.Get(memlimit.NewPool(memlimit.Limits{Threads: 1})),
+						stores.Opener{}, spec))
 					work(s)
 					s.Close()
 				}

@@ -36,7 +36,8 @@ func newDelimited(schema *arrow.Schema, options Options) *delimited {
 		}
 		// Such a start could be that of a comment, of JSON or of another format.
 		first, _ := utf8.DecodeRuneInString(field.Name)
-		d.header = d.appendText(d.header, field.Name, i == 0 && (unicode.IsPunct(first) && first != '_' || first == '<'))
+		misleads := i == 0 && (unicode.IsPunct(first) && first != '_' || first == '<')
+		d.header = d.appendText(d.header, field.Name, misleads)
 	}
 	return d
 }

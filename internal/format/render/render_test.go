@@ -64,7 +64,8 @@ func TestTableStreamsPastTheRowsThatSetItsWidths(t *testing.T) {
 		batches[i] = narrow
 	}
 	batches[measuredCells] = arrowtest.Batch(t, "v string", `["wider"]`)
-	if got := written(Options{Format: Table}, batches...); got != "v\n-\n"+strings.Repeat("a\n", measuredCells)+"wider\n" {
+	if got := written(Options{Format: Table}, batches...); got != "v\n-\n"+strings.Repeat("a\n",
+		measuredCells)+"wider\n" {
 		t.Errorf("got %d bytes: %.20q...", len(got), got)
 	}
 }
@@ -94,7 +95,8 @@ func readArrowFile(path string) (batches []arrow.RecordBatch) {
 }
 
 func readParquetFile(t *testing.T, path string) (batches []arrow.RecordBatch) {
-	table := must.Get(pqarrow.ReadTable(t.Context(), bytes.NewReader(must.Get(os.ReadFile(path))), nil, pqarrow.ArrowReadProperties{}, memory.DefaultAllocator))
+	table := must.Get(pqarrow.ReadTable(t.Context(), bytes.NewReader(must.Get(os.ReadFile(path))), nil,
+		pqarrow.ArrowReadProperties{}, memory.DefaultAllocator))
 	for reader := array.NewTableReader(table, -1); reader.Next(); {
 		reader.RecordBatch().Retain()
 		batches = append(batches, reader.RecordBatch())
@@ -106,9 +108,11 @@ func TestArrowsReadersGetTheSameRows(t *testing.T) {
 	for seed := range uint64(10) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		schema := arrow.NewSchema([]arrow.Field{
-			{Name: "a", Type: arrowtest.RandomType(random, 0), Nullable: true}, {Name: "b", Type: arrowtest.RandomType(random, 2), Nullable: true},
+			{Name: "a", Type: arrowtest.RandomType(random, 0), Nullable: true},
+			{Name: "b", Type: arrowtest.RandomType(random, 2), Nullable: true},
 		}, nil)
-		batches := []arrow.RecordBatch{arrowtest.RandomBatch(random, schema, 50, 0.2), arrowtest.RandomBatch(random, schema, 7, 0.2)}
+		batches := []arrow.RecordBatch{arrowtest.RandomBatch(random, schema, 50, 0.2),
+			arrowtest.RandomBatch(random, schema, 7, 0.2)}
 		path := filepath.Join(t.TempDir(), "out")
 		must.Get(Export(path, readerOf(batches...), Options{Format: Arrow}))
 		arrowtest.Equal(t, arrowtest.Rows(readArrowFile(path)...), arrowtest.Rows(batches...))
@@ -160,7 +164,8 @@ func TestDirectoryExportIsCutIntoParts(t *testing.T) {
 	partBytes = 8
 	directory := filepath.Join(t.TempDir(), "new", "out") + "/"
 	batch := func(id string) arrow.RecordBatch { return arrowtest.Batch(t, "id int64", "["+id+"]") }
-	if count := must.Get(Export(directory, readerOf(batch("10"), batch("20"), batch("30")), Options{Format: CSV})); count != 3 {
+	if count := must.Get(Export(directory, readerOf(batch("10"), batch("20"), batch("30")),
+		Options{Format: CSV})); count != 3 {
 		t.Errorf("it counts %d rows", count)
 	}
 	var files []string
@@ -182,7 +187,8 @@ func TestFailedExportLeavesNothing(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, path := range []string{"old.csv", "new.csv", "folder/"} {
-		if _, err := Export(path, failingReader{readerOf(arrowtest.Batch(t, "id int64", "[1]"))}, Options{Format: CSV}); !errors.Is(err, errBroken) {
+		if _, err := Export(path, failingReader{readerOf(arrowtest.Batch(t, "id int64", "[1]"))},
+			Options{Format: CSV}); !errors.Is(err, errBroken) {
 			t.Errorf("%s: %v", path, err)
 		}
 	}
@@ -196,7 +202,8 @@ func TestIsInsideFollowsLinks(t *testing.T) {
 	if err := errors.Join(os.MkdirAll("t/deep", 0o777), os.Symlink("t/deep", "link")); err != nil {
 		t.Fatal(err)
 	}
-	for path, want := range map[string]bool{"t": true, "t/a/b.csv": true, "link/x": true, "link/../x": true, "t/../x": false, "t2/x": false} {
+	for path, want := range map[string]bool{"t": true, "t/a/b.csv": true, "link/x": true, "link/../x": true,
+		"t/../x": false, "t2/x": false} {
 		if IsInside(path, "t") != want {
 			t.Errorf("%s: want %t", path, want)
 		}

@@ -162,7 +162,7 @@ func (c *csvSyntax) row(in chunk, start int, out *blockBuilder) (next, quotedFie
 			c.endBare(column, before)
 		} else {
 			var quoted bool
-			if at, quoted, err = c.intricateField(in.data, at, column, &out.traits[i+1]); err != nil {
+			if at, quoted, err = c.slowField(in.data, at, column, &out.traits[i+1]); err != nil {
 				return 0, 0, in.errorAt(at, "%v", err)
 			}
 			if quoted {
@@ -189,8 +189,8 @@ func (c *csvSyntax) endBare(column *textBuilder, offset int) {
 	}
 }
 
-// intricateField reads a field that may have quotes, escapes or padding, and returns where it ends.
-func (c *csvSyntax) intricateField(data []byte, at int, column *textBuilder, traits *Traits) (int, bool, error) {
+// slowField reads a field that may have quotes, escapes or padding, and returns where it ends.
+func (c *csvSyntax) slowField(data []byte, at int, column *textBuilder, traits *Traits) (int, bool, error) {
 	if c.escape != 0 && data[at] == c.escape && data[at+1] == 'N' && c.endsField(data[at+2]) {
 		column.endNull()
 		return at + 2, false, nil

@@ -10,8 +10,8 @@ import (
 	"mergeinsert/internal/column/parse"
 )
 
-// moments is what the dates and times of a column look like.
-type moments struct {
+// datetimes is what the dates and times of a column look like.
+type datetimes struct {
 	count                            int64
 	hasTime, hasOffset               bool
 	provesDayFirst, provesMonthFirst bool
@@ -20,9 +20,9 @@ type moments struct {
 func isISO(value string) bool { return len(value) >= 10 && value[4] == '-' && value[7] == '-' }
 
 // add reports whether a value is a date or a time. order is that of --date-order.
-func (m *moments) add(value, order string) bool {
+func (m *datetimes) add(value, order string) bool {
 	const days1900, days2200 = -25567, 84006
-	moment, err := parse.DateTime(value, order)
+	parsed, err := parse.DateTime(value, order)
 	switch {
 	case errors.Is(err, parse.ErrAmbiguousDate):
 		// With a short year, 1.2.10 is rather a version and 10-11-12 a code.
@@ -34,18 +34,18 @@ func (m *moments) add(value, order string) bool {
 	case err != nil:
 		return false
 	case isISO(value):
-	case moment.Days < days1900 || moment.Days > days2200:
+	case parsed.Days < days1900 || parsed.Days > days2200:
 		return false
 	default:
 		m.addProof(value)
 	}
 	m.count++
-	m.hasTime, m.hasOffset = m.hasTime || moment.HasTime, m.hasOffset || moment.HasOffset
+	m.hasTime, m.hasOffset = m.hasTime || parsed.HasTime, m.hasOffset || parsed.HasOffset
 	return true
 }
 
 // addProof notes the order that a date with a long year shows.
-func (m *moments) addProof(value string) {
+func (m *datetimes) addProof(value string) {
 	switch parse.OrderOf(value) {
 	case "dmy":
 		m.provesDayFirst = true
@@ -54,7 +54,7 @@ func (m *moments) addProof(value string) {
 	}
 }
 
-func (m *moments) merge(other *moments) {
+func (m *datetimes) merge(other *datetimes) {
 	m.count += other.count
 	m.hasTime, m.hasOffset = m.hasTime || other.hasTime, m.hasOffset || other.hasOffset
 	m.provesDayFirst = m.provesDayFirst || other.provesDayFirst
@@ -62,7 +62,7 @@ func (m *moments) merge(other *moments) {
 }
 
 // provenOrder returns the order that the dates show, or "".
-func (m *moments) provenOrder() string {
+func (m *datetimes) provenOrder() string {
 	switch {
 	case m.provesDayFirst == m.provesMonthFirst:
 		return ""
@@ -72,7 +72,7 @@ func (m *moments) provenOrder() string {
 	return "mdy"
 }
 
-func (m *moments) dataType(options cast.Options) arrow.DataType {
+func (m *datetimes) dataType(options cast.Options) arrow.DataType {
 	switch {
 	case m.hasOffset || m.hasTime && options.TimeZone != nil:
 		return &arrow.TimestampType{Unit: arrow.Microsecond, TimeZone: "UTC"}

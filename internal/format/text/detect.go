@@ -31,7 +31,7 @@ func detect(input *splitter, options Options) (syntax, error) {
 	for i := 0; options.SkipRows != nil && i < *options.SkipRows && err == nil && len(input.pending) > 0; i++ {
 		err = input.dropLine()
 	}
-	if err = cmp.Or(err, input.peek(hasSample)); err != nil {
+	if err := cmp.Or(err, input.peek(hasSample)); err != nil {
 		return nil, err
 	}
 	start := bytes.TrimLeft(input.pending, " \t\r\n")

@@ -52,7 +52,8 @@ func (d strictDecoder) Transform(dst, src []byte, atEOF bool) (nDst, nSrc int, e
 	replaced := bytes.Count(dst[:nDst], []byte("\ufffd"))
 	// The text may have that character of its own: in UTF-8, UTF-16, UTF-32 or GB 18030.
 	for _, own := range [...]string{"\ufffd", "\xfd\xff", "\xff\xfd", "\x84\x31\xa4\x37"} {
-		if replaced -= bytes.Count(src[:nSrc], []byte(own)); replaced <= 0 {
+		replaced -= bytes.Count(src[:nSrc], []byte(own))
+		if replaced <= 0 {
 			return nDst, nSrc, err
 		}
 	}

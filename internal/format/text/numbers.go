@@ -1,8 +1,7 @@
 package text
 
 import (
-	"bytes"
-	"strconv"
+	"cmp"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -94,8 +93,8 @@ func (n *numbers) addSpelled(value string, at Example) bool {
 
 // isCode reports whether a number is more likely a code, a telephone number or an IP address.
 func isCode(value string, shape parse.Shape) bool {
-	return shape.LeadingZero || shape.Integer &&
-		(value[0] == '+' && shape.Whole >= phoneDigits || strings.Contains(value, " ") || strings.Count(value, ".") == 3)
+	isPhone := value[0] == '+' && shape.Whole >= phoneDigits || strings.Contains(value, " ")
+	return shape.LeadingZero || shape.Integer && (isPhone || strings.Count(value, ".") == 3)
 }
 
 func (e *extent) add(value string, mark byte, shape parse.Shape) {
@@ -106,38 +105,9 @@ func (e *extent) add(value string, mark byte, shape parse.Shape) {
 		e.beyondInt64 = err != nil
 	}
 	if (shape.Exponent || shape.Whole+shape.Scale > float64Digits) && !e.beyondFloat64 {
-		e.beyondFloat64 = shape.Respelled || !survivesFloat64(value, mark)
+		_, err := parse.ExactFloat(value, mark)
+		e.beyondFloat64 = shape.Respelled || err != nil
 	}
-}
-
-// survivesFloat64 reports whether the nearest float prints with the same digits, at the shortest or at this length.
-func survivesFloat64(value string, mark byte) bool {
-	f, err := parse.Float(value, 64, mark)
-	if err != nil {
-		return false
-	}
-	var ownBuffer, printBuffer, printedBuffer [32]byte
-	own := significant(ownBuffer[:0], value)
-	if len(own) <= float64Digits {
-		return true
-	}
-	for _, precision := range [...]int{-1, len(own) - 1} {
-		printed := strconv.AppendFloat(printBuffer[:0], f, 'e', precision, 64)
-		if bytes.Equal(own, significant(printedBuffer[:0], printed)) {
-			return true
-		}
-	}
-	return false
-}
-
-// significant returns the digits before the exponent, without zeros at either end.
-func significant[T string | []byte](dst []byte, number T) []byte {
-	for i := 0; i < len(number) && number[i]|0x20 != 'e'; i++ {
-		if isDigit(number[i]) {
-			dst = append(dst, number[i])
-		}
-	}
-	return bytes.Trim(dst, "0")
 }
 
 func (n *numbers) merge(other *numbers) {
@@ -145,7 +115,7 @@ func (n *numbers) merge(other *numbers) {
 	n.withPoint.merge(other.withPoint)
 	n.withComma.merge(other.withComma)
 	n.provesPoint, n.provesComma = n.provesPoint || other.provesPoint, n.provesComma || other.provesComma
-	n.eitherWay, n.codes = n.eitherWay.or(other.eitherWay), n.codes || other.codes
+	n.eitherWay, n.codes = cmp.Or(n.eitherWay, other.eitherWay), n.codes || other.codes
 }
 
 func (e *extent) merge(other extent) {

@@ -17,7 +17,7 @@ var (
 	errBadEscape = errors.New("the JSON has an escape that stands for no character")
 )
 
-// scanner reads JSON in place. It keeps numbers as they are written, and accepts NaN and Infinity as Python writes them.
+// scanner reads JSON in place. It keeps numbers as they are written, and accepts Python's NaN and Infinity.
 type scanner struct {
 	data []byte
 	at   int
@@ -163,7 +163,8 @@ func (s *scanner) number() bool {
 	if end+1 < len(data) && data[end] == '.' && isDigit(data[end+1]) {
 		end = pastDigits(data, end+1)
 	}
-	if at = end + 1; at < len(data) && data[end]|0x20 == 'e' {
+	at = end + 1
+	if at < len(data) && data[end]|0x20 == 'e' {
 		if data[at] == '+' || data[at] == '-' {
 			at++
 		}

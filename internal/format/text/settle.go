@@ -38,8 +38,8 @@ func Settle(surveys []*Survey) []Notation {
 		if s != nil && s.hasNumbers() {
 			neighbours.numbers.merge(&s.scalars.numbers)
 		}
-		if s != nil && s.hasMoments() {
-			neighbours.moments.merge(&s.scalars.moments)
+		if s != nil && s.hasDatetimes() {
+			neighbours.datetimes.merge(&s.scalars.datetimes)
 		}
 	}
 	notations := make([]Notation, len(surveys))
@@ -53,8 +53,8 @@ func Settle(surveys []*Survey) []Notation {
 		if own := &s.scalars.numbers; notations[i].DecimalMark == ',' {
 			own.withPoint = own.withComma
 		}
-		if own := &s.scalars.moments; s.hasMoments() && (!own.provesDayFirst || !own.provesMonthFirst) {
-			notations[i].DateOrder = cmp.Or(own.provenOrder(), neighbours.moments.provenOrder())
+		if own := &s.scalars.datetimes; s.hasDatetimes() && (!own.provesDayFirst || !own.provesMonthFirst) {
+			notations[i].DateOrder = cmp.Or(own.provenOrder(), neighbours.datetimes.provenOrder())
 		}
 	}
 	return notations
@@ -64,7 +64,7 @@ func (s *Survey) hasNumbers() bool {
 	return s.goal == findMark || s.scalars.allNumbers() && !s.scalars.numbers.codes
 }
 
-func (s *Survey) hasMoments() bool { return s.goal == findOrder || s.scalars.allMoments() }
+func (s *Survey) hasDatetimes() bool { return s.goal == findOrder || s.scalars.allDatetimes() }
 
 // settleMark returns the decimal mark of a column in one file, or else what speaks against reading it as numbers.
 func (s *Survey) settleMark(neighbours *numbers) (byte, *Reading) {
@@ -144,7 +144,8 @@ func (r *Reading) doubtText(own *scalars) {
 	}
 	r.Example = own.firstText
 	if own.texts == 1 && labelsTotals(r.Example.Value) {
-		r.Refusal = "looks like the label of a row of totals; remove the row, or make the column text with --column-type"
+		r.Refusal = "looks like the label of a row of totals; remove the row, " +
+			"or make the column text with --column-type"
 		return
 	}
 	r.Warning = "makes the whole column text; if that is wrong, see --null-text and --column-type"

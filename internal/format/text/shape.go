@@ -36,7 +36,7 @@ type shape struct {
 func (p *shape) walk(s *scanner, root *shape, depth int) (err error) {
 	kind := s.kind()
 	switch {
-	case kind == 0 || depth >= MaxNesting || p.wanted != nil && !HasStruct(p.wanted):
+	case kind == 0 || depth >= MaxNesting || p.wanted != nil && !cast.Holds(p.wanted, arrow.STRUCT):
 		return s.skip(depth)
 	case kind != hasNested:
 		s.value, err = s.text(s.value[:0], depth)

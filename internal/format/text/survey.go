@@ -38,13 +38,6 @@ func (e Example) with(value string) Example {
 	return e
 }
 
-func (e Example) or(later Example) Example {
-	if e.Value == "" {
-		return later
-	}
-	return e
-}
-
 // Survey finds what a question leaves open: the type, the fields of structs, the decimal mark or the date order.
 type Survey struct {
 	question Question
@@ -100,7 +93,7 @@ func (q Question) goal() goal {
 	switch {
 	case q.Traits&hasText == 0:
 		return nothing
-	case q.Wanted == nil && kinds == hasNested, q.Wanted != nil && HasStruct(q.Wanted):
+	case q.Wanted == nil && kinds == hasNested, q.Wanted != nil && cast.Holds(q.Wanted, arrow.STRUCT):
 		return findFields
 	case q.Wanted == nil && kinds&hasNested == 0:
 		return findType
@@ -108,7 +101,7 @@ func (q Question) goal() goal {
 		return nothing
 	case isNumber(q.Wanted) && q.Options.DecimalMark == 0 && kinds&hasNumber == 0 && q.Traits&(hasComma|hasPoint) != 0:
 		return findMark
-	case isMoment(q.Wanted) && q.Options.DateOrder == "":
+	case isDatetime(q.Wanted) && q.Options.DateOrder == "":
 		return findOrder
 	}
 	return nothing
@@ -118,23 +111,10 @@ func isNumber(t arrow.DataType) bool {
 	return arrow.IsInteger(t.ID()) || arrow.IsFloating(t.ID()) || arrow.IsDecimal(t.ID())
 }
 
-func isMoment(t arrow.DataType) bool { return t.ID() == arrow.DATE32 || t.ID() == arrow.TIMESTAMP }
+func isDatetime(t arrow.DataType) bool { return t.ID() == arrow.DATE32 || t.ID() == arrow.TIMESTAMP }
 
 // IsText reports whether a stored type takes any text as it is.
 func IsText(t arrow.DataType) bool { return t.ID() == arrow.STRING || t.ID() == arrow.BINARY }
-
-// HasStruct reports whether a stored type is or holds a struct.
-func HasStruct(dataType arrow.DataType) bool {
-	switch dataType := dataType.(type) {
-	case *arrow.StructType:
-		return true
-	case *arrow.MapType:
-		return HasStruct(dataType.KeyType()) || HasStruct(dataType.ItemType())
-	case *arrow.ListType:
-		return HasStruct(dataType.Elem())
-	}
-	return false
-}
 
 // Done reports whether no further value can change the outcome.
 func (s *Survey) Done() bool {
@@ -174,7 +154,7 @@ func (s *Survey) Add(values *array.String, part int, firstRow int64) {
 		case s.goal == findMark:
 			s.scalars.numbers.add(value, at)
 		case s.goal == findOrder:
-			s.scalars.moments.add(value, order)
+			s.scalars.datetimes.add(value, order)
 		default:
 			s.scalars.add(value, !onlyStrings, order, at)
 		}
@@ -193,7 +173,7 @@ func (s *Survey) Merge(later *Survey) {
 // scalars counts the values of each kind.
 type scalars struct {
 	numbers             numbers
-	moments             moments
+	datetimes           datetimes
 	booleans, nonFinite int64
 	texts               int64
 	firstText           Example
@@ -202,13 +182,13 @@ type scalars struct {
 // add counts a value. Unless it is free, it is known to be a string, and may only be a date or a time.
 func (s *scalars) add(value string, free bool, order string, at Example) {
 	switch {
-	case s.moments.count > 0 && isISO(value) && s.moments.add(value, order):
+	case s.datetimes.count > 0 && isISO(value) && s.datetimes.add(value, order):
 	case free && s.numbers.add(value, at):
 	case free && (strings.EqualFold(value, "true") || strings.EqualFold(value, "false")):
 		s.booleans++
 	case free && isNonFinite(value):
 		s.nonFinite++
-	case pastDigits(value, 0) < len(value) && s.moments.add(value, order):
+	case pastDigits(value, 0) < len(value) && s.datetimes.add(value, order):
 	default:
 		s.texts++
 		if s.texts == 1 {
@@ -222,23 +202,25 @@ func isNonFinite(value string) bool {
 	return err == nil && (math.IsNaN(f) || math.IsInf(f, 0))
 }
 
-func (s *scalars) typed() int64 { return s.numbers.count + s.nonFinite + s.moments.count + s.booleans }
+func (s *scalars) typed() int64 {
+	return s.numbers.count + s.nonFinite + s.datetimes.count + s.booleans
+}
 
 func (s *scalars) plainlyText() bool { return s.texts > plainlyText && s.texts > s.typed() }
 
 func (s *scalars) merge(other *scalars) {
 	s.numbers.merge(&other.numbers)
-	s.moments.merge(&other.moments)
+	s.datetimes.merge(&other.datetimes)
 	s.booleans, s.nonFinite, s.texts = s.booleans+other.booleans, s.nonFinite+other.nonFinite, s.texts+other.texts
-	s.firstText = s.firstText.or(other.firstText)
+	s.firstText = cmp.Or(s.firstText, other.firstText)
 }
 
 func (s *scalars) allNumbers() bool {
 	return s.texts == 0 && s.numbers.count > 0 && s.numbers.count+s.nonFinite == s.typed()
 }
 
-func (s *scalars) allMoments() bool {
-	return s.texts == 0 && s.moments.count > 0 && s.moments.count == s.typed()
+func (s *scalars) allDatetimes() bool {
+	return s.texts == 0 && s.datetimes.count > 0 && s.datetimes.count == s.typed()
 }
 
 func (s *scalars) dataType(options cast.Options) arrow.DataType {
@@ -249,8 +231,8 @@ func (s *scalars) dataType(options cast.Options) arrow.DataType {
 			all.withPoint.floating = true
 		}
 		return all.dataType()
-	case s.allMoments():
-		return s.moments.dataType(options)
+	case s.allDatetimes():
+		return s.datetimes.dataType(options)
 	case s.texts == 0 && s.booleans > 0 && s.booleans == s.typed():
 		return arrow.FixedWidthTypes.Boolean
 	}
