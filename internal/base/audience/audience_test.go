@@ -28,7 +28,8 @@ func TestFlagsBecomeFieldsForAGoCaller(t *testing.T) {
 func TestRewordedErrorKeepsItsKindAndCause(t *testing.T) {
 	err := errs.Usage.Errorf("--temp-dir: %w", fs.ErrNotExist)
 	WordError(t.Context(), &err)
-	if err.Error() != "TempDir: file does not exist" || errs.KindOf(err) != errs.Usage || !errors.Is(err, fs.ErrNotExist) {
+	if err.Error() != "TempDir: file does not exist" || errs.KindOf(err) != errs.Usage ||
+		!errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("got %q, of kind %s", err, errs.KindOf(err))
 	}
 }

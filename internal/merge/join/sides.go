@@ -128,7 +128,8 @@ func (p *Prober) Probe(b TargetBatch) error {
 		rows = p.keys.allRows()
 	}
 	filter := j.filter
-	switch p.passed = slices.Grow(p.passed[:0], len(rows)); {
+	p.passed = slices.Grow(p.passed[:0], len(rows))
+	switch {
 	case j.dense != nil:
 		rows = j.dense.probe(&p.keys, &b, rows, p.passed, &p.out)
 	case filter != nil && b.Labels == nil:

@@ -90,9 +90,11 @@ func (c *intCells) add(v int64) {
 
 func (c *intCells) open(v int64) {
 	c.index[v>>c.shift] = int32(len(c.spans))
-	if c.spans = append(c.spans, span[int64]{v, v}); len(c.spans) > c.limit {
+	c.spans = append(c.spans, span[int64]{v, v})
+	if len(c.spans) > c.limit {
 		c.spans = c.spans.normalized()
-		for c.shift++; !c.regrid(func(v int64) int64 { return v >> c.shift }); {
+		c.shift++
+		for !c.regrid(func(v int64) int64 { return v >> c.shift }) {
 			c.shift++
 		}
 	}
@@ -120,9 +122,11 @@ func (c *textCells) add(v []byte) {
 	text := string(v)
 	cellOf := func(v string) string { return v[:min(len(v), c.prefix)] }
 	c.index[cellOf(text)] = int32(len(c.spans))
-	if c.spans = append(c.spans, span[string]{text, text}); len(c.spans) > c.limit {
+	c.spans = append(c.spans, span[string]{text, text})
+	if len(c.spans) > c.limit {
 		c.spans = c.spans.normalized()
-		for c.prefix--; !c.regrid(cellOf); {
+		c.prefix--
+		for !c.regrid(cellOf) {
 			c.prefix--
 		}
 	}
