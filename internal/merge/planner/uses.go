@@ -156,7 +156,7 @@ func (u use) ofArgument(n *syntax.Node, argument int) (inner use) {
 	inner.asText = takesText(n, argument) || u.asText && passesOn(n, argument)
 	isNumber := func(arg *syntax.Node) bool { return arg.Kind == syntax.Number }
 	switch {
-	case n.Kind == syntax.Cast:
+	case n.Kind == syntax.Cast, n.Kind == syntax.TryCast:
 		if to, err := parse.Type(n.Text); err == nil && cast.Holds(to, arrow.MAP) { // inference never gives a map
 			inner.Type = to
 		}
@@ -174,8 +174,11 @@ func takesText(n *syntax.Node, argument int) bool {
 	case "||", "concat", "concat_ws", "replace", "lower", "upper", "trim", "ltrim", "rtrim", "length",
 		"like", "ilike", "rlike", "startswith", "endswith", "contains":
 		return true
-	case "substring", "left", "right":
+	case "substring", "left", "right", "lpad", "rpad", "split_part", "regexp_extract", "regexp_replace",
+		"md5", "sha2", "unhex", "base64", "unbase64":
 		return argument == 0
+	case "to_date", "to_timestamp":
+		return argument == 0 && len(n.Args) == 2
 	}
 	return false
 }

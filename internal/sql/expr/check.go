@@ -64,6 +64,8 @@ func (c *checker) checkForm(tree *syntax.Node) *node {
 			return c.constant(&result)
 		}
 		return &result
+	case syntax.TryCast:
+		return c.tryCast(c.check(tree.Args[0]), c.parseType(tree.Text))
 	case syntax.Interval:
 		return c.duration(tree)
 	case syntax.Call:
@@ -104,6 +106,8 @@ func (c *checker) operator(tree *syntax.Node) *node {
 		return c.choice(args[1:]...)
 	case OpCase:
 		return c.choice(args...)
+	case OpSubscript:
+		return c.subscript(args[0], args[1])
 	case "||":
 		return c.concat(args...)
 	case "+", "-", "*", "/", "%":

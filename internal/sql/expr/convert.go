@@ -2,6 +2,8 @@ package expr
 
 import (
 	"bytes"
+	"cmp"
+	"errors"
 	"math"
 	"strconv"
 	"strings"
@@ -11,6 +13,7 @@ import (
 
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/column/cast"
+	"mergeinsert/internal/column/parse"
 	"mergeinsert/internal/column/value"
 )
 
@@ -60,24 +63,72 @@ func (c *checker) castWith(op string, n *node, logical arrow.DataType, options c
 	return c.add(converted).meaning(logical)
 }
 
-// castNested is convert for each primitive in a list, map or struct.
-func (c *checker) castNested(n *node, to arrow.DataType) *node {
+// castNested applies a cast to each primitive in a list, map or struct.
+func (c *checker) castNested(n *node, to arrow.DataType, each func(*checker, *node, arrow.DataType) *node) *node {
 	options := c.Cast
 	if n.isLiteral() {
 		options.DecimalMark = '.'
 	}
 	outer := Scope{Now: c.Now, Cast: options, Spark: c.Spark}
 	options.Primitive = func(column arrow.Array, from, to arrow.DataType) (arrow.Array, error) {
-		scope := outer
-		scope.Target = arrow.NewSchema([]arrow.Field{{Type: column.DataType()}}, nil)
-		scope.TargetLogical = func(int) arrow.DataType { return from }
-		e, err := build(n.text, scope, func(c *checker) *node { return c.convert(columnNode(scope, Target, 0), to) })
+		e, err := build(n.text, outer, func(c *checker) *node { return each(c, placeholder(column.DataType(), from), to) })
 		if err != nil {
 			return nil, err
 		}
 		return e.Eval(Input{Rows: column.Len(), Target: []arrow.Array{column}})
 	}
 	return c.castWith(OpCast, n, to, options)
+}
+
+// placeholder stands for values that an operation passes to an expression of its own, as the only target column.
+func placeholder(t, logical arrow.DataType) *node {
+	n := &node{op: OpColumn, typ: t, size: 1, text: "the value", column: &columnRef{side: Target, index: []int{0}}}
+	return n.meaning(logical)
+}
+
+// tryCast is convert, but gives null where that fails. Text that can be read in two ways still fails.
+func (c *checker) tryCast(arg *node, to arrow.DataType) *node {
+	inner := *c
+	if arg.isLiteral() {
+		inner.Cast.DecimalMark = '.'
+	}
+	converted := placeholder(arg.typ, arg.logical)
+	converted.at = arg.at
+	if arrow.IsNested(to.ID()) {
+		converted = inner.castNested(converted, to, (*checker).tryCast)
+	} else {
+		converted = inner.convert(converted, to)
+	}
+	n := &node{op: OpTryCast, typ: to, args: []*node{arg}, givesNulls: true}
+	converted.walk(func(step *node) { n.needs = cmp.Or(n.needs, step.needs) })
+	n.kernel = func(args []vector) (vector, error) {
+		column, err := args[0].array(arg.typ)
+		if err != nil {
+			return vector{}, err
+		}
+		in := &Input{Rows: column.Len(), Target: []arrow.Array{column}}
+		if all, err := converted.eval(selection{in: in, n: in.Rows}); err == nil {
+			return all, nil
+		}
+		rows := positions(in.Rows)
+		pieces := []piece{{repeat(to, nil, in.Rows), rows}}
+		for i := range rows {
+			one, err := converted.eval(selection{in: in, rows: rows[i : i+1], n: 1})
+			if err == nil {
+				pieces = append(pieces, piece{one, rows[i : i+1]})
+			} else if !isUnfit(err) {
+				return vector{}, err
+			}
+		}
+		return assemble(to, pieces, in.Rows), nil
+	}
+	return c.add(n)
+}
+
+// isUnfit reports whether a cast failed for another reason than that the value is ambiguous.
+func isUnfit(err error) bool {
+	failed, ok := errors.AsType[*cast.RowError](err)
+	return ok && failed.Reason != parse.ErrAmbiguousNumber.Error() && failed.Reason != parse.ErrAmbiguousDate.Error()
 }
 
 // convert is SQL's cast, with Spark's meaning: it cuts the fraction off for an integer, rounds for a decimal or
@@ -91,7 +142,7 @@ func (c *checker) convert(n *node, to arrow.DataType) *node {
 	case isUnknown(from):
 		return c.literalAt(n, to, nil)
 	case arrow.IsNested(to.ID()):
-		return c.castNested(n, to)
+		return c.castNested(n, to, (*checker).convert)
 	case cast.IsWideDecimal(n.logical) && isInteger(to):
 		k := unary(func(digits string) string { return digits[:strings.IndexByte(digits+".", '.')] })
 		return c.lossless(c.add(&node{op: OpCast, typ: from, args: []*node{n}, kernel: k, needs: "a wide decimal"}), to)
@@ -141,7 +192,7 @@ func (c *checker) needs(n *node, to arrow.DataType, options cast.Options) string
 }
 
 func (c *checker) textToDate(n *node) kernel {
-	parse := c.lossless(&node{typ: n.typ}, dateType).kernel
+	read := c.lossless(&node{typ: n.typ}, dateType).kernel
 	dropTime := unary(func(text string) string {
 		const length = len(time.DateOnly)
 		if len(text) > length && text[4] == '-' && (text[length] == ' ' || text[length] == 'T') {
@@ -151,7 +202,7 @@ func (c *checker) textToDate(n *node) kernel {
 	})
 	return func(args []vector) (vector, error) {
 		days, _ := dropTime(args)
-		return parse([]vector{days})
+		return read([]vector{days})
 	}
 }
 

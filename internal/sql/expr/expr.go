@@ -147,13 +147,13 @@ func (e *Expr) Columns(side Side) []int {
 	return slices.Compact(columns)
 }
 
-// TextBytes returns the size of the text and binary literals, which each row of a result may repeat.
+// TextBytes returns the size of the text and binary literals and of padding, which each row of a result may repeat.
 // A nil Expr has none.
 func (e *Expr) TextBytes() (total int) {
 	if e != nil {
 		e.root.walk(func(n *node) {
 			text, _ := n.value.(string)
-			total += len(text)
+			total += len(text) + n.addedBytes
 		})
 	}
 	return total

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"mergeinsert/internal/column/names"
 	"mergeinsert/internal/column/value"
@@ -33,7 +32,8 @@ var (
 
 func allFunctions() []function {
 	listFunctions.Do(func() {
-		functions = slices.Concat(generalFunctions(), numberFunctions(), textFunctions(), timeFunctions())
+		functions = slices.Concat(generalFunctions(), numberFunctions(), textFunctions(), encodingFunctions(),
+			timeFunctions())
 	})
 	return functions
 }
@@ -89,6 +89,10 @@ func generalFunctions() []function {
 		{"isnull", 1, 1, func(c *checker, a []*node) *node { return c.isNull(a[0]) }},
 		{"isnotnull", 1, 1, func(c *checker, a []*node) *node { return c.not(c.isNull(a[0])) }},
 		{"size cardinality", 1, 1, func(c *checker, a []*node) *node { return c.size(a[0]) }},
+		{"element_at", 2, 2, func(c *checker, a []*node) *node { return c.element("element_at", a[0], a[1]) }},
+		{"try_element_at", 2, 2, func(c *checker, a []*node) *node { return c.element("try_element_at", a[0], a[1]) }},
+		{"to_json", 1, 1, (*checker).toJSON},
+		{"get_json_object", 2, 2, (*checker).getJSONObject},
 	}
 }
 
@@ -126,6 +130,11 @@ func textFunctions() []function {
 			return c.like(a)
 		}},
 		{"rlike regexp_like", 2, 2, func(c *checker, a []*node) *node { return c.rlike(a[0], a[1]) }},
+		{"regexp_extract", 2, 3, (*checker).regexpExtract},
+		{"regexp_replace", 3, 3, (*checker).regexpReplace},
+		{"split_part", 3, 3, (*checker).splitPart},
+		padding("lpad"),
+		padding("rpad"),
 		trimming("trim", strings.Trim),
 		trimming("ltrim", strings.TrimLeft),
 		trimming("rtrim", strings.TrimRight),
@@ -139,8 +148,10 @@ func timeFunctions() []function {
 	return []function{
 		{"now current_timestamp", 0, 0, func(c *checker, _ []*node) *node { return c.now() }},
 		{"current_date", 0, 0, func(c *checker, _ []*node) *node { return c.date(c.now()) }},
-		{"to_date date", 1, 1, func(c *checker, a []*node) *node { return c.date(a[0]) }},
-		{"to_timestamp timestamp", 1, 1, func(c *checker, a []*node) *node { return c.convert(a[0], value.Timestamp) }},
+		{"date", 1, 1, func(c *checker, a []*node) *node { return c.date(a[0]) }},
+		{"to_date", 1, 2, func(c *checker, a []*node) *node { return c.date(c.readTime(a)) }},
+		{"to_timestamp", 1, 2, func(c *checker, a []*node) *node { return c.convert(c.readTime(a), value.Timestamp) }},
+		{"timestamp", 1, 1, func(c *checker, a []*node) *node { return c.convert(a[0], value.Timestamp) }},
 		fromEpoch("timestamp_seconds", microsPerSecond),
 		fromEpoch("timestamp_millis", microsPerSecond/1000),
 		fromEpoch("timestamp_micros", 1),
@@ -162,16 +173,4 @@ func timeFunctions() []function {
 		timePart("minute", time.Time.Minute),
 		timePart("second", time.Time.Second),
 	}
-}
-
-// size counts the items of a list or map.
-func (c *checker) size(arg *node) *node {
-	isList := func(t arrow.DataType) bool { return t.ID() == arrow.LIST || t.ID() == arrow.MAP }
-	return c.apply("size", intType, func(args []vector) (vector, error) {
-		lists := args[0].values.(array.ListLike)
-		return perRow(args, func(i int) (int64, string) {
-			from, to := lists.ValueOffsets(i)
-			return to - from, ""
-		})
-	}, c.want(arg, "a list or map", isList, arrow.ListOf(intType)))
 }

@@ -1,6 +1,10 @@
 package expr
 
-import "mergeinsert/internal/column/batch"
+import (
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"mergeinsert/internal/column/batch"
+)
 
 // These make kernels from functions of single values. The function is not called for a row with a null argument, and
 // where it may fail it returns the reason, or else "".
@@ -93,4 +97,19 @@ func anyNull(args []vector) []bool {
 		nulls = either(nulls, arg.nulls)
 	}
 	return nulls
+}
+
+// orNull returns a node whose function says of each row whether it has a result.
+func (c *checker) orNull(op string, t arrow.DataType, f func(string) (string, bool), args ...*node) *node {
+	return c.add(&node{op: op, typ: t, args: args, givesNulls: true, kernel: func(args []vector) (vector, error) {
+		out, nulls := make([]string, args[0].n), make([]bool, args[0].n)
+		for i, text := range args[0].values.([]string) {
+			found := false
+			if !args[0].isNull(i) {
+				out[i], found = f(text)
+			}
+			nulls[i] = !found
+		}
+		return vectorOf(out, nulls), nil
+	}})
 }

@@ -1,7 +1,6 @@
 package expr
 
 import (
-	"regexp"
 	"strings"
 	"unicode/utf8"
 )
@@ -105,12 +104,4 @@ func (c *checker) like(args []*node) *node {
 		return ok && p.matches(s), unless(ok, badEscape)
 	})
 	return c.add(n)
-}
-
-func (c *checker) rlike(text, expression *node) *node {
-	compiled, err := regexp.Compile(c.written(expression))
-	if err != nil {
-		c.fail(expression.at, "%v", err)
-	}
-	return c.apply("rlike", boolType, unary(compiled.MatchString), c.string(text), expression)
 }

@@ -17,21 +17,23 @@ import (
 
 // The operations that evaluation, pruning or translation tell apart. Any other is the name of an operator or function.
 const (
-	OpLiteral  = "literal"
-	OpColumn   = "column"
-	OpAnd      = "and"
-	OpOr       = "or"
-	OpNot      = "not"
-	OpCase     = "case"
-	OpCoalesce = "coalesce"
-	OpIsNull   = "is null"
-	OpSame     = "<=>"
-	OpIn       = "in"
-	OpLike     = "like"
-	OpInterval = "interval" // a timestamp plus a text such as "-7 day"
-	OpCast     = "cast"     // as the user asks for it: it may round
-	OpAssign   = "assign"   // as a column takes a value: without loss
-	OpStruct   = "struct"   // of its arguments but the last, which says where it is null
+	OpLiteral   = "literal"
+	OpColumn    = "column"
+	OpAnd       = "and"
+	OpOr        = "or"
+	OpNot       = "not"
+	OpCase      = "case"
+	OpCoalesce  = "coalesce"
+	OpIsNull    = "is null"
+	OpSame      = "<=>"
+	OpIn        = "in"
+	OpLike      = "like"
+	OpInterval  = "interval" // a timestamp plus a text such as "-7 day"
+	OpCast      = "cast"     // as the user asks for it: it may round
+	OpTryCast   = "try_cast"
+	OpSubscript = "[]"     // of a list, from 0; of a map; or of a struct, by name
+	OpAssign    = "assign" // as a column takes a value: without loss
+	OpStruct    = "struct" // of its arguments but the last, which says where it is null
 )
 
 // node is a checked expression. Its arguments have the types that its kernel takes.
@@ -49,6 +51,10 @@ type node struct {
 	kernel kernel
 	// seesNulls is set where a null argument need not give a null result.
 	seesNulls bool
+	// givesNulls is set where the result may be null although no argument is.
+	givesNulls bool
+	// addedBytes is how much longer than its arguments a result may be.
+	addedBytes int
 	// rising is set where a greater first argument never gives a lesser result, if the others are constant.
 	rising bool
 	// needs names what the kernel follows besides its arguments, such as a flag.
@@ -162,7 +168,7 @@ func (n *node) blame(err error, args []vector, s selection) error {
 	} else if failed, ok := errors.AsType[*fault](err); ok {
 		operands := make([]string, len(args))
 		for i, arg := range args {
-			operands[i] = syntax.Shorten(batch.Format(batch.Repeat(n.args[i].typ, arg.at(failed.row), 1), 0))
+			operands[i] = syntax.Shorten(arg.format(n.args[i].typ, failed.row))
 		}
 		separator := ", "
 		if len(n.op) == 1 {

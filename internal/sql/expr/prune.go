@@ -131,7 +131,8 @@ func possibleCase(args []possible) (result possible) {
 func possibleCoalesce(args []possible) (result possible) {
 	for _, arg := range args {
 		result = result.union(arg)
-		if result.null = arg.null; !arg.null {
+		result.null = arg.null
+		if !arg.null {
 			break
 		}
 	}
@@ -180,6 +181,8 @@ func (n *node) possibleResult(args []possible) possible {
 	result := anything(n)
 	result.null = slices.ContainsFunc(args, func(p possible) bool { return p.null })
 	switch first := args[0]; {
+	case n.givesNulls:
+		return anything(n)
 	case n.seesNulls && result.null:
 		return result
 	case slices.ContainsFunc(args, func(p possible) bool { return !p.hasValues() }):

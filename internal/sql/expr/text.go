@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"fmt"
 	"strings"
 	"unicode/utf8"
 
@@ -143,4 +144,66 @@ func (c *checker) replace(args []*node) *node {
 			}
 		}), nil
 	}, each(args, c.string)...)
+}
+
+// splitPart counts parts from 1, or from the end. A part that the text lacks is empty.
+func (c *checker) splitPart(args []*node) *node {
+	return c.apply("split_part", textType, func(args []vector) (vector, error) {
+		texts, numbers := stringsOf(args[:2]), args[2].values.([]int64)
+		return perRow(args, func(i int) (string, string) {
+			parts, n := []string{texts[0][i]}, int(numbers[i])
+			if texts[1][i] != "" {
+				parts = strings.Split(texts[0][i], texts[1][i])
+			}
+			if n < 0 {
+				n += len(parts) + 1
+			}
+			if n < 1 || n > len(parts) {
+				return "", unless(numbers[i] != 0, "asks for part 0, but split_part counts from 1")
+			}
+			return parts[n-1], ""
+		})
+	}, c.string(args[0]), c.string(args[1]), c.convert(c.integer(args[2]), intType))
+}
+
+// stringOrNumber takes a number as its text.
+func (c *checker) stringOrNumber(n *node) *node {
+	if isNumber(n.typ) {
+		return c.asText(n)
+	}
+	return c.string(n)
+}
+
+// padding makes lpad or rpad, which also cut a text that is too long.
+func padding(name string) function {
+	const longest = 10_000
+	tooLong := fmt.Sprintf("asks for more than the limit of %d characters", longest)
+	k := func(args []vector) (vector, error) {
+		texts, lengths, pads := args[0].values.([]string), args[1].values.([]int64), args[2].values.([]string)
+		return perRow(args, func(i int) (string, string) {
+			s, pad, missing := texts[i], pads[i], int(lengths[i])-utf8.RuneCountInString(texts[i])
+			switch {
+			case missing <= 0 || pad == "":
+				return s[:offsetOf(s, lengths[i])], ""
+			case lengths[i] > longest:
+				return "", tooLong
+			}
+			width := utf8.RuneCountInString(pad)
+			filling := strings.Repeat(pad, missing/width) + pad[:offsetOf(pad, int64(missing%width))]
+			if name == "lpad" {
+				return filling + s, ""
+			}
+			return s + filling, ""
+		})
+	}
+	return function{name, 2, 3, func(c *checker, args []*node) *node {
+		args = append(args, c.literal(textType, " "))
+		length := c.convert(c.integer(args[1]), intType)
+		n := &node{op: name, typ: textType, kernel: k, addedBytes: longest}
+		if constant, ok := length.value.(int64); ok {
+			n.addedBytes = int(min(max(constant, 0), longest))
+		}
+		n.args = []*node{c.stringOrNumber(args[0]), length, c.stringOrNumber(args[2])}
+		return c.add(n)
+	}}
 }

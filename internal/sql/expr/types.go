@@ -19,6 +19,7 @@ var (
 	bigintType arrow.DataType = arrow.PrimitiveTypes.Int64
 	doubleType arrow.DataType = arrow.PrimitiveTypes.Float64
 	textType   arrow.DataType = arrow.BinaryTypes.String
+	binaryType arrow.DataType = arrow.BinaryTypes.Binary
 	dateType   arrow.DataType = arrow.FixedWidthTypes.Date32
 )
 

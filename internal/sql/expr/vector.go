@@ -95,6 +95,14 @@ func (v vector) at(i int) value.Value {
 	return v.values.([]string)[i]
 }
 
+// format returns one value, for a message.
+func (v vector) format(t arrow.DataType, i int) string {
+	if nested, ok := v.values.(arrow.Array); ok {
+		return batch.Format(nested, i)
+	}
+	return batch.Format(batch.Repeat(t, v.at(i), 1), 0)
+}
+
 func repeat(t arrow.DataType, v value.Value, n int) vector {
 	var nulls []bool
 	if v == nil {

@@ -43,8 +43,24 @@ func guarded(sql, bad, result, problem, text string) string {
 // parseText takes only the spellings that both engines read alike: Spark would read 2026 as a date, and drop the
 // nanoseconds of a time. An explicit cast may round a decimal, and drop a time of day.
 func parseText(sql string, to arrow.DataType, explicit bool, text string) string {
+	result := Cast("v", to)
+	return guarded(sql, "NOT "+isPlain(to, explicit)+overflows(result, to), result, notPlain(to), text)
+}
+
+func notPlain(to arrow.DataType) string { return "is not a plainly written " + cast.TypeName(to) }
+
+// overflows returns " OR " and the condition that the text v is too large for a float, or nothing for other types.
+func overflows(result string, to arrow.DataType) string {
+	if !arrow.IsFloating(to.ID()) {
+		return ""
+	}
+	return " OR " + infinite(result) + " AND NOT contains(v, 'Inf')"
+}
+
+// isPlain returns the condition that the text v is plainly written.
+func isPlain(to arrow.DataType, explicit bool) string {
 	const day, clock = `\d{4}-\d\d-\d\d`, `[ T]\d\d:\d\d(:\d\d(\.\d{1,6}0*)?`
-	pattern, result, tooLarge := `[+-]?\d+`, Cast("v", to), ""
+	pattern := `[+-]?\d+`
 	switch {
 	case to.ID() == arrow.BOOL:
 		pattern = `(?i)true|false|t|f|yes|no|1|0`
@@ -54,7 +70,6 @@ func parseText(sql string, to arrow.DataType, explicit bool, text string) string
 		pattern = fmt.Sprintf(`[+-]?\d+(\.\d{0,%d}0*)?`, to.(arrow.DecimalType).GetScale())
 	case arrow.IsFloating(to.ID()):
 		pattern = `[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|NaN|-?Infinity`
-		tooLarge = " OR " + infinite(result) + " AND NOT contains(v, 'Inf')"
 	case to.ID() == arrow.DATE32 && explicit:
 		pattern = day + `([ T].*)?`
 	case to.ID() == arrow.DATE32:
@@ -64,8 +79,34 @@ func parseText(sql string, to arrow.DataType, explicit bool, text string) string
 	case to.ID() == arrow.TIMESTAMP:
 		pattern = day + "(" + clock + ")?)?"
 	}
-	bad := "NOT rlike(v, " + Text(`\A(`+pattern+`)\z`) + ")" + tooLarge
-	return guarded(sql, bad, result, "is not a plainly written "+cast.TypeName(to), text)
+	return matches(pattern)
+}
+
+func matches(pattern string) string { return "rlike(v, " + Text(`\A(`+pattern+`)\z`) + ")" }
+
+// tryCast gives null for text only where the local engine surely does, and fails on spellings that only it may read.
+func (t *translator) tryCast(n *expr.Term, sql string) string {
+	from, to := n.Args[0].Type, n.Type
+	result := "TRY_" + Cast("v", to)
+	switch {
+	case to.ID() == arrow.STRING, arrow.TypeEqual(from, to), from.ID() == arrow.NULL:
+		return t.cast(&expr.Term{Op: expr.OpCast, Text: n.Text}, sql, from, to)
+	case arrow.IsNested(to.ID()), to.ID() == arrow.BINARY, arrow.IsFloating(from.ID()) && arrow.IsDecimal(to.ID()),
+		from.ID() == arrow.FLOAT64 && to.ID() == arrow.FLOAT32:
+		return t.refuse(n, "try to convert %s to %s", cast.TypeName(from), cast.TypeName(to))
+	case from.ID() != arrow.STRING:
+		return "TRY_" + Cast(sql, to)
+	}
+	readable := `(?is)[^a-df-z]*\p{Nd}[^a-df-z]*|\W*(inf|infinity|nan)\W*`
+	switch to.ID() {
+	case arrow.BOOL:
+		readable = `(?i)\W*(true|false|t|f|yes|no|y|n|on|off|1|0)\W*`
+	case arrow.DATE32, arrow.TIMESTAMP:
+		readable = `(?s).*\d.*`
+	}
+	notPlainly := "NOT " + isPlain(to, true)
+	result = "IF(" + notPlainly + overflows(result, to) + ", NULL, " + result + ")"
+	return guarded(sql, notPlainly+" AND "+matches(readable), result, notPlain(to), n.Text)
 }
 
 // cast converts for a term. Unless that is an explicit cast, it fails where casting back does not give the same value.

@@ -96,7 +96,17 @@ func (t *translator) form(n *expr.Term, args []string) string {
 		return "date_from_unix_date(unix_date(" + args[0] + ")" + sign + args[1] + ")"
 	case "date_trunc":
 		slices.Reverse(args)
-	case "rlike":
+	case expr.OpTryCast:
+		return t.tryCast(n, args[0])
+	case expr.OpSubscript:
+		return args[0] + "[" + args[1] + "]"
+	case "unbase64": // Spark's own would drop stray characters
+		return "to_binary(" + args[0] + ", 'base64')"
+	case "to_json":
+		if hasKeysOtherThanText(n.Args[0].Type) {
+			return t.refuse(n, "write the keys of this map")
+		}
+	case "rlike", "regexp_extract", "regexp_replace":
 		args[1] = Regexp(n.Args[1].Value.(string))
 	}
 	call := n.Op + "(" + strings.Join(args, ", ") + ")"
@@ -191,3 +201,12 @@ func withoutMaps(sql string, t arrow.DataType) string {
 }
 
 func overflow(t arrow.DataType) string { return "overflows " + cast.TypeName(t) }
+
+// hasKeysOtherThanText finds a map whose keys Spark would write in their inner form, such as a date as a number.
+func hasKeysOtherThanText(t arrow.DataType) bool {
+	if m, ok := t.(*arrow.MapType); ok && m.KeyType().ID() != arrow.STRING && !arrow.IsInteger(m.KeyType().ID()) {
+		return true
+	}
+	nested, ok := t.(arrow.NestedType)
+	return ok && slices.ContainsFunc(nested.Fields(), func(f arrow.Field) bool { return hasKeysOtherThanText(f.Type) })
+}

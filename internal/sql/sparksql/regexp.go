@@ -21,11 +21,16 @@ func java(r *syntax.Regexp) string {
 	for i, sub := range r.Sub {
 		parts[i] = java(sub)
 	}
+	lazy := ""
+	if r.Flags&syntax.NonGreedy != 0 {
+		lazy = "?"
+	}
 	switch r.Op {
 	case syntax.OpLiteral:
 		for _, c := range r.Rune {
 			ranges := []rune{c, c}
-			for other := unicode.SimpleFold(c); other != c && r.Flags&syntax.FoldCase != 0; other = unicode.SimpleFold(other) {
+			folds := r.Flags&syntax.FoldCase != 0
+			for other := unicode.SimpleFold(c); folds && other != c; other = unicode.SimpleFold(other) {
 				ranges = append(ranges, other, other)
 			}
 			parts = append(parts, class(ranges))
@@ -33,15 +38,21 @@ func java(r *syntax.Regexp) string {
 		return strings.Join(parts, "")
 	case syntax.OpCharClass, syntax.OpNoMatch:
 		return class(r.Rune)
-	case syntax.OpConcat, syntax.OpCapture:
+	case syntax.OpConcat:
 		return strings.Join(parts, "")
+	case syntax.OpCapture:
+		return "(" + parts[0] + ")"
 	case syntax.OpRepeat:
-		return "(?:" + parts[0] + ")" + strings.Replace(fmt.Sprintf("{%d,%d}", r.Min, r.Max), "-1", "", 1)
-	case syntax.OpAlternate, syntax.OpStar, syntax.OpPlus, syntax.OpQuest:
-		return "(?:" + strings.Join(parts, "|") + ")" + map[syntax.Op]string{syntax.OpStar: "*", syntax.OpPlus: "+", syntax.OpQuest: "?"}[r.Op]
+		return "(?:" + parts[0] + ")" + strings.Replace(fmt.Sprintf("{%d,%d}", r.Min, r.Max), "-1", "", 1) + lazy
+	case syntax.OpAlternate:
+		return "(?:" + strings.Join(parts, "|") + ")"
+	case syntax.OpStar, syntax.OpPlus, syntax.OpQuest:
+		repeat := map[syntax.Op]string{syntax.OpStar: "*", syntax.OpPlus: "+", syntax.OpQuest: "?"}[r.Op]
+		return "(?:" + parts[0] + ")" + repeat + lazy
 	}
 	return map[syntax.Op]string{
-		syntax.OpAnyCharNotNL: `[^\n]`, syntax.OpAnyChar: `(?s:.)`, syntax.OpBeginLine: `(?<![^\n])`, syntax.OpEndLine: `(?![^\n])`,
+		syntax.OpAnyCharNotNL: `[^\n]`, syntax.OpAnyChar: `(?s:.)`,
+		syntax.OpBeginLine: `(?<![^\n])`, syntax.OpEndLine: `(?![^\n])`,
 		syntax.OpBeginText: `\A`, syntax.OpEndText: `\z`,
 		syntax.OpWordBoundary: "(?:" + boundary + ")", syntax.OpNoWordBoundary: "(?!" + boundary + ")",
 	}[r.Op]
@@ -54,7 +65,8 @@ func class(ranges []rune) string {
 	}
 	out := []byte{'['}
 	for i := 0; i < len(ranges); i += 2 {
-		if out = fmt.Appendf(out, `\x{%x}`, ranges[i]); ranges[i+1] != ranges[i] {
+		out = fmt.Appendf(out, `\x{%x}`, ranges[i])
+		if ranges[i+1] != ranges[i] {
 			out = fmt.Appendf(out, `-\x{%x}`, ranges[i+1])
 		}
 	}

@@ -25,7 +25,7 @@ func TestSpelling(t *testing.T) {
 		{Value(arrow.FixedWidthTypes.Date32, int64(-1)), "DATE '1969-12-31'"},
 		{Value(arrow.FixedWidthTypes.Timestamp_us, int64(-1)), "TIMESTAMP '1969-12-31 23:59:59.999999Z'"},
 		{Value(odd, nil), "CAST(NULL AS STRUCT<`a``>`: MAP<STRING, ARRAY<TINYINT>>>)"},
-		{Regexp(`^(a.){2,}$`), `'\\A(?:[\\x{61}][^\\n]){2,}\\z'`},
+		{Regexp(`^(a.){2,}$`), `'\\A(?:([\\x{61}][^\\n])){2,}\\z'`},
 		{Regexp(`(?i)k|[[:digit:]]+`), `'(?:[\\x{4b}\\x{6b}\\x{212a}]|(?:[\\x{30}-\\x{39}])+)'`},
 	} {
 		if c[0] != c[1] {

@@ -230,8 +230,20 @@ func (p *parser) signed() *Node {
 	default:
 		operand = p.primary()
 	}
-	for p.accept("::") {
-		operand = p.node(from, Cast, p.typeName(), operand)
+	for {
+		switch {
+		case p.accept("::"):
+			operand = p.node(from, Cast, p.typeName(), operand)
+		case p.accept("["):
+			index := p.expression()
+			p.expect("]")
+			operand = p.node(from, Operator, "[]", operand, index)
+		case operand.Kind != Number && p.accept("."):
+			for _, part := range p.path() {
+				operand = p.node(from, Operator, "[]", operand, p.node(part.From, Text, part.Name))
+			}
+		default:
+			return operand
+		}
 	}
-	return operand
 }

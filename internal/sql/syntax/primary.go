@@ -88,10 +88,14 @@ func (p *parser) call(from int, name string) *Node {
 	kind := Call
 	var args []*Node
 	switch {
-	case name == "cast":
+	case name == "cast", name == "try_cast":
 		args = []*Node{p.expression()}
 		p.expect("as")
-		kind, name = Cast, p.typeName()
+		kind = Cast
+		if name == "try_cast" {
+			kind = TryCast
+		}
+		name = p.typeName()
 	case name == "extract":
 		name = strings.ToLower(p.advance().text)
 		p.expect("from")
@@ -127,7 +131,8 @@ func (p *parser) typeName() string {
 			} else if p.token.is(")", ">") {
 				open--
 			}
-			if p.advance(); open <= 0 {
+			p.advance()
+			if open <= 0 {
 				break
 			}
 		}

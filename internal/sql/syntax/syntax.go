@@ -32,12 +32,13 @@ const (
 	Typed                // the type of a literal such as date '2026-01-01'
 	Interval             // the unit; the argument is the count
 	Cast                 // the type
+	TryCast              // the type
 	Operator             // the operator, in one spelling
 	Call                 // the function, in lower case
 )
 
 // Node is a parsed expression. The arguments of the operator "case" are pairs of condition and value, then the value
-// of its else; those of "case of" have the subject before them.
+// of its else; those of "case of" have the subject before them. The operator "[]" is both a[i] and, with a text, a[i].field.
 type Node struct {
 	Span
 	Kind Kind
