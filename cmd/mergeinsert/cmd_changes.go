@@ -36,6 +36,7 @@ func runChanges(ctx context.Context, j job, options changesOptions) error {
 		return errs.Usage.Errorf("--from is needed: the first version whose changes to print (history lists them)")
 	}
 	return exportRows(ctx, j, options.export, func(declaredTypes bool) (*storage.Rows, error) {
-		return j.dataset.Changes(ctx, storage.ChangesOptions{From: *options.from, To: options.to, DeclaredTypes: declaredTypes})
+		wanted := storage.ChangesOptions{From: *options.from, To: options.to, DeclaredTypes: declaredTypes}
+		return j.dataset.Changes(ctx, wanted)
 	})
 }

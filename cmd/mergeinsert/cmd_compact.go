@@ -10,13 +10,15 @@ import (
 
 func newCompactCommand(c *console) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "compact DATASET",
-		Short:   "Join small files and fold deletion vectors in",
-		Long:    "Join small files and fold deletion vectors in, as one commit that changes no row. It is safe beside running merges.",
+		Use:   "compact DATASET",
+		Short: "Join small files and fold deletion vectors in",
+		Long: "Join small files and fold deletion vectors in, as one commit that changes no row. It is safe " +
+			"beside running merges.",
 		Example: "mergeinsert compact orders\nmergeinsert compact orders --sort-by id",
 	}
 	var options storage.CompactOptions
-	group(cmd, "Order").columns("--sort-by COLS", "", "Write every partition again in this order, so that merges and scans prune more", &options.SortBy)
+	group(cmd, "Order").columns("--sort-by COLS", "",
+		"Write every partition again in this order, so that merges and scans prune more", &options.SortBy)
 	return datasetCommand(c, cmd, func(ctx context.Context, j job) error { return runCompact(ctx, j, options) })
 }
 

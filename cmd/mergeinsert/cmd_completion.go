@@ -19,7 +19,8 @@ func newCompletionCommand(c *console) *cobra.Command {
 	return &cobra.Command{
 		Use:   "completion SHELL",
 		Short: "Print a completion script for bash, zsh, fish or powershell",
-		Long:  "Print a script that completes commands, flags, modes and column names in bash, zsh, fish or powershell.",
+		Long: "Print a script that completes commands, flags, modes and column names in bash, zsh, fish or " +
+			"powershell.",
 		Example: `source <(mergeinsert completion bash)
 mergeinsert completion zsh > "${fpath[1]}/_mergeinsert"
 mergeinsert completion fish > ~/.config/fish/completions/mergeinsert.fish`,
@@ -84,7 +85,8 @@ func completeColumns(cmd *cobra.Command, args []string, typed string) (offers []
 		if strings.ContainsAny(name, `,"`) {
 			name = `"` + strings.ReplaceAll(name, `"`, `""`) + `"`
 		}
-		if strings.HasPrefix(before+name, typed) && !slices.Contains(strings.Split(before, ","), name) && render.Safe(name) == name {
+		if strings.HasPrefix(before+name, typed) && !slices.Contains(strings.Split(before, ","), name) &&
+			render.Safe(name) == name {
 			offers = append(offers, before+name)
 		}
 	}

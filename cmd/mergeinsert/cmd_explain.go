@@ -24,8 +24,8 @@ func newExplainCommand(c *console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "explain DATASET SOURCE...",
 		Short: "Show the plan of a merge, or try it; change nothing",
-		Long: `Print the plan that merge would run with the same flags: the operators, the columns that they read, the files
-that are pruned and why, and the limits. It changes nothing.`,
+		Long: `Print the plan that merge would run with the same flags: the operators, the columns that they read, the
+files that are pruned and why, and the limits. It changes nothing.`,
 		Example: `mergeinsert explain orders day2.parquet
 # A dry run, with five sample changes
 mergeinsert explain orders day2.parquet --analyze --show 5
@@ -35,8 +35,11 @@ mergeinsert explain orders expected.csv --analyze --exit-code \
 	}
 	var options explainOptions
 	g := group(cmd, "Analysis")
-	g.toggle("--analyze", "Run the merge without writing, and add its exact counts and each operator's rows, time, memory and spill", &options.analyze)
-	g.add("--show N", "", "With --analyze, print up to N sample changes, old value beside new", into(&options.show, atLeast(0)))
+	g.toggle("--analyze",
+		"Run the merge without writing, and add its exact counts and each operator's rows, time, memory and spill",
+		&options.analyze)
+	g.add("--show N", "", "With --analyze, print up to N sample changes, old value beside new",
+		into(&options.show, atLeast(0)))
 	g.toggle("--exit-code", "With --analyze, exit 10 if the merge would change anything", &options.exitCode)
 	options.request = addMergeFlags(cmd)
 	return datasetCommand(c, cmd, func(ctx context.Context, j job) error { return runExplain(ctx, j, options) })
@@ -76,11 +79,15 @@ func runAnalyze(ctx context.Context, j job, request plan.Request, options explai
 	}
 	result := &analysis.Result
 	creates := analysis.Plan.Version < 0
-	outcome := fmt.Sprintf("dry run: %s (%s); nothing was written", rowCounts(result), count(result.SourceRows, "source row"))
+	outcome := fmt.Sprintf("dry run: %s (%s); nothing was written", rowCounts(result),
+		count(result.SourceRows, "source row"))
 	if result.TxnSkipped {
 		outcome = mergeSummary(result, request.Txn)
 	}
-	value := analysisJSON{analysis.Plan, *result, analysis.Plan.Version, result.Changed() || creates, append([]exec.Sample{}, analysis.Samples...)}
+	value := analysisJSON{
+		Plan: analysis.Plan, Result: *result, Version: analysis.Plan.Version,
+		WouldChange: result.Changed() || creates, Samples: append([]exec.Sample{}, analysis.Samples...),
+	}
 	j.report(value, "%s%s\n%s", analysis.Plan, samplesText(analysis.Samples), outcome)
 	if options.exitCode && value.WouldChange {
 		return errWouldChange

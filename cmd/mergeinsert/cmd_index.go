@@ -17,8 +17,8 @@ func newIndexCommand(c *console) *cobra.Command {
 	parent := parentCommand(c, &cobra.Command{
 		Use:   "index COMMAND DATASET",
 		Short: "Create, update, drop or list key indexes",
-		Long: `A key index lets a merge find its rows without scanning the keys of the table. Merges keep it up to date. It lives
-in _mergeinsert/, and the table is whole without it.`,
+		Long: `A key index lets a merge find its rows without scanning the keys of the table. Merges keep it up to
+date. It lives in _mergeinsert/, and the table is whole without it.`,
 		Example: "mergeinsert index create orders\nmergeinsert index list orders",
 	})
 	add := func(name, short, long, fallback string, work func(context.Context, job, []string) error) {
@@ -35,7 +35,8 @@ in _mergeinsert/, and the table is whole without it.`,
 	add("update", "Bring indexes up to date", "Index the files that other writers added, and replace damaged segments.",
 		"every index", runIndexUpdate)
 	add("drop", "Delete an index", "Delete an index. The rows stay as they are.", "the dataset's key", runIndexDrop)
-	add("list", "List the indexes", "List the indexes, with the files that they cover and their size.", "every index", runIndexList)
+	add("list", "List the indexes", "List the indexes, with the files that they cover and their size.", "every index",
+		runIndexList)
 	return parent
 }
 

@@ -17,8 +17,8 @@ func newInfoCommand(c *console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "info DATASET",
 		Short: "Show the schema, settings and size",
-		Long: `Show the schema of a dataset, its key, settings and protocol, the time of its last commit, its rows, files
-and size, and what its indexes cover.`,
+		Long: `Show the schema of a dataset, its key, settings and protocol, the time of its last commit, its rows,
+files and size, and what its indexes cover.`,
 		Example: "mergeinsert info orders\nmergeinsert info orders --version 3 --json",
 	}
 	var at storage.At

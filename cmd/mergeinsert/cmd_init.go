@@ -12,8 +12,8 @@ func newInitCommand(c *console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "init DATASET",
 		Short: "Make a directory of Parquet files a dataset, in place",
-		Long: `Make a plain or Hive-partitioned Parquet directory a dataset, in place, rewriting nothing. Files dropped there later
-are not in the table, and after a merge, plain Parquet readers will see old rows too.`,
+		Long: `Make a plain or Hive-partitioned Parquet directory a dataset, in place, rewriting nothing. Files
+dropped there later are not in the table, and after a merge, plain Parquet readers will see old rows too.`,
 		Example: "mergeinsert init warehouse/orders --on id",
 	}
 	var options storage.InitOptions

@@ -42,7 +42,8 @@ func allCommands(cmd *cobra.Command) []*cobra.Command {
 
 func reference(root *cobra.Command) string {
 	var text strings.Builder
-	text.WriteString("# Command reference\n\n<!-- Generated: go run ./cmd/mergeinsert manual > docs/reference.md -->\n\n")
+	text.WriteString("# Command reference\n\n")
+	text.WriteString("<!-- Generated: go run ./cmd/mergeinsert manual > docs/reference.md -->\n\n")
 	text.WriteString(markdown(strings.Join(paragraphs(root), "\n\n")) + "\n\n| Command | Does |\n|---|---|\n")
 	for _, cmd := range visibleCommands(root) {
 		fmt.Fprintf(&text, "| [`%s`](#%[1]s) | %s |\n", cmd.Name(), cmd.Short)
@@ -55,7 +56,8 @@ func reference(root *cobra.Command) string {
 	var listed []listing
 	for _, cmd := range allCommands(root)[1:] {
 		name := strings.TrimPrefix(cmd.CommandPath(), root.Name()+" ")
-		fmt.Fprintf(&text, "\n## %s\n\n    %s\n\n%s\n\n```sh\n%s\n```\n", name, synopsis(cmd), markdown(strings.Join(paragraphs(cmd), "\n\n")), cmd.Example)
+		fmt.Fprintf(&text, "\n## %s\n\n    %s\n\n%s\n\n```sh\n%s\n```\n", name, synopsis(cmd),
+			markdown(strings.Join(paragraphs(cmd), "\n\n")), cmd.Example)
 		var shared []string
 		for _, g := range flagGroups(cmd) {
 			if i := slices.IndexFunc(listed, func(l listing) bool { return slices.Equal(l.flags, g.flags) }); i >= 0 {
@@ -63,7 +65,8 @@ func reference(root *cobra.Command) string {
 				continue
 			}
 			heading := name + ": " + g.title
-			listed = append(listed, listing{g, strings.NewReplacer(" ", "-", ":", "").Replace(strings.ToLower(heading))})
+			anchor := strings.NewReplacer(" ", "-", ":", "").Replace(strings.ToLower(heading))
+			listed = append(listed, listing{g, anchor})
 			fmt.Fprintf(&text, "\n### %s\n\n%s", heading, flagTable(g))
 		}
 		if shared != nil {
@@ -81,7 +84,8 @@ func flagTable(g helpGroup) string {
 		if flag.twin != "" {
 			meaning += ". Also `" + flag.twin + "`; the flag wins"
 		}
-		table += fmt.Sprintf("| `%s` | %s | %s |\n", strings.ReplaceAll(flag.spelling, "|", `\|`), flag.fallback, meaning)
+		table += fmt.Sprintf("| `%s` | %s | %s |\n", strings.ReplaceAll(flag.spelling, "|", `\|`), flag.fallback,
+			meaning)
 	}
 	return table
 }
@@ -111,9 +115,11 @@ func roff(text string) string {
 
 func manPage(cmd *cobra.Command) string {
 	var page strings.Builder
-	fmt.Fprintf(&page, ".TH %s 1 \"\" \"mergeinsert %s\" \"User Commands\"\n", strings.ToUpper(pageName(cmd)), buildInfo().Version)
+	fmt.Fprintf(&page, ".TH %s 1 \"\" \"mergeinsert %s\" \"User Commands\"\n", strings.ToUpper(pageName(cmd)),
+		buildInfo().Version)
 	page.WriteString(".nh\n.ad l\n") // a hyphenated flag or variable could not be copied
-	fmt.Fprintf(&page, ".SH NAME\n%s \\- %s\n.SH SYNOPSIS\n%s.SH DESCRIPTION\n", pageName(cmd), cmd.Short, roff(synopsis(cmd)))
+	fmt.Fprintf(&page, ".SH NAME\n%s \\- %s\n.SH SYNOPSIS\n%s.SH DESCRIPTION\n", pageName(cmd), cmd.Short,
+		roff(synopsis(cmd)))
 	for _, paragraph := range paragraphs(cmd) {
 		page.WriteString(roff(paragraph) + ".PP\n")
 	}

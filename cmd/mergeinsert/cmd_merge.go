@@ -16,7 +16,8 @@ func newMergeCommand(c *console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "merge DATASET SOURCE...",
 		Short: "Upsert rows; create the dataset if there is none",
-		Long: `Merge the rows of the sources into a dataset, as one atomic commit. The dataset is created if there is none.
+		Long: `Merge the rows of the sources into a dataset, as one atomic commit. The dataset is created if there is
+none.
 
 A SOURCE is a file, a directory, a quoted glob, another dataset, or - for standard input, in Parquet, Arrow IPC, CSV,
 TSV or JSON Lines. Text may be compressed with gzip or zstd. Rows are in the order of the arguments, then of file
@@ -60,7 +61,8 @@ func runMerge(ctx context.Context, j job, request plan.Request) error {
 
 func mergeSummary(r *exec.Result, txn *plan.Txn) string {
 	if r.TxnSkipped {
-		return fmt.Sprintf("skipped: %q has already committed %d or higher; still version %d", txn.App, txn.Version, r.Version)
+		return fmt.Sprintf("skipped: %q has already committed %d or higher; still version %d", txn.App, txn.Version,
+			r.Version)
 	}
 	outcome := fmt.Sprintf("version %d", r.Version)
 	if r.Created {
@@ -79,7 +81,8 @@ func mergeSummary(r *exec.Result, txn *plan.Txn) string {
 }
 
 func rowCounts(r *exec.Result) string {
-	text := fmt.Sprintf("%s inserted, %s updated, %s deleted", humanize.Comma(r.Inserted), humanize.Comma(r.Updated), humanize.Comma(r.Deleted))
+	text := fmt.Sprintf("%s inserted, %s updated, %s deleted", humanize.Comma(r.Inserted), humanize.Comma(r.Updated),
+		humanize.Comma(r.Deleted))
 	if r.SkippedDuplicates > 0 {
 		text += ", " + count(r.SkippedDuplicates, "duplicate") + " skipped"
 	}

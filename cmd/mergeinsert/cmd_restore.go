@@ -11,9 +11,10 @@ import (
 
 func newRestoreCommand(c *console) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "restore DATASET",
-		Short:   "Commit a new version with the rows of an old one",
-		Long:    "Commit a new version with the rows and the schema of an old one. The versions between stay in the history.",
+		Use:   "restore DATASET",
+		Short: "Commit a new version with the rows of an old one",
+		Long: "Commit a new version with the rows and the schema of an old one. The versions between stay in the " +
+			"history.",
 		Example: "mergeinsert restore orders --version 41\nmergeinsert restore orders --at '2026-01-31 12:00'",
 	}
 	var at storage.At
@@ -31,7 +32,8 @@ func runRestore(ctx context.Context, j job, at storage.At) error {
 	}
 	j.committed = result.Committed
 	if !result.Committed {
-		j.report(result, "no changes, still version %d, which has the rows of version %d", result.Version, result.RestoredVersion)
+		j.report(result, "no changes, still version %d, which has the rows of version %d", result.Version,
+			result.RestoredVersion)
 		return nil
 	}
 	j.report(result, "version %d: restored version %d (%s added, %d removed)", result.Version, result.RestoredVersion,

@@ -20,8 +20,8 @@ func newScanCommand(c *console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "scan DATASET",
 		Short: "Print or export rows",
-		Long: `Stream the rows of a dataset. In CSV, null is an empty field and "" is empty text. A table cuts long values; the
-other formats never do. With --json, the rows are JSON Lines.`,
+		Long: `Stream the rows of a dataset. In CSV, null is an empty field and "" is empty text. A table cuts long
+values; the other formats never do. With --json, the rows are JSON Lines.`,
 		Example: `mergeinsert scan orders --where "id = 7"
 mergeinsert scan orders --columns id,total --limit 10 --version 3
 mergeinsert scan orders --count --at 2026-01-31

@@ -15,8 +15,8 @@ func newSetCommand(c *console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "set DATASET",
 		Short: "Change the key, the settings or the features",
-		Long: `Change what a dataset remembers. This is the only command that upgrades the protocol of a table, and it says which
-readers and writers the upgrade shuts out.`,
+		Long: `Change what a dataset remembers. This is the only command that upgrades the protocol of a table, and it
+says which readers and writers the upgrade shuts out.`,
 		Example: `mergeinsert set orders --write-mode deletion-vectors
 mergeinsert set orders --change-feed --compression zstd
 mergeinsert set orders --enable timestampNtz`,
@@ -25,7 +25,8 @@ mergeinsert set orders --enable timestampNtz`,
 	g := group(cmd, "Settings")
 	g.columns("--on COLS", "", "The key of merges that name none", &options.Key)
 	addSettingFlags(g, &options.Settings, false)
-	g.add("--enable FEATURE", "", "Turn on a Delta table feature, such as timestampNtz. Repeatable", listed(&options.Enable)).
+	g.add("--enable FEATURE", "", "Turn on a Delta table feature, such as timestampNtz. Repeatable",
+		listed(&options.Enable)).
 		complete = completeWords("deletionVectors", "timestampNtz", "changeDataFeed", "inCommitTimestamp", "appendOnly")
 	return datasetCommand(c, cmd, func(ctx context.Context, j job) error { return runSet(ctx, j, options) })
 }

@@ -16,14 +16,15 @@ func newVacuumCommand(c *console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "vacuum DATASET",
 		Short: "Delete the files that no retained version needs",
-		Long: `Delete the files that no retained version needs, dead index segments and expired log files. A file that no log names
-is deleted only if mergeinsert named it; the others are reported.`,
+		Long: `Delete the files that no retained version needs, dead index segments and expired log files. A file that
+no log names is deleted only if mergeinsert named it; the others are reported.`,
 		Example: `mergeinsert vacuum orders --dry-run
 mergeinsert vacuum orders --retain 24h --force`,
 	}
 	var options storage.VacuumOptions
 	g := group(cmd, "Retention")
-	g.add("--retain D", "the table's, or 168h", "How far back versions stay readable", optional(&options.Retain, parseDuration))
+	g.add("--retain D", "the table's, or 168h", "How far back versions stay readable",
+		optional(&options.Retain, parseDuration))
 	g.toggle("--force", "Allow a shorter time than the table's", &options.Force)
 	g.toggle("--dry-run", "List the files, and delete nothing", &options.DryRun)
 	return datasetCommand(c, cmd, func(ctx context.Context, j job) error { return runVacuum(ctx, j, options) })

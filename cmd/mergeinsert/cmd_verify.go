@@ -13,8 +13,8 @@ func newVerifyCommand(c *console) *cobra.Command {
 	return datasetCommand(c, &cobra.Command{
 		Use:   "verify DATASET",
 		Short: "Check a dataset for damage",
-		Long: `Check the log, every page of every live file, the statistics, the deletion vectors, the indexes, and that the key is
-unique. It exits 3 if anything is wrong.`,
+		Long: `Check the log, every page of every live file, the statistics, the deletion vectors, the indexes, and
+that the key is unique. It exits 3 if anything is wrong.`,
 		Example: "mergeinsert verify orders",
 	}, runVerify)
 }
@@ -23,7 +23,8 @@ func runVerify(ctx context.Context, j job) error {
 	report, err := j.dataset.Verify(ctx)
 	switch {
 	case err == nil:
-		j.report(report, "version %d is sound: %s in %s", report.Version, count(report.Rows, "row"), count(report.Files, "file"))
+		j.report(report, "version %d is sound: %s in %s", report.Version, count(report.Rows, "row"),
+			count(report.Files, "file"))
 	case report != nil && j.json:
 		j.partial = report
 	case report != nil:

@@ -157,7 +157,8 @@ func (f *jobFile) keys() []string {
 // YAML sees in it, so that 007 and NULL stay what they are.
 func (f *jobFile) values(name string, value *yaml.Node, arity arity, takesPairs bool) (list []*yaml.Node, err error) {
 	value = unalias(value)
-	isList, isPairs := value.Kind == yaml.SequenceNode && arity != oneValue, value.Kind == yaml.MappingNode && takesPairs
+	isList := value.Kind == yaml.SequenceNode && arity != oneValue
+	isPairs := value.Kind == yaml.MappingNode && takesPairs
 	items := []*yaml.Node{value}
 	if isList || isPairs {
 		items = value.Content

@@ -5,20 +5,18 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
 	"testing"
 
-	"mergeinsert/internal/testkit/must"
 	"mergeinsert/pkg/errs"
 )
 
 // TestContract holds the program to testdata/contract.txt, which lists what scripts may rely on. Lines may be added
 // to it, and never changed or removed.
 func TestContract(t *testing.T) {
-	pinned := strings.Split(strings.TrimSpace(string(must.Get(os.ReadFile(filepath.Join(checkout, "testdata", "contract.txt"))))), "\n")
+	pinned := strings.Split(strings.TrimSpace(readPage(t, "testdata/contract.txt")), "\n")
 	offered := slices.Concat(exitCodeLines(), flagLines(), jsonLines(t))
 	for _, line := range pinned {
 		if !slices.Contains(offered, line) {
@@ -37,11 +35,13 @@ func TestContract(t *testing.T) {
 }
 
 func exitCodeLines() (lines []string) {
-	for _, kind := range []errs.Kind{errs.IO, errs.Usage, errs.Data, errs.Conflict, errs.Limit, errs.Unsupported, errs.UnknownOutcome, errs.Interrupted} {
+	for _, kind := range []errs.Kind{errs.IO, errs.Usage, errs.Data, errs.Conflict, errs.Limit, errs.Unsupported,
+		errs.UnknownOutcome, errs.Interrupted} {
 		lines = append(lines, fmt.Sprintf("exit %d %s", exitCode(kind.Errorf("")), kind))
 	}
 	return append(lines, fmt.Sprintf("exit %d SIGTERM", exitCode(signalled{syscall.SIGTERM})),
-		fmt.Sprintf("exit %d SIGHUP", exitCode(signalled{syscall.SIGHUP})), fmt.Sprintf("exit %d would change", exitWouldChange))
+		fmt.Sprintf("exit %d SIGHUP", exitCode(signalled{syscall.SIGHUP})),
+		fmt.Sprintf("exit %d would change", exitWouldChange))
 }
 
 // flagLines has a line for each flag, with its default and its twin, and one for each of its modes.
@@ -52,7 +52,8 @@ func flagLines() (lines []string) {
 			for _, flag := range g.flags {
 				flag.meaning = name + " " + flag.spelling
 				lines = append(lines, "flag "+flag.describe())
-				value := cmd.Flag(strings.Fields(flag.spelling[strings.Index(flag.spelling, "--")+2:])[0]).Value.(*flagValue)
+				_, long, _ := strings.Cut(flag.spelling, "--")
+				value := cmd.Flag(strings.Fields(long)[0]).Value.(*flagValue)
 				if value.complete == nil || name == "explain" {
 					continue
 				}
@@ -110,7 +111,8 @@ func addFields(fields map[string]bool, prefix string, object map[string]any) {
 	// The keys of these objects are data.
 	open := []string{"properties", "txns", "changed", "parameters", "metrics"}
 	for name, value := range object {
-		kind := strings.NewReplacer("float64", "number", "[]interface {}", "list", "map[string]interface {}", "object").Replace(fmt.Sprintf("%T", value))
+		kind := strings.NewReplacer("float64", "number", "[]interface {}", "list", "map[string]interface {}", "object").
+			Replace(fmt.Sprintf("%T", value))
 		fields[prefix+name+" "+kind] = true
 		children, _ := value.([]any)
 		for _, child := range append(children, value) {

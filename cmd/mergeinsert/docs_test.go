@@ -32,7 +32,8 @@ func TestEveryCommandHasExamplesAndAManPage(t *testing.T) {
 	output(t, "manual", "--man-dir", pages)
 	for _, cmd := range allCommands(newRoot(&console{})) {
 		words := strings.Fields(cmd.CommandPath())[1:]
-		if help := output(t, append(words, "--help")...); !regexp.MustCompile(`Examples:\n.*` + cmd.CommandPath()).MatchString(help) {
+		help := output(t, append(words, "--help")...)
+		if !regexp.MustCompile(`Examples:\n.*` + cmd.CommandPath()).MatchString(help) {
 			t.Errorf("%s has no example:\n%s", cmd.CommandPath(), help)
 		}
 		page := string(must.Get(os.ReadFile(filepath.Join(pages, pageName(cmd)+".1"))))
@@ -70,7 +71,8 @@ func TestDocumentedCommands(t *testing.T) {
 			for _, block := range blocks {
 				script, want := checkoutLine.ReplaceAllString(block[1], ""), block[2]
 				got, err := exec.CommandContext(t.Context(), "bash", "-euo", "pipefail", "-c", script).CombinedOutput()
-				if err != nil || want != "" && script != "" && !slices.Equal(comparableLines(string(got)), comparableLines(want)) {
+				if err != nil || want != "" && script != "" &&
+					!slices.Equal(comparableLines(string(got)), comparableLines(want)) {
 					t.Fatalf("%s\nended with %v, and printed:\n%s", script, err, got)
 				}
 			}

@@ -88,10 +88,13 @@ func addLimitFlags(cmd *cobra.Command, limits *memlimit.Limits) {
 	}
 	add("--mem-pool-size SIZE", "150MiB", "Memory for the work, from 256KiB up; the process stays within 100 MiB more",
 		into(&limits.MemPoolSize, sizeFrom(memlimit.MinMemPoolSize)))
-	add("--max-temp-dir-size SIZE", "100GB", "Cap on the bytes spilled to disk at one time", into(&limits.MaxTempDirSize, parseSize))
-	add("--temp-dir DIR", "the system's", "Where spilled bytes go", into(&limits.TempDir, parseDirectory)).complete = completeDirectories
+	add("--max-temp-dir-size SIZE", "100GB", "Cap on the bytes spilled to disk at one time",
+		into(&limits.MaxTempDirSize, parseSize))
+	add("--temp-dir DIR", "the system's", "Where spilled bytes go", into(&limits.TempDir, parseDirectory)).
+		complete = completeDirectories
 	add("--threads N", "auto", "Most workers to run; never changes the result", into(&limits.Threads, parseCountOrAuto))
-	add("--batch-size ROWS", "auto", "Most rows in a batch; never changes the result", into(&limits.BatchSize, parseCountOrAuto))
+	add("--batch-size ROWS", "auto", "Most rows in a batch; never changes the result",
+		into(&limits.BatchSize, parseCountOrAuto))
 }
 
 // readTwins gives the flags that were left out the values of their environment variables.
@@ -119,7 +122,8 @@ func addSettingFlags(g flagGroup, settings *storage.Settings, withDefaults bool)
 	addMode(g, "--write-mode MODE", fallback("the table's, or rewrite"),
 		"rewrite the files that change, or mark old rows with deletion-vectors", &settings.WriteMode,
 		oneOf(string(storage.Rewrite), string(storage.DeletionVectors)))
-	g.add("--change-feed", "", "Record each changed row, for the changes command; =false turns it off", optional(&settings.ChangeFeed, parseSwitch))
+	g.add("--change-feed", "", "Record each changed row, for the changes command; =false turns it off",
+		optional(&settings.ChangeFeed, parseSwitch))
 	addMode(g, "--compression CODEC", fallback("snappy"), "snappy, zstd, gzip, lz4 or none", &settings.Compression,
 		oneOf("snappy", "zstd", "gzip", "lz4", "none").or(map[string]string{"uncompressed": "none", "lz4_raw": "lz4"}))
 	g.add("--target-file-size SIZE", fallback("128MiB"), "Size at which a data file ends, from 1KiB up",
@@ -128,5 +132,6 @@ func addSettingFlags(g flagGroup, settings *storage.Settings, withDefaults bool)
 
 func addVersionFlags(g flagGroup, at *storage.At) {
 	g.add("--version N", "", "A version, by its number", optional(&at.Version, atLeast[int64](0)))
-	g.add("--at TIME", "", "The last version committed by this time; UTC unless it has an offset", optional(&at.Time, parseTime))
+	g.add("--at TIME", "", "The last version committed by this time; UTC unless it has an offset",
+		optional(&at.Time, parseTime))
 }

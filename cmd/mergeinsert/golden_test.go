@@ -19,7 +19,8 @@ func TestGoldenDatasets(t *testing.T) {
 	if len(datasets) == 0 {
 		t.Fatal("there are no golden datasets")
 	}
-	if err := os.WriteFile("new.csv", []byte("id,region,total\n2,south,2.25\n3,north,3.25\n21,,21.25\n"), 0o666); err != nil {
+	if err := os.WriteFile("new.csv", []byte("id,region,total\n2,south,2.25\n3,north,3.25\n21,,21.25\n"),
+		0o666); err != nil {
 		t.Fatal(err)
 	}
 	for _, dataset := range datasets {
@@ -27,7 +28,8 @@ func TestGoldenDatasets(t *testing.T) {
 			expect := func(line, want string) {
 				t.Helper()
 				args := strings.Fields(strings.Replace(line, "DATASET", dataset, 1))
-				if stdout, stderr, code := capture(args...); code != exitDone || stderr != "" || !strings.Contains(stdout, want) {
+				if stdout, stderr, code := capture(args...); code != exitDone || stderr != "" ||
+					!strings.Contains(stdout, want) {
 					t.Fatalf("%s: exit %d with %s%s; want %q", line, code, stdout, stderr, want)
 				}
 			}
@@ -37,7 +39,8 @@ func TestGoldenDatasets(t *testing.T) {
 				for id := 4; id <= 20; id++ {
 					want = append(want, fmt.Sprintf("%d,%s,%[1]d.50", id, []string{"north", "south"}[(id-1)/10]))
 				}
-				if got := sortedRows(output(t, "scan", dataset)); !slices.Equal(got, sortedRows(strings.Join(want, "\n"))) {
+				got := sortedRows(output(t, "scan", dataset))
+				if !slices.Equal(got, sortedRows(strings.Join(want, "\n"))) {
 					t.Fatalf("the rows are %q", got)
 				}
 				expect("verify DATASET", "is sound")

@@ -60,7 +60,9 @@ func flagGroups(cmd *cobra.Command) (groups []helpGroup) {
 }
 
 func visibleCommands(parent *cobra.Command) []*cobra.Command {
-	return slices.DeleteFunc(slices.Clone(parent.Commands()), func(cmd *cobra.Command) bool { return !cmd.IsAvailableCommand() })
+	return slices.DeleteFunc(slices.Clone(parent.Commands()), func(cmd *cobra.Command) bool {
+		return !cmd.IsAvailableCommand()
+	})
 }
 
 func synopsis(cmd *cobra.Command) string {

@@ -28,75 +28,96 @@ func addCommonFlags(g flagGroup, r *plan.Request) {
 	clause := func(spelling, fallback, help string, place *[]plan.Clause, actions ...string) {
 		g.add(spelling, fallback, help, appended(place, plan.ParseClause)).complete = completeWords(actions...)
 	}
-	g.columns("--on COLS", "the key given at creation", "Key columns of this merge. Repeatable; quote odd names as in CSV", &r.On)
+	g.columns("--on COLS", "the key given at creation",
+		"Key columns of this merge. Repeatable; quote odd names as in CSV", &r.On)
 	clause("--when-matched CLAUSE", "update", "update [set c = EXPR, ...], ignore, delete or fail",
 		&r.WhenMatched, "update", "ignore", "delete", "fail")
 	clause("--when-not-matched CLAUSE", "insert", "insert [set c = EXPR, ...], ignore or fail",
 		&r.WhenNotMatched, "insert", "ignore", "fail")
-	clause("--when-not-matched-by-source CLAUSE", "ignore", "For target rows that no source row matches: delete, update set c = EXPR, ..., or ignore",
+	clause("--when-not-matched-by-source CLAUSE", "ignore",
+		"For target rows that no source row matches: delete, update set c = EXPR, ..., or ignore",
 		&r.WhenNotMatchedBySource, "delete", "update", "ignore")
-	addMode(g, "--dedupe MODE", "fail", "For a key that the source repeats: fail, keep the first, or keep the last", &r.Dedupe,
-		oneOf("fail", "first", "last"))
-	g.columns("--dedupe-by COLS", "", "Keep the row with the greatest value, nulls lowest; ties go to the last, or to --dedupe first", &r.DedupeBy)
-	addMode(g, "--new-columns MODE", "fail", "For columns and struct fields that the table lacks: fail, add or ignore", &r.NewColumns,
-		oneOf("fail", "add", "ignore"))
+	addMode(g, "--dedupe MODE", "fail", "For a key that the source repeats: fail, keep the first, or keep the last",
+		&r.Dedupe, oneOf("fail", "first", "last"))
+	g.columns("--dedupe-by COLS", "",
+		"Keep the row with the greatest value, nulls lowest; ties go to the last, or to --dedupe first", &r.DedupeBy)
+	addMode(g, "--new-columns MODE", "fail", "For columns and struct fields that the table lacks: fail, add or ignore",
+		&r.NewColumns, oneOf("fail", "add", "ignore"))
 	g.add("--message TEXT", "", "A note to keep with the commit, which history shows", into(&r.Message, parseAnything))
 	addConfigFlag(g)
 }
 
 func addMatchFlags(g flagGroup, r *plan.Request) {
-	g.add("--target-where EXPR", "", "The merge sees only these target rows; the others neither match nor change", once(&r.TargetWhere))
-	addMode(g, "--null-keys MODE", "distinct", "A key with a null part never matches (distinct), equals its like (match), or is refused (fail)",
+	g.add("--target-where EXPR", "", "The merge sees only these target rows; the others neither match nor change",
+		once(&r.TargetWhere))
+	addMode(g, "--null-keys MODE", "distinct",
+		"A key with a null part never matches (distinct), equals its like (match), or is refused (fail)",
 		&r.NullKeys, oneOf("distinct", "match", "fail"))
 }
 
 func addColumnFlags(g flagGroup, r *plan.Request) {
 	g.add("--rename OLD=NEW", "", "Rename a source column. Repeatable", appended(&r.Rename, parseRename))
-	g.add("--derive NAME=EXPR", "", "Compute a source column, before dedupe and join. Repeatable", appended(&r.Derive, parseDerive))
+	g.add("--derive NAME=EXPR", "", "Compute a source column, before dedupe and join. Repeatable",
+		appended(&r.Derive, parseDerive))
 	g.columns("--exclude COLS", "", "Keep source columns out of the table; clauses can still read them", &r.Exclude)
-	g.add("--column-type NAME=TYPE", "inferred", "The type of a column that the table lacks, such as zip=string. Repeatable",
+	g.add("--column-type NAME=TYPE", "inferred",
+		"The type of a column that the table lacks, such as zip=string. Repeatable",
 		columnTypes(&r.Source.ColumnTypes))
-	g.toggle("--union-columns", "Accept files with different sets of columns, and fill the gaps with null", &r.Source.UnionColumns)
-	g.toggle("--truncate-timestamps", "Cut nanoseconds down to microseconds, in place of an error", &r.Source.TruncateTimestamps)
+	g.toggle("--union-columns", "Accept files with different sets of columns, and fill the gaps with null",
+		&r.Source.UnionColumns)
+	g.toggle("--truncate-timestamps", "Cut nanoseconds down to microseconds, in place of an error",
+		&r.Source.TruncateTimestamps)
 }
 
 func addSourceFlags(g flagGroup, s *plan.Source) {
 	addMode(g, "--source-format FORMAT", "detected", "parquet, arrow, csv, tsv or jsonl", &s.Format,
-		oneOf("parquet", "arrow", "csv", "tsv", "jsonl").or(map[string]string{"ipc": "arrow", "feather": "arrow", "json": "jsonl", "ndjson": "jsonl"}))
-	g.add("--delimiter CHAR", "detected", "What separates the fields of text, such as ; or tab", into(&s.Delimiter, parseAnything))
+		oneOf("parquet", "arrow", "csv", "tsv", "jsonl").
+			or(map[string]string{"ipc": "arrow", "feather": "arrow", "json": "jsonl", "ndjson": "jsonl"}))
+	g.add("--delimiter CHAR", "detected", "What separates the fields of text, such as ; or tab",
+		into(&s.Delimiter, parseAnything))
 	g.add("--quote CHAR", `"`, "What encloses a field of text, or none", into(&s.Quote, parseQuote))
 	g.add("--escape CHAR", "", `What escapes a character: \ for Spark's CSV, and for dumps of MySQL and PostgreSQL`,
 		into(&s.Escape, parseAnything))
-	g.add("--encoding NAME", "detected", "The encoding of text, such as utf-8, utf-16le or windows-1252", into(&s.Encoding, parseText)).
+	g.add("--encoding NAME", "detected", "The encoding of text, such as utf-8, utf-16le or windows-1252",
+		into(&s.Encoding, parseText)).
 		complete = completeWords("utf-8", "utf-16le", "utf-16be", "windows-1252", "latin1")
 	g.add("--skip-rows N", "detected", "Lines above the header", optional(&s.SkipRows, atLeast(0)))
 	addMode(g, "--blank-rows MODE", "detected", "For rows of only empty fields: skip, or keep them as rows of nulls",
 		&s.BlankRows, oneOf("skip", "keep"))
 	addMode(g, "--repeated-header MODE", "detected", "For lines that repeat the header: skip, or keep them as rows",
 		&s.RepeatedHeader, oneOf("skip", "keep"))
-	g.add("--null-text TEXT", "", "Text that means null, besides an empty field. Repeatable", appended(&s.NullText, parseAnything))
+	g.add("--null-text TEXT", "", "Text that means null, besides an empty field. Repeatable",
+		appended(&s.NullText, parseAnything))
 	addMode(g, "--decimal-mark CHAR", "detected", `"." or ","`, &s.DecimalMark,
 		oneOf(".", ",").or(map[string]string{"point": ".", "dot": ".", "comma": ","}))
-	addMode(g, "--date-order ORDER", "detected", "How to read 01/02/2026: dmy or mdy", &s.DateOrder, oneOf("dmy", "mdy"))
-	g.add("--time-zone ZONE", "UTC", "The zone of times without an offset that go into a zoned column", into(&s.TimeZone, parseText))
+	addMode(g, "--date-order ORDER", "detected", "How to read 01/02/2026: dmy or mdy", &s.DateOrder,
+		oneOf("dmy", "mdy"))
+	g.add("--time-zone ZONE", "UTC", "The zone of times without an offset that go into a zoned column",
+		into(&s.TimeZone, parseText))
 }
 
 // parseQuote takes the empty quote of other tools for none.
 func parseQuote(text string) (string, error) { return cmp.Or(text, "none"), nil }
 
 func addGuardFlags(g flagGroup, r *plan.Request) {
-	g.add("--max-delete N|P%", "", "Refuse a merge that would delete more; P is of the rows that a by-source clause covers, else of all",
+	g.add("--max-delete N|P%", "",
+		"Refuse a merge that would delete more; P is of the rows that a by-source clause covers, else of all",
 		optional(&r.MaxDelete, parseMaxDelete))
 	g.toggle("--allow-empty-source", "Let a source of no rows drive a by-source clause", &r.AllowEmptySource)
 	g.toggle("--no-create", "Refuse a missing dataset", &r.NoCreate)
-	g.add("--txn APP:N", "", "Do nothing, and succeed, if APP has already committed N or higher", optional(&r.Txn, parseTxn))
+	g.add("--txn APP:N", "", "Do nothing, and succeed, if APP has already committed N or higher",
+		optional(&r.Txn, parseTxn))
 }
 
 func addExecutionFlags(g flagGroup, r *plan.Request) {
-	addMode(g, "--use-index MODE", "auto", "Use a key index when that is cheaper than scanning keys (auto), always, or never", &r.UseIndex,
+	addMode(g, "--use-index MODE", "auto",
+		"Use a key index when that is cheaper than scanning keys (auto), always, or never", &r.UseIndex,
 		oneOf("auto", "always", "never").or(map[string]string{"true": "auto", "false": "never"}))
-	g.add("--conflict-retries N", "10", "How often to run again after losing a race to another writer", into(&r.Retry.Retries, atLeast(0)))
-	g.add("--retry-timeout D", "30s", "How long to keep trying; it never cuts the first attempt short", into(&r.Retry.Timeout, parseDuration))
-	addMode(g, "--engine ENGINE", "local", "Run the merge here (local), or on a Spark Connect server (spark)", &r.Engine, oneOf("local", "spark"))
+	g.add("--conflict-retries N", "10", "How often to run again after losing a race to another writer",
+		into(&r.Retry.Retries, atLeast(0)))
+	g.add("--retry-timeout D", "30s", "How long to keep trying; it never cuts the first attempt short",
+		into(&r.Retry.Timeout, parseDuration))
+	addMode(g, "--engine ENGINE", "local", "Run the merge here (local), or on a Spark Connect server (spark)",
+		&r.Engine, oneOf("local", "spark"))
 	g.add("--spark-remote URL", "", "The Spark Connect server, as sc://HOST:PORT", into(&r.SparkRemote, parseText))
 }

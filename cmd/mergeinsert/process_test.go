@@ -47,14 +47,16 @@ func pipe(t *testing.T) (reader, writer *os.File) {
 func wantExit(t *testing.T, cmd *exec.Cmd, stderr *bytes.Buffer, code int, says string) {
 	t.Helper()
 	_ = cmd.Wait() // the state tells more
-	if cmd.ProcessState.ExitCode() != code || !strings.Contains(stderr.String(), says) || says == "" && stderr.Len() > 0 {
+	if cmd.ProcessState.ExitCode() != code || !strings.Contains(stderr.String(), says) ||
+		says == "" && stderr.Len() > 0 {
 		t.Fatalf("%q: %v with %q; want exit %d with %q", cmd.Args, cmd.ProcessState, stderr, code, says)
 	}
 }
 
 func TestClosedPipeIsNoFailure(t *testing.T) {
 	largeDataset(t)
-	for _, line := range []string{"scan t", "scan t --format parquet", "changes t --from 0", "history t", "merge t rows.csv"} {
+	for _, line := range []string{"scan t", "scan t --format parquet", "changes t --from 0", "history t",
+		"merge t rows.csv"} {
 		reader, writer := pipe(t)
 		_ = reader.Close()
 		cmd, stderr := start(t, os.Stdin, writer, strings.Fields(line)...)

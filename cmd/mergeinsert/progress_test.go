@@ -39,13 +39,15 @@ func TestProgressShowsPhaseRateAndTimeLeft(t *testing.T) {
 		if shown := after(300 * time.Millisecond); shown != "" {
 			t.Errorf("short work drew %q", shown)
 		}
-		if shown := after(700 * time.Millisecond); !strings.HasPrefix(shown, "25% |") || !strings.HasSuffix(shown, "joining, 2,000 rows/s, 3s left") {
+		if shown := after(700 * time.Millisecond); !strings.HasPrefix(shown, "25% |") ||
+			!strings.HasSuffix(shown, "joining, 2,000 rows/s, 3s left") {
 			t.Errorf("after a second it shows %q", shown)
 		}
 		c.Warn("look")
 		c.Phase("reading", 0)
 		c.Advance(500)
-		if shown := after(time.Second); !strings.HasPrefix(shown, "warning: look\n") || !strings.HasSuffix(shown, "reading, 500 rows/s, 500 rows") {
+		if shown := after(time.Second); !strings.HasPrefix(shown, "warning: look\n") ||
+			!strings.HasSuffix(shown, "reading, 500 rows/s, 500 rows") {
 			t.Errorf("in a phase of unknown length it shows %q", shown)
 		}
 		c.progress.stop()
@@ -76,7 +78,8 @@ func TestProgressIsOnlyForATerminal(t *testing.T) {
 				args = append(args, "--quiet")
 			}
 			code := run(t.Context(), args, sys)
-			if code != exitDone || strings.Contains(stderr.String(), "reading the source") != c.drawn || screen(stderr.String()) != "" {
+			if code != exitDone || strings.Contains(stderr.String(), "reading the source") != c.drawn ||
+				screen(stderr.String()) != "" {
 				t.Errorf("%+v: exit %d with %q", c, code, stderr.String())
 			}
 		})

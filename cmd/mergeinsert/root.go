@@ -25,8 +25,8 @@ func newRoot(c *console) *cobra.Command {
 	root := parentCommand(c, &cobra.Command{
 		Use:   "mergeinsert COMMAND",
 		Short: "Upsert Parquet, Arrow, CSV and JSON Lines into a Delta Lake table",
-		Long: `Upsert Parquet, Arrow, CSV and JSON Lines into a Delta Lake table, as one atomic commit and within a memory limit.
-A DATASET is a directory or an s3://bucket/prefix URL.`,
+		Long: `Upsert Parquet, Arrow, CSV and JSON Lines into a Delta Lake table, as one atomic commit and within a
+memory limit. A DATASET is a directory or an s3://bucket/prefix URL.`,
 		Example: `mergeinsert merge orders day1.parquet --on id
 mergeinsert merge orders day2.csv --when-matched "update if source.ts > target.ts"
 mergeinsert scan orders --where "id = 7"`,
@@ -96,16 +96,19 @@ func unknownCommand(parent *cobra.Command, typed string) error {
 
 // otherWords are what other tools call our commands and flags.
 var otherWords = map[string]string{
-	"upsert": "merge", "insert": "merge", "update": "merge", "create": "merge", "export": "scan", "select": "scan", "cat": "scan",
-	"describe": "info", "schema": "info", "log": "history", "optimize": "compact", "rollback": "restore",
-	"table": "dataset", "target": "dataset",
-	"key": "on", "keys": "on", "primary-key": "on", "filter": "where", "sep": "delimiter", "memory-limit": "mem-pool-size",
+	"upsert": "merge", "insert": "merge", "update": "merge", "create": "merge",
+	"export": "scan", "select": "scan", "cat": "scan", "describe": "info", "schema": "info",
+	"log": "history", "optimize": "compact", "rollback": "restore",
+	"table": "dataset", "target": "dataset", "key": "on", "keys": "on", "primary-key": "on",
+	"filter": "where", "sep": "delimiter", "memory-limit": "mem-pool-size",
 }
 
 // suggest offers the known word nearest to a typed one, with its prefix, or else the help.
 func suggest(cmd *cobra.Command, prefix string, known []string, typed string) string {
 	const shortestPart = 3
-	part := slices.IndexFunc(known, func(word string) bool { return len(typed) >= shortestPart && strings.Contains(word, typed) })
+	part := slices.IndexFunc(known, func(word string) bool {
+		return len(typed) >= shortestPart && strings.Contains(word, typed)
+	})
 	nearest, ok := names.Nearest(known, typed)
 	if part >= 0 && (!ok || strings.HasPrefix(known[part], typed) && !strings.HasPrefix(nearest, typed)) {
 		nearest, ok = known[part], true
@@ -135,10 +138,12 @@ func explainFlagError(cmd *cobra.Command, err error) error {
 		typed, dashes = short, "-"
 	}
 	if cmd.Name() == "merge" && (typed == "dry-run" || typed == "analyze") {
-		return fmt.Errorf("merge has no --%s; for a dry run, give the same arguments to: mergeinsert explain --analyze", typed)
+		return fmt.Errorf("merge has no --%s; for a dry run, give the same arguments to: mergeinsert explain --analyze",
+			typed)
 	}
 	if cmd.Name() == "set" && typed == "partition-by" {
-		return errors.New("partitioning is fixed at creation; to change it, copy the dataset: mergeinsert merge NEW OLD --on KEY --partition-by COLS")
+		return errors.New("partitioning is fixed at creation; to change it, copy the dataset: " +
+			"mergeinsert merge NEW OLD --on KEY --partition-by COLS")
 	}
 	return fmt.Errorf("unknown flag %s%s; %s", dashes, typed, suggest(cmd, "--", known, typed))
 }

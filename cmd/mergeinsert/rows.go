@@ -23,16 +23,23 @@ type exportOptions struct {
 
 func addExportFlags(cmd *cobra.Command, options *exportOptions) {
 	g := group(cmd, "Format")
-	g.add("-o, --output FILE", "", "Write to a file, or with DIR/ to a new directory of files; they appear only when whole",
+	g.add("-o, --output FILE", "",
+		"Write to a file, or with DIR/ to a new directory of files; they appear only when whole",
 		into(&options.path, parseText)).complete = nil
-	addMode(g, "--format FORMAT", "by the extension of -o; else table on a terminal, and csv", "table, csv, tsv, jsonl, parquet or arrow",
-		&options.format, oneOf("table", "csv", "tsv", "jsonl", "parquet", "arrow").or(map[string]string{"json": "jsonl", "ndjson": "jsonl"}))
-	g.toggle("--stored-types", "Export Parquet and Arrow in Delta's types, not those that the columns were created from", &options.storedTypes)
+	addMode(g, "--format FORMAT", "by the extension of -o; else table on a terminal, and csv",
+		"table, csv, tsv, jsonl, parquet or arrow",
+		&options.format, oneOf("table", "csv", "tsv", "jsonl", "parquet", "arrow").
+			or(map[string]string{"json": "jsonl", "ndjson": "jsonl"}))
+	g.toggle("--stored-types",
+		"Export Parquet and Arrow in Delta's types, not those that the columns were created from", &options.storedTypes)
 }
 
 // exportRows settles the format, opens the rows in the types that it needs, and writes them.
-func exportRows(ctx context.Context, j job, options exportOptions, open func(declaredTypes bool) (*storage.Rows, error)) error {
-	if options.path = stores.LocalPath(options.path); options.path == "-" || options.path == "/dev/stdout" {
+func exportRows(
+	ctx context.Context, j job, options exportOptions, open func(declaredTypes bool) (*storage.Rows, error),
+) error {
+	options.path = stores.LocalPath(options.path)
+	if options.path == "-" || options.path == "/dev/stdout" {
 		options.path = ""
 	}
 	format, err := chooseFormat(j, options)
@@ -53,7 +60,8 @@ func exportRows(ctx context.Context, j job, options exportOptions, open func(dec
 		return err
 	}
 	if !render.IsStream(options.path) { // which may be standard output itself
-		j.report(map[string]any{"rows": written, "output": options.path, "format": format}, "wrote %s to %s", count(written, "row"), options.path)
+		j.report(map[string]any{"rows": written, "output": options.path, "format": format}, "wrote %s to %s",
+			count(written, "row"), options.path)
 	}
 	return nil
 }
@@ -63,7 +71,8 @@ func chooseFormat(j job, options exportOptions) (render.Format, error) {
 	case path == "" && j.stdoutTerminal && options.format.IsBinary():
 		return "", errs.Usage.Errorf("%s is not for a terminal; give -o FILE, or redirect the output", options.format)
 	case path == "" && j.json && cmp.Or(options.format, render.JSONL) != render.JSONL:
-		return "", errs.Usage.Errorf("--json prints rows as JSON Lines; with --format %s, give -o FILE too", options.format)
+		return "", errs.Usage.Errorf("--json prints rows as JSON Lines; "+
+			"with --format %s, give -o FILE too", options.format)
 	case path == "" && j.json:
 		return render.JSONL, nil
 	case path == "" && j.stdoutTerminal:
@@ -79,7 +88,8 @@ func chooseFormat(j job, options exportOptions) (render.Format, error) {
 	case render.IsStream(path):
 		return cmp.Or(options.format, render.FormatOf(path), render.CSV), nil
 	case options.format == "" && render.FormatOf(path) == "":
-		return "", errs.Usage.Errorf("-o %s has no known extension (.csv, .tsv, .jsonl, .parquet, .arrow); give --format", path)
+		return "", errs.Usage.Errorf("-o %s has no known extension (.csv, .tsv, .jsonl, .parquet, .arrow); "+
+			"give --format", path)
 	}
 	return cmp.Or(options.format, render.FormatOf(options.path)), nil
 }
@@ -89,7 +99,8 @@ const stalledReader = 200 * time.Millisecond
 
 // printRows returns when it is interrupted, even if a reader that has stalled holds up the writing.
 func printRows(ctx context.Context, j job, rows *storage.Rows, how render.Options) error {
-	if how.Terminal = j.stdoutTerminal; how.Terminal {
+	how.Terminal = j.stdoutTerminal
+	if how.Terminal {
 		j.progress.stop()
 	}
 	done := make(chan error, 1)

@@ -38,10 +38,12 @@ func TestScripts(t *testing.T) {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"mergeinsert": command(0, func(ts *testscript.TestScript, args []string) { runInScript(ts, "0", args) }),
-			"exits":       command(2, func(ts *testscript.TestScript, args []string) { runInScript(ts, args[0], args[2:]) }),
-			"rows":        command(2, compareRows),
-			"remember":    command(1, func(ts *testscript.TestScript, args []string) { ts.Setenv("sum:"+args[0], listFiles(ts, args[0])) }),
-			"unchanged":   command(1, checkUnchanged),
+			"exits": command(2,
+				func(ts *testscript.TestScript, args []string) { runInScript(ts, args[0], args[2:]) }),
+			"rows": command(2, compareRows),
+			"remember": command(1,
+				func(ts *testscript.TestScript, args []string) { ts.Setenv("sum:"+args[0], listFiles(ts, args[0])) }),
+			"unchanged": command(1, checkUnchanged),
 			"numbered": command(3, func(ts *testscript.TestScript, args []string) {
 				ts.Check(writeNumbered(args[0], must.Get(strconv.Atoi(args[1])), args[2]))
 			}),
@@ -98,7 +100,8 @@ func sortedRows(csv string) []string {
 
 func compareRows(ts *testscript.TestScript, args []string) {
 	stdout, stderr, _ := capture("scan", args[0])
-	if got, want := sortedRows(stdout), sortedRows(strings.Join(args[1:], "\n")); !slices.Equal(got, want) || stderr != "" {
+	if got, want := sortedRows(stdout), sortedRows(strings.Join(args[1:], "\n")); !slices.Equal(got, want) ||
+		stderr != "" {
 		ts.Fatalf("%sgot  %q\nwant %q", stderr, got, want)
 	}
 }

@@ -177,7 +177,8 @@ func parseDuration(text string) (time.Duration, error) {
 func parseTime(text string) (time.Time, error) {
 	micros, err := cast.ParseTimestamp(text, true, cast.Options{TruncateTimestamps: true})
 	if err != nil {
-		return time.Time{}, errors.New("give a time such as 2026-01-31, '2026-01-31 12:00' (both UTC) or 2026-01-31T12:00:00+01:00")
+		return time.Time{}, errors.New("give a time such as 2026-01-31, '2026-01-31 12:00' (both UTC) " +
+			"or 2026-01-31T12:00:00+01:00")
 	}
 	return time.UnixMicro(micros).UTC(), nil
 }

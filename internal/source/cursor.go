@@ -38,7 +38,8 @@ func (r *Rows) Cursor(ctx context.Context, part int, columns []int, reuse bool) 
 	}
 	c.schema, c.maxRows = arrow.NewSchema(fields, nil), budget.BatchRows(r.source.pool, batch.NullBytes(fields...))
 	var err error
-	if c.inner, c.base, err = p.content.cursor(ctx, p.index, read, reuse); err != nil {
+	c.inner, c.base, err = p.content.cursor(ctx, p.index, read, reuse)
+	if err != nil {
 		return nil, p.file.explain(ctx, err)
 	}
 	return c, nil

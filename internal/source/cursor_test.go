@@ -27,7 +27,8 @@ import (
 func writeDataset(t *testing.T, location string, rows arrow.RecordBatch, deleted *roaring64.Bitmap) {
 	ctx, pool := t.Context(), newPool(t, memlimit.DefaultMemPoolSize)
 	columns := must.Get(schema.FromArrow(rows.Schema(), make([]arrow.DataType, rows.NumCols())))
-	draft := must.Get(formats.Draft(ctx, must.Get(local.Open(location)), pool, columns, table.Settings{DeletionVectors: true}))
+	draft := must.Get(formats.Draft(ctx, must.Get(local.Open(location)), pool, columns,
+		table.Settings{DeletionVectors: true}))
 	txn := draft.Begin(ctx, true)
 	appender := txn.NewAppender()
 	must.Succeed(errors.Join(appender.Append(rows.Columns()), appender.Close()))
@@ -39,7 +40,8 @@ func writeDataset(t *testing.T, location string, rows arrow.RecordBatch, deleted
 
 func TestDatasetInsideADirectory(t *testing.T) {
 	dir := t.TempDir()
-	writeDataset(t, filepath.Join(dir, "k=1"), arrowtest.Batch(t, "id int8", `[1]`, `[2]`, `[3]`), roaring64.BitmapOf(1))
+	writeDataset(t, filepath.Join(dir, "k=1"), arrowtest.Batch(t, "id int8", `[1]`, `[2]`, `[3]`),
+		roaring64.BitmapOf(1))
 	expect(t, paths(filepath.Join(dir, "k=1")), Binding{}, "id int8", `[1]`, `[3]`)
 	expect(t, paths(dir), Binding{}, "id int8, k int64", `[1,1]`, `[3,1]`)
 }

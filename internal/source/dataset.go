@@ -91,7 +91,8 @@ func (d *datasetContent) file(entry *table.File) (*table.DataFile, func(), error
 		if err != nil {
 			return nil, err
 		}
-		return &handle{value: file, chunks: len(file.Groups()) * d.table.Schema.Arrow().NumFields(), close: file.Close}, nil
+		chunks := len(file.Groups()) * d.table.Schema.Arrow().NumFields()
+		return &handle{value: file, chunks: chunks, close: file.Close}, nil
 	})
 	if err != nil {
 		return nil, nil, err

@@ -21,7 +21,8 @@ func expandedBytes(column arrow.Array, start, end int) int64 {
 	case array.ExtensionArray:
 		return expandedBytes(column.Storage(), start, end)
 	case array.BinaryLike:
-		return rows*offsetBytes + column.ValueOffset64(end-1) - column.ValueOffset64(start) + int64(column.ValueLen(end-1))
+		return rows*offsetBytes + column.ValueOffset64(end-1) - column.ValueOffset64(start) +
+			int64(column.ValueLen(end-1))
 	case *array.Struct:
 		bytes := rows
 		for i := range column.NumField() {

@@ -35,8 +35,9 @@ func (r *Rows) warnOfOuterFolders(ctx context.Context, binding Binding, original
 			}
 			settled = append(settled, folder.Key)
 			if binding.Table == nil || names.Find(names.Of(binding.Table.Fields()), folder.Key) >= 0 {
-				r.source.warnOnce(ctx, fmt.Sprintf("the source has no column %q, since only the key=value folders below a source become "+
-					"columns; name the folder above, quote a glob that has a wildcard in that folder's name, or use --derive", folder.Key))
+				r.source.warnOnce(ctx, fmt.Sprintf("the source has no column %q, since only the key=value folders "+
+					"below a source become columns; name the folder above, quote a glob that has a wildcard in "+
+					"that folder's name, or use --derive", folder.Key))
 			}
 		}
 	}

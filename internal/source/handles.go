@@ -63,7 +63,8 @@ func (h *handles) release(released *handle) {
 		if other.users > 0 {
 			continue
 		}
-		if idle, chunks = idle+1, chunks+other.chunks; idle > maxIdleHandles || idle > 1 && chunks > maxIdleChunks {
+		idle, chunks = idle+1, chunks+other.chunks
+		if idle > maxIdleHandles || idle > 1 && chunks > maxIdleChunks {
 			other.close()
 			h.open = slices.Delete(h.open, i, i+1)
 		}

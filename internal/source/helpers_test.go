@@ -41,7 +41,8 @@ func writeFiles(t testing.TB, namesAndContents ...string) string {
 func parquetOf(t testing.TB, groupRows int64, rows arrow.RecordBatch) string {
 	var out bytes.Buffer
 	table := array.NewTableFromRecords(rows.Schema(), []arrow.RecordBatch{rows})
-	must.Succeed(pqarrow.WriteTable(table, &out, groupRows, nil, pqarrow.NewArrowWriterProperties(pqarrow.WithStoreSchema())))
+	must.Succeed(pqarrow.WriteTable(table, &out, groupRows, nil,
+		pqarrow.NewArrowWriterProperties(pqarrow.WithStoreSchema())))
 	return out.String()
 }
 
@@ -116,7 +117,8 @@ func read(t testing.TB, spec plan.Source, binding Binding) (*outcome, error) {
 		columns = append(columns, field.Name+" "+cast.TypeName(field.Type))
 	}
 	got.columns = strings.Join(columns, ", ")
-	return got, eachBatch(ctx, rows, allColumns(rows), func(b arrow.RecordBatch) { got.rows = append(got.rows, arrowtest.Rows(b)...) })
+	return got, eachBatch(ctx, rows, allColumns(rows),
+		func(b arrow.RecordBatch) { got.rows = append(got.rows, arrowtest.Rows(b)...) })
 }
 
 func allColumns(rows *Rows) []int {
@@ -135,11 +137,13 @@ func eachBatch(ctx context.Context, rows *Rows, columns []int, visit func(arrow.
 		}
 		for err == nil {
 			var next arrow.RecordBatch
-			if next, err = cursor.Next(1 << 20); err == nil {
+			next, err = cursor.Next(1 << 20)
+			if err == nil {
 				visit(next)
 			}
 		}
-		if cursor.Close(); !errors.Is(err, io.EOF) {
+		cursor.Close()
+		if !errors.Is(err, io.EOF) {
 			return err
 		}
 	}

@@ -67,7 +67,8 @@ func (r *Rows) parquetFile(ctx context.Context, part int, columns []int) (*Parqu
 		case at < 0 || !p.layout.fields[at].isFolder || arrow.IsNested(r.columns[column].dataType.ID()):
 			return nil, nil
 		default:
-			if file.Folders[i], err = r.firstValue(ctx, part, column); err != nil {
+			file.Folders[i], err = r.firstValue(ctx, part, column)
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -20,7 +20,8 @@ type rangeIndex struct {
 // withRangeIndex adds a field for the index that pandas' metadata describes, unless a column has its name.
 func (in *input) withRangeIndex(fields []field, metadata []byte, rows int64) []field {
 	index := rangeIndexOf(metadata, rows)
-	if index == nil || slices.ContainsFunc(fields, func(f field) bool { return strings.EqualFold(f.name, index.Name) }) {
+	hasItsName := func(f field) bool { return strings.EqualFold(f.name, index.Name) }
+	if index == nil || slices.ContainsFunc(fields, hasItsName) {
 		return fields
 	}
 	in.index = index

@@ -86,7 +86,8 @@ func (s *Source) loadRecords(
 		if err != nil {
 			stored, err = arrow.Null, columnError(in.name, column.Name, err)
 		}
-		w.fields = append(w.fields, field{name: column.Name, read: stored, declared: column.Type, slot: i, refusal: err})
+		w.fields = append(w.fields,
+			field{name: column.Name, read: stored, declared: column.Type, slot: i, refusal: err})
 		w.types = append(w.types, stored)
 	}
 	for {
@@ -162,7 +163,8 @@ func (w *recordSpooler) add(ctx context.Context, record arrow.RecordBatch) error
 func (w *recordSpooler) checkTypes(record arrow.RecordBatch) error {
 	same := int(record.NumCols()) == len(w.fields)
 	for i := 0; same && i < len(w.fields); i++ {
-		same = record.ColumnName(i) == w.fields[i].name && arrow.TypeEqual(record.Column(i).DataType(), w.fields[i].declared)
+		same = record.ColumnName(i) == w.fields[i].name &&
+			arrow.TypeEqual(record.Column(i).DataType(), w.fields[i].declared)
 	}
 	if !same {
 		return w.locate(0).Wrap(errs.Data.Errorf("the batch does not have the columns that its reader announced"))

@@ -78,7 +78,8 @@ type content interface {
 }
 
 // Open finds the inputs and reads each stream to its end. Later reads of remote files use ctx too. A directory
-// or a glob passes over the skipped locations below it, so that the dataset being merged into may lie among its sources.
+// or a glob passes over the skipped locations below it, so that the dataset being merged into may lie among its
+// sources.
 func Open(
 	ctx context.Context, pool *memlimit.Pool, opener stores.Opener, spec plan.Source, skipped ...string,
 ) (*Source, error) {
@@ -109,7 +110,8 @@ func (s *Source) open(ctx context.Context, opener stores.Opener, spec plan.Sourc
 	case len(spec.Paths) == 0:
 		return errs.Usage.Errorf("no source was given: name a file, a directory, or - for standard input")
 	default:
-		if s.inputs, err = discover(ctx, opener, spec, skipped); err == nil {
+		s.inputs, err = discover(ctx, opener, spec, skipped)
+		if err == nil {
 			err = s.loadAll(ctx)
 		}
 	}

@@ -30,7 +30,8 @@ func recordsOf(batches ...arrow.RecordBatch) plan.Source {
 
 // declaredBatch builds one column of any Arrow type beside an id.
 func declaredBatch(dataType arrow.DataType, rows string) arrow.RecordBatch {
-	schema := arrow.NewSchema([]arrow.Field{{Name: "id", Type: arrow.PrimitiveTypes.Int8}, {Name: "v", Type: dataType, Nullable: true}}, nil)
+	schema := arrow.NewSchema([]arrow.Field{{Name: "id", Type: arrow.PrimitiveTypes.Int8},
+		{Name: "v", Type: dataType, Nullable: true}}, nil)
 	batch, _, err := array.RecordFromJSON(memory.DefaultAllocator, schema, strings.NewReader(rows))
 	return must.Get(batch, err)
 }
@@ -57,8 +58,10 @@ func TestContentDecidesTheFormat(t *testing.T) {
 }
 
 func TestBadSources(t *testing.T) {
-	dir := writeFiles(t, "zero.parquet", "", "note.parquet", "hello there\n", "noise.csv", "\x89PNG\r\n\x1a\n\x00\x00\x01\x02",
-		"book.xlsx", "PK\x03\x04\x14\x00", "page.csv", "<!DOCTYPE html>\n<p>Not found, sorry</p>", "only/_SUCCESS", "", "a.csv", "id\n1\n")
+	dir := writeFiles(t, "zero.parquet", "", "note.parquet", "hello there\n", "noise.csv",
+		"\x89PNG\r\n\x1a\n\x00\x00\x01\x02",
+		"book.xlsx", "PK\x03\x04\x14\x00", "page.csv", "<!DOCTYPE html>\n<p>Not found, sorry</p>", "only/_SUCCESS", "",
+		"a.csv", "id\n1\n")
 	for _, c := range []struct {
 		name string
 		kind errs.Kind
@@ -101,7 +104,8 @@ func TestDirectoriesAndGlobs(t *testing.T) {
 	all := []string{`[1,10,"x y/z"]`, `[2,10,"x y/z"]`, `[3,9,null]`}
 	expect(t, paths(dir), Binding{}, "id int64, n int64, k string", all...)
 	expect(t, paths(dir+"/*"), Binding{}, "", all...)
-	expect(t, paths(dir+"/**/*.csv"), bindingTo(t, "n string"), "id int64, n string, k string", `[1,"10","x y/z"]`, `[2,"10","x y/z"]`)
+	expect(t, paths(dir+"/**/*.csv"), bindingTo(t, "n string"), "id int64, n string, k string", `[1,"10","x y/z"]`,
+		`[2,"10","x y/z"]`)
 	expect(t, paths(dir+"/n=10/*/[!a].cs?"), Binding{}, "id int64, k string", `[2,"x y/z"]`)
 	expect(t, paths(dir+"/_temporary/d.csv", dir+"/_*/*.csv"), Binding{}, "id int64", `[4]`, `[4]`)
 
@@ -116,12 +120,14 @@ func TestFilesWithDifferentColumns(t *testing.T) {
 	parquet := func(columns string, rows ...string) string {
 		return parquetOf(t, 10, arrowtest.Batch(t, columns, rows...))
 	}
-	dir := writeFiles(t, "a", parquet("id int8, v float32", `[1,0.5]`), "b", parquet("V float64, id int32", `[0.1,70000]`),
+	dir := writeFiles(t, "a", parquet("id int8, v float32", `[1,0.5]`), "b",
+		parquet("V float64, id int32", `[0.1,70000]`),
 		"c", "id,w\n3,x\n", "d", parquet("id date, v float32", `["2024-01-01",1]`))
 	a, b, c, d := filepath.Join(dir, "a"), filepath.Join(dir, "b"), filepath.Join(dir, "c"), filepath.Join(dir, "d")
 	expect(t, paths(a, b), Binding{}, "id int32, v float64", `[1,0.5]`, `[70000,0.1]`)
 	expectError(t, paths(a, c), Binding{}, errs.Data, "--union-columns", a, c)
-	expect(t, plan.Source{Paths: []string{c, a}, UnionColumns: true}, Binding{}, "id int64, w string, v float32", `[3,"x",null]`, `[1,null,0.5]`)
+	expect(t, plan.Source{Paths: []string{c, a}, UnionColumns: true}, Binding{}, "id int64, w string, v float32",
+		`[3,"x",null]`, `[1,null,0.5]`)
 	expectError(t, paths(a, d), Binding{}, errs.Data, `"id" is int8`, d)
 	expectError(t, paths(a, b), bindingTo(t, "id int16"), errs.Data, b+` row 1: column "id": value "70000"`)
 }
@@ -129,12 +135,15 @@ func TestFilesWithDifferentColumns(t *testing.T) {
 func TestBind(t *testing.T) {
 	rows := arrowtest.Batch(t, "a int8, B int8, p struct<y:int8,new:string,X:int8>", `[1,2,{"y":20,"new":"n","X":10}]`)
 	table := bindingTo(t, "a string, b int64, p struct<x:int64,kept:int8,y:int64>")
-	expect(t, recordsOf(rows), table, "a string, b int64, p struct<x:int64,y:int64,new:string>", `["1",2,{"x":10,"y":20,"new":"n"}]`)
+	expect(t, recordsOf(rows), table, "a string, b int64, p struct<x:int64,y:int64,new:string>",
+		`["1",2,{"x":10,"y":20,"new":"n"}]`)
 
 	table.Rename, table.Loose = []plan.Rename{{Old: "a", New: "b"}, {Old: "b", New: "a"}}, []string{"p", "a"}
-	expect(t, recordsOf(rows), table, "b int64, a int8, p struct<y:int8,new:string,X:int8>", `[1,2,{"y":20,"new":"n","X":10}]`)
+	expect(t, recordsOf(rows), table, "b int64, a int8, p struct<y:int8,new:string,X:int8>",
+		`[1,2,{"y":20,"new":"n","X":10}]`)
 	expectError(t, recordsOf(rows), Binding{Rename: []plan.Rename{{Old: "a", New: "p"}}}, errs.Usage, "two columns")
-	expectError(t, recordsOf(rows), Binding{Rename: []plan.Rename{{Old: "pp", New: "q"}}}, errs.Usage, `did you mean "p"`)
+	expectError(t, recordsOf(rows), Binding{Rename: []plan.Rename{{Old: "pp", New: "q"}}}, errs.Usage,
+		`did you mean "p"`)
 	expectError(t, recordsOf(rows), bindingTo(t, "p int8"), errs.Data, `column "p"`)
 }
 
@@ -153,37 +162,45 @@ func TestDeclaredTypes(t *testing.T) {
 		}
 		expectError(t, piped(encode(nanos)), Binding{}, errs.Data, `row 2: column "v"`, "--truncate-timestamps")
 		// A column that cannot be stored matters only if it is read.
-		must.Succeed(eachBatch(t.Context(), bound(t, pool, piped(encode(nanos)), Binding{}), []int{0}, func(arrow.RecordBatch) {}))
+		must.Succeed(eachBatch(t.Context(), bound(t, pool, piped(encode(nanos)), Binding{}), []int{0},
+			func(arrow.RecordBatch) {}))
 	}
 }
 
 func TestDictionariesAreUnwrappedInSmallBatches(t *testing.T) {
 	wide := arrowtest.Array(t, "string", `["`+strings.Repeat("x", 100<<10)+`"]`)
 	indices := arrowtest.Array(t, "int8", "["+strings.Repeat("0,", 99)+"null]")
-	column := array.NewDictionaryArray(&arrow.DictionaryType{IndexType: indices.DataType(), ValueType: wide.DataType()}, indices, wide)
-	record := array.NewRecordBatch(arrow.NewSchema([]arrow.Field{{Name: "v", Type: column.DataType()}}, nil), []arrow.Array{column}, 100)
+	column := array.NewDictionaryArray(&arrow.DictionaryType{IndexType: indices.DataType(), ValueType: wide.DataType()},
+		indices, wide)
+	record := array.NewRecordBatch(arrow.NewSchema([]arrow.Field{{Name: "v", Type: column.DataType()}}, nil),
+		[]arrow.Array{column}, 100)
 	var total, most int64
 	rows := bound(t, newPool(t, memlimit.MinMemPoolSize), recordsOf(record), Binding{})
-	must.Succeed(eachBatch(t.Context(), rows, []int{0}, func(b arrow.RecordBatch) { total, most = total+b.NumRows(), max(most, b.NumRows()) }))
+	must.Succeed(eachBatch(t.Context(), rows, []int{0},
+		func(b arrow.RecordBatch) { total, most = total+b.NumRows(), max(most, b.NumRows()) }))
 	if total != 100 || most > 3 {
 		t.Errorf("got %d rows, up to %d at a time", total, most)
 	}
 }
 
 func TestSpoolKeepsToItsShare(t *testing.T) {
-	rows := arrowtest.RandomBatch(rand.New(rand.NewPCG(1, 1)), arrowtest.Schema(t, "a int64, b float64, s string"), 100_000, 0.1)
+	rows := arrowtest.RandomBatch(rand.New(rand.NewPCG(1, 1)), arrowtest.Schema(t, "a int64, b float64, s string"),
+		100_000, 0.1)
 	want := arrowtest.Rows(rows)
-	for _, spec := range []plan.Source{recordsOf(rows), piped(parquetOf(t, 30_000, rows)), piped(arrowFileOf(t, rows))} {
+	for _, spec := range []plan.Source{recordsOf(rows), piped(parquetOf(t, 30_000, rows)),
+		piped(arrowFileOf(t, rows))} {
 		pool := newPool(t, 4<<20)
 		var got []string
-		must.Succeed(eachBatch(t.Context(), bound(t, pool, spec, Binding{}), []int{0, 1, 2}, func(b arrow.RecordBatch) { got = append(got, arrowtest.Rows(b)...) }))
+		must.Succeed(eachBatch(t.Context(), bound(t, pool, spec, Binding{}), []int{0, 1, 2},
+			func(b arrow.RecordBatch) { got = append(got, arrowtest.Rows(b)...) }))
 		arrowtest.Equal(t, got, want)
 		if pool.Peak() == 0 || pool.Peak() > pool.Size()/8 || pool.Spilled() == 0 {
 			t.Errorf("the spool held %d bytes and spilled %d", pool.Peak(), pool.Spilled())
 		}
 	}
 	pool := must.Get(memlimit.NewPool(memlimit.Limits{MemPoolSize: memlimit.MinMemPoolSize, MaxTempDirSize: 1000}))
-	if _, err := Open(t.Context(), pool, stores.Opener{}, recordsOf(rows)); err == nil || errs.KindOf(err) != errs.Limit || pool.Used() != 0 {
+	if _, err := Open(t.Context(), pool, stores.Opener{}, recordsOf(rows)); err == nil ||
+		errs.KindOf(err) != errs.Limit || pool.Used() != 0 {
 		t.Errorf("past the temp limit: %v, with %d bytes held", err, pool.Used())
 	}
 }
@@ -223,7 +240,8 @@ func TestSilentPipeIsInterrupted(t *testing.T) {
 		_, _ = io.WriteString(in, "id\n1\n")
 		cancel()
 	}()
-	_, err := Open(ctx, newPool(t, memlimit.MinMemPoolSize), stores.Opener{}, plan.Source{Paths: []string{"-"}, Stdin: out})
+	_, err := Open(ctx, newPool(t, memlimit.MinMemPoolSize), stores.Opener{},
+		plan.Source{Paths: []string{"-"}, Stdin: out})
 	if err == nil || errs.KindOf(err) != errs.Interrupted {
 		t.Errorf("got %v", err)
 	}
@@ -239,7 +257,8 @@ func TestGroup(t *testing.T) {
 	if got := fmt.Sprint(rows.Parts(), group.Group, group.Columns); got != "[2 1 1] 1 [-1 1 -1]" {
 		t.Errorf("got %s", got)
 	}
-	if place := rows.Locate(1, 0).String(); !strings.HasSuffix(place, "a.parquet row 3") || must.Get(rows.Group(t.Context(), 2)) != nil {
+	if place := rows.Locate(1, 0).String(); !strings.HasSuffix(place, "a.parquet row 3") ||
+		must.Get(rows.Group(t.Context(), 2)) != nil {
 		t.Errorf("got %s, or a row group of a CSV file", place)
 	}
 }

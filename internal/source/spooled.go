@@ -29,7 +29,8 @@ func newSpooledContent(from *spool.Spool, in *input, blocks []spool.Block) *spoo
 	c := &spooledContent{spool: from, input: in, blocks: blocks, starts: []int{0}}
 	rows, bytes := 0, 0
 	for i, block := range blocks {
-		if rows, bytes = rows+block.Rows, bytes+block.Bytes; rows >= partRows || bytes >= partBytes || i == len(blocks)-1 {
+		rows, bytes = rows+block.Rows, bytes+block.Bytes
+		if rows >= partRows || bytes >= partBytes || i == len(blocks)-1 {
 			c.starts, c.rows = append(c.starts, i+1), append(c.rows, int64(rows))
 			rows, bytes = 0, 0
 		}

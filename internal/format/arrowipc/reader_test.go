@@ -70,7 +70,8 @@ func readAll(t testing.TB, data []byte, windowBytes int64, visit func(arrow.Reco
 	defer r.Close()
 	for r.windowBytes = windowBytes; err == nil; {
 		var rows arrow.RecordBatch
-		if rows, err = r.Next(); err == nil {
+		rows, err = r.Next()
+		if err == nil {
 			err = visit(rows)
 		}
 	}
@@ -103,8 +104,10 @@ func expectValues(t *testing.T, data []byte, windowBytes int64, want ...arrow.Ar
 }
 
 func everyLayout() (columns []arrow.Array) {
-	const texts, lists = `"a",null,"","a value too long to be inline","another that is too long"`, `[1,null],null,[],[2,3,4]`
-	members, codes := []arrow.Field{{Name: "i", Type: integer, Nullable: true}, {Name: "s", Type: text, Nullable: true}}, []arrow.UnionTypeCode{3, 5}
+	const texts = `"a",null,"","a value too long to be inline","another that is too long"`
+	const lists = `[1,null],null,[],[2,3,4]`
+	members := []arrow.Field{{Name: "i", Type: integer, Nullable: true}, {Name: "s", Type: text, Nullable: true}}
+	codes := []arrow.UnionTypeCode{3, 5}
 	for _, c := range []struct {
 		dataType arrow.DataType
 		values   string
@@ -162,7 +165,8 @@ func TestDictionaryDeltasAndReplacements(t *testing.T) {
 			}
 			return builder.NewArray()
 		}
-		batches := []arrow.Array{encoded("1,0", values("ab")), encoded("3,null,1,2", values("abcd")), encoded("0", values("z"))}
+		batches := []arrow.Array{encoded("1,0", values("ab")), encoded("3,null,1,2", values("abcd")),
+			encoded("0", values("z"))}
 		expectValues(t, write(false, []ipc.Option{ipc.WithDictionaryDeltas(true)}, batches...), 16<<20, batches...)
 	}
 }
@@ -219,7 +223,8 @@ func FuzzReader(f *testing.F) {
 					_, _ = cast.To(values, stored, cast.Options{})
 				}
 			}
-			if windows++; windows > 10 {
+			windows++
+			if windows > 10 {
 				return io.EOF
 			}
 			return nil

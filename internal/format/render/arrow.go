@@ -219,7 +219,8 @@ func mapDictionaries(
 		}
 		children := slices.Clone(data.Children())
 		for i := range children {
-			if children[i], err = visit(children[i]); err != nil {
+			children[i], err = visit(children[i])
+			if err != nil {
 				return nil, err
 			}
 		}
