@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"mergeinsert/internal/base/budget"
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/column/value"
 	"mergeinsert/internal/format/parquet"
@@ -46,7 +47,7 @@ func (f *DataFile) Cursor(columns []int, reuse bool) (batch.Cursor, error) {
 		}
 	}
 	c.schema = arrow.NewSchema(fields, nil)
-	rows := max(min(pool.BatchRows(), pool.BatchBytes()/constantBytes), 1)
+	rows := budget.BatchRows(pool, constantBytes)
 	options := parquet.Within(pool, reuse)
 	options.BatchRows = rows
 	var err error
