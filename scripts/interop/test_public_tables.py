@@ -7,9 +7,6 @@ import pytest
 
 from support import MODES, merge, public_files, read_delta_rs, read_ours, report, run, sorted_rows
 
-# delta-rs 1.5 cannot open these, before or after a merge.
-NOT_FOR_DELTA_RS = {"table-with-columnmapping-mode-id"}
-
 
 def choose_key(rows):
     """The primitive column with the most distinct values."""
@@ -38,9 +35,7 @@ def test_table_takes_a_merge(archive, mode, tmp_path):
     key, model = choose_key(before), before.to_pylist()
 
     def check():
-        for read in (
-            [read_ours] if archive.name.removesuffix(".tar.gz") in NOT_FOR_DELTA_RS else [read_ours, read_delta_rs]
-        ):
+        for read in read_ours, read_delta_rs:
             assert sorted_rows(read(table)) == sorted_rows(pa.Table.from_pylist(model, schema)), read.__name__
 
     run("set", table, "--on", key, "--write-mode", mode)
