@@ -12,6 +12,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"golang.org/x/term"
 
+	"mergeinsert/internal/blob/local"
 	"mergeinsert/pkg/errs"
 )
 
@@ -172,6 +173,7 @@ func (d *drafts) add(path string, write func(io.Writer) error) error {
 
 func (d *drafts) publish() error {
 	for ; len(*d) > 0; *d = (*d)[1:] {
+		_ = os.Remove(local.ChecksumOf((*d)[0].final)) // there is seldom one
 		if err := os.Rename((*d)[0].hidden, (*d)[0].final); err != nil {
 			return err
 		}
