@@ -9,6 +9,9 @@ import (
 	"mergeinsert/internal/column/keys"
 )
 
+// arrayOverhead is what an array takes apart from its values.
+const arrayOverhead = 400
+
 // block is a batch of rows with their keys and sizes.
 type block struct {
 	columns []arrow.Array
@@ -47,7 +50,6 @@ func newBlock(columns []arrow.Array, by []int) *block {
 func (b *block) rows() int { return b.keys.Len() }
 
 func (b *block) memory() int64 {
-	const arrayOverhead = 400
 	size := cap(b.keys.Data) + 4*cap(b.keys.Offsets) + len(b.keys.HasNull) + 4*len(b.sizes)
 	for _, column := range b.columns {
 		size += arrayOverhead + batch.Bytes(column)

@@ -49,7 +49,8 @@ func (r *runs) close() {
 // write adds the run that fill passes to its collector.
 func (r *runs) write(fill func(out *collector) error) error {
 	start := r.file.Size()
-	err := fill(newCollector(len(r.sorter.types), chunkRows, chunkBytes, func(columns []arrow.Array) error {
+	size := max(chunkBytes, r.overhead()) // so that a chunk of a wide table is not mostly overhead
+	err := fill(newCollector(len(r.sorter.types), chunkRows, size, func(columns []arrow.Array) error {
 		r.buffer = batch.Encode(append(r.buffer[:0], make([]byte, lengthBytes)...), columns, nil)
 		binary.LittleEndian.PutUint64(r.buffer, uint64(len(r.buffer)-lengthBytes))
 		r.largest = max(r.largest, len(r.buffer))
@@ -62,8 +63,11 @@ func (r *runs) write(fill func(out *collector) error) error {
 	return err
 }
 
+// overhead returns what a decoded chunk takes apart from its values.
+func (r *runs) overhead() int { return len(r.sorter.types) * arrayOverhead }
+
 // fanIn returns how many runs can be merged at once.
-func (r *runs) fanIn() int { return max(mergeBytes/max(r.largest, chunkBytes), 2) }
+func (r *runs) fanIn() int { return max(mergeBytes/(max(r.largest, chunkBytes)+r.overhead()), 2) }
 
 // lengthen merges neighbouring runs into a new file.
 func (r *runs) lengthen(ctx context.Context) (*runs, error) {
