@@ -17,6 +17,8 @@ type Request struct {
 	Source Source
 	// On is the key. Empty means the key that the dataset was created with.
 	On []string
+	// Log, if set, makes the request that of the apply command.
+	Log *ChangeLog
 
 	WhenMatched            []Clause
 	WhenNotMatched         []Clause
