@@ -78,7 +78,7 @@ func runAnalyze(ctx context.Context, j job, request plan.Request, options explai
 		return err
 	}
 	result := &analysis.Result
-	creates := analysis.Plan.Version < 0
+	redefines := analysis.Plan.Version < 0 || len(analysis.AddedColumns) > 0
 	outcome := fmt.Sprintf("dry run: %s (%s); nothing was written", rowCounts(result),
 		count(result.SourceRows, "source row"))
 	if result.TxnSkipped {
@@ -86,7 +86,7 @@ func runAnalyze(ctx context.Context, j job, request plan.Request, options explai
 	}
 	value := analysisJSON{
 		Plan: analysis.Plan, Result: *result, Version: analysis.Plan.Version,
-		WouldChange: result.Changed() || creates, Samples: append([]exec.Sample{}, analysis.Samples...),
+		WouldChange: result.Changed() || redefines, Samples: append([]exec.Sample{}, analysis.Samples...),
 	}
 	j.report(value, "%s%s\n%s", analysis.Plan, samplesText(analysis.Samples), outcome)
 	if options.exitCode && value.WouldChange {

@@ -47,7 +47,7 @@ func (r *Rows) addAbsentColumns(ctx context.Context, original []string, binding 
 		present, absent = append(present, name), append(absent, name)
 	}
 	if len(absent) > 0 {
-		r.source.warnOnce(ctx, fmt.Sprintf("the source lacks %s, which is read as null", names.List(absent)))
+		r.source.warnOnce(ctx, fmt.Sprintf("the source lacks %s, so every row has null there", names.List(absent)))
 	}
 }
 

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"bytes"
 	"slices"
 
 	"mergeinsert/internal/blob/stores"
@@ -15,6 +16,13 @@ func (s *Source) loadEmpty(in *input) error {
 	}
 	in.isEmpty, in.content = true, newSpooledContent(s.spool, in, nil)
 	return nil
+}
+
+// isBlankShard reports whether the first bytes of one file among several are all of it, and hold no header. pandas
+// writes a frame without columns so. Blank JSON needs no such help, as it has no header to miss.
+func (s *Source) isBlankShard(in *input, head []byte) bool {
+	return in.file != nil && len(s.inputs) > 1 && formatsByExtension[extension(in.name)] != formatJSONL &&
+		len(head) < headBytes && len(bytes.Trim(head, "\ufeff\r\n\"")) == 0
 }
 
 // settleEmpty keeps the inputs without rows from deciding the columns of the others. An empty file is a shard if it
@@ -33,7 +41,7 @@ func (s *Source) settleEmpty(paths []string) error {
 				return emptyInput(in)
 			}
 			if isNamed || isBinary || allEmpty {
-				in.doubt = "is empty (0 bytes)"
+				in.doubt = "is empty"
 			}
 			in.layout = blank
 		case hasRows && !in.hasRows() && !in.layout.hasText():
@@ -51,6 +59,10 @@ func (l *layout) hasText() bool {
 }
 
 func emptyInput(in *input) error {
+	size := ""
+	if in.file == nil || in.file.version.size == 0 {
+		size = " (0 bytes)"
+	}
 	return errs.Location{File: in.name}.Attach(
-		errs.Data.Errorf("%s is empty (0 bytes); check the program that writes it", in.name))
+		errs.Data.Errorf("%s is empty%s; check the program that writes it", in.name, size))
 }

@@ -115,7 +115,7 @@ func (s *Source) loadStream(ctx context.Context, in *input, raw io.Reader, worke
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
-	if len(head) == 0 {
+	if len(head) == 0 || s.isBlankShard(in, head) {
 		return s.loadEmpty(in)
 	}
 	found := s.binaryFormat(head)

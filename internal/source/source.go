@@ -60,7 +60,7 @@ type input struct {
 	index   *rangeIndex
 	layout  *layout
 	content content
-	// isEmpty says that the input has no bytes.
+	// isEmpty says that the input has no bytes, or only blank lines.
 	isEmpty bool
 	// doubt, which follows the name in a message, says why the input may lack rows that its writer meant it to have.
 	doubt string

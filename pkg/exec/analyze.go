@@ -72,6 +72,7 @@ func (j *job) analyze(ctx context.Context, samples int) (analysis *Analysis, err
 		}
 		result := j.result(commit.Output{Report: written.Report, Version: m.Version()}, 1)
 		analysis = &Analysis{Plan: m.Describe(written.Access), Result: *result, Samples: kept.sorted()}
+		analysis.AddedColumns = m.AddedColumns
 		addActuals(analysis.Plan, written.Report, result.SpillBytes)
 		return nil
 	})

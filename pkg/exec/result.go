@@ -42,6 +42,8 @@ type Analysis struct {
 	// Result has the counts of rows and files that the merge would report.
 	Result  Result
 	Samples []Sample
+	// AddedColumns are the columns and fields that the merge would add, even if it changed no row.
+	AddedColumns []string
 }
 
 // Sample is one row that a merge would change.

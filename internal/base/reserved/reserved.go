@@ -22,12 +22,12 @@ const (
 // the markers that Hadoop's S3 clients and desktop systems leave among files.
 func IsHidden(name string) bool {
 	switch {
-	case strings.HasPrefix(name, "_"):
-		return !strings.Contains(name, "=")
 	case strings.HasPrefix(name, "."), strings.HasPrefix(name, "~$"):
 		return true
 	case strings.HasSuffix(name, "_$folder$"), strings.HasSuffix(name, "._COPYING_"):
 		return true
+	case strings.HasPrefix(name, "_"):
+		return !strings.Contains(name, "=")
 	}
 	return name == "Thumbs.db" || name == "desktop.ini"
 }
