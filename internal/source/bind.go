@@ -108,7 +108,7 @@ func (r *Rows) bindColumns(ctx context.Context, binding Binding) error {
 			return err
 		}
 	}
-	if err := r.settleText(ctx, binding.Verbatim); err != nil {
+	if err := r.settleText(ctx, binding); err != nil {
 		return err
 	}
 	for i := range r.columns {

@@ -17,6 +17,16 @@ type Destination struct {
 	Forced bool
 }
 
+// mapPaths returns the paths that go to maps. Their keys are data, and may be too many to infer a struct from.
+func mapPaths(destinations []Destination) (paths [][]string) {
+	for _, d := range destinations {
+		if cast.Holds(d.Type, arrow.MAP) && !cast.Holds(d.Type, arrow.STRUCT) {
+			paths = append(paths, d.Path)
+		}
+	}
+	return paths
+}
+
 // readFor returns the type that was inferred for text, with that of its destination wherever the way through the
 // inferred type could give another value than a plain column does.
 func (c *boundColumn) readFor(destinations []Destination, inferred arrow.DataType) arrow.DataType {

@@ -85,7 +85,7 @@ func (c *boundColumn) parseText(in *input, f *field, values *array.String) (arro
 }
 
 // settleText decides how the text in each column is read.
-func (r *Rows) settleText(ctx context.Context, verbatim [][]string) error {
+func (r *Rows) settleText(ctx context.Context, binding Binding) error {
 	s := &surveyor{rows: r}
 	for i := range r.columns {
 		column := &r.columns[i]
@@ -96,7 +96,8 @@ func (r *Rows) settleText(ctx context.Context, verbatim [][]string) error {
 		question.Options = column.options
 		isTyped := func(from origin) bool { return !from.isText() }
 		if question.Wanted == nil && !slices.ContainsFunc(column.origins, isTyped) {
-			question.Verbatim = text.PathsBelow(verbatim, column.name)
+			question.Verbatim = text.PathsBelow(binding.Verbatim, column.name)
+			question.Opaque = text.PathsBelow(mapPaths(binding.Destinations), column.name)
 		}
 		column.text = &textReading{notations: map[*input]text.Notation{}}
 		s.columns, s.totals = append(s.columns, i), append(s.totals, text.NewSurvey(question))

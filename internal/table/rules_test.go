@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -54,6 +55,15 @@ func TestNotNullAndLengthAtAnyDepth(t *testing.T) {
 		_, err := rules.Enforce([]arrow.Array{array.NewSlice(all, 1, int64(all.Len()))}, []int{0})
 		wantBrokenRow(t, err, c.broken, `"v"`)
 	}
+}
+
+func TestRulesFollowTheTimeZone(t *testing.T) {
+	fields := field("ts", `"timestamp"`, true, "") + "," +
+		field("day", `"date"`, true, `"delta.generationExpression":"CAST(ts AS DATE)"`)
+	defined := tt.Define(t, blobtest.NewMemory(), fields, map[string]string{"delta.constraints.late": "hour(ts) = 19"})
+	row := []arrow.Array{arrowtest.Array(t, "timestamp", `["2024-01-02T03:00Z"]`), nil}
+	must.Get(must.Get(defined.RulesIn(time.FixedZone("", -8*3600))).Enforce(row, []int{0}))
+	arrowtest.Equal(t, arrowtest.Values(row[1]), []string{`"2024-01-01"`})
 }
 
 func TestChecksGeneratedColumnsAndDefaults(t *testing.T) {

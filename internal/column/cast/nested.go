@@ -55,7 +55,7 @@ func (o Options) fromList(column array.ListLike, to arrow.ListLikeType, valid ma
 	if vector, ok := o.To.(*arrow.FixedSizeListType); ok && o.narrows() {
 		for row := range column.Len() {
 			if n := offsets[row+1] - offsets[row]; valid.has(row) && n != vector.Len() {
-				reason := fmt.Errorf("has %d elements, but the column's lists have %d", n, vector.Len())
+				reason := fmt.Errorf("has the length %d, but the column's lists have %d", n, vector.Len())
 				return nil, rowError(row, spell(column, row), reason, to)
 			}
 		}

@@ -69,6 +69,34 @@ var textCases = []struct {
 	{"timestamp_ntz", cast.Options{}, spellings{"2024-01-31 12:00Z": `"2024-01-31T12:00:00"`, "2024-01-31 12:00+02": "!--time-zone"}},
 	{"timestamp_ntz", cast.Options{TimeZone: berlin()}, spellings{"2024-01-31 12:00": `"2024-01-31T12:00:00"`, "2024-01-31 12:00+02": `"2024-01-31T11:00:00"`}},
 	{"binary", cast.Options{}, spellings{`\x00FF`: `"\\x00ff"`, "ab": `"\\x6162"`, `\xg`: `"\\x5c7867"`, "": `"\\x"`}},
+	{"binary", cast.Options{}, spellings{
+		`\xAA\xBB`: `"\\xaabb"`, `a\x00b`: `"\\x610062"`, `\xAAbb`: `"\\xaa6262"`, `\\x00ff`: `"\\x00ff"`,
+		`a\000\\`: `"\\x61005c"`, `\777`: `"\\x5c373737"`, `a\\`: `"\\x615c5c"`, `\`: `"\\x5c"`,
+	}},
+	{"binary", cast.Options{To: &arrow.FixedSizeBinaryType{ByteWidth: 16}}, spellings{
+		"{00000000-0000-0000-0000-0000000000fF}": `"\\x000000000000000000000000000000ff"`, "": "null", "00": "!UUID",
+	}},
+	{"int64", cast.Options{To: arrow.FixedWidthTypes.Duration_us}, spellings{
+		"5": "5", "PT90S": "90000000", "-PT0.5S": "-500000", "P-1DT23H59M59S": "-1000000", "P0Y0M1W": "604800000000",
+		"0 days 00:01:30": "90000000", "-1 days +23:59:59": "-1000000", "-1 day, 23:59:59.5": "-500000",
+		"-00:00:01": "-1000000", "-1 days -00:00:01": "-86401000000", "100:00": "360000000000", "1 0:00:01": "86401000000",
+		"@ 1 min 2 secs ago": "-62000000", "1m 2ms 3µs": "60002003", "-1m30s": "-90000000", "-1m -30s": "-90000000",
+		"1 mon": "!months", "P1M": "!months", "1ns": "!--truncate-timestamps", "999999999999 days": "!does not fit",
+		"P": "!duration", "1.5": "!duration", "0:61": "!duration", "1 fortnight": "!duration", "-1 0:00:01": "!duration",
+	}},
+	{"array<array<string>>", cast.Options{}, spellings{
+		`{{a b,NULL},{"NULL","\"{,\\"}}`: `[["a b",null],["NULL","\"{,\\"]]`, "{}": "[]", "[0:0][1:1]={{01}}": `[["01"]]`,
+		"{{a,}}": "!not JSON", `{{"a}}`: "!not JSON", "{{a}}}": "!not JSON",
+	}},
+	{"array<int8>", cast.Options{To: arrow.FixedSizeListOf(2, int8Type)}, spellings{"{1,2}": "[1,2]", "[1]": "!length 1"}},
+	{"map<string,int8>", cast.Options{}, spellings{
+		`[{"value":1,"key":"a"},{"key":"b"},["c",3]]`: `{"a":1,"b":null,"c":3}`, `[{"value":1}]`: "!JSON object",
+		`[["a",1,2]]`: "!JSON object", `[[null,1]]`: "!key of a map", `[1]`: "!JSON object",
+	}},
+	{"array<float32>", cast.Options{RoundFloats: true}, spellings{"[0.123456789]": "[0.12345679]", "[1e39]": "!does not fit"}},
+	{"decimal(3,1)", cast.Options{RoundDecimals: true}, spellings{
+		"-2.55": "-2.6", "0.05": "0.1", "0.009": "0.0", "9.96": "10.0", "99.95": "!does not fit",
+	}},
 	{"array<float64>", cast.Options{DecimalMark: ','}, spellings{
 		` [1.234, "1,5" ,null] `: `[1.234,1.5,null]`, "[]": "[]", "null": "null", "[1,]": "!not JSON", `{"a":1}`: "!JSON array",
 	}},

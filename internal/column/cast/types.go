@@ -281,11 +281,11 @@ func TypeName(dataType arrow.DataType) string {
 	return parse.PrimitiveName(dataType)
 }
 
-// Holds reports whether a type, or one at any depth inside it, has this ID.
+// Holds reports whether a type, or one at any depth inside it, has this ID. The entries of a map are no struct.
 func Holds(dataType arrow.DataType, id arrow.Type) bool {
 	nested, ok := dataType.(arrow.NestedType)
 	return dataType.ID() == id ||
-		ok && slices.ContainsFunc(nested.Fields(), func(field arrow.Field) bool { return Holds(field.Type, id) })
+		ok && slices.ContainsFunc(childFields(nested), func(field arrow.Field) bool { return Holds(field.Type, id) })
 }
 
 // entriesMatch reports whether, between a list and a map, the elements of the list are a key and a value.

@@ -47,11 +47,12 @@ type jsonNode struct {
 	names    []string
 	children []*jsonNode
 
-	n       int
-	valid   []byte
-	offsets []int32
-	text    []byte
-	buffer  []byte // for checking one value
+	n        int
+	valid    []byte
+	hasNulls bool
+	offsets  []int32
+	text     []byte
+	buffer   []byte // for checking one value
 }
 
 func newJSONNode(dataType arrow.DataType, mark byte) *jsonNode {
@@ -89,6 +90,7 @@ func (j *jsonNode) appendNull() {
 			child.appendNull()
 		}
 	}
+	j.hasNulls = true
 	j.endRow(false)
 }
 
@@ -130,9 +132,12 @@ func (j *jsonNode) read(s *scanner) error {
 	case arrow.MAP:
 		if s.text[0] == '[' {
 			err = s.jsonMembers('[', errNotObject, j.readPair)
-			break
+		} else {
+			err = s.jsonMembers('{', errNotObject, j.readEntry)
 		}
-		err = s.jsonMembers('{', errNotObject, j.readEntry)
+		if err == nil && j.children[0].hasNulls {
+			err = ErrNullKey
+		}
 	case arrow.STRUCT:
 		err = s.jsonMembers('{', errNotObject, j.readField)
 		for _, child := range j.children {

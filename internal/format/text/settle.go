@@ -99,12 +99,12 @@ func Conclude(surveys []*Survey) []Reading {
 	var nulls Traits
 	for i, s := range surveys {
 		readings[i] = s.conclude()
-		if !IsText(readings[i].Type) {
+		if !takesAnyText(readings[i].Type, s.question.Options) {
 			nulls |= s.question.Traits
 		}
 	}
 	for i, s := range surveys {
-		if IsText(readings[i].Type) {
+		if takesAnyText(readings[i].Type, s.question.Options) {
 			readings[i].doubtNulls(s.question.Traits, nulls)
 		}
 	}
@@ -174,7 +174,7 @@ func Parse(values *array.String, traits Traits, to arrow.DataType, options cast.
 	if traits&hasNumber != 0 {
 		options.DecimalMark = '.'
 	}
-	if traits >= firstSpelling && !IsText(to) {
+	if traits >= firstSpelling && !takesAnyText(to, options) {
 		values = withoutSpelledNulls(values)
 	}
 	parsed, err := cast.To(values, to, options)

@@ -18,6 +18,8 @@ type shape struct {
 	// wanted is the type that the table has for the place, or nil.
 	wanted arrow.DataType
 	name   string
+	// opaque has the paths below this place that are not looked into.
+	opaque [][]string
 
 	kinds           Traits
 	objects, arrays bool
@@ -91,7 +93,10 @@ func (p *shape) field(name string, root *shape) *shape {
 	if known := p.byName[name]; known != nil {
 		return known
 	}
-	found := &shape{name: name}
+	found := &shape{name: name, opaque: PathsBelow(p.opaque, name)}
+	if hasEmptyPath(found.opaque) {
+		found.wanted = arrow.BinaryTypes.String
+	}
 	root.fieldCount++
 	if root.fieldCount > MaxFields {
 		root.tooWide = true

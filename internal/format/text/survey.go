@@ -24,6 +24,8 @@ type Question struct {
 	Options cast.Options
 	// Verbatim has the paths of fields that stay text instead of being inferred; an empty one is the column itself.
 	Verbatim [][]string
+	// Opaque has the paths of fields that stay text even if they are nested, since the caller knows their types.
+	Opaque [][]string
 }
 
 // Example is a value and where it is.
@@ -60,7 +62,7 @@ const (
 
 // NewSurvey returns the survey of a column in all files, which has seen no value.
 func NewSurvey(q Question) *Survey {
-	if q.Traits&hasNested == 0 && hasEmptyPath(q.Verbatim) {
+	if q.Traits&hasNested == 0 && hasEmptyPath(q.Verbatim) || q.Traits&hasNested != 0 && hasEmptyPath(q.Opaque) {
 		q.Wanted = arrow.BinaryTypes.String
 	}
 	return newSurvey(q, q.goal())
@@ -83,7 +85,7 @@ func (s *Survey) ForFile(traits Traits) *Survey {
 func newSurvey(q Question, goal goal) *Survey {
 	s := &Survey{question: q, goal: goal}
 	if s.goal == findFields {
-		s.nested = &shape{wanted: q.Wanted}
+		s.nested = &shape{wanted: q.Wanted, opaque: q.Opaque}
 	}
 	return s
 }
@@ -112,6 +114,11 @@ func isNumber(t arrow.DataType) bool {
 }
 
 func isDatetime(t arrow.DataType) bool { return t.ID() == arrow.DATE32 || t.ID() == arrow.TIMESTAMP }
+
+// takesAnyText is IsText, but false for UUIDs and times of day, among which a spelling of null is null.
+func takesAnyText(t arrow.DataType, options cast.Options) bool {
+	return IsText(t) && (options.To == nil || IsText(options.To))
+}
 
 // IsText reports whether a stored type takes any text as it is.
 func IsText(t arrow.DataType) bool { return t.ID() == arrow.STRING || t.ID() == arrow.BINARY }
