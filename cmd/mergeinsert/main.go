@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/term"
 
+	"mergeinsert/internal/base/audience"
 	"mergeinsert/internal/base/parallel"
 	"mergeinsert/pkg/errs"
 )
@@ -59,7 +60,7 @@ func run(ctx context.Context, args []string, sys system) int {
 func execute(ctx context.Context, c *console, args []string) error {
 	root := newRoot(c)
 	root.SetArgs(append([]string{}, args...)) // cobra takes nil for the arguments of the process
-	err := root.ExecuteContext(ctx)
+	err := root.ExecuteContext(audience.CommandLine(ctx))
 	if err != nil && !c.started {
 		c.json = c.json || asksForJSON(args)
 		return errs.Usage.Errorf("%w", err)

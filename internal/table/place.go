@@ -3,6 +3,7 @@ package table
 import (
 	"context"
 
+	"mergeinsert/internal/base/audience"
 	"mergeinsert/internal/base/budget"
 	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/blob"
@@ -35,7 +36,7 @@ func PlaceOf(dataset interface{ held() *Place }) *Place { return dataset.held() 
 func (p *Place) Begin(ctx context.Context) (context.Context, *memlimit.Pool, error) {
 	ctx = blob.WithCommand(ctx)
 	if p.Observer != nil {
-		ctx = progress.With(ctx, p.Observer)
+		ctx = progress.With(ctx, audience.Observer(ctx, p.Observer))
 	}
 	pool, err := memlimit.NewPool(p.Limits)
 	if err == nil && p.Store.Traits().Slow() {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"mergeinsert/internal/base/audience"
 	"mergeinsert/internal/base/parallel"
 	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/blob"
@@ -65,6 +66,7 @@ type job struct {
 func runJob[T any](ctx context.Context, dataset *storage.Dataset, request plan.Request,
 	newFront func(*job) frontEnd, run func(*job, context.Context) (*T, error),
 ) (_ *T, err error) {
+	defer audience.WordError(ctx, &err)
 	defer parallel.Recover(&err)
 	j, place := &job{started: time.Now()}, table.PlaceOf(dataset)
 	if j.request, err = planner.Normalize(request); err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 
+	"mergeinsert/internal/base/audience"
 	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/table/scan"
 )
@@ -22,7 +23,8 @@ type ChangesOptions struct {
 // version, then _change_type (insert, delete, update_preimage or update_postimage), _commit_version and
 // _commit_timestamp. A commit without change files gives the rows that it removed as deletes and those that it added
 // as inserts; if it rewrote files while the table had no change feed, the error is errs.Data.
-func (d *Dataset) Changes(ctx context.Context, options ChangesOptions) (*Rows, error) {
+func (d *Dataset) Changes(ctx context.Context, options ChangesOptions) (_ *Rows, err error) {
+	defer audience.WordError(ctx, &err)
 	ctx, pool, err := d.place.Begin(ctx)
 	if err != nil {
 		return nil, err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"mergeinsert/internal/base/audience"
 	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/table"
 	"mergeinsert/internal/table/formats"
@@ -44,7 +45,8 @@ const longestCompactTurn = 2 * time.Second
 
 // Compact joins small files and small row groups and folds deletion vectors in, in one commit that changes no row.
 // It commits nothing if there is nothing to do. If another writer changes one of its files first, it starts again.
-func (d *Dataset) Compact(ctx context.Context, options CompactOptions) (*CompactResult, error) {
+func (d *Dataset) Compact(ctx context.Context, options CompactOptions) (_ *CompactResult, err error) {
+	defer audience.WordError(ctx, &err)
 	ctx, pool, err := d.place.Begin(ctx)
 	if err != nil {
 		return nil, err

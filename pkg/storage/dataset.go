@@ -7,6 +7,7 @@ package storage
 import (
 	"context"
 
+	"mergeinsert/internal/base/audience"
 	"mergeinsert/internal/table"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/memlimit"
@@ -43,7 +44,8 @@ type Observer interface {
 
 // Open returns the dataset at a local path or at the URL of a folder in S3, Azure or Google Cloud Storage. It need
 // not exist yet.
-func Open(ctx context.Context, location string, options Options) (*Dataset, error) {
+func Open(ctx context.Context, location string, options Options) (_ *Dataset, err error) {
+	defer audience.WordError(ctx, &err)
 	if _, err := memlimit.NewPool(options.Limits); err != nil {
 		return nil, err
 	}

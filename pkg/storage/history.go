@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"mergeinsert/internal/base/audience"
 	"mergeinsert/internal/table"
 	"mergeinsert/internal/table/formats"
 	"mergeinsert/pkg/errs"
@@ -30,7 +31,8 @@ type HistoryEntry struct {
 }
 
 // History returns the versions that the log still has, the newest first: all of them if limit is 0.
-func (d *Dataset) History(ctx context.Context, limit int) ([]HistoryEntry, error) {
+func (d *Dataset) History(ctx context.Context, limit int) (_ []HistoryEntry, err error) {
+	defer audience.WordError(ctx, &err)
 	if limit < 0 {
 		return nil, errs.Usage.Errorf("--limit must not be negative")
 	}

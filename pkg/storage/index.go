@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"mergeinsert/internal/base/audience"
 	"mergeinsert/internal/table"
 	"mergeinsert/internal/table/keyindex"
 	"mergeinsert/pkg/errs"
@@ -25,13 +26,15 @@ type IndexInfo struct {
 
 // CreateIndex builds an index on these columns, or on the dataset's key if none are given. If the index exists, it
 // is brought up to date. From then on, each merge indexes the files that it adds. No version is committed.
-func (d *Dataset) CreateIndex(ctx context.Context, columns []string) (*IndexInfo, error) {
+func (d *Dataset) CreateIndex(ctx context.Context, columns []string) (_ *IndexInfo, err error) {
+	defer audience.WordError(ctx, &err)
 	return d.onIndex(ctx, columns, (*keyindex.Catalog).Create)
 }
 
 // UpdateIndexes makes the index on these columns, or every index if none are given, cover all live files, and
 // replaces its damaged segments.
-func (d *Dataset) UpdateIndexes(ctx context.Context, columns []string) ([]IndexInfo, error) {
+func (d *Dataset) UpdateIndexes(ctx context.Context, columns []string) (_ []IndexInfo, err error) {
+	defer audience.WordError(ctx, &err)
 	if len(columns) > 0 {
 		info, err := d.onIndex(ctx, columns, (*keyindex.Catalog).UpdateOn)
 		if err != nil {
@@ -49,8 +52,9 @@ func (d *Dataset) UpdateIndexes(ctx context.Context, columns []string) ([]IndexI
 }
 
 // DropIndex deletes the index on these columns, in any order, or on the dataset's key if none are given.
-func (d *Dataset) DropIndex(ctx context.Context, columns []string) error {
-	_, err := d.onIndex(ctx, columns,
+func (d *Dataset) DropIndex(ctx context.Context, columns []string) (err error) {
+	defer audience.WordError(ctx, &err)
+	_, err = d.onIndex(ctx, columns,
 		func(c *keyindex.Catalog, ctx context.Context, key []int) (keyindex.Status, error) {
 			return keyindex.Status{}, c.Drop(ctx, key)
 		})
@@ -58,7 +62,8 @@ func (d *Dataset) DropIndex(ctx context.Context, columns []string) error {
 }
 
 // Indexes describes the indexes, sorted by their columns.
-func (d *Dataset) Indexes(ctx context.Context) ([]IndexInfo, error) {
+func (d *Dataset) Indexes(ctx context.Context) (_ []IndexInfo, err error) {
+	defer audience.WordError(ctx, &err)
 	return onLatest(ctx, d, func(ctx context.Context, t *table.Table) ([]IndexInfo, error) {
 		catalog := keyindex.Load(ctx, t)
 		return describeIndexes(ctx, catalog), cmp.Or(catalog.Err(), ctx.Err())

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"mergeinsert/internal/base/audience"
 	"mergeinsert/internal/base/parallel"
 	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/table"
@@ -66,7 +67,8 @@ func protocolOf(p table.Protocol) Protocol {
 }
 
 // Info describes a version. It opens only those data files whose rows the log does not count.
-func (d *Dataset) Info(ctx context.Context, at At) (*Info, error) {
+func (d *Dataset) Info(ctx context.Context, at At) (_ *Info, err error) {
+	defer audience.WordError(ctx, &err)
 	ctx, t, err := d.open(ctx, at)
 	if err != nil {
 		return nil, err

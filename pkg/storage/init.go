@@ -3,6 +3,7 @@ package storage
 import (
 	"context"
 
+	"mergeinsert/internal/base/audience"
 	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/table"
 	"mergeinsert/internal/upkeep/adopt"
@@ -28,7 +29,8 @@ type InitResult struct {
 
 // Init makes a plain or Hive-partitioned Parquet directory a dataset, in place, and rewrites nothing. The observer
 // is warned of what that means for the directory's other users.
-func (d *Dataset) Init(ctx context.Context, options InitOptions) (*InitResult, error) {
+func (d *Dataset) Init(ctx context.Context, options InitOptions) (_ *InitResult, err error) {
+	defer audience.WordError(ctx, &err)
 	ctx, pool, err := d.place.Begin(ctx)
 	if err != nil {
 		return nil, err

@@ -3,6 +3,7 @@ package storage
 import (
 	"context"
 
+	"mergeinsert/internal/base/audience"
 	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/table"
 	"mergeinsert/internal/table/keyindex"
@@ -22,7 +23,8 @@ type RestoreResult struct {
 
 // Restore commits a new version with the rows, the schema, the constraints and the state of an old one. The settings,
 // the protocol and the numbers of applications' transactions stay as they are now.
-func (d *Dataset) Restore(ctx context.Context, at At) (*RestoreResult, error) {
+func (d *Dataset) Restore(ctx context.Context, at At) (_ *RestoreResult, err error) {
+	defer audience.WordError(ctx, &err)
 	if at == (At{}) {
 		return nil, errs.Usage.Errorf("say which version to restore with --version; history lists them")
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"mergeinsert/internal/base/audience"
 	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/sql/expr"
@@ -29,7 +30,8 @@ type ScanOptions struct {
 }
 
 // Scan streams rows. A version always gives them in the same order: that of its files, then of their rows.
-func (d *Dataset) Scan(ctx context.Context, options ScanOptions) (*Rows, error) {
+func (d *Dataset) Scan(ctx context.Context, options ScanOptions) (_ *Rows, err error) {
+	defer audience.WordError(ctx, &err)
 	ctx, q, err := d.prepareScan(ctx, options)
 	if err != nil {
 		return nil, err
@@ -46,7 +48,8 @@ func (d *Dataset) Scan(ctx context.Context, options ScanOptions) (*Rows, error) 
 }
 
 // Count returns how many rows Scan would. Without a condition it reads only the log, if that counts the rows.
-func (d *Dataset) Count(ctx context.Context, options ScanOptions) (int64, error) {
+func (d *Dataset) Count(ctx context.Context, options ScanOptions) (_ int64, err error) {
+	defer audience.WordError(ctx, &err)
 	ctx, q, err := d.prepareScan(ctx, options)
 	if err != nil {
 		return 0, err

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"mergeinsert/internal/base/audience"
 	"mergeinsert/internal/column/names"
 	"mergeinsert/internal/table"
 	"mergeinsert/pkg/errs"
@@ -35,7 +36,8 @@ type SetResult struct {
 }
 
 // Set changes the key, the settings or the features of a dataset, and upgrades its protocol as far as they need.
-func (d *Dataset) Set(ctx context.Context, options SetOptions) (*SetResult, error) {
+func (d *Dataset) Set(ctx context.Context, options SetOptions) (_ *SetResult, err error) {
+	defer audience.WordError(ctx, &err)
 	return onLatest(ctx, d, func(ctx context.Context, t *table.Table) (*SetResult, error) {
 		if err := t.Refuses.Upkeep; err != nil {
 			return nil, err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"mergeinsert/internal/base/audience"
 	"mergeinsert/internal/upkeep/vacuum"
 	"mergeinsert/pkg/errs"
 )
@@ -34,7 +35,8 @@ type VacuumResult struct {
 // Vacuum deletes what no retained version needs: data, deletion vector and change files, the leftovers of merges
 // that died, dead index segments and expired log files. It is safe beside running merges: before it deletes a recent
 // file that one may yet commit, it commits an empty version that makes such a merge start again.
-func (d *Dataset) Vacuum(ctx context.Context, options VacuumOptions) (*VacuumResult, error) {
+func (d *Dataset) Vacuum(ctx context.Context, options VacuumOptions) (_ *VacuumResult, err error) {
+	defer audience.WordError(ctx, &err)
 	ctx, t, err := d.open(ctx, At{})
 	if err != nil {
 		return nil, err

@@ -5,6 +5,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"mergeinsert/internal/base/audience"
 	"mergeinsert/internal/upkeep/verify"
 	"mergeinsert/pkg/errs"
 )
@@ -31,7 +32,8 @@ type Problem struct {
 // Verify reads the log, every page of every live file, the deletion vectors and the indexes. It checks that
 // statistics are true bounds, and that the remembered key is unique. If anything is wrong, it returns both the report
 // and an errs.Data error. After any other error there is no report.
-func (d *Dataset) Verify(ctx context.Context) (*VerifyReport, error) {
+func (d *Dataset) Verify(ctx context.Context) (_ *VerifyReport, err error) {
+	defer audience.WordError(ctx, &err)
 	ctx, pool, err := d.place.Begin(ctx)
 	if err != nil {
 		return nil, err

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+
+	"mergeinsert/internal/base/progress"
 )
 
 type commandLineKey struct{}
@@ -54,6 +56,18 @@ type Reworded struct {
 func (e *Reworded) Error() string { return e.message }
 func (e *Reworded) Unwrap() error { return e.original }
 
+// Observer returns an observer that applies Word to each warning.
+func Observer(ctx context.Context, observer progress.Observer) progress.Observer {
+	return wordedObserver{observer, ctx}
+}
+
+type wordedObserver struct {
+	progress.Observer
+	ctx context.Context
+}
+
+func (o wordedObserver) Warn(message string) { o.Observer.Warn(Word(o.ctx, message)) }
+
 // Field returns the name in the Go API of a flag that is given without its dashes.
 func Field(flag string) string {
 	switch flag {
@@ -65,6 +79,8 @@ func Field(flag string) string {
 		return "Retry.Retries"
 	case "retry-timeout":
 		return "Retry.Timeout"
+	case "stored-types":
+		return "DeclaredTypes = false"
 	case "version":
 		return "At.Version"
 	case "at":

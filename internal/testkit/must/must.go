@@ -2,9 +2,11 @@
 package must
 
 import (
+	"errors"
 	"strings"
 	"testing"
 
+	"mergeinsert/internal/base/audience"
 	"mergeinsert/pkg/errs"
 )
 
@@ -21,11 +23,14 @@ func Succeed(err error) {
 	}
 }
 
-// Fail ends the test unless err has this kind, and every part in its text.
+// Fail ends the test unless err has this kind, and every part in its text as the command line prints it.
 func Fail(t testing.TB, err error, kind errs.Kind, parts ...string) {
 	t.Helper()
 	if err == nil || errs.KindOf(err) != kind {
 		t.Fatalf("got the error %v, want one of kind %s", err, kind)
+	}
+	if reworded, ok := errors.AsType[*audience.Reworded](err); ok {
+		err = reworded.Unwrap()
 	}
 	for _, part := range parts {
 		if !strings.Contains(err.Error(), part) {
