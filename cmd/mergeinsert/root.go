@@ -26,7 +26,7 @@ func newRoot(c *console) *cobra.Command {
 		Use:   "mergeinsert COMMAND",
 		Short: "Upsert Parquet, Arrow, CSV and JSON Lines into a Delta Lake table",
 		Long: `Upsert Parquet, Arrow, CSV and JSON Lines into a Delta Lake table, as one atomic commit and within a
-memory limit. A DATASET is a directory or an s3://bucket/prefix URL.`,
+memory limit. A DATASET is a directory or an s3://, az://, abfss:// or gs:// URL.`,
 		Example: `mergeinsert merge orders day1.parquet --on id
 mergeinsert merge orders day2.csv --when-matched "update if source.ts > target.ts"
 mergeinsert scan orders --where "id = 7"`,
@@ -91,7 +91,8 @@ func commandNames(parent *cobra.Command) (known []string) {
 }
 
 func unknownCommand(parent *cobra.Command, typed string) error {
-	return fmt.Errorf("unknown command %q; %s", typed, suggest(parent, "", commandNames(parent), typed))
+	return fmt.Errorf("unknown command %q; %s", stores.Redact(typed),
+		suggest(parent, "", commandNames(parent), typed))
 }
 
 // otherWords are what other tools call our commands and flags.
@@ -156,7 +157,7 @@ func checkArguments(cmd *cobra.Command, args []string) error {
 		return fmt.Errorf("%s is missing; usage: %s", strings.TrimSuffix(wanted[len(args)], "..."), usage)
 	}
 	if len(args) > len(wanted) && !strings.HasSuffix(cmd.Use, "...") {
-		return fmt.Errorf("unexpected argument %q; usage: %s", args[len(wanted)], usage)
+		return fmt.Errorf("unexpected argument %q; usage: %s", stores.Redact(args[len(wanted)]), usage)
 	}
 	return nil
 }

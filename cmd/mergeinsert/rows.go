@@ -3,9 +3,9 @@ package main
 import (
 	"cmp"
 	"context"
-	"strings"
 	"time"
 
+	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/spf13/cobra"
 
 	"mergeinsert/internal/blob/stores"
@@ -24,7 +24,7 @@ type exportOptions struct {
 func addExportFlags(cmd *cobra.Command, options *exportOptions) {
 	g := group(cmd, "Format")
 	g.add("-o, --output FILE", "",
-		"Write to a file, or with DIR/ to a new directory of files; they appear only when whole",
+		"Write to a file or URL, or with DIR/ to a new directory of files; they appear only when whole",
 		into(&options.path, parseText)).complete = nil
 	addMode(g, "--format FORMAT", "by the extension of -o; else table on a terminal, and csv",
 		"table, csv, tsv, jsonl, parquet or arrow",
@@ -42,6 +42,17 @@ func exportRows(
 	if options.path == "-" || options.path == "/dev/stdout" {
 		options.path = ""
 	}
+	export := func(rows array.RecordReader, how render.Options) (int64, error) {
+		return render.Export(options.path, rows, how)
+	}
+	if stores.IsURL(options.path) {
+		target, err := openUploadTarget(ctx, j, options.path)
+		if err != nil {
+			return err
+		}
+		options.path = target.url
+		export = func(rows array.RecordReader, how render.Options) (int64, error) { return target.write(ctx, rows, how) }
+	}
 	format, err := chooseFormat(j, options)
 	if err != nil {
 		return err
@@ -55,7 +66,7 @@ func exportRows(
 		return printRows(ctx, j, rows, how)
 	}
 	defer rows.Release()
-	written, err := render.Export(options.path, rows, how)
+	written, err := export(rows, how)
 	if err != nil {
 		return err
 	}
@@ -79,9 +90,7 @@ func chooseFormat(j job, options exportOptions) (render.Format, error) {
 		return cmp.Or(options.format, render.Table), nil
 	case path == "":
 		return cmp.Or(options.format, render.CSV), nil
-	case strings.Contains(path, "://"):
-		return "", errs.Usage.Errorf("-o takes a local path; to send the rows elsewhere, pipe them")
-	case render.IsInside(path, j.dataset.Location()):
+	case !stores.IsURL(path) && render.IsInside(path, j.dataset.Location()):
 		return "", errs.Usage.Errorf("-o %s is inside the dataset; write the export somewhere else", path)
 	case render.IsDirectory(path):
 		return cmp.Or(options.format, render.Parquet), nil

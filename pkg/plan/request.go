@@ -54,7 +54,7 @@ type Request struct {
 
 // Source is the rows to merge: those of Paths in order, or those of Reader.
 type Source struct {
-	// Paths are files, directories, globs, datasets, s3:// URLs, or "-" for Stdin.
+	// Paths are files, directories, globs, datasets, the URLs of these in a store, https:// URLs, or "-" for Stdin.
 	Paths []string
 	// Stdin and Reader are used up by the first call that reads them, Explain too. A second call with them fails.
 	Stdin  io.Reader

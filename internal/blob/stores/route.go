@@ -4,12 +4,15 @@ import (
 	"context"
 	"strings"
 
+	"mergeinsert/internal/blob/azure"
+	"mergeinsert/internal/blob/gcs"
 	"mergeinsert/internal/blob/object"
 	"mergeinsert/internal/blob/s3"
+	"mergeinsert/internal/blob/web"
 	"mergeinsert/pkg/errs"
 )
 
-const kindsOfLocation = "a directory, or an s3://bucket/prefix URL"
+const kindsOfLocation = "a directory, or an s3://, az://, abfss:// or gs:// URL"
 
 // destination is where a URL leads.
 type destination struct {
@@ -39,7 +42,17 @@ func route(url string, connection *Connection, config object.Config) (destinatio
 	case scheme == "file":
 		return to, errs.Usage.Errorf("%s names another host; a local file URL has three slashes, "+
 			"as in file:///data/orders", Redact(url))
-	case scheme != "s3" && scheme != "s3a":
+	case azure.Claims(scheme, url, config):
+		address, err := azure.Parse(url, config)
+		to.plain, to.top, to.secret = address.Plain, address.Top, address.SAS
+		to.connect = func(context.Context) (*object.Service, error) { return azure.Open(address, config) }
+		return to, err
+	case scheme == "http", scheme == "https":
+		plain, top, err := web.Parse(url)
+		to.plain, to.top, to.secret = plain, top, url
+		to.connect = func(context.Context) (*object.Service, error) { return web.Open(url, config) }
+		return to, err
+	case scheme != "s3" && scheme != "s3a" && scheme != "gs":
 		return to, errs.Usage.Errorf("%s:// locations are not supported; give %s", scheme, kindsOfLocation)
 	// The URL is not repeated in this error, since it holds a secret. A secret key may have slashes.
 	case strings.ContainsAny(bucket, ":@") || Redact(url) != url:
@@ -48,6 +61,8 @@ func route(url string, connection *Connection, config object.Config) (destinatio
 	case strings.Trim(bucket, ".") == "" || strings.ContainsFunc(bucket, isNotInBucketName):
 		return to, errs.Usage.Errorf("%q is not a URL of the form %s://bucket/prefix, where the bucket is no glob",
 			url, scheme)
+	case scheme == "gs":
+		to.connect = func(context.Context) (*object.Service, error) { return gcs.Open(bucket, config) }
 	default:
 		to.connect = func(ctx context.Context) (*object.Service, error) { return s3.Open(ctx, bucket, config) }
 	}

@@ -110,9 +110,22 @@ func exportDirectory(path string, rows array.RecordReader, options Options) (cou
 	}
 	var files drafts
 	defer files.discard()
-	for more := rows.Next(); more || len(files) == 0; {
-		name := fmt.Sprintf("part-%05d.%s", len(files), options.Format)
-		err := files.add(filepath.Join(directory, name), func(out io.Writer) error {
+	count, err = writeParts(rows, options, func(name string, write func(io.Writer) error) error {
+		return files.add(filepath.Join(directory, name), write)
+	})
+	if err != nil {
+		return 0, err
+	}
+	return count, files.publish()
+}
+
+// writeParts cuts the rows into numbered files, each of which add makes.
+func writeParts(
+	rows array.RecordReader, options Options, add func(name string, write func(io.Writer) error) error,
+) (count int64, err error) {
+	for more, parts := rows.Next(), 0; more || parts == 0; parts++ {
+		name := fmt.Sprintf("part-%05d.%s", parts, options.Format)
+		err := add(name, func(out io.Writer) error {
 			counted, first := &countingWriter{Writer: out}, true
 			n, err := writeSome(counted, rows, options, func() bool {
 				if first {
@@ -129,7 +142,7 @@ func exportDirectory(path string, rows array.RecordReader, options Options) (cou
 			return 0, err
 		}
 	}
-	return count, files.publish()
+	return count, nil
 }
 
 type countingWriter struct {
