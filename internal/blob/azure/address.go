@@ -44,6 +44,7 @@ func Claims(scheme, location string, config object.Config) bool {
 		return true
 	case "http", "https":
 		host, _, _ := strings.Cut(location[len(scheme+"://"):], "/")
+		host, _, _ = strings.Cut(host, "?")
 		return blobHost(host) != "" || underEndpoint(location, config) != ""
 	}
 	return false

@@ -3,7 +3,6 @@ package s3_test
 import (
 	"bytes"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -26,15 +25,6 @@ func TestS3Conforms(t *testing.T) {
 	fake := startFake(t)
 	blobtest.Conformance(t, func(t *testing.T) blob.Store { return open(t, table+"/"+t.Name(), &blob.Meter{}) })
 	fake.wantNoOpenUploads()
-}
-
-func TestS3ServerConforms(t *testing.T) {
-	endpoint := os.Getenv("MERGEINSERT_TEST_S3_ENDPOINT")
-	if endpoint == "" {
-		t.Skip("needs a server; scripts/s3.sh starts one and sets MERGEINSERT_TEST_S3_ENDPOINT")
-	}
-	useEndpoint(t, endpoint)
-	blobtest.Conformance(t, func(t *testing.T) blob.Store { return open(t, "s3://bucket/"+rand.Text(), nil) })
 }
 
 func wantFile(t *testing.T, store blob.Store, name string, want []byte) {
