@@ -51,7 +51,9 @@ func exportRows(
 			return err
 		}
 		options.path = target.url
-		export = func(rows array.RecordReader, how render.Options) (int64, error) { return target.write(ctx, rows, how) }
+		export = func(rows array.RecordReader, how render.Options) (int64, error) {
+			return target.write(ctx, rows, how)
+		}
 	}
 	format, err := chooseFormat(j, options)
 	if err != nil {

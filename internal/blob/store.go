@@ -91,7 +91,8 @@ type ListOptions struct {
 // Admits reports whether a file belongs in the listing of a folder, whose name is empty or ends in a slash.
 func (o ListOptions) Admits(folder, name string) bool {
 	rest, inside := strings.CutPrefix(name, folder)
-	return inside && (o.Recursive || !strings.Contains(rest, "/")) && name > o.After && strings.HasPrefix(name, o.Prefix)
+	inside = inside && (o.Recursive || !strings.Contains(rest, "/"))
+	return inside && name > o.After && strings.HasPrefix(name, o.Prefix)
 }
 
 // Reader reads one file. It is safe for concurrent use.

@@ -68,7 +68,8 @@ func (f *file) checkUnchanged(ctx context.Context) error {
 	case errors.Is(err, fs.ErrNotExist):
 		return errs.Data.Errorf("%s was removed while it was being merged; run the merge again", f.path)
 	case err == nil && now != f.version:
-		return errs.Data.Errorf("%s changed while it was being merged; run the merge again once the file is complete", f.path)
+		return errs.Data.Errorf("%s changed while it was being merged; "+
+			"run the merge again once the file is complete", f.path)
 	}
 	return err
 }
@@ -121,7 +122,9 @@ func (f *localFile) ReadAt(p []byte, offset int64) (int, error) {
 type opener func() (io.ReadCloser, error)
 
 // readInterruptibly returns a stream whose reads end with ctx, even while the writer at its other end is silent.
-func readInterruptibly(ctx context.Context, name string, open opener, meter *blob.Meter) (stream io.Reader, done func()) {
+func readInterruptibly(
+	ctx context.Context, name string, open opener, meter *blob.Meter,
+) (stream io.Reader, done func()) {
 	out, in := io.Pipe()
 	go func() {
 		from, err := open()

@@ -110,7 +110,8 @@ func connect(t *testing.T, location string, connections ...storage.Connection) *
 
 func TestACallersStoreConforms(t *testing.T) {
 	blobtest.Conformance(t, func(t *testing.T) blob.Store {
-		return table.PlaceOf(connect(t, "own://top/t", storage.Connection{Prefix: "own://top", Store: &mapStore{}})).Store
+		dataset := connect(t, "own://top/t", storage.Connection{Prefix: "own://top", Store: &mapStore{}})
+		return table.PlaceOf(dataset).Store
 	})
 }
 
@@ -181,7 +182,9 @@ func TestEachURLHasItsOwnConnection(t *testing.T) {
 }
 
 func TestAConnectionNeedsAURL(t *testing.T) {
-	for _, bad := range []storage.Connection{{Prefix: "lake"}, {Store: &mapStore{}}, {Prefix: "a3://", Store: &mapStore{}}} {
+	for _, bad := range []storage.Connection{
+		{Prefix: "lake"}, {Store: &mapStore{}}, {Prefix: "own://", Store: &mapStore{}},
+	} {
 		_, err := storage.Open(t.Context(), t.TempDir(), storage.Options{Connections: []storage.Connection{bad}})
 		must.Fail(t, err, errs.Usage, "Prefix")
 	}

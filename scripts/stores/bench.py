@@ -1,4 +1,4 @@
-"""Times small merges against delta-rs, with a delay added to each request. Run it as scripts/s3.sh bench."""
+"""Times small merges on each store and with delta-rs, with a delay added to each request. Run it as scripts/stores.sh bench."""
 
 from __future__ import annotations
 
@@ -19,13 +19,13 @@ import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
 from bench.data import WORKLOADS, write_source, write_table
-from s3 import objects
-from s3.proxy import Exchange, Proxy, server_url
-from support import report
+from stores.clouds import CLOUDS, Cloud
+from stores.proxy import Exchange, Proxy
+from support import MODES, report
 
 PEER = "delta-rs"
-ENGINES = (PEER, "rewrite", "deletion-vectors")
-TARGET = 2
+# We must be this much faster than the peer, and no store may take this much longer than S3.
+LEAST_SPEEDUP, MOST_OVER_S3 = 2, 1.25
 
 
 class Run(NamedTuple):
@@ -51,9 +51,9 @@ def load(engine: str, url: str, folder: Path) -> None:
         report("merge", url, folder, "--on", "id", "--write-mode", engine)
 
 
-def merge(engine: str, url: str, source: Path, endpoint: str) -> tuple[float, int, int]:
+def merge(engine: str, url: str, source: Path, settings: dict[str, str]) -> tuple[float, int, int]:
     """Returns the seconds, and the rows updated and inserted. Our time includes starting the process; delta-rs's does not."""
-    os.environ["AWS_ENDPOINT_URL"] = endpoint
+    os.environ.update(settings)
     began = time.monotonic()
     if engine == PEER:
         merger = deltalake.DeltaTable(url).merge(
@@ -65,30 +65,34 @@ def merge(engine: str, url: str, source: Path, endpoint: str) -> tuple[float, in
     return time.monotonic() - began, result["updated"], result["inserted"]
 
 
-def measure(engine: str, url: str, source: Path, proxy: Proxy) -> Run:
+def measure(cloud: Cloud, engine: str, url: str, source: Path, delay: float) -> Run:
     """Merges, and then puts the table back as it was."""
-    before = set(objects.names(url))
-    proxy.log.clear()
+    before = set(cloud.names(url))
     # In a process of its own, the merge starts without connections and does not share the proxy's interpreter.
-    with ProcessPoolExecutor(1, get_context("spawn")) as process:
-        seconds, updated, inserted = process.submit(merge, engine, url, source, proxy.url).result()
+    with Proxy(cloud.server, delay) as proxy, ProcessPoolExecutor(1, get_context("spawn")) as process:
+        seconds, updated, inserted = process.submit(merge, engine, url, source, cloud.settings(proxy.url)).result()
     assert updated == inserted == pq.read_metadata(source).num_rows // 2, (engine, updated, inserted)
-    for name in set(objects.names(url)) - before:
-        objects.delete(f"{url}/{name}")
+    for name in set(cloud.names(url)) - before:
+        cloud.delete(f"{url}/{name}")
     return Run(seconds, len(proxy.log), round_trips(proxy.log), sum(each.size for each in proxy.log) / 2**20)
 
 
-def compare(name: str, source: Path, urls: dict[str, str], proxy: Proxy, repeats: int) -> float:
-    """Prints the median run of each engine, and returns the lowest of our speed-ups."""
-    rounds = [[measure(engine, url, source, proxy) for engine, url in urls.items()] for _ in range(repeats)]
-    medians = [statistics.median_low(runs) for runs in zip(*rounds, strict=True)]
-    for engine, run in zip(urls, medians, strict=True):
+def compare(name: str, source: Path, urls: dict[tuple[Cloud, str], str], delay: float, repeats: int) -> list[str]:
+    """Prints the median run of each engine on each store, and returns the targets that were missed."""
+    rounds = [[measure(*pair, url, source, delay) for pair, url in urls.items()] for _ in range(repeats)]
+    medians = dict(zip(urls, map(statistics.median_low, zip(*rounds, strict=True)), strict=True))
+    missed = []
+    for (cloud, engine), run in medians.items():
+        over_s3, peer = run.seconds / medians[CLOUDS[0], engine].seconds, medians.get((cloud, PEER))
+        speedup = f"{peer.seconds / run.seconds:.1f}x" if peer else ""
         print(
-            f"| `{name}` | {engine} | {run.seconds:.2f} | {medians[0].seconds / run.seconds:.1f}x "
+            f"| `{name}` | {cloud.scheme} | {engine} | {run.seconds:.2f} | {speedup} | {over_s3:.2f} "
             f"| {run.requests} | {run.round_trips} | {run.mebibytes:.1f} |",
             flush=True,
         )
-    return medians[0].seconds / max(run.seconds for run in medians[1:])
+        if engine != PEER and (over_s3 > MOST_OVER_S3 or (peer and peer.seconds / run.seconds < LEAST_SPEEDUP)):
+            missed.append(f"{name} on {cloud.scheme} with {engine}")
+    return missed
 
 
 def main() -> None:
@@ -96,21 +100,27 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=1_000_000, help="of the table")
     parser.add_argument("--delay-ms", type=float, default=30)
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--workloads", nargs="+", default=["trickle", "batch"], choices=WORKLOADS)
     args = parser.parse_args()
-    os.environ["AWS_ENDPOINT_URL"] = server_url()
-    urls = {engine: f"s3://bucket/bench-{uuid.uuid4().hex}" for engine in ENGINES}
-    with tempfile.TemporaryDirectory() as scratch, Proxy(args.delay_ms / 1000) as proxy:
+    urls = {
+        (cloud, engine): f"{cloud.scheme}://bucket/bench-{uuid.uuid4().hex}"
+        for cloud in CLOUDS
+        for engine in (PEER, *MODES)
+        if (cloud.scheme, engine) != ("gs", PEER)  # it cannot write to Google's emulator
+    }
+    missed = []
+    with tempfile.TemporaryDirectory() as scratch:
         write_table(Path(scratch, "table"), args.rows)
-        for engine, url in urls.items():
+        for (_, engine), url in urls.items():
             load(engine, url, Path(scratch, "table"))
         print(f"{args.rows:,} rows, {args.delay_ms:g} ms a request, deltalake {deltalake.__version__}, {os.cpu_count()} cores\n")
-        print("| Workload | Engine | Seconds | Speed-up | Requests | Round trips | MiB moved |\n|---|---|--:|--:|--:|--:|--:|")
-        speedups = []
-        for name in ("trickle", "batch"):
+        print("| Workload | Store | Engine | Seconds | Speed-up | Time over S3's | Requests | Round trips | MiB moved |")
+        print("|---|---|---|--:|--:|--:|--:|--:|--:|")
+        for name in args.workloads:
             write_source(Path(scratch, name), WORKLOADS[name], args.rows)
-            speedups.append(compare(name, Path(scratch, name), urls, proxy, args.repeats))
-    if min(speedups) < TARGET:
-        sys.exit(f"the lowest speed-up is {min(speedups):.2f}x, and the target is {TARGET}x")
+            missed += compare(name, Path(scratch, name), urls, args.delay_ms / 1000, args.repeats)
+    if missed:
+        sys.exit(f"under {LEAST_SPEEDUP}x {PEER}, or over {MOST_OVER_S3}x the time on S3: {', '.join(missed)}")
 
 
 if __name__ == "__main__":

@@ -1,23 +1,16 @@
-"""A loopback proxy in front of the S3 server of scripts/s3.sh. It records requests, and can delay or spoil them."""
+"""A loopback proxy in front of a server of scripts/stores.sh. It records requests, and can delay or spoil them."""
 
 from __future__ import annotations
 
 import http.client
-import os
 import sys
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
-from urllib.parse import parse_qs, urlsplit
-
-
-def server_url() -> str:
-    if "MERGEINSERT_TEST_S3_ENDPOINT" not in os.environ:
-        sys.exit("this needs the server that scripts/s3.sh starts")
-    return os.environ["MERGEINSERT_TEST_S3_ENDPOINT"]
+from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 
 @dataclass
@@ -27,56 +20,48 @@ class Reply:
     headers: dict[str, str] = field(default_factory=dict)
 
 
-def refusal(status: int, code: str, message: str = "") -> Reply:
-    return Reply(status, f"<Error><Code>{code}</Code><Message>{message}</Message></Error>".encode())
-
-
 @dataclass
 class Request:
+    server: str
     method: str
     path: str
     headers: dict[str, str] = field(default_factory=dict)  # by lower-case name
     body: bytes = b""
 
     @property
-    def kind(self) -> str:
-        """The method, or list, commit, start, part, complete or abort."""
-        url = urlsplit(self.path)
-        query = parse_qs(url.query, keep_blank_values=True)
-        if "list-type" in query:
-            return "list"
-        if "uploads" in query:
-            return "start"
-        if "uploadId" in query:
-            return {"PUT": "part", "POST": "complete", "DELETE": "abort"}[self.method]
-        return "commit" if self.method == "PUT" and "/_delta_log/" in url.path and url.path.endswith(".json") else self.method
+    def query(self) -> dict[str, str]:
+        return dict(parse_qsl(urlsplit(self.path).query, keep_blank_values=True))
 
-    def unsigned(self) -> Request:
-        """The server lets an unsigned request pass, so this one may be altered."""
-        kept = {name: value for name, value in self.headers.items() if name != "authorization"}
-        return Request(self.method, self.path, kept, self.body)
+    def with_query(self, fields: dict[str, str]) -> Request:
+        return replace(self, path=f"{urlsplit(self.path).path}?{urlencode(self.query | fields, quote_via=quote)}")
+
+    @property
+    def kind(self) -> str:
+        """The method, or token, list, commit, start, part, complete or abort, in the protocol of any of the clouds."""
+        path, query = urlsplit(self.path).path, self.query
+        if path.endswith("/token"):
+            return "token"
+        if "list-type" in query or query.get("comp") == "list" or (self.method == "GET" and path.endswith("/o")):
+            return "list"
+        if "uploadId" in query or "upload_id" in query:
+            ends = self.method == "POST" or not self.headers.get("content-range", "*").endswith("*")
+            return "abort" if self.method == "DELETE" else "complete" if ends else "part"
+        if "uploads" in query or query.get("uploadType") == "resumable":
+            return "start"
+        if "comp" in query:
+            return {"block": "part", "blocklist": "complete"}[query["comp"]]
+        name = query.get("name", path)
+        return "commit" if self.method in ("PUT", "POST") and "/_delta_log/" in name and name.endswith(".json") else self.method
 
     def send(self) -> Reply:
         """Has the server carry the request out."""
-        connection = http.client.HTTPConnection(urlsplit(server_url()).netloc, timeout=120)
+        connection = http.client.HTTPConnection(urlsplit(self.server).netloc, timeout=120)
         try:
             connection.request(self.method, self.path, self.body or None, self.headers)
             response = connection.getresponse()
             return Reply(response.status, response.read(), {name.lower(): value for name, value in response.getheaders()})
         finally:
             connection.close()
-
-
-def pages_of(names: int) -> Callable[[Request], Reply]:
-    """An answer that cuts listings into short pages."""
-
-    def answer(request: Request) -> Reply:
-        if request.kind == "list":
-            request = request.unsigned()
-            request.path += f"&max-keys={names}"
-        return request.send()
-
-    return answer
 
 
 @dataclass
@@ -93,10 +78,10 @@ class Proxy(ThreadingHTTPServer):
 
     request_queue_size = 256
 
-    def __init__(self, delay: float = 0) -> None:
+    def __init__(self, upstream: str, delay: float = 0) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.delay = delay
+        self.upstream, self.delay = upstream, delay
         self.answer: Callable[[Request], Reply | None] = Request.send
         self.log: list[Exchange] = []
 
@@ -122,7 +107,7 @@ class _Handler(BaseHTTPRequestHandler):
         began = time.monotonic()
         headers = {name.lower(): value for name, value in self.headers.items()}
         length = int(headers.get("content-length", 0))
-        request = Request(self.command, self.path, headers, self.rfile.read(length))
+        request = Request(self.server.upstream, self.command, self.path, headers, self.rfile.read(length))
         if len(request.body) < length:
             raise ConnectionError("the request broke off")
         time.sleep(self.server.delay)

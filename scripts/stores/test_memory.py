@@ -1,4 +1,4 @@
-"""Transfers stay inside the memory bound, with the source, the table and the change feed all in S3."""
+"""Transfers stay inside the memory bound, with the source, the table and the change feed all in one store."""
 
 import pytest
 
@@ -15,6 +15,8 @@ def test_peak_memory(url, long, pool_mib, tmp_path):
         "create": ("merge", f"{url}/a", tmp_path / "rows", "--on", "uid"),
         "copy": ("merge", f"{url}/b", f"{url}/a", "--on", "uid", "--change-feed"),
         "update": ("merge", f"{url}/b", f"{url}/a", "--when-matched", "update set qty = source.qty + 1, note = source.note"),
+        "export": ("scan", f"{url}/b", "-o", f"{url}/export.parquet"),
+        "partition": ("merge", f"{url}/c", f"{url}/a", "--on", "uid", "--derive", "p = id % 40", "--partition-by", "p"),
     }
     for name, command in commands.items():
         measured = measure(*command, pool_mib=pool_mib)

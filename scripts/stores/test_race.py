@@ -1,4 +1,4 @@
-"""Eight writers, a compactor and delta-rs race on one dataset in S3."""
+"""Eight writers, a compactor and delta-rs race on one dataset in each store."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -7,9 +7,10 @@ from stress.race import race
 MODES = ("rewrite", "deletion-vectors")
 
 
-def test_every_merge_counts_once(url, long):
+def test_every_merge_counts_once(cloud, url, long):
     def run(mode):
-        return race(f"{url}/{mode}", merges=25 if long else 2, write_mode=mode, rival_pause=1)
+        writes = cloud.scheme != "gs"  # delta-rs cannot write to Google's emulator, but reads the outcome there too
+        return race(f"{url}/{mode}", merges=25 if long else 2, write_mode=mode, rival_pause=1, delta_rs_writes=writes)
 
     # A race mostly waits, so the two run side by side.
     with ThreadPoolExecutor() as pool:

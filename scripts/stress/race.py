@@ -102,8 +102,9 @@ def race(
     merges: int = 25,
     write_mode: str = "rewrite",
     rival_pause: float = 0.2,
+    delta_rs_writes: bool = True,
 ) -> Outcome:
-    """Creates a dataset at location, a path or an s3:// URL, races on it, and checks what it then holds.
+    """Creates a dataset at location, a path or a URL, races on it, and checks what it then holds.
 
     storage_options are for delta-rs; the binary takes its settings from the environment. The compactor and delta-rs
     rest for rival_pause seconds between their commits.
@@ -113,7 +114,8 @@ def race(
     stop, began = threading.Event(), time.monotonic()
     with ThreadPoolExecutor(writers + 2) as pool:
         compactor = pool.submit(compact_until, stop, location, rival_pause)
-        delta_rs = pool.submit(write_with_delta_rs_until, stop, location, storage_options, rival_pause)
+        rival = write_with_delta_rs_until if delta_rs_writes else lambda *_: []
+        delta_rs = pool.submit(rival, stop, location, storage_options, rival_pause)
         try:
             ours = [pool.submit(write, location, merges) for _ in range(writers)]
             attempts = [count for writer in ours for count in writer.result()]

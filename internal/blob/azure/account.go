@@ -113,7 +113,8 @@ func findAccount(address Address, config object.Config) (account, error) {
 	}
 	if a.name == "" && a.endpoint == "" || a.name == "" && a.secret.AccountKey != "" {
 		return a, errs.Usage.Errorf("%s names no storage account; set %s or %s, or write "+
-			"abfss://%s@ACCOUNT.dfs.core.windows.net/PATH", address.Top, nameSettings[0], connectionString, address.container)
+			"abfss://%s@ACCOUNT.dfs.core.windows.net/PATH",
+			address.Top, nameSettings[0], connectionString, address.container)
 	}
 	if strings.Trim(a.name, "abcdefghijklmnopqrstuvwxyz0123456789-") != "" {
 		return a, errs.Usage.Errorf("the name of an Azure storage account has only small letters and digits; check %s",

@@ -61,7 +61,8 @@ func blobHost(host string) string {
 
 // underEndpoint returns the configured endpoint, if a URL lies under it.
 func underEndpoint(location string, config object.Config) string {
-	if settings, _ := readAccount(config); settings.endpoint != "" && strings.HasPrefix(location, settings.endpoint+"/") {
+	settings, _ := readAccount(config) // Open reports what is wrong with them
+	if settings.endpoint != "" && strings.HasPrefix(location, settings.endpoint+"/") {
 		return settings.endpoint
 	}
 	return ""
@@ -72,7 +73,8 @@ func Parse(location string, config object.Config) (Address, error) {
 	var a Address
 	location, a.SAS = cutSAS(location)
 	if a.SAS != "" && !strings.Contains("&"+a.SAS, "&sig=") {
-		return a, errs.Usage.Errorf("the SAS in an Azure URL has no sig; put the URL in quotes, or the shell ends it at &")
+		return a, errs.Usage.Errorf("the SAS in an Azure URL has no sig; " +
+			"put the URL in quotes, or the shell ends it at &")
 	}
 	scheme, rest, _ := strings.Cut(location, "://")
 	authority, _, _ := strings.Cut(rest, "/")
@@ -95,7 +97,8 @@ func Parse(location string, config object.Config) (Address, error) {
 	}
 	if strings.Trim(a.container, ".") == "" || strings.ContainsAny(a.container, `:/\*?[`) {
 		return a, errs.Usage.Errorf("an Azure URL has the form az://CONTAINER/PATH, " +
-			"abfss://CONTAINER@ACCOUNT.dfs.core.windows.net/PATH or https://ACCOUNT.blob.core.windows.net/CONTAINER/PATH; " +
+			"abfss://CONTAINER@ACCOUNT.dfs.core.windows.net/PATH or " +
+			"https://ACCOUNT.blob.core.windows.net/CONTAINER/PATH; " +
 			"it takes no key, and its container is no glob")
 	}
 	return a, nil

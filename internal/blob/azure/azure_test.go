@@ -58,8 +58,10 @@ func TestFoldersAreNoFilesAndGoWithTheirLastFile(t *testing.T) {
 	if !errors.Is(statErr, fs.ErrNotExist) || !errors.Is(openErr, fs.ErrNotExist) {
 		t.Errorf("a folder gave %v and %v", statErr, openErr)
 	}
-	err := errors.Join(list(t, "az://lake/t"), store.Delete(t.Context(), "a=1/b=1/f"), store.Delete(t.Context(), "a=2/b=1/f"))
-	if left := lake.namesFrom(""); err != nil || !slices.Equal(left, []string{"t", "t/a=1", "t/a=1/b=2", "t/a=1/b=2/f"}) {
+	err := errors.Join(list(t, "az://lake/t"),
+		store.Delete(t.Context(), "a=1/b=1/f"), store.Delete(t.Context(), "a=2/b=1/f"))
+	left := lake.namesFrom("")
+	if err != nil || !slices.Equal(left, []string{"t", "t/a=1", "t/a=1/b=2", "t/a=1/b=2/f"}) {
 		t.Errorf("%q are left: %v", left, err)
 	}
 }
@@ -79,8 +81,9 @@ func entra(w http.ResponseWriter, r *http.Request) {
 		token = secret + assertion
 	}
 	_ = json.NewEncoder(w).Encode(map[string]any{
-		"issuer": tenant + "/v2.0", "token_endpoint": tenant + "/token", "authorization_endpoint": tenant + "/authorize",
-		"access_token": token, "expires_in": 3600, "token_type": "Bearer",
+		"issuer": tenant + "/v2.0", "token_endpoint": tenant + "/token",
+		"authorization_endpoint": tenant + "/authorize",
+		"access_token":           token, "expires_in": 3600, "token_type": "Bearer",
 	})
 }
 
@@ -151,7 +154,8 @@ func TestAnAccountsSecretGoesToNoOther(t *testing.T) {
 func TestRefusalsSayWhatWasTried(t *testing.T) {
 	echo := blobtest.Serve(t, func(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusForbidden, "AuthorizationFailure")
-		_, _ = fmt.Fprintf(w, "<Error><Message>%s %s</Message></Error>", r.Header.Get("Authorization"), r.FormValue("sig"))
+		_, _ = fmt.Fprintf(w, "<Error><Message>%s %s</Message></Error>",
+			r.Header.Get("Authorization"), r.FormValue("sig"))
 	})
 	for want, variables := range map[string][]string{
 		"SharedKey acme:***; check the Azure credentials from AZURE_STORAGE_KEY":     {"AZURE_STORAGE_KEY=" + dummyKey},
@@ -162,7 +166,8 @@ func TestRefusalsSayWhatWasTried(t *testing.T) {
 	} {
 		blobtest.Isolate(t, append(variables, "AZURE_STORAGE_ENDPOINT="+echo, "AZURE_STORAGE_ACCOUNT=acme")...)
 		err := list(t, "az://lake/t")
-		if !errors.Is(err, fs.ErrPermission) || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hush") {
+		if !errors.Is(err, fs.ErrPermission) || !strings.Contains(err.Error(), want) ||
+			strings.Contains(err.Error(), "hush") {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}

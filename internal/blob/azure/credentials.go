@@ -146,7 +146,8 @@ func (id identity) withCertificate() (azcore.TokenCredential, error) {
 	if err != nil {
 		return nil, err
 	}
-	certificates, key, err := azidentity.ParseCertificates(data, []byte(id.config.Get("AZURE_CLIENT_CERTIFICATE_PASSWORD")))
+	password := id.config.Get("AZURE_CLIENT_CERTIFICATE_PASSWORD")
+	certificates, key, err := azidentity.ParseCertificates(data, []byte(password))
 	if err != nil {
 		return nil, err
 	}

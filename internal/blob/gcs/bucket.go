@@ -48,7 +48,8 @@ func Open(name string, config object.Config) (*object.Service, error) {
 	if err := cmp.Or(err, object.CheckEndpoint(setting, endpoint)); err != nil {
 		return nil, err
 	}
-	b := &bucket{name: name, endpoint: strings.TrimRight(endpoint, "/"), client: object.NewClient(object.NewTransport())}
+	client := object.NewClient(object.NewTransport())
+	b := &bucket{name: name, endpoint: strings.TrimRight(endpoint, "/"), client: client}
 	b.keychain = object.NewKeychain("Google", b.providers(config, file)...)
 	return &object.Service{
 		Bucket: b, URLs: []string{"gs://" + name}, Keychain: b.keychain, Attempts: attempts,
@@ -112,7 +113,9 @@ type resource struct {
 }
 
 func (r resource) object() object.Object {
-	return object.Object{Key: r.Name, Size: r.Size, Modified: r.Updated, ETag: r.Generation, Token: r.Metadata[tokenField]}
+	return object.Object{
+		Key: r.Name, Size: r.Size, Modified: r.Updated, ETag: r.Generation, Token: r.Metadata[tokenField],
+	}
 }
 
 func (b *bucket) Get(ctx context.Context, key string, span blob.Range) (object.Body, error) {
@@ -140,7 +143,8 @@ func (b *bucket) Head(ctx context.Context, key string) (object.Object, error) {
 
 func (b *bucket) List(ctx context.Context, query object.Query, visit func(object.Object) error) (string, error) {
 	values := url.Values{"fields": {"nextPageToken,items(name,size,generation,updated)"}, "maxResults": {"1000"}}
-	for name, value := range map[string]string{"prefix": query.Prefix, "startOffset": query.After, "pageToken": query.Page} {
+	optional := map[string]string{"prefix": query.Prefix, "startOffset": query.After, "pageToken": query.Page}
+	for name, value := range optional {
 		if value != "" {
 			values.Set(name, value)
 		}

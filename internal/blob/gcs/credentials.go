@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"time"
 
 	"golang.org/x/oauth2"
@@ -50,7 +51,8 @@ type keyFile struct {
 }
 
 func loginSettings(config object.Config) object.Config {
-	return config.Unmixed(append([]string{keySetting, "GOOGLE_BEARER_TOKEN", "GOOGLE_SKIP_SIGNATURE"}, fileSettings...)...)
+	others := []string{keySetting, "GOOGLE_BEARER_TOKEN", "GOOGLE_SKIP_SIGNATURE"}
+	return config.Unmixed(slices.Concat(fileSettings, others)...)
 }
 
 // readKeyFile returns the one that the settings name, which is empty if they name none.

@@ -56,7 +56,8 @@ func TestEveryWayToLogIn(t *testing.T) {
 	server := blobtest.Serve(t, login)
 	key := x509.MarshalPKCS1PrivateKey(must.Get(rsa.GenerateKey(rand.Reader, 1024)))
 	account := writeJSON(t, map[string]string{
-		"type": "service_account", "token_uri": server, "private_key": string(pem.EncodeToMemory(&pem.Block{Bytes: key})),
+		"type": "service_account", "token_uri": server,
+		"private_key": string(pem.EncodeToMemory(&pem.Block{Bytes: key})),
 	})
 	// The generation of each object is the header that it was asked with.
 	storage := blobtest.Serve(t, func(w http.ResponseWriter, r *http.Request) {
@@ -91,7 +92,8 @@ func TestRefusalsSayWhatWasTried(t *testing.T) {
 	} {
 		blobtest.Isolate(t, variable, "GOOGLE_BASE_URL="+echo)
 		_, err := open(t).Stat(t.Context(), "a")
-		if !errors.Is(err, fs.ErrPermission) || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hush") {
+		if !errors.Is(err, fs.ErrPermission) || !strings.Contains(err.Error(), want) ||
+			strings.Contains(err.Error(), "hush") {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}

@@ -91,7 +91,8 @@ func (s *store) fail(operation, name string, err error) error {
 		err = cause.Err
 	}
 	if err.Error() == "path escapes from parent" { // of an os.Root, which does not export it
-		err = errors.New("a symbolic link on the way leads out of the dataset, and nothing is changed through such a link")
+		err = errors.New("a symbolic link on the way leads out of the dataset, " +
+			"and nothing is changed through such a link")
 	}
 	return &fs.PathError{Op: operation, Path: filepath.Join(s.location, name), Err: err}
 }

@@ -152,7 +152,8 @@ func TestRandomReadsThroughTheCache(t *testing.T) {
 					got := make([]byte, read.Length)
 					n, err := f.ReadAt(got, read.Offset)
 					want := contents(blob.Range{read.Offset, min(read.Length, size-read.Offset)})
-					if !errors.Is(err, io.ErrClosedPipe) && (!bytes.Equal(got[:n], want) || (err == io.EOF) != (n < len(got))) {
+					wrong := !bytes.Equal(got[:n], want) || (err == io.EOF) != (n < len(got))
+					if wrong && !errors.Is(err, io.ErrClosedPipe) {
 						t.Errorf("%+v: %d bytes, %v", read, n, err)
 					}
 				}

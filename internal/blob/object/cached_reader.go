@@ -73,7 +73,8 @@ func (r *cachedReader) Close() error {
 }
 
 func (r *cachedReader) Prefetch(ranges []blob.Range) {
-	ranges = slices.SortedFunc(slices.Values(ranges), func(a, b blob.Range) int { return cmp.Compare(a.Offset, b.Offset) })
+	byOffset := func(a, b blob.Range) int { return cmp.Compare(a.Offset, b.Offset) }
+	ranges = slices.SortedFunc(slices.Values(ranges), byOffset)
 	r.cache.mu.Lock()
 	defer r.cache.mu.Unlock()
 	if r.closed {

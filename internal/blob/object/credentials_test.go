@@ -83,7 +83,8 @@ func TestSecretsAreHidden(t *testing.T) {
 	var secrets Secrets
 	secrets.Add("hush/1+")
 	secrets.AddQuery("sv=2020&sig=hush%2B2")
-	got := secrets.Hide("a hush/1+ hush%2F1%2B\n\x1b hush+2 https://h/p?k=hush http://me:hush@h SharedKey me:hush= sig=hush")
+	got := secrets.Hide("a hush/1+ hush%2F1%2B\n\x1b hush+2 " +
+		"https://h/p?k=hush http://me:hush@h SharedKey me:hush= sig=hush")
 	if want := "a *** *** *** https://h/p?*** http://***@h SharedKey me:*** sig=***"; got != want {
 		t.Errorf("got %s", got)
 	}

@@ -57,7 +57,8 @@ func TestOnlyAStallTimesOut(t *testing.T) {
 		{2 * stallTimeout, 0, 1, errStalled},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			request := httptest.NewRequestWithContext(t.Context(), http.MethodPut, "/", bytes.NewReader(make([]byte, c.sent)))
+			body := bytes.NewReader(make([]byte, c.sent))
+			request := httptest.NewRequestWithContext(t.Context(), http.MethodPut, "/", body)
 			reply, err := stallGuard{slowLink{pause: c.pause, left: c.received}}.RoundTrip(request)
 			if err == nil {
 				time.Sleep(time.Hour) // a consumer that is slow

@@ -157,7 +157,8 @@ func (b *bucket) checksum(data io.ReadSeeker) (*string, error) {
 }
 
 func (b *bucket) Delete(ctx context.Context, key string) error {
-	if _, err := b.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &b.name, Key: &key}, b.with(ctx)); err != nil {
+	input := &s3.DeleteObjectInput{Bucket: &b.name, Key: &key}
+	if _, err := b.client.DeleteObject(ctx, input, b.with(ctx)); err != nil {
 		return b.failure(err)
 	}
 	return nil

@@ -24,7 +24,8 @@ const dummyID, dummySecret, dummyToken = "DUMMYKEYID", "dummy/secret+key", "dumm
 
 // useEndpoint points the SDK at a server, with dummy credentials and none of this machine's settings.
 func useEndpoint(t *testing.T, endpoint string) {
-	blobtest.Isolate(t, "AWS_ENDPOINT_URL="+endpoint, "AWS_ACCESS_KEY_ID="+dummyID, "AWS_SECRET_ACCESS_KEY="+dummySecret)
+	blobtest.Isolate(t, "AWS_ENDPOINT_URL="+endpoint,
+		"AWS_ACCESS_KEY_ID="+dummyID, "AWS_SECRET_ACCESS_KEY="+dummySecret)
 }
 
 // fakeS3 is a server with one bucket, named "bucket".

@@ -54,7 +54,8 @@ func readHeaders(config object.Config) (headers, error) {
 			h.creation[encryption+"-aws-kms-key-id"] = kmsKey
 		}
 	case kind != "":
-		return h, errs.Usage.Errorf("AWS_SERVER_SIDE_ENCRYPTION is %q; use AES256, aws:kms, aws:kms:dsse or sse-c", kind)
+		return h, errs.Usage.Errorf("AWS_SERVER_SIDE_ENCRYPTION is %q; use AES256, aws:kms, aws:kms:dsse or sse-c",
+			kind)
 	}
 	if config.Get("AWS_SSE_BUCKET_KEY_ENABLED") != "" {
 		h.creation[encryption+"-bucket-key-enabled"] = strconv.FormatBool(config.IsOn("AWS_SSE_BUCKET_KEY_ENABLED"))

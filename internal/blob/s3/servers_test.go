@@ -111,7 +111,8 @@ func TestS3ListsWhereThereIsNoOrderAndNoStartAfter(t *testing.T) {
 		case query.Get("continuation-token") == "1":
 			key, next = "2", "<Last>%s</Last>"
 		}
-		_, _ = fmt.Fprintf(w, "<ListBucketResult><Contents><Key>log/v%s</Key></Contents>"+next+"</ListBucketResult>", key, key)
+		_, _ = fmt.Fprintf(w, "<ListBucketResult><Contents><Key>log/v%s</Key></Contents>"+next+"</ListBucketResult>",
+			key, key)
 	}))
 	for _, bucket := range []string{"s3://lake--use1-az4--x-s3", "s3://lake"} {
 		var names []string

@@ -48,7 +48,8 @@ func Redact(location string) string {
 	isWeb := scheme == "http" || scheme == "https"
 	// In the URL of a bucket, a question mark is otherwise part of a glob.
 	path, query, _ := strings.Cut(rest, "?")
-	if query = strings.ToLower(query); isWeb || strings.Contains(query, "sig=") || strings.Contains(query, "signature=") {
+	query = strings.ToLower(query)
+	if isWeb || strings.Contains(query, "sig=") || strings.Contains(query, "signature=") {
 		rest = path
 	}
 	// Azure's URLs name the container in the place of a user.

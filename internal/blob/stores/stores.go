@@ -55,7 +55,8 @@ func (o Opener) As(role Role) Opener {
 
 // Open returns the store rooted at a path or URL, which need not exist yet.
 func (o Opener) Open(ctx context.Context, location string) (store blob.Store, err error) {
-	switch location = LocalPath(location); {
+	location = LocalPath(location)
+	switch {
 	case location == "":
 		err = errs.Usage.Errorf("the location is empty; give %s", kindsOfLocation)
 	case !IsURL(location):

@@ -42,7 +42,8 @@ func TestFaults(t *testing.T) {
 		for _, name := range []string{"a", "b", "c"} {
 			results = append(results, store.PutIfAbsent(t.Context(), name, strings.NewReader("x")))
 		}
-		if !slices.Equal(memory.Names(), want) || results[0] != nil || !errors.Is(results[1], ErrInjected) || !store.Fired() {
+		secondFailed := results[0] == nil && errors.Is(results[1], ErrInjected) && store.Fired()
+		if !slices.Equal(memory.Names(), want) || !secondFailed {
 			t.Errorf("fault %d: files %q, results %v", fault, memory.Names(), results)
 		}
 	}

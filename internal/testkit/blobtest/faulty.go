@@ -88,7 +88,9 @@ func (f *Faulty) CreateVolatile(ctx context.Context, name string) (blob.Writer, 
 	return f.create(ctx, name, f.Store.CreateVolatile)
 }
 
-func (f *Faulty) create(ctx context.Context, name string, create func(context.Context, string) (blob.Writer, error)) (writer blob.Writer, err error) {
+func (f *Faulty) create(
+	ctx context.Context, name string, create func(context.Context, string) (blob.Writer, error),
+) (writer blob.Writer, err error) {
 	err = f.call(false, func() error { writer, err = create(ctx, name); return err })
 	if err != nil {
 		return nil, err

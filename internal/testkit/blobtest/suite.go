@@ -217,7 +217,8 @@ func (s suite) raceToCreateOneName() {
 	for race := range names {
 		for writer := range writers {
 			group.Go(func() {
-				outcomes[race][writer] = s.store.PutIfAbsent(s.ctx, fmt.Sprint("race", race, "/commit"), bytes.NewReader(Bytes(byte(writer), size)))
+				data := bytes.NewReader(Bytes(byte(writer), size))
+				outcomes[race][writer] = s.store.PutIfAbsent(s.ctx, fmt.Sprint("race", race, "/commit"), data)
 			})
 		}
 	}
@@ -254,7 +255,8 @@ func (s suite) copyFrom() {
 		s.wantFile(name, want)
 
 		writer = s.start("past", nil)
-		s.wantError("a copy past the end", writer.CopyFrom(from, blob.Range{Offset: from.Size() - 1, Length: 2}), io.ErrUnexpectedEOF)
+		err := writer.CopyFrom(from, blob.Range{Offset: from.Size() - 1, Length: 2})
+		s.wantError("a copy past the end", err, io.ErrUnexpectedEOF)
 		writer.Abort()
 	}
 }
@@ -331,6 +333,7 @@ func (s suite) cancellation() {
 	_, err := blob.ReadFile(ctx, s.store, "file", 10)
 	s.wantError("ReadFile", err, context.Canceled)
 	s.wantError("PutIfAbsent", s.store.PutIfAbsent(ctx, "new", strings.NewReader("x")), context.Canceled)
-	s.wantError("List", s.store.List(ctx, "", blob.ListOptions{}, func(blob.Info) error { return nil }), context.Canceled)
+	err = s.store.List(ctx, "", blob.ListOptions{}, func(blob.Info) error { return nil })
+	s.wantError("List", err, context.Canceled)
 	s.wantListing("", blob.ListOptions{}, "file")
 }
