@@ -148,7 +148,8 @@ func (r *Rows) rename(renames []plan.Rename) error {
 		case i < 0 && names.Find(original, rename.New) >= 0 && !names.IsMistyped(r.namesBut(rename.New), rename.Old):
 			continue // today's file has the new name already
 		case i < 0:
-			return errs.Usage.Errorf("--rename: the source has no column %q; %s", rename.Old, names.Hint(original, rename.Old))
+			return errs.Usage.Errorf("--rename: the source has no column %q; %s", rename.Old,
+				names.Hint(original, rename.Old))
 		case renamed[i]:
 			return errs.Usage.Errorf("--rename names column %q twice", rename.Old)
 		case rename.New == "":
@@ -177,7 +178,8 @@ func (r *Rows) forceTypes(original []string, binding Binding) error {
 			continue // the table has settled its type, or it is derived
 		}
 		if i < 0 {
-			return errs.Usage.Errorf("--column-type: the source has no column %q; %s", forced.Name, names.Hint(now, forced.Name))
+			return errs.Usage.Errorf("--column-type: the source has no column %q; %s", forced.Name,
+				names.Hint(now, forced.Name))
 		}
 		column := &r.columns[i]
 		column.wanted, column.forced = forced.Type, true
@@ -189,7 +191,7 @@ func (r *Rows) forceTypes(original []string, binding Binding) error {
 func (r *Rows) followTable(ctx context.Context, binding Binding) error {
 	table := binding.Table.Fields()
 	known, own := names.Of(table), r.names()
-	matches, isLoose := matchNames(known, own), matchNames(slices.Concat(binding.Loose, binding.Excluded), own)
+	matches, isLoose := names.Match(known, own), names.Match(slices.Concat(binding.Loose, binding.Excluded), own)
 	for i, at := range matches {
 		if at < 0 { // the names in a CSV header lose their padding, which a table's may have
 			padded := slices.IndexFunc(known, func(name string) bool { return strings.TrimSpace(name) == own[i] })
@@ -213,7 +215,8 @@ func (r *Rows) followTable(ctx context.Context, binding Binding) error {
 			}
 		default:
 			if twin := names.Find(known, own[i]); twin >= 0 {
-				return errs.Data.Errorf("source columns %q and %q both match column %q of the table; --rename one of them",
+				return errs.Data.Errorf("source columns %q and %q both match column %q of the table; "+
+					"--rename one of them",
 					own[slices.Index(matches, twin)], own[i], known[twin])
 			}
 		}

@@ -79,19 +79,22 @@ func (s *Source) describe(in *input, rows content, own *layout) error {
 			own.fields[i].logical = cmp.Or(logical, field.read)
 		}
 		if seen[field.name] {
-			return errs.Data.Errorf("%s has two columns named %q; give each column a name of its own", in.name, field.name)
+			return errs.Data.Errorf("%s has two columns named %q; give each column a name of its own", in.name,
+				field.name)
 		}
 		seen[field.name] = true
 	}
 	for i, folder := range in.folders {
-		if !slices.ContainsFunc(own.fields, func(other field) bool { return strings.EqualFold(other.name, folder.Key) }) {
+		sameName := func(other field) bool { return strings.EqualFold(other.name, folder.Key) }
+		if !slices.ContainsFunc(own.fields, sameName) {
 			own.fields = append(own.fields, folderField(i, folder))
 		}
 	}
 	key := own.fingerprint()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if in.layout = s.layouts[key]; in.layout == nil {
+	in.layout = s.layouts[key]
+	if in.layout == nil {
 		in.layout, s.layouts[key] = own, own
 	}
 	for i, field := range own.fields {
@@ -103,7 +106,8 @@ func (s *Source) describe(in *input, rows content, own *layout) error {
 func (l *layout) fingerprint() string {
 	key := fmt.Append(nil, l.open)
 	for _, f := range l.fields {
-		key = fmt.Appendf(key, "%q %q %q %d %t %t %v,", f.name, f.read, f.declared, f.slot, f.isFolder, f.isIndex, f.refusal)
+		key = fmt.Appendf(key, "%q %q %q %d %t %t %v,", f.name, f.read, f.declared, f.slot, f.isFolder, f.isIndex,
+			f.refusal)
 	}
 	return string(key)
 }
@@ -134,7 +138,7 @@ func (s *Source) addColumns(l *layout) {
 		own[i] = field.name
 	}
 	l.fieldOf = slices.Repeat([]int{-1}, len(known))
-	for i, at := range matchNames(known, own) {
+	for i, at := range names.Match(known, own) {
 		if at < 0 {
 			at = len(s.columns)
 			s.columns, l.fieldOf = append(s.columns, &column{name: own[i]}), append(l.fieldOf, -1)
@@ -142,27 +146,4 @@ func (s *Source) addColumns(l *layout) {
 		l.fieldOf[at] = i
 		s.columns[at].origins = append(s.columns[at].origins, origin{&l.fields[i], l})
 	}
-}
-
-// matchNames returns, for each name, its position among the known ones or -1. No two names get the same position,
-// and an exact match goes before one that ignores case.
-func matchNames(known, wanted []string) []int {
-	exact := make(map[string]int, len(known))
-	for i, name := range known {
-		exact[name] = i
-	}
-	found, taken := slices.Repeat([]int{-1}, len(wanted)), make([]bool, len(known))
-	for i, name := range wanted {
-		if at, ok := exact[name]; ok {
-			found[i], taken[at] = at, true
-		}
-	}
-	for i, name := range wanted {
-		if found[i] < 0 {
-			if at := names.Find(known, name); at >= 0 && !taken[at] {
-				found[i], taken[at] = at, true
-			}
-		}
-	}
-	return found
 }

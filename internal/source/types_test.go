@@ -15,7 +15,8 @@ import (
 
 func TestOnlyNullsFitAnyType(t *testing.T) {
 	empty := arrowtest.Batch(t, "day float64, n float64, l array<float64>, s struct<a:float64>", `[null,null,[],{}]`)
-	full := arrowtest.Batch(t, "day date, n int64, l array<date>, s struct<a:boolean>", `["2026-01-02",1,[],{"a":true}]`)
+	full := arrowtest.Batch(t, "day date, n int64, l array<date>, s struct<a:boolean>",
+		`["2026-01-02",1,[],{"a":true}]`)
 	const columns, nulls = "day date, n int64, l array<date>, s struct<a:boolean>", `[null,null,[],{"a":null}]`
 	expect(t, piped(parquetOf(t, 1, empty)), bindingTo(t, columns), columns, nulls)
 

@@ -48,7 +48,8 @@ func (t *Table) RulesIn(zone *time.Location) (*Rules, error) {
 func (t *Table) compileRules(zone *time.Location) (*Rules, error) {
 	columns := t.layout.logical
 	n := columns.NumFields()
-	r := &Rules{columns: columns, shapes: make([]*shape, n), defaults: make([]*expr.Expr, n), generated: make([]*expr.Expr, n)}
+	r := &Rules{columns: columns, shapes: make([]*shape, n), defaults: make([]*expr.Expr, n),
+		generated: make([]*expr.Expr, n)}
 	for column, field := range columns.Fields() {
 		r.shapes[column] = shapeOf(t.Schema, []string{field.Name}, field, t.layout.physical.Field(column))
 	}
@@ -75,7 +76,8 @@ func (r *Rules) addField(field schema.Field, scope expr.Scope) (err error) {
 	case field.Identity:
 		return errs.Unsupported.Errorf("the identity%s (identityColumns) is not supported for writing", of)
 	case len(field.Path) > 1 && (field.Generated != "" || field.Default != ""):
-		return errs.Unsupported.Errorf("the computed value%s (generatedColumns, allowColumnDefaults) is not supported inside a struct", of)
+		return errs.Unsupported.Errorf("the computed value%s (generatedColumns, allowColumnDefaults) is not "+
+			"supported inside a struct", of)
 	}
 	column := r.columns.FieldIndices(field.Path[0])[0]
 	if field.Generated != "" {
@@ -108,7 +110,8 @@ func (r *Rules) addCheck(name, text string, scope expr.Scope) error {
 }
 
 func uncovered(feature string, err error) error {
-	return errs.Unsupported.Errorf("the table has a rule (%s) that mergeinsert cannot evaluate, so it cannot write to it: %w", feature, err)
+	return errs.Unsupported.Errorf("the table has a rule (%s) that mergeinsert cannot evaluate, so it cannot write "+
+		"to it: %w", feature, err)
 }
 
 // Defaults returns the default of each column, or nil.
@@ -132,7 +135,8 @@ func (r *Rules) Needs(written []int) []int {
 	var needed []int
 	changed := slices.Clone(written)
 	for column, formula := range r.generated {
-		if inputs := formula.Columns(expr.Target); formula != nil && (slices.Contains(written, column) || overlap(inputs, written)) {
+		inputs := formula.Columns(expr.Target)
+		if formula != nil && (slices.Contains(written, column) || overlap(inputs, written)) {
 			needed, changed = append(needed, inputs...), append(changed, column)
 		}
 	}
@@ -215,8 +219,9 @@ func (r *Rules) checkGenerated(column int, in expr.Input) error {
 		return nil
 	}
 	return errs.Data.Errorf("generated column %q: %w", r.columns.Field(column).Name, &cast.RowError{
-		Row: at, Value: shorten(batch.Format(in.Target[column], at)),
-		Reason: fmt.Sprintf("is not %q, the value of %s; leave the column out with --exclude", shorten(batch.Format(computed, at)), r.generated[column]),
+		Row: at, Value: batch.Shorten(batch.Format(in.Target[column], at)),
+		Reason: fmt.Sprintf("is not %q, the value of %s; leave the column out with --exclude",
+			batch.Shorten(batch.Format(computed, at)), r.generated[column]),
 	})
 }
 
@@ -238,13 +243,6 @@ func (r *Rules) enforceCheck(c check, in expr.Input) error {
 	for i, column := range inputs {
 		values[i] = r.columns.Field(column).Name + "=" + batch.Format(in.Target[column], at)
 	}
-	return errs.Data.Errorf("%w", &cast.RowError{Row: at, Value: shorten(strings.Join(values, ", ")), Reason: "breaks " + c.name})
-}
-
-func shorten(text string) string {
-	const longest = 80
-	if len(text) <= longest {
-		return text
-	}
-	return strings.ToValidUTF8(text[:longest], "") + "..."
+	return errs.Data.Errorf("%w",
+		&cast.RowError{Row: at, Value: batch.Shorten(strings.Join(values, ", ")), Reason: "breaks " + c.name})
 }

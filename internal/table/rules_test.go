@@ -45,10 +45,14 @@ func TestNotNullAndLengthAtAnyDepth(t *testing.T) {
 	}{
 		{field("v", `"long"`, false, ""), "int64", `[null,1,2,null]`, 2},
 		{field("v", strict, true, ""), "struct<a:int64>", `[{"a":null},null,{"a":1},{"a":null}]`, 2},
-		{field("v", `{"type":"array","elementType":"long","containsNull":false}`, true, ""), "array<int64>", `[[null],null,[],[1,2],[],[3,null]]`, 4},
-		{field("v", `{"type":"array","elementType":`+strict+`,"containsNull":true}`, true, ""), "array<struct<a:int64>>", `[[],[null,{"a":1}],[{"a":null}]]`, 1},
-		{field("v", `{"type":"map","keyType":"string","valueType":"long","valueContainsNull":false}`, true, ""), "map<string,int64>", `[{"z":null},{"a":1},null,{"b":2,"c":null}]`, 2},
-		{field("v", `"string"`, true, `"__CHAR_VARCHAR_TYPE_STRING":"varchar(3)"`), "string", `["long","äöü",null,"abcd"]`, 2},
+		{field("v", `{"type":"array","elementType":"long","containsNull":false}`, true, ""), "array<int64>",
+			`[[null],null,[],[1,2],[],[3,null]]`, 4},
+		{field("v", `{"type":"array","elementType":`+strict+`,"containsNull":true}`, true, ""),
+			"array<struct<a:int64>>", `[[],[null,{"a":1}],[{"a":null}]]`, 1},
+		{field("v", `{"type":"map","keyType":"string","valueType":"long","valueContainsNull":false}`, true, ""),
+			"map<string,int64>", `[{"z":null},{"a":1},null,{"b":2,"c":null}]`, 2},
+		{field("v", `"string"`, true, `"__CHAR_VARCHAR_TYPE_STRING":"varchar(3)"`), "string",
+			`["long","äöü",null,"abcd"]`, 2},
 	} {
 		rules, all := rulesOf(t, nil, c.field), arrowtest.Array(t, c.dataType, c.values)
 		must.Get(rules.Enforce([]arrow.Array{array.NewSlice(all, 1, int64(all.Len()-1))}, []int{0}))
@@ -104,7 +108,8 @@ func TestChecksGeneratedColumnsAndDefaults(t *testing.T) {
 }
 
 func TestRuleThatWeCannotEvaluateStopsWritesOnly(t *testing.T) {
-	ruled := tt.Define(t, blobtest.NewMemory(), field("a", `"string"`, true, ""), map[string]string{"delta.constraints.odd": "soundex(a) = 'A1'"})
+	ruled := tt.Define(t, blobtest.NewMemory(), field("a", `"string"`, true, ""),
+		map[string]string{"delta.constraints.odd": "soundex(a) = 'A1'"})
 	must.Fail(t, ruled.CheckWritable(), errs.Unsupported, `"odd"`, "checkConstraints")
 	must.Succeed(ruled.CheckRearrangeable())
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/table/schema"
 )
@@ -123,7 +124,7 @@ func (s *shape) checkLength(texts *array.String, start, end int) *cast.RowError 
 	for row := start; row < end; row++ {
 		if text := texts.Value(row); len(text) > s.maxLength && utf8.RuneCountInString(text) > s.maxLength {
 			reason := fmt.Sprintf("is longer than the %d characters that the table allows", s.maxLength)
-			return &cast.RowError{Row: row, Field: s.field, Value: strings.Clone(shorten(text)), Reason: reason}
+			return &cast.RowError{Row: row, Field: s.field, Value: batch.Shorten(text), Reason: reason}
 		}
 	}
 	return nil

@@ -58,7 +58,8 @@ func routedPrimitives(r *rand.Rand) []routedValue {
 		{arrow.BinaryTypes.Binary, `"\\xaa61ff"`, asJSON(oneOf(`\xaa61ff`, `\xAAa\xFF`, `\252a\377`))},
 		{arrow.FixedWidthTypes.Date32, at.Format(`"2006-01-02"`), at.Format(oneOf(`"2006-01-02"`, "20060102"))},
 		{arrow.FixedWidthTypes.Timestamp_ms, asJSON(at.Format(time.RFC3339)), asJSON(at.Format(time.DateTime))},
-		{&arrow.TimestampType{Unit: arrow.Nanosecond}, asJSON(at.Format(time.DateTime)), at.Format(`"2 Jan 2006 15:04"`)},
+		{&arrow.TimestampType{Unit: arrow.Nanosecond}, asJSON(at.Format(time.DateTime)),
+			at.Format(`"2 Jan 2006 15:04"`)},
 		{
 			&arrow.FixedSizeBinaryType{ByteWidth: 16}, asJSON(fmt.Sprintf(`\x%x`, id[:])),
 			asJSON(oneOf(id.String(), strings.ToUpper(id.String()))),
@@ -120,7 +121,8 @@ func (t routeTest) file(format, path string, n int) string {
 		must.Succeed(csv.NewWriter(&text).WriteAll([][]string{{"n", column}, {fmt.Sprint(n), v.text()}}))
 	default:
 		schema := arrow.NewSchema([]arrow.Field{field("n", arrow.PrimitiveTypes.Int64), field(column, v.declared)}, nil)
-		columns := []arrow.Array{batch.Repeat(schema.Field(0).Type, int64(n), 1), must.Get(cast.Restore(v.array(t), v.declared))}
+		columns := []arrow.Array{batch.Repeat(schema.Field(0).Type, int64(n), 1),
+			must.Get(cast.Restore(v.array(t), v.declared))}
 		rows := must.Get(array.NewRecordReader(schema, []arrow.RecordBatch{array.NewRecordBatch(schema, columns, 1)}))
 		must.Get(render.Write(&text, rows, render.Options{Format: render.Format(format)}))
 	}

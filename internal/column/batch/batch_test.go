@@ -47,7 +47,8 @@ func randomRows(r *rand.Rand, from int) []int32 {
 func at(values []string, rows []int32) []string {
 	picked := make([]string, len(rows))
 	for i, row := range rows {
-		if picked[i] = "null"; row >= 0 {
+		picked[i] = "null"
+		if row >= 0 {
 			picked[i] = values[row]
 		}
 	}
@@ -60,7 +61,8 @@ func checkArray(t *testing.T, got arrow.Array, want []string) {
 		t.Fatal(err)
 	}
 	arrowtest.Equal(t, arrowtest.Values(got), want)
-	if nulls := len(want) - len(slices.DeleteFunc(slices.Clone(want), func(v string) bool { return v == "null" })); got.NullN() != nulls {
+	if nulls := len(want) - len(slices.DeleteFunc(slices.Clone(want),
+		func(v string) bool { return v == "null" })); got.NullN() != nulls {
 		t.Fatalf("counts %d nulls, has %d", got.NullN(), nulls)
 	}
 }

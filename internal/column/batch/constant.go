@@ -33,7 +33,8 @@ func Repeat(dataType arrow.DataType, v any, n int) arrow.Array {
 	case nil:
 		return Nulls(dataType, n)
 	case bool:
-		if out.Values = allSet(n); !v {
+		out.Values = allSet(n)
+		if !v {
 			clear(out.Values)
 		}
 	case int64:

@@ -64,7 +64,8 @@ func (c *comparer) markValues(i, j int, distinct []bool) {
 	switch a.layout {
 	case layoutBits:
 		for k := range distinct {
-			distinct[k] = distinct[k] || bitutil.BitIsSet(a.values, a.offset+i+k) != bitutil.BitIsSet(b.values, b.offset+j+k)
+			distinct[k] = distinct[k] ||
+				bitutil.BitIsSet(a.values, a.offset+i+k) != bitutil.BitIsSet(b.values, b.offset+j+k)
 		}
 	case layoutFixed:
 		c.markFixed(a.values[i*a.width:], b.values[j*b.width:], distinct)

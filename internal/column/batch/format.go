@@ -13,6 +13,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
+
+	"mergeinsert/internal/column/value"
 )
 
 // Format returns a value as users write it, for messages and text output. Null is "null".
@@ -214,8 +216,7 @@ func appendPadded(dst []byte, n uint64, digits int) []byte {
 
 // AppendDate appends the date that many days after 1970-01-01. Years outside 0000 to 9999 have a sign.
 func AppendDate(dst []byte, days int64) []byte {
-	const secondsPerDay = 24 * 60 * 60
-	return appendDate(dst, time.Unix(days*secondsPerDay, 0).UTC())
+	return appendDate(dst, time.Unix(days*value.SecondsPerDay, 0).UTC())
 }
 
 func appendDate(dst []byte, t time.Time) []byte {

@@ -57,7 +57,8 @@ func gather(arrays []arrow.ArrayData, refs []Ref) arrow.ArrayData {
 		out.Values = make([]byte, out.Offsets[len(refs)])
 		for i, ref := range refs {
 			if from := &views[ref.Array]; ref.Row >= 0 {
-				copyShort(out.Values[out.Offsets[i]:], from.values[from.offsets[ref.Row]:], int(out.Offsets[i+1]-out.Offsets[i]))
+				copyShort(out.Values[out.Offsets[i]:], from.values[from.offsets[ref.Row]:],
+					int(out.Offsets[i+1]-out.Offsets[i]))
 			}
 		}
 	case layoutList:

@@ -19,3 +19,23 @@ func Spread(arrays []arrow.Array, columns []int, width int) []arrow.Array {
 	}
 	return spread
 }
+
+// AllRows returns the number of each of n rows.
+func AllRows(n int) []int32 {
+	rows := make([]int32, n)
+	for i := range rows {
+		rows[i] = int32(i)
+	}
+	return rows
+}
+
+// Hide returns a column with null in the rows that are hidden.
+func Hide(column arrow.Array, hidden func(row int) bool) arrow.Array {
+	rows := AllRows(column.Len())
+	for row := range rows {
+		if hidden(row) {
+			rows[row] = -1
+		}
+	}
+	return Take(column, rows)
+}

@@ -83,7 +83,8 @@ func take(data arrow.ArrayData, selected selection) arrow.ArrayData {
 		out.Values = make([]byte, out.Offsets[len(rows)])
 		for i, row := range rows {
 			if row >= 0 {
-				copyShort(out.Values[out.Offsets[i]:], from.values[from.offsets[row]:], int(out.Offsets[i+1]-out.Offsets[i]))
+				copyShort(out.Values[out.Offsets[i]:], from.values[from.offsets[row]:],
+					int(out.Offsets[i+1]-out.Offsets[i]))
 			}
 		}
 	case layoutList:

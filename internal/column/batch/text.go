@@ -2,6 +2,7 @@ package batch
 
 import (
 	"encoding/binary"
+	"strings"
 	"unsafe"
 )
 
@@ -20,3 +21,12 @@ func IsASCII(text []byte) bool {
 
 // View returns bytes as a string without copying them, so they must not change while it is in use.
 func View(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
+
+// Shorten cuts a value or an expression to a length that suits a message. The result never shares its memory.
+func Shorten(text string) string {
+	const longest = 60
+	if len(text) <= longest {
+		return strings.Clone(text)
+	}
+	return strings.ToValidUTF8(text[:longest], "") + "..."
+}

@@ -31,7 +31,9 @@ func assemble(dataType arrow.DataType, n int, valid mask, buffers [][]byte, chil
 }
 
 // fillBytes makes text or binary from a function that appends the value of each valid row.
-func fillBytes(to arrow.DataType, n, sizeHint int, valid mask, appendRow func(dst []byte, row int) []byte) (arrow.Array, error) {
+func fillBytes(
+	to arrow.DataType, n, sizeHint int, valid mask, appendRow func(dst []byte, row int) []byte,
+) (arrow.Array, error) {
 	values, offsets := make([]byte, 0, min(sizeHint, math.MaxInt32)), make([]int32, n+1)
 	for row := range n {
 		if valid.has(row) {

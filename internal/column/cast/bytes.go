@@ -71,7 +71,9 @@ func widthOf(logical arrow.DataType) int {
 func (o Options) toText(column arrow.Array, valid mask, at func(int) string) (arrow.Array, error) {
 	to := arrow.BinaryTypes.String
 	if widthOf(o.From) == uuidBytes {
-		return fillBytes(to, column.Len(), 0, valid, func(dst []byte, row int) []byte { return appendUUID(dst, at(row)) })
+		return fillBytes(to, column.Len(), 0, valid, func(dst []byte, row int) []byte {
+			return appendUUID(dst, at(row))
+		})
 	}
 	text, err := relabel(column, to, valid, at)
 	if err == nil {
@@ -166,7 +168,9 @@ func withoutBlanks(n int, valid mask, at func(int) string) mask {
 }
 
 // parseAll reads each valid row of text as a primitive. When exact, a float64 may not round its digits either.
-func parseAll(column arrow.Array, at func(int) string, to arrow.DataType, valid mask, o Options, exact bool) (arrow.Array, error) {
+func parseAll(
+	column arrow.Array, at func(int) string, to arrow.DataType, valid mask, o Options, exact bool,
+) (arrow.Array, error) {
 	switch to := to.(type) {
 	case *arrow.BooleanType:
 		return fillBools(column, valid, func(row int) (bool, error) { return parse.Bool(at(row)) })
@@ -192,7 +196,9 @@ func parseAll(column arrow.Array, at func(int) string, to arrow.DataType, valid 
 	case *arrow.Date32Type:
 		return fill(column, to, valid, func(row int) (int32, error) { return parse.Date(at(row), o.DateOrder) })
 	case *arrow.TimestampType:
-		return fill(column, to, valid, func(row int) (int64, error) { return ParseTimestamp(at(row), to.TimeZone != "", o) })
+		return fill(column, to, valid, func(row int) (int64, error) {
+			return ParseTimestamp(at(row), to.TimeZone != "", o)
+		})
 	}
 	return fillInts(column, to, valid, func(row int) (int64, error) { return parse.Int(at(row), o.DecimalMark) })
 }

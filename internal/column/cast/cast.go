@@ -80,11 +80,7 @@ func (e *RowError) Error() string {
 func (e *RowError) Unwrap() error { return errs.Data.Errorf("%s", e.Reason) }
 
 func rowError(row int, value string, reason error, to arrow.DataType) error {
-	const longest = 60
-	if len(value) > longest {
-		value = fmt.Sprintf("%.*s...", longest, value)
-	}
-	e := &RowError{Row: row, Value: string([]byte(value)), Reason: reason.Error()} // the batch may be reused
+	e := &RowError{Row: row, Value: batch.Shorten(value), Reason: reason.Error()}
 	if errors.Is(reason, parse.ErrNoFit) {
 		e.Reason += " " + TypeName(to)
 	}
@@ -160,7 +156,8 @@ func (o Options) convert(column arrow.Array, to arrow.DataType, live mask) (arro
 	}
 	valid := live.and(batch.Validity(column))
 	if o.Primitive != nil && !arrow.IsNested(from.ID()) && !arrow.IsNested(to.ID()) {
-		return o.Primitive(hide(column, valid), cmp.Or(o.From, from), to)
+		visible := batch.Hide(column, func(row int) bool { return !valid.has(row) })
+		return o.Primitive(visible, cmp.Or(o.From, from), to)
 	}
 	if !familyOf(from).castsTo(to) || !entriesMatch(from, to) {
 		return onlyNulls(column, to, valid)
@@ -190,21 +187,6 @@ func (o Options) convert(column arrow.Array, to arrow.DataType, live mask) (arro
 	return fromNumber(column, to, valid)
 }
 
-// hide returns a column with nulls in the rows that are not valid.
-func hide(column arrow.Array, valid mask) arrow.Array {
-	if valid == nil {
-		return column
-	}
-	rows := make([]int32, column.Len())
-	for row := range rows {
-		rows[row] = -1
-		if valid.has(row) {
-			rows[row] = int32(row)
-		}
-	}
-	return batch.Take(column, rows)
-}
-
 // onlyNulls is the cast between types that have no value in common.
 func onlyNulls(column arrow.Array, to arrow.DataType, valid mask) (arrow.Array, error) {
 	for row := range column.Len() {
@@ -217,7 +199,9 @@ func onlyNulls(column arrow.Array, to arrow.DataType, valid mask) (arrow.Array, 
 }
 
 // fill makes an array of fixed width from a function of the valid rows of a column.
-func fill[T arrow.FixedWidthType](column arrow.Array, to arrow.DataType, valid mask, at func(row int) (T, error)) (arrow.Array, error) {
+func fill[T arrow.FixedWidthType](
+	column arrow.Array, to arrow.DataType, valid mask, at func(row int) (T, error),
+) (arrow.Array, error) {
 	values := make([]T, column.Len())
 	for row := range values {
 		if !valid.has(row) {

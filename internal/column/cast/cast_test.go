@@ -78,18 +78,22 @@ func TestEveryArrowTypeIsStoredAndRestored(t *testing.T) {
 		{&arrow.Decimal256Type{Precision: 30, Scale: 1}, `["1","-2.5"]`, "decimal(30,1)", `-2.5`},
 		{arrow.FixedWidthTypes.Date64, `["2020-01-01","1969-12-31"]`, "date", `"1969-12-31"`},
 		{&arrow.TimestampType{Unit: arrow.Second}, `[0,-1]`, "timestamp_ntz", `"1969-12-31T23:59:59"`},
-		{&arrow.TimestampType{Unit: arrow.Millisecond, TimeZone: "+02:00"}, `[0,1]`, "timestamp", `"1970-01-01T00:00:00.001Z"`},
+		{&arrow.TimestampType{Unit: arrow.Millisecond, TimeZone: "+02:00"}, `[0,1]`, "timestamp",
+			`"1970-01-01T00:00:00.001Z"`},
 		{arrow.FixedWidthTypes.Timestamp_ns, `[0,-1000]`, "timestamp", `"1969-12-31T23:59:59.999999Z"`},
 		{arrow.FixedWidthTypes.Time32s, `[0,3661,null]`, "string", `"01:01:01",null`},
 		{arrow.FixedWidthTypes.Time64ns, `[0,1]`, "string", `"00:00:00.000000001"`},
 		{arrow.FixedWidthTypes.Duration_ms, `[0,-3]`, "int64", `-3000`},
 		{arrow.BinaryTypes.LargeString, `["a","é",null,""]`, "string", `"é",null,""`},
-		{arrow.BinaryTypes.StringView, `["a","more than twelve bytes",null]`, "string", `"more than twelve bytes",null`},
+		{arrow.BinaryTypes.StringView, `["a","more than twelve bytes",null]`, "string",
+			`"more than twelve bytes",null`},
 		{arrow.BinaryTypes.LargeBinary, `["AA==","/w=="]`, "binary", `"\\xff"`},
 		{arrow.BinaryTypes.BinaryView, `["AA==","/w=="]`, "binary", `"\\xff"`},
 		{&arrow.FixedSizeBinaryType{ByteWidth: 1}, `["AA==",null,"/w=="]`, "binary", `null,"\\xff"`},
-		{extensions.NewUUIDType(), `[null,"00000000-0000-0000-0000-000000000001"]`, "binary", `"\\x00000000000000000000000000000001"`},
-		{&arrow.DictionaryType{IndexType: int8Type, ValueType: stringType}, `["x","a",null,"a"]`, "string", `"a",null,"a"`},
+		{extensions.NewUUIDType(), `[null,"00000000-0000-0000-0000-000000000001"]`, "binary",
+			`"\\x00000000000000000000000000000001"`},
+		{&arrow.DictionaryType{IndexType: int8Type, ValueType: stringType}, `["x","a",null,"a"]`, "string",
+			`"a",null,"a"`},
 		{arrow.RunEndEncodedOf(int32Type, uint8Type), `[7,7,7,null,null,8]`, "int16", `7,7,null,null,8`},
 		{arrow.LargeListOf(uint8Type), `[[1],[8,null],[],null]`, "array<int16>", `[8,null],[],null`},
 		{arrow.ListViewOf(uint8Type), `[[1],[8,null],[],null]`, "array<int16>", `[8,null],[],null`},
@@ -97,7 +101,8 @@ func TestEveryArrowTypeIsStoredAndRestored(t *testing.T) {
 		{arrow.FixedSizeListOfField(2, required), `[[0,0],[1,2],null,[3,4]]`, "array<int16>", `[1,2],null,[3,4]`},
 		{arrow.StructOf(required), `[{"n":0},null,{"n":200}]`, "struct<n:int16>", `null,{"n":200}`},
 		{
-			arrow.MapOf(uint8Type, arrow.BinaryTypes.LargeString), `[[{"key":0,"value":"x"}],[{"key":1,"value":null}],null]`,
+			arrow.MapOf(uint8Type, arrow.BinaryTypes.LargeString),
+			`[[{"key":0,"value":"x"}],[{"key":1,"value":null}],null]`,
 			"map<int16,string>", `{"1":null},null`,
 		},
 	} {
@@ -118,10 +123,12 @@ func TestEveryArrowTypeIsStoredAndRestored(t *testing.T) {
 			for _, part := range []arrow.Array{column, array.NewSlice(column, 0, 0)} {
 				converted, _ := cast.To(part, stored, cast.Options{})
 				restored, err := cast.Restore(converted, declared)
-				if err != nil || !arrow.TypeEqual(restored.DataType(), c.declared) || array.ValidateFull(restored) != nil {
+				if err != nil || !arrow.TypeEqual(restored.DataType(), c.declared) ||
+					array.ValidateFull(restored) != nil {
 					t.Fatalf("restored as %v: %v", restored, err)
 				}
-				if got, want := outcome(t, restored, c.stored, cast.Options{}), outcome(t, part, c.stored, cast.Options{}); got != want {
+				if got, want := outcome(t, restored, c.stored, cast.Options{}),
+					outcome(t, part, c.stored, cast.Options{}); got != want {
 					t.Fatalf("restored %s, want %s", got, want)
 				}
 			}
@@ -163,8 +170,10 @@ func TestCastsLoseNothing(t *testing.T) {
 		{"date", `["2024-01-31"]`, "timestamp", `"2024-01-31T00:00:00Z"`},
 		{"timestamp", `["1960-01-31"]`, "date", `"1960-01-31"`},
 		{"timestamp", `["2024-01-31 00:00:01"]`, "date", `!time of day`},
-		{"struct<b:int8,A:int8,x:int8>", `[{"b":20,"A":10,"x":1},null]`, "struct<a:int64,b:int64,c:date>", `{"a":10,"b":20,"c":null},null`},
-		{"array<struct<a:struct<b:int16>>>", `[[{"a":{"b":300}}]]`, "array<struct<a:struct<b:int8>>>", `!field "a.b": value "300"`},
+		{"struct<b:int8,A:int8,x:int8>", `[{"b":20,"A":10,"x":1},null]`, "struct<a:int64,b:int64,c:date>",
+			`{"a":10,"b":20,"c":null},null`},
+		{"array<struct<a:struct<b:int16>>>", `[[{"a":{"b":300}}]]`, "array<struct<a:struct<b:int8>>>",
+			`!field "a.b": value "300"`},
 		{"map<string,int8>", `[{"":1}]`, "map<int8,int8>", `!key of a map`},
 		{"array<int8>", `[[1]]`, "string", `!cannot be cast`},
 	} {
@@ -179,14 +188,16 @@ func TestNanosecondsNeedTheFlag(t *testing.T) {
 	if got := outcome(t, column, "timestamp", cast.Options{}); !matches(got, "!--truncate-timestamps") {
 		t.Error(got)
 	}
-	if got := outcome(t, column, "timestamp", cast.Options{TruncateTimestamps: true}); got != `"1969-12-31T23:59:59.999999Z"` {
+	if got := outcome(t, column, "timestamp",
+		cast.Options{TruncateTimestamps: true}); got != `"1969-12-31T23:59:59.999999Z"` {
 		t.Error(got)
 	}
 }
 
 func TestZonelessTimesTakeTheTimeZone(t *testing.T) {
 	options := cast.Options{TimeZone: time.FixedZone("", 3600)}
-	if got := outcome(t, arrowtest.Array(t, "timestamp_ntz", `["2024-01-31 12:00"]`), "timestamp", options); got != `"2024-01-31T11:00:00Z"` {
+	if got := outcome(t, arrowtest.Array(t, "timestamp_ntz", `["2024-01-31 12:00"]`), "timestamp",
+		options); got != `"2024-01-31T11:00:00Z"` {
 		t.Error(got)
 	}
 }
@@ -207,14 +218,18 @@ func TestHiddenValuesCannotFail(t *testing.T) {
 		column   arrow.Array
 		to, want string
 	}{
-		"dictionary": {array.NewDictionaryArray(dictionaryType, fromJSON(t, int8Type, `[1,2,null]`), values), "int8", `1,null,null`},
-		"runs":       {array.NewRunEndEncodedArray(fromJSON(t, int32Type, `[2,4,5]`), values, 3, 2), "int8", `1,1,null`},
+		"dictionary": {array.NewDictionaryArray(dictionaryType, fromJSON(t, int8Type, `[1,2,null]`), values), "int8",
+			`1,null,null`},
+		"runs": {array.NewRunEndEncodedArray(fromJSON(t, int32Type, `[2,4,5]`), values, 3, 2), "int8",
+			`1,1,null`},
 		"struct": {
-			batch.Parts{Valid: secondAndThird, Children: []arrow.ArrayData{values.Data()}}.Array(arrowtest.Type(t, "struct<a:int64>"), 3),
+			batch.Parts{Valid: secondAndThird,
+				Children: []arrow.ArrayData{values.Data()}}.Array(arrowtest.Type(t, "struct<a:int64>"), 3),
 			"struct<a:int8>", `null,{"a":1},{"a":null}`,
 		},
 		"list": {
-			batch.Parts{Valid: []byte{0b101}, Offsets: []int32{0, 1, 2, 3}, Children: []arrow.ArrayData{fromJSON(t, int64Type, `[1,999,2]`).Data()}}.
+			batch.Parts{Valid: []byte{0b101}, Offsets: []int32{0, 1, 2, 3},
+				Children: []arrow.ArrayData{fromJSON(t, int64Type, `[1,999,2]`).Data()}}.
 				Array(arrow.ListOf(int64Type), 3),
 			"array<int8>", `[1],null,[2]`,
 		},
@@ -226,7 +241,8 @@ func TestHiddenValuesCannotFail(t *testing.T) {
 }
 
 func TestUnionsAreCastLikeTheirValues(t *testing.T) {
-	members := []arrow.Field{{Name: "i", Type: int32Type, Nullable: true}, {Name: "s", Type: stringType, Nullable: true}}
+	members := []arrow.Field{{Name: "i", Type: int32Type, Nullable: true},
+		{Name: "s", Type: stringType, Nullable: true}}
 	codes := []arrow.UnionTypeCode{3, 5}
 	for _, union := range []arrow.DataType{arrow.DenseUnionOf(members, codes), arrow.SparseUnionOf(members, codes)} {
 		column := array.NewSlice(fromJSON(t, union, `[[5,"x"],[3,1],[5,"2"],[3,null],[5,null]]`), 1, 5)
@@ -283,7 +299,8 @@ func TestEveryFloat16RoundTrips(t *testing.T) {
 }
 
 func TestRestoreFollowsTheTable(t *testing.T) {
-	declared := arrow.StructOf(arrow.Field{Name: "a", Type: uint8Type, Nullable: true}, arrow.Field{Name: "b", Type: arrow.Null, Nullable: true})
+	declared := arrow.StructOf(arrow.Field{Name: "a", Type: uint8Type, Nullable: true},
+		arrow.Field{Name: "b", Type: arrow.Null, Nullable: true})
 	restored, err := cast.Restore(arrowtest.Array(t, "struct<a:int16,b:string,c:date>", `[{"a":1}]`), declared)
 	if err != nil || cast.TypeName(restored.DataType()) != "struct<a:uint8,b:string,c:date>" {
 		t.Errorf("got %v, %v", restored, err)
@@ -291,7 +308,8 @@ func TestRestoreFollowsTheTable(t *testing.T) {
 	if _, err := cast.Restore(arrowtest.Array(t, "int16", `[300]`), uint8Type); err == nil {
 		t.Error("300 became a uint8")
 	}
-	if _, err := cast.Restore(arrowtest.Array(t, "array<int8>", `[[1]]`), arrow.FixedSizeListOf(2, int8Type)); err == nil {
+	if _, err := cast.Restore(arrowtest.Array(t, "array<int8>", `[[1]]`),
+		arrow.FixedSizeListOf(2, int8Type)); err == nil {
 		t.Error("one element became two")
 	}
 }

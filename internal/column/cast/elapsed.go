@@ -13,6 +13,7 @@ import (
 
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/column/parse"
+	"mergeinsert/internal/column/value"
 )
 
 // fromElapsed converts durations, intervals and times of day by way of their carriers, so that they give the same
@@ -57,7 +58,7 @@ func intervalAt(column arrow.Array, row int) arrow.MonthDayNanoInterval {
 func appendInterval(dst []byte, v arrow.MonthDayNanoInterval) []byte {
 	const mostDays = 100_000_000 // so that the sum fits
 	if v.Months == 0 && v.Nanoseconds%1000 == 0 && v.Days > -mostDays && v.Days < mostDays {
-		return strconv.AppendInt(dst, int64(v.Days)*microsPerDay+v.Nanoseconds/1000, 10)
+		return strconv.AppendInt(dst, int64(v.Days)*value.MicrosPerDay+v.Nanoseconds/1000, 10)
 	}
 	dst = batch.AppendDecimal(fmt.Appendf(dst, "P%dM%dDT", v.Months, v.Days), decimal128.FromI64(v.Nanoseconds), 9)
 	return append(bytes.TrimSuffix(bytes.TrimRight(dst, "0"), []byte(".")), 'S')

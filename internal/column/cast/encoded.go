@@ -46,7 +46,8 @@ func (o Options) fromDictionary(column *array.Dictionary, to arrow.DataType, liv
 	for row := range indices {
 		index := -1
 		if valid.has(row) {
-			if index = column.GetValueIndex(row); index < 0 || index >= values.Len() {
+			index = column.GetValueIndex(row)
+			if index < 0 || index >= values.Len() {
 				return nil, errDamaged("a dictionary index")
 			}
 		}
@@ -66,7 +67,8 @@ func (o Options) fromRuns(column *array.RunEndEncoded, to arrow.DataType, live m
 		if run >= runs {
 			return nil, errDamaged("the end of a run")
 		}
-		if indices[row] = int32(run - first); !live.has(row) {
+		indices[row] = int32(run - first)
+		if !live.has(row) {
 			indices[row] = -1
 		}
 	}

@@ -26,12 +26,14 @@ func UnmarshalType(text string) (arrow.DataType, error) {
 		return nil, errs.Data.Errorf("the remembered Arrow type is damaged: %w", err)
 	}
 	limit := int64(len(stream)) + 1
-	reader, err := ipc.NewReader(bytes.NewReader(stream), ipc.WithMetadataSizeLimit(limit), ipc.WithBodySizeLimit(limit))
+	reader, err := ipc.NewReader(bytes.NewReader(stream), ipc.WithMetadataSizeLimit(limit),
+		ipc.WithBodySizeLimit(limit))
 	if err != nil {
 		return nil, errs.Data.Errorf("the remembered Arrow type is damaged: %w", err)
 	}
 	if reader.Schema().NumFields() != 1 {
-		return nil, errs.Data.Errorf("the remembered Arrow type is damaged: it has %d columns", reader.Schema().NumFields())
+		return nil, errs.Data.Errorf("the remembered Arrow type is damaged: it has %d columns",
+			reader.Schema().NumFields())
 	}
 	return reader.Schema().Field(0).Type, nil
 }

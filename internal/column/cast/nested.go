@@ -35,16 +35,7 @@ func (o Options) fromStruct(column *array.Struct, to *arrow.StructType, valid ma
 
 // matchFields returns the field of from that each field of to takes its values from, or -1.
 func matchFields(from, to *arrow.StructType) []int {
-	fromNames, toNames := names.Of(from.Fields()), names.Of(to.Fields())
-	sources := make([]int, len(toNames))
-	for i, name := range toNames {
-		source := names.Find(fromNames, name)
-		if source >= 0 && fromNames[source] != name && slices.Contains(toNames, fromNames[source]) {
-			source = -1 // it is the exact match of another
-		}
-		sources[i] = source
-	}
-	return sources
+	return names.Match(names.Of(from.Fields()), names.Of(to.Fields()))
 }
 
 func (o Options) fromList(column array.ListLike, to arrow.ListLikeType, valid mask) (arrow.Array, error) {

@@ -11,6 +11,7 @@ import (
 
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/column/parse"
+	"mergeinsert/internal/column/value"
 )
 
 // Restore converts a stored array back to the type that it was declared with, or returns a *RowError. The array
@@ -41,7 +42,7 @@ func Restorable(stored, declared arrow.DataType) arrow.DataType {
 		declared = &arrow.DictionaryType{IndexType: dictionary.IndexType, ValueType: dictionary.ValueType}
 	}
 	values := unwrap(declared)
-	if _, nested := values.(arrow.NestedType); nested && values != declared && arrow.TypeEqual(Restorable(stored, values), values) {
+	if arrow.IsNested(values.ID()) && values != declared && arrow.TypeEqual(Restorable(stored, values), values) {
 		return declared
 	}
 	if primitive := storedPrimitive(values); primitive != nil && arrow.TypeEqual(primitive, stored) {
@@ -187,13 +188,13 @@ func restoredTicks(column arrow.Array, to arrow.DataType) func(row int) (int64, 
 	return func(row int) (int64, error) {
 		switch {
 		case to.ID() == arrow.DATE64:
-			return at(row) * secondsPerDay * perSecond, nil
-		case perSecond >= microsPerSecond:
-			return scaleUp(at(row), perSecond/microsPerSecond)
-		case at(row)%(microsPerSecond/perSecond) != 0:
+			return at(row) * value.SecondsPerDay * perSecond, nil
+		case perSecond >= value.MicrosPerSecond:
+			return scaleUp(at(row), perSecond/value.MicrosPerSecond)
+		case at(row)%(value.MicrosPerSecond/perSecond) != 0:
 			return 0, parse.ErrNoFit
 		}
-		return at(row) / (microsPerSecond / perSecond), nil
+		return at(row) / (value.MicrosPerSecond / perSecond), nil
 	}
 }
 

@@ -136,7 +136,8 @@ func restoreRuns(column arrow.Array, to *arrow.RunEndEncodedType, valid mask) (a
 	var text, previous []byte
 	for row := range column.Len() {
 		first := int32(-1)
-		if text = text[:0]; valid.has(row) {
+		text = text[:0]
+		if valid.has(row) {
 			first, text = int32(row), batch.AppendJSON(text, column, row)
 		}
 		if row == 0 || string(text) != string(previous) {

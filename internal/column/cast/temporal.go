@@ -13,12 +13,6 @@ import (
 	"mergeinsert/internal/column/value"
 )
 
-const (
-	secondsPerDay   = 24 * 60 * 60
-	microsPerSecond = 1_000_000
-	microsPerDay    = secondsPerDay * microsPerSecond
-)
-
 var (
 	errNanoseconds = errors.New("is finer than a microsecond; pass --truncate-timestamps to drop the rest")
 	errCount       = errors.New("is a number; if it counts from 1970, convert it with --derive and " +
@@ -47,9 +41,9 @@ func scaleUp(v, factor int64) (int64, error) {
 // microsOf reads dates, timestamps and durations as microseconds.
 func (o Options) microsOf(column arrow.Array) func(row int) (int64, error) {
 	at, perSecond := intsOf(column), ticksPerSecond(column.DataType())
-	factor := microsPerSecond / perSecond
+	factor := value.MicrosPerSecond / perSecond
 	if column.DataType().ID() == arrow.DATE32 {
-		factor = microsPerDay
+		factor = value.MicrosPerDay
 	}
 	if factor > 0 {
 		return func(row int) (int64, error) { return scaleUp(at(row), factor) }
@@ -82,16 +76,16 @@ func (o Options) fromTemporal(column arrow.Array, to arrow.DataType, valid mask)
 		if to.ID() != arrow.DATE32 {
 			return micros, nil
 		}
-		if micros%microsPerDay != 0 {
+		if micros%value.MicrosPerDay != 0 {
 			return 0, parse.ErrTimeOfDay
 		}
-		return micros / microsPerDay, nil
+		return micros / value.MicrosPerDay, nil
 	})
 }
 
 func offsetAt(micros int64, zone *time.Location) int64 {
 	_, seconds := time.UnixMicro(micros).In(zone).Zone()
-	return int64(seconds) * microsPerSecond
+	return int64(seconds) * value.MicrosPerSecond
 }
 
 // instantOf returns the instant at which the clocks of a zone show a time, if there is just one.
@@ -99,15 +93,16 @@ func instantOf(wallClock int64, zone *time.Location) (int64, error) {
 	if zone == nil || zone == time.UTC {
 		return wallClock, nil
 	}
-	if wallClock < math.MinInt64+2*microsPerDay || wallClock > math.MaxInt64-2*microsPerDay {
+	if wallClock < math.MinInt64+2*value.MicrosPerDay || wallClock > math.MaxInt64-2*value.MicrosPerDay {
 		return 0, parse.ErrNoFit
 	}
-	before, after := offsetAt(wallClock-microsPerDay, zone), offsetAt(wallClock+microsPerDay, zone)
+	before, after := offsetAt(wallClock-value.MicrosPerDay, zone), offsetAt(wallClock+value.MicrosPerDay, zone)
 	beforeHolds := offsetAt(wallClock-before, zone) == before
 	afterHolds := before != after && offsetAt(wallClock-after, zone) == after
 	switch {
 	case beforeHolds && afterHolds:
-		return 0, fmt.Errorf("occurs twice in %s, as the clocks go back; give it an offset, or a fixed one to --time-zone", zone)
+		return 0, fmt.Errorf("occurs twice in %s, as the clocks go back; "+
+			"give it an offset, or a fixed one to --time-zone", zone)
 	case beforeHolds:
 		return wallClock - before, nil
 	case afterHolds:

@@ -80,7 +80,9 @@ func (f family) castsTo(to arrow.DataType) bool {
 		return true
 	case f == familyDuration, f == familyInterval:
 		return familyInteger.castsTo(to) || f == familyInterval && target == familyBinary
-	case f == familyTime && to.ID() == arrow.INT64, f == familyList && target == familyMap, f == familyMap && target == familyList:
+	case f == familyTime && to.ID() == arrow.INT64: // as a duration
+		return true
+	case f == familyList && target == familyMap, f == familyMap && target == familyList:
 		return true
 	case target == familyText:
 		return f < familyList
@@ -113,7 +115,9 @@ func StoredType(declared arrow.DataType) (arrow.DataType, error) {
 
 // mapTypes returns a type in the engine's plain layout, with each primitive replaced; nil stands for one that has no
 // replacement. Lists keep their fixed lengths only if asked to.
-func mapTypes(declared arrow.DataType, keepLengths bool, replace func(arrow.DataType) arrow.DataType) (arrow.DataType, error) {
+func mapTypes(
+	declared arrow.DataType, keepLengths bool, replace func(arrow.DataType) arrow.DataType,
+) (arrow.DataType, error) {
 	declared = unwrap(declared)
 	nested, ok := declared.(arrow.NestedType)
 	if !ok {

@@ -16,8 +16,9 @@ func TestParseType(t *testing.T) {
 		"BIGINT": "int64", " varchar(20) ": "string", "double precision": "float64", "numeric(6, 1)": "decimal(6,1)",
 		"timestamp without time zone": "timestamp_ntz", "list<map<text, int>>": "array<map<string,int32>>",
 		"struct<a int, `b ``c`: date>": "struct<a:int32,`b ``c`:date>",
-		"strng":                        `!did you mean "string"?`, "decimal": "!decimal(P,S)", "decimal(39,0)": "!up to 38",
-		"decimal(2,3)": "!decimal(P,S)", "array<int": "!array<T>", "map<int>": "!map<K,V>", "int x": "!unexpected",
+		"strng":                        `!did you mean "string"?`, "decimal": "!decimal(P,S)",
+		"decimal(39,0)": "!up to 38",
+		"decimal(2,3)":  "!decimal(P,S)", "array<int": "!array<T>", "map<int>": "!map<K,V>", "int x": "!unexpected",
 		strings.Repeat("array<", 1000): "!nested",
 	} {
 		var got string
@@ -76,7 +77,8 @@ func TestTypesThatAreRefused(t *testing.T) {
 }
 
 func FuzzParseType(f *testing.F) {
-	for _, seed := range []string{"int", "decimal(6,1)", "struct<`a b`:array<map<string,date>>>", `struct<"a""b" text>`} {
+	for _, seed := range []string{"int", "decimal(6,1)", "struct<`a b`:array<map<string,date>>>",
+		`struct<"a""b" text>`} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

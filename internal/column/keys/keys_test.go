@@ -41,7 +41,8 @@ func TestBytesCompareAsKeysDo(t *testing.T) {
 				rows[i] = append(rows[i], value.At(columns[c], i))
 			}
 		}
-		if encoded.Encode(columns); encoded.Len() != n {
+		encoded.Encode(columns)
+		if encoded.Len() != n {
 			t.Fatalf("seed %d: %d keys of %d rows", seed, encoded.Len(), n)
 		}
 		for i, row := range rows {
@@ -52,7 +53,8 @@ func TestBytesCompareAsKeysDo(t *testing.T) {
 				t.Fatalf("seed %d: HasNull is %v for %v", seed, hasNull, row)
 			}
 			for j, other := range rows {
-				if got, want := bytes.Compare(encoded.Key(i), encoded.Key(j)), slices.CompareFunc(row, other, compareNullsFirst); got != want {
+				if got, want := bytes.Compare(encoded.Key(i), encoded.Key(j)),
+					slices.CompareFunc(row, other, compareNullsFirst); got != want {
 					t.Fatalf("seed %d: %q and %q compare as %d, want %d", seed, row, other, got, want)
 				}
 			}
@@ -89,7 +91,8 @@ func TestNullTypeIsNull(t *testing.T) {
 }
 
 func TestNestedTypesAreRefused(t *testing.T) {
-	if err := keys.Check(arrow.Field{Name: "k", Type: arrowtest.Type(t, "array<int32>")}); err == nil || errs.KindOf(err) != errs.Usage {
+	if err := keys.Check(arrow.Field{Name: "k", Type: arrowtest.Type(t, "array<int32>")}); err == nil ||
+		errs.KindOf(err) != errs.Usage {
 		t.Errorf("got %v", err)
 	}
 }

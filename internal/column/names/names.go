@@ -104,3 +104,26 @@ func editDistance(a, b []rune) int {
 	}
 	return previous[len(b)]
 }
+
+// Match returns, for each name, its position among the known ones or -1. No two names get the same position,
+// and an exact match goes before one that ignores case.
+func Match(known, wanted []string) []int {
+	exact := make(map[string]int, len(known))
+	for i, name := range known {
+		exact[name] = i
+	}
+	found, taken := slices.Repeat([]int{-1}, len(wanted)), make([]bool, len(known))
+	for i, name := range wanted {
+		if at, ok := exact[name]; ok {
+			found[i], taken[at] = at, true
+		}
+	}
+	for i, name := range wanted {
+		if found[i] < 0 {
+			if at := Find(known, name); at >= 0 && !taken[at] {
+				found[i], taken[at] = at, true
+			}
+		}
+	}
+	return found
+}

@@ -177,7 +177,9 @@ func (j *jsonNode) readPair(s *scanner) (err error) {
 	keys, values := j.children[0], j.children[1]
 	before := keys.n
 	if s.text[0] == '[' {
-		err = s.jsonMembers('[', errNotObject, func(s *scanner) error { return j.children[min(keys.n-before, 1)].read(s) })
+		err = s.jsonMembers('[', errNotObject, func(s *scanner) error {
+			return j.children[min(keys.n-before, 1)].read(s)
+		})
 	} else {
 		err = s.jsonMembers('{', errNotObject, func(s *scanner) error {
 			if i := names.Find(j.names, s.jsonKey()); i >= 0 {
@@ -208,7 +210,8 @@ func (j *jsonNode) readField(s *scanner) error {
 }
 
 func (j *jsonNode) array() arrow.Array {
-	parts, fields := batch.Parts{Valid: j.valid, Offsets: j.offsets, Values: j.text}, make([]arrow.Field, len(j.children))
+	parts := batch.Parts{Valid: j.valid, Offsets: j.offsets, Values: j.text}
+	fields := make([]arrow.Field, len(j.children))
 	for i, child := range j.children {
 		values := child.array()
 		fields[i] = arrow.Field{Name: j.names[i], Type: values.DataType(), Nullable: true}

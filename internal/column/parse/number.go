@@ -182,7 +182,8 @@ func (n *number) float(bitSize int, exact bool) (float64, error) {
 		text := append(append(buffer[:0], n.digits[:kept]...), 'e')
 		text = strconv.AppendInt(text, int64(n.power+n.count-kept), 10)
 		var err error
-		if f, err = strconv.ParseFloat(batch.View(text), bitSize); err != nil || f == 0 {
+		f, err = strconv.ParseFloat(batch.View(text), bitSize)
+		if err != nil || f == 0 {
 			return 0, ErrNoFit
 		}
 		if exact && !n.isSpellingOf(f, -1, bitSize) && !n.isSpellingOf(f, kept-1, bitSize) &&

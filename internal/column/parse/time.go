@@ -4,11 +4,8 @@ import (
 	"errors"
 	"math"
 	"math/bits"
-)
 
-const (
-	secondsPerDay   = 24 * 60 * 60
-	microsPerSecond = 1_000_000
+	"mergeinsert/internal/column/value"
 )
 
 var (
@@ -56,12 +53,12 @@ func Date(text, order string) (int32, error) {
 
 // Micros returns the microseconds since 1970, less the offset, and whether they fit.
 func (m *Moment) Micros() (int64, bool) {
-	seconds, rest := m.Days*secondsPerDay+m.Nanos/1e9-m.Offset, m.Nanos%1e9/1000
+	seconds, rest := m.Days*value.SecondsPerDay+m.Nanos/1e9-m.Offset, m.Nanos%1e9/1000
 	if seconds >= 0 {
-		hi, lo := bits.Mul64(uint64(seconds), microsPerSecond)
+		hi, lo := bits.Mul64(uint64(seconds), value.MicrosPerSecond)
 		return int64(lo) + rest, hi == 0 && lo <= math.MaxInt64-uint64(rest)
 	}
-	hi, lo := bits.Mul64(uint64(-seconds), microsPerSecond)
+	hi, lo := bits.Mul64(uint64(-seconds), value.MicrosPerSecond)
 	return rest - int64(lo), hi == 0 && lo-uint64(rest) <= 1<<63
 }
 

@@ -69,7 +69,8 @@ type collector struct {
 }
 
 func newCollector(columns, mostRows, mostBytes int, visit func([]arrow.Array) error) *collector {
-	return &collector{mostRows: mostRows, mostBytes: mostBytes, visit: visit, batch: 1, sources: make([][]arrow.Array, columns)}
+	return &collector{mostRows: mostRows, mostBytes: mostBytes, visit: visit, batch: 1,
+		sources: make([][]arrow.Array, columns)}
 }
 
 func (c *collector) add(ctx context.Context, from *block, row int32) error {

@@ -98,7 +98,8 @@ func (r *runs) merge(ctx context.Context, spans []span, out *collector) error {
 		if err := out.add(ctx, least.block, int32(least.row)); err != nil {
 			return err
 		}
-		switch least.row++; {
+		least.row++
+		switch {
 		case least.row < least.block.rows():
 			least.key = least.block.keys.Key(least.row)
 		case least.unread.start == least.unread.end:

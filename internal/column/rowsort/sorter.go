@@ -106,7 +106,8 @@ func (s *Sorter) drain(ctx context.Context, out *collector) error {
 		for row := range b.rows() {
 			var prefix [prefixBytes]byte
 			copy(prefix[:], b.keys.Key(row))
-			entries = append(entries, entry{binary.BigEndian.Uint64(prefix[:]), binary.BigEndian.Uint64(prefix[8:]), int32(i), int32(row)})
+			entries = append(entries,
+				entry{binary.BigEndian.Uint64(prefix[:]), binary.BigEndian.Uint64(prefix[8:]), int32(i), int32(row)})
 		}
 	}
 	slices.SortFunc(entries, func(a, b entry) int {
@@ -116,7 +117,8 @@ func (s *Sorter) drain(ctx context.Context, out *collector) error {
 		if a.low != b.low {
 			return cmp.Compare(a.low, b.low)
 		}
-		if order := bytes.Compare(blocks[a.block].keys.Key(int(a.row)), blocks[b.block].keys.Key(int(b.row))); order != 0 {
+		order := bytes.Compare(blocks[a.block].keys.Key(int(a.row)), blocks[b.block].keys.Key(int(b.row)))
+		if order != 0 {
 			return order
 		}
 		return cmp.Or(cmp.Compare(a.block, b.block), cmp.Compare(a.row, b.row))

@@ -55,7 +55,9 @@ func TestSortIsStableSpilledOrNot(t *testing.T) {
 		for i := range order {
 			order[i] = int32(i)
 		}
-		slices.SortStableFunc(order, func(a, b int32) int { return bytes.Compare(encoded.Key(int(a)), encoded.Key(int(b))) })
+		slices.SortStableFunc(order, func(a, b int32) int {
+			return bytes.Compare(encoded.Key(int(a)), encoded.Key(int(b)))
+		})
 		var got []string
 		must.Succeed(s.Each(t.Context(), func(sorted []arrow.Array) error {
 			got = append(got, arrowtest.Rows(array.NewRecordBatch(columns, sorted, -1))...)
@@ -81,15 +83,18 @@ func TestWideRowsMergeInPasses(t *testing.T) {
 		next++
 		return nil
 	}))
-	if s.Close(); next != rows || pool.Spilled() < 2*rows<<20 || pool.Used() != 0 {
+	s.Close()
+	if next != rows || pool.Spilled() < 2*rows<<20 || pool.Used() != 0 {
 		t.Fatalf("%d rows, %d bytes spilled, %d held", next, pool.Spilled(), pool.Used())
 	}
 }
 
 func TestLimitsAndCancellation(t *testing.T) {
 	rows := tt.Range(t, 0, 50_000, 1)
-	small := must.Get(memlimit.NewPool(memlimit.Limits{MemPoolSize: memlimit.MinMemPoolSize, MaxTempDirSize: 100_000, TempDir: t.TempDir()}))
-	must.Fail(t, sorterOf(t, small, rows.Schema(), 2).Add(t.Context(), rows.Columns()), errs.Limit, "--max-temp-dir-size")
+	small := must.Get(memlimit.NewPool(memlimit.Limits{MemPoolSize: memlimit.MinMemPoolSize, MaxTempDirSize: 100_000,
+		TempDir: t.TempDir()}))
+	must.Fail(t, sorterOf(t, small, rows.Schema(), 2).Add(t.Context(), rows.Columns()), errs.Limit,
+		"--max-temp-dir-size")
 
 	s := sorterOf(t, tt.Pool(t, 0), rows.Schema(), 2)
 	must.Succeed(s.Add(t.Context(), rows.Columns()))

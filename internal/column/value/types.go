@@ -5,6 +5,13 @@ import "github.com/apache/arrow-go/v18/arrow"
 // MaxDigits is the most digits that a stored decimal has.
 const MaxDigits = 38
 
+// The units of dates and timestamps.
+const (
+	SecondsPerDay   = 24 * 60 * 60
+	MicrosPerSecond = 1_000_000
+	MicrosPerDay    = SecondsPerDay * MicrosPerSecond
+)
+
 // The stored types of an instant, and of a time without a zone.
 var (
 	Timestamp    arrow.DataType = &arrow.TimestampType{Unit: arrow.Microsecond, TimeZone: "UTC"}

@@ -92,11 +92,13 @@ func Bind(kind Kind, clauses []plan.Clause, scope Scope) ([]Clause, error) {
 func checkForm(kind Kind, c plan.Clause) error {
 	switch {
 	case !slices.Contains(kind.actions(), string(c.Action)):
-		return errs.Usage.Errorf("%s cannot %q; %s", kind.Flag(), c.Action, names.Hint(kind.actions(), string(c.Action)))
+		return errs.Usage.Errorf("%s cannot %q; %s", kind.Flag(), c.Action,
+			names.Hint(kind.actions(), string(c.Action)))
 	case !writes(c.Action) && (c.SetAll || len(c.Set) > 0):
 		return errs.Usage.Errorf("%s: %s takes no set", kind.Flag(), c.Action)
 	case kind == NotMatchedBySource && c.Action == plan.Update && writesSource(c):
-		return errs.Usage.Errorf(`%s has no source row to copy; name the columns, as in "update set active = false"`, kind.Flag())
+		return errs.Usage.Errorf(`%s has no source row to copy; name the columns, as in "update set active = false"`,
+			kind.Flag())
 	}
 	return nil
 }

@@ -71,7 +71,8 @@ func TestValues(t *testing.T) {
 	}{
 		{Matched, "update", `1 7 - {"a":1,"in":{"x":20,"y":3}} / 3 7 - null`},
 		{Matched, "update set v = coalesce(target.v, 0) + source.v", `- 7 - - / - 14 - -`},
-		{Matched, "update set *, Note = op, target.s.in.y = 5", `1 7 U {"a":1,"in":{"x":20,"y":5}} / 3 7 D {"a":1,"in":{"x":null,"y":5}}`},
+		{Matched, "update set *, Note = op, target.s.in.y = 5",
+			`1 7 U {"a":1,"in":{"x":20,"y":5}} / 3 7 D {"a":1,"in":{"x":null,"y":5}}`},
 		{Matched, "update set s.a = null", `- - - {"a":null,"in":{"x":2,"y":3}} / - - - {"a":null,"in":null}`},
 		{Matched, "update set s = null", `- - - null / - - - null`},
 		{NotMatched, "insert", `1 7 new {"a":null,"in":{"x":20,"y":null}} / 3 7 new null`},
@@ -146,7 +147,8 @@ func TestColumnNamedChanged(t *testing.T) {
 	scope, in := Scope{Feeds: []int{0}}, expr.Input{Rows: 2}
 	scope.Target, in.Target = side(t, "changed:boolean", `[{"changed":true}, {"changed":true}]`)
 	scope.Source, in.Source = side(t, "changed:boolean", `[{"changed":true}, {"changed":false}]`)
-	for text, want := range map[string]string{"update if changed": "[1]", "update set changed = true if source.changed": "[0]"} {
+	for text, want := range map[string]string{"update if changed": "[1]",
+		"update set changed = true if source.changed": "[0]"} {
 		if got := applies(t, scope, in, text); got != want {
 			t.Errorf("%s: got %v, want %s", text, got, want)
 		}

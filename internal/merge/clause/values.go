@@ -149,7 +149,8 @@ func droppedField(from, to arrow.DataType) string {
 	}
 	for i, field := range nested.Fields() {
 		if from.ID() == arrow.STRUCT {
-			if i = fieldIndex(to, field.Name); i < 0 {
+			i = fieldIndex(to, field.Name)
+			if i < 0 {
 				return field.Name
 			}
 		}

@@ -221,7 +221,7 @@ func (s *keyScanner) labelBySource(in expr.Input, rows []int32) error {
 // labelOthers labels the rows that are not undecidable. It takes them in halves, since many more may turn out to be.
 func (s *keyScanner) labelOthers(in expr.Input, rows []int32) error {
 	if rows == nil {
-		rows = planner.AllRows(in.Rows)
+		rows = batch.AllRows(in.Rows)
 	}
 	rows = slices.DeleteFunc(slices.Clone(rows), func(row int32) bool { return s.labels[row] == undecidable })
 	for half := range slices.Chunk(rows, len(rows)/2+1) {

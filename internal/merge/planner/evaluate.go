@@ -72,7 +72,7 @@ func Choose(clauses []Clause, in expr.Input, rows []int32) (chosen [][]int32, er
 	for i := 0; i < len(clauses) && (rows == nil || len(rows) > 0); i++ {
 		if clauses[i].If == nil {
 			if rows == nil {
-				rows = AllRows(in.Rows)
+				rows = batch.AllRows(in.Rows)
 			}
 			chosen[i] = rows
 			break
@@ -83,15 +83,6 @@ func Choose(clauses []Clause, in expr.Input, rows []int32) (chosen [][]int32, er
 		}
 	}
 	return chosen, err
-}
-
-// AllRows returns the number of each of n rows.
-func AllRows(n int) []int32 {
-	rows := make([]int32, n)
-	for i := range rows {
-		rows[i] = int32(i)
-	}
-	return rows
 }
 
 // Evaluate returns the values that a clause writes, and nil for each other column.

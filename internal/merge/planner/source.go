@@ -44,7 +44,9 @@ type Derived struct {
 }
 
 // bindSource types the source for a table, whose schema is nil if it is new.
-func bindSource(ctx context.Context, from *source.Source, request plan.Request, table *schema.Schema, scope expr.Scope) (*Source, error) {
+func bindSource(
+	ctx context.Context, from *source.Source, request plan.Request, table *schema.Schema, scope expr.Scope,
+) (*Source, error) {
 	binding := source.Binding{Rename: request.Rename, Excluded: request.Exclude}
 	for _, derive := range request.Derive {
 		binding.Loose = append(binding.Loose, derivedName(derive))

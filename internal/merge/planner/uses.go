@@ -85,7 +85,8 @@ func noteUses(binding *source.Binding, r plan.Request, into destinations) {
 		if (into.table == nil || r.NewColumns == plan.NewColumnsAdd) && names.Find(neverStored, one.Path[0]) < 0 {
 			continue // it may be added to the table as it is
 		}
-		if one.asText && !slices.ContainsFunc(u.all, func(other use) bool { return !other.asText && other.covers(one) }) {
+		if one.asText &&
+			!slices.ContainsFunc(u.all, func(other use) bool { return !other.asText && other.covers(one) }) {
 			binding.Verbatim = append(binding.Verbatim, one.Path)
 		}
 		if one.Type != nil && !slices.ContainsFunc(u.all, one.conflictsWith) {

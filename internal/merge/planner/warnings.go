@@ -36,9 +36,11 @@ func (b *binder) warnOfUntypedColumns(ctx context.Context) {
 	switch len(paths) {
 	case 0:
 	case 1:
-		progress.Warnf(ctx, "the new column %q has only nulls, so it becomes text; --column-type gives it another type", paths[0])
+		progress.Warnf(ctx, "the new column %q has only nulls, so it becomes text; --column-type gives it another type",
+			paths[0])
 	default:
-		progress.Warnf(ctx, "the new columns %s have only nulls, so they become text; --column-type gives them other types",
+		progress.Warnf(ctx,
+			"the new columns %s have only nulls, so they become text; --column-type gives them other types",
 			names.List(paths))
 	}
 }
@@ -65,7 +67,8 @@ func (b *binder) warnOfRowLabels(ctx context.Context) {
 	for _, name := range Names(b.Source.Schema, b.kept) {
 		isNew := b.Columns.HasField(name) && b.oldType(name) == nil
 		if isNew && strings.HasPrefix(name, "__index_level_") && names.Find(b.keyNames(), name) < 0 {
-			progress.Warnf(ctx, "the new column %q is the row labels of a pandas data frame; --exclude leaves it out", name)
+			progress.Warnf(ctx, "the new column %q is the row labels of a pandas data frame; --exclude leaves it out",
+				name)
 		}
 	}
 }
@@ -85,8 +88,9 @@ func (b *binder) warnOfRespelledKeys(ctx context.Context) {
 		}
 		for _, given := range b.Source.given[column] {
 			if zeros := fractionDigits(given); zeros > 0 {
-				progress.Warnf(ctx, `the %s column %q is text in the dataset but %s in the source, so 7 becomes "7.%s" `+
-					`and does not match "7"; --derive with a cast to bigint drops the fraction`,
+				progress.Warnf(ctx,
+					`the %s column %q is text in the dataset but %s in the source, so 7 becomes "7.%s" `+
+						`and does not match "7"; --derive with a cast to bigint drops the fraction`,
 					role, name, cast.TypeName(given), strings.Repeat("0", zeros))
 				break
 			}

@@ -172,7 +172,8 @@ func (c *checker) signed(op string, arg *node) *node {
 	case isFloat(arg.typ):
 		return c.apply(op, arg.typ, unary(math.Abs), arg)
 	case isDecimal(arg.typ):
-		return c.apply(op, arg.typ, unary(func(d decimal) decimal { return value.WithSign(d, always || isNegative(d)) }), arg)
+		return c.apply(op, arg.typ,
+			unary(func(d decimal) decimal { return value.WithSign(d, always || isNegative(d)) }), arg)
 	}
 	tooLarge := overflow(bigintType)
 	return c.apply(op, bigintType, checkedUnary(func(v int64) (int64, string) {
@@ -205,7 +206,7 @@ func (c *checker) round(args []*node) *node {
 	kept := min(places, scale)
 	t := decimalType(max(precision-scale+1+max(kept, 0), 1-places), max(kept, 0))
 	tooLarge := overflow(t)
-	rounded := c.applyRising("round", t, checkedUnary(func(d decimal) (decimal, string) {
+	rounded := c.applyMonotonic("round", t, checkedUnary(func(d decimal) (decimal, string) {
 		d, _ = rescale(d, scale, kept)
 		d, ok := scaleUp(d, max(-kept, 0))
 		return d, unless(ok, tooLarge)
@@ -248,7 +249,7 @@ func (c *checker) whole(op string, arg *node) *node {
 		}), arg)
 	}
 	precision, scale := DigitsOf(arg.typ)
-	return c.applyRising(op, decimalType(precision-scale+min(scale, 1), 0), unary(func(d decimal) decimal {
+	return c.applyMonotonic(op, decimalType(precision-scale+min(scale, 1), 0), unary(func(d decimal) decimal {
 		quotient, remainder := divide(d, powerOfTen(scale))
 		return quotient.Add(fromInt(step * int64(bit(int64(remainder.Sign()) == step))))
 	}), arg)

@@ -15,7 +15,7 @@ func (n *node) evalLogic(s selection) (vector, error) {
 	decisive := n.op == OpOr
 	out := filled[bool](!decisive, s.n)
 	var nulls []bool
-	open := positions(s.n)
+	open := batch.AllRows(s.n)
 	for _, arg := range n.args {
 		result, err := arg.eval(s.pick(open))
 		if err != nil {
@@ -45,7 +45,7 @@ func (n *node) evalLogic(s selection) (vector, error) {
 
 func (n *node) evalCase(s selection) (vector, error) {
 	var pieces []piece
-	open := positions(s.n)
+	open := batch.AllRows(s.n)
 	for args := n.args; len(open) > 0; {
 		taken := open
 		open = nil
@@ -71,7 +71,7 @@ func (n *node) evalCase(s selection) (vector, error) {
 
 func (n *node) evalCoalesce(s selection) (vector, error) {
 	var pieces []piece
-	open := positions(s.n)
+	open := batch.AllRows(s.n)
 	for _, arg := range n.args {
 		result, err := arg.eval(s.pick(open))
 		if err != nil {
@@ -84,14 +84,6 @@ func (n *node) evalCoalesce(s selection) (vector, error) {
 		}
 	}
 	return assemble(n.typ, pieces, s.n), nil
-}
-
-func positions(n int) []int32 {
-	all := make([]int32, n)
-	for i := range all {
-		all[i] = int32(i)
-	}
-	return all
 }
 
 // piece is the result of a branch, and the positions that it is for.

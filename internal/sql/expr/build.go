@@ -84,7 +84,7 @@ func Struct(logical *arrow.StructType, fields []*Expr, nullWith *Expr, origin st
 		result.values = result.arrayOf(t, make([]*memory.Buffer, 1), children)
 		return result, nil
 	}
-	return &Expr{root: n.meaning(logical), origin: origin}
+	return &Expr{root: n.withLogical(logical), origin: origin}
 }
 
 // Changed returns the condition that some column of the target is distinct from its new value. Values has an entry

@@ -143,9 +143,9 @@ func (c *checker) apply(op string, t arrow.DataType, k kernel, args ...*node) *n
 	return c.add(&node{op: op, typ: t, kernel: k, args: args})
 }
 
-// applyRising is apply for a function that keeps the order of its first argument.
-func (c *checker) applyRising(op string, t arrow.DataType, k kernel, args ...*node) *node {
-	return c.add(&node{op: op, typ: t, kernel: k, args: args, rising: true})
+// applyMonotonic is apply for a function that keeps the order of its first argument.
+func (c *checker) applyMonotonic(op string, t arrow.DataType, k kernel, args ...*node) *node {
+	return c.add(&node{op: op, typ: t, kernel: k, args: args, monotonic: true})
 }
 
 // add completes a node, and folds it if it is constant. One that fails is left for the rows that reach it, if any.

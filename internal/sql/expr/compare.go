@@ -194,10 +194,10 @@ func compareIntFloat(i int64, f float64) int {
 }
 
 func compareDateTimestamp(day, micros int64) int {
-	if order := cmp.Compare(day, value.FloorDiv(micros, microsPerDay)); order != 0 {
+	if order := cmp.Compare(day, value.FloorDiv(micros, value.MicrosPerDay)); order != 0 {
 		return order
 	}
-	return -bit(micros%microsPerDay != 0)
+	return -bit(micros%value.MicrosPerDay != 0)
 }
 
 // in looks the constants of a list up by hash, and compares the other items one by one.
@@ -268,7 +268,7 @@ func (c *checker) extreme(name string, args []*node) *node {
 		c.fail(c.at, "%s has no order", cast.TypeName(t))
 	}
 	k := func(args []vector) (vector, error) {
-		best, all := args[0], positions(args[0].n)
+		best, all := args[0], batch.AllRows(args[0].n)
 		for _, arg := range args[1:] {
 			wins, err := beats([]vector{arg, best})
 			if err != nil {

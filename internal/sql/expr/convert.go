@@ -41,7 +41,7 @@ func (c *checker) castWith(op string, n *node, logical arrow.DataType, options c
 	from, to := n.typ, cast.Carrier(logical)
 	options.From, options.To = n.logicalType(), logical
 	if isUnknown(from) || options.Keeps(from, to) {
-		return c.convert(n, to).meaning(logical)
+		return c.convert(n, to).withLogical(logical)
 	}
 	if err := cast.Check(from, to); err != nil {
 		c.fail(n.at, "%v", err)
@@ -60,7 +60,7 @@ func (c *checker) castWith(op string, n *node, logical arrow.DataType, options c
 		}
 		return load(column, nil), nil
 	}
-	return c.add(converted).meaning(logical)
+	return c.add(converted).withLogical(logical)
 }
 
 // castNested applies a cast to each primitive in a list, map or struct.
@@ -71,7 +71,9 @@ func (c *checker) castNested(n *node, to arrow.DataType, each func(*checker, *no
 	}
 	outer := Scope{Now: c.Now, Cast: options, Spark: c.Spark}
 	options.Primitive = func(column arrow.Array, from, to arrow.DataType) (arrow.Array, error) {
-		e, err := build(n.text, outer, func(c *checker) *node { return each(c, placeholder(column.DataType(), from), to) })
+		e, err := build(n.text, outer, func(c *checker) *node {
+			return each(c, placeholder(column.DataType(), from), to)
+		})
 		if err != nil {
 			return nil, err
 		}
@@ -83,7 +85,7 @@ func (c *checker) castNested(n *node, to arrow.DataType, each func(*checker, *no
 // placeholder stands for values that an operation passes to an expression of its own, as the only target column.
 func placeholder(t, logical arrow.DataType) *node {
 	n := &node{op: OpColumn, typ: t, size: 1, text: "the value", column: &columnRef{side: Target, index: []int{0}}}
-	return n.meaning(logical)
+	return n.withLogical(logical)
 }
 
 // tryCast is convert, but gives null where that fails. Text that can be read in two ways still fails.
@@ -110,7 +112,7 @@ func (c *checker) tryCast(arg *node, to arrow.DataType) *node {
 		if all, err := converted.eval(selection{in: in, n: in.Rows}); err == nil {
 			return all, nil
 		}
-		rows := positions(in.Rows)
+		rows := batch.AllRows(in.Rows)
 		pieces := []piece{{repeat(to, nil, in.Rows), rows}}
 		for i := range rows {
 			one, err := converted.eval(selection{in: in, rows: rows[i : i+1], n: 1})
@@ -168,9 +170,9 @@ func (c *checker) convert(n *node, to arrow.DataType) *node {
 	if k == nil {
 		return c.lossless(n, to)
 	}
-	rising := isNumber(from) && isNumber(to) || isTime(from) && isTime(to) && c.zone() == nil
+	monotonic := isNumber(from) && isNumber(to) || isTime(from) && isTime(to) && c.zone() == nil
 	return c.add(&node{
-		op: OpCast, typ: to, args: []*node{n}, kernel: k, rising: rising, at: n.at, text: n.text,
+		op: OpCast, typ: to, args: []*node{n}, kernel: k, monotonic: monotonic, at: n.at, text: n.text,
 		needs: c.needs(n, to, c.Cast),
 	})
 }
@@ -180,7 +182,8 @@ func (c *checker) needs(n *node, to arrow.DataType, options cast.Options) string
 	switch from := n.typ; {
 	case !cast.IsPlain(to) && (isText(from) || !options.Keeps(cast.Carrier(to), cast.Carrier(to))):
 		return "the type " + cast.TypeName(to)
-	case c.zone() != nil && options.Primitive != nil && (cast.Holds(from, arrow.TIMESTAMP) || cast.Holds(to, arrow.TIMESTAMP)),
+	case c.zone() != nil && options.Primitive != nil &&
+		(cast.Holds(from, arrow.TIMESTAMP) || cast.Holds(to, arrow.TIMESTAMP)),
 		c.zone() != nil && value.IsZoned(from) != value.IsZoned(to):
 		return "--time-zone"
 	case isText(from) && isTime(to) && c.Cast.DateOrder != "":

@@ -73,7 +73,8 @@ func divide(a, b decimal) (quotient, remainder decimal) {
 // divideRounding rounds a half away from zero.
 func divideRounding(a, b decimal) decimal {
 	quotient, remainder := divide(a, b)
-	if remainder = remainder.Abs(); !remainder.Less(b.Abs().Sub(remainder)) {
+	remainder = remainder.Abs()
+	if !remainder.Less(b.Abs().Sub(remainder)) {
 		return quotient.Add(value.WithSign(fromInt(1), isNegative(a) != isNegative(b)))
 	}
 	return quotient

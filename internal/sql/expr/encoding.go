@@ -17,10 +17,14 @@ import (
 
 func encodingFunctions() []function {
 	return []function{
-		{"md5", 1, 1, func(c *checker, a []*node) *node { return c.apply("md5", textType, digest(md5.New), c.bytes(a[0])) }},
+		{"md5", 1, 1, func(c *checker, a []*node) *node {
+			return c.apply("md5", textType, digest(md5.New), c.bytes(a[0]))
+		}},
 		{"sha2", 2, 2, (*checker).sha2},
 		{"hex", 1, 1, (*checker).hex},
-		{"unhex", 1, 1, func(c *checker, a []*node) *node { return c.orNull("unhex", binaryType, unhex, c.string(a[0])) }},
+		{"unhex", 1, 1, func(c *checker, a []*node) *node {
+			return c.orNull("unhex", binaryType, unhex, c.string(a[0]))
+		}},
 		{"base64", 1, 1, func(c *checker, a []*node) *node {
 			return c.apply("base64", textType, writing(appendBase64), c.bytes(a[0]))
 		}},

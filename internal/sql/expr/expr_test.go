@@ -68,7 +68,8 @@ func sample(t testing.TB) (Scope, Input) {
 		three("s", "struct<a:int,b:struct<c:string>>", `{"a":1,"b":{"c":"x"}}`, `{"a":2}`, ""),
 		three("tags", "array<int>", "[8,null]", "[]", ""),
 		three("p--q", "int", "1", "2", "3"), three("a b", "int", "1", "2", "3"), three("3d", "int", "1", "2", "3"),
-		three("a.b", "int", "1", "2", "3"), three("orderNo", "int", "1", "2", "3"), three("changed", "int", "1", "2", "3"),
+		three("a.b", "int", "1", "2", "3"), three("orderNo", "int", "1", "2", "3"),
+		three("changed", "int", "1", "2", "3"),
 		three("target", "int", "1", "2", "3"))
 	scope.Source, in.Source = columnsOf(t,
 		three("id", "bigint", "3", "2", "1"),
@@ -211,12 +212,15 @@ func TestSparkDialect(t *testing.T) {
 		concat(id, '') > 1 => false|true|true
 		X'4142' = CAST('AB' AS BINARY) => true
 		CAST(1 AS DECIMAL(38,18)) * CAST(1.0000005 AS DECIMAL(38,18)) => 1.000001
-		concat_ws(' ', year(ts), quarter(ts), month(ts), day(ts), hour(ts), minute(ts), second(ts)) => 2026 1 1 31 0 0 0|1969 4 12 31 23 59 59|
-		concat_ws(' ', dayofweek(day), dayofyear(day), weekofyear(day), extract(year from day)) => 7 31 5 2026|4 365 1 1969|
+		concat_ws(' ', year(ts), quarter(ts), month(ts), day(ts)) => 2026 1 1 31|1969 4 12 31|
+		concat_ws(' ', hour(ts), minute(ts), second(ts)) => 0 0 0|23 59 59|
+		concat_ws(' ', dayofweek(day), dayofyear(day), weekofyear(day)) => 7 31 5|4 365 1|
+		extract(year from day) => 2026|1969|null
 		to_date('2026-01-02 03:04:05') => 2026-01-02
 		CAST(date_trunc('WEEK', ts) AS STRING) => 2026-01-26 00:00:00|1969-12-29 00:00:00|null
 		CAST(timestamp_seconds(-1) AS STRING) => 1969-12-31 23:59:59
-		timestamp_millis(1717236000000) = TIMESTAMP '2024-06-01 10:00:00' AND timestamp_micros(2000) = timestamp_millis(2) => true
+		timestamp_millis(1717236000000) = TIMESTAMP '2024-06-01 10:00:00' => true
+		timestamp_micros(2000) = timestamp_millis(2) => true
 		trunc(day, 'quarter') => 2026-01-01|1969-10-01|null
 		date_format(ts, "yyyyMMdd'T'HH:mm:ss.SSS 1") => 20260131T00:00:00.000 1|19691231T23:59:59.500 1|null
 		datediff(current_date(), date_add(DATE '2026-03-01', 4)) => 10
@@ -226,7 +230,8 @@ func TestSparkDialect(t *testing.T) {
 func TestCompileErrors(t *testing.T) {
 	scope, _ := sample(t)
 	for text, want := range map[string]string{
-		"n > 1 and target.prise > 2": `--flag: no column "prise" in the target; did you mean "price"? (in: n > 1 and target.»prise« > 2)`,
+		"n > 1 and target.prise > 2": `--flag: no column "prise" in the target; ` +
+			`did you mean "price"? (in: n > 1 and target.»prise« > 2)`,
 		"id = 1":                     "write source.id or target.id",
 		`op = "Delete"`:              "text goes in single quotes",
 		"a.b = 1":                    `the column "a.b" needs its quotes`,
@@ -289,7 +294,8 @@ func TestRowErrors(t *testing.T) {
 
 func TestCompileAsLosesNothing(t *testing.T) {
 	scope, in := sample(t)
-	for text, want := range map[string]string{"n / 2": "5|0|null", "'7'": "7|7|7", "null": "null|null|null", "n / 4": "", "big": ""} {
+	for text, want := range map[string]string{"n / 2": "5|0|null", "'7'": "7|7|7", "null": "null|null|null",
+		"n / 4": "", "big": ""} {
 		e, err := CompileAs(text, scope, intType)
 		if err != nil {
 			t.Fatal(err)
@@ -330,7 +336,8 @@ func TestMayMatch(t *testing.T) {
 			"month(ts) = 6", "name is null", "tags is null",
 		},
 		false: {
-			"n = 9", "n > 20.5", "n in (1, 21)", "n is null", "not n >= 10", "n between 21 and 30", "single > 5", "f < 1",
+			"n = 9", "n > 20.5", "n in (1, 21)", "n is null", "not n >= 10", "n between 21 and 30", "single > 5",
+			"f < 1",
 			"name like 'a%'", "name like 'd_'", "ok", "not ok", "ok is not null", "tiny != 4", "tiny not in (4, 5)",
 			"tiny % 2 = 1", "ts > now() - interval 30 days", "year(ts) = 2022", "cast(ts as date) = '2019-12-31'",
 			"ts < cast('2020-01-01' as date)", "s.b.c < 'a'", "n < 5 or name = 'x'", "n = null", "coalesce(n, 0) = 0",
@@ -370,7 +377,8 @@ func TestEqualitiesAndColumns(t *testing.T) {
 
 func FuzzCompile(f *testing.F) {
 	for _, seed := range []string{
-		"case n when 1 then price / 3 else round(f, 2) end between 1 and 2.5", "name like 'a%_' or s.b.c in ('x', name)",
+		"case n when 1 then price / 3 else round(f, 2) end between 1 and 2.5",
+		"name like 'a%_' or s.b.c in ('x', name)",
 		"cast(ts + interval 1 month as date) - day > size(tags)", `date_format(ts, "y'x'.SSS") || 1.5BD || '\u00e9'`,
 		"greatest(void, null, tiny)::decimal(38,37) % -big is distinct from coalesce(s, s).a", "if(ok, s, null) = s",
 	} {

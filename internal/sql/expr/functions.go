@@ -121,9 +121,13 @@ func textFunctions() []function {
 		{"substring substr", 2, 3, func(c *checker, a []*node) *node {
 			return c.substring(a[0], a[1], append(a, c.literal(intType, int64(math.MaxInt32)))[2])
 		}},
-		{"left", 2, 2, func(c *checker, a []*node) *node { return c.substring(a[0], c.literal(intType, int64(1)), a[1]) }},
+		{"left", 2, 2, func(c *checker, a []*node) *node {
+			return c.substring(a[0], c.literal(intType, int64(1)), a[1])
+		}},
 		{"right", 2, 2, func(c *checker, a []*node) *node { return c.right(a[0], a[1]) }},
-		{"replace", 2, 3, func(c *checker, a []*node) *node { return c.replace(append(a, c.literal(textType, ""))[:3]) }},
+		{"replace", 2, 3, func(c *checker, a []*node) *node {
+			return c.replace(append(a, c.literal(textType, ""))[:3])
+		}},
 		{"like", 2, 3, (*checker).like},
 		{"ilike", 2, 3, func(c *checker, a []*node) *node {
 			a[0], a[1] = c.changeCase("lower", a[0]), c.changeCase("lower", a[1])
@@ -152,14 +156,16 @@ func timeFunctions() []function {
 		{"to_date", 1, 2, func(c *checker, a []*node) *node { return c.date(c.readTime(a)) }},
 		{"to_timestamp", 1, 2, func(c *checker, a []*node) *node { return c.convert(c.readTime(a), value.Timestamp) }},
 		{"timestamp", 1, 1, func(c *checker, a []*node) *node { return c.convert(a[0], value.Timestamp) }},
-		fromEpoch("timestamp_seconds", microsPerSecond),
-		fromEpoch("timestamp_millis", microsPerSecond/1000),
+		fromEpoch("timestamp_seconds", value.MicrosPerSecond),
+		fromEpoch("timestamp_millis", value.MicrosPerSecond/1000),
 		fromEpoch("timestamp_micros", 1),
 		{"date_add", 2, 2, func(c *checker, a []*node) *node { return c.addDays("date_add", a[0], a[1]) }},
 		{"date_sub", 2, 2, func(c *checker, a []*node) *node { return c.addDays("date_sub", a[0], a[1]) }},
 		{"datediff", 2, 2, func(c *checker, a []*node) *node { return c.daysBetween(a[0], a[1]) }},
 		{"date_trunc", 2, 2, func(c *checker, a []*node) *node { return c.truncate(a[0], a[1]) }},
-		{"trunc", 2, 2, func(c *checker, a []*node) *node { return c.date(c.truncate(a[1], c.wallClock(c.date(a[0])))) }},
+		{"trunc", 2, 2, func(c *checker, a []*node) *node {
+			return c.date(c.truncate(a[1], c.wallClock(c.date(a[0]))))
+		}},
 		{"date_format", 2, 2, func(c *checker, a []*node) *node { return c.formatTime(a[0], a[1]) }},
 		datePart("year", time.Time.Year),
 		datePart("quarter", func(t time.Time) int { return int(t.Month()+2) / 3 }),

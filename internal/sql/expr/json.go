@@ -72,7 +72,8 @@ func appendJSON(dst []byte, column arrow.Array, row int, zone *time.Location) []
 		return append(base64.StdEncoding.AppendEncode(append(dst, '"'), column.Value(row)), '"')
 	case *array.Timestamp:
 		if value.IsZoned(column.DataType()) {
-			return time.UnixMicro(int64(column.Value(row))).In(zone).AppendFormat(dst, `"2006-01-02T15:04:05.000Z07:00"`)
+			t := time.UnixMicro(int64(column.Value(row))).In(zone)
+			return t.AppendFormat(dst, `"2006-01-02T15:04:05.000Z07:00"`)
 		}
 		return timeOfMicros(int64(column.Value(row))).AppendFormat(dst, `"2006-01-02T15:04:05.000"`)
 	case *array.Float32, *array.Float64:
@@ -112,13 +113,13 @@ type jsonStep struct {
 
 func (c *checker) jsonPath(path *node) (steps []jsonStep) {
 	step := regexp.MustCompile(`^(?:\.([^.\[*][^.\[]*)|\['([^'?*][^'?]*)'\]|\[(\d{1,9})\]|\[\*\])`)
-	rest, ok := strings.CutPrefix(c.written(path), "$")
+	rest, ok := strings.CutPrefix(c.constantText(path), "$")
 	for ok && step.MatchString(rest) {
 		match := step.FindStringSubmatch(rest)
 		index, _ := strconv.Atoi(cmp.Or(match[3], "-1"))
 		steps, rest = append(steps, jsonStep{match[1] + match[2], index}), rest[len(match[0]):]
 	}
-	if !ok || rest != "" || strings.Count(c.written(path), "[*]") > 1 {
+	if !ok || rest != "" || strings.Count(c.constantText(path), "[*]") > 1 {
 		c.fail(path.at, "expected a path such as $.a.b, $.a[0] or $['a b'], with at most one [*]")
 	}
 	return steps

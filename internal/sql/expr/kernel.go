@@ -42,7 +42,8 @@ func checkedBinary[A, B, R any](f func(A, B) (R, string)) kernel {
 				continue
 			}
 			var reason string
-			if out[i], reason = f(a[i], b[i]); reason != "" {
+			out[i], reason = f(a[i], b[i])
+			if reason != "" {
 				return vector{}, &fault{i, reason}
 			}
 		}
@@ -57,7 +58,8 @@ func perRow[R any](args []vector, f func(row int) (R, string)) (vector, error) {
 			continue
 		}
 		var reason string
-		if out[i], reason = f(i); reason != "" {
+		out[i], reason = f(i)
+		if reason != "" {
 			return vector{}, &fault{i, reason}
 		}
 	}

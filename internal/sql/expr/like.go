@@ -41,7 +41,8 @@ func (p pattern) matches(s string) bool {
 		return ok && s == ""
 	}
 	for _, part := range p[1 : len(p)-1] {
-		if s, ok = findPart(s, part); !ok {
+		s, ok = findPart(s, part)
+		if !ok {
 			return false
 		}
 	}
@@ -84,12 +85,14 @@ func findPart(s, part string) (string, bool) {
 func (c *checker) like(args []*node) *node {
 	escape := `\`
 	if len(args) > 2 {
-		if escape = c.written(args[2]); utf8.RuneCountInString(escape) != 1 {
+		escape = c.constantText(args[2])
+		if utf8.RuneCountInString(escape) != 1 {
 			c.fail(args[2].at, "expected one character")
 		}
 	}
 	mark, _ := utf8.DecodeRuneInString(escape)
-	n := &node{op: OpLike, typ: boolType, args: []*node{c.string(args[0]), c.string(args[1]), c.literal(textType, escape)}}
+	n := &node{op: OpLike, typ: boolType,
+		args: []*node{c.string(args[0]), c.string(args[1]), c.literal(textType, escape)}}
 	if text, isConstant := n.args[1].value.(string); isConstant {
 		p, ok := parsePattern(text, mark)
 		if !ok {

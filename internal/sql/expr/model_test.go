@@ -32,7 +32,8 @@ type (
 )
 
 var modelColumns = []testColumn{
-	{"i", "bigint", []string{"", "0", "1", "-3", "7", "9007199254740993", "9223372036854775807", "-9223372036854775808"}},
+	{"i", "bigint",
+		[]string{"", "0", "1", "-3", "7", "9007199254740993", "9223372036854775807", "-9223372036854775808"}},
 	{"j", "tinyint", []string{"", "0", "1", "2", "-128"}},
 	{"d", "decimal(6,2)", []string{"", "0", "0.1", "-3", "7.25", "9999.99"}},
 	{"f", "double", []string{"", "0", "-0", "0.1", "7.25", "NaN", "-3", "9007199254740992"}},
@@ -87,15 +88,16 @@ func (g generator) integer(depth int) term {
 	switch op := g.pick("+", "-", "*", "%", "case", "coalesce"); op {
 	case "case":
 		condition := g.condition(depth - 1)
-		return term{fmt.Sprintf("case when %s then %s else %s end", condition.text, a.text, b.text), func(row map[string]string) any {
-			switch condition.eval(row) {
-			case failed{}:
-				return failed{}
-			case true:
-				return a.eval(row)
-			}
-			return b.eval(row)
-		}}
+		return term{fmt.Sprintf("case when %s then %s else %s end", condition.text, a.text, b.text),
+			func(row map[string]string) any {
+				switch condition.eval(row) {
+				case failed{}:
+					return failed{}
+				case true:
+					return a.eval(row)
+				}
+				return b.eval(row)
+			}}
 	case "coalesce":
 		return term{fmt.Sprintf("coalesce(%s, %s)", a.text, b.text), func(row map[string]string) any {
 			if v := a.eval(row); v != nil {
@@ -137,7 +139,8 @@ func (g generator) number(depth int) term {
 		return g.integer(depth)
 	case 1:
 		a, op, b := g.leaf("d", "0.10"), g.pick("+", "-", "*"), g.leaf("d", "j", "2.5")
-		return strict(a.text+" "+op+" "+b.text, func(args ...any) any { return exactly(op, args[0].(*big.Rat), args[1].(*big.Rat)) }, a, b)
+		return strict(a.text+" "+op+" "+b.text,
+			func(args ...any) any { return exactly(op, args[0].(*big.Rat), args[1].(*big.Rat)) }, a, b)
 	}
 	return g.leaf("i", "j", "d", "f", "f", "0.1", "7.25", "0", "9007199254740993", "-3e0", "null")
 }
@@ -193,13 +196,16 @@ func (g generator) test(depth int) term {
 	case 1:
 		pattern := g.pick("", "a", "b", "_", "%") + g.pick("", "b", "_", "%", "%b%") + g.pick("", "é", "_", "%", "_b")
 		matcher := regexp.MustCompile("^" + strings.NewReplacer("%", ".*", "_", ".").Replace(pattern) + "$")
-		return strict("s like '"+pattern+"'", func(args ...any) any { return matcher.MatchString(args[0].(string)) }, g.leaf("s"))
+		return strict("s like '"+pattern+"'", func(args ...any) any { return matcher.MatchString(args[0].(string)) },
+			g.leaf("s"))
 	case 2:
 		c := g.number(0)
-		return logic(fmt.Sprintf("%s in (%s, %s)", a.text, b.text, c.text), true, comparison(a, "=", b), comparison(a, "=", c))
+		return logic(fmt.Sprintf("%s in (%s, %s)", a.text, b.text, c.text), true, comparison(a, "=", b),
+			comparison(a, "=", c))
 	case 3:
 		c := g.number(0)
-		return logic(fmt.Sprintf("%s between %s and %s", a.text, b.text, c.text), false, comparison(a, ">=", b), comparison(a, "<=", c))
+		return logic(fmt.Sprintf("%s between %s and %s", a.text, b.text, c.text), false, comparison(a, ">=", b),
+			comparison(a, "<=", c))
 	case 4:
 		differs := comparison(a, "!=", b)
 		return term{"(" + a.text + " is distinct from " + b.text + ")", func(row map[string]string) any {
@@ -262,7 +268,8 @@ func TestAgainstModel(t *testing.T) {
 			}
 			for column, allowed := range e.Equalities() {
 				v := value.At(in.Target[column], r)
-				if want[r] == true && !slices.ContainsFunc(allowed, func(a value.Value) bool { return value.Compare(a, v) == 0 }) {
+				if want[r] == true &&
+					!slices.ContainsFunc(allowed, func(a value.Value) bool { return value.Compare(a, v) == 0 }) {
 					fail("row %d is not among %v", r, allowed)
 				}
 			}

@@ -23,7 +23,8 @@ func (c *checker) size(arg *node) *node {
 }
 
 func (c *checker) collection(n *node) *node {
-	return c.want(n, "a list or map", func(t arrow.DataType) bool { return cast.ElementOf(t) != nil }, arrow.ListOf(intType))
+	return c.want(n, "a list or map", func(t arrow.DataType) bool { return cast.ElementOf(t) != nil },
+		arrow.ListOf(intType))
 }
 
 // subscript is a[i], which counts from 0.
@@ -32,22 +33,16 @@ func (c *checker) subscript(whole, index *node) *node {
 	if !ok {
 		return c.element(OpSubscript, whole, index)
 	}
-	known, name := names.Of(record.Fields()), c.written(index)
+	known, name := names.Of(record.Fields()), c.constantText(index)
 	i := names.Find(known, name)
 	if i < 0 {
 		c.fail(index.at, "%s has no field %q; %s", whole.text, syntax.Shorten(name), names.Hint(known, name))
 	}
 	k := func(args []vector) (vector, error) {
-		rows := positions(args[0].n)
-		for row := range rows {
-			if args[0].isNull(row) {
-				rows[row] = -1
-			}
-		}
-		return load(batch.Take(args[0].values.(*array.Struct).Field(i), rows), nil), nil
+		return load(batch.Hide(args[0].values.(*array.Struct).Field(i), args[0].isNull), nil), nil
 	}
 	field := c.apply(OpSubscript, record.Field(i).Type, k, whole, c.literal(textType, known[i]))
-	return field.meaning(cast.FieldOf(whole.logical, name))
+	return field.withLogical(cast.FieldOf(whole.logical, name))
 }
 
 // element picks from a list or a map. A key that a map lacks gives null, and so does an index that a list lacks for
@@ -87,7 +82,7 @@ func (c *checker) element(op string, whole, index *node) *node {
 		}
 		return load(batch.Take(elements, rows), nil), nil
 	}
-	return c.apply(op, cast.Carrier(logical), k, whole, index).meaning(logical)
+	return c.apply(op, cast.Carrier(logical), k, whole, index).withLogical(logical)
 }
 
 func listPosition(op string) func(_ arrow.Array, start, end int64, index value.Value) (int64, string) {
@@ -104,7 +99,8 @@ func listPosition(op string) func(_ arrow.Array, start, end int64, index value.V
 			at = end + i
 		}
 		if at < start || at >= end {
-			return -1, unless(op == "try_element_at", "has an index outside the list; try_element_at gives null for that")
+			return -1, unless(op == "try_element_at",
+				"has an index outside the list; try_element_at gives null for that")
 		}
 		return at, ""
 	}

@@ -55,8 +55,8 @@ type node struct {
 	givesNulls bool
 	// addedBytes is how much longer than its arguments a result may be.
 	addedBytes int
-	// rising is set where a greater first argument never gives a lesser result, if the others are constant.
-	rising bool
+	// monotonic is set where a greater first argument never gives a lesser result, if the others are constant.
+	monotonic bool
 	// needs names what the kernel follows besides its arguments, such as a flag.
 	needs string
 
@@ -84,8 +84,8 @@ func (n *node) isLiteral() bool { return n.op == OpLiteral }
 
 func (n *node) logicalType() arrow.DataType { return cmp.Or(n.logical, n.typ) }
 
-// meaning returns a copy of the node whose values have a logical type.
-func (n *node) meaning(logical arrow.DataType) *node {
+// withLogical returns a copy of the node whose values have a logical type.
+func (n *node) withLogical(logical arrow.DataType) *node {
 	copied := *n
 	copied.logical = nil
 	if logical != nil && !arrow.TypeEqual(logical, n.typ) {
@@ -155,16 +155,16 @@ func (n *node) eval(s selection) (vector, error) {
 	}
 	result, err := n.kernel(args)
 	if err != nil {
-		return vector{}, n.blame(err, args, s)
+		return vector{}, n.rowError(err, args, s)
 	}
 	return result, nil
 }
 
-// blame turns the error of a kernel into one that names the expression and the row of the input.
-func (n *node) blame(err error, args []vector, s selection) error {
-	var blamed cast.RowError
+// rowError turns the error of a kernel into one that names the expression and the row of the input.
+func (n *node) rowError(err error, args []vector, s selection) error {
+	var located cast.RowError
 	if failed, ok := errors.AsType[*cast.RowError](err); ok {
-		blamed = *failed
+		located = *failed
 	} else if failed, ok := errors.AsType[*fault](err); ok {
 		operands := make([]string, len(args))
 		for i, arg := range args {
@@ -174,12 +174,12 @@ func (n *node) blame(err error, args []vector, s selection) error {
 		if len(n.op) == 1 {
 			separator = " " + n.op + " "
 		}
-		blamed = cast.RowError{Row: failed.row, Value: strings.Join(operands, separator), Reason: failed.reason}
+		located = cast.RowError{Row: failed.row, Value: strings.Join(operands, separator), Reason: failed.reason}
 	} else {
 		return err
 	}
-	blamed.Row = s.row(blamed.Row)
-	return errs.Data.Errorf("%s: %w", syntax.Shorten(n.text), &blamed)
+	located.Row = s.row(located.Row)
+	return errs.Data.Errorf("%s: %w", syntax.Shorten(n.text), &located)
 }
 
 // columnRef is a column, or a field of a struct column.
@@ -206,15 +206,9 @@ func (r *columnRef) nulls(s selection) []bool {
 
 func (r *columnRef) load(s selection) vector {
 	column, hidden := r.find(s)
-	if hidden != nil && classOf(column.DataType()) == nestedClass {
-		rows := make([]int32, s.n)
-		for i := range rows {
-			rows[i] = int32(s.row(i))
-			if hidden[i] {
-				rows[i] = -1
-			}
-		}
-		return load(batch.Take(column, rows), nil)
+	loaded := load(column, s.rows).withNulls(hidden)
+	if nested, ok := loaded.values.(arrow.Array); ok && hidden != nil {
+		loaded.values = batch.Hide(nested, loaded.isNull)
 	}
-	return load(column, s.rows).withNulls(hidden)
+	return loaded
 }

@@ -175,7 +175,7 @@ func (n *node) possibleComparison(a, b possible) possible {
 	return truths(found&wanted != 0, found&^wanted != 0, n.op != OpSame && (a.null || b.null))
 }
 
-// possibleResult bounds any other function by running it: on constants, such as partition values, or if it is rising
+// possibleResult bounds any other function by running it: on constants, such as partition values, or if it is monotonic
 // on both ends of a range.
 func (n *node) possibleResult(args []possible) possible {
 	result := anything(n)
@@ -188,9 +188,9 @@ func (n *node) possibleResult(args []possible) possible {
 	case slices.ContainsFunc(args, func(p possible) bool { return !p.hasValues() }):
 		return only(nil)
 	case slices.ContainsFunc(args[1:], func(p possible) bool { return !p.isConstant() }):
-	case first.isConstant() || n.rising:
+	case first.isConstant() || n.monotonic:
 		result.low, result.high = n.resultAt(first.low, args), n.resultAt(first.high, args)
-		result.nan = result.nan && (first.nan || !n.rising)
+		result.nan = result.nan && (first.nan || !n.monotonic)
 	case n.op == OpLike:
 		below := first.high != nil && first.high.(string) < n.prefix
 		above := first.low != nil && first.low.(string) > n.prefix && !strings.HasPrefix(first.low.(string), n.prefix)

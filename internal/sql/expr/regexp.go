@@ -6,7 +6,7 @@ import (
 )
 
 func (c *checker) regexp(pattern *node) *regexp.Regexp {
-	compiled, err := regexp.Compile(c.written(pattern))
+	compiled, err := regexp.Compile(c.constantText(pattern))
 	if err != nil {
 		c.fail(pattern.at, "%v", err)
 	}

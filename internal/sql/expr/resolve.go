@@ -163,7 +163,7 @@ func columnNode(scope Scope, side Side, index int) *node {
 		op: OpColumn, typ: field.Type, size: 1, text: side.String() + "." + syntax.QuoteName(field.Name),
 		column: &columnRef{side: side, index: []int{index}, path: []string{field.Name}},
 	}
-	return leaf.meaning(scope.Logical(side, index))
+	return leaf.withLogical(scope.Logical(side, index))
 }
 
 // field returns a field of a struct column.
@@ -177,5 +177,5 @@ func (n *node) field(index int) *node {
 			path:  append(slices.Clip(parent.path), field.Name),
 		},
 	}
-	return leaf.meaning(cast.FieldOf(n.logical, field.Name))
+	return leaf.withLogical(cast.FieldOf(n.logical, field.Name))
 }

@@ -95,7 +95,8 @@ func (c *checker) length(arg *node) *node {
 	if arg.typ.ID() == arrow.BINARY {
 		return c.apply("length", intType, unary(func(s string) int64 { return int64(len(s)) }), arg)
 	}
-	return c.apply("length", intType, unary(func(s string) int64 { return int64(utf8.RuneCountInString(s)) }), c.string(arg))
+	return c.apply("length", intType, unary(func(s string) int64 { return int64(utf8.RuneCountInString(s)) }),
+		c.string(arg))
 }
 
 // substring counts characters from 1, or from the end if its start is negative.
@@ -117,7 +118,8 @@ func (c *checker) substring(text, start, count *node) *node {
 func offsetOf(s string, n int64) int {
 	if n < int64(len(s)) {
 		for offset := range s {
-			if n--; n < 0 {
+			n--
+			if n < 0 {
 				return offset
 			}
 		}
@@ -134,15 +136,12 @@ func (c *checker) right(text, count *node) *node {
 func (c *checker) replace(args []*node) *node {
 	return c.apply("replace", textType, func(args []vector) (vector, error) {
 		parts := stringsOf(args)
-		return writeRows(args[0].n, anyNull(args), func(dst []byte, i int) []byte {
-			for rest, old := parts[0][i], parts[1][i]; ; {
-				before, after, found := strings.Cut(rest, old)
-				if !found || old == "" {
-					return append(dst, rest...)
-				}
-				dst, rest = append(append(dst, before...), parts[2][i]...), after
+		return perRow(args, func(i int) (string, string) {
+			if parts[1][i] == "" {
+				return parts[0][i], ""
 			}
-		}), nil
+			return strings.ReplaceAll(parts[0][i], parts[1][i], parts[2][i]), ""
+		})
 	}, each(args, c.string)...)
 }
 

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 	"time"
@@ -14,13 +15,7 @@ import (
 	"mergeinsert/internal/sql/syntax"
 )
 
-const (
-	microsPerSecond = 1_000_000
-	secondsPerDay   = 86_400
-	microsPerDay    = secondsPerDay * microsPerSecond
-)
-
-func timeOfDay(day int64) time.Time       { return time.Unix(day*secondsPerDay, 0).UTC() }
+func timeOfDay(day int64) time.Time       { return time.Unix(day*value.SecondsPerDay, 0).UTC() }
 func timeOfMicros(micros int64) time.Time { return time.UnixMicro(micros).UTC() }
 
 // microsOf fails for a time that a timestamp cannot hold.
@@ -46,20 +41,21 @@ func timeConversion(from, to arrow.DataType, zone *time.Location) kernel {
 	return checkedUnary(func(v int64) (int64, string) {
 		ok := true
 		if fromDate {
-			v, ok = multiplyInts(v, microsPerDay)
+			v, ok = multiplyInts(v, value.MicrosPerDay)
 		}
 		switch {
 		case !ok:
 			return 0, tooLarge
 		case fromZone:
 			_, offset := time.UnixMicro(v).In(zone).Zone()
-			v += int64(offset) * microsPerSecond
+			v += int64(offset) * value.MicrosPerSecond
 		case toZone:
 			t := timeOfMicros(v)
-			return microsOf(time.Date(t.Year(), t.Month(), t.Day(), t.Hour(), t.Minute(), t.Second(), t.Nanosecond(), zone))
+			return microsOf(time.Date(t.Year(), t.Month(), t.Day(), t.Hour(), t.Minute(), t.Second(), t.Nanosecond(),
+				zone))
 		}
 		if toDate {
-			v = value.FloorDiv(v, microsPerDay)
+			v = value.FloorDiv(v, value.MicrosPerDay)
 		}
 		return v, ""
 	})
@@ -70,7 +66,7 @@ func (c *checker) now() *node { return c.literal(value.Timestamp, c.Now.UnixMicr
 // fromEpoch makes a function that reads an integer as so many units, of a length in microseconds, since 1970.
 func fromEpoch(name string, unit int64) function {
 	return function{name, 1, 1, func(c *checker, args []*node) *node {
-		return c.applyRising(name, value.Timestamp, checkedUnary(func(count int64) (int64, string) {
+		return c.applyMonotonic(name, value.Timestamp, checkedUnary(func(count int64) (int64, string) {
 			micros, ok := multiplyInts(count, unit)
 			return micros, unless(ok, "overflows timestamp")
 		}), c.convert(c.integer(args[0]), bigintType))
@@ -92,7 +88,8 @@ func (c *checker) wallClock(n *node) *node { return c.convert(c.moment(n), value
 func datePart(name string, part func(time.Time) int) function {
 	return function{name, 1, 1, func(c *checker, args []*node) *node {
 		k := unary(func(day int64) int64 { return int64(part(timeOfDay(day))) })
-		return c.add(&node{op: name, typ: intType, args: []*node{c.date(args[0])}, kernel: k, rising: name == "year"})
+		return c.add(&node{op: name, typ: intType, args: []*node{c.date(args[0])}, kernel: k,
+			monotonic: name == "year"})
 	}}
 }
 
@@ -121,13 +118,14 @@ func (c *checker) dateArithmetic(op string, a, b *node) *node {
 
 func (c *checker) addDays(op string, day, count *node) *node {
 	sign := int64(1 - 2*bit(op == "date_sub"))
-	return c.applyRising(op, dateType, checkedBinary(func(day, count int64) (int64, string) {
+	return c.applyMonotonic(op, dateType, checkedBinary(func(day, count int64) (int64, string) {
 		return day + sign*count, unless(fitsInteger(day+sign*count, 32), "overflows date")
 	}), c.date(day), c.convert(c.integer(count), intType))
 }
 
 func (c *checker) daysBetween(end, start *node) *node {
-	return c.applyRising("datediff", bigintType, binary(func(a, b int64) int64 { return a - b }), c.date(end), c.date(start))
+	return c.applyMonotonic("datediff", bigintType, binary(func(a, b int64) int64 { return a - b }), c.date(end),
+		c.date(start))
 }
 
 // addInterval moves by calendar days and months, and by elapsed hours, minutes and seconds.
@@ -154,10 +152,11 @@ func (c *checker) addInterval(n *node, interval *syntax.Node, subtract bool) *no
 	}
 	move := checkedUnary(func(micros int64) (int64, string) {
 		moved := addMonths(timeOfMicros(micros), count*unit.months)
-		return microsOf(time.Unix(moved.Unix()+count*(unit.days*secondsPerDay+unit.seconds), int64(moved.Nanosecond())))
+		return microsOf(time.Unix(moved.Unix()+count*(unit.days*value.SecondsPerDay+unit.seconds),
+			int64(moved.Nanosecond())))
 	})
-	// Months are not rising: noon on 30 January and dawn on 31 January both move to the last day of February.
-	return c.convert(c.add(&node{op: OpInterval, typ: moving, kernel: move, rising: unit.months == 0,
+	// Months are not monotonic: noon on 30 January and dawn on 31 January both move to the last day of February.
+	return c.convert(c.add(&node{op: OpInterval, typ: moving, kernel: move, monotonic: unit.months == 0,
 		args: []*node{c.convert(n, moving), c.literal(textType, strconv.FormatInt(count, 10)+" "+interval.Text)}}), t)
 }
 
@@ -167,7 +166,7 @@ func (c *checker) duration(interval *syntax.Node) *node {
 	if err != nil || finer {
 		c.fail(c.at, "this interval can only be added to, or taken from, a date or timestamp")
 	}
-	return c.literal(bigintType, micros).meaning(arrow.FixedWidthTypes.Duration_us)
+	return c.literal(bigintType, micros).withLogical(arrow.FixedWidthTypes.Duration_us)
 }
 
 // addMonths keeps to the last day of a month that is too short.
@@ -182,10 +181,9 @@ func addMonths(t time.Time, months int64) time.Time {
 // truncate is date_trunc, which gives a timestamp even for a date.
 func (c *checker) truncate(unitArg, n *node) *node {
 	known := []string{"year", "quarter", "month", "week", "day", "hour", "minute", "second", "millisecond"}
-	unit := strings.ToLower(c.written(unitArg))
-	if full, ok := map[string]string{"yyyy": "year", "yy": "year", "mm": "month", "mon": "month", "dd": "day"}[unit]; ok {
-		unit = full
-	}
+	unit := strings.ToLower(c.constantText(unitArg))
+	synonyms := map[string]string{"yyyy": "year", "yy": "year", "mm": "month", "mon": "month", "dd": "day"}
+	unit = cmp.Or(synonyms[unit], unit)
 	if names.Find(known, unit) < 0 {
 		c.fail(unitArg.at, "no such unit; %s", names.Hint(known, unit))
 	}
@@ -195,7 +193,7 @@ func (c *checker) truncate(unitArg, n *node) *node {
 		"second": time.Second, "millisecond": time.Millisecond,
 	}[unit]
 	n = c.moment(n)
-	truncated := c.applyRising("date_trunc", value.TimestampNTZ, checkedUnary(func(micros int64) (int64, string) {
+	truncated := c.applyMonotonic("date_trunc", value.TimestampNTZ, checkedUnary(func(micros int64) (int64, string) {
 		t := timeOfMicros(micros)
 		if months == 0 {
 			return microsOf(t.Truncate(length))

@@ -16,7 +16,7 @@ type patternPart struct{ letters, text string }
 
 // timePattern splits a pattern, and refuses the runs of letters that a function does not know.
 func (c *checker) timePattern(function string, pattern *node, known func(letters string) bool) (parts []patternPart) {
-	for rest := c.written(pattern); rest != ""; {
+	for rest := c.constantText(pattern); rest != ""; {
 		run := rest[:len(rest)-len(strings.TrimLeft(rest, rest[:1]))]
 		part := patternPart{text: rest[:1]}
 		switch letter := rest[0] | 0x20; {

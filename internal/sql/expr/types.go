@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"mergeinsert/internal/column/cast"
+	"mergeinsert/internal/column/parse"
 	"mergeinsert/internal/column/value"
 )
 
@@ -77,12 +78,8 @@ func parseNumber(text string) (arrow.DataType, any, bool) {
 	case len(digits) > value.MaxDigits:
 		return nil, nil, false
 	}
-	var unscaled decimal
-	for _, digit := range digits {
-		unscaled, _ = scaleUp(unscaled, 1)
-		unscaled = unscaled.Add(fromInt(int64(digit - '0')))
-	}
-	return decimalType(len(digits), len(fraction)), value.WithSign(unscaled, text[0] == '-'), true
+	unscaled, err := parse.Decimal(text, value.MaxDigits, int32(len(fraction)), '.')
+	return decimalType(len(digits), len(fraction)), unscaled, err == nil
 }
 
 // unify converts values to the one type that holds them all. Literals take the type of the others where they can.
@@ -95,7 +92,8 @@ func (c *checker) unify(args []*node) []*node {
 	widen := func(arg *node) {
 		wider, ok := common(t, arg.typ)
 		if !ok {
-			c.fail(arg.at, "this is %s, but the other values are %s", cast.TypeName(arg.logicalType()), cast.TypeName(t))
+			c.fail(arg.at, "this is %s, but the other values are %s", cast.TypeName(arg.logicalType()),
+				cast.TypeName(t))
 		}
 		t = wider
 	}
@@ -138,7 +136,7 @@ func oneOf(n *node, values []*node) *node {
 	if shared == nil || !arrow.TypeEqual(cast.Carrier(shared), n.typ) {
 		return n
 	}
-	return n.meaning(shared)
+	return n.withLogical(shared)
 }
 
 // ordered refuses a wide decimal, whose text does not compare as the number does.
@@ -224,8 +222,8 @@ func (c *checker) string(n *node) *node {
 	return c.want(n, "text", isText, textType)
 }
 
-// written returns the text of an argument that must be a constant.
-func (c *checker) written(n *node) string {
+// constantText returns the text of an argument that must be a constant.
+func (c *checker) constantText(n *node) string {
 	text, ok := n.value.(string)
 	if !ok {
 		c.fail(n.at, "expected a text literal")

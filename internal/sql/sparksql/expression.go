@@ -88,7 +88,8 @@ func (t *translator) form(n *expr.Term, args []string) string {
 	case "+", "-", "*", "/", "%":
 		return arithmetic(n, args[0], args[1])
 	case "floor", "ceil":
-		if arrow.IsFloating(n.Args[0].Type.ID()) { // Spark would give 0 for NaN, and the nearest bigint for what is too large
+		// Spark would give 0 for NaN, and the nearest bigint for what is too large
+		if arrow.IsFloating(n.Args[0].Type.ID()) {
 			return guarded(args[0], "v < -pow(2, 63) OR v >= pow(2, 63)", n.Op+"(v)", overflow(n.Type), n.Text)
 		}
 	case "date_add", "date_sub": // Spark's own would wrap around

@@ -12,7 +12,8 @@ import (
 
 func testScope(t *testing.T) expr.Scope {
 	return expr.Scope{Origin: "--flag", Target: arrowtest.Schema(t, "i int64, n int32, f float64, d decimal(38,2), "+
-		"e decimal(38,30), s string, b binary, day date, at timestamp, l array<float64>, m map<string,int8>, r struct<a:int8>")}
+		"e decimal(38,30), s string, b binary, day date, at timestamp, l array<float64>, m map<string,int8>, r "+
+		"struct<a:int8>")}
 }
 
 // translate takes an expression, with " into TYPE" after it if it is assigned to a column.

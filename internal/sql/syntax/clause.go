@@ -47,7 +47,8 @@ func (p *parser) action() string {
 		}
 	}))
 	at.To = p.previous.To
-	switch word = strings.ReplaceAll(word, "_", "-"); word {
+	word = strings.ReplaceAll(word, "_", "-")
+	switch word {
 	case "update", "insert", "delete", "ignore", "fail":
 		return word
 	case "update-all", "insert-all":

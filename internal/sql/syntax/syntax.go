@@ -7,6 +7,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"mergeinsert/internal/column/batch"
 )
 
 // The limits of one expression or clause.
@@ -38,7 +40,8 @@ const (
 )
 
 // Node is a parsed expression. The arguments of the operator "case" are pairs of condition and value, then the value
-// of its else; those of "case of" have the subject before them. The operator "[]" is both a[i] and, with a text, a[i].field.
+// of its else; those of "case of" have the subject before them. The operator "[]" is both a[i] and, with a text,
+// a[i].field.
 type Node struct {
 	Span
 	Kind Kind
@@ -74,14 +77,8 @@ func (e *Error) Error() string {
 	return printable(fmt.Sprintf("%s (in: %s»%s«%s)", e.Problem, before, place, after))
 }
 
-// Shorten returns the start of a text, safe to print on one line.
-func Shorten(text string) string {
-	const most = 60
-	if len(text) > most {
-		text = strings.ToValidUTF8(text[:most], "") + "..."
-	}
-	return printable(text)
-}
+// Shorten returns the start of a text, safe to print in a message.
+func Shorten(text string) string { return printable(batch.Shorten(text)) }
 
 func printable(text string) string {
 	var out strings.Builder
@@ -125,7 +122,8 @@ func QuoteName(name string) string {
 
 func isReserved(word string) bool {
 	switch strings.ToLower(word) {
-	case "and", "or", "not", "in", "is", "between", "like", "case", "when", "then", "else", "if", "null", "true", "false":
+	case "and", "or", "not", "in", "is", "between", "like", "case", "when", "then", "else", "if", "null", "true",
+		"false":
 		return true
 	}
 	return false

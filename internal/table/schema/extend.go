@@ -121,7 +121,8 @@ func (g *grower) grow(old *node, wanted arrow.DataType, path string) *node {
 		}
 	case *arrow.ListType:
 		if old.kind == "array" {
-			grown = &node{kind: old.kind, element: g.grow(old.element, wanted.Elem(), path), containsNull: old.containsNull}
+			grown = &node{kind: old.kind, element: g.grow(old.element, wanted.Elem(), path),
+				containsNull: old.containsNull}
 		}
 	}
 	if len(g.added) == added {
@@ -150,7 +151,8 @@ func (g *grower) growStruct(old *node, wanted []arrow.Field, parent string) *nod
 		case i < len(old.fields):
 			grown.fields[i].Type = g.grow(grown.fields[i].Type, field.Type, path)
 		default:
-			g.fail("columns %q and %q cannot both be stored, because Delta ignores case in names; use --rename or --exclude",
+			g.fail("columns %q and %q cannot both be stored, because Delta ignores case in names; "+
+				"use --rename or --exclude",
 				join(parent, grown.fields[i].Name), path)
 		}
 	}
@@ -175,11 +177,13 @@ func (g *grower) newType(stored arrow.DataType, path string) *node {
 	switch stored := stored.(type) {
 	case *arrow.StructType:
 		if stored.NumFields() == 0 {
-			g.fail("column %q is a struct without fields, which Parquet cannot store; leave it out with --exclude", path)
+			g.fail("column %q is a struct without fields, which Parquet cannot store; leave it out with --exclude",
+				path)
 		}
 		return g.growStruct(&node{}, stored.Fields(), path)
 	case *arrow.MapType:
-		return &node{kind: "map", key: g.newType(stored.KeyType(), path), element: g.newType(stored.ItemType(), path), containsNull: true}
+		return &node{kind: "map", key: g.newType(stored.KeyType(), path), element: g.newType(stored.ItemType(), path),
+			containsNull: true}
 	case *arrow.ListType:
 		return &node{kind: "array", element: g.newType(stored.Elem(), path), containsNull: true}
 	case *arrow.Decimal128Type:

@@ -73,7 +73,8 @@ func (s *Schema) checkMapping() (err error) {
 	s.root.walk(func(n *node) {
 		for _, field := range n.fields {
 			if field.text(physicalNameKey) == "" || field.columnID() == "" {
-				err = errs.Data.Errorf("the table has column mapping, but its schema gives %q no physical name or id", field.Name)
+				err = errs.Data.Errorf("the table has column mapping, but its schema gives %q no physical name or id",
+					field.Name)
 			}
 		}
 	})
@@ -103,7 +104,8 @@ func (s *Schema) physicalName(field member) string {
 func (s *Schema) arrowFields(parent *node, physical bool) []arrow.Field {
 	fields := make([]arrow.Field, len(parent.fields))
 	for i, field := range parent.fields {
-		fields[i] = arrow.Field{Name: field.Name, Type: s.arrowType(field.Type, physical), Nullable: field.Nullable || !physical}
+		fields[i] = arrow.Field{Name: field.Name, Type: s.arrowType(field.Type, physical), Nullable: field.Nullable ||
+			!physical}
 		if physical && s.mapping != MappingNone {
 			fields[i].Name = s.physicalName(field)
 			fields[i].Metadata = arrow.NewMetadata([]string{parquet.FieldIDKey}, []string{field.columnID()})

@@ -54,7 +54,8 @@ func TestExtendWithMapping(t *testing.T) {
 	mapped := func(id, name string) string {
 		return `"delta.columnMapping.id":` + id + `,"delta.columnMapping.physicalName":"` + name + `"`
 	}
-	list := `{"type":"array","elementType":` + structOf(fieldOf("x", `"long"`, mapped("7", "px"))) + `,"containsNull":false}`
+	list := `{"type":"array","elementType":` + structOf(fieldOf("x", `"long"`,
+		mapped("7", "px"))) + `,"containsNull":false}`
 	s, err := Parse(structOf(fieldOf("items", list, mapped("1", "pi")+`,"theirs":12345678901234567890`)), MappingID)
 	if err != nil {
 		t.Fatal(err)
@@ -67,11 +68,13 @@ func TestExtendWithMapping(t *testing.T) {
 	if err != nil || lastID != 10 {
 		t.Fatalf("last id %d, %v", lastID, err)
 	}
-	if want := arrowtest.Schema(t, "items array<struct<x:int64,y:string>>, extra struct<z:date>"); !grown.Arrow().Equal(want) {
+	if want := arrowtest.Schema(t,
+		"items array<struct<x:int64,y:string>>, extra struct<z:date>"); !grown.Arrow().Equal(want) {
 		t.Errorf("got %v", grown.Arrow())
 	}
 	items := grown.Physical().Field(0)
-	if id, _ := items.Metadata.GetValue(parquet.FieldIDKey); items.Name != "pi" || id != "1" || items.Type.(*arrow.ListType).ElemField().Nullable {
+	if id, _ := items.Metadata.GetValue(parquet.FieldIDKey); items.Name != "pi" || id != "1" ||
+		items.Type.(*arrow.ListType).ElemField().Nullable {
 		t.Errorf("physical %v", items)
 	}
 	if !strings.Contains(grown.JSON(), `"theirs":12345678901234567890`) || len(s.Missing(wanted)) != 2 {
@@ -91,9 +94,13 @@ func TestExtendKeepsAUserDefinedType(t *testing.T) {
 }
 
 func TestRulesOfFields(t *testing.T) {
-	inner := fieldOf("b", `"string"`, `"__CHAR_VARCHAR_TYPE_STRING":"varchar(12)","delta.invariants":"{\"expression\":{\"expression\":\"a.b > ''\"}}"`)
+	inner := fieldOf("b", `"string"`,
+		`"__CHAR_VARCHAR_TYPE_STRING":"varchar(12)","delta.invariants":"{\"expression\":{\"expression\":\"a.b > `+
+			`''\"}}"`)
 	s, err := Parse(structOf(fieldOf("a", structOf(inner), ""),
-		fieldOf("g", `"double"`, `"delta.generationExpression":"1","CURRENT_DEFAULT":"2","delta.typeChanges":[{"fromType":"float","toType":"double"}]`)), MappingNone)
+		fieldOf("g", `"double"`,
+			`"delta.generationExpression":"1","CURRENT_DEFAULT":"2",`+
+				`"delta.typeChanges":[{"fromType":"float","toType":"double"}]`)), MappingNone)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -113,22 +120,27 @@ func TestRefusals(t *testing.T) {
 	}{
 		{structOf(fieldOf("v", `"variant"`, "")), errs.Unsupported, "variantType"},
 		{structOf(fieldOf("d", `"decimal(39,0)"`, "")), errs.Unsupported, `"d"`},
-		{structOf(fieldOf("n", `"integer"`, `"delta.typeChanges":[{"fromType":"long","toType":"integer"}]`)), errs.Unsupported, "typeWidening"},
-		{structOf(fieldOf("n", strings.Repeat(`{"type":"array","elementType":`, 300)+`"long"`+strings.Repeat("}", 300), "")), errs.Unsupported, "nested"},
+		{structOf(fieldOf("n", `"integer"`, `"delta.typeChanges":[{"fromType":"long","toType":"integer"}]`)),
+			errs.Unsupported, "typeWidening"},
+		{structOf(fieldOf("n", strings.Repeat(`{"type":"array","elementType":`, 300)+`"long"`+strings.Repeat("}", 300),
+			"")), errs.Unsupported, "nested"},
 		{`{"type":"struct","fields":[{`, errs.Data, "damaged"},
 		{`"long"`, errs.Data, "struct"},
 	} {
-		if _, err := Parse(c.text, MappingNone); err == nil || errs.KindOf(err) != c.kind || !strings.Contains(err.Error(), c.says) {
+		if _, err := Parse(c.text, MappingNone); err == nil || errs.KindOf(err) != c.kind ||
+			!strings.Contains(err.Error(), c.says) {
 			t.Errorf("%.80s: %v", c.text, err)
 		}
 	}
-	if _, err := FromArrow(arrowtest.Schema(t, "id int64, ID int64"), nil); err == nil || errs.KindOf(err) != errs.Data {
+	if _, err := FromArrow(arrowtest.Schema(t, "id int64, ID int64"), nil); err == nil ||
+		errs.KindOf(err) != errs.Data {
 		t.Errorf("names that differ in case: %v", err)
 	}
 }
 
 func FuzzParse(f *testing.F) {
-	f.Add(structOf(fieldOf("m", `{"type":"map","keyType":"string","valueType":"decimal(6,1)","valueContainsNull":true}`, "")))
+	f.Add(structOf(fieldOf("m", `{"type":"map","keyType":"string","valueType":"decimal(6,1)","valueContainsNull":true}`,
+		"")))
 	f.Fuzz(func(t *testing.T, text string) {
 		s, err := Parse(text, MappingNone)
 		if err != nil {

@@ -14,7 +14,8 @@ func checkTypeChanges(field member, path string) error {
 		from, _ := change["fromType"].(string)
 		to, _ := change["toType"].(string)
 		if !widens(primitiveType(from), primitiveType(to)) {
-			return errs.Unsupported.Errorf("column %q changed from %q to %q, which typeWidening does not define", path, from, to)
+			return errs.Unsupported.Errorf("column %q changed from %q to %q, which typeWidening does not define", path,
+				from, to)
 		}
 	}
 	return nil
