@@ -15,6 +15,8 @@ import (
 const (
 	// aheadBatches is how far a task may run ahead of the reader: about a row group of narrow rows.
 	aheadBatches = 8
+	// Every column of a batch takes memory apart from its values, so past aheadColumns fewer batches wait.
+	aheadColumns = 128
 	// A task takes the turn of one worker, or a part of one if it mostly waits for the store.
 	fullTurn, shortTurn = 8, 1
 )
@@ -63,7 +65,8 @@ func (s *Stream) start(turn int64, run func(emit Emit) error) error {
 	if err := s.turns.Acquire(s.ctx, turn); err != nil {
 		return err
 	}
-	t := &task{turn: turn, batches: make(chan arrow.RecordBatch, aheadBatches)}
+	ahead := max(aheadBatches*aheadColumns/max(s.Schema.NumFields(), aheadColumns), 1)
+	t := &task{turn: turn, batches: make(chan arrow.RecordBatch, ahead)}
 	s.tasks <- t // there is room for every turn
 	s.running.Go(func() {
 		defer close(t.batches)
