@@ -172,7 +172,7 @@ def test_an_interrupted_upload_is_aborted(cloud, url, proxy, large_source, kind)
 
 
 def secrets():
-    return [secret.encode() for secret in (S3_KEY_ID, S3_KEY, *AZURE_KEYS.values(), "dummy-token")]
+    return [secret.encode() for secret in (S3_KEY_ID, S3_KEY, *AZURE_KEYS.values())]
 
 
 def failure(*args):
@@ -222,7 +222,8 @@ def test_credentials_expire_before_the_commit(cloud, counter, proxy, setenv, ren
     proxy.answer = answer
     setenv(cloud.machine_identity(proxy.url))
     if not renewed:
-        assert "***; check the" in failure("merge", counter, "-", *ADD)
+        done = try_adding(counter)
+        assert done.returncode == 1 and b"***; check the" in done.stderr and b"dummy-token" not in done.stderr
     else:
         merge(counter, ONE_HIT, *ADD)
     issued = valid

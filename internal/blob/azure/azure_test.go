@@ -73,7 +73,8 @@ func entra(w http.ResponseWriter, r *http.Request) {
 	switch secret, assertion := r.PostFormValue("client_secret"), r.PostFormValue("client_assertion"); {
 	case secret == "hush-wrong":
 		w.WriteHeader(http.StatusUnauthorized)
-		_, _ = fmt.Fprintf(w, `{"error": "invalid_client", "error_description": "AADSTS7000215: %s is invalid"}`, secret)
+		_, _ = fmt.Fprintf(w, `{"error": "invalid_client", "error_description": "AADSTS7000215: %s is invalid"}`,
+			secret)
 		return
 	case strings.Count(assertion, ".") == 2:
 		token = "certificate"
@@ -158,10 +159,12 @@ func TestRefusalsSayWhatWasTried(t *testing.T) {
 			r.Header.Get("Authorization"), r.FormValue("sig"))
 	})
 	for want, variables := range map[string][]string{
-		"SharedKey acme:***; check the Azure credentials from AZURE_STORAGE_KEY":     {"AZURE_STORAGE_KEY=" + dummyKey},
-		"the SAS expired on 2020-01-02":                                              {"AZURE_STORAGE_SAS_KEY=se=2020-01-02T00:00:00Z&sig=hush%2B"},
-		"AADSTS7000215: *** is invalid":                                              principal(t, "AZURE_CLIENT_SECRET=hush-wrong"),
-		"AZURE_TENANT_ID are needed":                                                 {"AZURE_CLIENT_SECRET=hush"},
+		"SharedKey acme:***; check the Azure credentials from AZURE_STORAGE_KEY": {"AZURE_STORAGE_KEY=" + dummyKey},
+
+		"the SAS expired on 2020-01-02": {"AZURE_STORAGE_SAS_KEY=se=2020-01-02T00:00:00Z&sig=hush%2B"},
+		"AADSTS7000215: *** is invalid": principal(t, "AZURE_CLIENT_SECRET=hush-wrong"),
+		"AZURE_TENANT_ID are needed":    {"AZURE_CLIENT_SECRET=hush"},
+
 		"a managed identity (turned off by AZURE_TOKEN_CREDENTIALS), the az login (": nil,
 	} {
 		blobtest.Isolate(t, append(variables, "AZURE_STORAGE_ENDPOINT="+echo, "AZURE_STORAGE_ACCOUNT=acme")...)

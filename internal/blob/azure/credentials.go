@@ -191,7 +191,17 @@ func (id identity) managed() (azcore.TokenCredential, error) {
 			return err == nil && (reply.StatusCode == http.StatusTooManyRequests || reply.StatusCode >= 500)
 		},
 	}
-	return azidentity.NewManagedIdentityCredential(options)
+	credential, err := azidentity.NewManagedIdentityCredential(options)
+	return uncached{credential}, err
+}
+
+// uncached passes over the cache that all managed identities of a process share. Asking for claims does that, though
+// they are not sent.
+type uncached struct{ azcore.TokenCredential }
+
+func (c uncached) GetToken(ctx context.Context, options policy.TokenRequestOptions) (azcore.AccessToken, error) {
+	options.Claims = "{}"
+	return c.TokenCredential.GetToken(ctx, options)
 }
 
 // metadataAt sends the requests for a virtual machine's identity to another endpoint, as delta-rs can.

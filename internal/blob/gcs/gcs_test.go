@@ -87,8 +87,10 @@ func TestRefusalsSayWhatWasTried(t *testing.T) {
 	})
 	for want, variable := range map[string]string{
 		"Bearer ***; check the Google credentials from GOOGLE_BEARER_TOKEN": "GOOGLE_BEARER_TOKEN=hush",
-		"invalid_grant *** was revoked":                                     user(t, blobtest.Serve(t, login), "hush-revoked"),
-		"tried GOOGLE_APPLICATION_CREDENTIALS (not set), gcloud's":          "NO_GCE_CHECK=true",
+
+		"invalid_grant *** was revoked": user(t, blobtest.Serve(t, login), "hush-revoked"),
+
+		"tried GOOGLE_APPLICATION_CREDENTIALS (not set), gcloud's": "NO_GCE_CHECK=true",
 	} {
 		blobtest.Isolate(t, variable, "GOOGLE_BASE_URL="+echo)
 		_, err := open(t).Stat(t.Context(), "a")
