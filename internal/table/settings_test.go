@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"mergeinsert/internal/table"
+	"mergeinsert/internal/table/delta"
 	"mergeinsert/internal/table/formats"
 	"mergeinsert/internal/table/schema"
 	"mergeinsert/internal/testkit/arrowtest"
@@ -26,7 +27,8 @@ func TestSettingsSurviveTheLog(t *testing.T) {
 	for _, name := range append(odd, "day") {
 		fields = append(fields, field(name, `"long"`, true, ""))
 	}
-	columns := must.Get(schema.Parse(`{"type":"struct","fields":[`+strings.Join(fields, ",")+`]}`, schema.MappingNone))
+	text := `{"type":"struct","fields":[` + strings.Join(fields, ",") + `]}`
+	columns := must.Get(delta.ParseSchema(text, schema.MappingNone))
 	want := table.Settings{
 		Key: odd, PartitionBy: []string{"day"}, DeletionVectors: true, ChangeFeed: true, AppendOnly: true,
 		Compression: "zstd", TargetFileSize: 12345,

@@ -87,7 +87,7 @@ func (d definition) Extended(stored *arrow.Schema, declared []arrow.DataType) (t
 		return table.Definition{}, err
 	}
 	next := d
-	next.Schema, next.Metadata.SchemaString = columns, columns.JSON()
+	next.Schema, next.Metadata.SchemaString = columns, SchemaString(columns)
 	if columns.Mapping() != schema.MappingNone {
 		next.Metadata = next.Metadata.WithProperty(PropertyMaxColumnID, strconv.FormatInt(lastID, 10))
 	}

@@ -49,7 +49,7 @@ type Metadata struct {
 // NewMetadata returns the metadata of a new table, with a fresh id.
 func NewMetadata(columns *schema.Schema, partitionBy []string, configuration map[string]string) Metadata {
 	return Metadata{
-		ID: uuid.NewString(), SchemaString: columns.JSON(), PartitionColumns: partitionBy, Configuration: configuration,
+		ID: uuid.NewString(), SchemaString: SchemaString(columns), PartitionColumns: partitionBy, Configuration: configuration,
 		rest: `,"createdTime":` + strconv.FormatInt(time.Now().UnixMilli(), 10),
 	}
 }

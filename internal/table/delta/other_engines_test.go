@@ -35,7 +35,7 @@ func (f *fixture) warningsOf(c *Commit) string {
 
 func (f *fixture) withColumns(columns *schema.Schema) *Metadata {
 	metadata := f.head.Metadata
-	metadata.SchemaString = columns.JSON()
+	metadata.SchemaString = SchemaString(columns)
 	return &metadata
 }
 

@@ -187,7 +187,7 @@ func (d definition) checkWritable() error {
 
 // NeededFeatures returns the features that a table with this metadata must have.
 func NeededFeatures(metadata Metadata) ([]string, error) {
-	columns, err := schema.Parse(metadata.SchemaString, metadata.mapping())
+	columns, err := ParseSchema(metadata.SchemaString, metadata.mapping())
 	if err != nil {
 		return nil, err
 	}
@@ -202,7 +202,7 @@ func NeededFeatures(metadata Metadata) ([]string, error) {
 	need(FeatureColumnMapping, metadata.mapping() != schema.MappingNone)
 	need(FeatureDeletionVectors, metadata.Enabled(PropertyDeletionVectors))
 	need(FeatureInCommitTimestamp, metadata.Enabled(PropertyInCommitTimestamps))
-	need(FeatureTimestampNtz, columns.Uses("timestamp_ntz"))
+	need(FeatureTimestampNtz, columns.Uses(timestampNtz))
 	need(FeatureV2Checkpoint, metadata.Configuration[PropertyCheckpointPolicy] == "v2")
 	for name := range metadata.Configuration {
 		need("checkConstraints", strings.HasPrefix(name, "delta.constraints."))

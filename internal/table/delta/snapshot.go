@@ -27,8 +27,10 @@ type Snapshot struct {
 	// Txns has the last version of the txn action of each application and state.
 	Txns map[string]int64
 
-	txnTimes map[string]int64
-	domains  map[string]domain
+	// parsedSchema is the text that Schema was parsed from.
+	parsedSchema string
+	txnTimes     map[string]int64
+	domains      map[string]domain
 	// inCommitTimestamp is that of this version; zero if it has none or its commit was not read.
 	inCommitTimestamp int64
 	segment           segment
@@ -107,10 +109,11 @@ func (s *Snapshot) bind() (err error) {
 	if s.Protocol.MinReaderVersion == 2 || slices.Contains(s.Protocol.ReaderFeatures, FeatureColumnMapping) {
 		mapping = s.Metadata.mapping()
 	}
-	if s.Schema == nil || s.Schema.JSON() != s.Metadata.SchemaString || s.Schema.Mapping() != mapping {
-		if s.Schema, err = schema.Parse(s.Metadata.SchemaString, mapping); err != nil {
+	if s.Schema == nil || s.parsedSchema != s.Metadata.SchemaString || s.Schema.Mapping() != mapping {
+		if s.Schema, err = ParseSchema(s.Metadata.SchemaString, mapping); err != nil {
 			return err
 		}
+		s.parsedSchema = s.Metadata.SchemaString
 	}
 	for _, column := range s.Metadata.PartitionColumns {
 		if names.Find(names.Of(s.Schema.Arrow().Fields()), column) < 0 {

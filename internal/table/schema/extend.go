@@ -1,11 +1,7 @@
 package schema
 
 import (
-	"encoding/json"
-	"fmt"
-	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -17,12 +13,12 @@ import (
 
 // FromArrow returns the schema of a new table, all nullable. stored has the stored types, and declared, for each
 // column, the type that the source gave it (or nil), which is remembered if it differs. The null type becomes text.
-// Names that Delta cannot hold apart are errs.Data.
+// Names that a table cannot hold apart are errs.Data.
 func FromArrow(stored *arrow.Schema, declared []arrow.DataType) (*Schema, error) {
 	if stored.NumFields() == 0 {
 		return nil, errs.Data.Errorf("a dataset needs at least one column")
 	}
-	empty := &Schema{root: &node{kind: "struct"}, mapping: MappingNone}
+	empty := &Schema{root: &Type{Kind: Struct}, mapping: MappingNone}
 	created, _, err := empty.Extend(stored, declared, 0)
 	return created, err
 }
@@ -45,8 +41,8 @@ func (s *Schema) Extend(stored *arrow.Schema, declared []arrow.DataType, maxColu
 	if g.err != nil {
 		return nil, 0, g.err
 	}
-	for i := range root.fields {
-		column := &root.fields[i]
+	for i := range root.Members {
+		column := &root.Members[i]
 		at := stored.FieldIndices(column.Name)
 		if len(at) == 0 || at[0] >= len(declared) || declared[at[0]] == nil {
 			continue
@@ -55,19 +51,14 @@ func (s *Schema) Extend(stored *arrow.Schema, declared []arrow.DataType, maxColu
 			return nil, 0, errs.Location{Column: column.Name}.Wrap(err)
 		}
 	}
-	text, err := json.Marshal(root)
-	if err != nil {
-		return nil, 0, err
-	}
-	extended, err := Parse(string(text), s.mapping)
-	return extended, g.lastID, err
+	return New(root, s.mapping), g.lastID, nil
 }
 
 // remember notes the declared type of a new column, or what it says of the new fields of an old one.
-func (s *Schema) remember(column *member, position int, declared, stored arrow.DataType) error {
-	if position < len(s.root.fields) {
+func (s *Schema) remember(column *Member, position int, declared, stored arrow.DataType) error {
+	if position < len(s.root.Members) {
 		logical, err := cast.Logical(declared)
-		if err != nil || cast.IsPlain(logical) || column.Type == s.root.fields[position].Type {
+		if err != nil || cast.IsPlain(logical) || column.Type == s.root.Members[position].Type {
 			return nil
 		}
 		declared = cast.Completed(s.Declared(position), logical)
@@ -76,18 +67,15 @@ func (s *Schema) remember(column *member, position int, declared, stored arrow.D
 		return errs.Data.Errorf("%w; round it with --derive and a cast, or keep it as text with --column-type", err)
 	}
 	if !arrow.TypeEqual(declared, stored) {
-		noted := map[string]any{}
-		maps.Copy(noted, column.Metadata)
-		noted[declaredKey], column.Metadata = cast.MarshalType(declared), noted
+		column.Declared = cast.MarshalType(declared)
 	}
 	return nil
 }
 
 func (s *Schema) highestID() (highest int64) {
-	s.root.walk(func(n *node) {
-		for _, field := range n.fields {
-			id, _ := strconv.ParseInt(field.columnID(), 10, 64)
-			highest = max(highest, id)
+	s.root.Walk(func(n *Type) {
+		for _, field := range n.Members {
+			highest = max(highest, field.ID)
 		}
 	})
 	return highest
@@ -107,95 +95,89 @@ func (g *grower) fail(format string, args ...any) {
 	}
 }
 
-func (g *grower) grow(old *node, wanted arrow.DataType, path string) *node {
+func (g *grower) grow(old *Type, wanted arrow.DataType, path string) *Type {
 	grown, added := old, len(g.added)
 	switch wanted := wanted.(type) {
 	case *arrow.StructType:
-		if old.kind == "struct" {
+		if old.Kind == Struct {
 			grown = g.growStruct(old, wanted.Fields(), path)
 		}
 	case *arrow.MapType:
-		if old.kind == "map" {
-			key, element := g.grow(old.key, wanted.KeyType(), path), g.grow(old.element, wanted.ItemType(), path)
-			grown = &node{kind: old.kind, key: key, element: element, containsNull: old.containsNull}
+		if old.Kind == Map {
+			key, element := g.grow(old.Key, wanted.KeyType(), path), g.grow(old.Element, wanted.ItemType(), path)
+			grown = &Type{Kind: old.Kind, Key: key, Element: element, ContainsNull: old.ContainsNull}
 		}
 	case *arrow.ListType:
-		if old.kind == "array" {
-			grown = &node{kind: old.kind, element: g.grow(old.element, wanted.Elem(), path),
-				containsNull: old.containsNull}
+		if old.Kind == List {
+			grown = &Type{Kind: old.Kind, Element: g.grow(old.Element, wanted.Elem(), path),
+				ContainsNull: old.ContainsNull}
 		}
 	}
 	if len(g.added) == added {
 		return old
 	}
-	if old.udt != nil {
+	if old.UserDefined != nil {
 		g.fail("column %q has a user-defined type, which cannot take the field %q", path, g.added[added])
 	}
 	return grown
 }
 
-func (g *grower) growStruct(old *node, wanted []arrow.Field, parent string) *node {
-	grown := &node{kind: "struct", fields: slices.Clone(old.fields)}
-	position := make(map[string]int, len(old.fields))
-	for i, field := range old.fields {
+func (g *grower) growStruct(old *Type, wanted []arrow.Field, parent string) *Type {
+	grown := &Type{Kind: Struct, Members: slices.Clone(old.Members)}
+	position := make(map[string]int, len(old.Members))
+	for i, field := range old.Members {
 		position[strings.ToLower(field.Name)] = i
 	}
 	for _, field := range wanted {
-		path, folded := join(parent, field.Name), strings.ToLower(field.Name)
+		path, folded := Dotted(parent, field.Name), strings.ToLower(field.Name)
 		switch i, known := position[folded]; {
 		case !known:
-			position[folded] = len(grown.fields)
+			position[folded] = len(grown.Members)
 			outer := g.added // what lies inside a new field is not listed apart
-			grown.fields = append(grown.fields, g.newMember(field, path))
+			grown.Members = append(grown.Members, g.newMember(field, path))
 			g.added = append(outer, path)
-		case i < len(old.fields):
-			grown.fields[i].Type = g.grow(grown.fields[i].Type, field.Type, path)
+		case i < len(old.Members):
+			grown.Members[i].Type = g.grow(grown.Members[i].Type, field.Type, path)
 		default:
-			g.fail("columns %q and %q cannot both be stored, because Delta ignores case in names; "+
+			g.fail("columns %q and %q cannot both be stored, because a dataset ignores case in names; "+
 				"use --rename or --exclude",
-				join(parent, grown.fields[i].Name), path)
+				Dotted(parent, grown.Members[i].Name), path)
 		}
 	}
 	return grown
 }
 
-func (g *grower) newMember(field arrow.Field, path string) member {
+func (g *grower) newMember(field arrow.Field, path string) Member {
 	if field.Name == "" {
 		g.fail("a column or struct field without a name cannot be stored; name it with --rename")
 	}
-	created := member{Name: field.Name, Nullable: true, Metadata: map[string]any{}}
+	created := Member{Name: field.Name, Nullable: true}
 	if g.mapped {
 		g.lastID++
-		created.Metadata[columnIDKey] = g.lastID
-		created.Metadata[physicalNameKey] = "col-" + uuid.NewString()
+		created.ID, created.PhysicalName = g.lastID, "col-"+uuid.NewString()
 	}
 	created.Type = g.newType(field.Type, path)
 	return created
 }
 
-func (g *grower) newType(stored arrow.DataType, path string) *node {
+func (g *grower) newType(stored arrow.DataType, path string) *Type {
 	switch stored := stored.(type) {
 	case *arrow.StructType:
 		if stored.NumFields() == 0 {
 			g.fail("column %q is a struct without fields, which Parquet cannot store; leave it out with --exclude",
 				path)
 		}
-		return g.growStruct(&node{}, stored.Fields(), path)
+		return g.growStruct(&Type{}, stored.Fields(), path)
 	case *arrow.MapType:
-		return &node{kind: "map", key: g.newType(stored.KeyType(), path), element: g.newType(stored.ItemType(), path),
-			containsNull: true}
+		return &Type{Kind: Map, Key: g.newType(stored.KeyType(), path), Element: g.newType(stored.ItemType(), path),
+			ContainsNull: true}
 	case *arrow.ListType:
-		return &node{kind: "array", element: g.newType(stored.Elem(), path), containsNull: true}
-	case *arrow.Decimal128Type:
-		return &node{kind: fmt.Sprintf("decimal(%d,%d)", stored.Precision, stored.Scale)}
+		return &Type{Kind: List, Element: g.newType(stored.Elem(), path), ContainsNull: true}
 	case *arrow.NullType:
-		return &node{kind: "string"}
+		return &Type{Stored: arrow.BinaryTypes.String}
 	}
-	for _, primitive := range primitives {
-		if arrow.TypeEqual(primitive.dataType, stored) {
-			return &node{kind: primitive.name}
-		}
+	if !isStoredPrimitive(stored) {
+		g.fail("column %q has the type %s, which a dataset cannot store", path, stored)
 	}
-	g.fail("column %q has the type %s, which Delta cannot store", path, stored)
-	return &node{}
+	return &Type{Stored: stored}
 }

@@ -44,7 +44,7 @@ func Define(
 	if mode, ok := properties["delta.columnMapping.mode"]; ok {
 		mapping = schema.Mapping(mode)
 	}
-	metadata := delta.NewMetadata(must.Get(schema.Parse(`{"type":"struct","fields":[`+fields+`]}`, mapping)),
+	metadata := delta.NewMetadata(must.Get(delta.ParseSchema(`{"type":"struct","fields":[`+fields+`]}`, mapping)),
 		partitionBy, properties)
 	protocol := delta.Protocol{}.With(must.Get(delta.NeededFeatures(metadata))...)
 	commit := &delta.Commit{Commit: table.Commit{Operation: "CREATE TABLE"}, Protocol: &protocol, Metadata: &metadata}

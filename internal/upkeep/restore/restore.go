@@ -96,7 +96,7 @@ func without(files, others []*table.File) []*table.File {
 }
 
 func sameShape(a, b *table.Table) bool {
-	return a.Schema.JSON() == b.Schema.JSON() && slices.Equal(a.Settings.PartitionBy, b.Settings.PartitionBy)
+	return a.Schema.Equal(b.Schema) && slices.Equal(a.Settings.PartitionBy, b.Settings.PartitionBy)
 }
 
 func checkFiles(ctx context.Context, t *table.Table, files []*table.File) error {

@@ -1,4 +1,4 @@
-package schema
+package delta
 
 import (
 	"github.com/apache/arrow-go/v18/arrow"
@@ -7,8 +7,8 @@ import (
 )
 
 // checkTypeChanges refuses a recorded change of type that the protocol does not define.
-func checkTypeChanges(field member, path string) error {
-	changes, _ := field.Metadata[typeChangesKey].([]any)
+func checkTypeChanges(metadata map[string]any, path string) error {
+	changes, _ := metadata[typeChangesKey].([]any)
 	for _, entry := range changes {
 		change, _ := entry.(map[string]any)
 		from, _ := change["fromType"].(string)

@@ -1,4 +1,4 @@
-package schema
+package delta
 
 import (
 	"slices"
@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"mergeinsert/internal/format/parquet"
+	"mergeinsert/internal/table/schema"
 	"mergeinsert/internal/testkit/arrowtest"
 	"mergeinsert/internal/testkit/must"
 	"mergeinsert/pkg/errs"
@@ -27,11 +28,11 @@ func TestEveryStoredTypeSurvivesItsJSON(t *testing.T) {
 		fields = append(fields, arrow.Field{Name: "a b." + string(rune('a'+i)), Type: primitive, Nullable: true})
 	}
 	stored := arrow.NewSchema(fields, nil)
-	created, err := FromArrow(stored, nil)
+	created, err := schema.FromArrow(stored, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	parsed, err := Parse(created.JSON(), MappingNone)
+	parsed, err := ParseSchema(SchemaString(created), schema.MappingNone)
 	if err != nil || !parsed.Arrow().Equal(stored) {
 		t.Fatalf("got %v, %v; want %v", parsed, err, stored)
 	}
@@ -39,7 +40,7 @@ func TestEveryStoredTypeSurvivesItsJSON(t *testing.T) {
 
 func TestDeclaredTypeLastsWhileItFits(t *testing.T) {
 	declared := arrow.StructOf(arrow.Field{Name: "a", Type: arrow.PrimitiveTypes.Uint8, Nullable: true})
-	s, err := FromArrow(arrowtest.Schema(t, "s struct<a:int16>"), []arrow.DataType{declared})
+	s, err := schema.FromArrow(arrowtest.Schema(t, "s struct<a:int16>"), []arrow.DataType{declared})
 	if err != nil || !arrow.TypeEqual(s.Declared(0), declared) {
 		t.Fatal(s.Declared(0), err)
 	}
@@ -56,7 +57,7 @@ func TestExtendWithMapping(t *testing.T) {
 	}
 	list := `{"type":"array","elementType":` + structOf(fieldOf("x", `"long"`,
 		mapped("7", "px"))) + `,"containsNull":false}`
-	s, err := Parse(structOf(fieldOf("items", list, mapped("1", "pi")+`,"theirs":12345678901234567890`)), MappingID)
+	s, err := ParseSchema(structOf(fieldOf("items", list, mapped("1", "pi")+`,"theirs":12345678901234567890`)), schema.MappingID)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -77,16 +78,16 @@ func TestExtendWithMapping(t *testing.T) {
 		items.Type.(*arrow.ListType).ElemField().Nullable {
 		t.Errorf("physical %v", items)
 	}
-	if !strings.Contains(grown.JSON(), `"theirs":12345678901234567890`) || len(s.Missing(wanted)) != 2 {
-		t.Errorf("lost metadata, or changed the old schema: %s", grown.JSON())
+	if !strings.Contains(SchemaString(grown), `"theirs":12345678901234567890`) || len(s.Missing(wanted)) != 2 {
+		t.Errorf("lost metadata, or changed the old schema: %s", SchemaString(grown))
 	}
 }
 
 func TestExtendKeepsAUserDefinedType(t *testing.T) {
 	vector := `{"type":"udt","class":"VectorUDT","sqlType":` + structOf(fieldOf("size", `"integer"`, "")) + `}`
-	s := must.Get(Parse(structOf(fieldOf("v", vector, "")), MappingNone))
+	s := must.Get(ParseSchema(structOf(fieldOf("v", vector, "")), schema.MappingNone))
 	grown, _, err := s.Extend(arrowtest.Schema(t, "v struct<size:int32>, extra int64"), nil, 0)
-	if err != nil || !strings.Contains(grown.JSON(), `"class":"VectorUDT"`) || grown.Arrow().NumFields() != 2 {
+	if err != nil || !strings.Contains(SchemaString(grown), `"class":"VectorUDT"`) || grown.Arrow().NumFields() != 2 {
 		t.Errorf("%v, %v", grown, err)
 	}
 	_, _, err = s.Extend(arrowtest.Schema(t, "v struct<more:int32>"), nil, 0)
@@ -97,10 +98,10 @@ func TestRulesOfFields(t *testing.T) {
 	inner := fieldOf("b", `"string"`,
 		`"__CHAR_VARCHAR_TYPE_STRING":"varchar(12)","delta.invariants":"{\"expression\":{\"expression\":\"a.b > `+
 			`''\"}}"`)
-	s, err := Parse(structOf(fieldOf("a", structOf(inner), ""),
+	s, err := ParseSchema(structOf(fieldOf("a", structOf(inner), ""),
 		fieldOf("g", `"double"`,
 			`"delta.generationExpression":"1","CURRENT_DEFAULT":"2",`+
-				`"delta.typeChanges":[{"fromType":"float","toType":"double"}]`)), MappingNone)
+				`"delta.typeChanges":[{"fromType":"float","toType":"double"}]`)), schema.MappingNone)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -112,7 +113,7 @@ func TestRulesOfFields(t *testing.T) {
 	}
 }
 
-func TestRefusals(t *testing.T) {
+func TestSchemaRefusals(t *testing.T) {
 	for _, c := range []struct {
 		text string
 		kind errs.Kind
@@ -127,26 +128,27 @@ func TestRefusals(t *testing.T) {
 		{`{"type":"struct","fields":[{`, errs.Data, "damaged"},
 		{`"long"`, errs.Data, "struct"},
 	} {
-		if _, err := Parse(c.text, MappingNone); err == nil || errs.KindOf(err) != c.kind ||
+		if _, err := ParseSchema(c.text, schema.MappingNone); err == nil || errs.KindOf(err) != c.kind ||
 			!strings.Contains(err.Error(), c.says) {
 			t.Errorf("%.80s: %v", c.text, err)
 		}
 	}
-	if _, err := FromArrow(arrowtest.Schema(t, "id int64, ID int64"), nil); err == nil ||
+	if _, err := schema.FromArrow(arrowtest.Schema(t, "id int64, ID int64"), nil); err == nil ||
 		errs.KindOf(err) != errs.Data {
 		t.Errorf("names that differ in case: %v", err)
 	}
 }
 
-func FuzzParse(f *testing.F) {
+func FuzzParseSchema(f *testing.F) {
 	f.Add(structOf(fieldOf("m", `{"type":"map","keyType":"string","valueType":"decimal(6,1)","valueContainsNull":true}`,
 		"")))
 	f.Fuzz(func(t *testing.T, text string) {
-		s, err := Parse(text, MappingNone)
+		s, err := ParseSchema(text, schema.MappingNone)
 		if err != nil {
 			return
 		}
-		if again, _, err := s.Extend(arrow.NewSchema(nil, nil), nil, 0); err != nil || !again.Arrow().Equal(s.Arrow()) {
+		again, err := ParseSchema(SchemaString(s), schema.MappingNone)
+		if err != nil || !again.Arrow().Equal(s.Arrow()) {
 			t.Fatalf("written and read again: %v", err)
 		}
 	})
