@@ -82,7 +82,7 @@ func (o Options) toText(column arrow.Array, valid mask, at func(int) string) (ar
 	if err != nil || !is(o.To, arrow.TIME64) {
 		return text, err
 	}
-	return respellTimes(text, valid)
+	return respellTimes(text, withoutBlanks(column.Len(), valid, at))
 }
 
 // appendUUID spells 16 bytes as a UUID, unless they are a code of printable characters, which no standard UUID is.

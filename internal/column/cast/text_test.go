@@ -110,6 +110,7 @@ var textCases = []struct {
 		"P": "!duration", "1.5": "!duration", "0:61": "!duration", "1 fortnight": "!duration",
 		"-1 0:00:01": "!duration",
 	}},
+	{"string", cast.Options{To: arrow.FixedWidthTypes.Time64ns}, spellings{"1:05 pm": `"13:05:00"`, "": "null"}},
 	{"array<array<string>>", cast.Options{}, spellings{
 		`{{a b,NULL},{"NULL","\"{,\\"}}`: `[["a b",null],["NULL","\"{,\\"]]`, "{}": "[]",
 		"[0:0][1:1]={{01}}": `[["01"]]`,
