@@ -2,6 +2,9 @@ package main
 
 import (
 	"cmp"
+	"errors"
+	"io"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -70,9 +73,17 @@ func addColumnFlags(g flagGroup, r *plan.Request) {
 }
 
 func addSourceFlags(g flagGroup, s *plan.Source) {
-	addMode(g, "--source-format FORMAT", "detected", "parquet, arrow, csv, tsv or jsonl", &s.Format,
-		oneOf("parquet", "arrow", "csv", "tsv", "jsonl").
+	addMode(g, "--source-format FORMAT", "detected", "parquet, arrow, avro, xlsx, csv, tsv or jsonl", &s.Format,
+		oneOf("parquet", "arrow", "avro", "xlsx", "csv", "tsv", "jsonl").
 			or(map[string]string{"ipc": "arrow", "feather": "arrow", "json": "jsonl", "ndjson": "jsonl"}))
+	g.add("--sheet NAME", "the first", "The sheet of an Excel workbook, by name or number", into(&s.Sheet, parseText))
+	g.add("--unnest COL", "", "Make a row of each element of a list, and a column of each field. Repeatable",
+		appended(&s.Unnest, parseText))
+	g.add("--schema FILE", "", "The types of the source's columns, as a column list in SQL",
+		into(&s.Schema, readSchema)).complete = nil
+	g.toggle("--no-header", "Text has no header; its columns are those of --schema or the dataset, in order",
+		&s.NoHeader)
+	g.columns("--header COLS", "", "The names of the columns of text that has no header", &s.Header)
 	g.add("--delimiter CHAR", "detected", "What separates the fields of text, such as ; or tab",
 		into(&s.Delimiter, parseAnything))
 	g.add("--quote CHAR", `"`, "What encloses a field of text, or none", into(&s.Quote, parseQuote))
@@ -94,6 +105,23 @@ func addSourceFlags(g flagGroup, s *plan.Source) {
 		oneOf("dmy", "mdy"))
 	g.add("--time-zone ZONE", "UTC", "The zone of times without an offset that go into a zoned column",
 		into(&s.TimeZone, parseText))
+}
+
+func readSchema(path string) (string, error) {
+	const limit = 4 << 20
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close() //nolint:errcheck // it was only read
+	content, err := io.ReadAll(io.LimitReader(file, limit+1))
+	if err != nil {
+		return "", err
+	}
+	if len(content) > limit {
+		return "", errors.New("it is larger than the limit of 4 MiB")
+	}
+	return parseText(string(content))
 }
 
 // parseQuote takes the empty quote of other tools for none.

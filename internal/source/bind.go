@@ -42,6 +42,8 @@ type boundColumn struct {
 	// wanted is the type of the table's column or, if forced, that of --column-type; it may be nil.
 	wanted arrow.DataType
 	forced bool
+	// notNull says that --schema allows no null.
+	notNull bool
 	// isOperand says that the column may have the null type wherever it has only nulls.
 	isOperand bool
 	// given has the logical type of each origin that is not text, and own the one that holds them all, if any does.
@@ -85,6 +87,9 @@ func (s *Source) Bind(ctx context.Context, binding Binding) (*Rows, error) {
 }
 
 func (r *Rows) bindColumns(ctx context.Context, binding Binding) error {
+	if err := r.nameByTable(binding); err != nil {
+		return err
+	}
 	original := r.names()
 	if err := r.rename(binding.Rename); err != nil {
 		return err
@@ -93,6 +98,9 @@ func (r *Rows) bindColumns(ctx context.Context, binding Binding) error {
 		return err
 	}
 	r.addAbsentColumns(ctx, original, binding)
+	if err := r.applySchema(ctx, original, binding); err != nil {
+		return err
+	}
 	if err := r.forceTypes(original, binding); err != nil {
 		return err
 	}
@@ -181,11 +189,14 @@ func (r *Rows) forceTypes(original []string, binding Binding) error {
 			return errs.Usage.Errorf("--column-type: the source has no column %q; %s", forced.Name,
 				names.Hint(now, forced.Name))
 		}
-		column := &r.columns[i]
-		column.wanted, column.forced = forced.Type, true
-		column.options.To, column.options.RoundFloats = forced.Type, true
+		r.columns[i].force(forced.Type)
 	}
 	return nil
+}
+
+func (c *boundColumn) force(dataType arrow.DataType) {
+	c.wanted, c.forced = dataType, true
+	c.options.To, c.options.RoundFloats = dataType, true
 }
 
 func (r *Rows) followTable(ctx context.Context, binding Binding) error {

@@ -118,6 +118,9 @@ func (c *cursor) read(rowOf func(i int) int64, fetch func() (arrow.RecordBatch, 
 	columns := make([]arrow.Array, len(c.outputs))
 	for i, out := range c.outputs {
 		columns[i], err = c.convert(in, out, raw, rowOf)
+		if err == nil {
+			err = out.column.checkNotNull(columns[i])
+		}
 		if err != nil {
 			locate := func(i int) errs.Location { return c.rows.Locate(c.part, rowOf(i)) }
 			return nil, out.column.advise(valueError(out.column.name, err, locate))

@@ -11,7 +11,7 @@ import (
 // loadEmpty takes an input with no bytes, or none after decompression, as one with no rows. Exports have such
 // shards and marker files, and settleEmpty later decides whether this is one.
 func (s *Source) loadEmpty(in *input) error {
-	if in.file == nil {
+	if in.file == nil && !in.isMember {
 		return emptyInput(in)
 	}
 	in.isEmpty, in.content = true, newSpooledContent(s.spool, in, nil)
@@ -34,8 +34,7 @@ func (s *Source) settleEmpty(paths []string) error {
 	for _, in := range s.inputs {
 		switch {
 		case in.isEmpty:
-			kind := formatsByExtension[extension(in.name)]
-			isBinary := kind == formatParquet || kind == formatArrow
+			isBinary := formatsByExtension[extension(in.name)].isBinary()
 			isNamed := slices.ContainsFunc(paths, func(path string) bool { return stores.Redact(path) == in.name })
 			if isNamed && (isBinary || allEmpty) {
 				return emptyInput(in)

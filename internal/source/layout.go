@@ -114,6 +114,7 @@ func (l *layout) fingerprint() string {
 
 // uniteColumns matches the fields of all layouts by name.
 func (s *Source) uniteColumns() {
+	s.columns = s.schemaColumns()
 	var layouts []*layout
 	for _, in := range s.inputs {
 		if in.layout.first == nil {

@@ -11,6 +11,8 @@ import (
 
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/format/arrowipc"
+	"mergeinsert/internal/format/avro"
+	"mergeinsert/internal/format/compressed"
 )
 
 type format string
@@ -18,14 +20,21 @@ type format string
 const (
 	formatParquet format = "parquet"
 	formatArrow   format = "arrow"
+	formatAvro    format = "avro"
+	formatExcel   format = "xlsx"
 	formatCSV     format = "csv"
 	formatTSV     format = "tsv"
 	formatJSONL   format = "jsonl"
 )
 
+func (f format) isBinary() bool {
+	return f == formatParquet || f == formatArrow || f == formatAvro || f == formatExcel
+}
+
 var formatsByExtension = map[string]format{
 	".parquet": formatParquet, ".parq": formatParquet, ".pq": formatParquet,
 	".arrow": formatArrow, ".arrows": formatArrow, ".feather": formatArrow, ".ipc": formatArrow,
+	".avro": formatAvro, ".xlsx": formatExcel, ".xlsm": formatExcel,
 	".csv": formatCSV, ".tsv": formatTSV, ".tab": formatTSV,
 	".jsonl": formatJSONL, ".ndjson": formatJSONL, ".json": formatJSONL,
 }
@@ -35,16 +44,18 @@ const headBytes = 512
 // extension returns the extension of a name, less that of its compression.
 func extension(name string) string {
 	name = strings.ToLower(name)
-	for _, suffix := range []string{".gz", ".gzip", ".zst", ".zstd"} {
+	for _, suffix := range []string{".gz", ".gzip", ".zst", ".zstd", ".bz2", ".xz"} {
 		name = strings.TrimSuffix(name, suffix)
 	}
 	return path.Ext(name)
 }
 
-// binaryFormat returns Parquet or Arrow if the flag or else the first bytes say so.
+// binaryFormat returns the format that the flag or else the first bytes give, unless that is text.
 func (s *Source) binaryFormat(head []byte) format {
 	switch {
-	case s.options.format == formatParquet || s.options.format == formatArrow:
+	case compressed.IsZip(head):
+		return "" // the flag is about its members
+	case s.options.format.isBinary():
 		return s.options.format
 	case s.options.format != "":
 		return ""
@@ -52,6 +63,8 @@ func (s *Source) binaryFormat(head []byte) format {
 		return formatParquet
 	case arrowipc.IsFile(head) || arrowipc.IsStream(head):
 		return formatArrow
+	case avro.IsFile(head):
+		return formatAvro
 	}
 	return ""
 }
@@ -84,7 +97,7 @@ func (s *Source) loadFile(ctx context.Context, in *input, alone bool) error {
 	}
 	defer reader.Close() //nolint:errcheck // it was only read
 	switch {
-	case size > largeFileBytes && !alone:
+	case !alone && (size > largeFileBytes || compressed.PoolBytes(head) > 0):
 		return nil
 	case found == formatArrow && arrowipc.IsFile(head) && in.file.store == nil:
 		return in.file.explain(ctx, s.loadArrowFile(ctx, in, reader))
@@ -106,7 +119,7 @@ func (s *Source) loadPipe(ctx context.Context, in *input) error {
 }
 
 func (s *Source) loadStream(ctx context.Context, in *input, raw io.Reader, workers int) error {
-	stream, done, err := decompress(in.name, bufio.NewReader(raw))
+	stream, done, err := compressed.Open(s.pool, in.name, bufio.NewReader(raw))
 	if err != nil {
 		return err
 	}
@@ -120,6 +133,10 @@ func (s *Source) loadStream(ctx context.Context, in *input, raw io.Reader, worke
 	}
 	found := s.binaryFormat(head)
 	switch {
+	case compressed.IsZip(head) || found == formatExcel:
+		return s.loadZip(ctx, in, stream, workers)
+	case found == formatAvro:
+		return s.loadAvro(ctx, in, stream)
 	case found == "":
 		return s.loadText(ctx, in, stream, workers)
 	case found == formatArrow && !arrowipc.IsFile(head):

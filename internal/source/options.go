@@ -22,12 +22,15 @@ type options struct {
 	format       format
 	unionColumns bool
 	columnTypes  []arrow.Field
+	schema       []arrow.Field
+	sheet        string
+	unnest       []string
 	cast         cast.Options
 	text         text.Options
 }
 
 func parseOptions(spec plan.Source) (o options, err error) {
-	o.unionColumns = spec.UnionColumns
+	o.unionColumns, o.sheet, o.unnest = spec.UnionColumns, spec.Sheet, spec.Unnest
 	if o.format, err = parseFormat(spec.Format); err != nil {
 		return o, err
 	}
@@ -38,7 +41,14 @@ func parseOptions(spec plan.Source) (o options, err error) {
 		}
 		o.columnTypes = append(o.columnTypes, arrow.Field{Name: name, Type: dataType})
 	}
-	if o.text, err = parseTextOptions(spec); err != nil {
+	if spec.Schema != "" {
+		fields, line, err := parse.Columns(spec.Schema)
+		if err != nil {
+			return o, errs.Usage.Errorf("--schema line %d: %w", line, err)
+		}
+		o.schema = fields
+	}
+	if o.text, err = parseTextOptions(spec, o.schema); err != nil {
 		return o, err
 	}
 	o.cast, err = parseCastOptions(spec)
@@ -46,7 +56,7 @@ func parseOptions(spec plan.Source) (o options, err error) {
 }
 
 func parseFormat(name string) (format, error) {
-	known := []string{"parquet", "arrow", "csv", "tsv", "jsonl"}
+	known := []string{"parquet", "arrow", "avro", "xlsx", "csv", "tsv", "jsonl"}
 	if name == "" {
 		return "", nil
 	}

@@ -16,6 +16,7 @@ import (
 	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/column/spool"
 	"mergeinsert/internal/format/arrowipc"
+	"mergeinsert/internal/format/avro"
 	"mergeinsert/pkg/errs"
 )
 
@@ -70,6 +71,15 @@ func (s *Source) loadArrowStream(ctx context.Context, in *input, stream io.Reade
 		in.doubt = "has no end-of-stream marker"
 	}
 	return err
+}
+
+func (s *Source) loadAvro(ctx context.Context, in *input, stream io.Reader) error {
+	reader, err := avro.Open(s.pool, in.name, stream)
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	return s.loadRecords(ctx, in, reader.Schema(), reader.Next)
 }
 
 // loadRecords spools the batches that next returns until io.EOF.

@@ -60,6 +60,9 @@ type input struct {
 	index   *rangeIndex
 	layout  *layout
 	content content
+	// members are the files of an archive, which take its place. They share its file.
+	members  []*input
+	isMember bool
 	// isEmpty says that the input has no bytes, or only blank lines.
 	isEmpty bool
 	// doubt, which follows the name in a message, says why the input may lack rows that its writer meant it to have.
@@ -118,6 +121,10 @@ func (s *Source) open(ctx context.Context, opener stores.Opener, spec plan.Sourc
 	if err != nil {
 		return err
 	}
+	s.inputs = withMembers(s.inputs)
+	if err := s.unnestAll(ctx); err != nil {
+		return err
+	}
 	if err := s.settleEmpty(spec.Paths); err != nil {
 		return err
 	}
@@ -137,7 +144,7 @@ func (s *Source) loadAll(ctx context.Context) error {
 		switch {
 		case err != nil:
 			return err
-		case in.content != nil:
+		case in.content != nil || in.members != nil:
 		case in.file != nil:
 			err = s.loadFile(ctx, in, true)
 		case in.stream != nil:

@@ -45,6 +45,15 @@ func (c *spooledContent) cursor(_ context.Context, part int, fields []int, _ boo
 	return c.spool.Cursor(c.blocks[c.starts[part]:c.starts[part+1]], slots, types), 0, nil
 }
 
+// blockOf returns the block of a row of a part, and the row's place in that block.
+func (c *spooledContent) blockOf(part int, row int64) (int, int64) {
+	block := c.starts[part]
+	for ; row >= int64(c.blocks[block].Rows); block++ {
+		row -= int64(c.blocks[block].Rows)
+	}
+	return block, row
+}
+
 // columns returns where the spool has some fields of the layout, and their types.
 func (c *spooledContent) columns(fields []int) ([]int, []arrow.Field) {
 	slots, types := make([]int, len(fields)), make([]arrow.Field, len(fields))

@@ -42,15 +42,19 @@ func (s *Source) loadText(ctx context.Context, in *input, stream *bufio.Reader, 
 	if err != nil {
 		return err
 	}
+	if in.stream != nil && file.Unterminated {
+		in.doubt = "has no line end after its last row"
+	}
+	return s.describeText(in, file)
+}
+
+func (s *Source) describeText(in *input, file *text.File) error {
 	fields := make([]field, len(file.Columns))
 	for i, column := range file.Columns {
 		fields[i] = field{name: column.Name, read: arrow.BinaryTypes.String, slot: column.Slot}
 		fields[i].traits = file.Traits[column.Slot]
 	}
 	file.Columns = nil // the layout has them, once for all files alike
-	if in.stream != nil && file.Unterminated {
-		in.doubt = "has no line end after its last row"
-	}
 	content := textContent{newSpooledContent(s.spool, in, file.Blocks), file}
 	return s.describe(in, content, &layout{fields: fields, open: file.JSON})
 }
@@ -61,11 +65,8 @@ func (c textContent) cursor(_ context.Context, part int, fields []int, _ bool) (
 }
 
 func (c textContent) locate(part int, row int64) errs.Location {
-	block := c.starts[part]
-	for ; row >= int64(c.blocks[block].Rows); block++ {
-		row -= int64(c.blocks[block].Rows)
-	}
-	return errs.Location{Line: c.file.Line(c.spool, block, int(row))}
+	block, row := c.blockOf(part, row)
+	return errs.Location{Line: c.file.Lines(c.spool, block)(int(row))}
 }
 
 // traitsOf returns the traits that a field of text has in this input alone.

@@ -2,18 +2,21 @@ package source
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
+	"github.com/apache/arrow-go/v18/arrow"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode/utf32"
 
+	"mergeinsert/internal/column/names"
 	"mergeinsert/internal/format/text"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/plan"
 )
 
-func parseTextOptions(spec plan.Source) (text.Options, error) {
+func parseTextOptions(spec plan.Source, schema []arrow.Field) (text.Options, error) {
 	o := text.Options{SkipRows: spec.SkipRows}
 	if o.SkipRows != nil && *o.SkipRows < 0 {
 		return o, errs.Usage.Errorf("--skip-rows must not be negative")
@@ -25,8 +28,29 @@ func parseTextOptions(spec plan.Source) (text.Options, error) {
 	o.Encoding, errEncoding = parseEncoding(spec.Encoding)
 	o.BlankRows, errBlank = parsePolicy("--blank-rows", spec.BlankRows)
 	o.RepeatedHeader, errHeader = parsePolicy("--repeated-header", spec.RepeatedHeader)
-	err := cmp.Or(parseSyntax(spec, &o), errEncoding, errBlank, errHeader)
+	err := cmp.Or(parseSyntax(spec, &o), parseHeader(spec, schema, &o), errEncoding, errBlank, errHeader)
 	return o, err
+}
+
+// parseHeader sets the names for files without a header. Those of the table are not known yet.
+func parseHeader(spec plan.Source, schema []arrow.Field, o *text.Options) error {
+	switch {
+	case len(spec.Header) > 0:
+		o.Header = spec.Header
+	case spec.NoHeader && schema != nil:
+		o.Header = names.Of(schema)
+	default:
+		o.NoHeader = spec.NoHeader
+	}
+	if len(o.Header) > text.MaxColumns {
+		return errs.Usage.Errorf("--header has more than the limit of %d names", text.MaxColumns)
+	}
+	for i, name := range o.Header {
+		if slices.Contains(o.Header[:i], name) {
+			return errs.Usage.Errorf("--header names column %q twice", name)
+		}
+	}
+	return nil
 }
 
 // parseSyntax sets the delimiter, the quote and the escape.

@@ -60,7 +60,7 @@ type Source struct {
 	Stdin  io.Reader
 	Reader array.RecordReader
 
-	// Format is parquet, arrow, csv, tsv or jsonl; empty lets the content decide.
+	// Format is parquet, arrow, avro, xlsx, csv, tsv or jsonl; empty lets the content decide.
 	Format       string
 	UnionColumns bool
 	// ColumnTypes gives types, by name, to columns that the table lacks.
@@ -79,6 +79,16 @@ type Source struct {
 	Quote, Escape string
 	// BlankRows and RepeatedHeader are skip or keep.
 	BlankRows, RepeatedHeader string
+
+	// Header names the columns of text that has no header. NoHeader takes the names of Schema, or else of the dataset.
+	Header   []string
+	NoHeader bool
+	// Schema is a column list as in SQL: the text itself, and not the name of a file.
+	Schema string
+	// Sheet is the name or the number of the sheet of an Excel workbook; empty means the first.
+	Sheet string
+	// Unnest names columns, in turn, whose elements become rows and whose fields become columns.
+	Unnest []string
 }
 
 // Rename gives a source column another name.

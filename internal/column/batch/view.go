@@ -178,3 +178,9 @@ func Validity(column arrow.Array) []byte {
 	bitutil.CopyBitmap(valid, data.Offset(), data.Len(), shifted, 0)
 	return shifted
 }
+
+// Int64s returns an array without nulls that shares the memory of values.
+func Int64s(values []int64) arrow.Array {
+	buffers := []*memory.Buffer{nil, memory.NewBufferBytes(arrow.Int64Traits.CastToBytes(values))}
+	return array.NewInt64Data(array.NewData(arrow.PrimitiveTypes.Int64, len(values), buffers, nil, 0, 0))
+}

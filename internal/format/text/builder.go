@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
+	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/column/spool"
 )
 
@@ -102,21 +103,58 @@ type blockBuilder struct {
 	writer  *spool.Writer
 	columns []textBuilder
 	traits  []Traits
-	// starts has the offset in the chunk of each row.
+	// starts has the offset in the chunk of each row. For rows that come from no chunk, lines has their lines.
 	starts []int32
+	lines  []int64
 	blocks []spooledBlock
 }
+
+func (b *blockBuilder) rows() int { return len(b.starts) + len(b.lines) }
 
 func (b *blockBuilder) grow(slots int) {
 	b.columns, b.traits = grown(b.columns, slots), grown(b.traits, slots)
 }
 
-// flush spools the rows, which came from this chunk.
-func (b *blockBuilder) flush(in chunk) error {
-	rows := len(b.starts)
-	if rows == 0 {
+// put gives the row that is not ended a value.
+func (b *blockBuilder) put(slot int, value string) {
+	column := &b.columns[slot]
+	column.padTo(b.rows())
+	column.data = append(column.data, value...)
+	column.end()
+}
+
+// endRow ends a row that comes from no chunk.
+func (b *blockBuilder) endRow(line int64) error {
+	b.lines = append(b.lines, line)
+	size := 0
+	for i := range b.columns {
+		size += len(b.columns[i].data)
+	}
+	if size < chunkBytes && b.rows()*len(b.columns) < maxBlockCells {
 		return nil
 	}
+	return b.flushRows()
+}
+
+// flushRows spools the rows that endRow ended.
+func (b *blockBuilder) flushRows() error {
+	if len(b.lines) == 0 {
+		return nil
+	}
+	return b.spool(b.lines[0], b.lines)
+}
+
+// flush spools the rows, which came from this chunk.
+func (b *blockBuilder) flush(in chunk) error {
+	if len(b.starts) == 0 {
+		return nil
+	}
+	firstLine := in.lineAt(int(b.starts[0]))
+	return b.spool(firstLine, b.irregularLines(in, firstLine))
+}
+
+func (b *blockBuilder) spool(firstLine int64, lines []int64) error {
+	rows := b.rows()
 	arrays := make([]arrow.Array, max(len(b.columns), lineSlot+1))
 	for slot := range b.columns {
 		if column := &b.columns[slot]; column.rows() > len(column.nulls) {
@@ -125,10 +163,11 @@ func (b *blockBuilder) flush(in chunk) error {
 			b.traits[slot] |= traitsOf(column)
 		}
 	}
-	firstLine := in.lineAt(int(b.starts[0]))
-	arrays[lineSlot] = b.irregularLines(in, firstLine)
+	if lines != nil {
+		arrays[lineSlot] = batch.Int64s(lines)
+	}
 	block, err := b.writer.Put(arrays, rows)
-	b.blocks, b.starts = append(b.blocks, spooledBlock{block, firstLine}), b.starts[:0]
+	b.blocks, b.starts, b.lines = append(b.blocks, spooledBlock{block, firstLine}), b.starts[:0], b.lines[:0]
 	for slot := range b.columns {
 		b.columns[slot].reset()
 	}
@@ -136,7 +175,7 @@ func (b *blockBuilder) flush(in chunk) error {
 }
 
 // irregularLines returns the line of each row, or nil if each is on the line after the one before.
-func (b *blockBuilder) irregularLines(in chunk, firstLine int64) arrow.Array {
+func (b *blockBuilder) irregularLines(in chunk, firstLine int64) []int64 {
 	rows, newline := len(b.starts), []byte{in.newline}
 	midLine := func(start int32) bool { return in.data[start-1] != in.newline }
 	lineEnds := bytes.Count(in.data[b.starts[0]:b.starts[rows-1]], newline)
@@ -148,6 +187,5 @@ func (b *blockBuilder) irregularLines(in chunk, firstLine int64) arrow.Array {
 	for i := 1; i < rows; i++ {
 		lines[i] = lines[i-1] + int64(bytes.Count(in.data[b.starts[i-1]:b.starts[i]], newline))
 	}
-	buffers := []*memory.Buffer{nil, memory.NewBufferBytes(arrow.Int64Traits.CastToBytes(lines))}
-	return array.NewInt64Data(array.NewData(arrow.PrimitiveTypes.Int64, rows, buffers, nil, 0, 0))
+	return lines
 }

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/binary"
-	"fmt"
 	"math/bits"
 	"slices"
 	"strings"
@@ -13,7 +12,6 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
-	"mergeinsert/internal/base/progress"
 	"mergeinsert/pkg/errs"
 )
 
@@ -26,7 +24,8 @@ type csvSyntax struct {
 	// named is the number of columns up to the last that has a name; a row may leave out the others.
 	named int
 	// header is the text of the header line, which comes again in files that were joined with cat.
-	header []byte
+	header   []byte
+	firstRow []string
 	// unusual marks the first bytes of the lines that may be blank or a header.
 	unusual [256]bool
 	// mayNotQuote says that no flag names the quote, and that files with this delimiter often have none.
@@ -62,18 +61,35 @@ func newCSV(input *splitter, t table, options Options) (*csvSyntax, error) {
 		c.names = append(c.names, strings.TrimSpace(strings.TrimPrefix(cell, utf8Mark)))
 	}
 	c.header = bytes.Clone(bytes.TrimRight(head.data[t.header.start:], "\r\n"))
+	if options.isHeadless() {
+		c.useGivenNames()
+	} else {
+		input.drop(t.header.end)
+	}
 	c.quotedHeader = c.named > 1 && t.header.quoted >= c.named
 	c.seen.hasBare = !c.quotedHeader
 	c.mayNotQuote = options.Quote == nil && c.named > 1 && c.delimiter != ',' && c.delimiter != ';'
 	if c.isDump() {
 		c.options.BlankRows = cmp.Or(options.BlankRows, Keep) // they are rows of empty text
 	}
-	firsts := []byte{c.delimiter, c.quote, c.escape, ' ', '\t', '\r', '\n', dosEndOfFile, utf8Mark[0], c.header[0]}
-	for _, first := range firsts {
+	firsts := []byte{c.delimiter, c.quote, c.escape, ' ', '\t', '\r', '\n', dosEndOfFile, utf8Mark[0]}
+	for _, first := range append(firsts, c.header[:min(len(c.header), 1)]...) {
 		c.unusual[first] = true
 	}
-	input.drop(t.header.end)
 	return c, nil
+}
+
+// useGivenNames takes the first line for a row. If it has the given names, it counts as a repeated header.
+func (c *csvSyntax) useGivenNames() {
+	first := c.names
+	c.names = c.options.Header
+	if c.options.NoHeader {
+		c.names, c.firstRow = make([]string, len(first)), first
+	}
+	c.named = len(c.names)
+	if c.options.NoHeader || !slices.EqualFunc(first, c.names, strings.EqualFold) {
+		c.header = nil
+	}
 }
 
 func noHeader(name string) error {
@@ -132,7 +148,7 @@ func (c *csvSyntax) fits(line []byte) bool {
 // passOver returns the start of the next line if the one at a position is not a row, and else 0.
 func (c *csvSyntax) passOver(in chunk, at int, seen *csvFindings) int {
 	line, startsFile := bytes.CutPrefix(in.data[at:], []byte(utf8Mark))
-	if rest, ok := bytes.CutPrefix(line, c.header); ok && isLineEnd(rest[0]) {
+	if rest, ok := bytes.CutPrefix(line, c.header); ok && c.header != nil && isLineEnd(rest[0]) {
 		if !startsFile && seen.repeatedHeaders.keeps(c.options.RepeatedHeader, in, at) {
 			return 0
 		}
@@ -256,42 +272,32 @@ func (c *csvSyntax) endShortRow(in chunk, start int, missing []textBuilder) erro
 }
 
 func (c *csvSyntax) misfit(in chunk, start int) error {
-	row := c.records(in.data[start:], 1)[0]
+	var row record // which stays empty if the line is blank
+	if rows := c.records(in.data[start:], 1); len(rows) > 0 {
+		row = rows[0]
+	}
 	advice := "quote values that hold the delimiter, or see --delimiter, --quote, --escape and --skip-rows"
 	if len(row.cells) < c.named {
 		advice = "the row may be cut short or a note; if not, see --delimiter, --quote and --skip-rows"
 	}
-	return in.errorAt(start, "the row has %s, but the header has %d (cut at %q); %s",
-		english.Plural(len(row.cells), "field", ""), c.named, c.delimiter, advice)
+	model := "the header"
+	if c.options.NoHeader {
+		model = "the first row"
+	}
+	return in.errorAt(start, "the row has %s, but %s has %d (cut at %q); %s",
+		english.Plural(len(row.cells), "field", ""), model, c.named, c.delimiter, advice)
 }
 
-// finish drops the columns that have neither a name nor a value, and numbers those that have only values.
 func (c *csvSyntax) finish(ctx context.Context, file *File) error {
+	file.nameColumns(ctx, c.name, c.names, c.options)
+	file.BlankRows, file.RepeatedHeaders, file.FirstRow = c.seen.blankRows, c.seen.repeatedHeaders, c.firstRow
 	among := map[byte]Traits{',': amongCommas, ';': amongSemicolons}[c.delimiter]
-	file.Traits = grown(file.Traits, 1+len(c.names))
-	file.BlankRows, file.RepeatedHeaders = c.seen.blankRows, c.seen.repeatedHeaders
-	nameless := 0
-	for i, name := range c.names {
-		traits := &file.Traits[i+1]
-		if name == "" && *traits&hasText == 0 {
-			continue
-		}
-		if name == "" {
-			name, nameless = fmt.Sprintf("column%d", i+1), nameless+1
-		}
-		if !c.seen.hasBare && *traits&hasQuotedNull != 0 { // this writer quotes its nulls too
-			*traits &^= hasQuotedNull
+	for slot, traits := range file.Traits {
+		if !c.seen.hasBare && traits&hasQuotedNull != 0 { // this writer quotes its nulls too
+			traits &^= hasQuotedNull
 			file.quotedNulls = c.options.NullText
 		}
-		if c.options.NullText != nil { // the flag names all the spellings that there are
-			*traits &= firstSpelling - 1
-		}
-		*traits |= among
-		file.Columns = append(file.Columns, Column{name, i + 1})
-	}
-	if nameless > 1 { // one is usual: the index of a data frame
-		progress.Warnf(ctx, "%s: %d columns have no name; if the header is on a later line, pass --skip-rows",
-			c.name, nameless)
+		file.Traits[slot] = traits | among
 	}
 	return nil
 }

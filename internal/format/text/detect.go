@@ -45,7 +45,7 @@ func detect(input *splitter, options Options) (syntax, error) {
 	}
 	table, err := detectTable(input, options)
 	switch {
-	case options.Format != "" || options.Delimiter != 0 || table.clear():
+	case options.Format != "" || options.Delimiter != 0 || options.isHeadless() || table.clear():
 	case options.Named == JSONL:
 		return newJSON(input, options), nil
 	case options.Foreign:
@@ -103,19 +103,15 @@ func isMarkup(start []byte) bool {
 
 func notData(name string) error {
 	return errs.Data.Errorf(
-		"%s is not Parquet, Arrow, CSV, TSV or JSON Lines; if it is, say which with --source-format", name)
+		"%s is not Parquet, Arrow, Avro, Excel, CSV, TSV or JSON Lines; if it is, say which with --source-format", name)
 }
 
 // refuseBinary names the formats that users are likely to try.
 func refuseBinary(name string, head []byte) error {
 	for _, known := range [...]struct{ magic, advice string }{
-		{"PK\x03\x04", "a ZIP archive or an Excel workbook; unpack it, or save the sheet as CSV"},
-		{"\xd0\xcf\x11\xe0", "an Excel workbook; save the sheet as CSV"},
-		{"\xfd7zXZ", "compressed with xz; pipe it through xz -dc"},
-		{"BZh91AY", "compressed with bzip2; pipe it through bzip2 -dc"},
+		{"\xd0\xcf\x11\xe0", "an Excel workbook in the old format or with a password; save it as a plain .xlsx"},
 		{"\x04\x22\x4d\x18", "compressed with lz4; pipe it through lz4 -dc"},
 		{"FEA1\x00", "Feather version 1; write it again as Feather 2"},
-		{"Obj\x01", "Avro; convert it to Parquet"},
 		{"SQLite format 3\x00", "an SQLite database; export a table as CSV"},
 		{"%PDF-", "a PDF document, not a table"},
 		{"version https://git-lfs", "a Git LFS pointer; run git lfs pull"},
@@ -161,7 +157,10 @@ func detectTable(input *splitter, options Options) (table, error) {
 		if bytes.IndexByte(sample.data, delimiter) < 0 {
 			continue
 		}
-		if t := sample.best(delimiter); len(t.header.cells) > 1 && t.header.err == nil {
+		t := sample.best(delimiter)
+		given := len(options.Header)
+		fitsNames := given == 0 || len(t.header.cells) >= given && t.header.width() <= given
+		if len(t.header.cells) > 1 && t.header.err == nil && fitsNames {
 			tables = append(tables, t)
 		}
 	}
@@ -225,7 +224,7 @@ func (s sampler) best(delimiter byte) table {
 		d.quote = 0
 	}
 	t := s.read(d)
-	if !d.isDump() && t.paddedAfterDelimiters(s.data) {
+	if !d.isDump() && !s.options.isHeadless() && t.paddedAfterDelimiters(s.data) {
 		d.spaced, d.aligned = true, t.paddedBeforeDelimiters()
 		t = s.read(d)
 	}
@@ -279,7 +278,7 @@ func (s sampler) read(d dialect) table {
 		return table{dialect: d}
 	}
 	t := table{dialect: d}
-	if s.options.SkipRows == nil {
+	if s.options.SkipRows == nil && !s.options.isHeadless() {
 		t.titles = countTitles(records)
 	}
 	t.header, t.rows = records[t.titles], records[t.titles+1:]

@@ -20,8 +20,9 @@ const maxBlockCells = 256 << 10
 // jsonSyntax reads objects: one on each line, one after another over many lines, or in arrays. Each key is a
 // column, whose nested values stay JSON.
 type jsonSyntax struct {
-	name     string
-	nullText []string
+	name      string
+	nullText  []string
+	firstSlot int
 	// byLine says that each line is whole objects.
 	byLine bool
 	// openArrays is the number of arrays of objects that were opened, less those that were closed.
@@ -47,9 +48,16 @@ type keyFamily struct {
 	distinct atomic.Bool
 }
 
+// newKeys returns a syntax that gives its keys the slots from one on.
+func newKeys(name string, nullText []string, firstSlot int) *jsonSyntax {
+	return &jsonSyntax{
+		name: name, nullText: nullText, firstSlot: firstSlot,
+		keys: map[string]*jsonKey{}, families: map[string]*keyFamily{},
+	}
+}
+
 func newJSON(input *splitter, options Options) *jsonSyntax {
-	j := &jsonSyntax{name: input.name, nullText: options.NullText}
-	j.keys, j.families = map[string]*jsonKey{}, map[string]*keyFamily{}
+	j := newKeys(input.name, options.NullText, lineSlot+1)
 	s := scanner{data: input.pending}
 	if s.peek() != '[' {
 		s.data = s.data[:lineEnd(s.data, s.at)]
@@ -154,7 +162,6 @@ func (r *objectReader) object() error {
 	if r.peek() != '{' {
 		return r.unexpected("an object, one for each row,")
 	}
-	row := len(r.out.starts)
 	r.objects++
 	for i := 0; ; i++ {
 		if more, err := r.more(i == 0, '}'); !more {
@@ -164,26 +171,31 @@ func (r *objectReader) object() error {
 		if err != nil {
 			return err
 		}
-		column := &r.out.columns[key.slot]
-		if column.rows() > row {
+		if r.out.columns[key.slot].rows() > r.out.rows() {
 			return fmt.Errorf("the object has the key %q twice", key.name)
 		}
 		if r.lastObject[key.family.number] == r.objects {
 			key.family.distinct.Store(true)
 		}
 		r.lastObject[key.family.number] = r.objects
-		column.padTo(row)
-		kind := r.kind()
-		if column.data, err = r.text(column.data, 1); err != nil {
+		if err := r.addValue(key.slot); err != nil {
 			return err
 		}
-		if kind == 0 || kind == hasString && r.syntax.nullText != nil && isOneOf(column.open(), r.syntax.nullText) {
-			column.discard()
-			continue
-		}
-		column.end()
-		r.out.traits[key.slot] |= kind
 	}
+}
+
+// addValue reads the next value into a slot of the current row.
+func (r *objectReader) addValue(slot int) (err error) {
+	column, kind := &r.out.columns[slot], r.kind()
+	column.padTo(r.out.rows())
+	column.data, err = r.text(column.data, 1)
+	if kind == 0 || kind == hasString && r.syntax.nullText != nil && isOneOf(column.open(), r.syntax.nullText) {
+		column.discard()
+	} else {
+		column.end()
+		r.out.traits[slot] |= kind
+	}
+	return err
 }
 
 // nextKey reads key number i of an object.
@@ -220,7 +232,7 @@ func (j *jsonSyntax) register(name string, at [2]int) (*jsonKey, error) {
 		if j.families[folded] == nil {
 			j.families[folded] = &keyFamily{number: len(j.families)}
 		}
-		key = &jsonKey{name: name, slot: len(j.keys) + 1, first: at, family: j.families[folded]}
+		key = &jsonKey{name: name, slot: j.firstSlot + len(j.keys), first: at, family: j.families[folded]}
 		j.keys[name] = key
 	case slices.Compare(at[:], key.first[:]) < 0:
 		key.first = at
@@ -233,6 +245,16 @@ func (j *jsonSyntax) finish(_ context.Context, file *File) error {
 		return errs.Data.Errorf("%s: a JSON array does not end with one ']'; it may be cut short", j.name)
 	}
 	file.JSON, file.Unterminated = true, false // a cut object is never valid
+	file.nullText = j.nullText
+	j.addColumns(file)
+	if len(j.keys) == 0 && len(file.Blocks) > 0 {
+		return errs.Data.Errorf("%s has only empty objects", j.name)
+	}
+	return nil
+}
+
+// addColumns adds the keys in the order in which they first appear.
+func (j *jsonSyntax) addColumns(file *File) {
 	keys := slices.SortedFunc(maps.Values(j.keys), func(a, b *jsonKey) int {
 		return slices.Compare(a.first[:], b.first[:])
 	})
@@ -250,8 +272,4 @@ func (j *jsonSyntax) finish(_ context.Context, file *File) error {
 		file.otherCases[slot] = append(file.otherCases[slot], key.slot)
 		file.Traits[slot] |= file.Traits[key.slot]
 	}
-	if len(keys) == 0 && len(file.Blocks) > 0 {
-		return errs.Data.Errorf("%s has only empty objects", j.name)
-	}
-	return nil
 }

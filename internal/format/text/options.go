@@ -37,7 +37,13 @@ type Options struct {
 	NullText []string
 
 	BlankRows, RepeatedHeader Policy
+
+	// Header has the names for a file that has no header. With NoHeader instead, its columns are numbered.
+	Header   []string
+	NoHeader bool
 }
+
+func (o Options) isHeadless() bool { return o.Header != nil || o.NoHeader }
 
 // IsSyntax reports whether a character can be a delimiter, a quote or an escape.
 func IsSyntax(c byte) bool { return c > 0 && c < 0x80 && !isLineEnd(c) }

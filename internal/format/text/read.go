@@ -1,4 +1,4 @@
-// Package text reads CSV, TSV and JSON Lines. It cuts them into columns of text in a spool, without knowing any
+// Package text reads CSV, TSV, JSON Lines and cells. It cuts them into columns of text in a spool, without knowing any
 // type; a Survey then finds out what a column holds, and Parse gives it a type.
 package text
 
@@ -6,6 +6,7 @@ import (
 	"bufio"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"sync"
@@ -47,8 +48,11 @@ type File struct {
 	Unterminated bool
 
 	BlankRows, RepeatedHeaders Skipped
+	// FirstRow is set if the option NoHeader applied, so that a header which is there after all can be told.
+	FirstRow []string
 
 	firstLines []int64
+	nullText   []string
 	// quotedNulls are spellings of null that the spool has as text.
 	quotedNulls []string
 	// otherCases has, for the slot of a JSON key, the slots of that key in other cases.
@@ -62,13 +66,43 @@ type Column struct {
 	Slot int
 }
 
-// Line returns the line on which a row of a block starts.
-func (f *File) Line(from *spool.Spool, block, row int) int64 {
+// Lines returns a function for the line on which each row of a block starts.
+func (f *File) Lines(from *spool.Spool, block int) func(row int) int64 {
 	lines, err := from.Read(f.Blocks[block], []int{lineSlot}, []arrow.Field{{Type: arrow.PrimitiveTypes.Int64}})
-	if err != nil || lines[0].IsNull(row) {
-		return f.firstLines[block] + int64(row)
+	if err != nil || lines[0].IsNull(0) {
+		return func(row int) int64 { return f.firstLines[block] + int64(row) }
 	}
-	return lines[0].(*array.Int64).Value(row)
+	return lines[0].(*array.Int64).Value
+}
+
+func (f *File) addBlocks(blocks []spooledBlock) {
+	for _, block := range blocks {
+		f.Blocks, f.firstLines = append(f.Blocks, block.Block), append(f.firstLines, block.firstLine)
+	}
+}
+
+// nameColumns gives the slots from 1 on the names of a header. It drops the columns that have neither a name nor a
+// value, and numbers those that have only values.
+func (f *File) nameColumns(ctx context.Context, file string, names []string, options Options) {
+	f.Traits, f.nullText = grown(f.Traits, 1+len(names)), options.NullText
+	nameless := 0
+	for i, name := range names {
+		slot := i + 1
+		if name == "" && f.Traits[slot]&hasText == 0 && !options.NoHeader {
+			continue
+		}
+		if name == "" {
+			name, nameless = fmt.Sprintf("column%d", slot), nameless+1
+		}
+		if options.NullText != nil { // the flag names all the spellings that there are
+			f.Traits[slot] &= firstSpelling - 1
+		}
+		f.Columns = append(f.Columns, Column{name, slot})
+	}
+	if nameless > 1 && !options.NoHeader { // one is usual: the index of a data frame
+		progress.Warnf(ctx, "%s: %d columns have no name; if the header is on a later line, pass --skip-rows",
+			file, nameless)
+	}
 }
 
 // syntax is what differs between the formats.
@@ -104,9 +138,7 @@ func Read(
 		return nil, err
 	}
 	file := &File{Traits: r.traits, Unterminated: r.input.unterminated && r.input.size >= AtomicPipeBytes}
-	for _, block := range slices.Concat(r.blocks...) {
-		file.Blocks, file.firstLines = append(file.Blocks, block.Block), append(file.firstLines, block.firstLine)
-	}
+	file.addBlocks(slices.Concat(r.blocks...))
 	return file, r.syntax.finish(ctx, file)
 }
 

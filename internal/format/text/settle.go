@@ -127,7 +127,7 @@ func (s *Survey) conclude() (r Reading) {
 	case r.Type != nil:
 	case q.Traits&hasValue == 0:
 		r.Type = arrow.Null
-	case q.Traits&(hasString|hasNumber) == hasString|hasNumber:
+	case q.Traits&(hasString|hasNumber) == hasString|hasNumber && !s.scalars.hasTotals():
 		r.Type = arrow.BinaryTypes.String
 		r.Warning = "it has both numbers and strings, so it is text; --column-type gives it another type"
 	default:
@@ -143,13 +143,16 @@ func (r *Reading) doubtText(own *scalars) {
 		return
 	}
 	r.Example = own.firstText
-	if own.texts == 1 && labelsTotals(r.Example.Value) {
+	if own.hasTotals() {
 		r.Refusal = "looks like the label of a row of totals; remove the row, " +
 			"or make the column text with --column-type"
 		return
 	}
 	r.Warning = "makes the whole column text; if that is wrong, see --null-text and --column-type"
 }
+
+// hasTotals reports whether the only text is the label of a row of totals.
+func (s *scalars) hasTotals() bool { return s.texts == 1 && labelsTotals(s.firstText.Value) }
 
 func labelsTotals(value string) bool {
 	return isOneOf(strings.ToLower(strings.TrimSuffix(value, ":")), []string{"total", "totals", "grand total", "sum"})
