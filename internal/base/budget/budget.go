@@ -48,7 +48,7 @@ const (
 )
 
 // ReaderPages is for the pages and dictionaries of the Parquet files that are being read, in any step.
-const ReaderPages = Whole / 2
+const ReaderPages = Whole / 3
 
 // The shares of writers.
 const (

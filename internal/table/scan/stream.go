@@ -16,7 +16,7 @@ const (
 	// aheadBatches is how far a task may run ahead of the reader: about a row group of narrow rows.
 	aheadBatches = 8
 	// Every column of a batch takes memory apart from its values, so past aheadColumns fewer batches wait.
-	aheadColumns = 128
+	aheadColumns = 64
 	// A task takes the turn of one worker, or a part of one if it mostly waits for the store.
 	fullTurn, shortTurn = 8, 1
 )
