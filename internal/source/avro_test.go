@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"math/big"
+	"strings"
 	"testing"
 	"time"
 
@@ -62,6 +63,25 @@ func TestAvroTypes(t *testing.T) {
 		t.Run(c.stored, func(t *testing.T) {
 			expect(t, piped(avroOf(c.avro, nil, c.value)), Binding{}, "v "+c.stored, "["+c.want+"]")
 		})
+	}
+}
+
+// The specification says to ignore a logical type on a type that it does not fit.
+func TestAvroLogicalTypesOnAnyType(t *testing.T) {
+	for base, value := range map[string]any{
+		`"int"`: 1, `"long"`: 1000, `"double"`: 1.0, `"string"`: "a", `"bytes"`: []byte{1},
+		`"fixed","name":"f","size":12`: make([]byte, 12), `"fixed","name":"f","size":16`: make([]byte, 16),
+	} {
+		for logical := range strings.FieldsSeq(`date time-millis time-micros timestamp-millis timestamp-nanos
+			local-timestamp-micros uuid duration decimal big-decimal`) {
+			// The writer takes a name that it does not know, so that the value stays plain.
+			unknown := strings.ToUpper(logical)
+			content := avroOf(fmt.Sprintf(`{"type":%s,"logicalType":%q,"precision":5}`, base, unknown), nil, value)
+			_, err := read(t, piped(strings.Replace(content, unknown, logical, 1)), Binding{})
+			if err != nil && (errs.KindOf(err) != errs.Data || logical != "big-decimal") {
+				t.Errorf("%s on %s: %v", logical, base, err)
+			}
+		}
 	}
 }
 

@@ -74,7 +74,8 @@ func TestCSVAsPeopleSaveIt(t *testing.T) {
 		"comments":                "# made by a tool, version 2\n# more\n" + cleanCSV,
 		"padded header":           replace("id,name,price,day", " id ,name ,price ,day "),
 		"spaces after commas":     replace(", ", ", ", ",", ", "),
-		"aligned":                 "id | name | price  | day\n1  | Zoë  | 1234.5 | 2024-01-02\n2  | a, b |        | 2024-03-15\n",
+		"aligned": "id | name | price  | day\n1  | Zoë  | 1234.5 | 2024-01-02\n" +
+			"2  | a, b |        | 2024-03-15\n",
 		"all quoted": `"id","name","price","day"` + "\n" + `"1","Zoë","1234.5","2024-01-02"` + "\n" +
 			`"2","a, b","","2024-03-15"` + "\n\"\",\"\",\"\",\"\"\n",
 		"joined with cat":   replace("\n2,", "\n\ufeffid,name,price,day\n2,"),

@@ -36,7 +36,8 @@ func (r *Rows) nameByTable(binding Binding) error {
 		}
 		switch {
 		case len(own) != len(given):
-			return errs.Data.Errorf("%s has %d fields in a row, but the dataset has %d columns; name them with --header",
+			return errs.Data.Errorf(
+				"%s has %d fields in a row, but the dataset has %d columns; name them with --header",
 				in.name, len(own), len(all))
 		case slices.EqualFunc(content.file.FirstRow, given, strings.EqualFold):
 			return errs.Data.Errorf("%s starts with the names of the columns; leave out --no-header", in.name)

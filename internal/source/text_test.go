@@ -28,6 +28,8 @@ func FuzzAnyBytes(f *testing.F) {
 	} {
 		f.Add(seed)
 	}
+	f.Add(avroOf(`["null",{"type":"array","items":"string"}]`, nil, []any{"a"}, nil))
+	f.Add(workbook("", "<si><t>id</t></si>", `<row><c t="s"><v>0</v></c></row><row><c s="1"><v>1</v></c></row>`))
 	f.Fuzz(func(t *testing.T, content string) {
 		if _, err := read(t, piped(content), Binding{}); err != nil && errs.KindOf(err) != errs.Data {
 			t.Fatal(err)

@@ -36,8 +36,10 @@ func TestTextFormats(t *testing.T) {
 	rows := arrowtest.Batch(t, "id int64, v string, l list<int64>",
 		`[1, "a,\"b\"", [1, null]]`, `[20, "", []]`, `[null, null, null]`, `[3, " 日本\n\u001b", [7]]`)
 	for options, want := range map[Options]string{
-		{Format: CSV}:                 "id,v,l\n1,\"a,\"\"b\"\"\",\"[1,null]\"\n20,\"\",[]\n\"\",,\n3,\" 日本\n\x1b\",[7]\n",
-		{Format: TSV, Terminal: true}: "id\tv\tl\n1\t\"a,\"\"b\"\"\"\t\"[1,null]\"\n20\t\"\"\t[]\n\"\"\t\t\n3\t\" 日本\\n\\x1b\"\t[7]\n",
+		{Format: CSV}: "id,v,l\n1,\"a,\"\"b\"\"\",\"[1,null]\"\n" +
+			"20,\"\",[]\n\"\",,\n3,\" 日本\n\x1b\",[7]\n",
+		{Format: TSV, Terminal: true}: "id\tv\tl\n1\t\"a,\"\"b\"\"\"\t\"[1,null]\"\n" +
+			"20\t\"\"\t[]\n\"\"\t\t\n3\t\" 日本\\n\\x1b\"\t[7]\n",
 		{Format: JSONL}: `{"id":1,"v":"a,\"b\"","l":[1,null]}
 {"id":20,"v":"","l":[]}
 {"id":null,"v":null,"l":null}
