@@ -68,6 +68,7 @@ def by_pyarrow(rows: pa.Table, path: Path) -> None:
 
 
 def by_duckdb(rows: pa.Table, path: Path) -> None:
+    duckdb.execute("SET enable_progress_bar = false")
     duckdb.from_arrow(rows).write_parquet(str(path), compression="gzip")
 
 
