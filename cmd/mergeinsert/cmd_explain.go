@@ -18,6 +18,7 @@ type explainOptions struct {
 	request           *plan.Request
 	analyze, exitCode bool
 	show              int
+	log               plan.ChangeLog
 }
 
 func newExplainCommand(c *console) *cobra.Command {
@@ -25,7 +26,8 @@ func newExplainCommand(c *console) *cobra.Command {
 		Use:   "explain DATASET SOURCE...",
 		Short: "Show the plan of a merge, or try it; change nothing",
 		Long: `Print the plan that merge would run with the same flags: the operators, the columns that they read, the
-files that are pruned and why, and the limits. It changes nothing.`,
+files that are pruned and why, and the limits. It changes nothing. With a flag for change logs, it is the plan of
+apply.`,
 		Example: `mergeinsert explain orders day2.parquet
 # A dry run, with five sample changes
 mergeinsert explain orders day2.parquet --analyze --show 5
@@ -42,6 +44,7 @@ mergeinsert explain orders expected.csv --analyze --exit-code \
 		into(&options.show, atLeast(0)))
 	g.toggle("--exit-code", "With --analyze, exit 10 if the merge would change anything", &options.exitCode)
 	options.request = addMergeFlags(cmd)
+	addLogFlags(group(cmd, "Change logs"), &options.log)
 	return datasetCommand(c, cmd, func(ctx context.Context, j job) error { return runExplain(ctx, j, options) })
 }
 
@@ -58,6 +61,7 @@ type analysisJSON struct {
 func runExplain(ctx context.Context, j job, options explainOptions) error {
 	request := *options.request
 	request.Source.Paths, request.Source.Stdin = j.sources, j.stdin
+	request.Log = logIfGiven(&options.log)
 	if options.analyze {
 		return runAnalyze(ctx, j, request, options)
 	}
@@ -78,7 +82,7 @@ func runAnalyze(ctx context.Context, j job, request plan.Request, options explai
 		return err
 	}
 	result := &analysis.Result
-	redefines := analysis.Plan.Version < 0 || len(analysis.AddedColumns) > 0
+	redefines := analysis.Plan.Version < 0 && analysis.Plan.Find("Write") != nil || len(analysis.AddedColumns) > 0
 	outcome := fmt.Sprintf("dry run: %s (%s); nothing was written", rowCounts(result),
 		count(result.SourceRows, "source row"))
 	if result.TxnSkipped {

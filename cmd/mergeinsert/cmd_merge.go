@@ -35,11 +35,8 @@ mergeinsert merge orders 'exports/*.csv' --when-matched "update if source.ts > t
 # Make the table equal to a snapshot, unless that deletes too much
 mergeinsert merge orders snapshot/ --when-matched "update if changed" \
     --when-not-matched-by-source delete --max-delete 5%
-# Apply a database's change log
-mergeinsert merge orders log.jsonl --dedupe-by lsn --exclude op \
-    --when-matched "delete if source.op = 'D' and source.lsn > target.lsn" \
-    --when-matched "update if source.lsn > target.lsn" \
-    --when-not-matched "insert if source.op != 'D'"`,
+# Keep each state of a customer as a row of its own
+mergeinsert merge customers today.csv --on id --scd2`,
 	}
 	request := addMergeFlags(cmd)
 	return datasetCommand(c, cmd, func(ctx context.Context, j job) error { return runMerge(ctx, j, *request) })
@@ -67,6 +64,8 @@ func mergeSummary(r *exec.Result, txn *plan.Txn) string {
 	outcome := fmt.Sprintf("version %d", r.Version)
 	if r.Created {
 		outcome = "created " + outcome
+	} else if r.Version < 0 {
+		outcome = "no changes, and no dataset yet"
 	} else if !r.Committed {
 		outcome = "no changes, still " + outcome
 	}
@@ -85,6 +84,12 @@ func rowCounts(r *exec.Result) string {
 		humanize.Comma(r.Deleted))
 	if r.SkippedDuplicates > 0 {
 		text += ", " + count(r.SkippedDuplicates, "duplicate") + " skipped"
+	}
+	if r.Ignored > 0 {
+		text += ", " + humanize.Comma(r.Ignored) + " ignored"
+	}
+	if r.TooOld > 0 {
+		text += ", " + humanize.Comma(r.TooOld) + " too old"
 	}
 	return text
 }

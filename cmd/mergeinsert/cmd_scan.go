@@ -34,6 +34,8 @@ mergeinsert scan orders -o export/ --format parquet`,
 	addVersionFlags(g, &options.At)
 	g.columns("--columns COLS", "all", "The columns, in this order", &options.Columns)
 	g.add("--where EXPR", "", "Only the rows for which this is true", once(&options.Where))
+	g.add("--valid-at TIME", "", "Only the history rows that were valid at this time or sequence number",
+		into(&options.ValidAt, parseText))
 	g.add("--limit N", "", "At most this many rows", optional(&options.Limit, atLeast[int64](0)))
 	g.toggle("--count", "Print the number of rows, and not the rows", &options.count)
 	addExportFlags(cmd, &options.export)

@@ -60,7 +60,10 @@ func TestDocumentedCommands(t *testing.T) {
 	if _, err := exec.LookPath("bash"); err != nil {
 		t.Skip("the pages are written for bash, which is not on PATH")
 	}
-	pages := []string{"docs/getting-started.md", "docs/merge.md", "docs/recipes.md"}
+	pages := []string{
+		"docs/getting-started.md", "docs/merge.md", "docs/recipes.md",
+		"docs/apply.md", "docs/history-rows.md",
+	}
 	for _, name := range append(must.Get(fs.Glob(os.DirFS(checkout), "README*")), pages...) {
 		t.Run(name, func(t *testing.T) {
 			blocks := shellBlock.FindAllStringSubmatch(readPage(t, name), -1)

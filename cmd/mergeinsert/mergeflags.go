@@ -13,9 +13,24 @@ import (
 
 // addMergeFlags defines the flags of merge and explain, and returns the request that they fill.
 func addMergeFlags(cmd *cobra.Command) *plan.Request {
-	request := &plan.Request{Retry: &plan.Retry{Retries: plan.DefaultRetries, Timeout: plan.DefaultRetryTimeout}}
+	request := newRequest()
 	addCommonFlags(group(cmd, "Common flags"), request)
 	addMatchFlags(group(cmd, "Keys and clauses"), request)
+	history := group(cmd, "History rows")
+	addHistoryFlags(history, request)
+	history.add("--as-of TIME", "now", "The time at which the source's rows held; UTC unless it has an offset",
+		optional(&request.AsOf, parseTime))
+	addSharedFlags(cmd, request)
+	addEngineFlags(group(cmd, "Execution"), request)
+	return request
+}
+
+func newRequest() *plan.Request {
+	return &plan.Request{Retry: &plan.Retry{Retries: plan.DefaultRetries, Timeout: plan.DefaultRetryTimeout}}
+}
+
+// addSharedFlags defines the groups of flags that merge and apply both have.
+func addSharedFlags(cmd *cobra.Command, request *plan.Request) {
 	addColumnFlags(group(cmd, "Columns"), request)
 	addSourceFlags(group(cmd, "Sources"), &request.Source)
 	addGuardFlags(group(cmd, "Guards"), request)
@@ -23,7 +38,6 @@ func addMergeFlags(cmd *cobra.Command) *plan.Request {
 	settings.columns("--partition-by COLS", "", "Partition a new table by these columns", &request.Settings.PartitionBy)
 	addSettingFlags(settings, &request.Settings, true)
 	addExecutionFlags(group(cmd, "Execution"), request)
-	return request
 }
 
 // addCommonFlags defines the flags that most merges need, which the help shows first.
@@ -31,8 +45,7 @@ func addCommonFlags(g flagGroup, r *plan.Request) {
 	clause := func(spelling, fallback, help string, place *[]plan.Clause, actions ...string) {
 		g.add(spelling, fallback, help, appended(place, plan.ParseClause)).complete = completeWords(actions...)
 	}
-	g.columns("--on COLS", "the key given at creation",
-		"Key columns of this merge. Repeatable; quote odd names as in CSV", &r.On)
+	addKeyFlag(g, r)
 	clause("--when-matched CLAUSE", "update", "update [set c = EXPR, ...], ignore, delete or fail",
 		&r.WhenMatched, "update", "ignore", "delete", "fail")
 	clause("--when-not-matched CLAUSE", "insert", "insert [set c = EXPR, ...], ignore or fail",
@@ -44,6 +57,15 @@ func addCommonFlags(g flagGroup, r *plan.Request) {
 		&r.Dedupe, oneOf("fail", "first", "last"))
 	g.columns("--dedupe-by COLS", "",
 		"Keep the row with the greatest value, nulls lowest; ties go to the last, or to --dedupe first", &r.DedupeBy)
+	addCommitFlags(g, r)
+}
+
+func addKeyFlag(g flagGroup, r *plan.Request) {
+	g.columns("--on COLS", "the key given at creation",
+		"Key columns of this merge. Repeatable; quote odd names as in CSV", &r.On)
+}
+
+func addCommitFlags(g flagGroup, r *plan.Request) {
 	addMode(g, "--new-columns MODE", "fail", "For columns and struct fields that the table lacks: fail, add or ignore",
 		&r.NewColumns, oneOf("fail", "add", "ignore"))
 	g.add("--message TEXT", "", "A note to keep with the commit, which history shows", into(&r.Message, parseAnything))
@@ -56,6 +78,10 @@ func addMatchFlags(g flagGroup, r *plan.Request) {
 	addMode(g, "--null-keys MODE", "distinct",
 		"A key with a null part never matches (distinct), equals its like (match), or is refused (fail)",
 		&r.NullKeys, oneOf("distinct", "match", "fail"))
+	addMode(g, "--missing MODE", "null",
+		"Where some rows or files lack a column: write null, or keep the value that the key has", &r.Missing,
+		oneOf("null", "keep"))
+	g.toggle("--allow-empty-source", "Let a source of no rows drive a by-source clause", &r.AllowEmptySource)
 }
 
 func addColumnFlags(g flagGroup, r *plan.Request) {
@@ -131,7 +157,6 @@ func addGuardFlags(g flagGroup, r *plan.Request) {
 	g.add("--max-delete N|P%", "",
 		"Refuse a merge that would delete more; P is of the rows that a by-source clause covers, else of all",
 		optional(&r.MaxDelete, parseMaxDelete))
-	g.toggle("--allow-empty-source", "Let a source of no rows drive a by-source clause", &r.AllowEmptySource)
 	g.toggle("--no-create", "Refuse a missing dataset", &r.NoCreate)
 	g.add("--txn APP:N", "", "Do nothing, and succeed, if APP has already committed N or higher",
 		optional(&r.Txn, parseTxn))
@@ -145,6 +170,9 @@ func addExecutionFlags(g flagGroup, r *plan.Request) {
 		into(&r.Retry.Retries, atLeast(0)))
 	g.add("--retry-timeout D", "30s", "How long to keep trying; it never cuts the first attempt short",
 		into(&r.Retry.Timeout, parseDuration))
+}
+
+func addEngineFlags(g flagGroup, r *plan.Request) {
 	addMode(g, "--engine ENGINE", "local", "Run the merge here (local), or on a Spark Connect server (spark)",
 		&r.Engine, oneOf("local", "spark"))
 	g.add("--spark-remote URL", "", "The Spark Connect server, as sc://HOST:PORT", into(&r.SparkRemote, parseText))

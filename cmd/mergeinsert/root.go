@@ -52,7 +52,8 @@ mergeinsert scan orders --where "id = 7"`,
 	root.PersistentFlags().BoolP("help", "h", false, "Show this help")
 
 	root.AddCommand(
-		newMergeCommand(c), newExplainCommand(c), newScanCommand(c), newInfoCommand(c), newHistoryCommand(c),
+		newMergeCommand(c), newApplyCommand(c),
+		newExplainCommand(c), newScanCommand(c), newInfoCommand(c), newHistoryCommand(c),
 		newChangesCommand(c), newVerifyCommand(c), newIndexCommand(c), newInitCommand(c), newSetCommand(c),
 		newCompactCommand(c), newVacuumCommand(c), newRestoreCommand(c), newVersionCommand(c), newCompletionCommand(c),
 		newManualCommand(c),

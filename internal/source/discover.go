@@ -45,8 +45,8 @@ func discover(ctx context.Context, opener stores.Opener, spec plan.Source, skipp
 			return nil, err
 		}
 		if len(f.inputs) == before {
-			return nil, errs.IO.Errorf("source %s has no files (names that start with _ or . are skipped)",
-				stores.Redact(path))
+			return nil, emptyError{error: errs.IO.Errorf(
+				"source %s has no files (names that start with _ or . are skipped)", stores.Redact(path))}
 		}
 	}
 	return f.inputs, nil
@@ -96,7 +96,7 @@ func (f *finder) addTree(ctx context.Context, argument, root string, pattern pat
 		return err
 	}
 	if len(walk.found) == 0 && len(pattern) > 0 {
-		return errs.IO.Errorf("no file matches source %s", argument)
+		return emptyError{error: errs.IO.Errorf("no file matches source %s", argument)}
 	}
 	slices.SortFunc(walk.found, func(a, b *input) int {
 		return strings.Compare(filepath.ToSlash(a.name), filepath.ToSlash(b.name))

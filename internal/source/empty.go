@@ -2,17 +2,19 @@ package source
 
 import (
 	"bytes"
+	"errors"
 	"slices"
 
 	"mergeinsert/internal/blob/stores"
 	"mergeinsert/pkg/errs"
+	"mergeinsert/pkg/plan"
 )
 
 // loadEmpty takes an input with no bytes, or none after decompression, as one with no rows. Exports have such
 // shards and marker files, and settleEmpty later decides whether this is one.
 func (s *Source) loadEmpty(in *input) error {
 	if in.file == nil && !in.isMember {
-		return emptyInput(in)
+		return emptyError{error: emptyInput(in)}
 	}
 	in.isEmpty, in.content = true, newSpooledContent(s.spool, in, nil)
 	return nil
@@ -29,15 +31,18 @@ func (s *Source) isBlankShard(in *input, head []byte) bool {
 // is text that lies in a folder beside others. Otherwise it is more likely the trace of a failure.
 func (s *Source) settleEmpty(paths []string) error {
 	allEmpty := !slices.ContainsFunc(s.inputs, func(in *input) bool { return !in.isEmpty })
-	hasRows := slices.ContainsFunc(s.inputs, (*input).hasRows)
+	hasRows := s.HasRows()
 	blank := &layout{open: true}
 	for _, in := range s.inputs {
 		switch {
 		case in.isEmpty:
 			isBinary := formatsByExtension[extension(in.name)].isBinary()
 			isNamed := slices.ContainsFunc(paths, func(path string) bool { return stores.Redact(path) == in.name })
-			if isNamed && (isBinary || allEmpty) {
+			if isNamed && isBinary {
 				return emptyInput(in)
+			}
+			if isNamed && allEmpty {
+				return emptyError{error: emptyInput(in), all: true}
 			}
 			if isNamed || isBinary || allEmpty {
 				in.doubt = "is empty"
@@ -64,4 +69,18 @@ func emptyInput(in *input) error {
 	}
 	return errs.Location{File: in.name}.Attach(
 		errs.Data.Errorf("%s is empty%s; check the program that writes it", in.name, size))
+}
+
+// emptyError says that an argument has no files, or no bytes. With all, no other argument has any either.
+type emptyError struct {
+	error
+	all bool
+}
+
+func (e emptyError) Unwrap() error { return e.error }
+
+// IsEmptyError reports whether Open failed only because the source has nothing in it, as a poll may.
+func IsEmptyError(err error, spec plan.Source) bool {
+	empty, ok := errors.AsType[emptyError](err)
+	return ok && (empty.all || len(spec.Paths) == 1)
 }

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -48,7 +49,7 @@ func (r *Rows) Parts() []int64 { return r.rows }
 func (r *Rows) Locate(part int, row int64) errs.Location {
 	p := r.parts[part]
 	at := p.content.locate(p.index, row)
-	at.File = p.name
+	at.File = cmp.Or(at.File, p.name)
 	return at
 }
 

@@ -168,6 +168,17 @@ func (s *Source) HasColumn(name string) bool {
 	return slices.ContainsFunc(s.columns, func(c *column) bool { return strings.EqualFold(c.name, name) })
 }
 
+// ColumnNames returns the columns of all the inputs.
+func (s *Source) ColumnNames() (list []string) {
+	for _, column := range s.columns {
+		list = append(list, column.name)
+	}
+	return list
+}
+
+// HasRows reports whether any input has a row.
+func (s *Source) HasRows() bool { return slices.ContainsFunc(s.inputs, (*input).hasRows) }
+
 // CastOptions returns the options that the flags gave.
 func (s *Source) CastOptions() cast.Options { return s.options.cast }
 

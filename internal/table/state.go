@@ -51,6 +51,17 @@ func (s State) Equal(other State) bool {
 	return bytes.Equal(s.Value, other.Value) && slices.Equal(s.Files, other.Files)
 }
 
+// Decode reads the value of the state of this name into a pointer, which it leaves alone if there is no value.
+func (s State) Decode(name string, into any) error {
+	if len(s.Value) == 0 {
+		return nil
+	}
+	if err := json.Unmarshal(s.Value, into); err != nil {
+		return errs.Data.Errorf("the state %q of the table is damaged: %w; restore it from a backup", name, err)
+	}
+	return nil
+}
+
 // StateRecord is a state as it is stored.
 type StateRecord struct {
 	State
@@ -91,6 +102,9 @@ func (t *Table) State(ctx context.Context, name string) (State, error) {
 	return record.State, err
 }
 
+// HasState reports whether a state was ever set.
+func (t *Table) HasState(name string) bool { return t.stateRecordName(name) != "" }
+
 func (t *Table) stateRecordName(state string) string {
 	if t.Snapshot == nil || t.Snapshot.States[state] == 0 {
 		return ""
@@ -111,6 +125,13 @@ func (x *Txn) SetState(name string, state State) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	x.states[name] = state
+}
+
+// SetsState reports whether SetState was called.
+func (x *Txn) SetsState() bool {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return len(x.states) > 0
 }
 
 // writeStates stores the records of the states that were set, and returns their numbers.

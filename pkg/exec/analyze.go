@@ -18,12 +18,12 @@ import (
 
 // Explain returns the plan that Merge would run. It reads the keys of the source, to prune by them.
 func Explain(ctx context.Context, dataset *storage.Dataset, request plan.Request) (*plan.Plan, error) {
-	return runJob(ctx, dataset, request, newUpsert, (*job).explain)
+	return runJob(ctx, dataset, request, frontEndFor, (*job).explain)
 }
 
 // Analyze runs a merge without writing, and keeps up to samples of its changes.
 func Analyze(ctx context.Context, dataset *storage.Dataset, request plan.Request, samples int) (*Analysis, error) {
-	return runJob(ctx, dataset, request, newUpsert, func(j *job, ctx context.Context) (*Analysis, error) {
+	return runJob(ctx, dataset, request, frontEndFor, func(j *job, ctx context.Context) (*Analysis, error) {
 		return j.analyze(ctx, samples)
 	})
 }
@@ -34,7 +34,11 @@ func (j *job) explain(ctx context.Context) (p *plan.Plan, err error) {
 			p, err = spark.Explain(ctx, m)
 			return err
 		}
-		access, err := readkeys.New(m).Prune(ctx)
+		search, err := searchOf(ctx, m)
+		if err != nil {
+			return err
+		}
+		access, err := readkeys.New(search).Prune(ctx)
 		if err == nil {
 			p = m.Describe(access)
 		}
@@ -78,7 +82,7 @@ func (j *job) analyze(ctx context.Context, samples int) (analysis *Analysis, err
 	})
 	if skipped, ok := errors.AsType[*skip](err); ok {
 		result := j.result(commit.Output{Version: skipped.version}, 1)
-		result.TxnSkipped = true
+		result.TxnSkipped = skipped.byTxn
 		return &Analysis{Plan: j.skippedPlan(skipped), Result: *result}, nil
 	}
 	return analysis, err

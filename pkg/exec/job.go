@@ -14,6 +14,7 @@ import (
 	"mergeinsert/internal/merge/commit"
 	"mergeinsert/internal/merge/planner"
 	"mergeinsert/internal/source"
+	"mergeinsert/internal/source/changelog"
 	"mergeinsert/internal/table"
 	"mergeinsert/internal/table/formats"
 	"mergeinsert/internal/table/keyindex"
@@ -36,11 +37,25 @@ type frontEnd interface {
 	close()
 }
 
+// stateSetter is a front end that keeps states with its commit. If it sets any, there is a commit even without rows.
+type stateSetter interface {
+	setStates(ctx context.Context, m *planner.Merge, txn *table.Txn) error
+}
+
+// frontEndFor returns the front end that the request of a job needs.
+func frontEndFor(j *job) frontEnd {
+	if j.request.Log != nil {
+		return newApply(j)
+	}
+	return newUpsert(j)
+}
+
 // skip calls a merge off, and is no failure.
 type skip struct {
 	// version is the one that was read.
 	version int64
 	reason  string
+	byTxn   bool
 }
 
 func (s *skip) Error() string { return s.reason }
@@ -54,6 +69,8 @@ type job struct {
 	meter   blob.Meter
 	pool    *memlimit.Pool
 	started time.Time
+	// log is set by a front end whose source is a change log.
+	log *changelog.Log
 
 	// attemptStarted is when the latest attempt had its table and its source.
 	attemptStarted time.Time
@@ -110,7 +127,7 @@ func (j *job) bind(ctx context.Context, use func(*planner.Merge) error) error {
 	}
 	j.attemptStarted = time.Now()
 	m, err := planner.Bind(ctx, planner.Inputs{
-		Request: request, Store: j.store, Pool: j.pool, Current: current, Source: from, Now: j.started,
+		Request: request, Store: j.store, Pool: j.pool, Current: current, Source: from, Log: j.log, Now: j.started,
 	})
 	if err != nil {
 		return err
@@ -157,14 +174,15 @@ func (j *job) checkTxn(ctx context.Context, current *table.Table) error {
 		progress.Warnf(ctx, "nothing was merged, because %q has already committed %d, which is above this --txn's %d; "+
 			"if these rows are new, give them a higher number", txn.App, last, txn.Version)
 	}
-	return &skip{current.Snapshot.Version, fmt.Sprintf("%s has already committed %d", txn.App, last)}
+	reason := fmt.Sprintf("%s has already committed %d", txn.App, last)
+	return &skip{version: current.Snapshot.Version, reason: reason, byTxn: true}
 }
 
 // result returns what a caller is told. It holds on to nothing of the job.
 func (j *job) result(out commit.Output, attempts int) *Result {
 	return &Result{
 		Version: out.Version, Committed: out.Committed, Created: out.Created, Hints: out.Hints, Attempts: attempts,
-		SourceRows: out.SourceRows, SkippedDuplicates: out.Duplicates,
+		SourceRows: out.SourceRows, SkippedDuplicates: out.Duplicates, Ignored: out.Ignored, TooOld: out.TooOld,
 		Inserted: out.Inserted, Updated: out.Updated, Deleted: out.Deleted,
 		FilesScanned: out.FilesScanned, FilesAdded: out.FilesAdded, FilesRemoved: out.FilesRemoved,
 		BytesRead: j.meter.BytesRead.Load(), BytesWritten: j.meter.BytesWritten.Load(),

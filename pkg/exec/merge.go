@@ -10,6 +10,7 @@ import (
 	"mergeinsert/internal/merge/joinkeys"
 	"mergeinsert/internal/merge/limits"
 	"mergeinsert/internal/merge/planner"
+	"mergeinsert/internal/merge/position"
 	"mergeinsert/internal/merge/readkeys"
 	"mergeinsert/internal/merge/readrows"
 	"mergeinsert/internal/merge/spark"
@@ -22,7 +23,7 @@ import (
 // Merge runs a request, within the limits of the dataset, and commits it as one version. After an error nothing was
 // committed, unless its kind is errs.UnknownOutcome.
 func Merge(ctx context.Context, dataset *storage.Dataset, request plan.Request) (*Result, error) {
-	return runJob(ctx, dataset, request, newUpsert, (*job).merge)
+	return runJob(ctx, dataset, request, frontEndFor, (*job).merge)
 }
 
 // merge chooses the engine, and has it try until it wins the race to commit.
@@ -45,58 +46,106 @@ func (j *job) mergeLocally(ctx context.Context, m *planner.Merge, about table.Co
 	if err != nil {
 		return commit.Output{}, stage.Explain(ctx, m, err)
 	}
+	if front, ok := j.front.(stateSetter); ok {
+		if err := front.setStates(ctx, m, txn); err != nil {
+			return commit.Output{}, err
+		}
+	}
 	return commit.New(m, txn, j.ticket, &j.meter).Run(ctx, written, about)
 }
 
 // writeChanges runs the stages that come before the commit. They hand each other row positions, in stores that
 // spill; the columns of a row are read only by the stage that needs them. sampler may be nil.
 func writeChanges(ctx context.Context, m *planner.Merge, txn *table.Txn, sampler stage.Sampler) (commit.Input, error) {
+	if m.Fold != nil {
+		return writeFolded(ctx, m, txn, sampler)
+	}
+	return writeByClauses(ctx, m, txn, sampler)
+}
+
+// writeByClauses is writeChanges for a merge in which the clauses say what becomes of each row.
+func writeByClauses(ctx context.Context, m *planner.Merge, txn *table.Txn, sampler stage.Sampler,
+) (commit.Input, error) {
+	found, err := findRows(ctx, m)
+	if err != nil {
+		return commit.Input{}, err
+	}
+	defer found.close()
+
+	// Choose the clause of each pair.
+	decided, err := decide.New(m, found.access, found.files).Run(ctx, found.pairs, found.actions)
+	if err != nil {
+		return commit.Input{}, err
+	}
+	found.Add(decided)
+
+	written, err := found.write(ctx, m, txn, sampler)
+	written.Ignored = max(written.SourceRows-written.Duplicates-written.Taken, 0)
+	return written, err
+}
+
+// changes is what the stages know so far of the rows that a merge changes; see joinkeys.Output.
+type changes struct {
+	stage.Report
+	access         *planner.Access
+	files          *fetch.Files
+	actions, pairs *position.Links
+	marks          *position.Marks
+}
+
+// findRows joins the source to the table. The result must be closed.
+func findRows(ctx context.Context, m *planner.Merge) (*changes, error) {
 	// Read the source's keys, and find the files that may hold them.
 	loaded, err := readkeys.New(m).Run(ctx)
 	if err != nil {
-		return commit.Input{}, err
+		return nil, err
 	}
-	defer loaded.Close()
-	report, access := loaded.Report, loaded.Access
-	files := fetch.NewFiles(ctx, m.Table, access.Files)
-	defer files.Close()
+	c := &changes{Report: loaded.Report, access: loaded.Access, actions: loaded.Actions}
+	c.files = fetch.NewFiles(ctx, m.Table, c.access.Files)
 
 	// Pair the source's rows with the table's.
-	joined, err := joinkeys.New(m, access, files).Run(ctx, loaded.Join, loaded.Actions)
+	joined, err := joinkeys.New(m, c.access, c.files).Run(ctx, loaded.Join, c.actions)
 	if err != nil {
-		return commit.Input{}, err
+		loaded.Close()
+		c.files.Close()
+		return nil, err
 	}
-	defer joined.Close()
-	report.Add(joined.Report)
+	c.Add(joined.Report)
+	c.pairs, c.marks = joined.Pairs, joined.Marks
+	return c, nil
+}
 
-	// Choose the clause of each pair.
-	decided, err := decide.New(m, access, files).Run(ctx, joined.Pairs, loaded.Actions)
-	if err != nil {
-		return commit.Input{}, err
-	}
-	report.Add(decided)
+func (c *changes) close() {
+	c.pairs.Close()
+	c.marks.Close()
+	c.actions.Close()
+	c.files.Close()
+}
 
-	// The updates and deletes are now known, and nothing is written yet.
-	if err := limits.New(m).Run(ctx, report); err != nil {
+// write carries out the changes, once all are chosen.
+func (c *changes) write(ctx context.Context, m *planner.Merge, txn *table.Txn, sampler stage.Sampler,
+) (commit.Input, error) {
+	// The updates and deletes are now known, and no row is written yet.
+	if err := limits.New(m).Run(ctx, c.Report); err != nil {
 		return commit.Input{}, err
 	}
-	recorder := stage.NewRecorder(m, txn, report, sampler)
+	recorder := stage.NewRecorder(m, txn, c.Report, sampler)
 
 	// Append the new rows, and route new values to the rows that they update.
-	read, err := readrows.New(m, txn, recorder).Run(ctx, loaded.Actions, joined.Marks)
+	read, err := readrows.New(m, txn, recorder).Run(ctx, c.actions, c.marks)
 	if err != nil {
 		return commit.Input{}, err
 	}
 	defer read.Updates.Close()
-	report.Add(read.Report)
+	c.Add(read.Report)
 
 	// Rewrite the files that change, or give them deletion vectors.
-	edited, err := editfiles.New(m, access, files, txn, recorder).Run(ctx, editfiles.Input{
-		Marks: joined.Marks, Updates: read.Updates, Columns: read.Columns, Rows: report.Updated + report.Deleted,
+	edited, err := editfiles.New(m, c.access, c.files, txn, recorder).Run(ctx, editfiles.Input{
+		Marks: c.marks, Updates: read.Updates, Columns: read.Columns, Rows: c.Updated + c.Deleted,
 	})
 	if err != nil {
 		return commit.Input{}, err
 	}
-	report.Add(edited.Report)
-	return commit.Input{Report: report, Access: access, Successors: edited.Successors}, m.CheckSourceUnchanged(ctx)
+	c.Add(edited.Report)
+	return commit.Input{Report: c.Report, Access: c.access, Successors: edited.Successors}, m.CheckSourceUnchanged(ctx)
 }

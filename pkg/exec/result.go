@@ -14,6 +14,10 @@ type Result struct {
 	Updated           int64 `json:"updated"`
 	Deleted           int64 `json:"deleted"`
 	SkippedDuplicates int64 `json:"skipped_duplicates"`
+	// Ignored counts the source rows that no clause took, or that history rows had already.
+	Ignored int64 `json:"ignored"`
+	// TooOld counts the events of a change log that the dataset had already, or had something newer for.
+	TooOld int64 `json:"too_old"`
 
 	FilesScanned  int   `json:"files_scanned"`
 	FilesAdded    int   `json:"files_added"`

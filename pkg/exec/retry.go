@@ -40,7 +40,7 @@ func (j *job) retry(ctx context.Context, run engine) (*Result, error) {
 				out = commit.Output{Version: skipped.version}
 			}
 			result := j.result(out, attempts)
-			result.Created, result.TxnSkipped = created, ok
+			result.Created, result.TxnSkipped = created, ok && skipped.byTxn
 			return result, nil
 		}
 		if !errors.Is(err, table.ErrConflict) {

@@ -10,6 +10,7 @@ import (
 	"mergeinsert/internal/merge/planner"
 	"mergeinsert/internal/source"
 	"mergeinsert/internal/table"
+	"mergeinsert/internal/table/history"
 	"mergeinsert/pkg/plan"
 )
 
@@ -35,7 +36,9 @@ func (u *upsert) prepare(ctx context.Context, current *table.Table) (plan.Reques
 		return plan.Request{}, nil, cmp.Or(u.drainStdin(), skipped)
 	}
 	err := u.openSource(ctx)
-	return u.job.request, u.source, err
+	request := u.job.request
+	request.SCD2 = request.SCD2 || current != nil && current.HasState(history.StateName)
+	return request, u.source, err
 }
 
 func (u *upsert) openSource(ctx context.Context) (err error) {

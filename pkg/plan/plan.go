@@ -16,7 +16,7 @@ type Plan struct {
 
 // Operator is one step of a plan.
 type Operator struct {
-	// Name is one of Commit, Write, Clauses, HashJoin, Dedupe, Source, Union, KeyScan and IndexLookup.
+	// Name is one of Commit, Write, Clauses, Fold, HashJoin, Dedupe, Source, Union, KeyScan and IndexLookup.
 	Name string `json:"operator"`
 	// Details are lines for people; their wording may change.
 	Details []string `json:"details,omitempty"`

@@ -27,6 +27,14 @@ type Request struct {
 	Dedupe   Dedupe
 	DedupeBy []string
 	NullKeys NullKeys
+	Missing  Missing
+
+	// SCD2 keeps history rows. A dataset that has them remembers it, with SCD2Columns and Track.
+	SCD2        bool
+	SCD2Columns []string
+	Track       []string
+	// AsOf is nil for the time of the merge.
+	AsOf *time.Time
 
 	Rename      []Rename
 	Derive      []Assignment
@@ -136,6 +144,15 @@ const (
 	NullKeysDistinct NullKeys = "distinct"
 	NullKeysMatch    NullKeys = "match"
 	NullKeysFail     NullKeys = "fail"
+)
+
+// Missing says what a column means that some source rows lack. The default is MissingNull.
+type Missing string
+
+// The modes of Missing.
+const (
+	MissingNull Missing = "null"
+	MissingKeep Missing = "keep"
 )
 
 // NewColumns says what becomes of source columns that the table lacks. The default is NewColumnsFail.

@@ -11,6 +11,7 @@ import (
 	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/sql/expr"
 	"mergeinsert/internal/table"
+	"mergeinsert/internal/table/history"
 	"mergeinsert/internal/table/scan"
 	"mergeinsert/pkg/errs"
 )
@@ -22,6 +23,8 @@ type ScanOptions struct {
 	Columns []string
 	// Where is a condition in the expression language.
 	Where string
+	// ValidAt, if set, is a time or a sequence number. It chooses the history rows that were valid then.
+	ValidAt string
 	// Limit, if set, is the most rows to return.
 	Limit *int64
 	// DeclaredTypes gives columns the Arrow types that they were created from, such as unsigned integers and
@@ -80,6 +83,9 @@ func (d *Dataset) prepareScan(ctx context.Context, options ScanOptions) (context
 	q.Columns = q.table.AllColumns()
 	if len(options.Columns) > 0 {
 		q.Columns, err = table.FindColumns(q.table.Schema, options.Columns, "--columns")
+	}
+	if err == nil && options.ValidAt != "" {
+		options.Where, err = history.ValidAt(ctx, q.table, options.ValidAt, options.Where)
 	}
 	if err == nil && options.Where != "" {
 		scope := expr.Scope{Target: q.table.Schema.Arrow(), TargetLogical: q.table.Schema.Logical, Origin: "--where"}

@@ -81,11 +81,23 @@ func Field(flag string) string {
 		return "Retry.Timeout"
 	case "stored-types":
 		return "DeclaredTypes = false"
+	case "log-format":
+		return "Log.Format"
+	case "op-column", "sequence-by", "soft-delete", "keep-tombstones":
+		return "Log." + camelCase(flag)
+	case "scd2":
+		return "SCD2"
+	case "scd2-columns":
+		return "SCD2Columns"
 	case "version":
 		return "At.Version"
 	case "at":
 		return "At.Time"
 	}
+	return camelCase(flag)
+}
+
+func camelCase(flag string) string {
 	words := strings.Split(flag, "-")
 	for i, word := range words {
 		if word != "" {

@@ -43,6 +43,8 @@ const (
 	Routed = Whole / 4
 	// SortRouted is for putting routed values in the order of a file.
 	SortRouted = Whole / 5
+	// Events is for sorting the rows of a fold by key.
+	Events = Whole / 2
 	// Patches is for new values that wait for the end of their row group.
 	Patches = Whole / 5
 )

@@ -23,6 +23,7 @@ func TestTheSharesOfEachStep(t *testing.T) {
 		{"probe", command + JoinKeys + BloomFilter, HashTables + JoinKeys + Pairs + Actions + Marks, 128},
 		{"route conditions", command + Pairs + Actions + Marks, Routed, 88},
 		{"check conditions", command + Actions + Marks + Routed, SortRouted, 96},
+		{"fold", command + BloomFilter, Events + Spool + Actions + Marks, 120},
 		{"read rows", command + Actions + Marks, Routed + max(PartitionedRows, RowGroups), 101},
 		{"edit files", command + Marks + Routed, SortRouted + Patches + max(PartitionedRows, RowGroups), 128},
 		{"extend an index", command, IndexBuffers + IndexRuns - command, 100},

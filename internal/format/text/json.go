@@ -11,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"mergeinsert/internal/column/batch"
 	"mergeinsert/pkg/errs"
 )
 
@@ -57,7 +58,7 @@ func newKeys(name string, nullText []string, firstSlot int) *jsonSyntax {
 }
 
 func newJSON(input *splitter, options Options) *jsonSyntax {
-	j := newKeys(input.name, options.NullText, lineSlot+1)
+	j := newKeys(input.name, options.NullText, ShapeSlot+1)
 	s := scanner{data: input.pending}
 	if s.peek() != '[' {
 		s.data = s.data[:lineEnd(s.data, s.at)]
@@ -114,19 +115,24 @@ type objectReader struct {
 	// objects counts those begun, and lastObject has the latest with a key of each family.
 	objects    int
 	lastObject []int
+	// shape is that of the object so far.
+	shape []byte
 }
 
 func (j *jsonSyntax) parse(in chunk, out *blockBuilder) error {
 	r := &objectReader{scanner: scanner{data: in.data}, syntax: j, chunk: in.number, out: out}
 	r.known = map[string]*jsonKey{}
+	out.grow(ShapeSlot + 1)
 	for r.passSeparators(); r.at < len(in.data); r.passSeparators() {
 		start := r.at
+		r.shape = append(r.shape[:0], 0)
 		if err := r.object(); err != nil {
 			if j.byLine || errors.Is(err, errJSONEnds) {
 				r.at = start
 			}
 			return in.errorAt(r.at, "%v", err)
 		}
+		out.put(ShapeSlot, batch.View(r.shape))
 		out.starts = append(out.starts, int32(start))
 		if len(out.starts)*len(out.columns) >= maxBlockCells {
 			if err := out.flush(in); err != nil {
@@ -178,6 +184,8 @@ func (r *objectReader) object() error {
 			key.family.distinct.Store(true)
 		}
 		r.lastObject[key.family.number] = r.objects
+		r.shape = grown(r.shape, key.slot/8+1)
+		r.shape[key.slot/8] |= 1 << (key.slot % 8)
 		if err := r.addValue(key.slot); err != nil {
 			return err
 		}
@@ -244,6 +252,7 @@ func (j *jsonSyntax) finish(_ context.Context, file *File) error {
 	if j.openArrays.Load() != 0 {
 		return errs.Data.Errorf("%s: a JSON array does not end with one ']'; it may be cut short", j.name)
 	}
+	file.HasShapes = true
 	file.JSON, file.Unterminated = true, false // a cut object is never valid
 	file.nullText = j.nullText
 	j.addColumns(file)

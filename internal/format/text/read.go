@@ -35,6 +35,9 @@ const AtomicPipeBytes = 4096
 // lineSlot is the column of the spool that has the line of each row, in blocks whose rows are not consecutive lines.
 const lineSlot = 0
 
+// ShapeSlot is the column of the spool that says which keys each JSON object has; see File.Has.
+const ShapeSlot = 1
+
 // File is a text file that was read into a spool.
 type File struct {
 	Columns []Column
@@ -43,6 +46,8 @@ type File struct {
 	Traits []Traits
 	// JSON says that the file is JSON, where a column that is absent is null.
 	JSON bool
+	// HasShapes says that the rows have a ShapeSlot.
+	HasShapes bool
 	// Unterminated says that the file may be cut short: it is too long to have gone through a pipe in one piece, and
 	// its last field is not followed by a line end.
 	Unterminated bool
@@ -103,6 +108,13 @@ func (f *File) nameColumns(ctx context.Context, file string, names []string, opt
 		progress.Warnf(ctx, "%s: %d columns have no name; if the header is on a later line, pass --skip-rows",
 			file, nameless)
 	}
+}
+
+// Has reports whether a JSON object of a shape has the key of a slot, even if its value is null. A shape is a bitmap
+// of slots.
+func (f *File) Has(shape string, slot int) bool {
+	isSet := func(slot int) bool { return slot/8 < len(shape) && shape[slot/8]&(1<<(slot%8)) != 0 }
+	return isSet(slot) || slices.ContainsFunc(f.otherCases[slot], isSet)
 }
 
 // syntax is what differs between the formats.

@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/column/spool"
 	"mergeinsert/pkg/errs"
 )
@@ -27,6 +28,9 @@ func (f *File) Unnest(ctx context.Context, name string, column int, in *spool.Sp
 	slots := make([]int, len(f.Columns))
 	for i, column := range f.Columns {
 		slots[i] = column.Slot
+	}
+	if f.HasShapes {
+		slots = append(slots, ShapeSlot)
 	}
 	if u.isList, err = f.startsWithArray(in, u.slot); err != nil {
 		return nil, 0, err
@@ -94,13 +98,20 @@ func (u *unnester) add(columns []*array.String, nested, row int, line int64) err
 	r := u.reader
 	r.data, r.at, r.chunk = append(r.data[:0], columns[nested].Value(row)...), 0, r.chunk+1
 	addRow := func() error {
-		for i, column := range columns {
+		for i, column := range columns[:len(u.from.Columns)] {
 			if i != nested && column.IsValid(row) {
 				u.out.put(u.from.Columns[i].Slot, column.Value(row))
 			}
 		}
+		r.shape = r.shape[:0]
+		if u.from.HasShapes { // the keys of the element add to those of the row
+			r.shape = append(r.shape, columns[len(columns)-1].Value(row)...)
+		}
 		if err := u.addElement(); err != nil {
 			return err
+		}
+		if u.from.HasShapes {
+			u.out.put(ShapeSlot, batch.View(r.shape))
 		}
 		u.spoolErr = u.out.endRow(line)
 		return u.spoolErr
@@ -139,7 +150,7 @@ func (u *unnester) finish() (*File, int, error) {
 	old := u.from
 	file := &File{
 		Traits: u.out.traits, JSON: old.JSON, BlankRows: old.BlankRows, RepeatedHeaders: old.RepeatedHeaders,
-		nullText: old.nullText,
+		nullText: old.nullText, HasShapes: old.HasShapes,
 	}
 	file.addBlocks(u.out.blocks)
 	file.Traits[u.slot] &= firstSpelling - 1

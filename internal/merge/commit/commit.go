@@ -54,7 +54,7 @@ func New(m *planner.Merge, txn *table.Txn, ticket *turns.Ticket, meter *blob.Met
 // Run commits, unless there is nothing to record. about is what the commit says of itself; the counts are added.
 func (s *Stage) Run(ctx context.Context, in Input, about table.Commit) (Output, error) {
 	m, report := s.merge, in.Report
-	if report.Changes() == 0 && !m.CommitsWithoutRows() {
+	if report.Changes() == 0 && !m.CommitsWithoutRows() && !s.txn.SetsState() {
 		return Output{Report: report, Version: m.Version()}, nil
 	}
 	progress.From(ctx).Phase("committing", 0)
@@ -62,7 +62,7 @@ func (s *Stage) Run(ctx context.Context, in Input, about table.Commit) (Output, 
 		return Output{}, err
 	}
 	after, err := s.txn.Commit(WithMetrics(about, report), func(winner *table.Commit) (bool, error) {
-		return in.Access.ClashesWith(winner), nil
+		return in.Access.ClashesWith(winner) || m.Fold.ClashesWith(winner), nil
 	})
 	if err != nil {
 		return Output{}, err

@@ -14,6 +14,7 @@ import (
 	"mergeinsert/internal/column/keys"
 	"mergeinsert/internal/column/names"
 	"mergeinsert/internal/source"
+	"mergeinsert/internal/source/changelog"
 	"mergeinsert/internal/sql/expr"
 	"mergeinsert/internal/table"
 	"mergeinsert/internal/table/keyindex"
@@ -31,7 +32,9 @@ type Inputs struct {
 	// Current is the table as it was read; nil if there is none yet.
 	Current *table.Table
 	Source  *source.Source
-	Now     time.Time
+	// Log is nil unless the source is a change log.
+	Log *changelog.Log
+	Now time.Time
 }
 
 // Merge is a request bound to one version of a table and to a source. It is immutable, and must be closed.
@@ -58,6 +61,8 @@ type Merge struct {
 
 	Matched, NotMatched, BySource []Clause
 	DeletionVectors               bool
+	// Fold is nil unless the source rows of a key must be seen together.
+	Fold *Fold
 
 	// Indexes is nil for a new table. index is the one on the key, if the merge can use it; else noIndex says why.
 	Indexes *keyindex.Catalog
@@ -65,12 +70,15 @@ type Merge struct {
 	noIndex string
 
 	opened *source.Source
+	scope  expr.Scope
 }
 
 type binder struct {
 	*Merge
 	store blob.Store
-	scope expr.Scope
+	log   *changelog.Log
+	// sequence is the source columns that order the log.
+	sequence []int
 	// kept are the source columns that --exclude leaves.
 	kept []int
 }
@@ -81,8 +89,11 @@ func Bind(ctx context.Context, in Inputs) (*Merge, error) {
 		return nil, err
 	}
 	m := &Merge{Request: in.Request, Pool: in.Pool, Current: in.Current, opened: in.Source}
-	b := &binder{Merge: m, store: in.Store, scope: expr.Scope{Now: in.Now, Cast: in.Source.CastOptions()}}
-	steps := []func(context.Context) error{b.bindTable, b.bindKey, b.bindRank, b.bindClauses, b.bindIndex}
+	b := &binder{Merge: m, store: in.Store, log: in.Log}
+	b.scope = expr.Scope{Now: in.Now, Cast: in.Source.CastOptions()}
+	steps := []func(context.Context) error{
+		b.planFold, b.bindTable, b.bindKey, b.bindRank, b.bindFold, b.bindClauses, b.bindIndex,
+	}
 	for _, step := range steps {
 		if err := step(ctx); err != nil {
 			b.Close()

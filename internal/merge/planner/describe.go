@@ -28,6 +28,14 @@ func (m *Merge) Describe(access *Access) *plan.Plan {
 		Inputs:  []*plan.Operator{m.describeDedupe(), m.describeLeaf(access)},
 	}
 	clauses := &plan.Operator{Name: "Clauses", Details: m.describeClauses(), Inputs: []*plan.Operator{join}}
+	if m.Fold != nil {
+		fold := &plan.Operator{Name: "Fold", Details: m.describeFold(), Inputs: clauses.Inputs}
+		if m.hasOwnClauses() {
+			clauses.Inputs = []*plan.Operator{fold}
+		} else {
+			clauses = fold
+		}
+	}
 	write := &plan.Operator{Name: "Write", Details: m.describeWrite(), Inputs: []*plan.Operator{clauses}}
 	p := m.Header()
 	p.Root = &plan.Operator{Name: "Commit", Details: m.describeCommit(p.Version + 1), Inputs: []*plan.Operator{write}}
@@ -105,6 +113,9 @@ func (m *Merge) describeDedupe() *plan.Operator {
 	}
 	if len(m.Rank) > 0 {
 		mode = fmt.Sprintf("keep the greatest %s, then the %s", listed(columns, m.Rank), m.Request.Dedupe)
+	}
+	if m.Request.Log != nil {
+		mode = "look for each key once"
 	}
 	return &plan.Operator{Name: "Dedupe", Details: []string{mode}, Inputs: []*plan.Operator{source}}
 }

@@ -30,8 +30,13 @@ func (m *Merge) Provenance() table.Provenance {
 			p.Clauses = append(p.Clauses, when+": "+c.Text)
 		}
 	}
-	add("matched", m.Matched)
-	add("not matched", m.NotMatched)
+	if m.Fold != nil {
+		p.Clauses = m.describeFold()
+	}
+	if m.hasOwnClauses() {
+		add("matched", m.Matched)
+		add("not matched", m.NotMatched)
+	}
 	add("not matched by source", m.BySource)
 	return p
 }

@@ -26,11 +26,34 @@ func Normalize(r plan.Request) (plan.Request, error) {
 		choose("--dedupe", &r.Dedupe, plan.DedupeFail, plan.DedupeFirst, plan.DedupeLast),
 		choose("--null-keys", &r.NullKeys, plan.NullKeysDistinct, plan.NullKeysMatch, plan.NullKeysFail),
 		choose("--new-columns", &r.NewColumns, plan.NewColumnsFail, plan.NewColumnsAdd, plan.NewColumnsIgnore),
+		choose("--missing", &r.Missing, plan.MissingNull, plan.MissingKeep),
 		choose("--use-index", &r.UseIndex, plan.UseIndexAuto, plan.UseIndexAlways, plan.UseIndexNever),
 		choose("--engine", &r.Engine, plan.EngineLocal, plan.EngineSpark),
 		choose("--write-mode", &writeMode, storage.Rewrite, storage.DeletionVectors),
 	)
+	if r.Log != nil {
+		r.Log = new(*r.Log)
+		err = cmp.Or(err, choose("--log-format", &r.Log.Format, plan.LogRows), checkLog(r))
+	}
+	if r.Log != nil || r.Missing == plan.MissingKeep { // a column that a file lacks is absent from its rows
+		r.Source.UnionColumns = true
+	}
 	return r, cmp.Or(err, checkCombination(r))
+}
+
+func checkLog(r plan.Request) error {
+	switch log := r.Log; {
+	case log.Format == plan.LogRows && (log.OpColumn == "" || len(log.SequenceBy) == 0):
+		return errs.Usage.Errorf("a change log of rows needs --op-column, for the column that says what each event " +
+			"does, and --sequence-by, for the columns that order the events")
+	case len(r.WhenMatched)+len(r.WhenNotMatched)+len(r.WhenNotMatchedBySource)+len(r.DedupeBy) > 0 ||
+		r.Dedupe != plan.DedupeFail || r.TargetWhere != "" || r.AsOf != nil:
+		return errs.Usage.Errorf("the events of a change log say what happens and when, so it takes no clauses, " +
+			"--dedupe, --dedupe-by, --target-where or --as-of")
+	case log.KeepTombstones != nil && *log.KeepTombstones < 0:
+		return errs.Usage.Errorf("--keep-tombstones must not be negative")
+	}
+	return nil
 }
 
 // choose checks a mode, and gives an empty one the first choice.

@@ -154,6 +154,9 @@ func (s *Source) Logical(column int) arrow.DataType {
 	return s.logical[column]
 }
 
+// IsReadable reports whether a column has a type that can be stored.
+func (s *Source) IsReadable(column int) bool { return s.readable(column) == nil }
+
 func (s *Source) readable(column int) error { return s.checkReadable([]int{column}) }
 
 // checkReadable refuses columns that have a type which cannot be stored.

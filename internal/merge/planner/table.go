@@ -112,6 +112,10 @@ func (b *binder) draftTable(ctx context.Context) error {
 		}
 		settings.Key = append(settings.Key, b.Source.Schema.Field(column).Name)
 	}
+	stored, err := b.addFoldColumns(stored.Fields())
+	if err != nil {
+		return err
+	}
 	columns, err := schema.FromArrow(stored, declared)
 	if err != nil {
 		return err
@@ -131,6 +135,9 @@ func (b *binder) adoptTable(ctx context.Context) (err error) {
 	if err := b.rebindSource(ctx, b.Table.Schema); err != nil {
 		return err
 	}
+	if err := b.extendForFold(); err != nil {
+		return err
+	}
 	stored, declared := b.keptColumns()
 	missing := b.Table.Schema.Missing(stored)
 	switch {
@@ -140,7 +147,7 @@ func (b *binder) adoptTable(ctx context.Context) (err error) {
 		if err := b.Source.checkReadable(b.kept); err != nil {
 			return err
 		}
-		b.AddedColumns = missing
+		b.AddedColumns = append(b.AddedColumns, missing...)
 		b.Table, err = b.Table.Extended(stored, declared)
 		return err
 	case b.writesSourceColumns():

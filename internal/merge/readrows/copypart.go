@@ -32,6 +32,7 @@ func (r *rowReader) copyPart(ctx context.Context, blocks []int) (int, error) {
 	}
 	for _, block := range blocks {
 		err := r.actions.Each(block, func(from position.Tag, to uint64) error {
+			r.report.Taken++
 			if to == position.None {
 				r.report.Inserted++
 			} else {

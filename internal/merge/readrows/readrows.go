@@ -117,6 +117,8 @@ type rowReader struct {
 	toMarks  position.MarkWriter
 	sender   position.Sender
 	report   stage.Report
+	// afterLastTaken is the position after the last matched source row that was counted.
+	afterLastTaken uint64
 
 	unmatched  []int32
 	byLabel    [][]int32
@@ -155,6 +157,7 @@ func (r *rowReader) dispatch(rows *fetch.LinkedRows) error {
 		} else {
 			label := rows.Tags[row].Label()
 			r.byLabel[label] = append(r.byLabel[label], int32(row))
+			r.countTaken(rows.Origin(int32(row)))
 		}
 	}
 	added, err := r.inserts(rows)
@@ -180,6 +183,14 @@ func (r *rowReader) dispatch(rows *fetch.LinkedRows) error {
 		r.sender.Send(r.out.Updates, batch.Pick(rows.Source, r.out.Columns), r.deliveries))
 }
 
+// countTaken counts a matched source row once, however many target rows it changes.
+func (r *rowReader) countTaken(origin uint64) {
+	if origin+1 != r.afterLastTaken {
+		r.report.Taken++
+		r.afterLastTaken = origin + 1
+	}
+}
+
 // newRows are the rows of a batch that one clause appends.
 type newRows struct {
 	clause *planner.Clause
@@ -202,6 +213,7 @@ func (r *rowReader) inserts(rows *fetch.LinkedRows) (added []newRows, err error)
 			return nil, stage.Refuse(rows.Origin(picked[0]), c.Refusal)
 		case len(picked) > 0 && c.Action == plan.Insert:
 			r.report.Inserted += int64(len(picked))
+			r.report.Taken += int64(len(picked))
 			added = append(added, newRows{c, picked})
 		}
 	}

@@ -139,6 +139,7 @@ func (a *attempt) checkKeys(ctx context.Context) (err error) {
 		return &join.DuplicateError{First: t.Position(found.Repeated[0]), Second: t.Position(found.Repeated[1])}
 	}
 	a.out.SourceRows, a.out.Duplicates = found.Rows, found.Rows-found.Distinct
+	a.out.Ignored = found.Distinct // until some are written
 	return nil
 }
 
@@ -184,6 +185,7 @@ func (a *attempt) commit(ctx context.Context) error {
 	}
 	out.Version, out.Committed = written.Version, true
 	out.Inserted, out.Updated, out.Deleted = written.Inserted, written.Updated, written.Deleted
+	out.Ignored = max(out.Ignored-(out.Changes()-written.BySource), 0)
 	out.FilesAdded, out.FilesRemoved = written.FilesAdded, written.FilesRemoved
 	return nil
 }

@@ -22,7 +22,9 @@ func (s *Script) Prepare(ctx context.Context, session *connect.Session) error {
 type Commit struct {
 	Version                    int64
 	Inserted, Updated, Deleted int64
-	FilesAdded, FilesRemoved   int
+	// BySource counts those of the updates and deletes that no source row made.
+	BySource                 int64
+	FilesAdded, FilesRemoved int
 }
 
 // Commit runs the MERGE on a table that had this version, and returns what it committed, or nil. The log decides,
@@ -67,6 +69,8 @@ func (t *Translation) findCommit(ctx context.Context, base int64) (*Commit, erro
 		return &Commit{
 			Version: found.Version, Inserted: metrics["numTargetRowsInserted"],
 			Updated: metrics["numTargetRowsUpdated"], Deleted: metrics["numTargetRowsDeleted"],
+			BySource: metrics["numTargetRowsNotMatchedBySourceUpdated"] +
+				metrics["numTargetRowsNotMatchedBySourceDeleted"],
 			FilesAdded: int(metrics["numTargetFilesAdded"]), FilesRemoved: int(metrics["numTargetFilesRemoved"]),
 		}, nil
 	}

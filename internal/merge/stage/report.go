@@ -12,6 +12,10 @@ import (
 type Report struct {
 	SourceRows, Duplicates     int64
 	Inserted, Updated, Deleted int64
+	// Taken counts the source rows that changed something, and Ignored those that no clause took.
+	Taken, Ignored int64
+	// TooOld counts the events that the table had already, or had something newer for.
+	TooOld int64
 	// Covered counts the target rows that a by-source clause would change if they were unmatched.
 	Covered int64
 	// RewrittenRows counts all the rows of the files that were rewritten.
@@ -35,6 +39,9 @@ func (r *Report) Add(other Report) {
 	r.Inserted += other.Inserted
 	r.Updated += other.Updated
 	r.Deleted += other.Deleted
+	r.Taken += other.Taken
+	r.Ignored += other.Ignored
+	r.TooOld += other.TooOld
 	r.Covered += other.Covered
 	r.RewrittenRows += other.RewrittenRows
 	r.FilesScanned += other.FilesScanned

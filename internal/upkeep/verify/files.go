@@ -17,14 +17,18 @@ import (
 // checkFiles reads every live file once, for its pages, its statistics, its deletion vector and its keys.
 func (c *checker) checkFiles(ctx context.Context) error {
 	t := c.table
-	unique := c.newUniqueness()
+	intervals, err := c.newIntervals(ctx)
+	if err != nil {
+		return err
+	}
+	unique := c.newUniqueness(intervals)
 	defer unique.close()
 	var rows int64
 	for _, file := range t.Files() {
 		rows += max(file.Rows(), 0)
 	}
 	progress.From(ctx).Phase("verifying", rows)
-	err := parallel.Each(ctx, t.Pool.Workers(), len(t.Files()), func(ctx context.Context, _, file int) error {
+	err = parallel.Each(ctx, t.Pool.Workers(), len(t.Files()), func(ctx context.Context, _, file int) error {
 		entry, err := t.Files()[file], c.checkFile(ctx, file, unique)
 		if errors.Is(err, fs.ErrNotExist) && c.isReplaced(ctx, entry) {
 			return t.AsConflict(ctx, err)

@@ -22,23 +22,30 @@ import (
 const mostRepeats = 20
 
 // uniqueness finds keys that the table holds more than once, by sorting them with their files and rows. As in a
-// merge, a key with a null part equals no other. It does nothing for a table without a key.
+// merge, a key with a null part equals no other. It does nothing for a table without a key. History rows may
+// share a key if their intervals do not overlap.
 type uniqueness struct {
 	checker *checker
 	key     []int
+	// intervals is nil unless the table has history rows.
+	intervals *intervals
 
 	mu     sync.Mutex
 	sorter *rowsort.Sorter
 }
 
-func (c *checker) newUniqueness() *uniqueness {
-	u := &uniqueness{checker: c, key: c.keyColumns()}
+func (c *checker) newUniqueness(history *intervals) *uniqueness {
+	u := &uniqueness{checker: c, key: c.keyColumns(), intervals: history}
 	var types []arrow.DataType
 	var by []int
 	for i, column := range u.key {
 		types, by = append(types, c.table.Schema.Arrow().Field(column).Type), append(by, i)
 	}
 	types = append(types, arrow.PrimitiveTypes.Int32, arrow.PrimitiveTypes.Int64)
+	if history != nil {
+		by = append(by, len(types), len(types)+1)
+		types = append(types, arrow.BinaryTypes.Binary, arrow.BinaryTypes.Binary)
+	}
 	u.sorter = rowsort.New(c.table.Pool, "the check of keys", budget.SortRows.Of(c.table.Pool), types, by)
 	return u
 }
@@ -61,6 +68,9 @@ func (u *uniqueness) add(ctx context.Context, rows arrow.RecordBatch, file int, 
 	buffers := []*memory.Buffer{nil, memory.NewBufferBytes(arrow.Int64Traits.CastToBytes(positions))}
 	columns = append(columns, batch.Repeat(arrow.PrimitiveTypes.Int32, int64(file), len(live)),
 		array.NewInt64Data(array.NewData(arrow.PrimitiveTypes.Int64, len(live), buffers, nil, 0, 0)))
+	if u.intervals != nil {
+		columns = append(columns, u.intervals.checkRows(rows, file, start, live)...)
+	}
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	return u.sorter.Add(ctx, columns)
@@ -78,7 +88,7 @@ func (u *uniqueness) check(ctx context.Context) error {
 	}
 	progress.From(ctx).Phase("checking keys", u.checker.report.Rows)
 	var encoded keys.Encoded
-	var previous []byte
+	var previous, end []byte
 	var first place
 	var repeats int64
 	err := u.sorter.Each(ctx, func(columns []arrow.Array) error {
@@ -87,15 +97,16 @@ func (u *uniqueness) check(ctx context.Context) error {
 		files, rows := columns[n].(*array.Int32), columns[n+1].(*array.Int64)
 		for i := range encoded.Len() {
 			here := place{files.Value(i), rows.Value(i)}
-			switch {
-			case !bytes.Equal(encoded.Key(i), previous):
-				previous, first = append(previous[:0], encoded.Key(i)...), here
-			case len(encoded.HasNull) > 0 && encoded.HasNull[i]:
-			default:
+			from, to := intervalAt(columns[n+2:], i)
+			isFirst, hasNull := !bytes.Equal(encoded.Key(i), previous), len(encoded.HasNull) > 0 && encoded.HasNull[i]
+			if !isFirst && !hasNull && bytes.Compare(from, end) < 0 {
 				repeats++
 				if repeats <= mostRepeats {
 					u.reportRepeat(columns[:n], i, first, here)
 				}
+			}
+			if isFirst || bytes.Compare(to, end) > 0 {
+				previous, first, end = append(previous[:0], encoded.Key(i)...), here, append(end[:0], to...)
 			}
 		}
 		progress.From(ctx).Advance(int64(encoded.Len()))
@@ -116,6 +127,10 @@ func (u *uniqueness) reportRepeat(key []arrow.Array, row int, first, again place
 		parts[i] = fmt.Sprintf("%s=%s", c.table.Schema.Arrow().Field(column).Name, show(key[i], row))
 	}
 	files := c.table.Files()
-	c.problemf(c.nameOf(files[again.file]), "the key %s of row %d is also in row %d of %s",
-		strings.Join(parts, ", "), again.row+1, first.row+1, c.nameOf(files[first.file]))
+	when := ""
+	if u.intervals != nil {
+		when = ", and their intervals overlap"
+	}
+	c.problemf(c.nameOf(files[again.file]), "the key %s of row %d is also in row %d of %s%s",
+		strings.Join(parts, ", "), again.row+1, first.row+1, c.nameOf(files[first.file]), when)
 }
