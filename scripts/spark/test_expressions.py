@@ -7,6 +7,7 @@ import pyarrow as pa
 import pytest
 from engines import both, save
 
+RECORD = {"k": 'é"\x1f\n', "b": b"\xff", "d": Decimal("1.50"), "at": datetime(2024, 1, 1, 0, 0, 0, 4005, UTC)}
 ROWS = {
     "id": [1, 2, 3, 4, 5],
     "i": [7, -7, 2**53 + 1, 0, None],
@@ -21,24 +22,32 @@ ROWS = {
     "clock": [datetime(2026, 3, 29, 2, 30), datetime(1999, 12, 31)] * 2 + [None],
     "l": [[1, None], [], [3], [4], None],
     "m": pa.array([[("a", 1.5)], [], [("b", None)], [("a", 1e-9)], None], pa.map_(pa.string(), pa.float64())),
-    "r": [[{"k": "é\"\x1f\n", "b": b"\xff", "d": Decimal("1.50"), "at": datetime(2024, 1, 1, 0, 0, 0, 4005, UTC)}], [{}]] * 2
-    + [None],
-    "doc": ['{"a": {"b": [1.50, "x", {"c": null}, null]}, "d e": "\\u00e9"}', '[{"a": "x"}, {"a": 1e3}]', '[{"a": "y"}]', "{", None],
+    "r": [[RECORD], [{}]] * 2 + [None],
+    "doc": [
+        '{"a": {"b": [1.50, "x", {"c": null}, null]}, "d e": "\\u00e9"}',
+        '[{"a": "x"}, {"a": 1e3}]',
+        '[{"a": "y"}]',
+        "{",
+        None,
+    ],
 }
 
 GROUPS = {
     "functions": r"""
-        try_cast(s as int); try_cast(i || '' as int); try_cast(i as tinyint); try_cast(f as int); try_cast(d || '' as decimal(2,1))
-        try_cast(day || '' as date); try_cast(id || 'e999' as double); try_cast(s as boolean); cast(d || '' as decimal(5,1))
-        cast(l as array<string>); cast(m as map<string,float>); m['a']; element_at(m, 'b'); try_element_at(l, -1); r[0].k
-        if(size(l) > 0, l[0] + element_at(l, 1), 0); split_part(s, '_', 2); split_part(s, '', -1); split_part(s, 'a', j)
-        regexp_extract(s, '(?i)([a-z]+?)(.)', 2); regexp_extract(s, 'z|(b)'); regexp_replace(s, '([ab])(x)?', '$2\$$10')
-        regexp_replace(id || 'abc', 'b*', '-'); regexp_replace(s, '^\s*', '-'); md5(s); sha2(s, 0); sha2(s, 384); hex(i); hex(j)
-        hex(s); unhex(s); unhex(id || 'aB'); base64(rpad(s, 200, 'x')); unbase64(base64(rpad(s, 200))); lpad(s, j, 'éb'); rpad(i, 3)
+        try_cast(s as int); try_cast(i || '' as int); try_cast(i as tinyint); try_cast(f as int)
+        try_cast(d || '' as decimal(2,1)); try_cast(day || '' as date); try_cast(id || 'e999' as double)
+        try_cast(s as boolean); cast(d || '' as decimal(5,1)); cast(l as array<string>)
+        cast(m as map<string,float>); m['a']; element_at(m, 'b'); try_element_at(l, -1); r[0].k
+        if(size(l) > 0, l[0] + element_at(l, 1), 0); split_part(s, '_', 2); split_part(s, '', -1)
+        split_part(s, 'a', j); regexp_extract(s, '(?i)([a-z]+?)(.)', 2); regexp_extract(s, 'z|(b)')
+        regexp_replace(s, '([ab])(x)?', '$2\$$10'); regexp_replace(id || 'abc', 'b*', '-')
+        regexp_replace(s, '^\s*', '-'); md5(s); sha2(s, 0); sha2(s, 384); hex(i); hex(j); hex(s); unhex(s)
+        unhex(id || 'aB'); base64(rpad(s, 200, 'x')); unbase64(base64(rpad(s, 200))); lpad(s, j, 'éb'); rpad(i, 3)
         to_json(r); to_json(m); to_json(l); get_json_object(doc, '$.a'); get_json_object(doc, '$.a.b[1]')
         get_json_object(doc, '$.a.b[2].c'); get_json_object(doc, '$.a.b[3]'); get_json_object(doc, '$[''d e'']')
-        get_json_object(doc, '$[*].a'); get_json_object(doc, '$'); to_date(id || '/2/26', 'd/M/yy'); to_date('202406' || id, 'yyyyDDD')
-        to_timestamp(id || ' JAN 2026 12:05 am', 'd MMM yyyy hh:mm a'); to_date(id || ' March 2026 23 -0200', 'd MMMM yyyy HH Z')
+        get_json_object(doc, '$[*].a'); get_json_object(doc, '$'); to_date(id || '/2/26', 'd/M/yy')
+        to_date('202406' || id, 'yyyyDDD'); to_timestamp(id || ' JAN 2026 12:05 am', 'd MMM yyyy hh:mm a')
+        to_date(id || ' March 2026 23 -0200', 'd MMMM yyyy HH Z')
         to_timestamp('2026013' || id % 2 || 'T10:00:00.5-01:30', 'yyyyMMdd''T''HH:mm:ss.SSSXXX')""",
     "numbers": """
         i + j; i - 1; j * j; i / j; i % j; -j; abs(i); f + g; g * h; h * h; h / h; g % 2; d + i; d * d; d / 3
