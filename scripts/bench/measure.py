@@ -19,6 +19,7 @@ ALLOWANCE_MIB = 100
 @dataclass(frozen=True)
 class Measured:
     seconds: float
+    cpu_seconds: float
     peak_mib: int
     over_bound: bool
     result: Any  # what --json printed
@@ -27,15 +28,16 @@ class Measured:
 def measure(*args: object, pool_mib: int = 150, stdin: IO[bytes] | None = None) -> Measured:
     """GNU time reads the peak, because a child of this interpreter would start from the interpreter's own."""
     with tempfile.NamedTemporaryFile("r") as peak:
-        command = ["/usr/bin/time", "-f%M", "-o", peak.name, os.environ["MERGEINSERT"], *map(str, args), "--json"]
+        command = ["/usr/bin/time", "-f%M %U %S", "-o", peak.name, os.environ["MERGEINSERT"], *map(str, args), "--json"]
         environment = os.environ | {"MERGEINSERT_MEM_POOL_SIZE": f"{pool_mib}MiB"}
         start = time.perf_counter()
         done = subprocess.run(command, stdin=stdin, capture_output=True, env=environment, timeout=1800, check=False)
         seconds = time.perf_counter() - start
         if done.returncode != 0:
             sys.exit(f"{args} exited {done.returncode}: {done.stderr.decode()}")
-        peak_mib = int(peak.read()) // 1024
-    return Measured(seconds, peak_mib, peak_mib >= pool_mib + ALLOWANCE_MIB, json.loads(done.stdout))
+        peak_kib, user, system = peak.read().split()
+    peak_mib, cpu_seconds = int(peak_kib) // 1024, float(user) + float(system)
+    return Measured(seconds, cpu_seconds, peak_mib, peak_mib >= pool_mib + ALLOWANCE_MIB, json.loads(done.stdout))
 
 
 def clone(table: Path, to: Path) -> Path:
