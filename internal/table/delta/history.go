@@ -30,7 +30,7 @@ func (l Log) History(ctx context.Context, limit int) ([]table.Summary, error) {
 	return summaries, fetchEach(ctx, store, commits, func(i int, reader blob.Reader) error {
 		summary, commit := &summaries[i], commits[i].emptyCommit()
 		summary.Commit = &commit.Commit
-		return readJSON(ctx, reader, commits[i].name, func(a action) error {
+		err := readJSON(ctx, reader, commits[i].name, func(a action) error {
 			switch a.kind {
 			case actionAdd:
 				summary.Added++
@@ -41,6 +41,8 @@ func (l Log) History(ctx context.Context, limit int) ([]table.Summary, error) {
 			}
 			return nil
 		})
+		commit.Txns, commit.States = splitTxns(commit.Txns)
+		return err
 	})
 }
 
