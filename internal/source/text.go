@@ -43,7 +43,7 @@ func (s *Source) loadText(ctx context.Context, in *input, stream *bufio.Reader, 
 		return err
 	}
 	if in.stream != nil && file.Unterminated {
-		in.doubt = "has no line end after its last row"
+		in.doubt = noLineEnd
 	}
 	return s.describeText(in, file)
 }

@@ -15,6 +15,7 @@ import (
 	"mergeinsert/internal/testkit/blobtest"
 	"mergeinsert/internal/testkit/must"
 	"mergeinsert/internal/testkit/progresstest"
+	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/exec"
 	"mergeinsert/pkg/memlimit"
 	"mergeinsert/pkg/plan"
@@ -176,11 +177,38 @@ func TestAnInsertLosesToARacingTombstone(t *testing.T) {
 	expectRows(t, r.dataset, `[1,1,"x","0/1"]`)
 }
 
+func TestACutLineIsNotApplied(t *testing.T) {
+	r := newReplayTest(t, replayModel{}, storage.Rewrite, memlimit.Limits{})
+	request := r.request("op,lsn,id,a,b\n" + strings.Repeat("I,0/1,1,1,whole\n", 300) + "I,0/2,2,1,wh")
+	request.Source.Format = "csv"
+	if _, err := exec.Apply(t.Context(), r.dataset, request); errs.KindOf(err) != errs.Data {
+		t.Errorf("the error is %v", err)
+	}
+	expectRows(t, r.dataset, "")
+}
+
+func TestALateEventSetsAColumnThatWasAddedSince(t *testing.T) {
+	r := newReplayTest(t, replayModel{}, storage.Rewrite, memlimit.Limits{})
+	for _, events := range []string{
+		`{"op":"U","id":1,"a":3,"lsn":"0/30"} {"op":"U","id":2,"a":3,"b":"x","lsn":"0/31"}`,
+		`{"op":"I","id":3,"a":1,"b":"x","c":"first","lsn":"0/5"}`,
+		`{"op":"U","id":1,"c":"newer","lsn":"0/20"} {"op":"I","id":2,"a":1,"b":"y","c":"late","lsn":"0/6"}`,
+		`{"op":"I","id":1,"a":1,"b":"x","c":"older","lsn":"0/10"} {"op":"U","id":3,"c":"older","lsn":"0/4"}`,
+	} {
+		request := r.request(events)
+		request.NewColumns = plan.NewColumnsAdd
+		merge(t, r.dataset, request)
+	}
+	expectRows(t, r.dataset, `[1,3,"x","0/30","newer"] [2,3,"x","0/31","late"] [3,1,"x","0/5","first"]`)
+}
+
 func TestTombstonesStayInFewFiles(t *testing.T) {
 	r := newReplayTest(t, replayModel{}, storage.Rewrite, memlimit.Limits{})
 	var inserts strings.Builder
 	for id := range 40 {
-		r.apply(fmt.Sprintf(`{"op":"D","id":%d,"lsn":"0/9"}`, id))
+		event := fmt.Sprintf(`{"op":"D","id":%d,"lsn":"0/9"}`, id)
+		must.Get(exec.Analyze(t.Context(), r.dataset, r.request(event), 0))
+		r.apply(event)
 		fmt.Fprintf(&inserts, `{"op":"I","id":%d,"a":1,"b":"x","lsn":"0/5"}`+"\n", id)
 	}
 	if result := r.apply(inserts.String()); result.TooOld != 40 || result.Committed {
@@ -189,7 +217,7 @@ func TestTombstonesStayInFewFiles(t *testing.T) {
 	pool := must.Get(memlimit.NewPool(memlimit.Limits{}))
 	latest := must.Get(formats.Open(t.Context(), storeOf(r.dataset), pool, table.At{}))
 	defer latest.Close()
-	if files := must.Get(latest.State(t.Context(), tombstones.StateName)).Files; len(files) >= 8 {
+	if files := must.Get(latest.State(t.Context(), tombstones.StateName)).Files; len(files) > 8 {
 		t.Errorf("the tombstones are in %d files", len(files))
 	}
 }

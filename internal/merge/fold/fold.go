@@ -55,6 +55,9 @@ func (o *Output) Close() {
 
 // New checks the operations of the source's events, and finds out what folding them takes.
 func New(ctx context.Context, m *planner.Merge) (_ *Stage, err error) {
+	if err := noteAddedColumns(ctx, m); err != nil {
+		return nil, err
+	}
 	s := &Stage{merge: m, memory: m.Pool.Reserve("the events")}
 	if s.found, err = s.survey(ctx); err == nil {
 		s.layout, err = newLayout(m, s.found.partial)

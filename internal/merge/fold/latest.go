@@ -1,8 +1,6 @@
 package fold
 
 import (
-	"slices"
-
 	"mergeinsert/internal/column/sequence"
 	"mergeinsert/internal/merge/planner"
 	"mergeinsert/internal/merge/position"
@@ -16,8 +14,8 @@ import (
 // row whose newest event was partial, the sequences of its other columns.
 type latest struct {
 	replay
-	// added is the fields that the table did not have before, which no event has set in its rows.
-	added []int
+	// added has the result of addedAfter.
+	added []sequence.Order
 	key   latestKey
 }
 
@@ -35,14 +33,12 @@ type latestKey struct {
 	isTruncated, isChanged bool
 }
 
-func newLatest(r replay) *latest {
-	l := &latest{replay: r}
-	for i, f := range r.fields {
-		if slices.Contains(r.merge.AddedColumns, f.Name) && !f.isOwn && !slices.Contains(r.sequence, i) {
-			l.added = append(l.added, i)
-		}
+// usualOrder returns the sequence that a field has in a row of some sequence, unless the table remembers another.
+func (l *latest) usualOrder(field int, row sequence.Order) sequence.Order {
+	if after := l.added[field]; after != nil && !after.Before(row) {
+		return nil
 	}
-	return l
+	return row
 }
 
 func (l *latest) add(e *entry) error {
@@ -65,8 +61,8 @@ func (l *latest) addRow(e *entry) error {
 		return l.repeatedKey(e)
 	}
 	l.key.row, l.key.written, l.cells = *e, e.order, e.cells(l.cells[:0])
-	for _, field := range l.added {
-		l.cells[field].order = nil
+	for field := range l.cells {
+		l.cells[field].order = l.usualOrder(field, e.order)
 	}
 	return nil
 }
@@ -74,12 +70,15 @@ func (l *latest) addRow(e *entry) error {
 // addOlderColumns gives columns of the row their own sequences. Late events may have left several records for one
 // row, in which the sequences only rise.
 func (l *latest) addOlderColumns(e *entry) {
-	orders := slices.Repeat([]sequence.Order{e.order}, len(l.cells))
+	orders := make([]sequence.Order, len(l.cells))
+	for field := range orders {
+		orders[field] = l.usualOrder(field, e.order)
+	}
 	for field, order := range l.columnsOf(e.detail) {
 		orders[field] = order
 	}
 	for field, order := range orders {
-		if c := &l.cells[field]; !slices.Contains(l.added, field) && (!l.key.hasOlder || c.order.Before(order)) {
+		if c := &l.cells[field]; !l.key.hasOlder || c.order.Before(order) {
 			c.order = order
 		}
 	}
@@ -184,7 +183,7 @@ func (l *latest) write() {
 	var older []byte
 	newest := l.cells[l.sequence[0]].order
 	for field := range l.cells {
-		if order := l.cells[field].order; !order.Equal(newest) {
+		if order := l.cells[field].order; !order.Equal(l.usualOrder(field, newest)) {
 			older = l.appendColumn(older, field, order)
 		}
 	}

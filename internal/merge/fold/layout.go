@@ -45,7 +45,7 @@ func newLayout(m *planner.Merge, partial bool) (*layout, error) {
 		l.fields = sourceFields(m)
 	} else {
 		l.isNarrow = f.Kind == planner.Replay && f.SoftDelete < 0 && !partial && !f.Tombstones.HasPartial() &&
-			len(m.AddedColumns) == 0 && writesWholeRows(m)
+			writesWholeRows(m)
 		l.fields = tableFields(m, l.isNarrow)
 	}
 	l.key, l.sequence, l.tracked = l.fieldsOf(m.TargetKey), l.fieldsOf(f.Sequence), l.fieldsOf(f.Track)

@@ -9,10 +9,12 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/column/keys"
 	"mergeinsert/internal/column/names"
 	"mergeinsert/internal/column/value"
+	"mergeinsert/internal/sql/expr"
 	"mergeinsert/internal/sql/syntax"
 	"mergeinsert/internal/table"
 	"mergeinsert/internal/table/history"
@@ -49,6 +51,8 @@ type Fold struct {
 	// History is nil unless the table has history rows. For a snapshot, its Newest is the time of this one.
 	History      *history.Settings
 	HistoryIsNew bool
+	// onlyCurrent, if set, is the condition for current rows, and says that the fold needs no others.
+	onlyCurrent *expr.Expr
 	// Tombstones is nil unless the source is a change log.
 	Tombstones      *tombstones.Set
 	KeepsTombstones bool
@@ -78,7 +82,8 @@ func (b *binder) planFold(ctx context.Context) error {
 	case !r.SCD2 && !f.KeepsMissing:
 		return nil
 	case r.Engine == plan.EngineSpark:
-		return errs.Usage.Errorf("change logs, history rows and --missing keep need the local engine; drop --engine spark")
+		return errs.Usage.Errorf("change logs, history rows and --missing keep need the local engine; " +
+			"drop --engine spark")
 	}
 	b.Fold = f
 	if r.SCD2 {
@@ -113,6 +118,8 @@ func (b *binder) planLog(ctx context.Context) (err error) {
 		f.Tombstones.Expire(time.Now().Add(-keep))
 	} else if f.LogSettings.SoftDelete != "" {
 		return errs.Usage.Errorf("--soft-delete does not go with history rows, where a delete ends the row's interval")
+	} else if r.Log.KeepTombstones != nil {
+		progress.Warnf(ctx, "--keep-tombstones has no effect on history rows, whose deletes are remembered for good")
 	}
 	r.Dedupe, r.Exclude = plan.DedupeLast, slices.Clone(r.Exclude)
 	for _, name := range []string{b.log.Op, b.log.Time, b.log.Absent} {
@@ -143,7 +150,7 @@ func (b *binder) deriveAbsentKeys() {
 		return
 	}
 	for _, name := range firstGiven(b.Request.On, b.Current.Settings.Key) {
-		if !HasColumn(b.opened, b.Request, name) {
+		if b.hasColumn(name) && !HasColumn(b.opened, b.Request, name) {
 			absent := plan.Assignment{Column: syntax.QuoteName(name), Value: "null"}
 			b.Request.Derive = append(slices.Clip(b.Request.Derive), absent)
 		}
@@ -205,8 +212,10 @@ func (b *binder) findLogColumns() (err error) {
 		switch {
 		case err != nil:
 			return err
+		case column == findColumn(columns, b.log.Op):
+			return errs.Usage.Errorf("--sequence-by names %q, which is the --op-column", name)
 		case !slices.Contains(b.kept, column):
-			return errs.Usage.Errorf("--exclude names %q, but the dataset needs the sequence, to place late events", name)
+			return errs.Usage.Errorf("--exclude names %q, but the dataset needs it, to place late events", name)
 		case keys.Check(columns.Field(column)) != nil || cast.IsWideDecimal(b.Source.Logical(column)):
 			return errs.Usage.Errorf("--sequence-by cannot order by %q, which is %s; convert it with --derive",
 				name, cast.TypeName(b.Source.Logical(column)))

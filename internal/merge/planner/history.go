@@ -13,6 +13,7 @@ import (
 	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/column/names"
 	"mergeinsert/internal/column/value"
+	"mergeinsert/internal/sql/expr"
 	"mergeinsert/internal/table"
 	"mergeinsert/internal/table/history"
 	"mergeinsert/internal/table/tombstones"
@@ -97,7 +98,7 @@ func (b *binder) bindHistory() (err error) {
 }
 
 // bindAsOf settles the time of a snapshot. Each attempt takes its own "now", which is then later than a rival's.
-func (b *binder) bindAsOf(from arrow.Field) error {
+func (b *binder) bindAsOf(from arrow.Field) (err error) {
 	const microsPerDay = int64(24 * time.Hour / time.Microsecond)
 	h := b.Fold.History
 	asOf := cmp.Or(b.Request.AsOf, new(time.Now())).UnixMicro()
@@ -110,8 +111,14 @@ func (b *binder) bindAsOf(from arrow.Field) error {
 			"so only apply can write them", cast.TypeName(from.Type))
 	}
 	newest := h.Newest
-	if newest == nil || b.Current != nil && b.Current.HasState(tombstones.StateName) {
-		newest = b.newestBound(newest)
+	if newest == nil || b.Current.HasState(tombstones.StateName) {
+		newest = b.newestBound(newest) // and the fold checks the closed rows of the source's keys
+	} else {
+		scope := b.scope
+		scope.Target = b.Columns
+		if b.Fold.onlyCurrent, err = expr.CompileCondition(h.IsCurrent(""), scope); err != nil {
+			return err
+		}
 	}
 	if newest != nil && asOf < *newest {
 		show := func(at int64) string { return batch.Format(batch.Repeat(from.Type, at, 1), 0) }

@@ -97,5 +97,8 @@ func both(where, own string) string {
 	if where == "" {
 		return own
 	}
+	if _, err := syntax.Parse(where, false); err != nil {
+		return where // to fail as it was written
+	}
 	return "(" + where + ") and " + own
 }

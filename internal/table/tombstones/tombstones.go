@@ -33,12 +33,21 @@ type Settings struct {
 type Set struct {
 	// Settings is nil until a log has been applied to the table.
 	Settings *Settings
+	// Added is the columns that the log has added to the table. They expire like records.
+	Added []AddedColumn
 
 	mu      sync.Mutex
 	files   []file
 	changed bool
 	// oldest is the time before which records have expired.
 	oldest time.Time
+}
+
+// AddedColumn is a column that the table's rows did not have, up to the one whose sequence has the order After.
+type AddedColumn struct {
+	Name    string    `json:"name"`
+	After   []byte    `json:"after"`
+	Written time.Time `json:"written"`
 }
 
 type file struct {
@@ -50,12 +59,16 @@ type file struct {
 	Partial bool `json:"partial,omitempty"`
 	// Truncates says that the records are truncates, which have no key and never expire.
 	Truncates bool `json:"truncates,omitempty"`
+
+	// isNew says that the file is of this commit, so that a dry run cannot read it.
+	isNew bool
 }
 
 // stored is the value of the state. It has an entry for each file of the state.
 type stored struct {
 	*Settings
-	Files []file `json:"files"`
+	Added []AddedColumn `json:"added,omitempty"`
+	Files []file        `json:"files"`
 }
 
 // Records is a batch of records.
@@ -91,13 +104,21 @@ func Load(ctx context.Context, t *table.Table) (*Set, error) {
 	for i := range value.Files {
 		value.Files[i].StateFile = state.Files[i]
 	}
-	return &Set{Settings: value.Settings, files: value.Files}, nil
+	return &Set{Settings: value.Settings, Added: value.Added, files: value.Files}, nil
 }
 
 // Expire forgets the files that were written before a time. Older records in other files go when those are merged.
 func (s *Set) Expire(oldest time.Time) {
 	s.oldest = oldest
+	s.Added = slices.DeleteFunc(s.Added, func(c AddedColumn) bool { return c.Written.Before(oldest) })
 	s.files = slices.DeleteFunc(s.files, func(f file) bool { return !f.Truncates && f.Written.Before(oldest) })
+}
+
+// NoteAdded adds to Added.
+func (s *Set) NoteAdded(columns []string, after []byte) {
+	for _, name := range columns {
+		s.Added, s.changed = append(s.Added, AddedColumn{name, after, time.Now().UTC()}), true
+	}
 }
 
 // HasKeys reports whether there are records besides truncates.
@@ -105,12 +126,12 @@ func (s *Set) HasKeys() bool {
 	return slices.ContainsFunc(s.files, func(f file) bool { return !f.Truncates })
 }
 
-// HasPartial reports whether any record is about single columns.
+// HasPartial reports whether the set knows anything about single columns.
 func (s *Set) HasPartial() bool {
-	return slices.ContainsFunc(s.files, func(f file) bool { return f.Partial })
+	return len(s.Added) > 0 || slices.ContainsFunc(s.files, func(f file) bool { return f.Partial })
 }
 
-// Changed reports whether records were added.
+// Changed reports whether anything was added.
 func (s *Set) Changed() bool { return s.changed }
 
 // Save makes the set part of a commit of a table.
@@ -120,7 +141,7 @@ func (s *Set) Save(ctx context.Context, t *table.Table, txn *table.Txn, settings
 			return err
 		}
 	}
-	value, err := json.Marshal(stored{&settings, s.files})
+	value, err := json.Marshal(stored{&settings, s.Added, s.files})
 	state := table.State{Value: value}
 	for _, f := range s.files {
 		state.Files = append(state.Files, f.StateFile)

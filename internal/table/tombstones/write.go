@@ -52,7 +52,8 @@ type Writer struct {
 
 // NewWriter returns a writer of records, which should come in the order of their keys.
 func (s *Set) NewWriter(t *table.Table, txn *table.Txn, layout Layout) *Writer {
-	return &Writer{set: s, table: t, txn: txn, layout: layout, file: file{Written: time.Now().UTC()}}
+	written := file{Written: time.Now().UTC(), isNew: true}
+	return &Writer{set: s, table: t, txn: txn, layout: layout, file: written}
 }
 
 // ReplaceTruncates drops the truncates, and returns a writer for those that take their place.
@@ -113,7 +114,7 @@ func (s *Set) similarFiles() []file {
 	const enough, bitsPerTier, smallest = 8, 3, 4096
 	tiers := map[int][]file{}
 	for _, f := range s.files {
-		if f.Truncates {
+		if f.Truncates || f.isNew {
 			continue
 		}
 		tier := bits.Len64(uint64(max(f.Rows, smallest))) / bitsPerTier

@@ -1,0 +1,63 @@
+package fold
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+
+	"mergeinsert/internal/column/names"
+	"mergeinsert/internal/column/sequence"
+	"mergeinsert/internal/merge/planner"
+	"mergeinsert/internal/table"
+	"mergeinsert/internal/table/scan"
+)
+
+// noteAddedColumns has the table remember the columns that the merge adds, with the newest sequence of its rows. No
+// event has set those columns in the rows so far, so even a late one may.
+func noteAddedColumns(ctx context.Context, m *planner.Merge) error {
+	f := m.Fold
+	if f.Kind != planner.Replay || f.Tombstones.Settings == nil {
+		return nil
+	}
+	added := slices.DeleteFunc(slices.Clone(m.AddedColumns), func(path string) bool { return !m.Columns.HasField(path) })
+	if len(added) == 0 {
+		return nil
+	}
+	newest, err := newestSequence(ctx, m.Current, f.Sequence)
+	if newest != nil {
+		f.Tombstones.NoteAdded(added, newest)
+	}
+	return err
+}
+
+// newestSequence returns nil if the table has no rows.
+func newestSequence(ctx context.Context, t *table.Table, columns []int) (newest sequence.Order, _ error) {
+	stream := scan.Rows(ctx, t, scan.Query{Columns: columns})
+	defer stream.Close()
+	for {
+		rows, err := stream.Next()
+		if errors.Is(err, io.EOF) {
+			return newest, nil
+		} else if err != nil {
+			return nil, err
+		}
+		orders := sequence.Of(rows.Columns()...)
+		for row := range int(rows.NumRows()) {
+			if newest.Before(orders.At(row)) {
+				newest = append(newest[:0], orders.At(row)...)
+			}
+		}
+	}
+}
+
+// addedAfter returns, for each field, the newest sequence that a row had when its column was added, or nil.
+func (s *Stage) addedAfter() []sequence.Order {
+	orders := make([]sequence.Order, len(s.fields))
+	for _, added := range s.merge.Fold.Tombstones.Added {
+		if field := s.fieldOf(names.Find(names.Of(s.merge.Columns.Fields()), added.Name)); field >= 0 {
+			orders[field] = added.After
+		}
+	}
+	return orders
+}
