@@ -24,7 +24,11 @@ type binder struct {
 func (b binder) bind(written plan.Clause) (bound Clause, err error) {
 	bound = Clause{Action: written.Action, Text: written.String(), Values: make([]*expr.Expr, b.Target.NumFields())}
 	if b.kind == Matched && (written.If != "" || len(written.Set) > 0) {
-		if b.visible.Changed, err = b.bareChanged(); err != nil {
+		// Outside the condition of an update, "changed" asks about a bare update.
+		if b.visible.NewValues, err = b.values(plan.Clause{Action: plan.Update}); err != nil {
+			return Clause{}, err
+		}
+		if b.visible.Changed, err = expr.Changed(b.Scope.Scope, b.visible.NewValues); err != nil {
 			return Clause{}, err
 		}
 	}
@@ -40,18 +44,14 @@ func (b binder) bind(written plan.Clause) (bound Clause, err error) {
 		if b.visible.Changed, err = expr.Changed(b.Scope.Scope, bound.Values); err != nil {
 			return Clause{}, err
 		}
+		fed := b.visible.NewValues
+		b.visible.NewValues = slices.Clone(bound.Values)
+		for column, value := range fed {
+			b.visible.NewValues[column] = cmp.Or(bound.Values[column], value)
+		}
 	}
 	bound.If, err = expr.CompileCondition(written.If, b.visible)
 	return bound, err
-}
-
-// bareChanged returns what "changed" means outside the condition of an update.
-func (b binder) bareChanged() (*expr.Expr, error) {
-	values, err := b.values(plan.Clause{Action: plan.Update})
-	if err != nil {
-		return nil, err
-	}
-	return expr.Changed(b.Scope.Scope, values)
 }
 
 // assignment gives a value to what lies at a path of positions: a column, then fields.

@@ -90,20 +90,22 @@ func Struct(logical *arrow.StructType, fields []*Expr, nullWith *Expr, origin st
 // Changed returns the condition that some column of the target is distinct from its new value. Values has an entry
 // for each column: nil, or an expression of the column's type.
 func Changed(scope Scope, values []*Expr) (*Expr, error) {
-	return build("changed", scope, func(c *checker) *node {
-		var same []*node
-		for i, v := range values {
-			if v != nil {
-				same = append(same, c.compare(OpSame, v.root, columnNode(scope, Target, i)))
-			}
+	return build("changed", scope, func(c *checker) *node { return c.anyDistinct(values) })
+}
+
+func (c *checker) anyDistinct(values []*Expr) *node {
+	var same []*node
+	for i, v := range values {
+		if v != nil {
+			same = append(same, c.compare(OpSame, v.root, columnNode(c.Scope, Target, i)))
 		}
-		if len(same) == 0 {
-			return c.literal(boolType, false)
-		}
-		// The first difference settles a row, so the costly comparisons go last.
-		slices.SortStableFunc(same, func(a, b *node) int { return a.cost() - b.cost() })
-		return c.not(c.logic(OpAnd, same...))
-	})
+	}
+	if len(same) == 0 {
+		return c.literal(boolType, false)
+	}
+	// The first difference settles a row, so the costly comparisons go last.
+	slices.SortStableFunc(same, func(a, b *node) int { return a.cost() - b.cost() })
+	return c.not(c.logic(OpAnd, same...))
 }
 
 func (n *node) cost() int {

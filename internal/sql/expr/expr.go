@@ -44,6 +44,8 @@ type Scope struct {
 	Spark bool
 	// Changed is what the word "changed" stands for, where it has a meaning.
 	Changed *Expr
+	// NewValues has, for each column of the target, the value that changed(column) compares it with, or nil.
+	NewValues []*Expr
 	// Readable, if set, returns why a source column that a text names cannot be read. Such a column may have the null
 	// type, which would otherwise be folded away.
 	Readable func(column int) error

@@ -52,6 +52,9 @@ func functionNamed(name string) function {
 
 func (c *checker) call(tree *syntax.Node) *node {
 	name, f := tree.Text, functionNamed(tree.Text)
+	if name == "changed" && len(tree.Args) > 0 { // its arguments are not values
+		return c.changedColumns(tree.Args)
+	}
 	if f.check == nil {
 		var known []string
 		for _, f := range allFunctions() {

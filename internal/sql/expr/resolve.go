@@ -60,6 +60,31 @@ func (c *checker) changed() *node {
 	return c.Changed.root
 }
 
+// changedColumns is changed for some columns of the target alone.
+func (c *checker) changedColumns(arguments []*syntax.Node) *node {
+	c.changed()
+	values := make([]*Expr, len(c.NewValues))
+	for _, argument := range arguments {
+		path := argument.Path
+		if len(path) == 2 {
+			if _, isSide := sideNamed(path[0].Name); isSide {
+				path = path[1:]
+			}
+		}
+		if argument.Kind != syntax.Name || len(path) != 1 {
+			c.fail(argument.Span, "changed takes the names of whole columns")
+		}
+		column := c.index(Target, path[0].Name)
+		if column < 0 {
+			c.unknownColumn(path, c.knownNames(Target), "")
+		}
+		if values[column] = c.NewValues[column]; values[column] == nil {
+			c.fail(argument.Span, "the source has no value for this column, so it cannot change")
+		}
+	}
+	return c.anyDistinct(values)
+}
+
 func sideNamed(name string) (Side, bool) {
 	if strings.EqualFold(name, "source") {
 		return Source, true
