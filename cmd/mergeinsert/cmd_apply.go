@@ -18,8 +18,14 @@ none. It ends up as replaying all events in sequence order would leave it, whate
 and however often.
 
 A column that an event lacks keeps its value, and an explicit null is null. A deleted key remembers its sequence, so a
-late event cannot bring it back. A source with no events succeeds and commits nothing.`,
+late event cannot bring it back. A source with no events succeeds and commits nothing.
+
+If the source is a dataset, and no flag says how to read a log, DATASET follows it: the first run takes its snapshot,
+and each later one its changes since the run before.`,
 		Example: `mergeinsert apply orders changes.jsonl --on id --op-column op --sequence-by lsn
+mergeinsert apply orders topic/ --log-format debezium --table public.orders --on id
+# Follow another dataset
+mergeinsert apply silver bronze --source-where "status != 'test'"
 # Keep deleted rows, marked
 mergeinsert apply orders 'log/*.parquet' --op-column op --sequence-by ts,n --soft-delete deleted
 # Keep every state of each customer
@@ -39,8 +45,10 @@ mergeinsert apply customers changes.csv --on id --op-column op --sequence-by ts 
 }
 
 func addLogFlags(g flagGroup, log *plan.ChangeLog) {
-	addMode(g, "--log-format FORMAT", "rows", "How the change log is written: rows, with one event in each",
-		&log.Format, oneOf("rows"))
+	addMode(g, "--log-format FORMAT", "rows", "How the change log is written: rows, debezium, wal2json or dms",
+		&log.Format, oneOf("rows", "debezium", "wal2json", "dms"))
+	g.add("--table NAME", "", "The table to take from a log of many, as orders or public.orders",
+		into(&log.Table, parseText))
 	g.add("--op-column NAME", "", "The column of the operation: I, U or D; c, r, u, d or t; or the words",
 		into(&log.OpColumn, parseText))
 	g.columns("--sequence-by COLS", "", "The columns that order the events; positions like 0/16B3748 are numbers",
@@ -49,6 +57,8 @@ func addLogFlags(g flagGroup, log *plan.ChangeLog) {
 		into(&log.SoftDelete, parseText))
 	g.add("--keep-tombstones D", "30d", "How long a deleted key remembers its sequence",
 		optional(&log.KeepTombstones, parseDuration))
+	g.toggle("--restart", "Take the snapshot of a followed dataset again, and delete the rows that it lacks",
+		&log.Restart)
 }
 
 // logIfGiven returns a log if any of its flags was given, and else nil.

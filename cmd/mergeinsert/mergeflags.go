@@ -86,6 +86,8 @@ func addMatchFlags(g flagGroup, r *plan.Request) {
 
 func addColumnFlags(g flagGroup, r *plan.Request) {
 	g.add("--rename OLD=NEW", "", "Rename a source column. Repeatable", appended(&r.Rename, parseRename))
+	g.add("--source-where EXPR", "", "Take only these source rows; it sees them renamed, before casts and dedupe",
+		once(&r.SourceWhere))
 	g.add("--derive NAME=EXPR", "", "Compute a source column, before dedupe and join. Repeatable",
 		appended(&r.Derive, parseDerive))
 	g.columns("--exclude COLS", "", "Keep source columns out of the table; clauses can still read them", &r.Exclude)

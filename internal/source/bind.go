@@ -33,6 +33,8 @@ type Binding struct {
 	Destinations []Destination
 	// Operands names the columns that expressions read, and that give no new column its type.
 	Operands []string
+
+	isForFilter bool
 }
 
 // boundColumn is a column of the source with the name and type that a merge sees.
@@ -69,8 +71,10 @@ func (s *Source) Bind(ctx context.Context, binding Binding) (*Rows, error) {
 		r.columns[i] = boundColumn{column: column, name: column.name, options: s.options.cast}
 	}
 	for _, in := range s.inputs {
-		for index, rows := range in.content.parts() {
-			r.parts, r.rows = append(r.parts, part{in, index}), append(r.rows, rows)
+		for index := range in.content.parts() {
+			if p := (part{in, index}); p.count() > 0 {
+				r.parts, r.rows = append(r.parts, p), append(r.rows, p.count())
+			}
 		}
 	}
 	if len(s.columns) > 0 {
@@ -103,6 +107,9 @@ func (r *Rows) bindColumns(ctx context.Context, binding Binding) error {
 	}
 	if err := r.forceTypes(original, binding); err != nil {
 		return err
+	}
+	if binding.isForFilter {
+		r.uncast(binding)
 	}
 	if binding.Table != nil {
 		if err := r.followTable(ctx, binding); err != nil {

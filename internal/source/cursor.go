@@ -38,7 +38,7 @@ func (r *Rows) Cursor(ctx context.Context, part int, columns []int, reuse bool) 
 	}
 	c.schema, c.maxRows = arrow.NewSchema(fields, nil), budget.BatchRows(r.source.pool, batch.NullBytes(fields...))
 	var err error
-	c.inner, c.base, err = p.content.cursor(ctx, p.index, read, reuse)
+	c.inner, c.base, err = p.cursor(ctx, read, reuse)
 	if err != nil {
 		return nil, p.file.explain(ctx, err)
 	}
@@ -135,8 +135,10 @@ func (c *cursor) convert(in *input, out output, raw arrow.RecordBatch, rowOf fun
 	case out.field == nil:
 		return batch.Nulls(to, n), nil
 	case out.field.isIndex:
-		first := c.rows.Locate(c.part, 0).Row - 1
-		return cast.To(in.index.values(n, func(i int) int64 { return first + rowOf(i) }), to, out.column.options)
+		p := c.rows.parts[c.part]
+		first := locateRow(p.content.parts(), p.index, 0).Row - 1
+		numbers := in.index.values(n, func(i int) int64 { return first + p.inContent(rowOf(i)) })
+		return cast.To(numbers, to, out.column.options)
 	case out.field.isFolder:
 		one, err := out.column.parseText(in, out.field, in.folderValue(out.field))
 		if err != nil {

@@ -2,17 +2,21 @@ package source
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"mergeinsert/internal/base/parallel"
+	"mergeinsert/internal/blob"
+	"mergeinsert/internal/blob/stores"
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/format/parquet"
 	"mergeinsert/internal/table"
 	"mergeinsert/internal/table/formats"
 	"mergeinsert/pkg/errs"
+	"mergeinsert/pkg/plan"
 )
 
 // datasetContent reads the latest version of a dataset in place; a part is the live rows of a row group.
@@ -28,6 +32,29 @@ type datasetGroup struct {
 	parquet.Group
 	file *table.File
 	live int64
+}
+
+// FindDataset returns the store of the dataset that is the whole of a source, or nil if the source is anything else.
+func FindDataset(ctx context.Context, opener stores.Opener, spec plan.Source) (blob.Store, error) {
+	if len(spec.Paths) != 1 {
+		return nil, nil
+	}
+	inputs, err := discover(ctx, opener, spec, nil)
+	if _, isEmpty := errors.AsType[emptyError](err); isEmpty {
+		return nil, nil
+	}
+	if err != nil || len(inputs) != 1 || inputs[0].dataset == "" || len(inputs[0].folders) > 0 {
+		return nil, err
+	}
+	return inputs[0].opener.Metered(opener.Meter).Open(ctx, inputs[0].dataset)
+}
+
+// Dataset returns the version that is read of a source which is one dataset, and else nil.
+func (s *Source) Dataset() *table.Table {
+	if content, ok := s.inputs[0].content.(*datasetContent); ok && len(s.inputs) == 1 {
+		return content.table
+	}
+	return nil
 }
 
 func (s *Source) loadDataset(ctx context.Context, in *input) error {

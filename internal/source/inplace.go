@@ -28,6 +28,9 @@ type ParquetFile struct {
 // ParquetFiles returns the files that have rows, if all are Parquet files that hold these columns in the very types
 // of the schema or in the names of their folders. Otherwise it returns nil.
 func (r *Rows) ParquetFiles(ctx context.Context, columns []int) (files []ParquetFile, err error) {
+	if r.source.isFiltered {
+		return nil, nil
+	}
 	var rows int64
 	for i, p := range r.parts {
 		if i == 0 || p.input != r.parts[i-1].input {

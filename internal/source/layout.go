@@ -72,6 +72,11 @@ type origin struct {
 // describe completes an input: it adds the folders to the columns of the content, which win over them.
 func (s *Source) describe(in *input, rows content, own *layout) error {
 	in.content = rows
+	if s.reading.Labeller != nil {
+		if err := s.label(in, own); err != nil {
+			return err
+		}
+	}
 	seen := make(map[string]bool, len(own.fields))
 	for i, field := range own.fields {
 		if !field.isText() {

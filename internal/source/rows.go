@@ -48,7 +48,7 @@ func (r *Rows) Parts() []int64 { return r.rows }
 // Locate returns the file of a row, and its line or its number there.
 func (r *Rows) Locate(part int, row int64) errs.Location {
 	p := r.parts[part]
-	at := p.content.locate(p.index, row)
+	at := p.content.locate(p.index, p.inContent(row))
 	at.File = cmp.Or(at.File, p.name)
 	return at
 }
@@ -67,7 +67,7 @@ type Group struct {
 func (r *Rows) Group(ctx context.Context, part int) (*Group, error) {
 	p := r.parts[part]
 	content, ok := p.content.(*parquetContent)
-	if !ok {
+	if !ok || p.omission() != nil {
 		return nil, nil
 	}
 	file, release, err := content.file()

@@ -36,11 +36,15 @@ type Source struct {
 	pool    *memlimit.Pool
 	meter   *blob.Meter
 	options options
+	reading Reading
 	spool   *spool.Spool
 	handles handles
 	inputs  []*input
 	// columns are those of all inputs, in the order of their first appearance.
 	columns []*column
+	// omissions is the memory of the rows that Filter has left out, if isFiltered.
+	omissions  *memlimit.Reservation
+	isFiltered bool
 
 	mu      sync.Mutex
 	layouts map[string]*layout
@@ -60,6 +64,8 @@ type input struct {
 	index   *rangeIndex
 	layout  *layout
 	content content
+	// omitted is nil, or has an entry for each part of the content.
+	omitted []*omission
 	// members are the files of an archive, which take its place. They share its file.
 	members  []*input
 	isMember bool
@@ -86,6 +92,19 @@ type content interface {
 func Open(
 	ctx context.Context, pool *memlimit.Pool, opener stores.Opener, spec plan.Source, skipped ...string,
 ) (*Source, error) {
+	return Reading{}.Open(ctx, pool, opener, spec, skipped...)
+}
+
+// Reading adapts a source to the files of one program. The zero Reading takes them as they are.
+type Reading struct {
+	Decoder  Decoder
+	Labeller Labeller
+}
+
+// Open is the package's Open, with this reading.
+func (reading Reading) Open(
+	ctx context.Context, pool *memlimit.Pool, opener stores.Opener, spec plan.Source, skipped ...string,
+) (*Source, error) {
 	options, err := parseOptions(spec)
 	if err != nil {
 		return nil, err
@@ -93,8 +112,8 @@ func Open(
 	if opener.Meter == nil {
 		opener.Meter = new(blob.Meter)
 	}
-	s := &Source{pool: pool, meter: opener.Meter, options: options, spool: spool.New(pool)}
-	s.layouts = map[string]*layout{}
+	s := &Source{pool: pool, meter: opener.Meter, options: options, reading: reading, spool: spool.New(pool)}
+	s.layouts, s.omissions = map[string]*layout{}, pool.Reserve("the rows that --source-where leaves out")
 	if err := s.open(ctx, opener, spec, skipped); err != nil {
 		s.Close()
 		return nil, err
@@ -114,6 +133,9 @@ func (s *Source) open(ctx context.Context, opener stores.Opener, spec plan.Sourc
 		return errs.Usage.Errorf("no source was given: name a file, a directory, or - for standard input")
 	default:
 		s.inputs, err = discover(ctx, opener, spec, skipped)
+		if err == nil && s.reading.Labeller != nil {
+			err = s.dropUnwanted()
+		}
 		if err == nil {
 			err = s.loadAll(ctx)
 		}
@@ -122,6 +144,11 @@ func (s *Source) open(ctx context.Context, opener stores.Opener, spec plan.Sourc
 		return err
 	}
 	s.inputs = withMembers(s.inputs)
+	if s.reading.Decoder != nil {
+		if err := s.finishDecoding(ctx); err != nil {
+			return err
+		}
+	}
 	if err := s.unnestAll(ctx); err != nil {
 		return err
 	}
@@ -134,8 +161,9 @@ func (s *Source) open(ctx context.Context, opener stores.Opener, spec plan.Sourc
 
 // loadAll reads footers and small files side by side, and then each large input with all the workers.
 func (s *Source) loadAll(ctx context.Context) error {
+	inOrder := s.reading.Decoder != nil && s.reading.Decoder.InOrder()
 	err := parallel.Each(ctx, s.fileWorkers(), len(s.inputs), func(_ context.Context, _, i int) error {
-		if in := s.inputs[i]; in.file != nil {
+		if in := s.inputs[i]; in.file != nil && !inOrder {
 			return s.loadFile(ctx, in, false)
 		}
 		return nil
@@ -200,5 +228,6 @@ func (s *Source) Close() {
 			in.content.close()
 		}
 	}
+	s.omissions.Release()
 	s.spool.Close()
 }

@@ -106,7 +106,7 @@ func (s *surveyor) surveyPart(ctx context.Context, part, column int) (*text.Surv
 		survey.Add(p.folderValue(field), part, 0)
 		return survey, nil
 	}
-	rows, _, err := p.content.cursor(ctx, p.index, []int{at}, true)
+	rows, _, err := p.cursor(ctx, []int{at}, true)
 	if err != nil {
 		return nil, err
 	}

@@ -30,6 +30,9 @@ type textReading struct {
 }
 
 func (s *Source) loadText(ctx context.Context, in *input, stream *bufio.Reader, workers int) error {
+	if s.reading.Decoder != nil {
+		return s.loadDecoded(ctx, in, stream, workers)
+	}
 	options, ending := s.options.text, extension(in.name)
 	options.Format = text.Format(s.options.format)
 	switch named := formatsByExtension[ending]; named {
@@ -37,6 +40,11 @@ func (s *Source) loadText(ctx context.Context, in *input, stream *bufio.Reader, 
 		options.Named = text.Format(named)
 	default:
 		options.Foreign = ending != "" && ending != ".txt"
+	}
+	if s.reading.Labeller != nil {
+		if err := s.askForHeader(in, stream, &options); err != nil {
+			return err
+		}
 	}
 	file, err := text.Read(ctx, in.name, stream, options, s.spool, workers)
 	if err != nil {
@@ -114,6 +122,9 @@ func (r *Rows) settleText(ctx context.Context, binding Binding) error {
 			at, subject = r.Locate(example.Part, example.Row), fmt.Sprintf("value %q ", example.Value)
 		}
 		at.Column = column.name
+		if binding.isForFilter && reading.Type != nil && reading.Type.ID() == arrow.STRING {
+			continue // as text, it can be asked about whatever else is in doubt
+		}
 		if reading.Refusal != "" {
 			column.refusal = at.Wrap(errs.Data.Errorf("%s%s", subject, reading.Refusal))
 		} else if reading.Warning != "" {

@@ -44,10 +44,15 @@ type stateSetter interface {
 
 // frontEndFor returns the front end that the request of a job needs.
 func frontEndFor(j *job) frontEnd {
-	if j.request.Log != nil {
+	switch log := j.request.Log; {
+	case log == nil:
+		return newUpsert(j)
+	case planner.Follows(j.request):
+		return newFollow(j)
+	case log.Format == plan.LogRows:
 		return newApply(j)
 	}
-	return newUpsert(j)
+	return newApplyDecoded(j)
 }
 
 // skip calls a merge off, and is no failure.

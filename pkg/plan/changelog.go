@@ -3,7 +3,8 @@ package plan
 import "time"
 
 // ChangeLog says that the source of a request is a database's change log, and how to read it. Such a request has no
-// clauses: each event says what happens to its row.
+// clauses: each event says what happens to its row. With no Format, OpColumn or SequenceBy, the source is a dataset to
+// follow.
 type ChangeLog struct {
 	Format LogFormat
 	// OpColumn and SequenceBy name the columns that have the operation and the order of the events.
@@ -11,6 +12,8 @@ type ChangeLog struct {
 	SequenceBy []string
 	// Table picks one table from a log of many.
 	Table string
+	// Restart makes a dataset that follows another take its snapshot again.
+	Restart bool
 	// SoftDelete names a column that marks deleted rows, which then stay in the table.
 	SoftDelete string
 	// KeepTombstones is how long a deleted key remembers its sequence. It is nil for DefaultKeepTombstones.

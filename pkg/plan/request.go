@@ -39,6 +39,7 @@ type Request struct {
 	Rename      []Rename
 	Derive      []Assignment
 	Exclude     []string
+	SourceWhere string
 	TargetWhere string
 	NewColumns  NewColumns
 

@@ -83,7 +83,7 @@ func Field(flag string) string {
 		return "DeclaredTypes = false"
 	case "log-format":
 		return "Log.Format"
-	case "op-column", "sequence-by", "soft-delete", "keep-tombstones":
+	case "op-column", "sequence-by", "soft-delete", "keep-tombstones", "table", "restart":
 		return "Log." + camelCase(flag)
 	case "scd2":
 		return "SCD2"

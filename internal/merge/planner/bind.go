@@ -85,13 +85,11 @@ type binder struct {
 
 // Bind checks every name, type, clause and setting of a request.
 func Bind(ctx context.Context, in Inputs) (*Merge, error) {
-	if err := in.Source.CheckComplete(ctx, in.Request); err != nil {
-		return nil, err
-	}
 	m := &Merge{Request: in.Request, Pool: in.Pool, Current: in.Current, opened: in.Source}
 	b := &binder{Merge: m, store: in.Store, log: in.Log}
 	b.scope = expr.Scope{Now: in.Now, Cast: in.Source.CastOptions()}
 	steps := []func(context.Context) error{
+		b.filterSource, b.checkComplete,
 		b.planFold, b.bindTable, b.bindKey, b.bindRank, b.bindFold, b.bindClauses, b.bindIndex,
 	}
 	for _, step := range steps {
@@ -101,6 +99,10 @@ func Bind(ctx context.Context, in Inputs) (*Merge, error) {
 		}
 	}
 	return b.Merge, nil
+}
+
+func (b *binder) checkComplete(ctx context.Context) error {
+	return b.opened.CheckComplete(ctx, b.Request)
 }
 
 // Close frees what Bind took.

@@ -103,6 +103,9 @@ func (m *Merge) describeDedupe() *plan.Operator {
 		Details: []string{rows + "; the other columns are read only for rows that are written"},
 		Columns: Names(columns, Union(m.SourceKey, m.Rank, conditions)),
 	}
+	if where := m.Request.SourceWhere; where != "" {
+		source.Details = append(source.Details, "where "+where)
+	}
 	for _, step := range m.Source.Derived {
 		name := columns.Field(step.Column).Name
 		source.Details = append(source.Details, fmt.Sprintf("derive %s = %s", name, step.Value))

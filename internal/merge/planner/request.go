@@ -33,7 +33,8 @@ func Normalize(r plan.Request) (plan.Request, error) {
 	)
 	if r.Log != nil {
 		r.Log = new(*r.Log)
-		err = cmp.Or(err, choose("--log-format", &r.Log.Format, plan.LogRows), checkLog(r))
+		formats := []plan.LogFormat{plan.LogRows, plan.LogDebezium, plan.LogWal2JSON, plan.LogDMS}
+		err = cmp.Or(err, choose("--log-format", &r.Log.Format, formats...), checkLog(r))
 	}
 	if r.Log != nil || r.Missing == plan.MissingKeep { // a column that a file lacks is absent from its rows
 		r.Source.UnionColumns = true
@@ -41,9 +42,25 @@ func Normalize(r plan.Request) (plan.Request, error) {
 	return r, cmp.Or(err, checkCombination(r))
 }
 
+// Follows reports whether a request says nothing of how to read its log, so that its source must be a dataset.
+func Follows(r plan.Request) bool {
+	log := r.Log
+	return log != nil && log.Format == plan.LogRows && log.OpColumn == "" && len(log.SequenceBy) == 0
+}
+
 func checkLog(r plan.Request) error {
 	switch log := r.Log; {
-	case log.Format == plan.LogRows && (log.OpColumn == "" || len(log.SequenceBy) == 0):
+	case log.Format != plan.LogRows && (log.OpColumn != "" || len(log.SequenceBy)+len(r.Source.Unnest) > 0):
+		return errs.Usage.Errorf("--log-format %s has its own operations, order and shape, so it takes no "+
+			"--op-column, --sequence-by or --unnest", log.Format)
+	case log.Format == plan.LogRows && log.Table != "":
+		return errs.Usage.Errorf("--table needs a --log-format that names tables; for rows, use --source-where")
+	case log.Restart && !Follows(r):
+		return errs.Usage.Errorf("--restart is for following a dataset, not for a change log")
+	case Follows(r) && (log.KeepTombstones != nil || r.SCD2 && log.SoftDelete != "" || len(r.Source.Unnest) > 0):
+		return errs.Usage.Errorf("following a dataset takes no --keep-tombstones or --unnest, " +
+			"and with --scd2 no --soft-delete")
+	case log.Format == plan.LogRows && (log.OpColumn == "") != (len(log.SequenceBy) == 0):
 		return errs.Usage.Errorf("a change log of rows needs --op-column, for the column that says what each event " +
 			"does, and --sequence-by, for the columns that order the events")
 	case len(r.WhenMatched)+len(r.WhenNotMatched)+len(r.WhenNotMatchedBySource)+len(r.DedupeBy) > 0 ||

@@ -53,6 +53,9 @@ func (b *binder) rebindSource(ctx context.Context, columns *schema.Schema) (err 
 		return err
 	}
 	b.Source.pool = b.Pool
+	if err := b.deleteUnwanted(); err != nil {
+		return err
+	}
 	excluded := make([]bool, b.Source.Schema.NumFields())
 	for _, name := range b.Request.Exclude {
 		column, err := mustFind(b.Source.Schema, "the source", "--exclude column", name)

@@ -24,6 +24,8 @@ type Log struct {
 	Absent string
 	// Key is the key that the log declares, if any.
 	Key []string
+	// Partial names the columns that some updates lack, where the log knows that.
+	Partial []string
 }
 
 // AbsentSeparator stands between the names in the column Log.Absent.

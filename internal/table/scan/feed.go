@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -17,17 +18,35 @@ import (
 	"mergeinsert/pkg/memlimit"
 )
 
+const chooseLater = "choose a later --from"
+
 // Feed is the changes of a range of versions.
 type Feed struct {
 	// Table is the definition at the last version, in whose columns every change is given. It has no files.
 	Table    *table.Table
 	from, to int64
 	schema   *arrow.Schema
+	// restart, if set, makes the feed a replay, and is the advice for changes that cannot be read.
+	restart string
 }
 
 // OpenFeed checks that the log can tell the changes of the versions from one to another, which is the latest if it
 // is nil. The version after the latest has no changes yet.
 func OpenFeed(ctx context.Context, store blob.Store, pool *memlimit.Pool, from int64, to *int64) (*Feed, error) {
+	return openFeed(ctx, store, pool, from, to, "")
+}
+
+// OpenReplay is OpenFeed for a reader that only wants to end up with the same rows. It needs no change feed, because
+// a row that was merely rewritten may come as a delete and an insert. restart says what to do if changes are gone.
+func OpenReplay(
+	ctx context.Context, store blob.Store, pool *memlimit.Pool, from, to int64, restart string,
+) (*Feed, error) {
+	return openFeed(ctx, store, pool, from, &to, restart)
+}
+
+func openFeed(
+	ctx context.Context, store blob.Store, pool *memlimit.Pool, from int64, to *int64, restart string,
+) (*Feed, error) {
 	switch {
 	case from < 0:
 		return nil, errs.Usage.Errorf("--from must not be negative")
@@ -45,11 +64,12 @@ func OpenFeed(ctx context.Context, store blob.Store, pool *memlimit.Pool, from i
 	if err := table.CheckFeedNames(last.Schema); err != nil {
 		return nil, err
 	}
-	f := &Feed{Table: last, from: from, to: version, schema: arrow.NewSchema(append(last.Schema.Arrow().Fields(),
+	f := &Feed{Table: last, from: from, to: version, restart: restart}
+	f.schema = arrow.NewSchema(append(last.Schema.Arrow().Fields(),
 		arrow.Field{Name: table.ChangeTypeColumn, Type: arrow.BinaryTypes.String, Nullable: true},
 		arrow.Field{Name: table.CommitVersionColumn, Type: arrow.PrimitiveTypes.Int64, Nullable: true},
 		arrow.Field{Name: table.CommitTimestampColumn, Type: arrow.FixedWidthTypes.Timestamp_us, Nullable: true},
-	), nil)}
+	), nil)
 	if err := f.check(ctx); err != nil {
 		return nil, err
 	}
@@ -70,8 +90,8 @@ func definitionAt(ctx context.Context, store blob.Store, pool *memlimit.Pool, ve
 func (f *Feed) readCommit(ctx context.Context, version int64) (*table.Commit, error) {
 	commit, err := f.Table.Log.ReadCommit(ctx, version)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, errs.Data.Errorf("the changes of version %d are gone: the log no longer has its commit; "+
-			"choose a later --from", version)
+		return nil, errs.Data.Errorf("the changes of version %d are gone: the log no longer has its commit; %s",
+			version, cmp.Or(f.restart, chooseLater))
 	}
 	return commit, err
 }
@@ -135,7 +155,7 @@ func (f *Feed) readsOf(ctx context.Context, commit *table.Commit) (reads []fileR
 	t, columns := f.Table, f.Table.AllColumns()
 	add := func(entry *table.File, change table.ChangeType, open func(ctx context.Context) (*Selection, error)) {
 		reads = append(reads,
-			fileRead{entry: entry, open: explainLoss(commit.Version, open), decorate: f.stamp(commit, change)})
+			fileRead{entry: entry, open: f.explainLoss(commit.Version, open), decorate: f.stamp(commit, change)})
 	}
 	for _, entry := range commit.ChangeFiles {
 		add(entry, "", func(ctx context.Context) (*Selection, error) {
@@ -211,14 +231,14 @@ func (f *Feed) describeRemoved(ctx context.Context, version int64, removed []*ta
 	return nil
 }
 
-func explainLoss(
+func (f *Feed) explainLoss(
 	version int64, open func(context.Context) (*Selection, error),
 ) func(context.Context) (*Selection, error) {
 	return func(ctx context.Context) (*Selection, error) {
 		selection, err := open(ctx)
 		if errors.Is(err, fs.ErrNotExist) {
-			return nil, errs.Data.Errorf("the changes of version %d are gone, as after a vacuum (%w); "+
-				"choose a later --from", version, err)
+			return nil, errs.Data.Errorf("the changes of version %d are gone, as after a vacuum (%w); %s",
+				version, err, cmp.Or(f.restart, chooseLater))
 		}
 		return selection, err
 	}

@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -86,10 +87,11 @@ func (f *Feed) checkCommit(commit *table.Commit, before, after era) error {
 		reason = before.misfit
 	}
 	if reason != "" {
-		return errs.Data.Errorf("the changes of version %d do not fit the columns of version %d, as %s; "+
-			"choose --from and --to on one side of that change", commit.Version, f.to, reason)
+		return errs.Data.Errorf("the changes of version %d do not fit the columns of version %d, as %s; %s",
+			commit.Version, f.to, reason, cmp.Or(f.restart, "choose --from and --to on one side of that change"))
 	}
-	if !recorded && !after.definition.Settings.ChangeFeed && len(changes.added) > 0 && len(changes.removed) > 0 {
+	rewrites := len(changes.added) > 0 && len(changes.removed) > 0
+	if rewrites && !recorded && !after.definition.Settings.ChangeFeed && f.restart == "" {
 		return errs.Data.Errorf("version %d rewrote files without a change feed, so the rows that it changed cannot "+
 			"be told; choose a later --from, and record later changes with: mergeinsert set %s --change-feed",
 			commit.Version, f.Table.Store.Location())

@@ -3,10 +3,12 @@ package scan
 
 import (
 	"context"
+	"errors"
 	"io"
 	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
 	"golang.org/x/sync/semaphore"
 
 	"mergeinsert/internal/base/parallel"
@@ -107,6 +109,18 @@ func (s *Stream) Next() (arrow.RecordBatch, error) {
 		s.turns.Release(s.current.turn)
 		s.current = nil
 	}
+}
+
+// Reader returns the stream as a record reader. The stream must still be closed.
+func (s *Stream) Reader() array.RecordReader {
+	return array.ReaderFromIter(s.Schema, func(yield func(arrow.RecordBatch, error) bool) {
+		for {
+			rows, err := s.Next()
+			if errors.Is(err, io.EOF) || !yield(rows, err) || err != nil {
+				return
+			}
+		}
+	})
 }
 
 // Close stops the workers, and returns once they have closed their files.

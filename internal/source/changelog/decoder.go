@@ -1,0 +1,165 @@
+package changelog
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"sync"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"mergeinsert/internal/base/parallel"
+	"mergeinsert/internal/base/progress"
+	"mergeinsert/internal/column/spool"
+	"mergeinsert/internal/format/text"
+	"mergeinsert/internal/source"
+	"mergeinsert/pkg/errs"
+)
+
+// format is one way to write a log as JSON.
+type format interface {
+	// inOrder reports whether an input goes on where the one before it ended.
+	inOrder() bool
+	// newParser returns the parser of one worker.
+	newParser(name string, input *text.Splitter, out *writer) parser
+	// encodingFor returns the encoding of a value for which the log gives none, from the type that it must get.
+	encodingFor(wanted arrow.DataType, doubts *guesses) *encoding
+	// finish is called after the last input.
+	finish(ctx context.Context)
+}
+
+// parser turns chunks into events. The parsers of an input take turns to cut a chunk, and parse side by side.
+type parser interface {
+	cut(buffer *[]byte) (text.Chunk, error)
+	// parse writes the events of the chunk that cut has just returned.
+	parse(chunk text.Chunk) error
+}
+
+// decoder is the source.Decoder of the JSON formats. It spools the values of each column as text, which the source
+// casts once it knows the table.
+type decoder struct {
+	format  format
+	target  *target
+	tables  tablePicker
+	columns columnSet
+
+	mu    sync.Mutex
+	found findings
+}
+
+// findings is what the events showed besides their rows.
+type findings struct {
+	// key is the key that the log declares.
+	key       []string
+	lacksTime bool
+	updates   int64
+}
+
+func newDecoder(written format, t *target) *decoder {
+	d := &decoder{format: written, target: t, tables: tablePicker{wanted: t.request.Log.Table}}
+	d.columns = columnSet{format: written, target: d.target, byName: map[string]*column{}}
+	return d
+}
+
+func (d *decoder) InOrder() bool { return d.format.inOrder() }
+
+func (d *decoder) Decode(
+	ctx context.Context, name string, input *text.Splitter, into *spool.Spool, workers int,
+) (func() []spool.Block, error) {
+	r := &inputReader{}
+	err := parallel.Each(ctx, workers, workers, func(ctx context.Context, _, _ int) error {
+		out := newWriter(d, into)
+		defer out.close()
+		return r.work(ctx, d.format.newParser(name, input, out), out)
+	})
+	if err == nil {
+		err = r.failure
+	}
+	return r.committedBlocks, err
+}
+
+func (d *decoder) Finish(ctx context.Context) ([]source.DecodedColumn, error) {
+	d.format.finish(ctx)
+	d.tables.warnOfNoMatch(ctx)
+	return d.columns.describe(ctx, !d.found.lacksTime)
+}
+
+// inputReader gathers what the workers make of one input.
+type inputReader struct {
+	cutting sync.Mutex
+
+	mu     sync.Mutex
+	blocks [][]block // by chunk
+	// failure is that of the earliest chunk, so that the error does not depend on the number of workers.
+	failure     error
+	failedChunk int
+}
+
+var chunkBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+func (r *inputReader) work(ctx context.Context, p parser, out *writer) error {
+	buffer := chunkBuffers.Get().(*[]byte)
+	defer chunkBuffers.Put(buffer)
+	for ctx.Err() == nil {
+		r.cutting.Lock()
+		chunk, err := p.cut(buffer)
+		r.cutting.Unlock()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err == nil {
+			err = p.parse(chunk)
+		}
+		if err == nil {
+			err = out.flush()
+		}
+		blocks := out.blocks
+		out.blocks = nil
+		for _, b := range blocks {
+			progress.From(ctx).Advance(int64(b.Rows))
+		}
+		if !r.collect(chunk.Number, blocks, err) {
+			return nil
+		}
+	}
+	return ctx.Err()
+}
+
+// collect takes the blocks of a chunk, and reports whether the work goes on.
+func (r *inputReader) collect(chunk int, blocks []block, err error) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if err != nil && (r.failure == nil || chunk < r.failedChunk) {
+		r.failure, r.failedChunk = err, chunk
+	}
+	for len(r.blocks) <= chunk {
+		r.blocks = append(r.blocks, nil)
+	}
+	r.blocks[chunk] = blocks
+	return r.failure == nil
+}
+
+func (r *inputReader) committedBlocks() (committed []spool.Block) {
+	for _, b := range slices.Concat(r.blocks...) {
+		if b.awaits == nil || b.awaits.committed {
+			committed = append(committed, b.Block)
+		}
+	}
+	return committed
+}
+
+// errorAt gives an error about an event its line, and the kind errs.Data unless it has one.
+func errorAt(name string, line int64, err error) error {
+	if _, isOfSpool := errors.AsType[spoolError](err); isOfSpool {
+		return err
+	}
+	if errs.KindOf(err) == errs.IO {
+		err = errs.Data.Errorf("%w", err)
+	}
+	at := errs.Location{File: name, Line: line}
+	if bad, ok := errors.AsType[*columnError](err); ok {
+		at.Column = bad.column
+	}
+	return at.Wrap(err)
+}

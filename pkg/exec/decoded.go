@@ -1,0 +1,59 @@
+package exec
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"mergeinsert/internal/source"
+	"mergeinsert/internal/source/changelog"
+	"mergeinsert/internal/table"
+	"mergeinsert/internal/table/history"
+	"mergeinsert/pkg/errs"
+	"mergeinsert/pkg/plan"
+)
+
+// applyDecoded is the front end of a change log in the format of some program. The log is read after the table, whose
+// key and types say how to decode it.
+type applyDecoded struct {
+	*upsert
+	// hadTable says that there was a table when the log was read.
+	hadTable bool
+}
+
+func newApplyDecoded(j *job) frontEnd { return &applyDecoded{upsert: &upsert{job: j}} }
+
+func (a *applyDecoded) open(context.Context) error { return nil }
+
+func (a *applyDecoded) prepare(ctx context.Context, current *table.Table) (plan.Request, *source.Source, error) {
+	j, request := a.job, a.job.request
+	request.SCD2 = request.SCD2 || current != nil && current.HasState(history.StateName)
+	if skipped := j.checkTxn(ctx, current); skipped != nil {
+		return request, nil, cmp.Or(a.drainStdin(), skipped)
+	}
+	if a.source != nil && !a.hadTable && current != nil {
+		if slices.Contains(request.Source.Paths, "-") {
+			return request, nil, errs.Conflict.Errorf("another writer created the dataset, whose types say how to " +
+				"read the log, after standard input was read; nothing was committed, so send the log again")
+		}
+		a.close()
+		a.source = nil
+	}
+	if a.source == nil {
+		open := func(spec plan.Source, how source.Reading) (*source.Source, error) {
+			return how.Open(ctx, j.pool, j.opener, spec, j.store.Location())
+		}
+		log, err := changelog.Open(ctx, request, current, open)
+		if source.IsEmptyError(err, request.Source) {
+			err = noEvents(current)
+		}
+		if err != nil {
+			return request, nil, err
+		}
+		j.log, a.source, a.hadTable = log, log.Source, current != nil
+	}
+	if !a.source.HasRows() {
+		return request, nil, noEvents(current)
+	}
+	return request, a.source, nil
+}

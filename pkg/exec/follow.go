@@ -1,0 +1,223 @@
+package exec
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"mergeinsert/internal/blob"
+	"mergeinsert/internal/merge/planner"
+	"mergeinsert/internal/source"
+	"mergeinsert/internal/sql/syntax"
+	"mergeinsert/internal/table"
+	"mergeinsert/internal/table/formats"
+	"mergeinsert/internal/table/history"
+	"mergeinsert/internal/table/scan"
+	"mergeinsert/pkg/errs"
+	"mergeinsert/pkg/plan"
+)
+
+const (
+	followState = "follow"
+	// howToRestart ends each error after which the changes cannot be followed.
+	howToRestart = "to start again from a snapshot of the source, run the command once with --restart"
+	// changeOrder ranks the changes of a key: by version, and within one the old row before the new.
+	changeOrder = "_change_order"
+	isOldRow    = "source." + table.ChangeTypeColumn + " in ('delete', 'update_preimage')"
+)
+
+// followed is what a table remembers of the dataset that it follows.
+type followed struct {
+	ID         string `json:"id"`
+	Version    int64  `json:"version"`
+	Where      string `json:"where,omitempty"`
+	SoftDelete string `json:"soft_delete,omitempty"`
+}
+
+// follow is the front end that keeps a table equal to another dataset: first by its snapshot, and then by its changes.
+// Each attempt opens its own source, since a rival may have come further.
+type follow struct {
+	*upsert
+	// reached is what the commit of this attempt remembers.
+	reached followed
+}
+
+func newFollow(j *job) frontEnd { return &follow{upsert: &upsert{job: j}} }
+
+func (f *follow) open(context.Context) error { return nil }
+
+func (f *follow) prepare(ctx context.Context, current *table.Table) (plan.Request, *source.Source, error) {
+	f.close()
+	f.source = nil
+	request := f.job.request
+	request.SCD2 = request.SCD2 || current != nil && current.HasState(history.StateName)
+	if err := f.job.checkTxn(ctx, current); err != nil {
+		return request, nil, err
+	}
+	leader, err := f.openLeader(ctx)
+	if err != nil {
+		return request, nil, err
+	}
+	leader.Close() // only its definition is needed
+	last, err := f.lastFollowed(ctx, current, leader)
+	if err != nil {
+		return request, nil, err
+	}
+	if len(request.On) == 0 && (current == nil || len(current.Settings.Key) == 0) {
+		request.On = renamed(leader.Settings.Key, request.Rename)
+	}
+	switch {
+	case last != nil && last.Version == f.reached.Version:
+		return request, nil, noEvents(current)
+	case last == nil || request.SCD2: // history rows need to know which keys are gone, and when
+		err = f.openSnapshot(ctx, &request)
+	default:
+		err = f.openChanges(ctx, &request, leader.Store, last.Version+1)
+		if err == nil && !f.source.HasRows() {
+			err = noEvents(current)
+		}
+	}
+	request.Log = nil
+	return request, f.source, err
+}
+
+// openLeader returns the latest version of the dataset that is followed.
+func (f *follow) openLeader(ctx context.Context) (*table.Table, error) {
+	j := f.job
+	store, err := source.FindDataset(ctx, j.opener, j.request.Source)
+	switch {
+	case err != nil:
+		return nil, err
+	case store == nil:
+		return nil, errs.Usage.Errorf("the source is not one dataset to follow, so say how to read it as a change " +
+			"log: with --op-column and --sequence-by, or with --log-format")
+	case store.Location() == j.store.Location():
+		return nil, errs.Usage.Errorf("a dataset cannot follow itself")
+	}
+	return formats.Open(ctx, store, j.pool, table.At{})
+}
+
+// lastFollowed sets what this attempt reaches, and returns what the table has reached, or nil if it is to start.
+func (f *follow) lastFollowed(ctx context.Context, current, leader *table.Table) (*followed, error) {
+	request, location := f.job.request, leader.Store.Location()
+	f.reached = followed{leader.ID, leader.Snapshot.Version, request.SourceWhere, request.Log.SoftDelete}
+	if current == nil || !current.HasState(followState) {
+		return nil, nil
+	}
+	state, err := current.State(ctx, followState)
+	var last followed
+	if err == nil {
+		err = state.Decode(followState, &last)
+	}
+	f.reached.SoftDelete = cmp.Or(f.reached.SoftDelete, last.SoftDelete)
+	switch {
+	case request.Log.Restart:
+		return nil, nil
+	case err != nil:
+		return nil, errs.KindOf(err).Errorf("%w; %s", err, howToRestart)
+	case last.ID != leader.ID:
+		return nil, errs.Data.Errorf("%s is not the dataset that was followed so far, or it was replaced; %s",
+			location, howToRestart)
+	case last.Version > f.reached.Version:
+		return nil, errs.Data.Errorf("%s was followed up to version %d but now ends at %d, so it was replaced; %s",
+			location, last.Version, f.reached.Version, howToRestart)
+	case last.Where != f.reached.Where:
+		return nil, errs.Usage.Errorf("--source-where differs from the earlier runs, which had %s; %s",
+			cmp.Or(last.Where, "none"), howToRestart)
+	case last.SoftDelete != f.reached.SoftDelete:
+		return nil, errs.Usage.Errorf("--soft-delete differs from the earlier runs, which had %s; %s",
+			cmp.Or(last.SoftDelete, "none"), howToRestart)
+	}
+	return &last, nil
+}
+
+// openSnapshot makes the request that of a merge which leaves the table with the rows of the dataset.
+func (f *follow) openSnapshot(ctx context.Context, request *plan.Request) (err error) {
+	j := f.job
+	if f.source, err = source.Open(ctx, j.pool, j.opener, request.Source); err != nil {
+		return err
+	}
+	read := f.source.Dataset() // it may have had another commit by now
+	if read == nil {
+		return errs.Data.Errorf("the source stopped being a dataset while it was being read")
+	}
+	f.reached.ID, f.reached.Version = read.ID, read.Snapshot.Version
+	request.AllowEmptySource = true
+	request.WhenNotMatchedBySource = []plan.Clause{f.removal(request, "")}
+	if !request.SCD2 {
+		request.WhenMatched = []plan.Clause{{Action: plan.Update, If: "changed()"}}
+		request.WhenNotMatched = []plan.Clause{{Action: plan.Insert}}
+	}
+	return nil
+}
+
+// openChanges makes the request that of a merge of the changes from a version on, of which each key takes its last.
+// An update is its old row and its new one, so a row that gets another key, or leaves --source-where, is deleted.
+func (f *follow) openChanges(ctx context.Context, request *plan.Request, leader blob.Store, from int64) error {
+	j := f.job
+	feed, err := scan.OpenReplay(ctx, leader, j.pool, from, f.reached.Version, howToRestart)
+	if err != nil {
+		return err
+	}
+	if feed.Table.ID != f.reached.ID {
+		return errs.Data.Errorf("%s was replaced while it was being read; %s", leader.Location(), howToRestart)
+	}
+	rows, spec := feed.Rows(ctx), request.Source
+	defer rows.Close()
+	spec.Paths, spec.Reader = nil, rows.Reader()
+	if f.source, err = source.Open(ctx, j.pool, j.opener, spec); err != nil {
+		return err
+	}
+	order := fmt.Sprintf("2 * %s + if(%s, 0, 1)", table.CommitVersionColumn, isOldRow)
+	request.Derive = append(slices.Clip(request.Derive), plan.Assignment{Column: changeOrder, Value: order})
+	request.Dedupe, request.DedupeBy = plan.DedupeLast, []string{changeOrder}
+	request.Exclude = append(slices.Clip(request.Exclude),
+		changeOrder, table.ChangeTypeColumn, table.CommitVersionColumn, table.CommitTimestampColumn)
+	request.WhenMatched = []plan.Clause{
+		f.removal(request, isOldRow), {Action: plan.Ignore, If: isOldRow}, {Action: plan.Update, If: "changed()"},
+	}
+	request.WhenNotMatched = []plan.Clause{{Action: plan.Insert, If: "not (" + isOldRow + ")"}}
+	return nil
+}
+
+// removal returns the clause for the rows that are gone if a condition, which may be empty, holds. With --soft-delete,
+// it also gives the request the column that marks them.
+func (f *follow) removal(request *plan.Request, condition string) plan.Clause {
+	if f.reached.SoftDelete == "" {
+		return plan.Clause{Action: plan.Delete, If: condition}
+	}
+	column := syntax.QuoteName(f.reached.SoftDelete)
+	request.Derive = append(slices.Clip(request.Derive), plan.Assignment{Column: column, Value: "false"})
+	return plan.Clause{
+		Action: plan.Update, Set: []plan.Assignment{{Column: column, Value: "true"}},
+		If: fmt.Sprintf("%s and not coalesce(target.%s, false)", cmp.Or(condition, "true"), column),
+	}
+}
+
+func renamed(columns []string, renames []plan.Rename) []string {
+	columns = slices.Clone(columns)
+	for i, column := range columns {
+		for _, rename := range renames {
+			if strings.EqualFold(rename.Old, column) {
+				columns[i] = rename.New
+			}
+		}
+	}
+	return columns
+}
+
+func (f *follow) describe(m *planner.Merge) table.Commit {
+	about := f.upsert.describe(m)
+	about.Parameters["followedVersion"] = strconv.FormatInt(f.reached.Version, 10)
+	return about
+}
+
+func (f *follow) setStates(_ context.Context, _ *planner.Merge, txn *table.Txn) error {
+	value, err := json.Marshal(f.reached)
+	txn.SetState(followState, table.State{Value: value})
+	return err
+}
