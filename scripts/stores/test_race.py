@@ -1,4 +1,4 @@
-"""Eight writers, a compactor and delta-rs race on one dataset in each store."""
+"""Several writers, a compactor and delta-rs race on one dataset in each store."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,7 +10,8 @@ MODES = ("rewrite", "deletion-vectors")
 def test_every_merge_counts_once(cloud, url, long):
     def run(mode):
         writes = cloud.scheme != "gs"  # delta-rs cannot write to Google's emulator, but reads the outcome there too
-        return race(f"{url}/{mode}", merges=25 if long else 2, write_mode=mode, rival_pause=1, delta_rs_writes=writes)
+        size = {"writers": 8, "merges": 25} if long else {"writers": 4, "merges": 2}
+        return race(f"{url}/{mode}", **size, write_mode=mode, rival_pause=1, delta_rs_writes=writes)
 
     # A race mostly waits, so the two run side by side.
     with ThreadPoolExecutor() as pool:

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"net/http"
@@ -29,9 +28,9 @@ func (s *store) PutIfAbsent(ctx context.Context, name string, data io.ReadSeeker
 		return err
 	}
 	token := rand.Text()
-	attempts, err := s.put(ctx, name, Content{Data: data, IfAbsent: true, Token: token})
+	doubtful, err := s.put(ctx, name, Content{Data: data, IfAbsent: true, Token: token})
 	taken := errors.Is(err, fs.ErrExist)
-	if taken && attempts > 1 { // perhaps by an earlier attempt, whose reply was lost
+	if taken && doubtful { // perhaps by an earlier attempt, whose reply was lost
 		var found Object
 		found, err = s.head(ctx, name)
 		taken = err == nil && found.Token != token
@@ -39,9 +38,9 @@ func (s *store) PutIfAbsent(ctx context.Context, name string, data io.ReadSeeker
 	if taken {
 		return s.fail("create", name, fs.ErrExist)
 	}
-	if err != nil && attempts > 1 && ctx.Err() == nil {
+	if err != nil && doubtful && ctx.Err() == nil {
 		// What the last attempt met, such as a refusal, says nothing of the earlier ones, so it is not wrapped.
-		err = &Error{Message: fmt.Sprintf("%v (after %d attempts)", err, attempts)}
+		err = &Error{Message: err.Error() + " (and an attempt may have taken effect)"}
 	}
 	return s.fail("create", name, err)
 }

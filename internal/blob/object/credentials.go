@@ -25,7 +25,12 @@ type Credentials struct {
 }
 
 // Anonymous reports whether there is nothing to sign with.
-func (c Credentials) Anonymous() bool { return c == Credentials{Expires: c.Expires} }
+func (c Credentials) Anonymous() bool { return c.same(Credentials{}) }
+
+func (c Credentials) same(other Credentials) bool {
+	other.Expires = c.Expires
+	return c == other
+}
 
 // Provider is one place that credentials may come from.
 type Provider struct {
@@ -142,13 +147,13 @@ func (k *Keychain) renewAfter(ctx context.Context, failure *Error, used Credenti
 	switch {
 	case !failure.Expired && failure.Kind != fs.ErrPermission:
 		return false
-	case held != used: // another request has renewed them
+	case !held.same(used): // another request has renewed them
 		return true
 	case used.Anonymous() && time.Since(fetched) < searchAgainAfter, !used.Anonymous() && !failure.Expired:
 		return false
 	}
 	fresh, err := k.fetch(ctx)
-	return err == nil && fresh != used
+	return err == nil && !fresh.same(used)
 }
 
 // explain takes the secrets out of a failure, and adds to a refusal which credentials were used or looked for.

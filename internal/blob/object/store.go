@@ -117,14 +117,13 @@ func (s *store) Put(ctx context.Context, name string, data io.ReadSeeker) error 
 	return s.fail("write", name, err)
 }
 
-// put finds the content's size out itself.
-func (s *store) put(ctx context.Context, name string, content Content) (attempts int, err error) {
+// put finds the content's size out itself. doubtful says that an attempt that failed may have taken effect.
+func (s *store) put(ctx context.Context, name string, content Content) (doubtful bool, err error) {
 	content.Size, err = content.Data.Seek(0, io.SeekEnd)
 	if err != nil {
-		return 0, err
+		return false, err
 	}
 	err = s.retry(ctx, func() error {
-		attempts++
 		data := &attemptBody{data: content.Data}
 		defer data.end()
 		if _, err := data.Seek(0, io.SeekStart); err != nil {
@@ -133,9 +132,13 @@ func (s *store) put(ctx context.Context, name string, content Content) (attempts
 		s.count(0, 0, content.Size)
 		this := content
 		this.Data = data
-		return s.Bucket.Put(ctx, s.key(name), this)
+		err := s.Bucket.Put(ctx, s.key(name), this)
+		if failure, ok := errors.AsType[*Error](err); ok && (failure.Status == 0 || failure.Status >= 500) {
+			doubtful = true
+		}
+		return err
 	})
-	return attempts, err
+	return doubtful, err
 }
 
 // Sync also finds out whether the server can commit, so that a commit is refused before its outcome can be in doubt.

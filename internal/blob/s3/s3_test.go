@@ -84,6 +84,18 @@ func TestS3RefusalAfterALostReplySettlesNothing(t *testing.T) {
 	}
 }
 
+func TestS3RefusalAfterThrottlingIsCertain(t *testing.T) {
+	fake := startFake(t)
+	fake.inject("PUT", 1, func(w http.ResponseWriter, r *http.Request) {
+		fake.inject("PUT", -1, refuse(http.StatusForbidden, "AccessDenied", ""))
+		refuse(http.StatusTooManyRequests, "TooManyRequests", "")(w, r)
+	})
+	err := open(t, table, nil).PutIfAbsent(t.Context(), "commit", strings.NewReader("ours"))
+	if !errors.Is(err, fs.ErrPermission) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestS3ServerWithoutConditionsIsRefused(t *testing.T) {
 	fake := startFake(t)
 	for _, answer := range []http.HandlerFunc{
