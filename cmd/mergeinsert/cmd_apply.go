@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"reflect"
 
 	"github.com/spf13/cobra"
@@ -9,7 +8,7 @@ import (
 	"mergeinsert/pkg/plan"
 )
 
-func newApplyCommand(c *console) *cobra.Command {
+func applyCommand() (*cobra.Command, *plan.Request) {
 	cmd := &cobra.Command{
 		Use:   "apply DATASET SOURCE...",
 		Short: "Apply a database's change log, in any order",
@@ -41,7 +40,7 @@ mergeinsert apply customers changes.csv --on id --op-column op --sequence-by ts 
 		&request.NullKeys, oneOf("fail", "match"))
 	addHistoryFlags(group(cmd, "History rows"), request)
 	addSharedFlags(cmd, request)
-	return datasetCommand(c, cmd, func(ctx context.Context, j job) error { return runMerge(ctx, j, *request) })
+	return cmd, request
 }
 
 func addLogFlags(g flagGroup, log *plan.ChangeLog) {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -36,16 +37,34 @@ mergeinsert explain orders expected.csv --analyze --exit-code \
     --when-matched "update if changed" --when-not-matched-by-source delete`,
 	}
 	var options explainOptions
-	g := group(cmd, "Analysis")
+	addAnalysisFlags(group(cmd, "Analysis"), &options)
+	options.request = addMergeFlags(cmd)
+	addLogFlags(group(cmd, "Change logs"), &options.log)
+	for _, describe := range []requestCommand{applyCommand, appendCommand, updateCommand, deleteCommand} {
+		cmd.AddCommand(newExplainOf(c, describe))
+	}
+	return datasetCommand(c, cmd, func(ctx context.Context, j job) error { return runExplain(ctx, j, options) })
+}
+
+// newExplainOf returns the form of explain that takes the arguments and the flags of another command.
+func newExplainOf(c *console, describe requestCommand) *cobra.Command {
+	cmd, request := describe()
+	example, _, _ := strings.Cut(strings.TrimPrefix(cmd.Example, "mergeinsert "), "\n")
+	cmd.Short = "Show the plan of " + cmd.Name() + ", or try it"
+	cmd.Long = "Print the plan that " + cmd.Name() + " would run with the same arguments. It changes nothing."
+	cmd.Example = "mergeinsert explain " + example + " --analyze"
+	options := explainOptions{request: request}
+	addAnalysisFlags(group(cmd, "Analysis"), &options)
+	return datasetCommand(c, cmd, func(ctx context.Context, j job) error { return runExplain(ctx, j, options) })
+}
+
+func addAnalysisFlags(g flagGroup, options *explainOptions) {
 	g.toggle("--analyze",
 		"Run the merge without writing, and add its exact counts and each operator's rows, time, memory and spill",
 		&options.analyze)
 	g.add("--show N", "", "With --analyze, print up to N sample changes, old value beside new",
 		into(&options.show, atLeast(0)))
 	g.toggle("--exit-code", "With --analyze, exit 10 if the merge would change anything", &options.exitCode)
-	options.request = addMergeFlags(cmd)
-	addLogFlags(group(cmd, "Change logs"), &options.log)
-	return datasetCommand(c, cmd, func(ctx context.Context, j job) error { return runExplain(ctx, j, options) })
 }
 
 // analysisJSON has the fields of the plan and of the result side by side, so that the counts are where merge has them.
@@ -59,9 +78,8 @@ type analysisJSON struct {
 }
 
 func runExplain(ctx context.Context, j job, options explainOptions) error {
-	request := *options.request
-	request.Source.Paths, request.Source.Stdin = j.sources, j.stdin
-	request.Log = logIfGiven(&options.log)
+	request := j.withSources(*options.request)
+	request.Log = cmp.Or(request.Log, logIfGiven(&options.log))
 	if options.analyze {
 		return runAnalyze(ctx, j, request, options)
 	}
@@ -83,10 +101,13 @@ func runAnalyze(ctx context.Context, j job, request plan.Request, options explai
 	}
 	result := &analysis.Result
 	redefines := analysis.Plan.Version < 0 && analysis.Plan.Find("Write") != nil || len(analysis.AddedColumns) > 0
-	outcome := fmt.Sprintf("dry run: %s (%s); nothing was written", rowCounts(result),
-		count(result.SourceRows, "source row"))
+	counts := rowCounts(result)
+	if len(request.Source.Paths) > 0 {
+		counts += " (" + count(result.SourceRows, "source row") + ")"
+	}
+	outcome := "dry run: " + counts + "; nothing was written"
 	if result.TxnSkipped {
-		outcome = mergeSummary(result, request.Txn)
+		outcome = mergeSummary(result, request)
 	}
 	value := analysisJSON{
 		Plan: analysis.Plan, Result: *result, Version: analysis.Plan.Version,
@@ -131,4 +152,13 @@ func sampleValue(value *string) string {
 		return render.Cell(strconv.Quote(*value))
 	}
 	return render.Cell(*value)
+}
+
+// explainOf returns the command that explains another, or nil.
+func explainOf(cmd *cobra.Command) *cobra.Command {
+	explain, rest, err := cmd.Root().Find([]string{"explain", cmd.Name()})
+	if err != nil || explain == cmd || len(rest) > 0 && cmd.Name() != "merge" {
+		return nil
+	}
+	return explain
 }

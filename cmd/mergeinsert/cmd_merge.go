@@ -42,22 +42,36 @@ mergeinsert merge customers today.csv --on id --scd2`,
 	return datasetCommand(c, cmd, func(ctx context.Context, j job) error { return runMerge(ctx, j, *request) })
 }
 
+// requestCommand returns a command that has yet to be finished, and the request that its flags fill.
+type requestCommand func() (*cobra.Command, *plan.Request)
+
+// newRequestCommand finishes a command that runs its request.
+func newRequestCommand(c *console, describe requestCommand) *cobra.Command {
+	cmd, request := describe()
+	return datasetCommand(c, cmd, func(ctx context.Context, j job) error { return runMerge(ctx, j, *request) })
+}
+
+func (j job) withSources(request plan.Request) plan.Request {
+	request.Source.Paths, request.Source.Stdin = append(request.Source.Paths, j.sources...), j.stdin
+	return request
+}
+
 func runMerge(ctx context.Context, j job, request plan.Request) error {
-	request.Source.Paths, request.Source.Stdin = j.sources, j.stdin
+	request = j.withSources(request)
 	result, err := exec.Merge(ctx, j.dataset, request)
 	if err != nil {
 		return err
 	}
 	j.committed = result.Committed
-	j.report(result, "%s", mergeSummary(result, request.Txn))
+	j.report(result, "%s", mergeSummary(result, request))
 	for _, hint := range result.Hints {
 		j.hint(hint)
 	}
 	return nil
 }
 
-func mergeSummary(r *exec.Result, txn *plan.Txn) string {
-	if r.TxnSkipped {
+func mergeSummary(r *exec.Result, request plan.Request) string {
+	if txn := request.Txn; r.TxnSkipped {
 		return fmt.Sprintf("skipped: %q has already committed %d or higher; still version %d", txn.App, txn.Version,
 			r.Version)
 	}
@@ -76,7 +90,15 @@ func mergeSummary(r *exec.Result, txn *plan.Txn) string {
 	if r.Attempts > 1 {
 		costs += ", " + count(r.Attempts, "attempt")
 	}
-	return fmt.Sprintf("%s: %s (%s, %s)", outcome, rowCounts(r), count(r.SourceRows, "source row"), costs)
+	if len(request.Source.Paths) > 0 {
+		costs = count(r.SourceRows, "source row") + ", " + costs
+	}
+	text := fmt.Sprintf("%s: %s (%s)", outcome, rowCounts(r), costs)
+	if p := r.Purge; p != nil {
+		text += fmt.Sprintf("\npurged: rewrote %s, and deleted %s with all earlier versions",
+			count(r.FilesAdded+p.FilesRewritten, "file"), count(p.FilesDeleted, "file"))
+	}
+	return text
 }
 
 func rowCounts(r *exec.Result) string {

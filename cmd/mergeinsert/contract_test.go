@@ -54,7 +54,7 @@ func flagLines() (lines []string) {
 				lines = append(lines, "flag "+flag.describe())
 				_, long, _ := strings.Cut(flag.spelling, "--")
 				value := cmd.Flag(strings.Fields(long)[0]).Value.(*flagValue)
-				if value.complete == nil || name == "explain" {
+				if value.complete == nil || strings.HasPrefix(name, "explain") {
 					continue
 				}
 				modes, _ := value.complete(cmd, nil, "")
@@ -98,6 +98,9 @@ func jsonLines(t *testing.T) []string {
 	record("restore", "restore t --version 0")
 	record("vacuum", "vacuum t --retain 0s --force")
 	record("verify", "verify t")
+	record("append", "append log testdata/orders.parquet")
+	record("update", "update log --set total=0 --all")
+	record("delete", "delete log --where id=1 --purge --force")
 	if err := os.Truncate("plain/part-00000.parquet", 10); err != nil {
 		t.Fatal(err)
 	}

@@ -68,16 +68,16 @@ func addKeyFlag(g flagGroup, r *plan.Request) {
 func addCommitFlags(g flagGroup, r *plan.Request) {
 	addMode(g, "--new-columns MODE", "fail", "For columns and struct fields that the table lacks: fail, add or ignore",
 		&r.NewColumns, oneOf("fail", "add", "ignore"))
-	g.add("--message TEXT", "", "A note to keep with the commit, which history shows", into(&r.Message, parseAnything))
+	addMessageFlag(g, r)
 	addConfigFlag(g)
 }
 
 func addMatchFlags(g flagGroup, r *plan.Request) {
+	g.columns("--replace-by COLS", "",
+		"Replace whole groups: delete the rows whose COLS are in the source, and insert all its rows", &r.ReplaceBy)
 	g.add("--target-where EXPR", "", "The merge sees only these target rows; the others neither match nor change",
 		once(&r.TargetWhere))
-	addMode(g, "--null-keys MODE", "distinct",
-		"A key with a null part never matches (distinct), equals its like (match), or is refused (fail)",
-		&r.NullKeys, oneOf("distinct", "match", "fail"))
+	addNullKeysFlag(g, r)
 	addMode(g, "--missing MODE", "null",
 		"Where some rows or files lack a column: write null, or keep the value that the key has", &r.Missing,
 		oneOf("null", "keep"))
@@ -85,11 +85,9 @@ func addMatchFlags(g flagGroup, r *plan.Request) {
 }
 
 func addColumnFlags(g flagGroup, r *plan.Request) {
-	g.add("--rename OLD=NEW", "", "Rename a source column. Repeatable", appended(&r.Rename, parseRename))
+	addRenameFlags(g, r)
 	g.add("--source-where EXPR", "", "Take only these source rows; it sees them renamed, before casts and dedupe",
 		once(&r.SourceWhere))
-	g.add("--derive NAME=EXPR", "", "Compute a source column, before dedupe and join. Repeatable",
-		appended(&r.Derive, parseDerive))
 	g.columns("--exclude COLS", "", "Keep source columns out of the table; clauses can still read them", &r.Exclude)
 	g.add("--column-type NAME=TYPE", "inferred",
 		"The type of a column that the table lacks, such as zip=string. Repeatable",
@@ -131,8 +129,7 @@ func addSourceFlags(g flagGroup, s *plan.Source) {
 		oneOf(".", ",").or(map[string]string{"point": ".", "dot": ".", "comma": ","}))
 	addMode(g, "--date-order ORDER", "detected", "How to read 01/02/2026: dmy or mdy", &s.DateOrder,
 		oneOf("dmy", "mdy"))
-	g.add("--time-zone ZONE", "UTC", "The zone of times without an offset that go into a zoned column",
-		into(&s.TimeZone, parseText))
+	addTimeZoneFlag(g, s)
 }
 
 func readSchema(path string) (string, error) {
@@ -160,22 +157,57 @@ func addGuardFlags(g flagGroup, r *plan.Request) {
 		"Refuse a merge that would delete more; P is of the rows that a by-source clause covers, else of all",
 		optional(&r.MaxDelete, parseMaxDelete))
 	g.toggle("--no-create", "Refuse a missing dataset", &r.NoCreate)
-	g.add("--txn APP:N", "", "Do nothing, and succeed, if APP has already committed N or higher",
-		optional(&r.Txn, parseTxn))
+	addTxnFlag(g, r)
 }
 
 func addExecutionFlags(g flagGroup, r *plan.Request) {
-	addMode(g, "--use-index MODE", "auto",
-		"Use a key index when that is cheaper than scanning keys (auto), always, or never", &r.UseIndex,
-		oneOf("auto", "always", "never").or(map[string]string{"true": "auto", "false": "never"}))
-	g.add("--conflict-retries N", "10", "How often to run again after losing a race to another writer",
-		into(&r.Retry.Retries, atLeast(0)))
-	g.add("--retry-timeout D", "30s", "How long to keep trying; it never cuts the first attempt short",
-		into(&r.Retry.Timeout, parseDuration))
+	if r.Edit == nil { // an append looks for no keys
+		addIndexFlag(g, r)
+	}
+	addRetryFlags(g, r)
 }
 
 func addEngineFlags(g flagGroup, r *plan.Request) {
 	addMode(g, "--engine ENGINE", "local", "Run the merge here (local), or on a Spark Connect server (spark)",
 		&r.Engine, oneOf("local", "spark"))
 	g.add("--spark-remote URL", "", "The Spark Connect server, as sc://HOST:PORT", into(&r.SparkRemote, parseText))
+}
+
+func addMessageFlag(g flagGroup, r *plan.Request) {
+	g.add("--message TEXT", "", "A note to keep with the commit, which history shows", into(&r.Message, parseAnything))
+}
+
+func addTxnFlag(g flagGroup, r *plan.Request) {
+	g.add("--txn APP:N", "", "Do nothing, and succeed, if APP has already committed N or higher",
+		optional(&r.Txn, parseTxn))
+}
+
+func addNullKeysFlag(g flagGroup, r *plan.Request) {
+	addMode(g, "--null-keys MODE", "distinct",
+		"A key with a null part never matches (distinct), equals its like (match), or is refused (fail)",
+		&r.NullKeys, oneOf("distinct", "match", "fail"))
+}
+
+func addRenameFlags(g flagGroup, r *plan.Request) {
+	g.add("--rename OLD=NEW", "", "Rename a source column. Repeatable", appended(&r.Rename, parseRename))
+	g.add("--derive NAME=EXPR", "", "Compute a source column, before dedupe and join. Repeatable",
+		appended(&r.Derive, parseDerive))
+}
+
+func addIndexFlag(g flagGroup, r *plan.Request) {
+	addMode(g, "--use-index MODE", "auto",
+		"Use a key index when that is cheaper than scanning keys (auto), always, or never", &r.UseIndex,
+		oneOf("auto", "always", "never").or(map[string]string{"true": "auto", "false": "never"}))
+}
+
+func addRetryFlags(g flagGroup, r *plan.Request) {
+	g.add("--conflict-retries N", "10", "How often to run again after losing a race to another writer",
+		into(&r.Retry.Retries, atLeast(0)))
+	g.add("--retry-timeout D", "30s", "How long to keep trying; it never cuts the first attempt short",
+		into(&r.Retry.Timeout, parseDuration))
+}
+
+func addTimeZoneFlag(g flagGroup, s *plan.Source) {
+	g.add("--time-zone ZONE", "UTC", "The zone of times without an offset that go into a zoned column",
+		into(&s.TimeZone, parseText))
 }

@@ -52,7 +52,8 @@ mergeinsert scan orders --where "id = 7"`,
 	root.PersistentFlags().BoolP("help", "h", false, "Show this help")
 
 	root.AddCommand(
-		newMergeCommand(c), newApplyCommand(c),
+		newMergeCommand(c), newRequestCommand(c, applyCommand),
+		newRequestCommand(c, appendCommand), newRequestCommand(c, updateCommand), newRequestCommand(c, deleteCommand),
 		newExplainCommand(c), newScanCommand(c), newInfoCommand(c), newHistoryCommand(c),
 		newChangesCommand(c), newVerifyCommand(c), newIndexCommand(c), newInitCommand(c), newSetCommand(c),
 		newCompactCommand(c), newVacuumCommand(c), newRestoreCommand(c), newVersionCommand(c), newCompletionCommand(c),
@@ -98,7 +99,7 @@ func unknownCommand(parent *cobra.Command, typed string) error {
 
 // otherWords are what other tools call our commands and flags.
 var otherWords = map[string]string{
-	"upsert": "merge", "insert": "merge", "update": "merge", "create": "merge",
+	"upsert": "merge", "insert": "append", "create": "merge", "remove": "delete", "erase": "delete", "purge": "delete",
 	"export": "scan", "select": "scan", "cat": "scan", "describe": "info", "schema": "info",
 	"log": "history", "optimize": "compact", "rollback": "restore",
 	"table": "dataset", "target": "dataset", "key": "on", "keys": "on", "primary-key": "on",
@@ -139,9 +140,9 @@ func explainFlagError(cmd *cobra.Command, err error) error {
 	if short := unknown.GetSpecifiedShortnames(); short != "" {
 		typed, dashes = short, "-"
 	}
-	if cmd.Name() == "merge" && (typed == "dry-run" || typed == "analyze") {
-		return fmt.Errorf("merge has no --%s; for a dry run, give the same arguments to: mergeinsert explain --analyze",
-			typed)
+	if explain := explainOf(cmd); explain != nil && (typed == "dry-run" || typed == "analyze") {
+		return fmt.Errorf("%s has no --%s; for a dry run, give the same arguments to: %s --analyze",
+			cmd.Name(), typed, explain.CommandPath())
 	}
 	if cmd.Name() == "set" && typed == "partition-by" {
 		return errors.New("partitioning is fixed at creation; to change it, copy the dataset: " +

@@ -39,6 +39,10 @@ func lastingHarm(r plan.Request, doubt string) string {
 		return "--txn would skip the run that brings the missing rows"
 	case (r.Log != nil || r.SCD2) && doubt == noLineEnd:
 		return "a value that is cut short would stay, as an event that was applied or as a history row"
+	case r.Edit != nil && r.Edit.Action == plan.Insert:
+		return "a second run would append the other rows twice"
+	case len(r.ReplaceBy) > 0:
+		return "--replace-by would put part of a group in the place of the whole"
 	case len(r.WhenNotMatchedBySource) > 0:
 		return "--when-not-matched-by-source would take the missing rows for absent ones"
 	case slices.ContainsFunc(r.WhenMatched, assigns):

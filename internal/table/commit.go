@@ -27,6 +27,8 @@ type Commit struct {
 	Adds, Removes []Change
 	// ChangeFiles hold the change feed.
 	ChangeFiles []*File
+	// BlindAppend marks a commit that adds rows and has read none, which other engines need not take for a conflict.
+	BlindAppend bool
 	// Fence marks an empty commit that no commit with new files goes on top of. Once it has landed, the files that
 	// we wrote before it and have not committed never will be, and may be deleted.
 	Fence bool

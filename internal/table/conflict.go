@@ -70,12 +70,13 @@ func Retry[T any](ctx context.Context, work func() (T, error)) (T, error) {
 }
 
 // AsConflict turns the loss of a file into a conflict if the table has moved on: a rival may have replaced the file,
-// and a vacuum with a short retention then deleted it. It returns any other error as it is.
+// and a purge or a short vacuum then deleted it. It returns any other error as it is.
 func (t *Table) AsConflict(ctx context.Context, err error) error {
 	if !errors.Is(err, fs.ErrNotExist) || errs.KindOf(err) == errs.UnknownOutcome {
 		return err
 	}
-	if _, unread := t.Log.ReadCommit(ctx, t.Snapshot.Version+1); unread != nil {
+	if latest, unread := t.Log.History(ctx, 1); unread != nil || len(latest) == 0 ||
+		latest[0].Version <= t.Snapshot.Version {
 		return err
 	}
 	return errs.Conflict.Errorf("%w, and a file is gone: %w", ErrConflict, err)

@@ -107,6 +107,11 @@ func (f *DataFile) NumColumns() int { return len(f.from) }
 // Groups returns the row groups.
 func (f *DataFile) Groups() []parquet.Group { return f.parquet.Groups() }
 
+// HasUnusedValues reports whether the file still stores a value that none of its rows has.
+func (f *DataFile) HasUnusedValues(ctx context.Context) (bool, error) {
+	return f.parquet.HasUnusedValues(ctx)
+}
+
 // converter turns what the file holds of a column into the table's type.
 type converter = func(arrow.Array) (arrow.Array, error)
 

@@ -50,6 +50,9 @@ type VersionLog interface {
 	// ExpiredLog returns the files of the log that no version needs within the table's log retention, nor within
 	// retain. They must be deleted in this order.
 	ExpiredLog(ctx context.Context, store blob.Store, pool *memlimit.Pool, retain time.Duration) ([]blob.Info, error)
+	// Forget makes this version, which must be a fence, the first. It deletes, and returns, every file of the log that
+	// tells of an earlier version or of a removed file. If a rival gets in its way, the error wraps ErrConflict.
+	Forget(ctx context.Context, store blob.Store, pool *memlimit.Pool) ([]blob.Info, error)
 	// Verify reads what loading the version did not. It calls visit concurrently, with the name of a part of the log
 	// and either the commit in it or the error of reading it, and stops if visit returns an error.
 	Verify(

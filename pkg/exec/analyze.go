@@ -96,6 +96,7 @@ func addActuals(p *plan.Plan, report stage.Report, spilled int64) {
 		addCost(p.Find(cost.Operator), cost)
 		if cost.Operator == "KeyScan" || cost.Operator == "IndexLookup" {
 			addCost(p.Find("Union"), cost)
+			addCost(p.Find("Scan"), cost)
 		}
 		spilled -= cost.SpillBytes
 	}

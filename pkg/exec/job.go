@@ -45,6 +45,8 @@ type stateSetter interface {
 // frontEndFor returns the front end that the request of a job needs.
 func frontEndFor(j *job) frontEnd {
 	switch log := j.request.Log; {
+	case j.request.Edit != nil:
+		return newEdit(j)
 	case log == nil:
 		return newUpsert(j)
 	case planner.Follows(j.request):

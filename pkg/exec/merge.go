@@ -21,13 +21,16 @@ import (
 )
 
 // Merge runs a request, within the limits of the dataset, and commits it as one version. After an error nothing was
-// committed, unless its kind is errs.UnknownOutcome.
+// committed, unless its kind is errs.UnknownOutcome. Only a purge takes several versions, and may stop between them.
 func Merge(ctx context.Context, dataset *storage.Dataset, request plan.Request) (*Result, error) {
 	return runJob(ctx, dataset, request, frontEndFor, (*job).merge)
 }
 
 // merge chooses the engine, and has it try until it wins the race to commit.
 func (j *job) merge(ctx context.Context) (*Result, error) {
+	if edit := j.request.Edit; edit != nil && edit.Purge {
+		return j.purge(ctx)
+	}
 	if j.request.Engine != plan.EngineSpark {
 		return j.retry(ctx, j.mergeLocally)
 	}

@@ -32,8 +32,21 @@ type Result struct {
 	TxnSkipped bool    `json:"txn_skipped"`
 	Seconds    float64 `json:"seconds"`
 
+	// Purge is set by a delete that purges.
+	Purge *Purge `json:"purge,omitempty"`
+
 	// Hints are advice for people; their wording may change.
 	Hints []string `json:"hints,omitempty"`
+}
+
+// Purge is what a purge did after it had deleted the rows.
+type Purge struct {
+	// FilesRewritten counts the data files that still had something of the rows.
+	FilesRewritten int   `json:"files_rewritten"`
+	FilesDeleted   int   `json:"files_deleted"`
+	BytesDeleted   int64 `json:"bytes_deleted"`
+	// Unknown are files and links that are no part of the dataset. They are neither searched nor deleted.
+	Unknown []string `json:"unknown"`
 }
 
 // Changed reports whether any row was inserted, updated or deleted.

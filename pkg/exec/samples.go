@@ -54,11 +54,22 @@ func (s *sampler) Add(action plan.Action, old, updated []arrow.Array, positionOf
 		if i == s.limit {
 			break
 		}
-		key := stage.FormatKey(s.merge, batch.Pick(keyed, s.merge.TargetKey), row)
-		sample := Sample{action, key, s.columns(old, updated, row)}
+		sample := Sample{action, s.keyOf(keyed, row), s.columns(old, updated, row)}
 		kept = slices.Insert(kept[:min(len(kept), s.limit-1)], i, placedSample{at, sample})
 	}
 	s.kept[action] = kept
+}
+
+// keyOf names a row by the key of the merge, or else by that of the table, or else by its first column.
+func (s *sampler) keyOf(columns []arrow.Array, row int) string {
+	key := s.merge.TargetKey
+	if len(key) == 0 {
+		key = s.merge.TableKey()
+	}
+	if len(key) == 0 {
+		key = []int{0}
+	}
+	return stage.FormatNamed(planner.Names(s.merge.Columns, key), batch.Pick(columns, key), row)
 }
 
 func (s *sampler) columns(old, updated []arrow.Array, row int) []SampleColumn {

@@ -11,6 +11,7 @@ import (
 	"mergeinsert/internal/source"
 	"mergeinsert/internal/table"
 	"mergeinsert/internal/table/history"
+	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/plan"
 )
 
@@ -38,6 +39,9 @@ func (u *upsert) prepare(ctx context.Context, current *table.Table) (plan.Reques
 	err := u.openSource(ctx)
 	request := u.job.request
 	request.SCD2 = request.SCD2 || current != nil && current.HasState(history.StateName)
+	if request.SCD2 && len(request.ReplaceBy) > 0 {
+		err = errs.Usage.Errorf("the dataset keeps history rows, which --replace-by would delete; drop the flag")
+	}
 	return request, u.source, err
 }
 

@@ -17,6 +17,7 @@ type Plan struct {
 // Operator is one step of a plan.
 type Operator struct {
 	// Name is one of Commit, Write, Clauses, Fold, HashJoin, Dedupe, Source, Union, KeyScan and IndexLookup.
+	// A plan without a join has a Scan in place of KeyScan.
 	Name string `json:"operator"`
 	// Details are lines for people; their wording may change.
 	Details []string `json:"details,omitempty"`
@@ -36,6 +37,8 @@ type Files struct {
 	PrunedByPartition   int `json:"pruned_by_partition"`
 	PrunedByKeyRange    int `json:"pruned_by_key_range"`
 	PrunedByTargetWhere int `json:"pruned_by_target_where"`
+	// MatchedWhole counts the files whose statistics show that every row meets the condition. They are not scanned.
+	MatchedWhole int `json:"matched_whole"`
 }
 
 // Actual is what an operator did.

@@ -51,17 +51,24 @@ func (o *Operator) lines() (lines []string) {
 		lines = append(lines, "columns: "+strings.Join(o.Columns, ", "))
 	}
 	if f := o.Files; f != nil {
+		condition := "--target-where"
+		if o.Name == "Scan" {
+			condition = "the condition"
+		}
 		line := fmt.Sprintf("files: %d of %d", f.Read, f.Total)
 		for _, pruned := range []struct {
 			count int
 			by    string
 		}{
 			{f.PrunedByPartition, "partition"}, {f.PrunedByKeyRange, "key range"},
-			{f.PrunedByTargetWhere, "--target-where"},
+			{f.PrunedByTargetWhere, condition},
 		} {
 			if pruned.count > 0 {
 				line += fmt.Sprintf("; %d pruned by %s", pruned.count, pruned.by)
 			}
+		}
+		if f.MatchedWhole > 0 {
+			line += fmt.Sprintf("; %d matched whole by statistics", f.MatchedWhole)
 		}
 		lines = append(lines, line)
 	}

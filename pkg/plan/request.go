@@ -19,6 +19,10 @@ type Request struct {
 	On []string
 	// Log, if set, makes the request that of the apply command.
 	Log *ChangeLog
+	// Edit, if set, makes the request that of the append, update or delete command.
+	Edit *Edit
+	// ReplaceBy names columns that group rows. Each group of the source takes the place of that group in the dataset.
+	ReplaceBy []string
 
 	WhenMatched            []Clause
 	WhenNotMatched         []Clause

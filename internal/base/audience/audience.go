@@ -73,6 +73,8 @@ func Field(flag string) string {
 	switch flag {
 	case "column-type":
 		return "ColumnTypes"
+	case "keys":
+		return "Source"
 	case "source-format":
 		return "Source.Format"
 	case "conflict-retries":

@@ -2,6 +2,7 @@
 package clause
 
 import (
+	"cmp"
 	"slices"
 
 	"mergeinsert/internal/column/names"
@@ -64,7 +65,7 @@ type Clause struct {
 
 // Bind checks a list of clauses: that each action suits the kind, and every name and type.
 func Bind(kind Kind, clauses []plan.Clause, scope Scope) ([]Clause, error) {
-	scope.Origin = kind.Flag()
+	scope.Origin = cmp.Or(scope.Origin, kind.Flag())
 	b := binder{Scope: scope, kind: kind, visible: scope.Scope}
 	switch kind {
 	case NotMatched:

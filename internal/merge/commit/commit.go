@@ -128,7 +128,7 @@ func (s *Stage) writeModeHint(r stage.Report) []string {
 // tidy folds small files together and brings the indexes up to date.
 func (s *Stage) tidy(ctx context.Context, after *table.Table, successors []keyindex.Successor) (err error) {
 	defer parallel.Recover(&err)
-	if s.merge.Creates() {
+	if s.merge.Creates() || s.merge.Purges() { // a purge rewrites no other files, and sees to the indexes itself
 		return nil
 	}
 	added := s.txn.Added()

@@ -86,7 +86,7 @@ func (s *Stage) touchedFiles(in Input) (items []int) {
 		item, _, _ := space.Span(block)
 		items = append(items, item)
 	}
-	items = slices.Compact(items)
+	items = append(slices.Compact(items), s.access.Whole...)
 	slices.SortStableFunc(items, func(x, y int) int { return cmp.Compare(space.Rows(y), space.Rows(x)) })
 	return items
 }
@@ -124,6 +124,9 @@ func (e edits) slice(low, high int) edits {
 }
 
 func (e *editor) Do(ctx context.Context, item int) error {
+	if e.dropUnread(item, progress.From(ctx)) {
+		return nil
+	}
 	file, err := e.newFileEdit(item)
 	if err != nil {
 		return err
@@ -147,8 +150,7 @@ func (e *editor) Do(ctx context.Context, item int) error {
 // eachEdits merges the marks of a block with its updates.
 func (e *editor) eachEdits(block int, visit func(edits) error) error {
 	_, start, _ := e.access.Space.Span(block)
-	marks, err := e.in.Marks.Sorted(block, &e.sorter)
-	e.in.Marks.Drop(block)
+	marks, err := e.takeMarks(block)
 	if err != nil {
 		return err
 	}

@@ -47,9 +47,8 @@ func New(m *planner.Merge, access *planner.Access, files *fetch.Files) *Stage {
 }
 
 // Run finishes a join that holds the source's keys, and closes it. It adds to actions the source rows that are
-// unmatched, and those whose clause has no condition.
-func (s *Stage) Run(ctx context.Context, keys *join.Join, actions *position.Links) (*Output, error) {
-	defer keys.Close()
+// unmatched, and those whose clause has no condition. Without a key there is no join, and keys is nil.
+func (s *Stage) Run(ctx context.Context, keys *join.Join, actions *position.Links) (_ *Output, err error) {
 	m := s.merge
 	out := &Output{
 		Pairs: position.NewLinks(m.Pool, "the matched rows", budget.Pairs.Of(m.Pool), m.Source.Space),
@@ -57,19 +56,32 @@ func (s *Stage) Run(ctx context.Context, keys *join.Join, actions *position.Link
 	}
 	newSink := func() *sink {
 		return &sink{
-			Stage: s, Unmatched: stage.Unmatched{Clauses: m.NotMatched, Actions: actions.NewWriter()},
+			Stage: s, Unmatched: stage.UnmatchedOf(m, actions.NewWriter()),
 			toPairs: out.Pairs.NewWriter(), toMarks: out.Marks.NewWriter(),
 		}
 	}
-	if err := s.join(ctx, keys, newSink, &out.Report); err != nil {
+	if keys == nil {
+		out.Report, err = s.selectRows(ctx, newSink)
+	} else {
+		defer keys.Close()
+		err = s.join(ctx, keys, newSink, &out.Report)
+		s.countJoin(keys, &out.Report)
+	}
+	if err != nil {
 		out.Close()
 		return nil, err
 	}
-	build, probe := keys.Usage()
-	out.Duplicates, out.FilesScanned = keys.Duplicates(), len(s.access.Scanned)
-	out.Spent(stage.Cost{Operator: "Dedupe", Rows: m.Source.Count - out.Duplicates, Usage: build},
-		stage.Cost{Operator: "HashJoin", Usage: probe})
 	return out, nil
+}
+
+func (s *Stage) countJoin(keys *join.Join, report *stage.Report) {
+	build, probe := keys.Usage()
+	report.FilesScanned = len(s.access.Scanned)
+	if !s.merge.InsertsEveryRow() {
+		report.Duplicates = keys.Duplicates()
+	}
+	report.Spent(stage.Cost{Operator: "Dedupe", Rows: s.merge.Source.Count - keys.Duplicates(), Usage: build},
+		stage.Cost{Operator: "HashJoin", Usage: probe})
 }
 
 func (s *Stage) join(ctx context.Context, keys *join.Join, newSink func() *sink, report *stage.Report) error {
@@ -116,6 +128,13 @@ func (s *sink) Matched(source, target []uint64) error {
 	s.matched += int64(len(source))
 	if len(s.merge.Matched) == 0 {
 		return nil
+	}
+	if s.merge.InsertsEveryRow() { // the source row has its action already
+		s.report.Count(plan.Delete, len(target))
+		for _, at := range target {
+			s.toMarks.Add(at, 0)
+		}
+		return s.toMarks.Err()
 	}
 	to, first := s.toPairs, &s.merge.Matched[0]
 	if first.If == nil {

@@ -35,8 +35,11 @@ func (s *Stage) scanKeys(ctx context.Context, keys *join.Join, newSink func() *s
 	}
 	progress.From(ctx).Phase("scanning keys", rows)
 	report, err := stage.RunWorkers(ctx, s.scanWorkers(), blocks, func() stage.Worker[int] {
-		results := newSink()
-		return &keyScanner{Stage: s, columns: s.merge.ScanColumns(), sink: results, prober: keys.NewProber(results)}
+		scanner := &keyScanner{Stage: s, columns: s.merge.ScanColumns(), sink: newSink()}
+		if keys != nil {
+			scanner.prober = keys.NewProber(scanner.sink)
+		}
+		return scanner
 	})
 	report.Spent(stage.Cost{Operator: "KeyScan", Time: time.Since(start)})
 	return report, err
@@ -54,7 +57,7 @@ func (s *Stage) scanWorkers() int {
 type keyScanner struct {
 	*Stage
 	columns []int
-	prober  *join.Prober
+	prober  *join.Prober // nil without a key
 	sink    *sink
 	scanned int64
 	live    []int32
@@ -109,6 +112,12 @@ func (s *keyScanner) spansThatMatter(file *table.DataFile, within span) (spans [
 	for i, group := range file.Groups() {
 		outside := group.Start >= within.end || group.Start+group.Rows <= within.start
 		if outside || !s.access.MayMatter(file.GroupBounds(i)) {
+			continue
+		}
+		if !m.HasKey() {
+			if err := s.keepSelectedPages(file, i, keep); err != nil {
+				return nil, err
+			}
 			continue
 		}
 		pages, err := file.Pages(i, m.TargetKey[key])
@@ -184,6 +193,9 @@ func (s *keyScanner) probe(in expr.Input, first uint64, rows []int32) (err error
 		return nil
 	}
 	s.scanned += int64(len(rows))
+	if s.prober == nil {
+		return s.markSelected(in, first, rows)
+	}
 	target := join.TargetBatch{Key: batch.Pick(in.Target, m.TargetKey), First: first, Rows: rows}
 	if len(m.BySource) > 0 {
 		s.labels = append(s.labels[:0], make([]uint16, in.Rows)...)
@@ -232,8 +244,10 @@ func (s *keyScanner) labelOthers(in expr.Input, rows []int32) error {
 	return nil
 }
 
-func (s *keyScanner) Flush() (stage.Report, error) {
-	err := s.prober.Close()
+func (s *keyScanner) Flush() (_ stage.Report, err error) {
+	if s.prober != nil {
+		err = s.prober.Close()
+	}
 	report, flushErr := s.sink.flush()
 	report.Spent(stage.Cost{Operator: "KeyScan", Rows: s.scanned})
 	return report, cmp.Or(err, flushErr)

@@ -25,27 +25,30 @@ func (s *Stage) Run(ctx context.Context, counted stage.Report) error {
 	if err := s.merge.Table.CheckRemovable(); err != nil {
 		return err
 	}
-	const advice = "check the source, or raise the limit"
+	subject, advice := "the merge", "check the source, or raise the limit"
+	if !s.merge.HasKey() {
+		subject, advice = "the command", "check its condition, or raise the limit"
+	}
 	switch {
 	case limit == nil || deleted == 0:
 		return nil
 	case !limit.Percent && float64(deleted) > limit.Limit:
-		return errs.Data.Errorf("the merge would delete %d rows, more than --max-delete %.0f; %s",
-			deleted, limit.Limit, advice)
+		return errs.Data.Errorf("%s would delete %d rows, more than --max-delete %.0f; %s",
+			subject, deleted, limit.Limit, advice)
 	case !limit.Percent:
 		return nil
 	}
 	total, err := s.deletableRows(ctx, counted)
 	if err == nil && float64(deleted)*100 > limit.Limit*float64(total) {
-		return errs.Data.Errorf("the merge would delete %d of %d rows (%.4g%%), more than --max-delete %g%%; %s",
-			deleted, total, float64(deleted)*100/float64(total), limit.Limit, advice)
+		return errs.Data.Errorf("%s would delete %d of %d rows (%.4g%%), more than --max-delete %g%%; %s",
+			subject, deleted, total, float64(deleted)*100/float64(total), limit.Limit, advice)
 	}
 	return err
 }
 
 // deletableRows returns what a percentage of --max-delete is of.
 func (s *Stage) deletableRows(ctx context.Context, counted stage.Report) (total int64, err error) {
-	if len(s.merge.BySource) > 0 {
+	if len(s.merge.BySource) > 0 && s.merge.HasKey() {
 		return counted.Covered, nil
 	}
 	for _, file := range s.merge.Table.Files() {

@@ -31,7 +31,9 @@ type Access struct {
 	Space *position.Space
 	// Scanned are the items whose keys are read. Index finds the keys of the others.
 	Scanned []int
-	Index   *keyindex.Index
+	// Whole are the items, in order, whose every row meets the one clause of an edit. They are not scanned.
+	Whole []int
+	Index *keyindex.Index
 	// Items maps a position in the table's files to an item that Index answers for.
 	Items map[int]int
 
@@ -57,8 +59,22 @@ func (m *Merge) Access(ctx context.Context, keys *keyrange.Summary) (*Access, er
 		a.Files, positions, rows = append(a.Files, file), append(positions, i), append(rows, n)
 	}
 	a.Space = position.NewSpace(rows)
-	a.chooseIndex(ctx, positions)
+	if m.HasKey() {
+		a.chooseIndex(ctx, positions)
+	} else {
+		a.findWholeFiles()
+	}
 	return a, ctx.Err()
+}
+
+func (a *Access) findWholeFiles() {
+	for item, file := range a.Files {
+		if a.merge.BySource[0].If.MustMatch(a.merge.Table.Bounds(file)) {
+			a.Whole = append(a.Whole, item)
+		} else {
+			a.Scanned = append(a.Scanned, item)
+		}
+	}
 }
 
 // FileRows returns the physical rows of a file: from the log, or else from its footer.
@@ -104,6 +120,10 @@ func (a *Access) keep(bounds Bounds, pruned *plan.Files) bool {
 	}
 	if a.MayMeetBySource(bounds) {
 		return true
+	}
+	if !m.HasKey() {
+		pruned.PrunedByTargetWhere++
+		return false
 	}
 	byRange := false
 	for i, column := range m.TargetKey {

@@ -69,8 +69,10 @@ type Merge struct {
 	index   *keyindex.Index
 	noIndex string
 
-	opened *source.Source
-	scope  expr.Scope
+	// replaced is the condition of --replace-where, or nil.
+	replaced *expr.Expr
+	opened   *source.Source
+	scope    expr.Scope
 }
 
 type binder struct {
@@ -134,15 +136,40 @@ func (m *Merge) CommitsWithoutRows() bool {
 // KeyTypes returns the types of the key, which are the same on both sides.
 func (m *Merge) KeyTypes() []arrow.DataType { return Types(m.Columns, m.TargetKey) }
 
+// TableKey returns the columns of the key that the table remembers, if it has one.
+func (m *Merge) TableKey() (columns []int) {
+	for _, name := range m.Table.Settings.Key {
+		if column := findColumn(m.Columns, name); column >= 0 {
+			columns = append(columns, column)
+		}
+	}
+	return columns
+}
+
 // keyNames returns the key of the request, or else the table's.
 func (b *binder) keyNames() []string {
-	if len(b.Request.On) > 0 {
-		return b.Request.On
+	switch r := b.Request; {
+	case len(r.ReplaceBy) > 0:
+		return r.ReplaceBy
+	case len(r.On) > 0:
+		return r.On
+	case deletesByKey(r) && len(b.Table.Settings.Key) == 0:
+		return Names(b.Source.Schema, b.kept)
 	}
 	return b.Table.Settings.Key
 }
 
+func (b *binder) keyFlag() string {
+	if len(b.Request.ReplaceBy) > 0 {
+		return "--replace-by"
+	}
+	return "--on"
+}
+
 func (b *binder) bindKey(context.Context) error {
+	if err := b.checkRememberedKey(); err != nil || !joins(b.Request) {
+		return err
+	}
 	on := b.keyNames()
 	if len(on) == 0 {
 		return errs.Usage.Errorf("the dataset has no key; name the key columns with --on, " +
@@ -155,7 +182,7 @@ func (b *binder) bindKey(context.Context) error {
 		}
 		field := b.Columns.Field(target)
 		if slices.Contains(b.TargetKey, target) {
-			return errs.Usage.Errorf("--on names the column %q twice", field.Name)
+			return errs.Usage.Errorf("%s names the column %q twice", b.keyFlag(), field.Name)
 		}
 		if err := keys.Check(field); err != nil {
 			return err
@@ -208,6 +235,7 @@ func (b *binder) bindIndex(ctx context.Context) error {
 	}
 	b.Indexes = keyindex.Load(ctx, b.Table)
 	switch {
+	case !b.HasKey():
 	case b.Request.UseIndex == plan.UseIndexNever:
 		b.noIndex = "--use-index never"
 	case len(b.BySource) > 0:

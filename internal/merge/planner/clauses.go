@@ -18,6 +18,9 @@ import (
 
 func (b *binder) bindClauses(ctx context.Context) (err error) {
 	r := b.Request
+	if r.Edit != nil {
+		return b.bindEdit(ctx)
+	}
 	if r.TargetWhere != "" {
 		scope := b.scope
 		scope.Target, scope.Origin = b.Columns, "--target-where"
@@ -26,6 +29,11 @@ func (b *binder) bindClauses(ctx context.Context) (err error) {
 		}
 	}
 	matched, notMatched, doubt := r.WhenMatched, r.WhenNotMatched, ""
+	if len(r.ReplaceBy) > 0 {
+		if matched, notMatched, err = b.groupClauses(); err != nil {
+			return err
+		}
+	}
 	if len(matched) == 0 {
 		matched = []plan.Clause{{Action: plan.Update}}
 	}
@@ -77,17 +85,21 @@ func (b *binder) doubtAboutInsert() string {
 	if slices.ContainsFunc(b.Request.WhenMatched, func(c plan.Clause) bool { return c.Action == plan.Delete }) {
 		return "--when-matched deletes"
 	}
+	if lacking := b.lackingColumns(); len(lacking) > 0 {
+		return "the source lacks " + names.List(lacking)
+	}
+	return ""
+}
+
+// lackingColumns returns the columns of the table that an insert of the source's would not fill.
+func (b *binder) lackingColumns() (lacking []string) {
 	stored, _ := b.keptColumns()
-	var lacking []string
 	for _, field := range b.Table.Schema.Fields() {
 		if len(field.Path) == 1 && field.Generated == "" && !stored.HasField(field.Path[0]) {
 			lacking = append(lacking, field.Path[0])
 		}
 	}
-	if len(lacking) > 0 {
-		return "the source lacks " + names.List(lacking)
-	}
-	return ""
+	return lacking
 }
 
 // bindList returns the clauses that can change or refuse a row, with those that come before them.
@@ -167,6 +179,9 @@ func (b *binder) keepMatchedKey(c *Clause) {
 }
 
 func (b *binder) verbatim(c *Clause) []int {
+	if b.replaced != nil { // each row must be looked at
+		return nil
+	}
 	from := slices.Repeat([]int{-1}, len(c.Values))
 	for column, value := range c.Values {
 		if value == nil {

@@ -22,12 +22,7 @@ func (m *Merge) Header() *plan.Plan {
 
 // Describe returns the plan of a merge with this access.
 func (m *Merge) Describe(access *Access) *plan.Plan {
-	join := &plan.Operator{
-		Name:    "HashJoin",
-		Details: []string{"on " + listed(m.Columns, m.TargetKey), "null keys: " + string(m.Request.NullKeys)},
-		Inputs:  []*plan.Operator{m.describeDedupe(), m.describeLeaf(access)},
-	}
-	clauses := &plan.Operator{Name: "Clauses", Details: m.describeClauses(), Inputs: []*plan.Operator{join}}
+	clauses := &plan.Operator{Name: "Clauses", Details: m.describeClauses(), Inputs: m.describeInputs(access)}
 	if m.Fold != nil {
 		fold := &plan.Operator{Name: "Fold", Details: m.describeFold(), Inputs: clauses.Inputs}
 		if m.hasOwnClauses() {
@@ -42,6 +37,34 @@ func (m *Merge) Describe(access *Access) *plan.Plan {
 	return p
 }
 
+// describeInputs returns the join or, without a key, whichever of its two sides is read.
+func (m *Merge) describeInputs(a *Access) (inputs []*plan.Operator) {
+	if m.HasKey() {
+		return []*plan.Operator{{
+			Name:    "HashJoin",
+			Details: []string{"on " + listed(m.Columns, m.TargetKey), "null keys: " + string(m.Request.NullKeys)},
+			Inputs:  []*plan.Operator{m.describeDedupe(), m.describeLeaf(a)},
+		}}
+	}
+	if HasSource(m.Request) {
+		inputs = append(inputs, m.describeSource())
+	}
+	if len(m.BySource) > 0 {
+		files := a.pruned
+		files.Read, files.MatchedWhole = len(a.Scanned), len(a.Whole)
+		inputs = append(inputs, &plan.Operator{Name: "Scan", Columns: Names(m.Columns, m.ScanColumns()), Files: &files})
+	}
+	return inputs
+}
+
+// editClauses returns the clauses of an edit, for which it means nothing whether a row is matched.
+func (m *Merge) editClauses() (texts []string) {
+	for _, c := range slices.Concat(m.Matched, m.BySource, m.NotMatched) {
+		texts = append(texts, c.Text)
+	}
+	return texts
+}
+
 func listed(of *arrow.Schema, columns []int) string { return strings.Join(Names(of, columns), ", ") }
 
 func (m *Merge) describeCommit(version int64) []string {
@@ -51,6 +74,9 @@ func (m *Merge) describeCommit(version int64) []string {
 	}
 	if len(m.AddedColumns) > 0 {
 		details = append(details, "adds the columns "+strings.Join(m.AddedColumns, ", "))
+	}
+	if m.Purges() {
+		details = append(details, "then erases the rows from every file, and deletes all earlier versions")
 	}
 	if txn := m.Request.Txn; txn != nil {
 		details = append(details, fmt.Sprintf("records the txn %s:%d", txn.App, txn.Version))
@@ -80,6 +106,12 @@ func (m *Merge) describeWrite() []string {
 }
 
 func (m *Merge) describeClauses() (details []string) {
+	if m.Request.Edit != nil {
+		return m.editClauses()
+	}
+	if m.InsertsEveryRow() {
+		details = []string{"whole groups are replaced, so every source row also counts as not matched"}
+	}
 	lists := [][]Clause{
 		clause.Matched: m.Matched, clause.NotMatched: m.NotMatched, clause.NotMatchedBySource: m.BySource,
 	}
@@ -95,13 +127,16 @@ func (m *Merge) describeClauses() (details []string) {
 	return details
 }
 
-func (m *Merge) describeDedupe() *plan.Operator {
+func (m *Merge) describeSource() *plan.Operator {
 	columns, rows := m.Source.Schema, english.Plural(int(m.Source.Count), "row", "")
 	conditions := Conditions(slices.Concat(m.Matched, m.NotMatched), expr.Source)
 	source := &plan.Operator{
 		Name:    "Source",
 		Details: []string{rows + "; the other columns are read only for rows that are written"},
 		Columns: Names(columns, Union(m.SourceKey, m.Rank, conditions)),
+	}
+	if !m.HasKey() {
+		source.Details[0] = rows
 	}
 	if where := m.Request.SourceWhere; where != "" {
 		source.Details = append(source.Details, "where "+where)
@@ -110,17 +145,24 @@ func (m *Merge) describeDedupe() *plan.Operator {
 		name := columns.Field(step.Column).Name
 		source.Details = append(source.Details, fmt.Sprintf("derive %s = %s", name, step.Value))
 	}
+	return source
+}
+
+func (m *Merge) describeDedupe() *plan.Operator {
 	mode := "a repeated key fails"
 	if m.Request.Dedupe != plan.DedupeFail {
 		mode = "keep the " + string(m.Request.Dedupe)
 	}
 	if len(m.Rank) > 0 {
-		mode = fmt.Sprintf("keep the greatest %s, then the %s", listed(columns, m.Rank), m.Request.Dedupe)
+		mode = fmt.Sprintf("keep the greatest %s, then the %s", listed(m.Source.Schema, m.Rank), m.Request.Dedupe)
 	}
 	if m.Request.Log != nil {
 		mode = "look for each key once"
 	}
-	return &plan.Operator{Name: "Dedupe", Details: []string{mode}, Inputs: []*plan.Operator{source}}
+	if m.InsertsEveryRow() {
+		mode = "one entry for each group; no row is dropped"
+	}
+	return &plan.Operator{Name: "Dedupe", Details: []string{mode}, Inputs: []*plan.Operator{m.describeSource()}}
 }
 
 func (m *Merge) describeLeaf(a *Access) *plan.Operator {

@@ -112,8 +112,10 @@ func (m *Merge) NewRows(c *Clause, in expr.Input) ([]arrow.Array, error) {
 			row[column] = batch.Nulls(m.Columns.Field(column).Type, in.Rows)
 		}
 	}
-	_, err = m.Rules.Enforce(row, written)
-	return row, err
+	if _, err := m.Rules.Enforce(row, written); err != nil {
+		return nil, err
+	}
+	return row, m.checkReplaced(row, in.Rows)
 }
 
 // TargetClauses returns the clauses that change target rows: the matched ones, then the by-source ones. The stages

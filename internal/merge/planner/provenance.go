@@ -25,6 +25,10 @@ func (m *Merge) Provenance() table.Provenance {
 	if m.Request.Source.Reader != nil {
 		p.Sources = []string{"(record reader)"}
 	}
+	if m.Request.Edit != nil {
+		p.Clauses = m.editClauses()
+		return p
+	}
 	add := func(when string, clauses []Clause) {
 		for _, c := range clauses {
 			p.Clauses = append(p.Clauses, when+": "+c.Text)

@@ -15,6 +15,10 @@ import (
 
 // Normalize fills in the defaults of a request, and refuses what is wrong with it whatever the data.
 func Normalize(r plan.Request) (plan.Request, error) {
+	r, err := normalizeEdit(r)
+	if err != nil {
+		return r, err
+	}
 	if r.Dedupe == "" && len(r.DedupeBy) > 0 {
 		r.Dedupe = plan.DedupeLast
 	}
@@ -22,7 +26,7 @@ func Normalize(r plan.Request) (plan.Request, error) {
 		r.Retry = &plan.Retry{Retries: plan.DefaultRetries, Timeout: plan.DefaultRetryTimeout}
 	}
 	writeMode := r.Settings.WriteMode
-	err := cmp.Or(
+	err = cmp.Or(
 		choose("--dedupe", &r.Dedupe, plan.DedupeFail, plan.DedupeFirst, plan.DedupeLast),
 		choose("--null-keys", &r.NullKeys, plan.NullKeysDistinct, plan.NullKeysMatch, plan.NullKeysFail),
 		choose("--new-columns", &r.NewColumns, plan.NewColumnsFail, plan.NewColumnsAdd, plan.NewColumnsIgnore),
@@ -88,7 +92,7 @@ func choose[Mode ~string](flag string, mode *Mode, choices ...Mode) error {
 
 func checkCombination(r plan.Request) error {
 	switch limit := r.MaxDelete; {
-	case (len(r.Source.Paths) == 0) == (r.Source.Reader == nil):
+	case len(r.Source.Paths) > 0 && r.Source.Reader != nil, !HasSource(r) && (joins(r) || insertsEveryRow(r)):
 		return errs.Usage.Errorf("a merge needs a source: either paths or a record reader")
 	case r.Dedupe == plan.DedupeFail && len(r.DedupeBy) > 0:
 		return errs.Usage.Errorf("--dedupe-by chooses among repeated keys, which --dedupe fail refuses; " +

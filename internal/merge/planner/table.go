@@ -85,7 +85,7 @@ func (b *binder) keptColumns() (*arrow.Schema, []arrow.DataType) {
 
 func (b *binder) draftTable(ctx context.Context) error {
 	given := b.Request.Settings
-	if len(b.Request.On) == 0 {
+	if len(b.Request.On) == 0 && !b.InsertsEveryRow() {
 		return errs.Usage.Errorf("there is no dataset at %s yet; to create it, name its key with --on",
 			b.store.Location())
 	}

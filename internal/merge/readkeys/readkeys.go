@@ -31,7 +31,7 @@ type Output struct {
 	stage.Report
 	// Access is the files that may hold the keys.
 	Access *planner.Access
-	// Join holds the keys.
+	// Join holds the keys. It is nil for a merge without a key.
 	Join *join.Join
 	// Actions links source rows to target rows, labelled with a matched clause, or to position.None if they are
 	// unmatched. So far it has the rows whose null keys can match nothing; later stages add the others.
@@ -40,7 +40,9 @@ type Output struct {
 
 // Close frees the join and the actions.
 func (o *Output) Close() {
-	o.Join.Close()
+	if o.Join != nil {
+		o.Join.Close()
+	}
 	o.Actions.Close()
 }
 
@@ -51,11 +53,15 @@ func New(m *planner.Merge) *Stage { return &Stage{m} }
 func (s *Stage) Run(ctx context.Context) (_ *Output, err error) {
 	m, start := s.merge, time.Now()
 	spooled := spill.Usage{SpillBytes: m.Pool.Spilled()}
-	out := &Output{
-		Join:    s.newJoin(ctx),
-		Actions: position.NewLinks(m.Pool, "the changed rows", budget.Actions.Of(m.Pool), m.Source.Space),
+	out := &Output{Actions: position.NewLinks(m.Pool, "the changed rows", budget.Actions.Of(m.Pool), m.Source.Space)}
+	if m.HasKey() {
+		out.Join = s.newJoin(ctx)
 	}
-	if out.Access, err = s.read(ctx, out); err != nil {
+	out.Access, err = s.read(ctx, out)
+	if err == nil && m.InsertsEveryRow() {
+		err = stage.Unmatched{Clauses: m.NotMatched, Actions: out.Actions.NewWriter()}.All(m.Source.Space)
+	}
+	if err != nil {
 		out.Close()
 		return nil, err
 	}
@@ -70,6 +76,9 @@ func (s *Stage) Prune(ctx context.Context) (*planner.Access, error) { return s.r
 // read reads the keys into an output, unless that is nil, and prunes the table.
 func (s *Stage) read(ctx context.Context, into *Output) (*planner.Access, error) {
 	m := s.merge
+	if !m.HasKey() {
+		return m.Access(ctx, nil)
+	}
 	progress.From(ctx).Phase("reading keys", m.Source.Count)
 	ranges := []*keyrange.Builder{keyrange.NewBuilder(m.KeyTypes())}
 	blocks := m.Source.Space.BlocksWhere(func(int) bool { return true })
@@ -78,7 +87,7 @@ func (s *Stage) read(ctx context.Context, into *Output) (*planner.Access, error)
 		ranges = append(ranges, r.ranges)
 		if into != nil {
 			r.toActions = into.Actions.NewWriter()
-			r.builder = into.Join.NewBuilder(stage.Unmatched{Clauses: m.NotMatched, Actions: r.toActions})
+			r.builder = into.Join.NewBuilder(stage.UnmatchedOf(m, r.toActions))
 		}
 		return r
 	})

@@ -62,9 +62,14 @@ func sourceKeyAt(ctx context.Context, m *planner.Merge, at uint64) string {
 
 // FormatKey returns the key of a row as "a=1, b=x".
 func FormatKey(m *planner.Merge, key []arrow.Array, row int) string {
-	parts := planner.Names(m.Columns, m.TargetKey)
+	return FormatNamed(planner.Names(m.Columns, m.TargetKey), key, row)
+}
+
+// FormatNamed is FormatKey for any columns.
+func FormatNamed(names []string, key []arrow.Array, row int) string {
+	parts := make([]string, len(key))
 	for i, column := range key {
-		parts[i] += "=" + Shorten(batch.Format(column, row))
+		parts[i] = names[i] + "=" + Shorten(batch.Format(column, row))
 	}
 	return strings.Join(parts, ", ")
 }

@@ -23,8 +23,9 @@ type Recorder struct {
 // NewRecorder returns the recorder of a merge whose updates and deletes are counted. sampler may be nil.
 func NewRecorder(m *planner.Merge, txn *table.Txn, counted Report, sampler Sampler) Recorder {
 	r := Recorder{sampler: sampler}
-	// A commit that only inserts needs no change files: readers take its changes from the files that it adds.
-	if m.Table.Settings.ChangeFeed && counted.Updated+counted.Deleted > 0 {
+	// A commit that only inserts rows and drops whole files needs no change files: readers take its changes from the
+	// files that it adds and removes.
+	if m.Table.Settings.ChangeFeed && (counted.Updated > 0 || counted.Deleted > counted.InWholeFiles) {
 		r.feed = txn
 	}
 	return r

@@ -18,6 +18,8 @@ type Report struct {
 	TooOld int64
 	// Covered counts the target rows that a by-source clause would change if they were unmatched.
 	Covered int64
+	// InWholeFiles counts the changed rows of the files in planner.Access.Whole.
+	InWholeFiles int64
 	// RewrittenRows counts all the rows of the files that were rewritten.
 	RewrittenRows                          int64
 	FilesScanned, FilesAdded, FilesRemoved int
@@ -43,6 +45,7 @@ func (r *Report) Add(other Report) {
 	r.Ignored += other.Ignored
 	r.TooOld += other.TooOld
 	r.Covered += other.Covered
+	r.InWholeFiles += other.InWholeFiles
 	r.RewrittenRows += other.RewrittenRows
 	r.FilesScanned += other.FilesScanned
 	r.FilesAdded += other.FilesAdded

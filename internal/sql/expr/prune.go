@@ -16,6 +16,15 @@ func (e *Expr) MayMatch(bounds func(path []string) value.Bounds) bool {
 	return e == nil || e.root.possible(bounds).mayBe(true)
 }
 
+// MustMatch reports whether a condition is certain to be true for every row within the bounds.
+func (e *Expr) MustMatch(bounds func(path []string) value.Bounds) bool {
+	if e == nil {
+		return true
+	}
+	result := e.root.possible(bounds)
+	return result.mayBe(true) && !result.mayBe(false) && !result.null
+}
+
 // possible is what an expression may give over some rows.
 type possible struct {
 	null, nan bool

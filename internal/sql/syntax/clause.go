@@ -39,6 +39,17 @@ func ParseClause(text string) (clause Clause, err error) {
 	return clause, nil
 }
 
+// ParseAssignments reads COLUMN = VALUE, ...
+func ParseAssignments(text string) (set []Assignment, err error) {
+	defer Catch(&err)
+	p := newParser(text, false)
+	for more := true; more; more = p.accept(",") {
+		set = append(set, p.assignment())
+	}
+	p.finish("an operator or a comma")
+	return set, nil
+}
+
 func (p *parser) action() string {
 	at := p.token.Span
 	word := strings.ToLower(p.written(func() {
@@ -66,10 +77,14 @@ func (p *parser) assignments(clause *Clause) {
 			clause.SetAll = true
 			continue
 		}
-		column := p.written(func() { p.path() })
-		p.expect("=")
-		clause.Set = append(clause.Set, Assignment{Column: column, Value: p.written(func() { p.expression() })})
+		clause.Set = append(clause.Set, p.assignment())
 	}
+}
+
+func (p *parser) assignment() Assignment {
+	column := p.written(func() { p.path() })
+	p.expect("=")
+	return Assignment{Column: column, Value: p.written(func() { p.expression() })}
 }
 
 // written returns the text that read consumes.

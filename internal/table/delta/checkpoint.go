@@ -56,42 +56,46 @@ func (s *Snapshot) checkpointIfDue(ctx context.Context, store blob.Store, pool *
 // Checkpoint writes a checkpoint of this version, and returns the same version based on it.
 func (s *Snapshot) Checkpoint(ctx context.Context, store blob.Store, pool *memlimit.Pool) (_ *Snapshot, err error) {
 	defer parallel.Recover(&err) // the commit has landed, whatever happens here
+	actions, err := s.writeCheckpoint(ctx, store, pool, true)
+	if err != nil && !errors.Is(err, fs.ErrExist) { // its writer sets the hint
+		return nil, err
+	}
+	based, file := *s, logFile{name: checkpointName(s.Version), version: s.Version}
+	based.segment, based.checkpointActions = segment{checkpoint: checkpoint{s.Version, []logFile{file}}}, actions
+	return &based, nil
+}
+
+// writeCheckpoint returns the number of actions, also if the error is fs.ErrExist.
+func (s *Snapshot) writeCheckpoint(ctx context.Context, store blob.Store, pool *memlimit.Pool, withTombstones bool,
+) (int64, error) {
 	staged := &stagedFile{pool: pool}
 	defer staged.Abort()
 	w, err := newCheckpointWriter(staged, s)
 	if err != nil {
-		return nil, err
+		return 0, err
 	}
 	s.writeState(w)
 	if err := s.writeFiles(ctx, w); err != nil {
-		return nil, err
+		return 0, err
 	}
-	if err := s.writeTombstones(ctx, store, w); err != nil {
-		return nil, err
+	if withTombstones {
+		if err := s.writeTombstones(ctx, store, w); err != nil {
+			return 0, err
+		}
 	}
 	if err := w.finish(); err != nil {
-		return nil, err
+		return 0, err
 	}
 	content, err := staged.content()
 	if err != nil {
-		return nil, err
+		return 0, err
 	}
-	name := checkpointName(s.Version)
-	switch err := store.PutIfAbsent(ctx, name, content); {
-	case errors.Is(err, fs.ErrExist): // its writer sets the hint
-	case err != nil:
-		return nil, err
-	default:
-		hint := appendNumber(appendNumber([]byte{'{'}, "version", s.Version), "size", w.actions)
-		hint = appendNumber(appendNumber(hint, "sizeInBytes", content.Size()), "numOfAddFiles", int64(len(s.Files)))
-		if err := store.Put(ctx, hintName, bytes.NewReader(append(hint, '}'))); err != nil {
-			return nil, err
-		}
+	if err := store.PutIfAbsent(ctx, checkpointName(s.Version), content); err != nil {
+		return w.actions, err
 	}
-	based := *s
-	based.segment = segment{checkpoint: checkpoint{s.Version, []logFile{{name: name, version: s.Version}}}}
-	based.checkpointActions = w.actions
-	return &based, nil
+	hint := appendNumber(appendNumber([]byte{'{'}, "version", s.Version), "size", w.actions)
+	hint = appendNumber(appendNumber(hint, "sizeInBytes", content.Size()), "numOfAddFiles", int64(len(s.Files)))
+	return w.actions, store.Put(ctx, hintName, bytes.NewReader(append(hint, '}')))
 }
 
 func (s *Snapshot) writeState(w *checkpointWriter) {

@@ -100,7 +100,7 @@ func appendCommitInfo(text []byte, c *Commit) []byte {
 	if c.Version > 0 {
 		text = appendNumber(text, "readVersion", c.Version-1)
 	}
-	text = appendBool(appendText(text, "isolationLevel", "Serializable"), "isBlindAppend", false)
+	text = appendBool(appendText(text, "isolationLevel", "Serializable"), "isBlindAppend", c.BlindAppend)
 	text = appendText(appendText(text, "engineInfo", "mergeinsert"), "txnId", c.txnID)
 	return append(appendNumber(text, actionCountKey, int64(c.actionCount())), '}')
 }

@@ -63,9 +63,7 @@ func Publish(ctx context.Context, store blob.Store, pool *memlimit.Pool, base *S
 			return nil, err
 		}
 		if winner == nil {
-			next.seen = commit.Timestamp
-			next.serveOtherEngines(ctx, store, pool, p.base, commit)
-			return next.checkpointIfDue(ctx, store, pool), nil
+			return p.conclude(ctx, next)
 		}
 		if err := p.catchUp(ctx, winner, race); err != nil {
 			return nil, err
@@ -80,6 +78,19 @@ type publisher struct {
 	base    *Snapshot
 	commit  *Commit
 	clashes table.Clashes
+}
+
+// conclude follows the put of the commit that makes next.
+func (p *publisher) conclude(ctx context.Context, next *Snapshot) (*Snapshot, error) {
+	if err := p.checkFollowsBase(context.WithoutCancel(ctx)); err != nil {
+		return nil, err
+	}
+	next.seen = p.commit.Timestamp
+	next.serveOtherEngines(ctx, p.store, p.pool, p.base, p.commit)
+	if p.commit.Fence { // Forget may want to write this version's checkpoint
+		return next, nil
+	}
+	return next.checkpointIfDue(ctx, p.store, p.pool), nil
 }
 
 func (p *publisher) checkBase(ctx context.Context) error {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"strings"
 
 	"github.com/parquet-go/jsonlite"
@@ -25,8 +26,14 @@ func damaged(name string, cause error) error {
 }
 
 func gapError(name string) error {
-	return errs.Data.Errorf("the log has a gap: %s is missing; restore it from a backup", name)
+	return errs.Data.Errorf("the log has a gap: %w; restore it from a backup", missingFile(name))
 }
+
+// missingFile is fs.ErrNotExist, so that a gap which a purge has just made can count as a conflict.
+type missingFile string
+
+func (name missingFile) Error() string { return string(name) + " is missing" }
+func (missingFile) Unwrap() error      { return fs.ErrNotExist }
 
 // readJSON passes the actions of a commit or a JSON checkpoint to visit.
 func readJSON(ctx context.Context, reader blob.Reader, name string, visit func(action) error) error {

@@ -57,6 +57,9 @@ func Load(ctx context.Context, store blob.Store, pool *memlimit.Pool, at table.A
 		return nil, err
 	}
 	s, err := loadSegment(ctx, store, pool, files)
+	if err != nil && at == (table.At{}) && files.isSuperseded(ctx, store) {
+		return Load(ctx, store, pool, at)
+	}
 	if isCheckpointDamage(err) {
 		s, err = loadAround(ctx, store, pool, files, err)
 		if err == nil {

@@ -37,6 +37,37 @@ func deletingOthers(request *plan.Request) {
 	request.WhenNotMatchedBySource = []plan.Clause{must.Get(plan.ParseClause("delete if p = 0"))}
 }
 
+// edit runs an append of rows, or an update or a delete if there are none.
+func edit(e plan.Edit, rows string) command {
+	return func(ctx context.Context, d *datasettest.Dataset) error {
+		request := plan.Request{Edit: &e}
+		if rows != "" {
+			request.Source = d.Request(columns, strings.Fields(rows)...).Source
+		}
+		_, err := exec.Merge(ctx, d.Dataset, request)
+		return err
+	}
+}
+
+func appendRows(rows, replaceWhere string) command {
+	return edit(plan.Edit{Action: plan.Insert, ReplaceWhere: replaceWhere}, rows)
+}
+
+func doubleHits(where string) command {
+	set := []plan.Assignment{{Column: "hits", Value: "2 * hits + 1"}}
+	return edit(plan.Edit{Action: plan.Update, Set: set, Where: where}, "")
+}
+
+func deleteRows(where string) command { return edit(plan.Edit{Action: plan.Delete, Where: where}, "") }
+
+func purge(where string) command {
+	return edit(plan.Edit{Action: plan.Delete, Where: where, Purge: true, Force: true}, "")
+}
+
+func replaceGroups(rows string) command {
+	return merge(rows, func(request *plan.Request) { request.WhenMatched, request.ReplaceBy = nil, []string{"p"} })
+}
+
 func create(mode storage.WriteMode) command {
 	return merge("[1,0,0] [2,0,0] [3,0,0] [4,0,0] [5,0,0] [6,1,0]", func(request *plan.Request) {
 		request.Settings = storage.Settings{WriteMode: mode, PartitionBy: []string{"p"}, ChangeFeed: new(true)}

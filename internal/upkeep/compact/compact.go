@@ -2,6 +2,7 @@ package compact
 
 import (
 	"context"
+	"math"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -45,6 +46,17 @@ func Compact(ctx context.Context, t *table.Table, sortBy []string) (*Outcome, er
 	}
 	progress.From(ctx).Phase("compacting", rows)
 	return replace(ctx, t, bins, parameters, write)
+}
+
+// EncodeAfresh writes the live rows of each file again, and copies no page or dictionary of it.
+func EncodeAfresh(ctx context.Context, t *table.Table, files []*table.File) (*Outcome, error) {
+	bins, rows := make([]bin, len(files)), int64(0)
+	for i, file := range files {
+		bins[i], rows = bin{file}, rows+max(file.LiveRows(), 0)
+	}
+	progress.From(ctx).Phase("rewriting files", rows)
+	never := groupFloor{rows: math.MaxInt64, compressedBytes: math.MaxInt64}
+	return replace(ctx, t, bins, map[string]string{"auto": "false"}, concatenate(t, never))
 }
 
 func planJoins(ctx context.Context, t *table.Table, partitions []bin) (bins []bin, err error) {

@@ -34,15 +34,15 @@ type Report struct {
 // Run vacuums the latest version of a table. It deletes only what a listing of the store shows, so neither a link
 // nor a logged path leads it outside.
 func Run(ctx context.Context, t *table.Table, retain time.Duration, dryRun bool) (*Report, error) {
-	if err := t.Refuses.Upkeep; err != nil {
+	return (&run{table: t, retain: retain, dryRun: dryRun}).vacuum(ctx)
+}
+
+func (r *run) vacuum(ctx context.Context) (_ *Report, err error) {
+	if err := r.table.Refuses.Upkeep; err != nil {
 		return nil, err
 	}
-	r := &run{
-		table: t, retain: retain, cutoff: time.Now().Add(-retain), dryRun: dryRun,
-		report: Report{Deleted: []string{}, Unknown: []string{}},
-	}
-	var err error
-	if r.needs, err = readNeeds(ctx, t, r.cutoff); err != nil {
+	r.cutoff, r.report = time.Now().Add(-r.retain), Report{Deleted: []string{}, Unknown: []string{}}
+	if r.needs, err = readNeeds(ctx, r.table, r.cutoff); err != nil {
 		return nil, err
 	}
 	// The log goes last: it is all that tells another writer's removed files from a user's own.
@@ -59,6 +59,7 @@ type run struct {
 	retain   time.Duration
 	cutoff   time.Time
 	dryRun   bool
+	erases   bool
 	needs    *needs
 	unneeded []candidate
 	report   Report
@@ -111,6 +112,8 @@ func (r *run) judge(file blob.Info) {
 	case top == r.table.Log.Folder(), top == keyindex.Folder:
 	case logged && !file.Link:
 		r.unneeded = append(r.unneeded, candidate{file.Name, file.Size, false})
+	case r.erases:
+		r.judgeForErasure(file)
 	case isHidden(file.Name):
 	case file.Link || r.needs.mayBeAlias(file.Name) ||
 		!table.IsOurFile(file.Name) && !r.table.IsOurDeleteFile(file.Name):
