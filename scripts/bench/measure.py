@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import resource
 import shutil
 import subprocess
 import sys
@@ -38,6 +39,11 @@ def measure(*args: object, pool_mib: int = 150, stdin: IO[bytes] | None = None) 
         peak_kib, user, system = peak.read().split()
     peak_mib, cpu_seconds = int(peak_kib) // 1024, float(user) + float(system)
     return Measured(seconds, cpu_seconds, peak_mib, peak_mib >= pool_mib + ALLOWANCE_MIB, json.loads(done.stdout))
+
+
+def children_cpu_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 def clone(table: Path, to: Path) -> Path:
