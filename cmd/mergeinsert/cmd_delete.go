@@ -33,7 +33,7 @@ mergeinsert delete users --where "email = 'ada@example.com'" --purge --force`,
 	keys := group(cmd, "With --keys")
 	keys.columns("--on COLS", "the dataset's key, or else all of the file", "The columns to match", &request.On)
 	addNullKeysFlag(keys, request)
-	addRenameFlags(keys, request)
+	addShapingFlags(keys, request)
 	addIndexFlag(keys, request)
 	addSourceFlags(group(cmd, "Sources"), &request.Source)
 	addEditFlags(cmd, request)

@@ -85,9 +85,7 @@ func addMatchFlags(g flagGroup, r *plan.Request) {
 }
 
 func addColumnFlags(g flagGroup, r *plan.Request) {
-	addRenameFlags(g, r)
-	g.add("--source-where EXPR", "", "Take only these source rows; it sees them renamed, before casts and dedupe",
-		once(&r.SourceWhere))
+	addShapingFlags(g, r)
 	g.columns("--exclude COLS", "", "Keep source columns out of the table; clauses can still read them", &r.Exclude)
 	g.add("--column-type NAME=TYPE", "inferred",
 		"The type of a column that the table lacks, such as zip=string. Repeatable",
@@ -188,8 +186,10 @@ func addNullKeysFlag(g flagGroup, r *plan.Request) {
 		&r.NullKeys, oneOf("distinct", "match", "fail"))
 }
 
-func addRenameFlags(g flagGroup, r *plan.Request) {
+func addShapingFlags(g flagGroup, r *plan.Request) {
 	g.add("--rename OLD=NEW", "", "Rename a source column. Repeatable", appended(&r.Rename, parseRename))
+	g.add("--source-where EXPR", "", "Take only these source rows; it sees them renamed, before casts and dedupe",
+		once(&r.SourceWhere))
 	g.add("--derive NAME=EXPR", "", "Compute a source column, before dedupe and join. Repeatable",
 		appended(&r.Derive, parseDerive))
 }

@@ -41,6 +41,8 @@ func lastingHarm(r plan.Request, doubt string) string {
 		return "a value that is cut short would stay, as an event that was applied or as a history row"
 	case r.Edit != nil && r.Edit.Action == plan.Insert:
 		return "a second run would append the other rows twice"
+	case r.Edit != nil && doubt == noLineEnd:
+		return "a key that is cut short could be that of another row"
 	case len(r.ReplaceBy) > 0:
 		return "--replace-by would put part of a group in the place of the whole"
 	case len(r.WhenNotMatchedBySource) > 0:

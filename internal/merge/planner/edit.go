@@ -135,8 +135,8 @@ func checkEdit(r plan.Request) error {
 		problem = "--keys chooses the rows, so it takes neither --where nor --all"
 	case choosers > 1:
 		problem = "give --where or --all, not both"
-	case !HasSource(r) && len(r.On)+len(r.Rename)+len(r.Derive)+len(r.NullKeys) > 0:
-		problem = "--on, --rename, --derive and --null-keys need --keys"
+	case !HasSource(r) && len(r.On)+len(r.Rename)+len(r.Derive)+len(r.SourceWhere)+len(r.NullKeys) > 0:
+		problem = "--on, --rename, --derive, --source-where and --null-keys need --keys"
 	}
 	if problem != "" {
 		return errs.Usage.Errorf("%s", problem)
