@@ -33,6 +33,8 @@ type Binding struct {
 	Destinations []Destination
 	// Operands names the columns that expressions read, and that give no new column its type.
 	Operands []string
+	// Locations adds the columns that say where each row is from.
+	Locations bool
 
 	isForFilter bool
 }
@@ -48,6 +50,8 @@ type boundColumn struct {
 	notNull bool
 	// isOperand says that the column may have the null type wherever it has only nulls.
 	isOperand bool
+	// isLocation says that the column has the file or the line of each row.
+	isLocation bool
 	// given has the logical type of each origin that is not text, and own the one that holds them all, if any does.
 	given    []arrow.DataType
 	own      arrow.DataType
@@ -80,6 +84,9 @@ func (s *Source) Bind(ctx context.Context, binding Binding) (*Rows, error) {
 	if len(s.columns) > 0 {
 		if err := r.bindColumns(ctx, binding); err != nil {
 			return nil, err
+		}
+		if binding.Locations {
+			r.addLocationColumns()
 		}
 	}
 	fields := make([]arrow.Field, len(r.columns))

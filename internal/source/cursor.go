@@ -132,6 +132,8 @@ func (c *cursor) read(rowOf func(i int) int64, fetch func() (arrow.RecordBatch, 
 func (c *cursor) convert(in *input, out output, raw arrow.RecordBatch, rowOf func(i int) int64) (arrow.Array, error) {
 	n, to := int(raw.NumRows()), out.column.dataType
 	switch {
+	case out.column.isLocation:
+		return c.rows.locations(out.column.name, c.part, n, rowOf), nil
 	case out.field == nil:
 		return batch.Nulls(to, n), nil
 	case out.field.isIndex:

@@ -96,11 +96,16 @@ func (c *decodedContent) cursor(ctx context.Context, part int, fields []int, reu
 
 func (c *decodedContent) locate(part int, row int64) errs.Location {
 	block, inBlock := c.blockOf(part, row)
+	return errs.Location{Line: c.lines(block)(int(inBlock))}
+}
+
+// lines returns a function for the line of each row of a block, or for 0 if that is lost.
+func (c *decodedContent) lines(block int) func(row int) int64 {
 	lines, err := c.spool.Read(c.blocks[block], []int{LineSlot}, []arrow.Field{{Type: arrow.PrimitiveTypes.Int64}})
 	if err != nil {
-		return errs.Location{}
+		return func(int) int64 { return 0 }
 	}
-	return errs.Location{Line: lines[0].(*array.Int64).Value(int(inBlock))}
+	return lines[0].(*array.Int64).Value
 }
 
 type rewritingCursor struct {

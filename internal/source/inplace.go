@@ -64,7 +64,7 @@ func (r *Rows) parquetFile(ctx context.Context, part int, columns []int) (*Parqu
 		file.Modified = time.Unix(0, p.file.version.modified)
 	}
 	for i, column := range columns {
-		switch at := p.layout.fieldOf[column]; {
+		switch at := p.layout.fieldIndex(column); {
 		case group.Columns[column] >= 0:
 			file.Names[i] = p.layout.fields[at].name
 		case at < 0 || !p.layout.fields[at].isFolder || arrow.IsNested(r.columns[column].dataType.ID()):

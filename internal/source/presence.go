@@ -28,6 +28,9 @@ func (r *Rows) Lacking(part int, shape string, named []string) []bool {
 	lacking := make([]bool, len(r.columns))
 	for i, column := range r.columns {
 		at := p.layout.fieldIndex(i)
+		if column.isLocation {
+			continue
+		}
 		lacking[i] = at < 0 || slices.Contains(named, column.column.name)
 		if !lacking[i] && shape != "" && p.layout.fields[at].isStored() {
 			lacking[i] = !p.content.(textContent).file.Has(shape, p.layout.fields[at].slot)

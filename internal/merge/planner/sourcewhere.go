@@ -28,7 +28,7 @@ func (b *binder) filterSource(ctx context.Context) error {
 	if where == "" || b.followsRows() {
 		return nil
 	}
-	binding := source.Binding{Rename: b.Request.Rename, Excluded: b.Request.Exclude}
+	binding := source.Binding{Rename: b.Request.Rename, Excluded: b.Request.Exclude, Locations: callsLocation(where)}
 	if b.Current != nil {
 		binding.Table, binding.Logical = b.Current.Schema.Arrow(), b.Current.Schema.Logical
 	}

@@ -67,7 +67,7 @@ func (b *binder) rebindSource(ctx context.Context, columns *schema.Schema) (err 
 	}
 	b.kept = nil
 	for column := range excluded {
-		if !excluded[column] {
+		if !excluded[column] && !b.Source.Rows.IsLocation(column) {
 			b.kept = append(b.kept, column)
 		}
 	}

@@ -80,6 +80,7 @@ func noteUses(binding *source.Binding, r plan.Request, into destinations) {
 	for _, name := range r.DedupeBy {
 		u.note(use{Destination: source.Destination{Path: []string{name}}})
 	}
+	binding.Locations = u.locations || callsLocation(r.SourceWhere)
 	neverStored := slices.Concat(r.Exclude, u.derived)
 	for _, one := range u.all {
 		if (into.table == nil || r.NewColumns == plan.NewColumnsAdd) && names.Find(neverStored, one.Path[0]) < 0 {
@@ -96,6 +97,12 @@ func noteUses(binding *source.Binding, r plan.Request, into destinations) {
 			binding.Operands = append(binding.Operands, one.Path[0])
 		}
 	}
+}
+
+func callsLocation(expression string) bool {
+	var u uses
+	u.add(expression, source.Destination{})
+	return u.locations
 }
 
 // use is one place where an expression reads the source. Type is nil unless the value goes straight to a column.
@@ -119,6 +126,8 @@ type uses struct {
 	typing []string
 	// derived are the names that no longer stand for a column as it was read.
 	derived []string
+	// locations says that source_file() or source_line() is called.
+	locations bool
 }
 
 func (u *uses) add(expression string, to source.Destination) {
@@ -128,6 +137,9 @@ func (u *uses) add(expression string, to source.Destination) {
 }
 
 func (u *uses) walk(n *syntax.Node, how use) {
+	if call := n.Text + "()"; n.Kind == syntax.Call && (call == expr.SourceFileColumn || call == expr.SourceLineColumn) {
+		u.locations = true
+	}
 	if n.Kind == syntax.Name {
 		path := make([]string, len(n.Path))
 		for i, part := range n.Path {

@@ -81,6 +81,8 @@ func (c *checker) call(tree *syntax.Node) *node {
 func generalFunctions() []function {
 	return []function{
 		{"changed", 0, 0, func(c *checker, _ []*node) *node { return c.changed() }},
+		{"source_file", 0, 0, func(c *checker, _ []*node) *node { return c.location(SourceFileColumn) }},
+		{"source_line", 0, 0, func(c *checker, _ []*node) *node { return c.location(SourceLineColumn) }},
 		{"coalesce", 1, many, func(c *checker, a []*node) *node { return c.coalesce(a...) }},
 		{"ifnull nvl", 2, 2, func(c *checker, a []*node) *node { return c.coalesce(a...) }},
 		{"if", 3, 3, func(c *checker, a []*node) *node { return c.choice(a...) }},

@@ -85,6 +85,20 @@ func (c *checker) changedColumns(arguments []*syntax.Node) *node {
 	return c.anyDistinct(values)
 }
 
+// The functions of these names read columns that the source adds when an expression calls one.
+const (
+	SourceFileColumn = "source_file()"
+	SourceLineColumn = "source_line()"
+)
+
+func (c *checker) location(column string) *node {
+	index := c.index(Source, column)
+	if index < 0 {
+		c.fail(c.at, "%s has a meaning only where there is a source row", column)
+	}
+	return columnNode(c.Scope, Source, index)
+}
+
 func sideNamed(name string) (Side, bool) {
 	if strings.EqualFold(name, "source") {
 		return Source, true
