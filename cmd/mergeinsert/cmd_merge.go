@@ -58,22 +58,33 @@ func (j job) withSources(request plan.Request) plan.Request {
 
 func runMerge(ctx context.Context, j job, request plan.Request) error {
 	request = j.withSources(request)
+	if j.watch != nil {
+		return runWatch(ctx, j, request)
+	}
 	result, err := exec.Merge(ctx, j.dataset, request)
 	if err != nil {
 		return err
 	}
+	reportMerge(j, result, request)
+	return nil
+}
+
+func reportMerge(j job, result *exec.Result, request plan.Request) {
 	j.committed = result.Committed
+	j.noteUnreadable(result.Inbox)
 	j.report(result, "%s", mergeSummary(result, request))
 	for _, hint := range result.Hints {
 		j.hint(hint)
 	}
-	return nil
 }
 
 func mergeSummary(r *exec.Result, request plan.Request) string {
 	if txn := request.Txn; r.TxnSkipped {
 		return fmt.Sprintf("skipped: %q has already committed %d or higher; still version %d", txn.App, txn.Version,
 			r.Version)
+	}
+	if r.Inbox != nil && r.Inbox.New == 0 {
+		return noNewFiles(r)
 	}
 	outcome := fmt.Sprintf("version %d", r.Version)
 	if r.Created {
@@ -91,7 +102,7 @@ func mergeSummary(r *exec.Result, request plan.Request) string {
 		costs += ", " + count(r.Attempts, "attempt")
 	}
 	if len(request.Source.Paths) > 0 {
-		costs = count(r.SourceRows, "source row") + ", " + costs
+		costs = fileCounts(r.Inbox) + count(r.SourceRows, "source row") + ", " + costs
 	}
 	text := fmt.Sprintf("%s: %s (%s)", outcome, rowCounts(r), costs)
 	if p := r.Purge; p != nil {

@@ -105,6 +105,7 @@ func jsonLines(t *testing.T) []string {
 		t.Fatal(err)
 	}
 	record("verify", "verify plain")
+	record("merge", "merge inbox testdata/orders.parquet plain/part-00000.parquet --on id --once")
 	record("version", "version")
 	record("failure", "info nowhere")
 	return slices.Sorted(maps.Keys(fields))

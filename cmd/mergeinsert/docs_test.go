@@ -61,7 +61,7 @@ func TestDocumentedCommands(t *testing.T) {
 		t.Skip("the pages are written for bash, which is not on PATH")
 	}
 	pages := []string{
-		"docs/getting-started.md", "docs/merge.md", "docs/recipes.md",
+		"docs/getting-started.md", "docs/merge.md", "docs/recipes.md", "docs/unattended.md",
 		"docs/edits.md", "docs/apply.md", "docs/log-formats.md", "docs/history-rows.md",
 	}
 	for _, name := range append(must.Get(fs.Glob(os.DirFS(checkout), "README*")), pages...) {

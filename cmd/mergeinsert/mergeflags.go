@@ -31,6 +31,7 @@ func newRequest() *plan.Request {
 
 // addSharedFlags defines the groups of flags that merge and apply both have.
 func addSharedFlags(cmd *cobra.Command, request *plan.Request) {
+	addInboxFlags(group(cmd, "Each file once"), request)
 	addColumnFlags(group(cmd, "Columns"), request)
 	addSourceFlags(group(cmd, "Sources"), &request.Source)
 	addGuardFlags(group(cmd, "Guards"), request)

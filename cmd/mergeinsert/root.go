@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -187,6 +188,8 @@ type job struct {
 	limits  memlimit.Limits
 	// sources are the arguments after the dataset.
 	sources []string
+	// watch is the interval of --watch, or nil.
+	watch *time.Duration
 }
 
 // datasetCommand finishes a command whose first argument is a dataset, after its own flags.
@@ -208,6 +211,10 @@ func datasetCommand(c *console, cmd *cobra.Command, work func(context.Context, j
 		if err := checkDataset(args[0]); err != nil {
 			return err
 		}
+		watch, err := readInboxFlags(cmd)
+		if err != nil {
+			return err
+		}
 		c.started = true
 		c.limitMemory(cmp.Or(limits.MemPoolSize, memlimit.DefaultMemPoolSize))
 		if c.stderrTerminal && !c.quiet && c.getenv("TERM") != "dumb" {
@@ -217,7 +224,7 @@ func datasetCommand(c *console, cmd *cobra.Command, work func(context.Context, j
 		if err != nil {
 			return err
 		}
-		return work(cmd.Context(), job{c, dataset, limits, args[1:]})
+		return work(cmd.Context(), job{c, dataset, limits, args[1:], watch})
 	}
 	return cmd
 }

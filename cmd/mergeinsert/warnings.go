@@ -28,6 +28,13 @@ func (w *warningList) add(message string) int {
 	return len(w.messages)
 }
 
+// clear forgets the warnings, once a result has listed them.
+func (w *warningList) clear() {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	w.messages, w.omitted = nil, 0
+}
+
 // all returns the warnings so far, and never nil.
 func (w *warningList) all() []string {
 	w.mutex.Lock()

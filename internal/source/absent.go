@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -25,6 +26,23 @@ func (r *Rows) checkGaps(excluded []string) error {
 		}
 	}
 	return nil
+}
+
+// FirstWithOtherColumns returns the first input whose columns differ from those before it, if any does, and whether
+// the gaps between the two are taken for nulls, as in JSON. Inputs without rows do not count.
+func (s *Source) FirstWithOtherColumns() (at errs.Location, fillsGaps bool) {
+	var first *layout
+	isAlike := func(a, b int) bool { return (a < 0) == (b < 0) }
+	for _, in := range s.inputs {
+		if !in.hasRows() {
+			continue
+		}
+		first = cmp.Or(first, in.layout)
+		if !slices.EqualFunc(first.fieldOf, in.layout.fieldOf, isAlike) {
+			return errs.Location{File: in.name}, first.open || in.layout.open
+		}
+	}
+	return errs.Location{}, false
 }
 
 // addAbsentColumns adds a column of nulls for each one that --exclude names and the source lacks, so that one

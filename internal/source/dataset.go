@@ -62,7 +62,7 @@ func (s *Source) loadDataset(ctx context.Context, in *input) error {
 	if err != nil {
 		return err
 	}
-	opened, err := formats.Open(ctx, store, s.pool, table.At{})
+	opened, err := formats.Open(ctx, store, s.pool, in.at)
 	if err != nil {
 		return err
 	}

@@ -21,11 +21,16 @@ import (
 type finder struct {
 	opener  stores.Opener
 	skipped []string
-	inputs  []*input
+	// lister is nil unless the source is an inbox, which may be empty, and whose files come and go.
+	lister *lister
+	inputs []*input
 }
 
 func discover(ctx context.Context, opener stores.Opener, spec plan.Source, skipped []string) ([]*input, error) {
-	f := &finder{opener: opener.As(stores.Source), skipped: skipped}
+	return (&finder{opener: opener.As(stores.Source), skipped: skipped}).find(ctx, spec)
+}
+
+func (f *finder) find(ctx context.Context, spec plan.Source) ([]*input, error) {
 	for i, path := range spec.Paths {
 		var err error
 		before := len(f.inputs)
@@ -35,7 +40,7 @@ func discover(ctx context.Context, opener stores.Opener, spec plan.Source, skipp
 		case path == "-" && slices.Contains(spec.Paths[:i], "-"):
 			err = errs.Usage.Errorf("standard input (-) can be a source only once")
 		case path == "-":
-			f.addStdin(spec.Stdin)
+			err = f.addStdin(ctx, spec.Stdin)
 		case stores.IsURL(path):
 			err = f.addURL(ctx, path)
 		default:
@@ -44,7 +49,7 @@ func discover(ctx context.Context, opener stores.Opener, spec plan.Source, skipp
 		if err != nil {
 			return nil, err
 		}
-		if len(f.inputs) == before {
+		if len(f.inputs) == before && f.lister == nil {
 			return nil, emptyError{error: errs.IO.Errorf(
 				"source %s has no files (names that start with _ or . are skipped)", stores.Redact(path))}
 		}
@@ -52,12 +57,26 @@ func discover(ctx context.Context, opener stores.Opener, spec plan.Source, skipp
 	return f.inputs, nil
 }
 
-func (f *finder) addStdin(stdin io.Reader) {
+// addNamed adds an input that an argument names itself.
+func (f *finder) addNamed(ctx context.Context, in *input) error {
+	return f.addTo(ctx, &f.inputs, in, nil)
+}
+
+// addTo adds an input, which lies at these segments below an argument, to a list, unless the lister leaves it out.
+func (f *finder) addTo(ctx context.Context, list *[]*input, in *input, below []string) error {
+	admitted, err := f.lister.admits(ctx, in, below)
+	if admitted {
+		*list = append(*list, in)
+	}
+	return err
+}
+
+func (f *finder) addStdin(ctx context.Context, stdin io.Reader) error {
 	if stdin == nil {
 		stdin = os.Stdin
 	}
 	open := func() (io.ReadCloser, error) { return io.NopCloser(stdin), nil }
-	f.inputs = append(f.inputs, &input{name: "standard input", stream: open})
+	return f.addNamed(ctx, &input{name: "standard input", stream: open})
 }
 
 func (f *finder) addLocal(ctx context.Context, path string) error {
@@ -76,17 +95,15 @@ func (f *finder) addLocal(ctx context.Context, path string) error {
 	case info.IsDir():
 		return f.addTree(ctx, path, path, nil)
 	case info.Mode().IsRegular():
-		f.inputs = append(f.inputs, &input{name: path, file: newLocalFile(path, info)})
-	default:
-		open := func() (io.ReadCloser, error) { return os.Open(path) }
-		f.inputs = append(f.inputs, &input{name: path, stream: open})
+		return f.addNamed(ctx, &input{name: path, file: newLocalFile(path, info)})
 	}
-	return nil
+	open := func() (io.ReadCloser, error) { return os.Open(path) }
+	return f.addNamed(ctx, &input{name: path, stream: open})
 }
 
 // addTree adds what a pattern, which may be empty, selects under a local directory.
 func (f *finder) addTree(ctx context.Context, argument, root string, pattern pattern) error {
-	walk := &walk{ctx: ctx, root: root, pattern: pattern}
+	walk := &walk{finder: f, ctx: ctx, root: root, pattern: pattern}
 	for _, location := range f.skipped {
 		if info, err := os.Stat(location); err == nil {
 			walk.skipped = append(walk.skipped, info)
@@ -95,7 +112,7 @@ func (f *finder) addTree(ctx context.Context, argument, root string, pattern pat
 	if err := walk.directory(nil, nil); err != nil {
 		return err
 	}
-	if len(walk.found) == 0 && len(pattern) > 0 {
+	if len(walk.found) == 0 && len(pattern) > 0 && f.lister == nil {
 		return emptyError{error: errs.IO.Errorf("no file matches source %s", argument)}
 	}
 	slices.SortFunc(walk.found, func(a, b *input) int {
@@ -106,6 +123,7 @@ func (f *finder) addTree(ctx context.Context, argument, root string, pattern pat
 }
 
 type walk struct {
+	finder  *finder
 	ctx     context.Context
 	root    string
 	pattern pattern
@@ -132,8 +150,7 @@ func (w *walk) directory(segments []string, above []fs.FileInfo) error {
 	folders := hive.Parse(segments)
 	isLog := func(entry fs.DirEntry) bool { return formats.IsLogFolder(entry.Name()) }
 	if w.pattern.match(segments) == selected && slices.ContainsFunc(entries, isLog) {
-		w.found = append(w.found, &input{name: path, dataset: path, folders: folders})
-		return nil
+		return w.finder.addTo(w.ctx, &w.found, &input{name: path, dataset: path, folders: folders}, segments)
 	}
 	for _, entry := range entries {
 		if err := w.ctx.Err(); err != nil {
@@ -145,18 +162,23 @@ func (w *walk) directory(segments []string, above []fs.FileInfo) error {
 			continue
 		}
 		name := filepath.Join(path, entry.Name())
-		switch info, err := os.Stat(name); {
+		info, err := os.Stat(name)
+		switch {
 		case errors.Is(err, fs.ErrNotExist) && verdict != selected:
+			continue
 		case err != nil:
-			return unreadable(name, err)
+			err = unreadable(name, err)
 		case info.IsDir():
-			if err := w.directory(below, append(slices.Clip(above), self)); err != nil {
-				return err
-			}
+			err = w.directory(below, append(slices.Clip(above), self))
 		case verdict == selected && info.Mode().IsRegular():
-			w.found = append(w.found, &input{name: name, folders: folders, file: newLocalFile(name, info)})
+			in := &input{name: name, folders: folders, file: newLocalFile(name, info)}
+			err = w.finder.addTo(w.ctx, &w.found, in, below)
 		case verdict == selected:
-			return errs.Data.Errorf("%s is not a regular file; name a pipe as a source of its own", name)
+			err = errs.Data.Errorf("%s is not a regular file; name a pipe as a source of its own", name)
+		}
+		hasLeftInbox := w.finder.lister != nil && errors.Is(err, fs.ErrNotExist)
+		if err != nil && !hasLeftInbox {
+			return err
 		}
 	}
 	return nil

@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"time"
 
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/blob/local"
@@ -15,10 +16,11 @@ import (
 
 // file is a regular file or an object, as it was when it was found.
 type file struct {
-	path    string     // as the user would write it
-	store   blob.Store // nil on local disk, where links are followed wherever they lead
-	key     string     // in the store
-	version version
+	path     string     // as the user would write it
+	store    blob.Store // nil on local disk, where links are followed wherever they lead
+	key      string     // in the store
+	version  version
+	modified time.Time
 }
 
 type version struct {
@@ -34,7 +36,11 @@ func localVersion(path string, info fs.FileInfo) version {
 }
 
 func newLocalFile(path string, info fs.FileInfo) *file {
-	return &file{path: path, version: localVersion(path, info)}
+	return &file{path: path, version: localVersion(path, info), modified: info.ModTime()}
+}
+
+func newRemoteFile(url string, store blob.Store, key string, info blob.Info) *file {
+	return &file{path: url, store: store, key: key, version: remoteVersion(info), modified: info.Modified}
 }
 
 func remoteVersion(info blob.Info) version {

@@ -26,16 +26,47 @@ func isPattern(text string) bool { return strings.ContainsAny(text, "*?[") }
 // splitPattern cuts a glob before its first segment with a wildcard.
 func splitPattern(glob string) (root string, rest pattern, err error) {
 	cut := strings.LastIndexByte(glob[:strings.IndexAny(glob, "*?[")], '/') + 1
-	for segment := range strings.FieldsFuncSeq(glob[cut:], func(r rune) bool { return r == '/' }) {
-		segment = strings.ReplaceAll(segment, "[!", "[^")
-		if _, err := path.Match(segment, ""); err != nil {
-			return "", nil, errs.Usage.Errorf("source %s is neither a file nor a well-formed glob", glob)
-		}
-		if segment != "**" || len(rest) == 0 || rest[len(rest)-1] != "**" {
-			rest = append(rest, segment)
-		}
+	if rest, err = parsePattern(glob[cut:]); err != nil {
+		return "", nil, errs.Usage.Errorf("source %s is neither a file nor a well-formed glob", glob)
 	}
 	return glob[:cut], rest, nil
+}
+
+func parsePattern(glob string) (p pattern, _ error) {
+	for segment := range strings.FieldsFuncSeq(glob, func(r rune) bool { return r == '/' }) {
+		segment = strings.ReplaceAll(segment, "[!", "[^")
+		if _, err := path.Match(segment, ""); err != nil {
+			return nil, err
+		}
+		if segment != "**" || len(p) == 0 || p[len(p)-1] != "**" {
+			p = append(p, segment)
+		}
+	}
+	return p, nil
+}
+
+// Glob is one --include.
+type Glob struct {
+	pattern pattern
+	// isOfName says that the glob has no slash, and so is about a file's own name.
+	isOfName bool
+}
+
+// ParseGlob reads an --include.
+func ParseGlob(text string) (Glob, error) {
+	p, err := parsePattern(strings.TrimPrefix(text, "./"))
+	if err != nil || len(p) == 0 {
+		return Glob{}, errs.Usage.Errorf("--include %q is not a well-formed glob, such as *.csv", text)
+	}
+	return Glob{p, !strings.Contains(text, "/")}, nil
+}
+
+// Matches reports whether the glob selects the file at a path, which is given in parts.
+func (g Glob) Matches(parts []string) bool {
+	if g.isOfName {
+		parts = parts[len(parts)-1:]
+	}
+	return g.pattern.match(parts) == selected
 }
 
 func (p pattern) match(segments []string) verdict {

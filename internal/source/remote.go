@@ -49,6 +49,9 @@ func (f remoteFinder) add(ctx context.Context, url string) error {
 	if err := f.addPrefix(ctx, strings.TrimSuffix(url, "/"), nil); err != nil || len(f.inputs) > before {
 		return err
 	}
+	if !isPattern(url) && f.lister != nil {
+		return nil // an object store has no empty folders
+	}
 	if !isPattern(url) {
 		return cmp.Or(refused, unreadable(url, fs.ErrNotExist))
 	}
@@ -56,10 +59,13 @@ func (f remoteFinder) add(ctx context.Context, url string) error {
 	if err != nil {
 		return err
 	}
-	if err := f.addPrefix(ctx, strings.TrimSuffix(root, "/"), pattern); err != nil || len(f.inputs) > before {
+	if err := f.addPrefix(ctx, strings.TrimSuffix(root, "/"), pattern); err != nil {
 		return err
 	}
-	return errs.IO.Errorf("no file matches source %s", url)
+	if len(f.inputs) == before && f.lister == nil {
+		return errs.IO.Errorf("no file matches source %s", url)
+	}
+	return nil
 }
 
 // addObject adds the object whose name is that of a store's root, if there is one.
@@ -78,10 +84,9 @@ func (f remoteFinder) addObject(ctx context.Context, root blob.Store, url string
 	if streamer, ok := store.(blob.Streamer); ok && info.Size == blob.UnknownSize {
 		in.stream = func() (io.ReadCloser, error) { return streamer.Stream(ctx, key) }
 	} else {
-		in.file = &file{path: url, store: store, key: key, version: remoteVersion(info)}
+		in.file = newRemoteFile(url, store, key, info)
 	}
-	f.inputs = append(f.inputs, in)
-	return true, nil
+	return true, f.addNamed(ctx, in)
 }
 
 // addPrefix adds what a pattern, which may be empty, selects under a URL, in the order of the names.
@@ -91,7 +96,7 @@ func (f remoteFinder) addPrefix(ctx context.Context, root string, pattern patter
 		return err
 	}
 	skipped := f.skippedIn(ctx, store)
-	var objects []blob.Info
+	var objects []*input
 	datasets := map[string]bool{} // by their folders, of which the root is ""
 	// Only the names that start as the glob does are listed, which matters in a large bucket.
 	options := blob.ListOptions{Recursive: true, AnyOrder: true, Prefix: pattern.literalStart()}
@@ -102,33 +107,36 @@ func (f remoteFinder) addPrefix(ctx context.Context, root string, pattern patter
 		case log >= 0 && pattern.match(segments[:log]) == selected:
 			datasets[strings.Join(segments[:log], "/")] = true
 		case pattern.match(segments) == selected:
-			objects = append(objects, info)
+			url := root + "/" + info.Name
+			in := &input{name: url, file: newRemoteFile(url, store, info.Name, info)}
+			in.folders = hive.Parse(segments[:len(segments)-1])
+			return f.addTo(ctx, &objects, in, segments)
 		}
 		if datasets[""] {
 			return fs.SkipAll
 		}
 		return nil
 	})
-	if datasets[""] {
-		f.inputs = append(f.inputs, &input{name: root, dataset: root, opener: f.bucket})
+	if err != nil {
 		return err
 	}
-	var found []*input
-	for folder := range datasets {
-		if url := root + "/" + folder; !liesIn(datasets, folder) {
-			folders := hive.Parse(strings.Split(folder, "/"))
-			found = append(found, &input{name: url, dataset: url, opener: f.bucket, folders: folders})
-		}
+	if datasets[""] {
+		return f.addNamed(ctx, &input{name: root, dataset: root, opener: f.bucket})
 	}
-	for _, info := range objects {
-		if url, segments := root+"/"+info.Name, strings.Split(info.Name, "/"); !liesIn(datasets, info.Name) {
-			object := &file{path: url, store: store, key: info.Name, version: remoteVersion(info)}
-			found = append(found, &input{name: url, folders: hive.Parse(segments[:len(segments)-1]), file: object})
+	found := slices.DeleteFunc(objects, func(in *input) bool { return liesIn(datasets, in.file.key) })
+	for folder := range datasets {
+		if liesIn(datasets, folder) {
+			continue
+		}
+		url, segments := root+"/"+folder, strings.Split(folder, "/")
+		in := &input{name: url, dataset: url, opener: f.bucket, folders: hive.Parse(segments)}
+		if err := f.addTo(ctx, &found, in, segments); err != nil {
+			return err
 		}
 	}
 	slices.SortFunc(found, func(a, b *input) int { return strings.Compare(a.name, b.name) })
 	f.inputs = append(f.inputs, found...)
-	return err
+	return nil
 }
 
 // skippedIn returns the folders of a store that are skipped locations, however their URLs are spelt.

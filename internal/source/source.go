@@ -18,6 +18,7 @@ import (
 	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/column/spool"
 	"mergeinsert/internal/format/hive"
+	"mergeinsert/internal/table"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/memlimit"
 	"mergeinsert/pkg/plan"
@@ -45,6 +46,8 @@ type Source struct {
 	// omissions is the memory of the rows that Filter has left out, if isFiltered.
 	omissions  *memlimit.Reservation
 	isFiltered bool
+	// isListed says that the inputs are only some of those in their folders.
+	isListed bool
 
 	mu      sync.Mutex
 	layouts map[string]*layout
@@ -60,6 +63,7 @@ type input struct {
 	stream  opener
 	dataset string
 	opener  stores.Opener // of the dataset
+	at      table.At      // its version
 
 	index   *rangeIndex
 	layout  *layout
@@ -105,19 +109,27 @@ type Reading struct {
 func (reading Reading) Open(
 	ctx context.Context, pool *memlimit.Pool, opener stores.Opener, spec plan.Source, skipped ...string,
 ) (*Source, error) {
-	options, err := parseOptions(spec)
-	if err != nil {
-		return nil, err
-	}
 	if opener.Meter == nil {
 		opener.Meter = new(blob.Meter)
 	}
-	s := &Source{pool: pool, meter: opener.Meter, options: options, reading: reading, spool: spool.New(pool)}
-	s.layouts, s.omissions = map[string]*layout{}, pool.Reserve("the rows that --source-where leaves out")
+	s, err := reading.newSource(pool, opener.Meter, spec)
+	if err != nil {
+		return nil, err
+	}
 	if err := s.open(ctx, opener, spec, skipped); err != nil {
 		s.Close()
 		return nil, err
 	}
+	return s, nil
+}
+
+func (reading Reading) newSource(pool *memlimit.Pool, meter *blob.Meter, spec plan.Source) (*Source, error) {
+	options, err := parseOptions(spec)
+	if err != nil {
+		return nil, err
+	}
+	s := &Source{pool: pool, meter: meter, options: options, reading: reading, spool: spool.New(pool)}
+	s.layouts, s.omissions = map[string]*layout{}, pool.Reserve("the rows that --source-where leaves out")
 	return s, nil
 }
 
@@ -133,9 +145,6 @@ func (s *Source) open(ctx context.Context, opener stores.Opener, spec plan.Sourc
 		return errs.Usage.Errorf("no source was given: name a file, a directory, or - for standard input")
 	default:
 		s.inputs, err = discover(ctx, opener, spec, skipped)
-		if err == nil && s.reading.Labeller != nil {
-			err = s.dropUnwanted()
-		}
 		if err == nil {
 			err = s.loadAll(ctx)
 		}
@@ -143,6 +152,11 @@ func (s *Source) open(ctx context.Context, opener stores.Opener, spec plan.Sourc
 	if err != nil {
 		return err
 	}
+	return s.settle(ctx, spec.Paths)
+}
+
+// settle makes one source of the loaded inputs. named has the arguments.
+func (s *Source) settle(ctx context.Context, named []string) error {
 	s.inputs = withMembers(s.inputs)
 	if s.reading.Decoder != nil {
 		if err := s.finishDecoding(ctx); err != nil {
@@ -152,7 +166,7 @@ func (s *Source) open(ctx context.Context, opener stores.Opener, spec plan.Sourc
 	if err := s.unnestAll(ctx); err != nil {
 		return err
 	}
-	if err := s.settleEmpty(spec.Paths); err != nil {
+	if err := s.settleEmpty(named); err != nil {
 		return err
 	}
 	s.uniteColumns()
@@ -161,6 +175,11 @@ func (s *Source) open(ctx context.Context, opener stores.Opener, spec plan.Sourc
 
 // loadAll reads footers and small files side by side, and then each large input with all the workers.
 func (s *Source) loadAll(ctx context.Context) error {
+	if s.reading.Labeller != nil {
+		if err := s.dropUnwanted(); err != nil {
+			return err
+		}
+	}
 	inOrder := s.reading.Decoder != nil && s.reading.Decoder.InOrder()
 	err := parallel.Each(ctx, s.fileWorkers(), len(s.inputs), func(_ context.Context, _, i int) error {
 		if in := s.inputs[i]; in.file != nil && !inOrder {

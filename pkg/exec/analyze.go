@@ -18,12 +18,13 @@ import (
 
 // Explain returns the plan that Merge would run. It reads the keys of the source, to prune by them.
 func Explain(ctx context.Context, dataset *storage.Dataset, request plan.Request) (*plan.Plan, error) {
-	return runJob(ctx, dataset, request, frontEndFor, (*job).explain)
+	return runJob(ctx, dataset, request, newInboxRun(request).frontEnd, (*job).explain)
 }
 
 // Analyze runs a merge without writing, and keeps up to samples of its changes.
 func Analyze(ctx context.Context, dataset *storage.Dataset, request plan.Request, samples int) (*Analysis, error) {
-	return runJob(ctx, dataset, request, frontEndFor, func(j *job, ctx context.Context) (*Analysis, error) {
+	newFront := newInboxRun(request).frontEnd
+	return runJob(ctx, dataset, request, newFront, func(j *job, ctx context.Context) (*Analysis, error) {
 		return j.analyze(ctx, samples)
 	})
 }
@@ -40,7 +41,7 @@ func (j *job) explain(ctx context.Context) (p *plan.Plan, err error) {
 		}
 		access, err := readkeys.New(search).Prune(ctx)
 		if err == nil {
-			p = m.Describe(access)
+			p = j.inbox.annotate(m.Describe(access))
 		}
 		return err
 	})
@@ -51,10 +52,10 @@ func (j *job) explain(ctx context.Context) (p *plan.Plan, err error) {
 }
 
 func (j *job) skippedPlan(skipped *skip) *plan.Plan {
-	return &plan.Plan{
+	return j.inbox.annotate(&plan.Plan{
 		Dataset: j.store.Location(), Version: skipped.version, Engine: j.request.Engine, Limits: j.pool.Limits(),
 		Root: &plan.Operator{Name: "Commit", Details: []string{"nothing: " + skipped.reason}},
-	}
+	})
 }
 
 func (j *job) analyze(ctx context.Context, samples int) (analysis *Analysis, err error) {
@@ -68,6 +69,9 @@ func (j *job) analyze(ctx context.Context, samples int) (analysis *Analysis, err
 		defer txn.Abort()
 		kept := newSampler(m, samples)
 		written, err := writeChanges(ctx, m, txn, kept.orNil())
+		if err == nil {
+			err = j.inbox.checkRepeats(ctx, m, written.Report)
+		}
 		if err != nil {
 			return stage.Explain(ctx, m, err)
 		}
@@ -76,6 +80,7 @@ func (j *job) analyze(ctx context.Context, samples int) (analysis *Analysis, err
 		}
 		result := j.result(commit.Output{Report: written.Report, Version: m.Version()}, 1)
 		analysis = &Analysis{Plan: m.Describe(written.Access), Result: *result, Samples: kept.sorted()}
+		j.inbox.annotate(analysis.Plan)
 		analysis.AddedColumns = m.AddedColumns
 		addActuals(analysis.Plan, written.Report, result.SpillBytes)
 		return nil

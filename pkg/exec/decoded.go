@@ -41,7 +41,7 @@ func (a *applyDecoded) prepare(ctx context.Context, current *table.Table) (plan.
 	}
 	if a.source == nil {
 		open := func(spec plan.Source, how source.Reading) (*source.Source, error) {
-			return how.Open(ctx, j.pool, j.opener, spec, j.store.Location())
+			return j.openSource(ctx, spec, how)
 		}
 		log, err := changelog.Open(ctx, request, current, open)
 		if source.IsEmptyError(err, request.Source) {

@@ -78,6 +78,8 @@ type job struct {
 	started time.Time
 	// log is set by a front end whose source is a change log.
 	log *changelog.Log
+	// inbox is the front end if the request has --once, and else nil.
+	inbox *inboxFront
 
 	// attemptStarted is when the latest attempt had its table and its source.
 	attemptStarted time.Time
@@ -105,9 +107,27 @@ func runJob[T any](ctx context.Context, dataset *storage.Dataset, request plan.R
 	return run(j, ctx)
 }
 
-// attempt binds the request to the latest version and calls use. If an index turns out to be damaged, it does so
-// again without the index.
+// openSource opens the source of the request, or with --once the files of it that were chosen.
+func (j *job) openSource(ctx context.Context, spec plan.Source, how source.Reading) (*source.Source, error) {
+	if j.inbox != nil {
+		return how.OpenListed(ctx, j.pool, j.opener, spec, j.inbox.files)
+	}
+	return how.Open(ctx, j.pool, j.opener, spec, j.store.Location())
+}
+
+// attempt binds the request to the latest version and calls use. After a failure that --once can avoid by leaving out
+// some files, it does so again.
 func (j *job) attempt(ctx context.Context, use func(*planner.Merge) error) error {
+	for {
+		err := j.bindPastDamage(ctx, use)
+		if err == nil || !j.inbox.narrow(ctx, err) {
+			return err
+		}
+	}
+}
+
+// bindPastDamage binds again without an index that turns out to be damaged.
+func (j *job) bindPastDamage(ctx context.Context, use func(*planner.Merge) error) error {
 	err := j.bind(ctx, use)
 	if damaged, ok := errors.AsType[*keyindex.DamagedError](err); ok && j.request.UseIndex != plan.UseIndexNever {
 		progress.Warnf(ctx, "%v, so the keys are scanned instead; run \"mergeinsert index update\"", damaged)
@@ -194,6 +214,6 @@ func (j *job) result(out commit.Output, attempts int) *Result {
 		FilesScanned: out.FilesScanned, FilesAdded: out.FilesAdded, FilesRemoved: out.FilesRemoved,
 		BytesRead: j.meter.BytesRead.Load(), BytesWritten: j.meter.BytesWritten.Load(),
 		Requests: j.meter.Requests.Load(), SpillBytes: j.pool.Spilled(), PeakPoolBytes: j.pool.Peak(),
-		Seconds: time.Since(j.started).Round(time.Microsecond).Seconds(),
+		Seconds: time.Since(j.started).Round(time.Microsecond).Seconds(), Inbox: j.inbox.counts(),
 	}
 }

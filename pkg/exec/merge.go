@@ -21,9 +21,10 @@ import (
 )
 
 // Merge runs a request, within the limits of the dataset, and commits it as one version. After an error nothing was
-// committed, unless its kind is errs.UnknownOutcome. Only a purge takes several versions, and may stop between them.
+// committed, unless its kind is errs.UnknownOutcome. Only a purge, and an Inbox whose files have to be merged in turn,
+// take several versions, and may stop between them.
 func Merge(ctx context.Context, dataset *storage.Dataset, request plan.Request) (*Result, error) {
-	return runJob(ctx, dataset, request, frontEndFor, (*job).merge)
+	return newInboxRun(request).all(ctx, dataset)
 }
 
 // merge chooses the engine, and has it try until it wins the race to commit.
@@ -46,6 +47,9 @@ func (j *job) mergeLocally(ctx context.Context, m *planner.Merge, about table.Co
 	txn := m.Table.Begin(ctx, true)
 	defer txn.Abort()
 	written, err := writeChanges(ctx, m, txn, nil)
+	if err == nil {
+		err = j.inbox.checkRepeats(ctx, m, written.Report)
+	}
 	if err != nil {
 		return commit.Output{}, stage.Explain(ctx, m, err)
 	}

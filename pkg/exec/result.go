@@ -34,6 +34,8 @@ type Result struct {
 
 	// Purge is set by a delete that purges.
 	Purge *Purge `json:"purge,omitempty"`
+	// Inbox is nil unless the request has one.
+	Inbox *InboxResult `json:"inbox,omitempty"`
 
 	// Hints are advice for people; their wording may change.
 	Hints []string `json:"hints,omitempty"`
@@ -47,6 +49,50 @@ type Purge struct {
 	BytesDeleted   int64 `json:"bytes_deleted"`
 	// Unknown are files and links that are no part of the dataset. They are neither searched nor deleted.
 	Unknown []string `json:"unknown"`
+}
+
+// InboxResult is what became of the files of a source. A dataset among them counts as one.
+type InboxResult struct {
+	// New counts the files that were taken, and Seen those that the dataset had already.
+	New  int `json:"new"`
+	Seen int `json:"seen"`
+	// Waiting counts the new files that MaxFiles left for later.
+	Waiting int `json:"waiting"`
+	// Unready counts the files that were younger than MinAge, or that changed while they were read.
+	Unready    int              `json:"unready"`
+	Unreadable []UnreadableFile `json:"unreadable"`
+}
+
+// UnreadableFile is a new file that was not merged. Later runs try it again.
+type UnreadableFile struct {
+	File   string `json:"file"`
+	Reason string `json:"reason"`
+}
+
+// add makes a result the sum of its own commit and of the next one of the same inbox.
+func (r *Result) add(next *Result) {
+	r.Version = next.Version
+	r.SourceRows += next.SourceRows
+	r.Inserted += next.Inserted
+	r.Updated += next.Updated
+	r.Deleted += next.Deleted
+	r.SkippedDuplicates += next.SkippedDuplicates
+	r.Ignored += next.Ignored
+	r.TooOld += next.TooOld
+	r.FilesScanned += next.FilesScanned
+	r.FilesAdded += next.FilesAdded
+	r.FilesRemoved += next.FilesRemoved
+	r.BytesRead += next.BytesRead
+	r.BytesWritten += next.BytesWritten
+	r.Requests += next.Requests
+	r.SpillBytes += next.SpillBytes
+	r.PeakPoolBytes = max(r.PeakPoolBytes, next.PeakPoolBytes)
+	r.Attempts += next.Attempts - 1
+	r.Seconds += next.Seconds
+	if files := next.Inbox; files != nil {
+		r.Inbox.New += files.New
+		r.Inbox.Waiting, r.Inbox.Unready, r.Inbox.Unreadable = files.Waiting, files.Unready, files.Unreadable
+	}
 }
 
 // Changed reports whether any row was inserted, updated or deleted.

@@ -46,8 +46,8 @@ func (u *upsert) prepare(ctx context.Context, current *table.Table) (plan.Reques
 }
 
 func (u *upsert) openSource(ctx context.Context) (err error) {
-	if j := u.job; u.source == nil {
-		u.source, err = source.Open(ctx, j.pool, j.opener, j.request.Source, j.store.Location())
+	if u.source == nil {
+		u.source, err = u.job.openSource(ctx, u.job.request.Source, source.Reading{})
 	}
 	return err
 }

@@ -23,6 +23,8 @@ type Request struct {
 	Edit *Edit
 	// ReplaceBy names columns that group rows. Each group of the source takes the place of that group in the dataset.
 	ReplaceBy []string
+	// Inbox, if set, is --once.
+	Inbox *Inbox
 
 	WhenMatched            []Clause
 	WhenNotMatched         []Clause

@@ -81,6 +81,8 @@ func Field(flag string) string {
 		return "Retry.Retries"
 	case "retry-timeout":
 		return "Retry.Timeout"
+	case "once":
+		return "Inbox"
 	case "stored-types":
 		return "DeclaredTypes = false"
 	case "log-format":

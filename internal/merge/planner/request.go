@@ -107,6 +107,12 @@ func checkCombination(r plan.Request) error {
 		return errs.Usage.Errorf("--conflict-retries and --retry-timeout must not be negative")
 	case r.Settings.TargetFileSize < 0:
 		return errs.Usage.Errorf("--target-file-size must not be negative")
+	case r.Inbox != nil && (r.Source.Reader != nil || len(r.Source.Paths) == 0):
+		return errs.Usage.Errorf("--once needs files or a dataset as its source")
+	case r.Inbox != nil && r.Engine == plan.EngineSpark:
+		return errs.Usage.Errorf("--once needs the local engine, since Spark's commit cannot record the files")
+	case r.Inbox != nil && (r.Inbox.MinAge < 0 || r.Inbox.MaxFiles < 0):
+		return errs.Usage.Errorf("--min-age and --max-files must not be negative")
 	case r.Engine != plan.EngineSpark && r.SparkRemote != "":
 		return errs.Usage.Errorf("--spark-remote needs --engine spark")
 	case len(r.WhenMatched)+len(r.WhenNotMatchedBySource) >= position.MaxLabel:

@@ -27,6 +27,14 @@ func Refuse(at uint64, why string) error { return &refusedRow{at, why} }
 // RefuseNullKey is Refuse for --null-keys fail.
 func RefuseNullKey(at uint64) error { return Refuse(at, "has a null, which --null-keys fail refuses") }
 
+// RepeatedKeyError is what Explain makes of a key that the source has twice.
+type RepeatedKeyError struct {
+	First, Second errs.Location
+	error
+}
+
+func (e *RepeatedKeyError) Unwrap() error { return e.error }
+
 // Explain turns the error of a stage into one for the user.
 func Explain(ctx context.Context, m *planner.Merge, err error) error {
 	// A source that changed under us explains whatever else went wrong.
@@ -34,10 +42,10 @@ func Explain(ctx context.Context, m *planner.Merge, err error) error {
 		return changed
 	}
 	if twice, ok := errors.AsType[*join.DuplicateError](err); ok {
-		second := m.Source.Locate(twice.Second)
-		return second.Attach(errs.Data.Errorf("the source has the key %s twice, at %s and at %s; "+
+		first, second := m.Source.Locate(twice.First), m.Source.Locate(twice.Second)
+		return &RepeatedKeyError{first, second, second.Attach(errs.Data.Errorf("the source has the key %s twice, at %s and at %s; "+
 			"keep one with --dedupe first, --dedupe last or --dedupe-by",
-			sourceKeyAt(ctx, m, twice.First), m.Source.Locate(twice.First), second))
+			sourceKeyAt(ctx, m, twice.First), first, second))}
 	}
 	if row, ok := errors.AsType[*refusedRow](err); ok {
 		return m.Source.Locate(row.at).Wrap(errs.Data.Errorf("the key %s %s", sourceKeyAt(ctx, m, row.at), row.why))

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"mergeinsert/internal/source"
+	"mergeinsert/pkg/errs"
 )
 
 // Log is the events of a change log, in any order and with any repeats.
@@ -26,6 +27,8 @@ type Log struct {
 	Key []string
 	// Partial names the columns that some updates lack, where the log knows that.
 	Partial []string
+	// Unfinished is where a transaction begins that a later file may complete, if there is one. It was left out.
+	Unfinished errs.Location
 }
 
 // AbsentSeparator stands between the names in the column Log.Absent.

@@ -35,8 +35,9 @@ func Open(ctx context.Context, request plan.Request, current *table.Table, open 
 		return openDMS(ctx, t, open)
 	}
 	var written format = debezium{}
+	transactions := new(wal2json)
 	if request.Log.Format == plan.LogWal2JSON {
-		written = &wal2json{}
+		written = transactions
 	}
 	d := newDecoder(written, t)
 	from, err := open(request.Source, source.Reading{Decoder: d})
@@ -46,6 +47,7 @@ func Open(ctx context.Context, request plan.Request, current *table.Table, open 
 	log := &Log{
 		Source: from, Op: OpColumn, Sequence: []string{PositionColumn, OrderColumn}, Absent: absentColumn,
 		Key: d.target.renamed(d.found.key), Partial: d.target.renamed(d.columns.partial(d.found.updates)),
+		Unfinished: transactions.unfinished,
 	}
 	if !d.found.lacksTime {
 		log.Time = timeColumn

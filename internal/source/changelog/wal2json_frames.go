@@ -25,6 +25,8 @@ type wal2json struct {
 	// firstCut is where the first transaction begins that was cut off, and cuts is how many there are.
 	firstCut errs.Location
 	cuts     int
+	// unfinished is where the transaction begins that is still open at the end of the log.
+	unfinished errs.Location
 }
 
 // transaction is what its begin says, and how far it has come.
@@ -69,6 +71,9 @@ var (
 func (*wal2json) inOrder() bool { return true }
 
 func (w *wal2json) finish(ctx context.Context) {
+	if w.open != nil {
+		w.unfinished = w.open.begins
+	}
 	w.cutOff(&frames{})
 	if w.cuts > 0 {
 		progress.Warnf(ctx, "%s: a transaction is cut off, and was left out (%d in all); "+

@@ -3,11 +3,13 @@ package guarantees
 import (
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"mergeinsert/internal/table"
 	"mergeinsert/internal/testkit/blobtest"
 	"mergeinsert/internal/testkit/datasettest"
 	"mergeinsert/internal/testkit/must"
@@ -66,6 +68,19 @@ func purge(where string) command {
 
 func replaceGroups(rows string) command {
 	return merge(rows, func(request *plan.Request) { request.WhenMatched, request.ReplaceBy = nil, []string{"p"} })
+}
+
+// fromInbox returns a command that adds the hits in the new files of a folder, which has a file for each row given.
+func fromInbox(t *testing.T, rows ...string) func(maxFiles int) command {
+	folder := t.TempDir()
+	for i, row := range rows {
+		must.Succeed(os.WriteFile(fmt.Sprintf("%s/%d.csv", folder, i), []byte("id,p,hits\n"+row+"\n"), 0o666))
+	}
+	return func(maxFiles int) command {
+		return merge("", func(request *plan.Request) {
+			request.Source, request.Inbox = plan.Source{Paths: []string{folder}}, &plan.Inbox{MaxFiles: maxFiles}
+		})
+	}
 }
 
 func create(mode storage.WriteMode) command {
@@ -153,7 +168,8 @@ func loseSegments(t *testing.T, store *blobtest.Memory) *blobtest.Memory {
 
 // contents returns the sorted rows of a table as one text, which is empty if there is no table.
 func contents(t *testing.T, store *blobtest.Memory) string {
-	if !slices.ContainsFunc(store.Names(), func(name string) bool { return strings.HasSuffix(name, ".json") }) {
+	isCommit := func(name string) bool { return strings.HasSuffix(name, ".json") && !table.IsStateRecord(name) }
+	if !slices.ContainsFunc(store.Names(), isCommit) {
 		return ""
 	}
 	return strings.Join(slices.Sorted(slices.Values(datasettest.On(t, store).Rows(storage.At{}))), " ")

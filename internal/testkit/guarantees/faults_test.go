@@ -51,7 +51,10 @@ func scenarios(t *testing.T) []scenario {
 	expired.Age(31 * 24 * time.Hour)
 	must.Succeed(expired.Put(t.Context(), "part-00000-8d3c1f0a-52be-4c11-9d6e-000000000001-mi.parquet", strings.NewReader("orphan")))
 	upsert := merge("[2,0,1] [9,1,1]", func(request *plan.Request) { request.UseIndex = plan.UseIndexAlways })
+	once := fromInbox(t, "1,0,1", "2,0,1", "9,1,1")
 	return []scenario{
+		{"first files of an inbox", empty, once(0), []string{".files"}},
+		{"more files of an inbox", after(t, rewritten, once(1)), once(0), []string{".files"}},
 		{"create", empty, create(storage.Rewrite), []string{"p=0/", "p=1/"}},
 		{"merge by rewriting", rewritten, upsert, []string{"_change_data/", ".seg"}},
 		{"merge with vectors", marked, upsert, []string{"_change_data/", ".seg"}},
@@ -122,7 +125,7 @@ type wreck struct {
 	err      error
 }
 
-var randomPart = regexp.MustCompile(`[0-9a-f]{8}-[0-9a-f-]{27}|[0-9a-f]{16}\.seg|_[0-9]+_[A-Z2-7]+`)
+var randomPart = regexp.MustCompile(`[0-9a-f]{8}-[0-9a-f-]{27}|[0-9a-f]{16}\.seg|[0-9]+\.state|_[0-9]+_[A-Z2-7]+`)
 
 // shape returns the outcome and the files that were left, without what differs from run to run.
 func (w wreck) shape() string {
@@ -169,13 +172,13 @@ func (w wreck) checkRecovery(t *testing.T, seed uint64, oldRows, newRows string)
 	}
 	// The next run needs no repair first. Index segments are not synced, so only they may be torn.
 	next := []command{updateIndex, verify}
-	if want != newRows || w.scenario.name == "vacuum" {
+	if want != newRows || w.scenario.name == "vacuum" || strings.HasSuffix(w.scenario.name, "inbox") {
 		next = slices.Insert(next, 0, w.scenario.command)
 	}
 	if err := inTurn(next...)(t.Context(), datasettest.On(t, disk)); err != nil {
 		return fmt.Errorf("afterwards: %w", err)
 	}
-	if want != newRows && contents(t, disk) != newRows {
+	if contents(t, disk) != newRows {
 		return fmt.Errorf("a second run gives %s, want %s", contents(t, disk), newRows)
 	}
 	return nil

@@ -12,6 +12,7 @@ import (
 
 func TestARivalAtEveryCallGivesTheRowsOfASerialOrder(t *testing.T) {
 	upsert, theirs, sync := merge("[2,0,1] [9,0,1]"), merge("[2,0,10] [9,0,10] [50,0,10]"), merge("[2,0,1] [3,0,1]", deletingOthers)
+	once := fromInbox(t, "1,0,1", "2,0,1", "70,1,1")
 	for _, c := range []struct {
 		name        string
 		ours, rival command
@@ -22,6 +23,10 @@ func TestARivalAtEveryCallGivesTheRowsOfASerialOrder(t *testing.T) {
 		{"merge, compact and vacuum", upsert, inTurn(compact(), vacuum)},
 		{"merge, vacuum", upsert, vacuum},
 		{"merge, restore", upsert, restore},
+		{"inbox, inbox", once(0), once(0)},
+		{"inbox, part of the inbox and vacuum", once(0), inTurn(once(1), once(1), vacuum)},
+		{"inbox, merge", once(0), theirs},
+		{"inbox, inbox and restore", once(0), inTurn(once(1), restore)},
 		{"merge, set", upsert, set},
 		{"append, append", appendRows("[7,0,1]", ""), appendRows("[8,0,1]", "")},
 		{"append, vacuum", appendRows("[7,0,1]", ""), vacuum},
