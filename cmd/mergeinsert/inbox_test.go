@@ -37,9 +37,9 @@ func TestWatchPrintsEachCommitAndSurvivesKills(t *testing.T) {
 		}
 		wantExit(t, cmd, stderr, exitDone, "")
 	}
-	for range 3 {
+	for i := range 3 {
 		watch(syscall.SIGKILL, func(string) bool { return true }) // so in the middle of the next commit
-		must.Succeed(os.WriteFile(fmt.Sprintf("in/late%d.csv", len(must.Get(os.ReadDir("in")))), []byte("id,n\n1,1\n"), 0o666))
+		must.Succeed(os.WriteFile(fmt.Sprintf("in/late%d.csv", i), []byte("id,n\n1,1\n"), 0o666))
 	}
 	watch(syscall.SIGTERM, func(line string) bool { return strings.Contains(line, `"waiting":0`) })
 	if got, want := output(t, "scan", "t"), fmt.Sprintf("id,n\n1,%d\n", files+3); got != want {

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"io/fs"
 	"os"
 	"unsafe"
 
@@ -8,7 +9,7 @@ import (
 )
 
 // changeTime returns when a file last changed, which tools that keep the modification time do not keep, or else 0.
-func changeTime(path string) int64 {
+func changeTime(path string, _ fs.FileInfo) int64 {
 	file, err := os.Open(path)
 	if err != nil {
 		return 0

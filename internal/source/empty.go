@@ -23,7 +23,8 @@ func (s *Source) loadEmpty(in *input) error {
 // isBlankShard reports whether the first bytes of one file among several are all of it, and hold no header. pandas
 // writes a frame without columns so. Blank JSON needs no such help, as it has no header to miss.
 func (s *Source) isBlankShard(in *input, head []byte) bool {
-	return in.file != nil && (len(s.inputs) > 1 || s.isListed) && formatsByExtension[extension(in.name)] != formatJSONL &&
+	isAmongOthers := len(s.inputs) > 1 || s.isListed
+	return in.file != nil && isAmongOthers && formatsByExtension[extension(in.name)] != formatJSONL &&
 		len(head) < headBytes && len(bytes.Trim(head, "\ufeff\r\n\"")) == 0
 }
 

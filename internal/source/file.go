@@ -32,7 +32,7 @@ type version struct {
 }
 
 func localVersion(path string, info fs.FileInfo) version {
-	return version{size: info.Size(), modified: info.ModTime().UnixNano(), changed: changeTime(path)}
+	return version{size: info.Size(), modified: info.ModTime().UnixNano(), changed: changeTime(path, info)}
 }
 
 func newLocalFile(path string, info fs.FileInfo) *file {

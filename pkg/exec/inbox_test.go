@@ -203,7 +203,8 @@ func TestAFileThatIsStillBeingWrittenWaits(t *testing.T) {
 	drop(folder, "a.csv", "id,v\n1,1\n", 1)
 	drop(folder, "b.csv", "id,v\n2,2", 2)
 	grow := sync.OnceFunc(func() { drop(folder, "b.csv", "id,v\n2,22\n", 3) })
-	dataset := openStore(t, blobtest.NewMemory(), storage.Options{Observer: &atPhase{name: "reading keys", event: grow}})
+	options := storage.Options{Observer: &atPhase{name: "reading keys", event: grow}}
+	dataset := openStore(t, blobtest.NewMemory(), options)
 	if result := merge(t, dataset, onceFrom(folder, adding)); result.Inbox.New != 1 || result.Inbox.Unready != 1 {
 		t.Errorf("%+v", result.Inbox)
 	}
@@ -214,8 +215,10 @@ func TestAFileThatIsStillBeingWrittenWaits(t *testing.T) {
 func TestAFileWithADamagedPageDoesNotBlockTheOthers(t *testing.T) {
 	folder, dataset := t.TempDir(), inMemory(t)
 	store := blobtest.NewMemory()
-	merge(t, openStore(t, store, storage.Options{}), plan.Request{On: []string{"id"}, Source: from(sequence(t, 5, 99, 1, 0))})
-	name := store.Names()[slices.IndexFunc(store.Names(), func(name string) bool { return strings.HasSuffix(name, ".parquet") })]
+	rows := from(sequence(t, 5, 99, 1, 0))
+	merge(t, openStore(t, store, storage.Options{}), plan.Request{On: []string{"id"}, Source: rows})
+	isData := func(name string) bool { return strings.HasSuffix(name, ".parquet") }
+	name := store.Names()[slices.IndexFunc(store.Names(), isData)]
 	data := must.Get(blob.ReadFile(t.Context(), store, name, 1<<20))
 	copy(data[4:], strings.Repeat("\xff", 16))
 	drop(folder, "a.parquet", string(data), 1)
@@ -350,7 +353,8 @@ func BenchmarkOnce(b *testing.B) {
 	last := 0
 	add := func() {
 		last++
-		must.Succeed(os.WriteFile(fmt.Sprintf("%s/%07d.csv", folder, last), fmt.Appendf(nil, "id,v\n%d,1\n", last), 0o666))
+		content := fmt.Appendf(nil, "id,v\n%d,1\n", last)
+		must.Succeed(os.WriteFile(fmt.Sprintf("%s/%07d.csv", folder, last), content, 0o666))
 	}
 	for range files {
 		add()

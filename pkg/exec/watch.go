@@ -21,7 +21,8 @@ import (
 // Watch warns of a failure that may pass, such as an outage of a store, and tries again. It returns any other failure,
 // and nil once ctx is done.
 func Watch(
-	ctx context.Context, dataset *storage.Dataset, request plan.Request, interval time.Duration, committed func(*Result),
+	ctx context.Context, dataset *storage.Dataset, request plan.Request, interval time.Duration,
+	committed func(*Result),
 ) (err error) {
 	defer audience.WordError(ctx, &err)
 	switch {

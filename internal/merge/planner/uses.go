@@ -137,7 +137,8 @@ func (u *uses) add(expression string, to source.Destination) {
 }
 
 func (u *uses) walk(n *syntax.Node, how use) {
-	if call := n.Text + "()"; n.Kind == syntax.Call && (call == expr.SourceFileColumn || call == expr.SourceLineColumn) {
+	call := n.Text + "()"
+	if n.Kind == syntax.Call && (call == expr.SourceFileColumn || call == expr.SourceLineColumn) {
 		u.locations = true
 	}
 	if n.Kind == syntax.Name {

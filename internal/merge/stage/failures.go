@@ -43,9 +43,10 @@ func Explain(ctx context.Context, m *planner.Merge, err error) error {
 	}
 	if twice, ok := errors.AsType[*join.DuplicateError](err); ok {
 		first, second := m.Source.Locate(twice.First), m.Source.Locate(twice.Second)
-		return &RepeatedKeyError{first, second, second.Attach(errs.Data.Errorf("the source has the key %s twice, at %s and at %s; "+
+		refusal := errs.Data.Errorf("the source has the key %s twice, at %s and at %s; "+
 			"keep one with --dedupe first, --dedupe last or --dedupe-by",
-			sourceKeyAt(ctx, m, twice.First), first, second))}
+			sourceKeyAt(ctx, m, twice.First), first, second)
+		return &RepeatedKeyError{first, second, second.Attach(refusal)}
 	}
 	if row, ok := errors.AsType[*refusedRow](err); ok {
 		return m.Source.Locate(row.at).Wrap(errs.Data.Errorf("the key %s %s", sourceKeyAt(ctx, m, row.at), row.why))

@@ -75,7 +75,7 @@ func (r *record) load(ctx context.Context, store blob.Store) error {
 	case err != nil:
 		return err
 	case r.value.Format != recordFormat:
-		return errs.Unsupported.Errorf("a newer mergeinsert wrote this dataset's record of files; upgrade to use --once")
+		return errs.Unsupported.Errorf("a later release wrote this dataset's record of files; upgrade to use --once")
 	case len(r.value.Checksums) != len(r.state.Files):
 		return damaged(table.StateFolder + "/" + StateName)
 	}
@@ -152,7 +152,8 @@ func (r *record) add(txn *table.Txn, entries []entry) error {
 	}
 	defer file.Abort()
 	hash := xxh3.New()
-	size, err = mergeSegments(io.MultiWriter(file, hash), append(slices.Clone(r.segments[kept:]), blob.FromBytes(added)))
+	folded := append(slices.Clone(r.segments[kept:]), blob.FromBytes(added))
+	size, err = mergeSegments(io.MultiWriter(file, hash), folded)
 	if err != nil {
 		return err
 	}

@@ -53,7 +53,8 @@ func (r *recorded) check(numbers []int) {
 	defer latest.close()
 	for _, number := range numbers {
 		want, wanted := r.model[fmt.Sprint(number)]
-		if got, found, err := latest.find(newEntry(fmt.Sprint(number), "")); got != want || found != wanted || err != nil {
+		got, found, err := latest.find(newEntry(fmt.Sprint(number), ""))
+		if got != want || found != wanted || err != nil {
 			r.Fatalf("file %d: %x, %t, %v; want %x, %t", number, got, found, err, want, wanted)
 		}
 	}
@@ -79,6 +80,6 @@ func TestALargeRecordSpillsAndIsNotRewritten(t *testing.T) {
 	r.check(numbers[files-500:])
 	again, segments := float64(r.written-files), float64(len(r.state().Files))
 	if steps := math.Log2(commits); again > 2*commits*steps || segments > 2+steps || r.table.Pool.Spilled() == 0 {
-		t.Errorf("%v more entries were written, in %v segments; %d bytes spilled", again, segments, r.table.Pool.Spilled())
+		t.Errorf("%v more entries, in %v segments; %d bytes spilled", again, segments, r.table.Pool.Spilled())
 	}
 }
