@@ -70,10 +70,10 @@ func (s *Snapshot) earlierLog(ctx context.Context, store blob.Store) (earlier []
 }
 
 // checkFollowsBase makes sure that a commit which was just put did not take a name that Forget had freed. Forget
-// deletes the oldest first, so that cannot be while the base is there. In an object store, Forget waits instead.
+// deletes the oldest first, so that cannot be while the base is there.
 func (p *publisher) checkFollowsBase(ctx context.Context) error {
 	version := p.commit.Version
-	if version == 0 || p.store.Traits().Slow() {
+	if version == 0 || p.trustsBase() {
 		return nil
 	}
 	if _, err := p.store.Stat(ctx, p.base.segment.newest().name); !errors.Is(err, fs.ErrNotExist) {

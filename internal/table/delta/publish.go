@@ -105,10 +105,16 @@ func (p *publisher) checkBase(ctx context.Context) error {
 	return nil
 }
 
+// trustsBase reports whether the log was read so recently that no request need be spent on seeing it again.
+func (p *publisher) trustsBase() bool {
+	patience := min(trustedFor, p.base.Metadata.logRetention()-time.Hour)
+	return p.store.Traits().Slow() && time.Since(p.base.seen) < patience
+}
+
 // checkStillThere makes sure that the log is the one that was read. The next name is also free once it has expired,
 // or the dataset was deleted or made anew, and a commit there would be lost or would damage another table.
 func (p *publisher) checkStillThere(ctx context.Context) error {
-	if p.store.Traits().Slow() && time.Since(p.base.seen) < min(trustedFor, p.base.Metadata.logRetention()-time.Hour) {
+	if p.trustsBase() {
 		return nil
 	}
 	read := p.base.segment.newest()
