@@ -28,7 +28,7 @@ func newExplainCommand(c *console) *cobra.Command {
 		Short: "Show the plan of a merge, or try it; change nothing",
 		Long: `Print the plan that merge would run with the same flags: the operators, the columns that they read, the
 files that are pruned and why, and the limits. It changes nothing. With a flag for change logs, it is the plan of
-apply.`,
+apply. For any of the commands below, put explain before it.`,
 		Example: `mergeinsert explain orders day2.parquet
 # A dry run, with five sample changes
 mergeinsert explain orders day2.parquet --analyze --show 5
@@ -40,7 +40,7 @@ mergeinsert explain orders expected.csv --analyze --exit-code \
 	addAnalysisFlags(group(cmd, "Analysis"), &options)
 	options.request = addMergeFlags(cmd)
 	addLogFlags(group(cmd, "Change logs"), &options.log)
-	for _, describe := range []requestCommand{applyCommand, appendCommand, updateCommand, deleteCommand} {
+	for _, describe := range requestCommands() {
 		cmd.AddCommand(newExplainOf(c, describe))
 	}
 	return datasetCommand(c, cmd, func(ctx context.Context, j job) error { return runExplain(ctx, j, options) })
@@ -154,11 +154,8 @@ func sampleValue(value *string) string {
 	return render.Cell(*value)
 }
 
-// explainOf returns the command that explains another, or nil.
-func explainOf(cmd *cobra.Command) *cobra.Command {
-	explain, rest, err := cmd.Root().Find([]string{"explain", cmd.Name()})
-	if err != nil || explain == cmd || len(rest) > 0 && cmd.Name() != "merge" {
-		return nil
-	}
-	return explain
+// isExplained reports whether explain can be put before a command.
+func isExplained(cmd *cobra.Command) bool {
+	form, rest, err := cmd.Root().Find([]string{"explain", cmd.Name()})
+	return err == nil && len(rest) == 0 && form != cmd
 }

@@ -12,7 +12,7 @@ import (
 	"mergeinsert/pkg/plan"
 )
 
-func newMergeCommand(c *console) *cobra.Command {
+func mergeCommand() (*cobra.Command, *plan.Request) {
 	cmd := &cobra.Command{
 		Use:   "merge DATASET SOURCE...",
 		Short: "Upsert rows; create the dataset if there is none",
@@ -38,12 +38,15 @@ mergeinsert merge orders snapshot/ --when-matched "update if changed" \
 # Keep each state of a customer as a row of its own
 mergeinsert merge customers today.csv --on id --scd2`,
 	}
-	request := addMergeFlags(cmd)
-	return datasetCommand(c, cmd, func(ctx context.Context, j job) error { return runMerge(ctx, j, *request) })
+	return cmd, addMergeFlags(cmd)
 }
 
 // requestCommand returns a command that has yet to be finished, and the request that its flags fill.
 type requestCommand func() (*cobra.Command, *plan.Request)
+
+func requestCommands() []requestCommand {
+	return []requestCommand{mergeCommand, applyCommand, appendCommand, updateCommand, deleteCommand}
+}
 
 // newRequestCommand finishes a command that runs its request.
 func newRequestCommand(c *console, describe requestCommand) *cobra.Command {

@@ -52,9 +52,10 @@ mergeinsert scan orders --where "id = 7"`,
 		"Print no summary, progress, hints or warnings; --json still lists the warnings", &c.quiet)
 	root.PersistentFlags().BoolP("help", "h", false, "Show this help")
 
+	for _, describe := range requestCommands() {
+		root.AddCommand(newRequestCommand(c, describe))
+	}
 	root.AddCommand(
-		newMergeCommand(c), newRequestCommand(c, applyCommand),
-		newRequestCommand(c, appendCommand), newRequestCommand(c, updateCommand), newRequestCommand(c, deleteCommand),
 		newExplainCommand(c), newScanCommand(c), newInfoCommand(c), newHistoryCommand(c),
 		newChangesCommand(c), newVerifyCommand(c), newIndexCommand(c), newInitCommand(c), newSetCommand(c),
 		newCompactCommand(c), newVacuumCommand(c), newRestoreCommand(c), newVersionCommand(c), newCompletionCommand(c),
@@ -141,9 +142,9 @@ func explainFlagError(cmd *cobra.Command, err error) error {
 	if short := unknown.GetSpecifiedShortnames(); short != "" {
 		typed, dashes = short, "-"
 	}
-	if explain := explainOf(cmd); explain != nil && (typed == "dry-run" || typed == "analyze") {
-		return fmt.Errorf("%s has no --%s; for a dry run, give the same arguments to: %s --analyze",
-			cmd.Name(), typed, explain.CommandPath())
+	if isExplained(cmd) && (typed == "dry-run" || typed == "analyze") {
+		return fmt.Errorf("%s has no --%s; for a dry run, give the same arguments to: "+
+			"mergeinsert explain --analyze %[1]s", cmd.Name(), typed)
 	}
 	if cmd.Name() == "set" && typed == "partition-by" {
 		return errors.New("partitioning is fixed at creation; to change it, copy the dataset: " +

@@ -26,8 +26,8 @@ func (s *Stage) Run(ctx context.Context, counted stage.Report) error {
 		return err
 	}
 	subject, advice := "the merge", "check the source, or raise the limit"
-	if !s.merge.HasKey() {
-		subject, advice = "the command", "check its condition, or raise the limit"
+	if s.merge.Request.Edit != nil {
+		subject, advice = "the command", "check which rows it chooses, or raise the limit"
 	}
 	switch {
 	case limit == nil || deleted == 0:
