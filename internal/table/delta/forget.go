@@ -29,7 +29,9 @@ func (s *Snapshot) Forget(ctx context.Context, store blob.Store, pool *memlimit.
 	}
 	// The checkpoint is about to be the only record of the table, so it must be one that can be read.
 	proof, err := Load(ctx, store, pool, table.At{Version: &s.Version})
-	if err != nil {
+	if err != nil && (segment{checkpoint: checkpoint{version: s.Version}}).isSuperseded(ctx, store) {
+		return nil, table.Conflict(s.Version, "has been deleted from the log")
+	} else if err != nil {
 		return nil, err
 	}
 	proof.Close()
