@@ -20,7 +20,8 @@ func noteAddedColumns(ctx context.Context, m *planner.Merge) error {
 	if f.Kind != planner.Replay || f.Tombstones.Settings == nil {
 		return nil
 	}
-	added := slices.DeleteFunc(slices.Clone(m.AddedColumns), func(path string) bool { return !m.Columns.HasField(path) })
+	isField := func(path string) bool { return !m.Columns.HasField(path) }
+	added := slices.DeleteFunc(slices.Clone(m.AddedColumns), isField)
 	if len(added) == 0 {
 		return nil
 	}
