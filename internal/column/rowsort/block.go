@@ -40,11 +40,22 @@ func newBlock(columns []arrow.Array, by []int) *block {
 		if b.sizes == nil {
 			b.sizes = make([]uint32, b.rows())
 		}
-		for row := range b.sizes {
-			b.sizes[row] += uint32(batch.RangeBytes(column, row, 1))
-		}
+		b.addSizes(column)
 	}
 	return b
+}
+
+func (b *block) addSizes(column arrow.Array) {
+	const offsetBytes = 4
+	if text, ok := column.(interface{ ValueLen(row int) int }); ok { // far quicker than RangeBytes
+		for row := range b.sizes {
+			b.sizes[row] += uint32(offsetBytes + text.ValueLen(row))
+		}
+		return
+	}
+	for row := range b.sizes {
+		b.sizes[row] += uint32(batch.RangeBytes(column, row, 1))
+	}
 }
 
 func (b *block) rows() int { return b.keys.Len() }
