@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"mergeinsert/internal/column/names"
 	"mergeinsert/internal/source"
 	"mergeinsert/internal/source/changelog"
 	"mergeinsert/internal/table"
@@ -55,5 +56,20 @@ func (a *applyDecoded) prepare(ctx context.Context, current *table.Table) (plan.
 	if !a.source.HasRows() {
 		return request, nil, noEvents(current)
 	}
+	if request.NewColumns == plan.NewColumnsFail && hasSeenOnlyDeletes(current) {
+		request.NewColumns = plan.NewColumnsAdd
+	}
 	return request, a.source, nil
+}
+
+// hasSeenOnlyDeletes reports whether a table was created by events that had nothing but their keys. The first rows
+// then give it its columns, as they would have if they had arrived first.
+func hasSeenOnlyDeletes(t *table.Table) bool {
+	if t == nil || len(t.Files()) > 0 {
+		return false
+	}
+	known := append([]string{changelog.PositionColumn, changelog.OrderColumn}, t.Settings.Key...)
+	columns := names.Of(t.Schema.Arrow().Fields())
+	return len(columns) == len(known) &&
+		!slices.ContainsFunc(columns, func(name string) bool { return names.Find(known, name) < 0 })
 }

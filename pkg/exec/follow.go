@@ -55,6 +55,9 @@ func (f *follow) prepare(ctx context.Context, current *table.Table) (plan.Reques
 	f.source = nil
 	request := f.job.request
 	request.SCD2 = request.SCD2 || current != nil && current.HasState(history.StateName)
+	if request.NullKeys != plan.NullKeysMatch { // such a row could never be updated or deleted
+		request.NullKeys = plan.NullKeysFail
+	}
 	if err := f.job.checkTxn(ctx, current); err != nil {
 		return request, nil, err
 	}

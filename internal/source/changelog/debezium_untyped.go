@@ -97,7 +97,7 @@ func guessedTimestampSpeller(remembered arrow.TimeUnit, doubts *guesses) speller
 	return countSpeller(func(dst []byte, n int64) []byte {
 		unit := arrow.Microsecond
 		switch size := max(n, -n); {
-		case n == 0 || n == infiniteTimestamp || n == negativeInfiniteTimestamp:
+		case n == 0 || isInfinite(n, infiniteTimestamp):
 			return appendTimestamp(dst, n, unit)
 		case size >= 1000*year10_000:
 			unit = arrow.Nanosecond

@@ -22,10 +22,10 @@ var (
 	errNotInteger = errors.New("is not a whole number, which is how Debezium writes dates and times")
 )
 
-// Debezium writes PostgreSQL's infinite timestamps as these numbers, whatever the unit.
+// Debezium writes PostgreSQL's infinities as numbers from these on, which differ between its versions.
 const (
-	infiniteTimestamp         = 9223372036825200000
-	negativeInfiniteTimestamp = -9223372036832400000
+	infiniteDays      = 2_145_100_000
+	infiniteTimestamp = 9_223_372_036_825_200_000
 )
 
 func decodeBase64(dst, raw []byte) ([]byte, error) {
@@ -122,9 +122,8 @@ func countSpeller(spell func(dst []byte, n int64) []byte) speller {
 func spellDays(dst, raw []byte) ([]byte, error) { return countSpeller(appendDays)(dst, raw) }
 
 func appendDays(dst []byte, days int64) []byte {
-	const mostDays = 2_145_000_000 // beyond PostgreSQL's last date; its infinities come out near the ends of an int32
-	if days > mostDays || days < -mostDays {
-		return append(dst, "infinity"...)
+	if isInfinite(days, infiniteDays) {
+		return appendInfinity(dst, days)
 	}
 	return batch.AppendDate(dst, days)
 }
@@ -134,13 +133,19 @@ func timestampSpeller(unit arrow.TimeUnit) speller {
 }
 
 func appendTimestamp(dst []byte, n int64, unit arrow.TimeUnit) []byte {
-	switch n {
-	case infiniteTimestamp:
-		return append(dst, "infinity"...)
-	case negativeInfiniteTimestamp:
-		return append(dst, "-infinity"...)
+	if isInfinite(n, infiniteTimestamp) {
+		return appendInfinity(dst, n)
 	}
 	return batch.AppendTimestamp(dst, arrow.Timestamp(n).ToTime(unit), false)
+}
+
+func isInfinite(n, from int64) bool { return n >= from || n <= -from }
+
+func appendInfinity(dst []byte, sign int64) []byte {
+	if sign < 0 {
+		dst = append(dst, '-')
+	}
+	return append(dst, "infinity"...)
 }
 
 // timeSpeller reads the time since midnight, which in MySQL may be negative or more than a day.

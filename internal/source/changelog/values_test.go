@@ -40,6 +40,8 @@ func TestDebeziumValuesBySchema(t *testing.T) {
 		{named("time.Timestamp"), `-1`, "1969-12-31T23:59:59.999"},
 		{named("time.NanoTimestamp"), `1000`, "1970-01-01T00:00:00.000001"},
 		{named("time.MicroTimestamp"), `9223372036825200000`, "infinity"},
+		{named("time.MicroTimestamp"), `-9223372036854775808`, "-infinity"},
+		{named("time.Date"), `2146033979`, "infinity"},
 		{named("time.Time"), `11045120`, "03:04:05.12"},
 		{named("time.MicroTime"), `-3020399000000`, "-838:59:59"},
 		{named("time.IsoDate"), `"2024-01-02Z"`, "2024-01-02"},
