@@ -1,6 +1,8 @@
 package table
 
 import (
+	"slices"
+
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"mergeinsert/internal/column/batch"
@@ -16,12 +18,14 @@ const (
 
 // Appender writes new rows to new files of about the target size. It belongs to one goroutine; a commit may have
 // one for each worker. Rows of a partitioned table are buffered, spilling, and written partition by partition when
-// the commit is made, so that any number of partitions takes few files and little memory.
+// the commit is made, so that any number of partitions takes few files and little memory. Rows of a clustered table
+// wait for the commit too, to be sorted.
 type Appender struct {
 	stream *stream
-	// One of these is set: files when every row goes to one partition.
+	// One of these is set: files when every row goes to one partition, in the order in which it comes.
 	files  *rollingWriter
 	router *router
+	sorter *ClusterSorter
 }
 
 // NewAppender returns an appender.
@@ -34,19 +38,26 @@ func (x *Txn) NewAppenderBeside(file *File) *Appender {
 }
 
 func (s *stream) newAppender() *Appender {
+	if s.sorter != nil {
+		return &Appender{stream: s, sorter: s.sorter}
+	}
 	if s.buffer == nil {
 		return &Appender{stream: s, files: &rollingWriter{stream: s}}
 	}
 	return &Appender{stream: s, router: newRouter(s.buffer)}
 }
 
-// Append takes rows, with an array for each column of the table, and keeps no reference to them.
+// Append takes rows, with an array for each column of the table, and keeps no reference to them. Rows that the
+// table has already come with all their StoredColumns.
 func (a *Appender) Append(columns []arrow.Array) error {
 	layout := a.stream.layout
+	columns = layout.padHidden(columns)
 	inFiles := batch.Pick(columns, layout.inFiles)
 	switch {
 	case inFiles[0].Len() == 0:
 		return nil
+	case a.sorter != nil:
+		return a.sorter.Add(a.stream.txn.ctx, columns)
 	case a.router != nil:
 		return a.router.route(batch.Pick(columns, layout.partition), inFiles)
 	}
@@ -55,12 +66,13 @@ func (a *Appender) Append(columns []arrow.Array) error {
 
 // AppendGroup appends a row group of a user's file by copying its pages, once validated. from gives the file's
 // column, or -1, for each column of the table. It returns false, having done nothing, if that would not pay or the
-// layout, the rules or the partitioning of the table rule it out.
+// layout, the rules, the partitioning or the clustering of the table rule it out.
 func (a *Appender) AppendGroup(file *parquet.File, group int, from []int) (bool, error) {
 	x, layout, rows := a.stream.txn, a.stream.layout, file.Groups()[group]
 	tooSmall := rows.Rows < leastCopiedRows && rows.CompressedBytes < leastCopiedBytes
 	tooLarge := rows.Rows > mostCopiedRows || rows.CompressedBytes > x.table.Settings.TargetFileSize
-	if tooSmall || tooLarge || len(layout.partition) > 0 || len(layout.inFiles) < len(from) {
+	from = slices.Concat(from, slices.Repeat([]int{-1}, layout.hidden))
+	if tooSmall || tooLarge || a.files == nil || len(layout.partition) > 0 || len(layout.inFiles) < len(from) {
 		return false, nil
 	}
 	if rules, err := x.table.Rules(); err != nil || !rules.Empty() {
@@ -92,6 +104,9 @@ func (a *Appender) AppendRange(file *DataFile, start, end int64, drop []int64) e
 	if err != nil {
 		return err
 	}
+	if err := file.fillHidden(columns, start); err != nil {
+		return err
+	}
 	writer, err := a.files.writer()
 	if err != nil {
 		return err
@@ -105,7 +120,10 @@ func (a *Appender) AppendRange(file *DataFile, start, end int64, drop []int64) e
 
 // Close finishes the open file.
 func (a *Appender) Close() error {
-	if a.router != nil {
+	switch {
+	case a.sorter != nil:
+		return nil
+	case a.router != nil:
 		return a.router.close()
 	}
 	return a.files.close()

@@ -20,6 +20,8 @@ type cursor struct {
 	batch.Cursor
 	schema  *arrow.Schema
 	columns []cursorColumn
+	// next is the row at which the next batch starts.
+	next int64
 }
 
 // cursorColumn is a column that is read, or else one with a single value: of the partition, or null.
@@ -27,6 +29,8 @@ type cursorColumn struct {
 	read     int // in the batches of the file, or -1
 	convert  converter
 	constant constant
+	// fresh is set for a hidden column.
+	fresh freshValues
 }
 
 // Cursor reads columns in the table's types, deleted rows too. With reuse, each batch may overwrite the one before.
@@ -40,6 +44,9 @@ func (f *DataFile) Cursor(columns []int, reuse bool) (batch.Cursor, error) {
 		fields[i] = f.layout.logical.Field(column)
 		var err error
 		if c.columns[i], err = f.cursorColumn(column, &read); err != nil {
+			return nil, err
+		}
+		if c.columns[i].fresh, err = f.freshValues(column); err != nil {
 			return nil, err
 		}
 		if c.columns[i].read < 0 {
@@ -74,16 +81,29 @@ func (f *DataFile) cursorColumn(column int, read *[]int) (c cursorColumn, err er
 	return c, err
 }
 
-func (c *cursor) Next(limit int) (arrow.RecordBatch, error) { return c.complete(c.Cursor.Next(limit)) }
-
-func (c *cursor) Take(rows []int64) (arrow.RecordBatch, error) {
-	return c.complete(c.Cursor.Take(rows))
+func (c *cursor) SkipTo(row int64) error {
+	c.next = row
+	return c.Cursor.SkipTo(row)
 }
 
-func (c *cursor) complete(read arrow.RecordBatch, err error) (arrow.RecordBatch, error) {
+func (c *cursor) Next(limit int) (arrow.RecordBatch, error) {
+	read, err := c.Cursor.Next(limit)
 	if err != nil {
 		return nil, err
 	}
+	return c.complete(read, func(i int) int64 { return c.next + int64(i) })
+}
+
+func (c *cursor) Take(rows []int64) (arrow.RecordBatch, error) {
+	read, err := c.Cursor.Take(rows)
+	if err != nil {
+		return nil, err
+	}
+	return c.complete(read, func(i int) int64 { return rows[i] })
+}
+
+// complete takes a batch, and where in the file each of its rows is.
+func (c *cursor) complete(read arrow.RecordBatch, rowAt func(i int) int64) (_ arrow.RecordBatch, err error) {
 	arrays := make([]arrow.Array, len(c.columns))
 	for i := range c.columns {
 		switch column := &c.columns[i]; {
@@ -96,6 +116,12 @@ func (c *cursor) complete(read arrow.RecordBatch, err error) (arrow.RecordBatch,
 				return nil, err
 			}
 		}
+		if fresh := c.columns[i].fresh; fresh != nil {
+			arrays[i] = fresh.fill(arrays[i], rowAt)
+		}
+	}
+	if n := int(read.NumRows()); n > 0 {
+		c.next = rowAt(n-1) + 1
 	}
 	return array.NewRecordBatch(c.schema, arrays, read.NumRows()), nil
 }

@@ -32,7 +32,7 @@ type DataFile struct {
 
 // OpenFile reads the footer of a file. A missing or damaged file is errs.Data; a missing one wraps fs.ErrNotExist.
 func (t *Table) OpenFile(ctx context.Context, file *File) (*DataFile, error) {
-	return t.open(ctx, file, t.layout)
+	return t.open(ctx, file, t.stored)
 }
 
 // OpenChangeFile is OpenFile for a file of the change feed. It has one more column, the type of each change.
@@ -41,7 +41,7 @@ func (t *Table) OpenChangeFile(ctx context.Context, file *File) (*DataFile, erro
 }
 
 func (t *Table) open(ctx context.Context, file *File, layout *layout) (*DataFile, error) {
-	name, err := t.Log.Resolve(file.Path)
+	store, name, err := t.Log.Locate(file.Path)
 	if err != nil {
 		return nil, err
 	}
@@ -50,14 +50,17 @@ func (t *Table) open(ctx context.Context, file *File, layout *layout) (*DataFile
 		size = blob.UnknownSize // asking is cheap here
 	}
 	f := &DataFile{Entry: file, table: t, layout: layout, name: name}
-	f.reader, err = t.Store.Open(ctx, name, size)
+	if _, outside := t.Log.Resolve(file.Path); outside != nil {
+		f.name = file.Path
+	}
+	f.reader, err = store.Open(ctx, name, size)
 	if err == nil {
 		if err = f.readFooter(); err != nil {
 			f.Close()
 		}
 	}
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, errs.Data.Errorf("the log of %s names %s, but that %w", t.Store.Location(), name, fs.ErrNotExist)
+		return nil, errs.Data.Errorf("the log of %s names %s, but that %w", t.Store.Location(), f.name, fs.ErrNotExist)
 	}
 	if err != nil {
 		return nil, err
@@ -95,14 +98,14 @@ func (f *DataFile) Close() {
 	_ = f.reader.Close() // it was only read
 }
 
-// Name returns the name of the file in the store.
+// Name returns the name of the file in the store, or its logged path if it lies outside.
 func (f *DataFile) Name() string { return f.name }
 
 // Rows returns the number of rows.
 func (f *DataFile) Rows() int64 { return f.parquet.Rows() }
 
-// NumColumns returns how many columns a cursor can choose from.
-func (f *DataFile) NumColumns() int { return len(f.from) }
+// NumColumns returns how many columns a cursor can choose from, apart from the hidden ones.
+func (f *DataFile) NumColumns() int { return f.layout.visible() }
 
 // Groups returns the row groups.
 func (f *DataFile) Groups() []parquet.Group { return f.parquet.Groups() }

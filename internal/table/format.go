@@ -23,6 +23,8 @@ type Log interface {
 	Folder() string
 	// Resolve returns the name in the store of a logged path. One that leads outside is errs.Unsupported.
 	Resolve(path string) (string, error)
+	// Locate is Resolve for a file that is only read, which may be another table's, as in a shallow clone.
+	Locate(path string) (store blob.Store, name string, err error)
 	// Load reads a version. If there is no table, the error wraps ErrNoTable.
 	Load(ctx context.Context, pool *memlimit.Pool, at At) (*Snapshot, error)
 	// ReadCommit reads what one version changed. If the log lacks it, the error wraps fs.ErrNotExist.
@@ -71,6 +73,8 @@ type Editor interface {
 	// Extended adds the columns and fields that the table lacks (see schema.Extend). If they would shut out a reader
 	// or a writer, the error is errs.Unsupported.
 	Extended(stored *arrow.Schema, declared []arrow.DataType) (Definition, error)
+	// WithLastIdentity moves the high-water mark of an identity column.
+	WithLastIdentity(column int, last int64) Definition
 	// Restored takes from an older definition all that describes its rows.
 	Restored(old Definition) (Definition, error)
 	// Equal reports whether a commit would have nothing to record between the two.
@@ -87,6 +91,8 @@ type FileFormat interface {
 	NewFile(name string, partition map[string]*string, summary parquet.Summary) *File
 	// FieldBounds reads the statistics of a file. Those that are absent or unreadable bound nothing.
 	FieldBounds(file *File) func(schema.Field) value.Bounds
+	// FreshRows returns the ids and the version that Log.Publish gave a file of a table that tracks rows.
+	FreshRows(file *File) (FreshRows, error)
 	// FormatPartitionValue returns nil for null. A value that would be read back as another is errs.Data.
 	FormatPartitionValue(v value.Value, dataType arrow.DataType) (*string, error)
 	ParsePartitionValue(text *string, dataType arrow.DataType) (value.Value, error)

@@ -21,6 +21,8 @@ type layout struct {
 	// inFiles are the columns that files hold, and file is their schema. Partition and void columns are left out.
 	inFiles []int
 	file    *arrow.Schema
+	// hidden counts the last columns, which are not in the schema; see RowTracking.
+	hidden int
 }
 
 func newLayout(definition Definition) (*layout, error) {
@@ -57,16 +59,20 @@ func (l *layout) placeColumns() {
 
 // ofChanges returns the layout of change files, whose last column is the type of the change.
 func (l *layout) ofChanges() *layout {
-	changeType := arrow.Field{Name: ChangeTypeColumn, Type: arrow.BinaryTypes.String, Nullable: true}
-	changes := &layout{
+	return l.with(arrow.Field{Name: ChangeTypeColumn, Type: arrow.BinaryTypes.String, Nullable: true})
+}
+
+// with returns the layout of files that have more columns than the schema.
+func (l *layout) with(more ...arrow.Field) *layout {
+	wider := &layout{
 		format:    l.format,
-		logical:   arrow.NewSchema(append(l.logical.Fields(), changeType), nil),
-		physical:  arrow.NewSchema(append(l.physical.Fields(), changeType), nil),
+		logical:   arrow.NewSchema(append(l.logical.Fields(), more...), nil),
+		physical:  arrow.NewSchema(append(l.physical.Fields(), more...), nil),
 		mapping:   l.mapping,
 		partition: l.partition,
 	}
-	changes.placeColumns()
-	return changes
+	wider.placeColumns()
+	return wider
 }
 
 func (l *layout) isPartition(column int) bool { return slices.Contains(l.partition, column) }

@@ -29,7 +29,9 @@ type stream struct {
 	txn            *Txn
 	layout         *layout
 	folder, prefix string
-	buffer         *partitionBuffer
+	// Rows wait in buffer if the table is partitioned, and in sorter if it is clustered.
+	buffer *partitionBuffer
+	sorter *ClusterSorter
 
 	mu    sync.Mutex
 	files map[int]*File // by number
@@ -60,6 +62,9 @@ func (s *stream) finished() []*File {
 }
 
 func (s *stream) flush() error {
+	if s.sorter != nil {
+		return s.flushClustered()
+	}
 	if s.buffer == nil {
 		return nil
 	}
@@ -67,6 +72,9 @@ func (s *stream) flush() error {
 }
 
 func (s *stream) release() {
+	if s.sorter != nil {
+		s.sorter.Close()
+	}
 	if s.buffer != nil {
 		s.buffer.release()
 	}

@@ -42,13 +42,16 @@ func (f *DataFile) spliceColumns() (columns []parquet.SpliceColumn, err error) {
 type Patch = parquet.Patch
 
 // Splice appends the rows from start up to end, which lie in one row group, less those in drop. It asks patchOf for
-// the patch of each column in turn, except for partition columns. The caller drops the rows of the old deletion
-// vector too.
+// the patch of each of the StoredColumns in turn, except for partition columns. The caller drops the rows of the old
+// deletion vector too.
 func (r *Rewriter) Splice(start, end int64, drop []int64, patchOf func(column int) (Patch, error)) (err error) {
 	if end-start == int64(len(drop)) {
 		return nil
 	}
-	x, layout := r.txn, r.txn.table.layout
+	x, layout := r.txn, r.txn.table.stored
+	if err := r.old.fillHidden(r.columns, start); err != nil {
+		return err
+	}
 	if r.output == nil {
 		if r.output, err = x.data.start(layout.partitionOfFile(r.old.Entry), r.old.parquet); err != nil {
 			return err

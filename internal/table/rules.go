@@ -42,10 +42,13 @@ func (t *Table) RulesIn(zone *time.Location) (*Rules, error) {
 	if zone == nil {
 		return t.Rules()
 	}
-	return t.compileRules(zone)
+	return t.compileRules(zone, false)
 }
 
-func (t *Table) compileRules(zone *time.Location) (*Rules, error) {
+// KnownRules is RulesIn for rows that another engine writes and checks. It leaves out what we cannot evaluate.
+func (t *Table) KnownRules(zone *time.Location) (*Rules, error) { return t.compileRules(zone, true) }
+
+func (t *Table) compileRules(zone *time.Location, onlyKnown bool) (*Rules, error) {
 	columns := t.layout.logical
 	n := columns.NumFields()
 	r := &Rules{columns: columns, shapes: make([]*shape, n), defaults: make([]*expr.Expr, n),
@@ -55,12 +58,13 @@ func (t *Table) compileRules(zone *time.Location) (*Rules, error) {
 	}
 	scope := expr.Scope{Target: columns, Now: time.Now(), Spark: true, Cast: cast.Options{TimeZone: zone}}
 	for _, field := range t.Schema.Fields() {
-		if err := r.addField(field, scope); err != nil {
+		if err := r.addField(field, scope); err != nil && !onlyKnown {
 			return nil, err
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(t.Constraints)) {
-		if err := r.addCheck(fmt.Sprintf("CHECK constraint %q", name), t.Constraints[name], scope); err != nil {
+		err := r.addCheck(fmt.Sprintf("CHECK constraint %q", name), t.Constraints[name], scope)
+		if err != nil && !onlyKnown {
 			return nil, err
 		}
 	}
@@ -68,14 +72,11 @@ func (t *Table) compileRules(zone *time.Location) (*Rules, error) {
 }
 
 func (r *Rules) addField(field schema.Field, scope expr.Scope) (err error) {
-	if field.Invariant == "" && field.Generated == "" && field.Default == "" && !field.Identity {
+	if field.Invariant == "" && field.Generated == "" && field.Default == "" {
 		return nil
 	}
 	of := fmt.Sprintf(" of column %q", strings.Join(field.Path, "."))
-	switch {
-	case field.Identity:
-		return errs.Unsupported.Errorf("the identity%s (identityColumns) is not supported for writing", of)
-	case len(field.Path) > 1 && (field.Generated != "" || field.Default != ""):
+	if len(field.Path) > 1 && (field.Generated != "" || field.Default != "") {
 		return errs.Unsupported.Errorf("the computed value%s (generatedColumns, allowColumnDefaults) is not "+
 			"supported inside a struct", of)
 	}

@@ -38,6 +38,11 @@ type Definition struct {
 	Settings Settings
 	// Constraints has the SQL condition of each CHECK constraint, by name.
 	Constraints map[string]string
+	Identities  []Identity
+	// RowTracking is nil unless rows keep their ids.
+	RowTracking *RowTracking
+	// Clustering has the fields by which the rows of new files are ordered.
+	Clustering []schema.Field
 	// AllowsDeletes is set if a writer may mark rows as deleted, and so need not rewrite their file.
 	AllowsDeletes bool
 	// Retention is for how long removed files are kept.
@@ -56,6 +61,8 @@ type Definition struct {
 
 // Refusals has, for each kind of work, why we may not do it to a table, or nil.
 type Refusals struct {
+	// Vacuum only deletes files that no version needs. What refuses it refuses Upkeep too.
+	Vacuum error
 	// Upkeep writes no rows. What refuses it refuses Writes too.
 	Upkeep error
 	Writes error

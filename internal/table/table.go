@@ -24,8 +24,9 @@ type Table struct {
 	// Definition is that of the snapshot, or of the draft.
 	Definition
 
-	layout *layout
-	rules  func() (*Rules, error)
+	// layout has the columns of the schema, and stored the hidden ones too.
+	layout, stored *layout
+	rules          func() (*Rules, error)
 }
 
 // Open reads a version from the log of a store.
@@ -54,8 +55,9 @@ func (t *Table) Redefined(definition Definition) (*Table, error) {
 	}
 	next := &Table{
 		Store: t.Store, Pool: t.Pool, Log: t.Log, Snapshot: t.Snapshot, Definition: definition, layout: layout,
+		stored: layout.withHidden(definition.RowTracking),
 	}
-	next.rules = sync.OnceValues(func() (*Rules, error) { return next.compileRules(nil) })
+	next.rules = sync.OnceValues(func() (*Rules, error) { return next.compileRules(nil, false) })
 	return next, nil
 }
 

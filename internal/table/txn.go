@@ -10,6 +10,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 	"github.com/google/uuid"
 
+	"mergeinsert/internal/base/budget"
 	"mergeinsert/internal/base/parallel"
 	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/blob"
@@ -18,8 +19,10 @@ import (
 
 // Txn collects the files of one commit. It is safe for concurrent use.
 type Txn struct {
-	ctx        context.Context
-	table      *Table
+	ctx   context.Context
+	table *Table
+	// definition is the one that the commit gives the table.
+	definition Definition
 	dataChange bool
 	id         string
 	data       *stream
@@ -45,10 +48,13 @@ type Txn struct {
 // definition.
 func (t *Table) Begin(ctx context.Context, dataChange bool) *Txn {
 	x := &Txn{
-		ctx: ctx, table: t, dataChange: dataChange, id: uuid.NewString(),
+		ctx: ctx, table: t, definition: t.Definition, dataChange: dataChange, id: uuid.NewString(),
 		open: map[*trackedWriter]struct{}{}, outputs: map[*output]struct{}{}, states: map[string]State{},
 	}
-	x.data = x.newStream(t.layout, "", dataPrefix)
+	x.data = x.newStream(t.stored, "", dataPrefix)
+	if len(t.Clustering) > 0 {
+		x.data.sorter = t.NewClusterSorter(budget.PartitionedRows.Of(t.Pool))
+	}
 	x.deletes = t.NewDeleteWriter(x.create)
 	return x
 }
@@ -134,7 +140,7 @@ func (x *Txn) Commit(about Commit, clashes Clashes) (*Table, error) {
 	}
 	about.States = states
 	x.keepsAll = true // also if Publish panics
-	snapshot, err := t.Log.Publish(x.ctx, t.Pool, t.Snapshot, t.Definition, &about, clashes)
+	snapshot, err := t.Log.Publish(x.ctx, t.Pool, t.Snapshot, x.definition, &about, clashes)
 	if err != nil {
 		x.keepsAll = errs.KindOf(err) == errs.UnknownOutcome
 		return nil, err

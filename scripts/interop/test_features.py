@@ -153,12 +153,12 @@ def test_append_only(tmp_path):
 @pytest.mark.parametrize(
     ("feature", "metadata", "properties"),
     [
-        ("rowTracking", {}, {}),
+        ("collations", {}, {}),
         ("somethingNew", {}, {}),
         ("icebergCompatV2", {}, {"delta.enableIcebergCompatV2": "true"}),
         (
             "identityColumns",
-            {"delta.identity.start": 1, "delta.identity.step": 1, "delta.identity.allowExplicitInsert": False},
+            {"delta.identity.start": 1, "delta.identity.step": 0, "delta.identity.allowExplicitInsert": False},
             {},
         ),
         ("checkConstraints", {}, {"delta.constraints.odd": "soundex(id) = 'x'"}),

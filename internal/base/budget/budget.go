@@ -54,7 +54,7 @@ const ReaderPages = Whole / 3
 
 // The shares of writers.
 const (
-	// PartitionedRows is for rows that wait until their partition is complete.
+	// PartitionedRows is for rows that wait until their partition is complete, or to be put in clustering order.
 	PartitionedRows = Whole / 4
 	// RowGroups is for making row groups larger than the least size.
 	RowGroups = Whole / 8

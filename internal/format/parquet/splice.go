@@ -32,6 +32,8 @@ type SpliceColumn struct {
 	// Convert turns what a cursor reads of it into the writer's type. It is used where the layouts differ, and may be
 	// nil if the types are the same.
 	Convert func(arrow.Array) (arrow.Array, error)
+	// Fill, if set, replaces nulls among the converted values of the rows from first on, so every row is decoded.
+	Fill func(values arrow.Array, first int64) arrow.Array
 	// Patch, if set, gives the new values when the column's turn comes, so that only one column's need be in memory.
 	Patch func() (Patch, error)
 }
@@ -175,7 +177,7 @@ func (g *groupSplice) spliceColumn(column int, sources []*chunkMeta) error {
 			return g.convertColumn(column)
 		}
 	}
-	if sources == nil {
+	if sources == nil || g.Columns[column].Fill != nil {
 		return g.convertColumn(column)
 	}
 	for i, source := range sources {

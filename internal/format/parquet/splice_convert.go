@@ -100,6 +100,9 @@ func (p *convertPass) writeBatch(rows arrow.RecordBatch, first int64) (err error
 			return err
 		}
 	}
+	if p.column.Fill != nil {
+		old = p.column.Fill(old, first)
+	}
 	if err := bindLeaves(p.leaves, old); err != nil {
 		return err
 	}

@@ -61,6 +61,7 @@ func (s *Stage) Run(ctx context.Context, in Input, about table.Commit) (Output, 
 	if err := Flush(s.txn, &report); err != nil {
 		return Output{}, err
 	}
+	s.txn.RecordNumbering(m.Numbering)
 	after, err := s.txn.Commit(WithMetrics(about, report), func(winner *table.Commit) (bool, error) {
 		return in.Access.ClashesWith(winner) || m.Fold.ClashesWith(winner), nil
 	})

@@ -195,12 +195,17 @@ func (e *editor) combine(start int64, marks []position.Tag, routed position.Rout
 
 // oldColumns returns the target columns that the edits of a file need.
 func (e *editor) oldColumns() (columns []int) {
+	t := e.merge.Table
 	if e.recorder.SeesEachChange() {
-		return e.merge.Table.AllColumns()
+		columns = t.AllColumns()
 	}
 	for _, c := range e.clauses {
-		if c.Action == plan.Update && !c.Replaces {
-			columns = planner.Union(columns, e.merge.OldValues(&c, e.merge.DeletionVectors))
+		if c.Action != plan.Update || c.Replaces {
+			continue
+		}
+		columns = planner.Union(columns, e.merge.OldValues(&c, e.merge.DeletionVectors))
+		if t.TracksRows() && (e.merge.DeletionVectors || c.MayMove) { // a row that leaves its file takes its id along
+			columns = planner.Union(columns, []int{t.RowIDColumn()})
 		}
 	}
 	return columns

@@ -2,6 +2,7 @@ package editfiles
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 	"github.com/apache/arrow-go/v18/arrow"
@@ -61,6 +62,8 @@ func (f *fileEdit) applyClauses(step edits, in expr.Input) error {
 	for row, label := range step.labels {
 		byLabel[label] = append(byLabel[label], int32(row))
 	}
+	var ids []arrow.Array // the ids of the rows, if they were read
+	in.Target, ids = slices.Clip(in.Target[:f.merge.Columns.NumFields()]), in.Target[f.merge.Columns.NumFields():]
 	var updates []rowUpdate
 	for label, picked := range byLabel {
 		if len(picked) == 0 {
@@ -73,7 +76,7 @@ func (f *fileEdit) applyClauses(step edits, in expr.Input) error {
 			}
 			continue
 		}
-		update, err := f.update(c, rows, in.Filter(picked))
+		update, err := f.update(c, rows, in.Filter(picked), cmp.Or(batch.TakeColumns(ids, picked)...))
 		if err != nil {
 			return planner.AtRow(err, func(row int) errs.Location {
 				if origin := step.origins[picked[row]]; origin != position.None {
@@ -83,6 +86,7 @@ func (f *fileEdit) applyClauses(step edits, in expr.Input) error {
 			})
 		}
 		if len(update.rows) > 0 {
+			update.values = f.merge.Table.AsUpdated(update.values, nil, len(update.rows))
 			updates = append(updates, update)
 		}
 	}
@@ -131,8 +135,11 @@ type rowUpdate struct {
 }
 
 // update computes the new rows of a clause, appends those that leave the file, and returns the others.
-func (f *fileEdit) update(c *planner.Clause, rows []int64, in expr.Input) (rowUpdate, error) {
+func (f *fileEdit) update(c *planner.Clause, rows []int64, in expr.Input, ids arrow.Array) (rowUpdate, error) {
 	values, err := c.Evaluate(in)
+	if err == nil {
+		err = f.merge.Table.KeepIdentities(values, in.Target)
+	}
 	if err != nil {
 		return rowUpdate{}, err
 	}
@@ -154,7 +161,7 @@ func (f *fileEdit) update(c *planner.Clause, rows []int64, in expr.Input) (rowUp
 	}
 	if f.merge.DeletionVectors {
 		f.markDeleted(rows)
-		return rowUpdate{}, f.append(whole)
+		return rowUpdate{}, f.append(f.merge.Table.AsUpdated(whole, ids, in.Rows))
 	}
 	if !c.MayMove {
 		return rowUpdate{rows, values}, nil
@@ -165,7 +172,7 @@ func (f *fileEdit) update(c *planner.Clause, rows []int64, in expr.Input) (rowUp
 	}
 	f.markDeleted(batch.Pick(rows, moving))
 	kept := rowUpdate{batch.Pick(rows, staying), batch.TakeColumns(values, staying)}
-	return kept, f.append(batch.TakeColumns(whole, moving))
+	return kept, f.append(batch.TakeColumns(f.merge.Table.AsUpdated(whole, ids, in.Rows), moving))
 }
 
 func (f *fileEdit) splitByPartition(old expr.Input, updated []arrow.Array) (moving, staying []int32) {
@@ -191,7 +198,7 @@ func (f *fileEdit) startRewrite() error {
 	if err != nil {
 		return err
 	}
-	pending := make([][]table.Patch, f.merge.Columns.NumFields())
+	pending := make([][]table.Patch, len(f.merge.Table.StoredColumns()))
 	f.splicer = &splicer{
 		pool: f.merge.Pool, groups: file.Groups(), deleted: f.deleted, limit: f.patchBytes, pending: pending,
 	}

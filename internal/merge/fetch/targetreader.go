@@ -18,7 +18,11 @@ type TargetReader struct {
 
 // NewReader returns a reader of some columns of one file. It must be closed.
 func (f *Files) NewReader(item int, columns []int) *TargetReader {
-	return &TargetReader{files: f, item: item, columns: columns, width: f.table.Schema.Arrow().NumFields()}
+	width := f.table.Schema.Arrow().NumFields()
+	for _, column := range columns {
+		width = max(width, column+1) // a hidden column comes after those of the schema
+	}
+	return &TargetReader{files: f, item: item, columns: columns, width: width}
 }
 
 // Take returns the first of these rows, which rise strictly, also from one call to the next.

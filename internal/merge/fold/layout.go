@@ -79,7 +79,7 @@ func tableFields(m *planner.Merge, narrow bool) (fields []field) {
 	f := m.Fold
 	for column, from := range m.Feeds {
 		isNeeded := slices.Contains(m.TargetKey, column) || slices.Contains(f.Sequence, column)
-		if isNeeded || !narrow && !m.Rules.Generated(column) {
+		if isNeeded || !narrow && !m.Computes(column) {
 			fields = append(fields, field{m.Columns.Field(column), from, column, f.Owns(column)})
 		}
 	}
@@ -89,7 +89,7 @@ func tableFields(m *planner.Merge, narrow bool) (fields []field) {
 // writesWholeRows reports whether the source has every column of the table, and every field of its structs.
 func writesWholeRows(m *planner.Merge) bool {
 	for column, from := range m.Feeds {
-		if from < 0 && !m.Rules.Generated(column) ||
+		if from < 0 && !m.Computes(column) ||
 			from >= 0 && !arrow.TypeEqual(m.Source.Schema.Field(from).Type, m.Columns.Field(column).Type) {
 			return false
 		}

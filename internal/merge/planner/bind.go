@@ -49,7 +49,9 @@ type Merge struct {
 	// AddedColumns are the paths of the columns and fields that the merge adds to an existing table.
 	AddedColumns []string
 	Rules        *table.Rules
-	Source       *Source
+	// Numbering has the identity values that the merge has handed out. It is the one part that changes.
+	Numbering *table.Numbering
+	Source    *Source
 
 	// SourceKey and TargetKey are the columns of the key on each side, in the same order.
 	SourceKey, TargetKey []int

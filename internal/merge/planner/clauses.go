@@ -70,7 +70,9 @@ func (b *binder) bindClauses(ctx context.Context) (err error) {
 // warnOfKeylessInserts points out an "insert set" that leaves out a key column: each run would insert its rows again.
 func (b *binder) warnOfKeylessInserts(ctx context.Context) {
 	for _, c := range b.NotMatched {
-		unset := func(column int) bool { return c.Values[column] == nil && !b.Rules.Generated(column) }
+		unset := func(column int) bool {
+			return c.Values[column] == nil && !b.Rules.Generated(column) && !b.Table.IsIdentity(column)
+		}
 		i := slices.IndexFunc(b.TargetKey, unset)
 		if c.Action == plan.Insert && i >= 0 {
 			progress.Warnf(ctx, `--when-not-matched %q leaves the key column %q null; `+
@@ -95,7 +97,7 @@ func (b *binder) doubtAboutInsert() string {
 func (b *binder) lackingColumns() (lacking []string) {
 	stored, _ := b.keptColumns()
 	for _, field := range b.Table.Schema.Fields() {
-		if len(field.Path) == 1 && field.Generated == "" && !stored.HasField(field.Path[0]) {
+		if len(field.Path) == 1 && field.Generated == "" && !field.Identity && !stored.HasField(field.Path[0]) {
 			lacking = append(lacking, field.Path[0])
 		}
 	}
@@ -156,7 +158,11 @@ func (b *binder) shape(kind clause.Kind, checked clause.Clause) Clause {
 	return c
 }
 
+// isWholeRow reports whether an update needs nothing of the old row.
 func (b *binder) isWholeRow(c *Clause) bool {
+	if b.Table.TracksRows() || len(b.Table.Identities) > 0 {
+		return false
+	}
 	for column, value := range c.Values {
 		if value == nil && !b.Rules.Generated(column) {
 			return false
@@ -179,7 +185,7 @@ func (b *binder) keepMatchedKey(c *Clause) {
 }
 
 func (b *binder) verbatim(c *Clause) []int {
-	if b.replaced != nil { // each row must be looked at
+	if b.replaced != nil || len(b.Table.Identities) > 0 { // each row must be looked at
 		return nil
 	}
 	from := slices.Repeat([]int{-1}, len(c.Values))

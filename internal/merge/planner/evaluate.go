@@ -112,10 +112,18 @@ func (m *Merge) NewRows(c *Clause, in expr.Input) ([]arrow.Array, error) {
 			row[column] = batch.Nulls(m.Columns.Field(column).Type, in.Rows)
 		}
 	}
+	if err := m.Numbering.Fill(row); err != nil {
+		return nil, err
+	}
 	if _, err := m.Rules.Enforce(row, written); err != nil {
 		return nil, err
 	}
 	return row, m.checkReplaced(row, in.Rows)
+}
+
+// Computes reports whether the table, and not the source, gives new rows their values in a column.
+func (m *Merge) Computes(column int) bool {
+	return m.Rules.Generated(column) || m.Table.IsIdentity(column) && m.Feeds[column] < 0
 }
 
 // TargetClauses returns the clauses that change target rows: the matched ones, then the by-source ones. The stages
@@ -130,7 +138,7 @@ func (m *Merge) OldValues(c *Clause, whole bool) []int {
 		columns = append(columns, m.Table.PartitionColumns()...)
 	}
 	for column, value := range c.Values {
-		if value == nil && (whole || c.MayMove) {
+		if value == nil && (whole || c.MayMove) || value != nil && m.Table.IsIdentity(column) {
 			columns = append(columns, column)
 		}
 	}

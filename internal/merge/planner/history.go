@@ -82,7 +82,7 @@ func (b *binder) bindHistory() (err error) {
 		return err
 	}
 	for _, column := range f.Track {
-		if f.Owns(column) || b.Rules.Generated(column) {
+		if f.Owns(column) || b.Computes(column) {
 			return errs.Usage.Errorf("--track names %q, which does not come from the source",
 				b.Columns.Field(column).Name)
 		}

@@ -44,7 +44,12 @@ func (b *binder) bindTable(ctx context.Context) (err error) {
 			b.Feeds[found[0]] = column
 		}
 	}
-	b.Rules, err = b.Table.RulesIn(b.scope.Cast.TimeZone)
+	b.Numbering = b.Table.NewNumbering()
+	if b.Request.Engine == plan.EngineSpark {
+		b.Rules, err = b.Table.KnownRules(b.scope.Cast.TimeZone)
+	} else {
+		b.Rules, err = b.Table.RulesIn(b.scope.Cast.TimeZone)
+	}
 	return err
 }
 
@@ -129,7 +134,8 @@ func (b *binder) draftTable(ctx context.Context) error {
 
 func (b *binder) adoptTable(ctx context.Context) (err error) {
 	b.Table = b.Current
-	if err := b.Table.CheckWritable(); err != nil {
+	// Spark has its own features and refusals.
+	if err := b.Table.CheckWritable(); err != nil && b.Request.Engine != plan.EngineSpark {
 		return err
 	}
 	if err := b.checkSettings(); err != nil {

@@ -44,6 +44,9 @@ func Run(ctx context.Context, m *planner.Merge, deletedIn int64, about table.Com
 	if err := keyindex.Load(ctx, t).Scrub(ctx); err != nil {
 		return t.AsConflict(ctx, err)
 	}
+	if err := warnOfOutsideFiles(ctx, t); err != nil {
+		return t.AsConflict(ctx, err)
+	}
 	swept, err := vacuum.Erase(ctx, t)
 	if err != nil {
 		return t.AsConflict(ctx, err)

@@ -107,12 +107,12 @@ func (s *search) eachSourceKey(ctx context.Context, visit func([]arrow.Array) er
 	return nil
 }
 
-// eachKeyInRetired passes over a file that is gone, lies outside the table, or no longer fits its schema.
+// eachKeyInRetired passes over a file that is gone, is out of reach, or no longer fits its schema.
 func (s *search) eachKeyInRetired(ctx context.Context, file table.File, visit func([]arrow.Array) error) error {
 	t := s.merge.Table
-	name, err := t.Log.Resolve(file.Path)
+	store, name, err := t.Log.Locate(file.Path)
 	if err == nil && file.Size < 0 {
-		info, statErr := t.Store.Stat(ctx, name)
+		info, statErr := store.Stat(ctx, name)
 		file.Size, err = info.Size, statErr
 	}
 	if err == nil {

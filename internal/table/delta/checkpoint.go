@@ -148,6 +148,7 @@ func parsedPartitionJSON(f *table.File) string {
 type tombstone struct {
 	table.File
 	removedAt int64
+	fresh     *table.FreshRows
 }
 
 // writeTombstones streams the removes of the log, which a snapshot does not hold.
@@ -160,7 +161,7 @@ func (s *Snapshot) writeTombstones(ctx context.Context, store blob.Store, w *che
 	var body []byte
 	emit := func(remove *tombstone) {
 		if remove.removedAt > expired {
-			body = appendRemove(body[:0], &remove.File, false, remove.removedAt)
+			body = appendRemove(body[:0], &remove.File, false, remove.removedAt, remove.fresh)
 			w.write(actionRemove, body)
 		}
 	}
@@ -173,10 +174,10 @@ func (s *Snapshot) writeTombstones(ctx context.Context, store blob.Store, w *che
 			// Its texts would keep the whole line in memory.
 			file := a.file.File
 			file.Path, file.Partition = strings.Clone(file.Path), strings.Clone(file.Partition)
-			removing = append(removing, tombstone{file, a.file.removedAt})
+			removing = append(removing, tombstone{file, a.file.removedAt, freshRowsIn(a.file.details.Rest)})
 		case a.file.removedAt <= expired || settled.has(a.file.ID()):
 		case a.batch == nil || !w.carry(a):
-			emit(&tombstone{a.file.File, a.file.removedAt})
+			emit(&tombstone{a.file.File, a.file.removedAt, freshRowsIn(a.file.details.Rest)})
 		}
 		return w.err
 	}, func() {

@@ -202,8 +202,11 @@ func checkpointSchema(s *Snapshot) *arrow.Schema {
 			column("sizeInBytes", integer), column("cardinality", long)),
 	}
 	remove := append(slices.Clone(file), column("deletionTimestamp", long), column("extendedFileMetadata", boolean))
+	if s.Protocol.Has(featureRowTracking) {
+		remove = append(remove, column(baseRowIDKey, long), column(rowVersionKey, long))
+	}
 	add := append(file, column("modificationTime", long), column("tags", textMap),
-		column("baseRowId", long), column("defaultRowCommitVersion", long), column("clusteringProvider", text))
+		column(baseRowIDKey, long), column(rowVersionKey, long), column("clusteringProvider", text))
 	if s.Metadata.statsAsJSON() {
 		add = append(add, column("stats", text))
 	}

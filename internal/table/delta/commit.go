@@ -21,7 +21,8 @@ type Commit struct {
 	Protocol *Protocol
 	Metadata *Metadata
 
-	domains []domain
+	domains     []domain
+	keepsRowIDs bool
 	// txnID tells the commits of all writers apart.
 	txnID string
 	// inCommitTimestamp is in milliseconds, or zero.

@@ -36,10 +36,13 @@ func (d definition) describe() table.Definition {
 	described := table.Definition{
 		ID: d.Metadata.ID, Schema: d.Schema, Settings: d.settings(), Constraints: map[string]string{},
 		AllowsDeletes: allowsVectors(d.Protocol, d.Metadata), Retention: d.Metadata.FileRetention(),
-		Refuses:    table.Refusals{Upkeep: d.checkMaintainable(), Writes: d.checkWritable()},
+		Refuses:    table.Refusals{Vacuum: d.checkKnown(), Upkeep: d.checkMaintainable(), Writes: d.checkWritable()},
 		Properties: d.Metadata.Configuration, Protocol: table.Protocol(d.Protocol),
-		Editor: d, FileFormat: d,
+		Clustering: d.clusteringFields(), Editor: d, FileFormat: d,
 	}
+	// The errors of these two are in Refuses.Writes.
+	described.Identities, _ = d.identities()
+	described.RowTracking, _ = d.rowTracking()
 	for property, text := range d.Metadata.Configuration {
 		if strings.HasPrefix(strings.ToLower(property), constraintPrefix) {
 			described.Constraints[property[len(constraintPrefix):]] = text
@@ -111,7 +114,7 @@ func (d definition) checkNoUpgrade(metadata Metadata) error {
 }
 
 func (d definition) Restored(described table.Definition) (table.Definition, error) {
-	old, next := definitionOf(described), d
+	old, next := definitionOf(described).withMarksOf(d), d
 	next.Metadata, next.Schema = d.restoredMetadata(old), old.Schema
 	next.Protocol = d.Protocol.With(old.Protocol.ReaderFeatures...) // only one that was dropped since can be missing
 	if next.Metadata.equal(d.Metadata) && next.Protocol.ShutsOut(d.Protocol) == "" {

@@ -36,7 +36,7 @@ func Enable(metadata Metadata, written string) (feature string, _ Metadata, _ er
 		}
 		return offered[i], metadata, nil
 	}
-	others := []string{"rowTracking", "catalogManaged", "collations", "checkpointProtection"}
+	others := []string{"catalogManaged", "collations"}
 	for _, known := range knownFeatures {
 		others = append(others, known.name)
 	}

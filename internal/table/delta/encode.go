@@ -44,8 +44,8 @@ func appendAdd(text []byte, file *table.File, dataChange bool) ([]byte, error) {
 	return append(append(text, details.Rest...), '}'), err
 }
 
-func appendRemove(text []byte, file *table.File, dataChange bool, removedAt int64) []byte {
-	text = appendNumber(appendFile(text, file, dataChange), "deletionTimestamp", removedAt)
+func appendRemove(text []byte, file *table.File, dataChange bool, removedAt int64, fresh *table.FreshRows) []byte {
+	text = appendFreshRows(appendNumber(appendFile(text, file, dataChange), "deletionTimestamp", removedAt), fresh)
 	return append(appendBool(text, "extendedFileMetadata", file.Size >= 0), '}')
 }
 
@@ -97,6 +97,9 @@ func appendCommitInfo(text []byte, c *Commit) []byte {
 	if c.Message != "" {
 		text = appendText(text, "userMetadata", c.Message)
 	}
+	if c.keepsRowIDs {
+		text = appendTextMap(text, "tags", map[string]string{preservedTag: "true"})
+	}
 	if c.Version > 0 {
 		text = appendNumber(text, "readVersion", c.Version-1)
 	}
@@ -144,7 +147,11 @@ func (c *Commit) encode(out *stagedFile) error {
 		emit(actionTxn, appendStruct(body, txn{app, txns[app], txnTime(app, c.Timestamp)}))
 	}
 	for _, change := range c.Removes {
-		emit(actionRemove, appendRemove(body, change.File, change.DataChange, now))
+		details, err := change.Details()
+		if err != nil {
+			return err
+		}
+		emit(actionRemove, appendRemove(body, change.File, change.DataChange, now, freshRowsIn(details.Rest)))
 	}
 	for _, change := range c.Adds {
 		encoded, err := appendAdd(body, change.File, change.DataChange)

@@ -17,6 +17,10 @@ import (
 
 // Forget writes a checkpoint of this version that names no removed file, and deletes the log before it.
 func (s *Snapshot) Forget(ctx context.Context, store blob.Store, pool *memlimit.Pool) ([]blob.Info, error) {
+	if s.Version < s.protectedBefore() {
+		return nil, errs.Unsupported.Errorf("the log before version %d cannot be deleted in parts (%s)",
+			s.protectedBefore(), featureCheckpointProtection)
+	}
 	_, err := s.writeCheckpoint(ctx, store, pool, false)
 	if errors.Is(err, fs.ErrExist) {
 		return nil, table.Conflict(s.Version, "got its checkpoint from another writer")
@@ -45,7 +49,7 @@ func (s *Snapshot) Forget(ctx context.Context, store blob.Store, pool *memlimit.
 			return nil, err
 		}
 	}
-	for _, file := range earlier {
+	for _, file := range s.protectedLast(earlier) {
 		if err := store.Delete(ctx, file.Name); err != nil {
 			return nil, err
 		}

@@ -113,11 +113,13 @@ func writeManifest(ctx context.Context, store blob.Store, pool *memlimit.Pool, n
 	staged := &stagedFile{pool: pool}
 	defer staged.Abort()
 	for _, file := range files {
-		fileName, err := resolvePath(store, file.Path)
-		if err != nil {
+		address := decodePath(file.Path) // that of a file outside the table is absolute already
+		if fileName, outside := resolvePath(store, file.Path); outside == nil {
+			address = root + "/" + fileName
+		} else if _, _, err := locatePath(store, file.Path); err != nil {
 			return err
 		}
-		staged.append([]byte(root + "/" + fileName + "\n"))
+		staged.append([]byte(address + "\n"))
 	}
 	content, err := staged.content()
 	if err != nil {

@@ -22,20 +22,39 @@ func isLetter(c byte) bool { return 'a' <= c|0x20 && c|0x20 <= 'z' }
 
 // resolvePath turns a logged path into a name in the store.
 func resolvePath(store blob.Store, logged string) (string, error) {
-	name, err := url.PathUnescape(logged)
-	if err != nil {
-		name = logged // some writers leave a percent sign bare
-	}
-	inside := true
+	name, inside := decodePath(logged), true
 	if scheme, rest, absolute := splitScheme(name); absolute {
 		name, inside = relativeTo(store, scheme, rest)
 	}
 	name = path.Clean(name)
 	if !inside || name == "." || name == ".." || strings.HasPrefix(name, "../") || path.IsAbs(name) {
-		return "", errs.Unsupported.Errorf("the log names %q, which is outside the dataset; "+
-			"absolute paths to other places, as in shallow clones, are not supported", logged)
+		return "", errs.Unsupported.Errorf("the log names %q, which is outside the dataset; such a file is "+
+			"only read if its path is absolute, and on the same disk or in the same bucket or container", logged)
 	}
 	return name, nil
+}
+
+// locatePath finds a file that is to be read. One outside the table is looked for in the folders above it, so a log
+// can lead neither to another host nor from a bucket to the local disk.
+func locatePath(store blob.Store, logged string) (blob.Store, string, error) {
+	name, err := resolvePath(store, logged)
+	if _, _, absolute := splitScheme(decodePath(logged)); err == nil || !absolute {
+		return store, name, err
+	}
+	for above := store.Parent(); above != nil; above = above.Parent() {
+		if name, outside := resolvePath(above, logged); outside == nil {
+			return above, name, nil
+		}
+	}
+	return nil, "", err
+}
+
+func decodePath(logged string) string {
+	name, err := url.PathUnescape(logged)
+	if err != nil {
+		return logged // some writers leave a percent sign bare
+	}
+	return name
 }
 
 // splitScheme tells an absolute path or URI from a relative one, in which a partition value may have put a colon.
@@ -52,7 +71,7 @@ func splitScheme(name string) (scheme, rest string, absolute bool) {
 func relativeTo(store blob.Store, scheme, absolute string) (string, bool) {
 	for _, root := range store.URLs() {
 		rootScheme, rootPath, _ := splitScheme(root)
-		name, inside := strings.CutPrefix(path.Clean(absolute), path.Clean(rootPath)+"/")
+		name, inside := strings.CutPrefix(path.Clean(absolute), strings.TrimSuffix(path.Clean(rootPath), "/")+"/")
 		if inside && scheme == rootScheme {
 			return name, true
 		}

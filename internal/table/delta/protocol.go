@@ -1,6 +1,7 @@
 package delta
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -31,7 +32,7 @@ type feature struct {
 	reader, writer int
 }
 
-// knownFeatures are those that do not block by being listed. For identity columns, Iceberg compatibility and
+// knownFeatures are those that do not block by being listed. For Iceberg compatibility and
 // variants that holds only while the table does not use them.
 var knownFeatures = [...]feature{
 	{FeatureAppendOnly, 1, 2},
@@ -42,6 +43,8 @@ var knownFeatures = [...]feature{
 	{FeatureColumnMapping, 2, 5},
 	{"identityColumns", 1, 6},
 	{"allowColumnDefaults", 1, namingWriter},
+	{featureCheckpointProtection, 1, namingWriter},
+	{featureRowTracking, 1, namingWriter},
 	{"clustering", 1, namingWriter},
 	{"domainMetadata", 1, namingWriter},
 	{FeatureInCommitTimestamp, 1, namingWriter},
@@ -157,32 +160,30 @@ func unsupportedFeature(work, name string) error {
 	return errs.Unsupported.Errorf("%s this dataset needs the table feature %s, which is not supported", work, name)
 }
 
-// checkMaintainable refuses a protocol that we do not fully know. It is for work that writes no rows.
-func (d definition) checkMaintainable() error {
+// checkKnown refuses a protocol that we do not fully know. Any of its features may name files, or forbid a commit.
+func (d definition) checkKnown() error {
 	if version := d.Protocol.MinWriterVersion; version > namingWriter {
 		return errs.Unsupported.Errorf("writing this dataset needs Delta writer version %d; "+
 			"the highest supported is %d", version, namingWriter)
 	}
+	return refuseUnknown(d.Protocol.WriterFeatures, "writing")
+}
+
+// checkMaintainable refuses a table whose files or metadata we may not change.
+func (d definition) checkMaintainable() error {
 	for _, version := range []string{"V1", "V2"} {
 		if d.Metadata.Enabled("delta.enableIcebergCompat" + version) {
 			return unsupportedFeature("writing", "icebergCompat"+version)
 		}
 	}
-	return refuseUnknown(d.Protocol.WriterFeatures, "writing")
+	return d.checkKnown()
 }
 
-// checkWritable refuses, with errs.Unsupported and its name, a writer feature that we lack.
+// checkWritable refuses, by name, a writer feature that we lack or that the table describes wrongly.
 func (d definition) checkWritable() error {
-	if err := d.checkMaintainable(); err != nil {
-		return err
-	}
-	for _, field := range d.Schema.Fields() {
-		if field.Identity {
-			return errs.Unsupported.Errorf("writing column %q needs the table feature identityColumns, "+
-				"which is not supported", strings.Join(field.Path, "."))
-		}
-	}
-	return nil
+	_, identityErr := d.identities()
+	_, trackingErr := d.rowTracking()
+	return cmp.Or(d.checkMaintainable(), identityErr, trackingErr)
 }
 
 // NeededFeatures returns the features that a table with this metadata must have.

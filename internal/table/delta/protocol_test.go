@@ -40,7 +40,8 @@ func TestFeaturesAreRefusedByName(t *testing.T) {
 				`"writerFeatures":["variantType","clustering"]`,
 		},
 		{protocol: `1,"minWriterVersion":6`, column: `\"delta.identity.start\":1`, write: "identityColumns"},
-		{protocol: `1,"minWriterVersion":7,"writerFeatures":["rowTracking"]`, write: "rowTracking"},
+		{protocol: `1,"minWriterVersion":7,"writerFeatures":["rowTracking","checkpointProtection"]`},
+		{protocol: `1,"minWriterVersion":7,"writerFeatures":["collations"]`, write: "collations"},
 		{protocol: `1,"minWriterVersion":8`, write: "writer version 8"},
 		{
 			protocol: `3,"minWriterVersion":7,"readerFeatures":["catalogManaged"],"writerFeatures":["catalogManaged"]`,

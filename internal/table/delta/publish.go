@@ -35,7 +35,7 @@ const (
 func Publish(ctx context.Context, store blob.Store, pool *memlimit.Pool, base *Snapshot, commit *Commit,
 	clashes table.Clashes,
 ) (*Snapshot, error) {
-	p := publisher{store: store, pool: pool, base: base, commit: commit, clashes: clashes}
+	p := publisher{store: store, pool: pool, base: base, commit: commit, adds: commit.Adds, clashes: clashes}
 	if base == nil {
 		p.base = emptySnapshot()
 	} else if err := p.checkBase(ctx); err != nil {
@@ -78,6 +78,8 @@ type publisher struct {
 	base    *Snapshot
 	commit  *Commit
 	clashes table.Clashes
+	// adds are those of the commit before they got row ids.
+	adds []table.Change
 }
 
 // conclude follows the put of the commit that makes next.
@@ -94,6 +96,9 @@ func (p *publisher) conclude(ctx context.Context, next *Snapshot) (*Snapshot, er
 }
 
 func (p *publisher) checkBase(ctx context.Context) error {
+	if p.commit.Fence { // it changes nothing
+		return p.base.checkKnown()
+	}
 	if err := p.base.checkMaintainable(); err != nil {
 		return err
 	}
@@ -130,6 +135,9 @@ func (p *publisher) checkStillThere(ctx context.Context) error {
 func (p *publisher) prepare(ctx context.Context) (*Snapshot, error) {
 	c := p.commit
 	c.Version, c.Timestamp = p.base.Version+1, time.Now().Truncate(time.Millisecond).UTC()
+	if err := p.assignRowIDs(); err != nil {
+		return nil, err
+	}
 	next, err := p.base.Advance(c)
 	if err != nil || !next.stampsCommits() {
 		return next, err
@@ -248,7 +256,8 @@ func (p *publisher) catchUp(ctx context.Context, winner *Commit, race int) (err 
 }
 
 func (p *publisher) checkWinner(winner *Commit) error {
-	if len(winner.domains) > 0 && p.commit.Metadata != nil {
+	describesTable := func(d domain) bool { return !isRowTrackingDomain(d) }
+	if slices.ContainsFunc(winner.domains, describesTable) && p.commit.Metadata != nil {
 		return table.Conflict(winner.Version, "changed the schema, the settings or the protocol")
 	}
 	return p.commit.CheckRival(&winner.Commit, p.clashes)

@@ -50,7 +50,7 @@ func (s *Snapshot) Retired(ctx context.Context, store blob.Store, visit func(fil
 }
 
 // ExpiredLog returns the files of the log that no version needs within the table's log retention, nor within
-// retain. They must be deleted in this order, the oldest first.
+// retain. They must be deleted in this order.
 func (s *Snapshot) ExpiredLog(
 	ctx context.Context, store blob.Store, pool *memlimit.Pool, retain time.Duration,
 ) ([]blob.Info, error) {
@@ -93,8 +93,11 @@ func (s *Snapshot) ExpiredLog(
 	}
 	proof.Close()
 	kept = proof.segment.checkpoint.version
+	if kept < s.protectedBefore() {
+		return nil, nil
+	}
 	sidecars, err := found.unusedSidecars(ctx, store, kept)
-	return append(before(kept), sidecars...), err
+	return append(s.protectedLast(before(kept)), sidecars...), err
 }
 
 // unusedSidecars returns those that no checkpoint from a version on names, unless one may be in the making.

@@ -72,15 +72,15 @@ func (v *DeletionVector) Paths() []string {
 	return nil
 }
 
-// name returns the name in the store of the file that holds the vector; nothing for an inline vector.
-func (v *DeletionVector) name(store blob.Store) (string, error) {
+// locate finds the file that holds the vector. An inline vector has no name.
+func (v *DeletionVector) locate(store blob.Store) (_ blob.Store, name string, _ error) {
 	if v.StorageType == vectorInline {
-		return "", nil
+		return store, "", nil
 	}
 	if paths := v.Paths(); paths != nil {
-		return resolvePath(store, paths[0])
+		return locatePath(store, paths[0])
 	}
-	return "", errs.Data.Errorf("the log names a deletion vector in a way that is not valid: %.60q", v.ID())
+	return nil, "", errs.Data.Errorf("the log names a deletion vector in a way that is not valid: %.60q", v.ID())
 }
 
 func vectorFileName(prefix string, id uuid.UUID) string {
@@ -89,7 +89,7 @@ func vectorFileName(prefix string, id uuid.UUID) string {
 
 // Read returns the deleted rows. A missing or damaged file is errs.Data; a missing one wraps fs.ErrNotExist.
 func (v *DeletionVector) Read(ctx context.Context, store blob.Store) (*roaring64.Bitmap, error) {
-	name, err := v.name(store)
+	store, name, err := v.locate(store)
 	if err != nil {
 		return nil, err
 	}

@@ -36,8 +36,8 @@ func TestVectorsReadBack(t *testing.T) {
 	runs.AddRange(5, 200_000)
 	bitmaps := []*roaring64.Bitmap{everyThird(1), everyThird(2), runs, everyThird(1000), everyThird(90_000)}
 	vectors := writeVectors(t, store, bitmaps...)
-	name, absolute := must.Get(vectors[4].name(store)), *vectors[4]
-	if !(definition{}).IsOurDeleteFile(name) || name != must.Get(vectors[0].name(store)) {
+	name, absolute := must.Get(resolvePath(store, vectors[4].Paths()[0])), *vectors[4]
+	if !(definition{}).IsOurDeleteFile(name) || name != must.Get(resolvePath(store, vectors[0].Paths()[0])) {
 		t.Errorf("stored as %v and in %s", vectors[0], name)
 	}
 	absolute.StorageType, absolute.PathOrInlineDv = vectorAbsolute, store.URLs()[0]+"/"+name
@@ -69,7 +69,7 @@ func TestInlineVectorsAreRead(t *testing.T) {
 
 func TestVectorNameOfTheProtocol(t *testing.T) {
 	vector := DeletionVector{StorageType: "u", PathOrInlineDv: "ab^-aqEH.-t@S}K{vb[*k^"}
-	name := must.Get(vector.name(blobtest.NewMemory()))
+	name := must.Get(resolvePath(blobtest.NewMemory(), vector.Paths()[0]))
 	if name != "ab/deletion_vector_d2c639aa-8816-431a-aaf6-d3fe2512ff61.bin" {
 		t.Error(name)
 	}
@@ -78,7 +78,7 @@ func TestVectorNameOfTheProtocol(t *testing.T) {
 func TestDamagedVectorIsNamed(t *testing.T) {
 	f := newFixture(t, blobtest.NewMemory())
 	vector := writeVectors(t, f.store, everyThird(1000))[0]
-	name := must.Get(vector.name(f.store))
+	name := must.Get(resolvePath(f.store, vector.Paths()[0]))
 	whole := f.read(name)
 	check := func(v DeletionVector) {
 		t.Helper()

@@ -140,10 +140,7 @@ func isFragmented(groups []parquet.Group) bool {
 
 // sorted writes the rows of a bin in the order of some columns, holding at most share bytes of the pool.
 func sorted(t *table.Table, by []int, share int64) writeBin {
-	var types []arrow.DataType
-	for _, field := range t.Schema.Arrow().Fields() {
-		types = append(types, field.Type)
-	}
+	types := t.StoredTypes()
 	return func(ctx context.Context, files bin, out *table.Appender) error {
 		sorter := rowsort.New(t.Pool, "the sort", share, types, by)
 		defer sorter.Close()

@@ -85,9 +85,12 @@ func (f groupFloor) admits(group parquet.Group, deleted int) bool {
 		float64(group.CompressedBytes)*float64(live)/float64(group.Rows) >= float64(f.compressedBytes)
 }
 
-// concatenate writes the files of a bin one after another.
+// concatenate writes the files of a bin one after another, unless that would undo the order of a clustered table.
 func concatenate(t *table.Table, floor groupFloor) writeBin {
 	return func(ctx context.Context, files bin, out *table.Appender) error {
+		if len(t.Clustering) > 0 && len(files) > 1 {
+			return joinClustered(ctx, t, files, out)
+		}
 		return eachFile(ctx, t, files, func(rows *scan.Selection) error {
 			rows.Reuse = true
 			for _, group := range rows.File.Groups() {
@@ -117,7 +120,7 @@ func appendGroup(
 }
 
 func eachFile(ctx context.Context, t *table.Table, files bin, visit func(rows *scan.Selection) error) error {
-	columns := t.AllColumns()
+	columns := t.StoredColumns()
 	for _, file := range files {
 		rows, err := scan.Open(ctx, t, file, columns)
 		if err != nil {
@@ -147,17 +150,15 @@ func byPartition(t *table.Table, files []*table.File) (bins []bin) {
 }
 
 // sortByKey orders files by their least key, so that joining neighbours widens key ranges the least. Files whose
-// keys are not known keep their order, after the others.
+// keys are not known keep their order, after the others. A clustering column takes the place of the key.
 func sortByKey(t *table.Table, files bin) {
-	at := slices.IndexFunc(t.Settings.Key, func(name string) bool {
-		return !slices.Contains(t.Settings.PartitionBy, name)
-	})
-	if at < 0 {
+	column := leadingColumn(t)
+	if column == nil {
 		return
 	}
 	least := make(map[*table.File]value.Value, len(files))
 	for _, file := range files {
-		least[file] = t.Bounds(file)(t.Settings.Key[at : at+1]).Min
+		least[file] = t.Bounds(file)(column).Min
 	}
 	unknown := func(v value.Value) int {
 		if v == nil {

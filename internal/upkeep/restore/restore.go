@@ -61,7 +61,7 @@ func Version(ctx context.Context, latest, old *table.Table) (Outcome, error) {
 	if err != nil {
 		return Outcome{}, cannot(err)
 	}
-	if latest.Settings.ChangeFeed && sameShape(latest, old) {
+	if latest.Settings.ChangeFeed && sameShape(latest, draft) {
 		if err := recordChanges(ctx, latest, txn, added, removed); err != nil {
 			return Outcome{}, latest.AsConflict(ctx, err)
 		}
@@ -101,11 +101,11 @@ func sameShape(a, b *table.Table) bool {
 
 func checkFiles(ctx context.Context, t *table.Table, files []*table.File) error {
 	return parallel.Each(ctx, concurrentChecks, len(files), func(ctx context.Context, _, i int) error {
-		name, err := t.Log.Resolve(files[i].Path)
+		store, name, err := t.Log.Locate(files[i].Path)
 		if err != nil {
 			return err
 		}
-		switch info, err := t.Store.Stat(ctx, name); {
+		switch info, err := store.Stat(ctx, name); {
 		case errors.Is(err, fs.ErrNotExist):
 			return errs.Data.Errorf("its file %s is missing, as after a vacuum", name)
 		case err != nil:

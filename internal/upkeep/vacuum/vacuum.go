@@ -38,7 +38,7 @@ func Run(ctx context.Context, t *table.Table, retain time.Duration, dryRun bool)
 }
 
 func (r *run) vacuum(ctx context.Context) (_ *Report, err error) {
-	if err := r.table.Refuses.Upkeep; err != nil {
+	if err := r.table.Refuses.Vacuum; err != nil {
 		return nil, err
 	}
 	r.cutoff, r.report = time.Now().Add(-r.retain), Report{Deleted: []string{}, Unknown: []string{}}
