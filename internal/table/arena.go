@@ -39,7 +39,7 @@ type FileArena struct {
 	unpacked [4]unpackedBlock
 }
 
-// block is the details of some files: in plain, or compressed in packed, or compressed in the arena'a spill file.
+// block is the details of some files. They are in plain, or compressed in packed, or in the arena's spill file.
 type block struct {
 	plain          string
 	packed         []byte
@@ -54,7 +54,7 @@ type unpackedBlock struct {
 
 // NewFileArena returns an empty arena.
 func NewFileArena(pool *memlimit.Pool) *FileArena {
-	return &FileArena{pool: pool, reservation: pool.Reserve("the list of the dataset'a files")}
+	return &FileArena{pool: pool, reservation: pool.Reserve("the list of the dataset's files")}
 }
 
 // Keep returns a copy of a file with these details. It shares no text with the buffer that they were read from.
@@ -129,7 +129,7 @@ func (a *FileArena) endBlock() (err error) {
 		return nil
 	}
 	if a.spill == nil {
-		if a.spill, err = a.pool.CreateSpill("the statistics of the dataset'a files"); err != nil {
+		if a.spill, err = a.pool.CreateSpill("the statistics of the dataset's files"); err != nil {
 			return err
 		}
 	}
