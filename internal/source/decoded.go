@@ -5,7 +5,6 @@ import (
 	"context"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/column/spool"
@@ -100,13 +99,7 @@ func (c *decodedContent) locate(part int, row int64) errs.Location {
 }
 
 // lines returns a function for the line of each row of a block, or for 0 if that is lost.
-func (c *decodedContent) lines(block int) func(row int) int64 {
-	lines, err := c.spool.Read(c.blocks[block], []int{LineSlot}, []arrow.Field{{Type: arrow.PrimitiveTypes.Int64}})
-	if err != nil {
-		return func(int) int64 { return 0 }
-	}
-	return lines[0].(*array.Int64).Value
-}
+func (c *decodedContent) lines(block int) func(row int) int64 { return c.numbers(block, LineSlot) }
 
 type rewritingCursor struct {
 	batch.Cursor

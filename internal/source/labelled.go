@@ -45,7 +45,8 @@ func (s *Source) dropUnwanted() error {
 			wanted = append(wanted, in)
 		}
 	}
-	if s.inputs = wanted; len(wanted) == 0 {
+	s.inputs = wanted
+	if len(wanted) == 0 {
 		return emptyError{error: errs.Data.Errorf("the source has no files that are wanted"), all: true}
 	}
 	return nil

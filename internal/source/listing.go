@@ -85,7 +85,8 @@ func (l *lister) admits(ctx context.Context, in *input, below []string) (wanted 
 	if err != nil {
 		return false, err
 	}
-	if wanted, err = l.want(listed); wanted {
+	wanted, err = l.want(listed)
+	if wanted {
 		l.wanted[in] = listed
 	}
 	return wanted, err

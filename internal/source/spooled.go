@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/column/spool"
@@ -52,6 +53,16 @@ func (c *spooledContent) blockOf(part int, row int64) (int, int64) {
 		row -= int64(c.blocks[block].Rows)
 	}
 	return block, row
+}
+
+// numbers returns a function for the line or row number that a slot has for each row of a block. It gives 0 if the
+// slot cannot be read.
+func (c *spooledContent) numbers(block, slot int) func(row int) int64 {
+	read, err := c.spool.Read(c.blocks[block], []int{slot}, []arrow.Field{{Type: arrow.PrimitiveTypes.Int64}})
+	if err != nil {
+		return func(int) int64 { return 0 }
+	}
+	return read[0].(*array.Int64).Value
 }
 
 // columns returns where the spool has some fields of the layout, and their types.

@@ -26,13 +26,7 @@ func (c unnestedContent) locate(part int, row int64) errs.Location {
 }
 
 // origins returns a function for the row of the input that each row of a block is from, or for 0 if that is lost.
-func (c unnestedContent) origins(block int) func(row int) int64 {
-	rows, err := c.spool.Read(c.blocks[block], []int{c.rowSlot}, []arrow.Field{{Type: arrow.PrimitiveTypes.Int64}})
-	if err != nil {
-		return func(int) int64 { return 0 }
-	}
-	return rows[0].(*array.Int64).Value
-}
+func (c unnestedContent) origins(block int) func(row int) int64 { return c.numbers(block, c.rowSlot) }
 
 // recordUnnester spools the unnested rows of a typed input.
 type recordUnnester struct {

@@ -24,7 +24,7 @@ import (
 // committed, unless its kind is errs.UnknownOutcome. Only a purge, and an Inbox whose files have to be merged in turn,
 // take several versions, and may stop between them.
 func Merge(ctx context.Context, dataset *storage.Dataset, request plan.Request) (*Result, error) {
-	return newInboxRun(request).all(ctx, dataset)
+	return newInboxRun(request).all(ctx, dataset) // which calls job.merge, once for each commit
 }
 
 // merge chooses the engine, and has it try until it wins the race to commit.

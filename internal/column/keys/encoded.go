@@ -31,7 +31,7 @@ func (e *Encoded) Key(i int) []byte { return e.Data[e.Offsets[i]:e.Offsets[i+1]]
 // Encode replaces the contents with the keys of these columns, which have primitive stored types or the null type.
 func (e *Encoded) Encode(columns []arrow.Array) {
 	n := columns[0].Len()
-	e.Offsets, e.HasNull, e.Data = resize(e.Offsets, n+1), e.HasNull[:0], e.Data[:0]
+	e.Offsets, e.HasNull, e.Data = Resize(e.Offsets, n+1), e.HasNull[:0], e.Data[:0]
 	clear(e.Offsets)
 	if n == 0 {
 		return
@@ -49,7 +49,7 @@ func (e *Encoded) Encode(columns []arrow.Array) {
 	if total > math.MaxUint32 {
 		panic("the keys of a batch hold more than 4 GiB")
 	}
-	e.Data = resize(e.Data, total)
+	e.Data = Resize(e.Data, total)
 	for i, column := range columns {
 		e.write(cursors, partOf(column, i == len(columns)-1))
 	}
@@ -125,7 +125,7 @@ func (e *Encoded) measure(sizes []uint32, p part) {
 
 func (e *Encoded) markNull(row int) {
 	if len(e.HasNull) == 0 {
-		e.HasNull = resize(e.HasNull, e.Len())
+		e.HasNull = Resize(e.HasNull, e.Len())
 		clear(e.HasNull)
 	}
 	e.HasNull[row] = true
@@ -153,7 +153,7 @@ func (e *Encoded) write(cursors []uint32, p part) {
 }
 
 func orderedFloats[T float32 | float64](dst []int64, values []T) []int64 {
-	dst = resize(dst, len(values))
+	dst = Resize(dst, len(values))
 	for i, f := range values {
 		dst[i] = orderedFloat(float64(f))
 	}

@@ -59,7 +59,7 @@ func Ints(column arrow.Array, scratch *[]int64) []int64 {
 	case *array.Int64, *array.Timestamp:
 		return arrow.GetValues[int64](column.Data(), 1)
 	}
-	*scratch = resize(*scratch, column.Len())
+	*scratch = Resize(*scratch, column.Len())
 	switch column.(type) {
 	case *array.Int32, *array.Date32:
 		widen[int32](*scratch, column)
@@ -77,8 +77,8 @@ func widen[T int8 | int16 | int32](dst []int64, column arrow.Array) {
 	}
 }
 
-// resize returns n elements of any content.
-func resize[T any](s []T, n int) []T {
+// Resize returns n elements of any content, in the memory of s if they fit.
+func Resize[T any](s []T, n int) []T {
 	if cap(s) < n {
 		return make([]T, n)
 	}

@@ -89,8 +89,9 @@ func (r *eventReader) parseOps() error {
 		return nil
 	}
 	for row := range r.ops {
-		text, ok := textAt(r.Source[column], row), false
-		if r.ops[row], ok = changelog.ParseOp(text); ok {
+		text := textAt(r.Source[column], row)
+		if op, ok := changelog.ParseOp(text); ok {
+			r.ops[row] = op
 			continue
 		}
 		const known = "I, U or D; c, r, u, d or t; or insert, update, delete or truncate"

@@ -64,7 +64,8 @@ func (o *origin) stamp(isSnapshot bool) (at stamp, err error) {
 	if isSnapshot {
 		at.order = 0
 	}
-	if at.micros, at.hasTime = integerOf(o.micros); !at.hasTime {
+	at.micros, at.hasTime = integerOf(o.micros)
+	if !at.hasTime {
 		at.micros, at.hasTime = integerOf(o.millis)
 		at.micros *= 1000
 	}

@@ -185,7 +185,8 @@ func listSpeller(element speller) speller {
 				dst = append(dst, item...)
 				return nil
 			}
-			if spelled, err = element(spelled[:0], item); bytes.Equal(spelled, item) {
+			spelled, err = element(spelled[:0], item)
+			if bytes.Equal(spelled, item) {
 				dst = append(dst, item...)
 			} else {
 				dst = batch.AppendJSONString(dst, batch.View(spelled))

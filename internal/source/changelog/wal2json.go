@@ -150,7 +150,8 @@ func (p *wal2jsonParser) fill(c *cell, part string, raw []byte) {
 	case "value":
 		c.raw = raw
 	case "type":
-		if c.encoding = p.encodings[string(raw)]; c.encoding != nil {
+		c.encoding = p.encodings[string(raw)]
+		if c.encoding != nil {
 			return
 		}
 		c.encoding = postgresEncoding(textOf(raw))

@@ -297,7 +297,7 @@ func textConversion(from arrow.DataType) kernel {
 		width := bitWidth(from)
 		return writing(func(dst []byte, f float64) []byte { return appendFloat(dst, f, width) })
 	case isDate(from):
-		return writing(func(dst []byte, day int64) []byte { return timeOfDay(day).AppendFormat(dst, time.DateOnly) })
+		return writing(func(dst []byte, day int64) []byte { return midnightOf(day).AppendFormat(dst, time.DateOnly) })
 	case isTime(from):
 		return writing(func(dst []byte, micros int64) []byte {
 			return timeOfMicros(micros).AppendFormat(dst, time.DateTime+".999999")

@@ -78,7 +78,8 @@ func (c *checker) changedColumns(arguments []*syntax.Node) *node {
 		if column < 0 {
 			c.unknownColumn(path, c.knownNames(Target), "")
 		}
-		if values[column] = c.NewValues[column]; values[column] == nil {
+		values[column] = c.NewValues[column]
+		if values[column] == nil {
 			c.fail(argument.Span, "the source has no value for this column, so it cannot change")
 		}
 	}

@@ -15,7 +15,7 @@ import (
 	"mergeinsert/internal/sql/syntax"
 )
 
-func timeOfDay(day int64) time.Time       { return time.Unix(day*value.SecondsPerDay, 0).UTC() }
+func midnightOf(day int64) time.Time      { return time.Unix(day*value.SecondsPerDay, 0).UTC() }
 func timeOfMicros(micros int64) time.Time { return time.UnixMicro(micros).UTC() }
 
 // microsOf fails for a time that a timestamp cannot hold.
@@ -87,7 +87,7 @@ func (c *checker) wallClock(n *node) *node { return c.convert(c.moment(n), value
 // datePart and timePart make the functions that return one number of a date or timestamp.
 func datePart(name string, part func(time.Time) int) function {
 	return function{name, 1, 1, func(c *checker, args []*node) *node {
-		k := unary(func(day int64) int64 { return int64(part(timeOfDay(day))) })
+		k := unary(func(day int64) int64 { return int64(part(midnightOf(day))) })
 		return c.add(&node{op: name, typ: intType, args: []*node{c.date(args[0])}, kernel: k,
 			monotonic: name == "year"})
 	}}

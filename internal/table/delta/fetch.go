@@ -73,7 +73,9 @@ func fetchEach(
 		var result fetched
 		if remote {
 			result, inFlight = <-inFlight[0], inFlight[1:]
-		} else if result.err = ctx.Err(); result.err == nil {
+		} else if err := ctx.Err(); err != nil {
+			result.err = err
+		} else {
 			result.reader, result.err = openLogFile(ctx, store, file)
 		}
 		if result.err == nil {

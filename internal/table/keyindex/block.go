@@ -6,6 +6,8 @@ import (
 	"math/bits"
 
 	"github.com/zeebo/xxh3"
+
+	"mergeinsert/internal/column/keys"
 )
 
 // errDamaged means bytes that we did not write, as opposed to bytes that cannot be read just now.
@@ -83,7 +85,7 @@ func (c *column) at(i int) uint64 {
 }
 
 func (c *column) unpack(dst []uint64, count int) []uint64 {
-	dst = resized(dst, count)
+	dst = keys.Resize(dst, count)
 	line, step, mask, width, data := c.base, c.step, c.mask, c.width, c.data
 	for i := range dst {
 		dst[i] = line + binary.LittleEndian.Uint64(data[i*width:])&mask
@@ -196,11 +198,3 @@ func (d *decoder) bytes(n uint64) []byte {
 }
 
 func (d *decoder) text() string { return string(d.bytes(d.number())) }
-
-// resized returns n elements of any content.
-func resized[T any](s []T, n int) []T {
-	if cap(s) < n {
-		return make([]T, n)
-	}
-	return s[:n]
-}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"mergeinsert/internal/blob"
+	"mergeinsert/internal/column/keys"
 )
 
 const scanBufferBytes = 64 << 10
@@ -47,7 +48,7 @@ func (s *scanner) need(n int64) error {
 	case n <= int64(len(s.unused)):
 		return nil
 	}
-	s.buffer = resized(s.buffer, int(min(left, max(scanBufferBytes, s.tree.largestBlock))))
+	s.buffer = keys.Resize(s.buffer, int(min(left, max(scanBufferBytes, s.tree.largestBlock))))
 	kept := copy(s.buffer, s.unused)
 	s.unused = s.buffer
 	return blob.ReadFull(s.from, s.buffer[kept:], s.offset+int64(kept))

@@ -10,6 +10,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"mergeinsert/internal/blob"
+	"mergeinsert/internal/column/keys"
 )
 
 // The first read of a segment takes this much of its end, which holds the footer and the upper levels.
@@ -95,7 +96,7 @@ func (s *segment) read(buffer *[]byte, span blob.Range) ([]byte, error) {
 	if at := span.Offset - s.unreadBytes(); at >= 0 {
 		return s.end[at : at+span.Length], nil
 	}
-	*buffer = resized(*buffer, int(span.Length))
+	*buffer = keys.Resize(*buffer, int(span.Length))
 	err := blob.ReadFull(s.reader, *buffer, span.Offset)
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		err = errDamaged

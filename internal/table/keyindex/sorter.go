@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"mergeinsert/internal/base/budget"
+	"mergeinsert/internal/column/keys"
 	"mergeinsert/pkg/memlimit"
 )
 
@@ -198,7 +199,7 @@ func (b *runBuffer) flush() error {
 	if len(b.records) == 0 {
 		return nil
 	}
-	b.scratch = resized(b.scratch, len(b.records))
+	b.scratch = keys.Resize(b.scratch, len(b.records))
 	sortRecords(b.records, b.scratch)
 	b.encoded.Reset()
 	b.encoded.Grow(len(b.arena) + 4*len(b.records))
