@@ -19,9 +19,9 @@ func mergeCommand() (*cobra.Command, *plan.Request) {
 		Long: `Merge the rows of the sources into a dataset, as one atomic commit. The dataset is created if there is
 none.
 
-A SOURCE is a file, a directory, a quoted glob, another dataset, or - for standard input, in Parquet, Arrow IPC, CSV,
-TSV or JSON Lines. Text may be compressed with gzip or zstd. Rows are in the order of the arguments, then of file
-names, then of the files. Columns match by name, and values are cast only without loss.
+A SOURCE is a file, a directory, a quoted glob, a URL, another dataset, or - for standard input. It may be in Parquet,
+Arrow IPC, Avro, Excel, CSV, TSV or JSON Lines, and compressed with gzip, zstd, bzip2, xz or ZIP. Rows are in the order
+of the arguments, then of file names, then of the files. Columns match by name, and values are cast only without loss.
 
 Any CLAUSE may end in "if CONDITION", and each --when flag is repeatable: the first clause whose condition is true
 applies, and a row that meets none is left alone. Expressions are SQL over source.c and target.c; "changed" is true if
