@@ -41,7 +41,7 @@ func (t *Table) OpenChangeFile(ctx context.Context, file *File) (*DataFile, erro
 }
 
 func (t *Table) open(ctx context.Context, file *File, layout *layout) (*DataFile, error) {
-	store, name, err := t.Log.Locate(file.Path)
+	store, name, err := t.Log.Locate(ctx, file.Path)
 	if err != nil {
 		return nil, err
 	}

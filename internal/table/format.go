@@ -24,7 +24,7 @@ type Log interface {
 	// Resolve returns the name in the store of a logged path. One that leads outside is errs.Unsupported.
 	Resolve(path string) (string, error)
 	// Locate is Resolve for a file that is only read, which may be another table's, as in a shallow clone.
-	Locate(path string) (store blob.Store, name string, err error)
+	Locate(ctx context.Context, path string) (store blob.Store, name string, err error)
 	// Load reads a version. If there is no table, the error wraps ErrNoTable.
 	Load(ctx context.Context, pool *memlimit.Pool, at At) (*Snapshot, error)
 	// ReadCommit reads what one version changed. If the log lacks it, the error wraps fs.ErrNotExist.

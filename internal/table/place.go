@@ -34,7 +34,7 @@ func PlaceOf(dataset interface{ held() *Place }) *Place { return dataset.held() 
 
 // Begin starts one command: it returns a context that reports to the observer, and a fresh pool.
 func (p *Place) Begin(ctx context.Context) (context.Context, *memlimit.Pool, error) {
-	ctx = blob.WithCommand(ctx)
+	ctx = stores.WithOpener(blob.WithCommand(ctx), p.Opener)
 	if p.Observer != nil {
 		ctx = progress.With(ctx, audience.Observer(ctx, p.Observer))
 	}

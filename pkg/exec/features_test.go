@@ -4,19 +4,21 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"net/http"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"mergeinsert/internal/blob"
 	"mergeinsert/internal/table"
 	"mergeinsert/internal/table/delta"
 	"mergeinsert/internal/table/formats"
 	"mergeinsert/internal/testkit/arrowtest"
+	"mergeinsert/internal/testkit/blobtest"
 	"mergeinsert/internal/testkit/must"
 	"mergeinsert/internal/testkit/tabletest"
 	"mergeinsert/pkg/errs"
@@ -244,6 +246,35 @@ func TestAShallowCloneReadsItsSourceAndDeletesNothingOfIt(t *testing.T) {
 	must.Get(clone.Verify(t.Context()))
 	merge(t, clone, plan.Request{Edit: &plan.Edit{Action: plan.Delete, Where: "id = 0", Purge: true, Force: true}})
 	must.Get(clone.Vacuum(t.Context(), storage.VacuumOptions{Retain: new(time.Duration(0)), Force: true}))
-	arrowtest.EqualUnordered(t, scan(t, clone), slices.Clone(before[1:]))
+	arrowtest.EqualUnordered(t, scan(t, clone), before[1:])
 	arrowtest.Equal(t, scan(t, source), before)
+}
+
+// inBucket is a store that other engines know by a URL in S3.
+type inBucket struct{ blob.Store }
+
+func (inBucket) URLs() []string { return []string{"s3://clones/first"} }
+
+func TestAShallowCloneReadsAnotherBucket(t *testing.T) {
+	folder := t.TempDir()
+	source := onDisk(t, filepath.Join(folder, "tables", "source"))
+	merge(t, source, appending(rowsOf(t, idValue, "[1,0] [2,0]")))
+	blobtest.Isolate(t, "AWS_ENDPOINT_URL="+blobtest.Serve(t, http.FileServer(http.Dir(folder)).ServeHTTP),
+		"AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test", "AWS_REGION=us-east-1")
+	cloneAt := func(root string) *storage.Dataset {
+		clone := foreignTable{fields: []string{longField("id", ""), longField("v", "")}}.
+			create(t, openStore(t, inBucket{blobtest.NewMemory()}, storage.Options{}))
+		file := *latestOf(t, source).Files()[0]
+		file.Path = root + "/" + file.Path
+		tabletest.Commit(t, latestOf(t, clone), func(x *table.Txn) { x.Add(&file) })
+		return clone
+	}
+	upsert := func() plan.Request { return plan.Request{Source: rowsOf(t, idValue, "[2,1]"), On: []string{"id"}} }
+
+	clone := cloneAt("s3://tables/source")
+	merge(t, clone, upsert())
+	expectRows(t, clone, "[1,0] [2,1]")
+
+	_, err := exec.Merge(t.Context(), cloneAt(storeOf(source).URLs()[0]), upsert())
+	must.Fail(t, err, errs.Unsupported, "outside the dataset")
 }

@@ -110,7 +110,7 @@ func (s *search) eachSourceKey(ctx context.Context, visit func([]arrow.Array) er
 // eachKeyInRetired passes over a file that is gone, is out of reach, or no longer fits its schema.
 func (s *search) eachKeyInRetired(ctx context.Context, file table.File, visit func([]arrow.Array) error) error {
 	t := s.merge.Table
-	store, name, err := t.Log.Locate(file.Path)
+	store, name, err := t.Log.Locate(ctx, file.Path)
 	if err == nil && file.Size < 0 {
 		info, statErr := store.Stat(ctx, name)
 		file.Size, err = info.Size, statErr

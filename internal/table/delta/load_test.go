@@ -278,7 +278,7 @@ func FuzzLoad(f *testing.F) {
 		for _, file := range s.Files {
 			_, _ = resolvePath(log.store, file.Path)
 			if vector, ok := file.Deletes.(*DeletionVector); ok {
-				_, _, _ = vector.locate(log.store)
+				_, _, _ = vector.locate(t.Context(), log.store)
 			}
 			for _, field := range s.Schema.Fields() {
 				statsOf(file).Bounds(field)

@@ -16,7 +16,9 @@ func (Log) Folder() string { return Folder }
 
 func (l Log) Resolve(path string) (string, error) { return resolvePath(l.Store, path) }
 
-func (l Log) Locate(path string) (blob.Store, string, error) { return locatePath(l.Store, path) }
+func (l Log) Locate(ctx context.Context, path string) (blob.Store, string, error) {
+	return locatePath(ctx, l.Store, path)
+}
 
 func (l Log) Load(ctx context.Context, pool *memlimit.Pool, at table.At) (*table.Snapshot, error) {
 	s, err := Load(ctx, l.Store, pool, at)

@@ -116,7 +116,7 @@ func writeManifest(ctx context.Context, store blob.Store, pool *memlimit.Pool, n
 		address := decodePath(file.Path) // that of a file outside the table is absolute already
 		if fileName, outside := resolvePath(store, file.Path); outside == nil {
 			address = root + "/" + fileName
-		} else if _, _, err := locatePath(store, file.Path); err != nil {
+		} else if _, _, err := locatePath(ctx, store, file.Path); err != nil {
 			return err
 		}
 		staged.append([]byte(address + "\n"))

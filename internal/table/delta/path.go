@@ -1,11 +1,14 @@
 package delta
 
 import (
+	"cmp"
+	"context"
 	"net/url"
 	"path"
 	"strings"
 
 	"mergeinsert/internal/blob"
+	"mergeinsert/internal/blob/stores"
 	"mergeinsert/internal/format/hive"
 	"mergeinsert/pkg/errs"
 )
@@ -29,14 +32,14 @@ func resolvePath(store blob.Store, logged string) (string, error) {
 	name = path.Clean(name)
 	if !inside || name == "." || name == ".." || strings.HasPrefix(name, "../") || path.IsAbs(name) {
 		return "", errs.Unsupported.Errorf("the log names %q, which is outside the dataset; such a file is "+
-			"only read if its path is absolute, and on the same disk or in the same bucket or container", logged)
+			"only read if its path is absolute, and on the same disk, object store or Azure account", logged)
 	}
 	return name, nil
 }
 
-// locatePath finds a file that is to be read. One outside the table is looked for in the folders above it, so a log
-// can lead neither to another host nor from a bucket to the local disk.
-func locatePath(store blob.Store, logged string) (blob.Store, string, error) {
+// locatePath finds a file that is to be read. One outside the table is looked for in the folders above it, and then
+// in the other buckets of its service. So a log can lead neither to another host nor from a bucket to the local disk.
+func locatePath(ctx context.Context, store blob.Store, logged string) (blob.Store, string, error) {
 	name, err := resolvePath(store, logged)
 	if _, _, absolute := splitScheme(decodePath(logged)); err == nil || !absolute {
 		return store, name, err
@@ -46,7 +49,12 @@ func locatePath(store blob.Store, logged string) (blob.Store, string, error) {
 			return above, name, nil
 		}
 	}
-	return nil, "", err
+	bucket, openErr := stores.OpenSibling(ctx, store, logged)
+	if bucket == nil {
+		return nil, "", cmp.Or(openErr, err)
+	}
+	name, err = resolvePath(bucket, logged)
+	return bucket, name, err
 }
 
 func decodePath(logged string) string {

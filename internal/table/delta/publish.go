@@ -139,6 +139,9 @@ func (p *publisher) prepare(ctx context.Context) (*Snapshot, error) {
 		return nil, err
 	}
 	next, err := p.base.Advance(c)
+	if err == nil && c.Metadata != nil && next.keepsRowIDs() {
+		_, err = next.rowTracking() // a new column may have the name of a hidden one
+	}
 	if err != nil || !next.stampsCommits() {
 		return next, err
 	}

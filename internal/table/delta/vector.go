@@ -73,12 +73,12 @@ func (v *DeletionVector) Paths() []string {
 }
 
 // locate finds the file that holds the vector. An inline vector has no name.
-func (v *DeletionVector) locate(store blob.Store) (_ blob.Store, name string, _ error) {
+func (v *DeletionVector) locate(ctx context.Context, store blob.Store) (_ blob.Store, name string, _ error) {
 	if v.StorageType == vectorInline {
 		return store, "", nil
 	}
 	if paths := v.Paths(); paths != nil {
-		return locatePath(store, paths[0])
+		return locatePath(ctx, store, paths[0])
 	}
 	return nil, "", errs.Data.Errorf("the log names a deletion vector in a way that is not valid: %.60q", v.ID())
 }
@@ -89,7 +89,7 @@ func vectorFileName(prefix string, id uuid.UUID) string {
 
 // Read returns the deleted rows. A missing or damaged file is errs.Data; a missing one wraps fs.ErrNotExist.
 func (v *DeletionVector) Read(ctx context.Context, store blob.Store) (*roaring64.Bitmap, error) {
-	store, name, err := v.locate(store)
+	store, name, err := v.locate(ctx, store)
 	if err != nil {
 		return nil, err
 	}

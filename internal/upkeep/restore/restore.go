@@ -101,7 +101,7 @@ func sameShape(a, b *table.Table) bool {
 
 func checkFiles(ctx context.Context, t *table.Table, files []*table.File) error {
 	return parallel.Each(ctx, concurrentChecks, len(files), func(ctx context.Context, _, i int) error {
-		store, name, err := t.Log.Locate(files[i].Path)
+		store, name, err := t.Log.Locate(ctx, files[i].Path)
 		if err != nil {
 			return err
 		}
