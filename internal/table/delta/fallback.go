@@ -3,7 +3,9 @@ package delta
 import (
 	"context"
 	"errors"
+	"path"
 	"slices"
+	"strings"
 
 	"mergeinsert/internal/blob"
 	"mergeinsert/pkg/errs"
@@ -47,4 +49,30 @@ func loadAround(
 
 func (c checkpoint) is(other checkpoint) bool {
 	return slices.EqualFunc(c.parts, other.parts, func(a, b logFile) bool { return a.name == b.name })
+}
+
+// isJSON reports whether the checkpoint is lines of JSON, which have no end mark to show that all are there.
+func (c checkpoint) isJSON() bool {
+	return len(c.parts) == 1 && strings.HasSuffix(c.parts[0].name, ".json")
+}
+
+// mayBeUnfinished reports whether a JSON checkpoint is newer than _last_checkpoint, which its writer sets last.
+func (c checkpoint) mayBeUnfinished(ctx context.Context, store blob.Store) bool {
+	return c.isJSON() && readHint(ctx, store).version < c.version
+}
+
+// checkSize refuses a JSON checkpoint that is shorter than _last_checkpoint says.
+func (c checkpoint) checkSize(ctx context.Context, store blob.Store) error {
+	if !c.isJSON() {
+		return nil
+	}
+	hint := readHint(ctx, store)
+	if !hint.is(c) {
+		return nil
+	}
+	info, err := store.Stat(ctx, c.parts[0].name)
+	if err == nil && info.Size < hint.parts[0].size {
+		return checkpointError{damaged(c.parts[0].name, errors.New("it is shorter than "+path.Base(hintName)+" says"))}
+	}
+	return err
 }

@@ -76,7 +76,8 @@ func readHint(ctx context.Context, store blob.Store) checkpoint {
 	hinted := checkpoint{version: version}
 	switch named := textOf(lookup(hint, "v2Checkpoint", "path")); {
 	case named != "":
-		hinted.parts = []logFile{{name: Folder + "/" + path.Base(named)}}
+		size, _ := integerOf(lookup(hint, "v2Checkpoint", "sizeInBytes"))
+		hinted.parts = []logFile{{name: Folder + "/" + path.Base(named), size: size}}
 	case parts <= 1 || parts > mostParts:
 		hinted.parts = []logFile{{name: checkpointName(version)}}
 	default:

@@ -162,6 +162,26 @@ func TestIncompleteCheckpointsArePassedOver(t *testing.T) {
 	})
 }
 
+func TestAJSONCheckpointCutAtALineEndIsPassedOver(t *testing.T) {
+	onBothKinds(t, func(t *testing.T, store blob.Store) {
+		f := newFixture(t, store)
+		f.churn(21)
+		name := versionPrefix(20) + ".checkpoint.80a083e8-7026-4e79-81be-64bd76c43a11.json"
+		f.remove(checkpointName(20))
+		f.put(name, f.read(commitName(0)))
+		for _, hint := range []string{
+			`{"version":10}`,
+			`{"version":20,"v2Checkpoint":{"path":"` + name + `","sizeInBytes":99999}}`,
+		} {
+			f.put(hintName, hint)
+			f.checkLoadsHead()
+		}
+		f.remove(commitName(15))
+		_, err := f.load(table.At{})
+		must.Fail(t, err, errs.Data, "shorter than _last_checkpoint says")
+	})
+}
+
 func TestTheLogBehindAnEmptyCheckpointDoesNotExpire(t *testing.T) {
 	root := t.TempDir()
 	f := newFixture(t, must.Get(local.Open(root)))

@@ -56,6 +56,12 @@ func Load(ctx context.Context, store blob.Store, pool *memlimit.Pool, at table.A
 	if err != nil {
 		return nil, err
 	}
+	if files.checkpoint.mayBeUnfinished(ctx, store) {
+		if s, err := loadAround(ctx, store, pool, files, errStop); err == nil {
+			s.seen = seen
+			return s, nil
+		}
+	}
 	s, err := loadSegment(ctx, store, pool, files)
 	if err != nil && at == (table.At{}) && files.isSuperseded(ctx, store) {
 		return Load(ctx, store, pool, at)
@@ -83,6 +89,9 @@ func loadSegment(ctx context.Context, store blob.Store, pool *memlimit.Pool, fil
 		newest.modified = info.Modified
 	}
 	err = s.replay(ctx, store)
+	if err == nil {
+		err = files.checkpoint.checkSize(ctx, store)
+	}
 	if err == nil {
 		err = s.bind()
 	}
