@@ -47,7 +47,7 @@ func (s *Source) FirstWithOtherColumns() (at errs.Location, fillsGaps bool) {
 
 // addAbsentColumns adds a column of nulls for each one that --exclude names and the source lacks, so that one
 // command serves the full load and the changes of a log. In JSON, where an absent key is null, so does --column-type.
-// A likely typing mistake is left to fail, since the column that was meant would reach the table.
+// A likely typing mistake is left to fail if the column that was meant would become a new column of the table.
 func (r *Rows) addAbsentColumns(ctx context.Context, original []string, binding Binding) {
 	named := binding.Excluded
 	if !slices.ContainsFunc(r.source.inputs, func(in *input) bool { return !in.layout.open }) {
@@ -55,17 +55,23 @@ func (r *Rows) addAbsentColumns(ctx context.Context, original []string, binding 
 	}
 	present := slices.Concat(original, r.names(), binding.Loose)
 	unnamed := slices.DeleteFunc(r.names(), func(name string) bool { return names.Find(named, name) >= 0 })
+	unstored := slices.DeleteFunc(slices.Clone(unnamed), binding.tableHas)
 	var absent []string
+	hint := ""
 	for _, name := range named {
 		isPresent := slices.ContainsFunc(present, func(other string) bool { return strings.EqualFold(other, name) })
-		if isPresent || names.IsMistyped(unnamed, name) && !binding.tableHas(name) {
+		if isPresent || names.IsMistyped(unstored, name) && !binding.tableHas(name) {
 			continue
+		}
+		if names.IsMistyped(unnamed, name) && !binding.tableHas(name) {
+			hint = "; " + names.Hint(unnamed, name)
 		}
 		r.columns = append(r.columns, boundColumn{column: &column{name: name}, name: name})
 		present, absent = append(present, name), append(absent, name)
 	}
 	if len(absent) > 0 {
-		r.source.warnOnce(ctx, fmt.Sprintf("the source lacks %s, so every row has null there", names.List(absent)))
+		r.source.warnOnce(ctx,
+			fmt.Sprintf("the source lacks %s, so every row has null there%s", names.List(absent), hint))
 	}
 }
 

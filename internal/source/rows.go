@@ -3,6 +3,7 @@ package source
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -38,8 +39,15 @@ func (r *Rows) Declared(column int) arrow.DataType { return r.columns[column].de
 // Logical returns the logical type of the values that a cursor gives for a column.
 func (r *Rows) Logical(column int) arrow.DataType { return r.columns[column].options.To }
 
-// Given returns the logical types that a column has in the inputs that are not text.
-func (r *Rows) Given(column int) []arrow.DataType { return r.columns[column].given }
+// Given returns the logical types that a column has in the inputs that say so. Of text, only JSON does, where a
+// number with a point is a float.
+func (r *Rows) Given(column int) []arrow.DataType {
+	c := &r.columns[column]
+	if slices.ContainsFunc(c.origins, func(from origin) bool { return from.traits.HasFloats() }) {
+		return append(slices.Clip(c.given), arrow.PrimitiveTypes.Float64)
+	}
+	return c.given
+}
 
 // Parts returns the number of rows in each part. Parts are the source in order, cut where it can be read in
 // parallel: a row group, or about 128k rows of anything else. None is empty.

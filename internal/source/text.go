@@ -90,6 +90,7 @@ func (c *boundColumn) parseText(in *input, f *field, values *array.String) (arro
 	options, notation := c.options, c.text.notations[in]
 	options.DecimalMark = cmp.Or(options.DecimalMark, notation.DecimalMark)
 	options.DateOrder = cmp.Or(options.DateOrder, notation.DateOrder)
+	options.EscapedBytes = notation.EscapedBytes
 	return text.Parse(values, in.traitsOf(f), c.dataType, options)
 }
 

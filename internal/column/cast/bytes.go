@@ -109,7 +109,7 @@ func (o Options) toBinary(column arrow.Array, valid mask, at func(int) string) (
 			}
 		}
 		if isText {
-			return parse.AppendBytes(dst, at(row))
+			return parse.AppendBytes(dst, at(row), o.EscapedBytes)
 		}
 		return append(dst, at(row)...)
 	})

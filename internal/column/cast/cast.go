@@ -25,6 +25,8 @@ type Options struct {
 	DecimalMark byte
 	// DateOrder is "dmy" or "mdy"; empty accepts only what cannot be read in two ways.
 	DateOrder string
+	// EscapedBytes says that \x spells one byte, as DuckDB writes it, and not all that follow.
+	EscapedBytes bool
 	// From and To are the logical types (see Logical) of the values and of the result; nil says no more than their
 	// stored types do.
 	From, To arrow.DataType

@@ -301,7 +301,5 @@ func entriesMatch(from, to arrow.DataType) bool {
 	if from.ID() == arrow.MAP {
 		element = ElementOf(to)
 	}
-	entry, ok := element.(*arrow.StructType)
-	return element.ID() == arrow.NULL ||
-		ok && entry.NumFields() == 2 && FieldOf(entry, "key") != nil && FieldOf(entry, "value") != nil
+	return element.ID() == arrow.NULL || parse.IsEntry(element)
 }

@@ -3,6 +3,7 @@ package parse
 import (
 	"errors"
 	"math/big"
+	"slices"
 	"strings"
 	"time"
 )
@@ -16,8 +17,8 @@ var (
 const calendarUnit time.Duration = 0
 
 // Duration reads a length of time as microseconds, rounded down; finer says that this dropped something. It takes
-// ISO 8601 (PT1M30S), and amounts with units and a clock, as in "1 day 02:30:00", "1h 30m" and "@ 5 mins ago".
-// A day is 24 hours.
+// ISO 8601 (PT1M30S), and amounts with units and a clock, as in "1 day 02:30:00", "1h 30m" and "@ 5 mins ago",
+// and SQL's INTERVAL '1 02:30' DAY TO MINUTE. A day is 24 hours.
 func Duration(text string) (micros int64, finer bool, err error) {
 	const longest = 200
 	d := durationScanner{scanner: scanner{text: strings.ToLower(trim(text))}}
@@ -27,6 +28,8 @@ func Duration(text string) (micros int64, finer bool, err error) {
 	case strings.HasPrefix(body, "p"):
 		d.text = body[1:]
 		d.iso(negative)
+	case strings.HasPrefix(d.text, "interval '"):
+		d.literal()
 	default:
 		d.words()
 	}
@@ -63,6 +66,26 @@ func (d *durationScanner) iso(negative bool) {
 		}
 		d.add(strings.Replace(amount, ",", ".", 1), letter, minus != negative)
 	}
+}
+
+// literal reads an interval as Spark writes it: one sign, and an amount for each unit from the first to the last.
+func (d *durationScanner) literal() {
+	units := []string{"year", "month", "day", "hour", "minute", "second"}
+	value, qualifier, _ := strings.Cut(strings.TrimPrefix(d.text, "interval '"), "' ")
+	firstUnit, lastUnit, isRange := strings.Cut(qualifier, " to ")
+	if !isRange {
+		lastUnit = firstUnit
+	}
+	value, negative := cutSign(value)
+	amounts := strings.Split(strings.NewReplacer(" ", ":", "-", ":").Replace(value), ":")
+	first, last := slices.Index(units, firstUnit), slices.Index(units, lastUnit)
+	if first < 0 || len(amounts) != last-first+1 || strings.Trim(value, "0123456789 :.-") != "" {
+		return
+	}
+	for i, amount := range amounts {
+		d.add(amount, units[first+i], negative)
+	}
+	d.text = ""
 }
 
 // words reads amounts that each have their own sign, as pandas writes "-1 days +23:59:59" for a second back. Those

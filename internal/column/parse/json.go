@@ -42,9 +42,11 @@ func (n *Nested) Array() arrow.Array { return n.root.array() }
 
 // jsonNode collects the values at one place in a nested type.
 type jsonNode struct {
-	id       arrow.Type
-	mark     byte
-	names    []string
+	id    arrow.Type
+	mark  byte
+	names []string
+	// isEntry says that a list of this type may be written as an object.
+	isEntry  bool
 	children []*jsonNode
 
 	n        int
@@ -55,8 +57,18 @@ type jsonNode struct {
 	buffer   []byte // for checking one value
 }
 
+// IsEntry reports whether a type is a struct of a key and a value, so that a list of it counts as a map.
+func IsEntry(dataType arrow.DataType) bool {
+	entry, ok := dataType.(*arrow.StructType)
+	if !ok || entry.NumFields() != 2 {
+		return false
+	}
+	fields := names.Of(entry.Fields())
+	return names.Find(fields, "key") >= 0 && names.Find(fields, "value") >= 0
+}
+
 func newJSONNode(dataType arrow.DataType, mark byte) *jsonNode {
-	node := &jsonNode{id: dataType.ID(), mark: mark, offsets: []int32{0}}
+	node := &jsonNode{id: dataType.ID(), mark: mark, isEntry: IsEntry(dataType), offsets: []int32{0}}
 	var fields []arrow.Field
 	switch dataType := dataType.(type) {
 	case *arrow.MapType:
@@ -128,7 +140,11 @@ func (j *jsonNode) read(s *scanner) error {
 	var err error
 	switch j.id {
 	case arrow.LIST:
-		err = s.jsonMembers('[', errNotArray, j.children[0].read)
+		if element := j.children[0]; element.isEntry && s.text[0] == '{' {
+			err = s.jsonMembers('{', errNotArray, element.readEntry)
+		} else {
+			err = s.jsonMembers('[', errNotArray, element.read)
+		}
 	case arrow.MAP:
 		if s.text[0] == '[' {
 			err = s.jsonMembers('[', errNotObject, j.readPair)
@@ -161,15 +177,22 @@ func (j *jsonNode) readPrimitive(raw string) {
 	j.text = append(j.text, raw...)
 }
 
+// readEntry reads a member of an object into a map, or as a row of a struct of a key and a value.
 func (j *jsonNode) readEntry(s *scanner) error {
-	key, keys := s.jsonKey(), j.children[0]
+	key, keys, values := s.jsonKey(), j.children[0], j.children[1]
+	if j.isEntry {
+		j.endRow(true)
+		if !strings.EqualFold(j.names[0], "key") {
+			keys, values = values, keys
+		}
+	}
 	if len(keys.children) == 0 {
 		keys.text = append(keys.text, key...)
 		keys.endRow(true)
 	} else if err := keys.readText(key); err != nil {
 		return err
 	}
-	return j.children[1].read(s)
+	return values.read(s)
 }
 
 // readPair reads an entry of a map that is written as a list: {"key": k, "value": v}, or [k, v].

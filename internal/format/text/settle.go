@@ -24,10 +24,11 @@ type Reading struct {
 	Example          Example
 }
 
-// Notation is how one file writes the numbers or the dates of a column. A part that does not matter may be zero.
+// Notation is how one file writes the numbers, dates or bytes of a column. A part that does not matter may be zero.
 type Notation struct {
-	DecimalMark byte
-	DateOrder   string
+	DecimalMark  byte
+	DateOrder    string
+	EscapedBytes bool
 }
 
 // Settle returns the notation of each column of one file; a survey may be nil. What a column leaves open, its
@@ -49,6 +50,9 @@ func Settle(surveys []*Survey) []Notation {
 		}
 		if s.hasNumbers() {
 			notations[i].DecimalMark, s.doubt = s.settleMark(&neighbours.numbers)
+		}
+		if s.goal == findSpelling {
+			notations[i].EscapedBytes, s.doubt = s.bytes.settle()
 		}
 		if own := &s.scalars.numbers; notations[i].DecimalMark == ',' {
 			own.withPoint = own.withComma

@@ -8,6 +8,7 @@ import (
 
 	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/column/names"
+	"mergeinsert/internal/column/parse"
 )
 
 // MaxFields is the most struct fields, at all depths, that one column of JSON may have.
@@ -56,6 +57,12 @@ func (p *shape) walk(s *scanner, root *shape, depth int) (err error) {
 		}
 		if p.wanted != nil && p.wanted.ID() == arrow.MAP {
 			return p.itemShape().walk(s, root, depth+1)
+		}
+		if parse.IsEntry(cast.ElementOf(p.wanted)) {
+			entry := p.itemShape()
+			entry.objects = true
+			entry.field("key", root)
+			return entry.field("value", root).walk(s, root, depth+1)
 		}
 		field := p.byName[string(name)]
 		if field == nil {

@@ -40,13 +40,14 @@ func (e Example) with(value string) Example {
 	return e
 }
 
-// Survey finds what a question leaves open: the type, the fields of structs, the decimal mark or the date order.
+// Survey finds what a question leaves open: the type, the fields of structs, or the notation.
 type Survey struct {
 	question Question
 	goal     goal
 	scalars  scalars
+	bytes    byteSpellings
 	nested   *shape
-	// doubt is the first reason that a file gave against reading the column's numbers.
+	// doubt is the first reason that a file gave against how the column's numbers or bytes are read.
 	doubt *Reading
 }
 
@@ -58,6 +59,7 @@ const (
 	findFields
 	findMark
 	findOrder
+	findSpelling
 )
 
 // NewSurvey returns the survey of a column in all files, which has seen no value.
@@ -105,6 +107,8 @@ func (q Question) goal() goal {
 		return findMark
 	case isDatetime(q.Wanted) && q.Options.DateOrder == "":
 		return findOrder
+	case q.Wanted.ID() == arrow.BINARY && takesAnyText(q.Wanted, q.Options):
+		return findSpelling
 	}
 	return nothing
 }
@@ -160,6 +164,8 @@ func (s *Survey) Add(values *array.String, part int, firstRow int64) {
 			_ = s.nested.walk(&walker, s.nested, 0) // Parse reports what is not JSON
 		case s.goal == findMark:
 			s.scalars.numbers.add(value, at)
+		case s.goal == findSpelling:
+			s.bytes.add(values.Value(i), at)
 		case s.goal == findOrder:
 			s.scalars.datetimes.add(value, order)
 		default:
@@ -171,6 +177,7 @@ func (s *Survey) Add(values *array.String, part int, firstRow int64) {
 // Merge adds a survey of later rows.
 func (s *Survey) Merge(later *Survey) {
 	s.scalars.merge(&later.scalars)
+	s.bytes.merge(&later.bytes)
 	s.doubt = cmp.Or(s.doubt, later.doubt)
 	if s.nested != nil {
 		s.nested.merge(later.nested, s.nested)

@@ -59,6 +59,9 @@ func spellingOf[T string | []byte](value T) Traits {
 // IsNested reports whether some value is a JSON object or array.
 func (t Traits) IsNested() bool { return t&hasNested != 0 }
 
+// HasFloats reports whether the values are JSON numbers, some with a point.
+func (t Traits) HasFloats() bool { return t&(jsonKinds|hasPoint) == hasNumber|hasPoint }
+
 // nullSpelling returns the first spelling of null among the traits, or "".
 func (t Traits) nullSpelling() string {
 	if t < firstSpelling {

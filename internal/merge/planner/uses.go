@@ -59,27 +59,36 @@ func (d destinations) set(name string) (to source.Destination) {
 	return to
 }
 
+// ofDerived returns where the value of each --derive goes. An excluded column that is only a step on the way to
+// columns of one type goes where they do.
+func (d destinations) ofDerived(r plan.Request) []source.Destination {
+	all := make([]source.Destination, len(r.Derive))
+	var later uses
+	later.addClauses(r, d)
+	for i, derive := range slices.Backward(r.Derive) {
+		name := derivedName(derive)
+		all[i] = d.derived(name)
+		if all[i].Type == nil && names.Find(r.Exclude, name) >= 0 {
+			all[i] = later.soleDestination(name)
+		}
+		later.add(derive.Value, all[i])
+	}
+	return all
+}
+
 // noteUses tells a binding how the expressions of a request use the source. An expression that does not parse is
 // passed over; compiling it reports that.
 func noteUses(binding *source.Binding, r plan.Request, into destinations) {
 	u := uses{typing: slices.Clone(r.DedupeBy)}
-	for _, derive := range r.Derive {
-		to, first := into.derived(derivedName(derive)), len(u.all)
+	for step, to := range into.ofDerived(r) {
+		derive, first := r.Derive[step], len(u.all)
 		u.add(derive.Value, to)
 		for i := first; i < len(u.all) && to.Type == nil; i++ {
 			u.typing = append(u.typing, u.all[i].Path[0])
 		}
 		u.derived = append(u.derived, derivedName(derive))
 	}
-	for _, c := range slices.Concat(r.WhenMatched, r.WhenNotMatched) {
-		u.add(c.If, source.Destination{})
-		for _, set := range c.Set {
-			u.add(set.Value, into.set(set.Column))
-		}
-	}
-	for _, name := range r.DedupeBy {
-		u.note(use{Destination: source.Destination{Path: []string{name}}})
-	}
+	u.addClauses(r, into)
 	binding.Locations = u.locations || callsLocation(r.SourceWhere)
 	neverStored := slices.Concat(r.Exclude, u.derived)
 	for _, one := range u.all {
@@ -128,6 +137,33 @@ type uses struct {
 	derived []string
 	// locations says that source_file() or source_line() is called.
 	locations bool
+}
+
+// addClauses adds the uses that come after every --derive.
+func (u *uses) addClauses(r plan.Request, into destinations) {
+	for _, c := range slices.Concat(r.WhenMatched, r.WhenNotMatched) {
+		u.add(c.If, source.Destination{})
+		for _, set := range c.Set {
+			u.add(set.Value, into.set(set.Column))
+		}
+	}
+	for _, name := range r.DedupeBy {
+		u.note(use{Destination: source.Destination{Path: []string{name}}})
+	}
+}
+
+// soleDestination returns the type that every use sends the whole of a column to, if there is one.
+func (u *uses) soleDestination(column string) (to source.Destination) {
+	for _, one := range u.all {
+		switch {
+		case !strings.EqualFold(one.Path[0], column):
+		case len(one.Path) > 1, one.Type == nil, to.Type != nil && !arrow.TypeEqual(to.Type, one.Type):
+			return source.Destination{}
+		default:
+			to = one.Destination
+		}
+	}
+	return to
 }
 
 func (u *uses) add(expression string, to source.Destination) {
