@@ -28,6 +28,8 @@ type DataFile struct {
 	// fields are the columns of the file, and from gives, for each column of the table, its place among them or -1.
 	fields []arrow.Field
 	from   []int
+	// converters is set, for each column, if the file is seen in the columns of an altered table; see As.
+	converters []converter
 }
 
 // OpenFile reads the footer of a file. A missing or damaged file is errs.Data; a missing one wraps fs.ErrNotExist.
@@ -120,6 +122,9 @@ type converter = func(arrow.Array) (arrow.Array, error)
 
 // converter returns nil for a column that the file holds in the table's type.
 func (f *DataFile) converter(column int) (converter, error) {
+	if f.converters != nil {
+		return f.converters[column], nil
+	}
 	field, at := f.layout.logical.Field(column), f.from[column]
 	renamed := inTableTerms(f.layout.mapping, f.fields[at].Type, f.layout.physical.Field(column).Type, field.Type)
 	if arrow.TypeEqual(renamed, field.Type) && arrow.TypeEqual(f.parquet.Schema().Field(at).Type, field.Type) {

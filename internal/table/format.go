@@ -75,6 +75,15 @@ type Editor interface {
 	Extended(stored *arrow.Schema, declared []arrow.DataType) (Definition, error)
 	// WithLastIdentity moves the high-water mark of an identity column.
 	WithLastIdentity(column int, last int64) Definition
+	// WithProperties sets and removes properties that a user named, and checks those that the format knows.
+	WithProperties(set map[string]string, unset []string) (Definition, error)
+	// Altered changes the columns and the rules, and whatever else names a column. It takes over the alteration's
+	// columns. It may ask more of writers; if it would shut out a reader, the error is errs.Unsupported.
+	Altered(a Alteration) (Definition, error)
+	// Widens reports whether the format can read files of one primitive type as another, given the feature.
+	Widens(from, to arrow.DataType) bool
+	// Lacks returns the features, for WithFeatures, without which the present files do not fit changed columns.
+	Lacks(difference schema.Difference) []string
 	// Restored takes from an older definition all that describes its rows.
 	Restored(old Definition) (Definition, error)
 	// Equal reports whether a commit would have nothing to record between the two.

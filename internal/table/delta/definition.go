@@ -80,6 +80,11 @@ func (d definition) WithFeatures(written []string) (_ table.Definition, err erro
 			return table.Definition{}, err
 		}
 	}
+	if slices.Contains(features, FeatureColumnMapping) {
+		if d, err = d.withColumnMapping(); err != nil {
+			return table.Definition{}, err
+		}
+	}
 	d.Protocol = d.Protocol.With(features...)
 	return d.describe(), nil
 }

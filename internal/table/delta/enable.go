@@ -19,7 +19,8 @@ func Enable(metadata Metadata, written string) (feature string, _ Metadata, _ er
 		FeatureDeletionVectors:   {PropertyDeletionVectors, "true"},
 		FeatureInCommitTimestamp: {PropertyInCommitTimestamps, "true"},
 		FeatureV2Checkpoint:      {PropertyCheckpointPolicy, "v2"},
-		"typeWidening":           {"delta.enableTypeWidening", "true"},
+		featureTypeWidening:      {propertyTypeWidening, "true"},
+		FeatureColumnMapping:     {},
 		FeatureTimestampNtz:      {},
 		"allowColumnDefaults":    {},
 		"checkConstraints":       {},
@@ -82,8 +83,10 @@ func needsOfReaders(feature string) string {
 		return " (such as Spark with Delta before 2.4)"
 	case FeatureV2Checkpoint:
 		return " (such as Spark with Delta before 3.0)"
-	case "typeWidening":
-		return " (such as Spark with Delta before 4.0, and delta-rs 1.5)"
+	case FeatureColumnMapping:
+		return " (such as Spark with Delta before 1.2, and Polars and delta-rs's to_pyarrow_table)"
+	case featureTypeWidening:
+		return " (such as Spark with Delta before 4.0, and delta-rs 1.7)"
 	}
 	return ""
 }

@@ -48,7 +48,8 @@ func (s *Snapshot) warnOfNames(ctx context.Context, base *Snapshot) {
 	}
 	if found != nil {
 		progress.Warnf(ctx, "Spark needs column mapping for names with a space or any of ,;{}()= and may refuse to "+
-			"change a table with %s; use --rename, or turn column mapping on in Spark", names.List(found))
+			"change a table with %s; use --rename, or run: mergeinsert set DATASET --enable columnMapping",
+			names.List(found))
 	}
 }
 

@@ -188,7 +188,7 @@ func (p schemaParser) readMetadata(member *schema.Member, path string) (err erro
 				member.Name)
 		}
 	}
-	member.Declared = textUnder(metadata, declaredKey)
+	member.Declared, member.Comment = textUnder(metadata, declaredKey), textUnder(metadata, commentKey)
 	member.Traits = schema.Traits{
 		Generated: textUnder(metadata, generatedKey),
 		Default:   textUnder(metadata, defaultKey),

@@ -36,6 +36,9 @@ type Member struct {
 	PhysicalName string
 	// Declared is the Arrow type that a column was created from (see cast.MarshalType), if that is not its stored type.
 	Declared string
+	Comment  string
+	// Was is set only in a draft, to the name that the member had before. A new member has none.
+	Was string
 	Traits
 	// Metadata is all that the format records of the member, kept so that it can be written back.
 	Metadata map[string]any
