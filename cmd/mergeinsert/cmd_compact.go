@@ -14,11 +14,17 @@ func newCompactCommand(c *console) *cobra.Command {
 		Short: "Join small files and fold deletion vectors in",
 		Long: "Join small files and fold deletion vectors in, as one commit that changes no row. It is safe " +
 			"beside running merges.",
-		Example: "mergeinsert compact orders\nmergeinsert compact orders --sort-by id",
+		Example: "mergeinsert compact orders\nmergeinsert compact orders --sort-by id\n" +
+			`mergeinsert compact orders --zorder-by customer,total --where "day >= '2026-01-01'"`,
 	}
 	var options storage.CompactOptions
-	group(cmd, "Order").columns("--sort-by COLS", "",
+	g := group(cmd, "Order")
+	g.columns("--sort-by COLS", "",
 		"Write every partition again in this order, so that merges and scans prune more", &options.SortBy)
+	g.columns("--zorder-by COLS", "", "Like --sort-by, in an order that prunes by each of up to 8 columns",
+		&options.ZOrderBy)
+	group(cmd, "Partitions").add("--where EXPR", "", "Compact only the partitions that meet this condition",
+		once(&options.Where))
 	return datasetCommand(c, cmd, func(ctx context.Context, j job) error { return runCompact(ctx, j, options) })
 }
 

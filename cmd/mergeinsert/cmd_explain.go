@@ -43,6 +43,7 @@ mergeinsert explain orders expected.csv --analyze --exit-code \
 	for _, describe := range requestCommands() {
 		cmd.AddCommand(newExplainOf(c, describe))
 	}
+	cmd.AddCommand(newExplainAlterCommand(c))
 	return datasetCommand(c, cmd, func(ctx context.Context, j job) error { return runExplain(ctx, j, options) })
 }
 

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -35,6 +37,12 @@ func runInfo(ctx context.Context, j job, at storage.At) error {
 	for _, column := range info.Schema {
 		if !column.Nullable {
 			column.Type += " not null"
+		}
+		if column.Default != "" {
+			column.Type += " default " + column.Default
+		}
+		if column.Comment != "" {
+			column.Type += " -- " + column.Comment
 		}
 		columns = append(columns, []string{column.Name, column.Type})
 	}
@@ -74,6 +82,9 @@ func infoLines(info *storage.Info) [][]string {
 	}
 	if len(info.Indexes) == 0 {
 		lines = append(lines, []string{"index", "none"})
+	}
+	for _, name := range slices.Sorted(maps.Keys(info.Constraints)) {
+		lines = append(lines, []string{"check", name + ": " + info.Constraints[name]})
 	}
 	for _, txn := range txnTexts(info.Txns) {
 		lines = append(lines, []string{"txn", txn})

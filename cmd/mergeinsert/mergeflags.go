@@ -69,6 +69,7 @@ func addKeyFlag(g flagGroup, r *plan.Request) {
 func addCommitFlags(g flagGroup, r *plan.Request) {
 	addMode(g, "--new-columns MODE", "fail", "For columns and struct fields that the table lacks: fail, add or ignore",
 		&r.NewColumns, oneOf("fail", "add", "ignore"))
+	g.toggle("--widen", "Widen an integer, float or decimal column if the source's values need it", &r.Widen)
 	addMessageFlag(g, r)
 	addConfigFlag(g)
 }
@@ -172,13 +173,17 @@ func addEngineFlags(g flagGroup, r *plan.Request) {
 	g.add("--spark-remote URL", "", "The Spark Connect server, as sc://HOST:PORT", into(&r.SparkRemote, parseText))
 }
 
+const (
+	messageHelp = "A note to keep with the commit, which history shows"
+	txnHelp     = "Do nothing, and succeed, if APP has already committed N or higher"
+)
+
 func addMessageFlag(g flagGroup, r *plan.Request) {
-	g.add("--message TEXT", "", "A note to keep with the commit, which history shows", into(&r.Message, parseAnything))
+	g.add("--message TEXT", "", messageHelp, into(&r.Message, parseAnything))
 }
 
 func addTxnFlag(g flagGroup, r *plan.Request) {
-	g.add("--txn APP:N", "", "Do nothing, and succeed, if APP has already committed N or higher",
-		optional(&r.Txn, parseTxn))
+	g.add("--txn APP:N", "", txnHelp, optional(&r.Txn, parseTxn))
 }
 
 func addNullKeysFlag(g flagGroup, r *plan.Request) {

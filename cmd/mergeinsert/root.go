@@ -58,8 +58,8 @@ mergeinsert scan orders --where "id = 7"`,
 	root.AddCommand(
 		newExplainCommand(c), newScanCommand(c), newInfoCommand(c), newHistoryCommand(c),
 		newChangesCommand(c), newVerifyCommand(c), newIndexCommand(c), newInitCommand(c), newSetCommand(c),
-		newCompactCommand(c), newVacuumCommand(c), newRestoreCommand(c), newVersionCommand(c), newCompletionCommand(c),
-		newManualCommand(c),
+		newAlterCommand(c), newCompactCommand(c), newVacuumCommand(c), newRestoreCommand(c), newVersionCommand(c),
+		newCompletionCommand(c), newManualCommand(c),
 	)
 	return root
 }
@@ -147,8 +147,7 @@ func explainFlagError(cmd *cobra.Command, err error) error {
 			"mergeinsert explain --analyze %[1]s", cmd.Name(), typed)
 	}
 	if cmd.Name() == "set" && typed == "partition-by" {
-		return errors.New("partitioning is fixed at creation; to change it, copy the dataset: " +
-			"mergeinsert merge NEW OLD --on KEY --partition-by COLS")
+		return errors.New("to change the partitioning, run: mergeinsert alter DATASET --partition-by COLS --rewrite")
 	}
 	return fmt.Errorf("unknown flag %s%s; %s", dashes, typed, suggest(cmd, "--", known, typed))
 }

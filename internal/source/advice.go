@@ -10,8 +10,7 @@ import (
 )
 
 // howToRetype is the way to another type for a column of a table.
-const howToRetype = "to change the column's type, copy the dataset: " +
-	"mergeinsert merge NEW OLD --on KEY --column-type NAME=TYPE"
+const howToRetype = "to change the column's type, run: mergeinsert alter DATASET --type NAME=TYPE"
 
 // advise adds what to do to the error about a value that the table's column cannot take, unless it names a flag.
 func (c *boundColumn) advise(err error) error {

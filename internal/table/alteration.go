@@ -38,7 +38,10 @@ type Origin struct {
 // The two share one handle, so only one is closed.
 func (f *DataFile) As(draft *Table, origins []Origin) (*DataFile, error) {
 	altered, entry := *f, *f.Entry
-	altered.table, altered.layout, altered.Entry = draft, draft.layout, &entry
+	altered.table, altered.layout, altered.Entry = draft, draft.stored, &entry
+	for hidden := f.layout.visible(); hidden < len(f.from); hidden++ {
+		origins = append(slices.Clip(origins), Origin{Column: hidden})
+	}
 	partition := map[string]*string{}
 	for _, column := range draft.layout.partition {
 		partition[draft.layout.physical.Field(column).Name] = f.layout.partitionText(f.Entry, origins[column].Column)

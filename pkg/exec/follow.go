@@ -3,7 +3,6 @@ package exec
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -14,6 +13,7 @@ import (
 	"mergeinsert/internal/source"
 	"mergeinsert/internal/sql/syntax"
 	"mergeinsert/internal/table"
+	"mergeinsert/internal/table/following"
 	"mergeinsert/internal/table/formats"
 	"mergeinsert/internal/table/history"
 	"mergeinsert/internal/table/scan"
@@ -22,7 +22,6 @@ import (
 )
 
 const (
-	followState = "follow"
 	// howToRestart ends each error after which the changes cannot be followed.
 	howToRestart = "to start again from a snapshot of the source, run the command once with --restart"
 	// changeOrder ranks the changes of a key: by version, and within one the old row before the new.
@@ -30,20 +29,12 @@ const (
 	isOldRow    = "source." + table.ChangeTypeColumn + " in ('delete', 'update_preimage')"
 )
 
-// followed is what a table remembers of the dataset that it follows.
-type followed struct {
-	ID         string `json:"id"`
-	Version    int64  `json:"version"`
-	Where      string `json:"where,omitempty"`
-	SoftDelete string `json:"soft_delete,omitempty"`
-}
-
 // follow is the front end that keeps a table equal to another dataset: first by its snapshot, and then by its changes.
 // Each attempt opens its own source, since a rival may have come further.
 type follow struct {
 	*upsert
 	// reached is what the commit of this attempt remembers.
-	reached followed
+	reached following.Position
 }
 
 func newFollow(j *job) frontEnd { return &follow{upsert: &upsert{job: j}} }
@@ -105,16 +96,18 @@ func (f *follow) openLeader(ctx context.Context) (*table.Table, error) {
 }
 
 // lastFollowed sets what this attempt reaches, and returns what the table has reached, or nil if it is to start.
-func (f *follow) lastFollowed(ctx context.Context, current, leader *table.Table) (*followed, error) {
+func (f *follow) lastFollowed(ctx context.Context, current, leader *table.Table) (*following.Position, error) {
 	request, location := f.job.request, leader.Store.Location()
-	f.reached = followed{leader.ID, leader.Snapshot.Version, request.SourceWhere, request.Log.SoftDelete}
-	if current == nil || !current.HasState(followState) {
+	f.reached = following.Position{
+		ID: leader.ID, Version: leader.Snapshot.Version, Where: request.SourceWhere, SoftDelete: request.Log.SoftDelete,
+	}
+	if current == nil || !current.HasState(following.StateName) {
 		return nil, nil
 	}
-	state, err := current.State(ctx, followState)
-	var last followed
+	state, err := current.State(ctx, following.StateName)
+	var last following.Position
 	if err == nil {
-		err = state.Decode(followState, &last)
+		err = state.Decode(following.StateName, &last)
 	}
 	f.reached.SoftDelete = cmp.Or(f.reached.SoftDelete, last.SoftDelete)
 	switch {
@@ -220,7 +213,5 @@ func (f *follow) describe(m *planner.Merge) table.Commit {
 }
 
 func (f *follow) setStates(_ context.Context, _ *planner.Merge, txn *table.Txn) error {
-	value, err := json.Marshal(f.reached)
-	txn.SetState(followState, table.State{Value: value})
-	return err
+	return f.reached.Save(txn)
 }

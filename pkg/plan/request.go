@@ -48,6 +48,8 @@ type Request struct {
 	SourceWhere string
 	TargetWhere string
 	NewColumns  NewColumns
+	// Widen gives a column a wider type of its kind if the source has values that need it.
+	Widen bool
 
 	MaxDelete        *MaxDelete
 	AllowEmptySource bool

@@ -20,6 +20,10 @@ import (
 type CompactOptions struct {
 	// SortBy, if set, has every partition written again in the order of these columns, nulls first.
 	SortBy []string
+	// ZOrderBy is like SortBy, with an order that serves filters on any of the columns, not just on the first.
+	ZOrderBy []string
+	// Where, if set, is a condition on partition columns. Only the partitions that meet it are compacted.
+	Where string
 }
 
 // CompactResult is what a compaction did.
@@ -83,7 +87,7 @@ func (d *Dataset) compactOnce(
 		return nil, err
 	}
 	defer t.Close()
-	outcome, err := compact.Compact(ctx, t, options.SortBy)
+	outcome, err := compact.Compact(ctx, t, compact.Options(options))
 	if err != nil {
 		return nil, err
 	}

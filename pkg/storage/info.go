@@ -33,6 +33,8 @@ type Info struct {
 	Protocol       Protocol  `json:"protocol"`
 	// Properties are all the table properties, those of other writers too.
 	Properties map[string]string `json:"properties"`
+	// Constraints has the condition of each CHECK constraint, in Spark SQL.
+	Constraints map[string]string `json:"constraints"`
 	// Txns has the last number that each application committed.
 	Txns map[string]int64 `json:"txns"`
 	Rows int64            `json:"rows"`
@@ -49,6 +51,9 @@ type Column struct {
 	Name     string `json:"name"`
 	Type     string `json:"type"`
 	Nullable bool   `json:"nullable"`
+	// Default is in Spark SQL.
+	Default string `json:"default,omitempty"`
+	Comment string `json:"comment,omitempty"`
 }
 
 // Protocol is what a dataset asks of the programs that read and write it.
@@ -80,8 +85,9 @@ func (d *Dataset) Info(ctx context.Context, at At) (_ *Info, err error) {
 		WriteMode: Rewrite, ChangeFeed: t.Settings.ChangeFeed, Compression: t.Settings.Compression,
 		TargetFileSize: t.Settings.TargetFileSize,
 		Protocol:       protocolOf(t.Protocol), Properties: maps.Clone(t.Properties), Txns: maps.Clone(t.Snapshot.Txns),
-		Files: len(t.Files()), Indexes: describeIndexes(ctx, keyindex.Load(ctx, t)),
+		Constraints: maps.Clone(t.Constraints), Files: len(t.Files()), Indexes: describeIndexes(ctx, keyindex.Load(ctx, t)),
 	}
+	maps.DeleteFunc(info.Txns, func(_ string, version int64) bool { return version == NoTxn })
 	if t.Settings.DeletionVectors {
 		info.WriteMode = DeletionVectors
 	}
@@ -106,7 +112,8 @@ func (d *Dataset) Info(ctx context.Context, at At) (_ *Info, err error) {
 func columnsOf(t *table.Table) []Column {
 	columns := make([]Column, t.Schema.Arrow().NumFields())
 	for i, field := range t.Schema.Arrow().Fields() {
-		columns[i] = Column{field.Name, cast.TypeName(field.Type), t.Schema.Physical().Field(i).Nullable}
+		member := t.Schema.Root().Members[i]
+		columns[i] = Column{field.Name, cast.TypeName(field.Type), member.Nullable, member.Default, member.Comment}
 	}
 	return columns
 }

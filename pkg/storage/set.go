@@ -17,11 +17,19 @@ import (
 // SetOptions are the changes to what a dataset remembers. A zero field changes nothing.
 type SetOptions struct {
 	Key []string
-	// Settings cannot change PartitionBy.
+	// Settings cannot change PartitionBy, which [Dataset.Alter] does.
 	Settings Settings
 	// Enable names Delta table features, such as timestampNtz or inCommitTimestamp.
 	Enable []string
+	// Property sets table properties, and Unset removes them. Those that Delta knows are checked.
+	Property map[string]string
+	Unset    []string
+	// ResetTxn changes the numbers that applications have committed, also to lower ones or to NoTxn.
+	ResetTxn []TxnMark
 }
+
+// NoTxn is the number of an application that has committed none.
+const NoTxn = -1
 
 // SetResult is the outcome of [Dataset.Set].
 type SetResult struct {
@@ -29,8 +37,10 @@ type SetResult struct {
 	// Committed is false if the dataset was already as asked.
 	Committed bool `json:"committed"`
 	// Changed has the table properties that got a new value.
-	Changed  map[string]string `json:"changed"`
-	Protocol Protocol          `json:"protocol"`
+	Changed map[string]string `json:"changed"`
+	// Removed names the properties that are gone.
+	Removed  []string `json:"removed"`
+	Protocol Protocol `json:"protocol"`
 	// ShutsOut says, after an upgrade of the protocol, which programs can no longer use the dataset.
 	ShutsOut string `json:"shuts_out"`
 }
@@ -46,7 +56,11 @@ func (d *Dataset) Set(ctx context.Context, options SetOptions) (_ *SetResult, er
 		if err != nil {
 			return nil, err
 		}
-		return commitDefinition(ctx, t, draft)
+		txns, err := options.txns(t)
+		if err != nil {
+			return nil, err
+		}
+		return commitDefinition(ctx, t, draft, txns)
 	})
 }
 
@@ -61,7 +75,7 @@ func (o SetOptions) draft(t *table.Table) (*table.Table, error) {
 	}
 	settings, given := enabled.Settings, o.Settings
 	if given.PartitionBy != nil && !slices.EqualFunc(given.PartitionBy, settings.PartitionBy, strings.EqualFold) {
-		return nil, errs.Usage.Errorf("--partition-by cannot be changed; merge the dataset into a new one")
+		return nil, errs.Usage.Errorf("--partition-by is no setting; change it with \"mergeinsert alter\"")
 	}
 	switch given.WriteMode {
 	case "": // allowing deletion vectors is not choosing them
@@ -80,16 +94,45 @@ func (o SetOptions) draft(t *table.Table) (*table.Table, error) {
 	}
 	settings.Compression = cmp.Or(given.Compression, settings.Compression)
 	settings.TargetFileSize = cmp.Or(given.TargetFileSize, settings.TargetFileSize)
-	return enabled.WithSettings(settings)
+	draft, err := enabled.WithSettings(settings)
+	if err != nil || len(o.Property)+len(o.Unset) == 0 {
+		return draft, err
+	}
+	return draft.WithProperties(o.Property, o.Unset)
 }
 
-func commitDefinition(ctx context.Context, t, draft *table.Table) (*SetResult, error) {
+// txns returns the numbers that change.
+func (o SetOptions) txns(t *table.Table) (map[string]int64, error) {
+	txns := map[string]int64{}
+	for _, mark := range o.ResetTxn {
+		last, found := t.Snapshot.Txns[mark.App]
+		switch {
+		case !found:
+			known := slices.Sorted(maps.Keys(t.Snapshot.Txns))
+			return nil, errs.Usage.Errorf("--reset-txn: %q has committed no number; the applications that have are: %s",
+				mark.App, cmp.Or(strings.Join(known, ", "), "none"))
+		case mark.Version < NoTxn:
+			return nil, errs.Usage.Errorf("--reset-txn: %q cannot have the number %d", mark.App, mark.Version)
+		case last != mark.Version:
+			txns[mark.App] = mark.Version
+		}
+	}
+	return txns, nil
+}
+
+func commitDefinition(ctx context.Context, t, draft *table.Table, txns map[string]int64) (*SetResult, error) {
 	result := &SetResult{
-		Version: t.Snapshot.Version, Changed: maps.Clone(draft.Properties),
+		Version: t.Snapshot.Version, Changed: maps.Clone(draft.Properties), Removed: []string{},
 		Protocol: protocolOf(draft.Protocol), ShutsOut: draft.Editor.ShutsOut(t.Definition),
 	}
-	maps.DeleteFunc(result.Changed, func(name, text string) bool { return t.Properties[name] == text })
-	if len(result.Changed) == 0 && result.ShutsOut == "" {
+	for _, name := range slices.Sorted(maps.Keys(t.Properties)) {
+		if text, kept := draft.Properties[name]; !kept {
+			result.Removed = append(result.Removed, name)
+		} else if text == t.Properties[name] {
+			delete(result.Changed, name)
+		}
+	}
+	if len(result.Changed)+len(result.Removed)+len(txns) == 0 && result.ShutsOut == "" {
 		return result, nil
 	}
 	properties, _ := json.Marshal(result.Changed) // strings always marshal
@@ -97,6 +140,7 @@ func commitDefinition(ctx context.Context, t, draft *table.Table) (*SetResult, e
 	defer txn.Abort()
 	after, err := txn.Commit(table.Commit{
 		Operation: "SET TBLPROPERTIES", Parameters: map[string]string{"properties": string(properties)},
+		Txns: txns,
 	}, nil)
 	if err != nil {
 		return nil, err

@@ -11,6 +11,7 @@ import (
 	"mergeinsert/internal/column/sequence"
 	"mergeinsert/internal/column/value"
 	"mergeinsert/internal/source/changelog"
+	"mergeinsert/internal/table/tombstones"
 )
 
 // The columns of a batch of entries. The fields follow them.
@@ -171,32 +172,15 @@ func (m mask) with(field, fields int) mask {
 	return m
 }
 
-func appendPart(dst, part []byte) []byte {
-	return append(binary.AppendUvarint(dst, uint64(len(part))), part...)
-}
-
-// cutPart reverses appendPart. Damaged data has no parts.
-func cutPart(data []byte) (part, rest []byte) {
-	size, n := binary.Uvarint(data)
-	if n <= 0 || size > uint64(len(data)-n) {
-		return nil, nil
-	}
-	return data[n : n+int(size)], data[n+int(size):]
-}
-
-// appendColumn adds to a column list, which is what a tombstone says of single columns: their names, since the
-// table may gain others, each with an order.
+// appendColumn adds a field to the column list of a tombstone.
 func (l *layout) appendColumn(list []byte, field int, order sequence.Order) []byte {
-	return appendPart(appendPart(list, []byte(l.fields[field].Name)), order)
+	return tombstones.AppendColumn(list, l.fields[field].Name, order)
 }
 
 // columnsOf returns the fields in a column list, with their orders.
 func (l *layout) columnsOf(list []byte) iter.Seq2[int, sequence.Order] {
 	return func(yield func(int, sequence.Order) bool) {
-		for rest := list; len(rest) > 0; {
-			var name, order []byte
-			name, rest = cutPart(rest)
-			order, rest = cutPart(rest)
+		for name, order := range tombstones.Columns(list) {
 			if field := l.fieldNamed(name); field >= 0 && !yield(field, order) {
 				return
 			}

@@ -11,6 +11,7 @@ import (
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/column/sequence"
 	"mergeinsert/internal/source/changelog"
+	"mergeinsert/internal/table/tombstones"
 )
 
 // A move takes the columns that it lacks from the row that was deleted at its sequence, which has another key. So the
@@ -45,8 +46,10 @@ func (s *Stage) newMoves(ctx context.Context, to *sorter, waiting *atomic.Int64)
 
 // add sends a departure to its own sequence, and whatever waits to the sequence that it waits for.
 func (m *moves) add(t *transit) {
-	detail := appendPart(appendPart(appendPart(nil, t.appendTo(nil)), t.unknown), t.awaited)
-	detail = appendPart(appendPart(detail, t.awaits), t.orders)
+	var detail []byte
+	for _, part := range [...][]byte{t.appendTo(nil), t.unknown, t.awaited, t.awaits, t.orders} {
+		detail = tombstones.AppendPart(detail, part)
+	}
 	if t.op == changelog.Delete {
 		m.transits.add(header{order: t.order, kind: tableRow}, detail, t.cells)
 	}
@@ -58,12 +61,12 @@ func (m *moves) add(t *transit) {
 
 func parseTransit(e *entry) *transit {
 	t := &transit{cells: e.cells(nil)}
-	own, rest := cutPart(e.detail)
+	own, rest := tombstones.CutPart(e.detail)
 	t.header = parseHeader(own)
-	t.unknown, rest = cutPart(rest)
-	t.awaited, rest = cutPart(rest)
-	t.awaits, rest = cutPart(rest)
-	t.orders, _ = cutPart(rest)
+	t.unknown, rest = tombstones.CutPart(rest)
+	t.awaited, rest = tombstones.CutPart(rest)
+	t.awaits, rest = tombstones.CutPart(rest)
+	t.orders, _ = tombstones.CutPart(rest)
 	return t
 }
 

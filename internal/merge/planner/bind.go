@@ -48,7 +48,9 @@ type Merge struct {
 	Columns *arrow.Schema
 	// AddedColumns are the paths of the columns and fields that the merge adds to an existing table.
 	AddedColumns []string
-	Rules        *table.Rules
+	// WidenedColumns describes each type that --widen changes.
+	WidenedColumns []string
+	Rules          *table.Rules
 	// Numbering has the identity values that the merge has handed out. It is the one part that changes.
 	Numbering *table.Numbering
 	Source    *Source

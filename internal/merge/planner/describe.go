@@ -72,6 +72,9 @@ func (m *Merge) describeCommit(version int64) []string {
 	if m.Creates() {
 		details = []string{"version 0, which creates the dataset"}
 	}
+	if len(m.WidenedColumns) > 0 {
+		details = append(details, "widens "+strings.Join(m.WidenedColumns, ", "))
+	}
 	if len(m.AddedColumns) > 0 {
 		details = append(details, "adds the columns "+strings.Join(m.AddedColumns, ", "))
 	}

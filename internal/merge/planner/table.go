@@ -141,6 +141,9 @@ func (b *binder) adoptTable(ctx context.Context) (err error) {
 	if err := b.checkSettings(); err != nil {
 		return err
 	}
+	if err := b.widenTable(ctx); err != nil {
+		return err
+	}
 	if err := b.rebindSource(ctx, b.Table.Schema); err != nil {
 		return err
 	}
@@ -195,6 +198,8 @@ func (b *binder) writesSourceColumns() bool {
 		slices.ContainsFunc(r.WhenNotMatched, bare) || len(r.WhenNotMatched) == 0 && b.doubtAboutInsert() == ""
 }
 
+const howToRepartition = "to change that, run: mergeinsert alter DATASET --partition-by COLS --rewrite"
+
 // checkSettings holds the settings of the request against those of an existing table.
 func (b *binder) checkSettings() (err error) {
 	given, have := b.Request.Settings, b.Table.Settings
@@ -209,11 +214,10 @@ func (b *binder) checkSettings() (err error) {
 	}
 	switch {
 	case len(given.PartitionBy) > 0 && len(have.PartitionBy) == 0:
-		return errs.Usage.Errorf("--partition-by was given, but the dataset is not partitioned; " +
-			"partitioning is fixed at creation")
+		return errs.Usage.Errorf("--partition-by was given, but the dataset is not partitioned; %s", howToRepartition)
 	case len(given.PartitionBy) > 0 && !slices.EqualFunc(given.PartitionBy, have.PartitionBy, strings.EqualFold):
-		return errs.Usage.Errorf("--partition-by differs from the dataset's, which is %s; "+
-			"partitioning is fixed at creation", names.List(have.PartitionBy))
+		return errs.Usage.Errorf("--partition-by differs from the dataset's, which is %s; %s",
+			names.List(have.PartitionBy), howToRepartition)
 	case given.ChangeFeed != nil && *given.ChangeFeed != have.ChangeFeed:
 		return differs("--change-feed", map[bool]string{true: "on", false: "off"}[have.ChangeFeed])
 	case given.Compression != "" && given.Compression != have.Compression:

@@ -63,6 +63,7 @@ func (d definition) knownProperties() map[string]property {
 	columns.form += ", other than partition columns"
 	plain, internal := switchOf(""), property{refusal: "is kept by the writers of the table"}
 	protocol := property{refusal: "follows from the table's features; turn one on with --enable"}
+	rowTracking := property{refusal: "needs ids for the present rows; change it with Spark"}
 	iceberg := property{refusal: "needs Iceberg metadata, which mergeinsert does not write"}
 	return map[string]property{
 		PropertyAppendOnly:         switchOf(FeatureAppendOnly),
@@ -70,7 +71,6 @@ func (d definition) knownProperties() map[string]property {
 		PropertyDeletionVectors:    switchOf(FeatureDeletionVectors),
 		PropertyInCommitTimestamps: switchOf(FeatureInCommitTimestamp),
 		propertyTypeWidening:       switchOf(featureTypeWidening),
-		"delta.enableRowTracking":  switchOf("rowTracking"),
 
 		propertyManifests: plain, propertyStatsAsStruct: plain, "delta.checkpoint.writeStatsAsJson": plain,
 		"delta.enableExpiredLogCleanup": plain, "delta.randomizeFilePrefixes": plain, "delta.autoOptimize": plain,
@@ -96,6 +96,10 @@ func (d definition) knownProperties() map[string]property {
 		PropertyMaxColumnID: internal, propertyTimestampsSince: internal, propertyTimestampsSinceTime: internal,
 		"delta.rowTracking.materializedRowIdColumnName":            internal,
 		"delta.rowTracking.materializedRowCommitVersionColumnName": internal,
+
+		"delta.requireCheckpointProtectionBeforeVersion": internal,
+
+		"delta.enableRowTracking": rowTracking, "delta.rowTrackingSuspended": rowTracking,
 
 		"delta.minReaderVersion": protocol, "delta.minWriterVersion": protocol,
 

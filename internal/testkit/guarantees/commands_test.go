@@ -111,6 +111,27 @@ func set(ctx context.Context, d *datasettest.Dataset) error {
 	return err
 }
 
+func alter(options storage.AlterOptions) command {
+	return func(ctx context.Context, d *datasettest.Dataset) error {
+		_, err := d.Alter(ctx, options)
+		return err
+	}
+}
+
+var (
+	addCheck        = alter(storage.AlterOptions{Check: []storage.NamedValue{{Name: "counts", Value: "hits >= 0"}}})
+	partitionByHits = alter(storage.AlterOptions{PartitionBy: []string{"hits"}, Rewrite: true})
+)
+
+func retypeHits(to string) command {
+	return alter(storage.AlterOptions{Type: []storage.NamedValue{{Name: "hits", Value: to}}, Rewrite: true})
+}
+
+func zOrder(ctx context.Context, d *datasettest.Dataset) error {
+	_, err := d.Compact(ctx, storage.CompactOptions{ZOrderBy: []string{"id", "hits"}, Where: "p = 0"})
+	return err
+}
+
 func createIndex(ctx context.Context, d *datasettest.Dataset) error {
 	_, err := d.CreateIndex(ctx, nil)
 	return err

@@ -19,23 +19,35 @@ import (
 // fullGroup is half of a row group as we write them, of narrow rows or of wide ones.
 var fullGroup = groupFloor{rows: 64 << 10, compressedBytes: 4 << 20}
 
-// Compact makes one attempt to join small files, fold deletion vectors in and join small row groups; or, with
-// sortBy, to write each partition again in that order. It returns nil if there is nothing to do. A lost race wraps
+// Compact makes one attempt to join small files, fold deletion vectors in and join small row groups; or, given
+// an order, to write each partition again in that order. It returns nil if there is nothing to do. A lost race wraps
 // table.ErrConflict.
-func Compact(ctx context.Context, t *table.Table, sortBy []string) (*Outcome, error) {
-	by, err := table.FindFlatColumns(t.Schema, sortBy, "--sort-by")
+func Compact(ctx context.Context, t *table.Table, options Options) (*Outcome, error) {
+	by, err := options.orderColumns(t)
 	if err != nil {
 		return nil, err
 	}
 	if err := t.CheckRearrangeable(); err != nil {
 		return nil, err
 	}
-	bins, parameters, write := byPartition(t, t.Files()), map[string]string{"auto": "false"}, concatenate(t, fullGroup)
-	if len(by) > 0 {
-		parameters["sortBy"] = jsonList(sortBy)
-		write = sorted(t, by, budget.SortRows.Of(t.Pool)/int64(max(min(t.Pool.Workers(), len(bins)), 1)))
-	} else if bins, err = planJoins(ctx, t, bins); err != nil {
-		return nil, t.AsConflict(ctx, err)
+	bins, err := options.partitions(t)
+	if err != nil {
+		return nil, err
+	}
+	parameters, write := map[string]string{"auto": "false"}, concatenate(t, fullGroup)
+	if options.Where != "" {
+		parameters["predicate"] = jsonList([]string{options.Where})
+	}
+	share := budget.SortRows.Of(t.Pool) / int64(max(min(t.Pool.Workers(), len(bins)), 1))
+	switch {
+	case len(options.ZOrderBy) > 0:
+		parameters["zOrderBy"], write = jsonList(options.ZOrderBy), zOrdered(t, by, share)
+	case len(options.SortBy) > 0:
+		parameters["sortBy"], write = jsonList(options.SortBy), sorted(t, by, nil, share)
+	default:
+		if bins, err = planJoins(ctx, t, bins); err != nil {
+			return nil, t.AsConflict(ctx, err)
+		}
 	}
 	if len(bins) == 0 {
 		return nil, nil
@@ -60,7 +72,7 @@ func EncodeAfresh(ctx context.Context, t *table.Table, files []*table.File) (*Ou
 }
 
 func planJoins(ctx context.Context, t *table.Table, partitions []bin) (bins []bin, err error) {
-	flawed, err := findFlawed(ctx, t)
+	flawed, err := findFlawed(ctx, t, slices.Concat(partitions...))
 	if err != nil {
 		return nil, err
 	}
@@ -97,8 +109,7 @@ func pack(files bin, target int64) (bins []bin) {
 }
 
 // findFlawed returns the files that are worth writing again even alone.
-func findFlawed(ctx context.Context, t *table.Table) (map[*table.File]bool, error) {
-	files := t.Files()
+func findFlawed(ctx context.Context, t *table.Table, files bin) (map[*table.File]bool, error) {
 	verdicts := make([]bool, len(files))
 	err := parallel.Each(ctx, t.Pool.Workers(), len(files), func(ctx context.Context, _, i int) error {
 		if files[i].Deletes != nil || files[i].Rows() == 0 {
@@ -138,9 +149,14 @@ func isFragmented(groups []parquet.Group) bool {
 	return joinable > 0 && joinable*3 >= len(groups)
 }
 
-// sorted writes the rows of a bin in the order of some columns, holding at most share bytes of the pool.
-func sorted(t *table.Table, by []int, share int64) writeBin {
+// sorted writes the rows of a bin in the order of some columns, holding at most share bytes of the pool. A curve, if
+// there is one, comes before the columns.
+func sorted(t *table.Table, by []int, curve *zCurve, share int64) writeBin {
 	types := t.StoredTypes()
+	width := len(types)
+	if curve != nil {
+		types, by = append(types, arrow.PrimitiveTypes.Int64), append([]int{width}, by...)
+	}
 	return func(ctx context.Context, files bin, out *table.Appender) error {
 		sorter := rowsort.New(t.Pool, "the sort", share, types, by)
 		defer sorter.Close()
@@ -148,7 +164,11 @@ func sorted(t *table.Table, by []int, share int64) writeBin {
 			return rows.Read(ctx, 0, rows.File.Rows(), func(read arrow.RecordBatch) error {
 				// Reading is about half of the work.
 				defer progress.From(ctx).Advance(read.NumRows() / 2)
-				return sorter.Add(ctx, read.Columns())
+				columns := slices.Clip(read.Columns())
+				if curve != nil {
+					columns = append(columns, curve.positions(columns))
+				}
+				return sorter.Add(ctx, columns)
 			})
 		})
 		if err != nil {
@@ -156,7 +176,7 @@ func sorted(t *table.Table, by []int, share int64) writeBin {
 		}
 		return sorter.Each(ctx, func(columns []arrow.Array) error {
 			defer progress.From(ctx).Advance(int64(columns[0].Len() / 2))
-			return out.Append(columns)
+			return out.Append(columns[:width])
 		})
 	}
 }

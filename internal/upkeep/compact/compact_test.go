@@ -28,7 +28,7 @@ func create(t testing.TB, settings table.Settings) *table.Table {
 func compact(t *testing.T, before *table.Table, sortBy ...string) *table.Table {
 	t.Helper()
 	held := before.Pool.Used()
-	after := must.Get(Compact(t.Context(), before, sortBy)).Table
+	after := must.Get(Compact(t.Context(), before, Options{SortBy: sortBy})).Table
 	arrowtest.EqualUnordered(t, tt.Rows(t, after), tt.Rows(t, before))
 	commit := must.Get(after.Log.ReadCommit(t.Context(), after.Snapshot.Version))
 	if slices.ContainsFunc(slices.Concat(commit.Adds, commit.Removes), func(c table.Change) bool {
@@ -36,7 +36,7 @@ func compact(t *testing.T, before *table.Table, sortBy ...string) *table.Table {
 	}) {
 		t.Error("the commit claims to change data")
 	}
-	if again := must.Get(Compact(t.Context(), after, nil)); again != nil {
+	if again := must.Get(Compact(t.Context(), after, Options{})); again != nil {
 		t.Errorf("a second compaction replaced %d files", len(again.Removed))
 	}
 	if before.Pool.Used() > held {
@@ -79,7 +79,7 @@ func TestCompactLeavesLargeFilesUnlessTheyAreFlawed(t *testing.T) {
 	const rows = 70_000
 	now := create(t, table.Settings{TargetFileSize: 2 << 20})
 	now = tt.Append(t, tt.Append(t, now, tt.Range(t, 0, rows, 2)), tt.Range(t, rows, 2*rows, 2))
-	if outcome := must.Get(Compact(t.Context(), now, nil)); outcome != nil {
+	if outcome := must.Get(Compact(t.Context(), now, Options{})); outcome != nil {
 		t.Fatalf("%d large files were replaced", len(outcome.Removed))
 	}
 	whole := now.Files()[0]
@@ -105,12 +105,12 @@ func TestSortSpillsInTheSmallestPool(t *testing.T) {
 	now := create(t, table.Settings{TargetFileSize: 512 << 10})
 	now = tt.Append(t, now, tt.Numbered(t, rows, 3, func(i int) int64 { return int64(i) * 7919 % rows }))
 	now = tt.Delete(t, now, now.Files()[0], 0)
-	after := must.Get(Compact(t.Context(), now, []string{"ID"})).Table
+	after := must.Get(Compact(t.Context(), now, Options{SortBy: []string{"ID"}})).Table
 	arrowtest.Equal(t, tt.Rows(t, after), arrowtest.Rows(tt.Range(t, 1, rows, 3)))
 	if after.Pool.Spilled() < rows*16 || len(after.Files()) < 3 {
 		t.Fatalf("%d bytes spilled, %d files", after.Pool.Spilled(), len(after.Files()))
 	}
-	_, err := Compact(t.Context(), after, []string{"txet"})
+	_, err := Compact(t.Context(), after, Options{SortBy: []string{"txet"}})
 	must.Fail(t, err, errs.Usage, "--sort-by", `"text"`)
 }
 
@@ -118,19 +118,19 @@ func TestCompactBesideOtherWriters(t *testing.T) {
 	before := create(t, table.Settings{})
 	before = tt.Append(t, tt.Append(t, before, tt.Range(t, 0, 5, 1)), tt.Range(t, 5, 10, 1))
 	tt.Append(t, before, tt.Range(t, 10, 15, 1))
-	joined := must.Get(Compact(t.Context(), before, nil)).Table
+	joined := must.Get(Compact(t.Context(), before, Options{})).Table
 	arrowtest.EqualUnordered(t, tt.Rows(t, joined), arrowtest.Rows(tt.Range(t, 0, 15, 1)))
 
 	tt.Delete(t, joined, joined.Files()[0], 0)
 	store := joined.Store.(*blobtest.Memory)
 	names := store.Names()
-	if _, err := Compact(t.Context(), joined, nil); !errors.Is(err, table.ErrConflict) ||
+	if _, err := Compact(t.Context(), joined, Options{}); !errors.Is(err, table.ErrConflict) ||
 		!slices.Equal(store.Names(), names) {
 		t.Fatalf("after a rival's delete the error is %v, and the store holds %q", err, store.Names())
 	}
 
 	must.Succeed(store.Delete(t.Context(), joined.Files()[0].Path))
-	if _, err := Compact(t.Context(), joined, nil); !errors.Is(err, table.ErrConflict) {
+	if _, err := Compact(t.Context(), joined, Options{}); !errors.Is(err, table.ErrConflict) {
 		t.Fatalf("after a vacuum the error is %v", err)
 	}
 }
