@@ -98,6 +98,7 @@ func jsonLines(t *testing.T) []string {
 	record("restore", "restore t --version 0")
 	record("vacuum", "vacuum t --retain 0s --force")
 	record("verify", "verify t")
+	record("alter", "alter t --add note=string")
 	record("append", "append log testdata/orders.parquet")
 	record("update", "update log --set total=0 --all")
 	record("delete", "delete log --where id=1 --purge --force")

@@ -44,6 +44,7 @@ func TestRowIDsEqualTheModel(t *testing.T) {
 			w := newTrackedTable(t, seed)
 			steps := []func(){
 				w.upsert, w.upsert, w.applyLog, w.update, w.delete, w.append, w.race, w.compact, w.restore, w.purge,
+				w.alter, w.zOrder,
 			}
 			w.upsert()
 			for range 30 {
@@ -181,6 +182,19 @@ func (w *trackedTable) purge() {
 
 func (w *trackedTable) compact() {
 	must.Get(w.dataset.Compact(w.Context(), storage.CompactOptions{SortBy: oneOf(w.random, nil, []string{"id"})}))
+}
+
+func (w *trackedTable) zOrder() {
+	must.Get(w.dataset.Compact(w.Context(), storage.CompactOptions{ZOrderBy: []string{"id", "v"}}))
+}
+
+func (w *trackedTable) alter() {
+	retype := []storage.NamedValue{{Name: "v", Value: oneOf(w.random, "int32", "int64")}}
+	options := storage.AlterOptions{Type: retype, Rewrite: true}
+	if len(latestOf(w.T, w.dataset).Clustering) == 0 {
+		options.PartitionBy = oneOf(w.random, nil, []string{}, []string{"p"})
+	}
+	must.Get(w.dataset.Alter(w.Context(), options))
 }
 
 func (w *trackedTable) restore() {

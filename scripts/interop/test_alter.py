@@ -1,5 +1,7 @@
 """delta-rs and DuckDB read a table after each alter, widening and Z-order."""
 
+import datetime
+
 import deltalake
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -59,6 +61,13 @@ def test_delta_rs_enforces_our_constraint(tmp_path):
     deltalake.write_deltalake(table, row, mode="append")
     with pytest.raises(deltalake.exceptions.DeltaError, match="(?i)invalid data|violat"):
         deltalake.write_deltalake(table, row.set_column(2, "total", pa.array([0], pa.int32())), mode="append")
+
+
+def test_a_renamed_field_keeps_its_meaning(tmp_path):
+    table, noon = tmp_path / "t", datetime.time(12, 30)
+    merge(table, pa.table({"id": [1], "slot": [{"start": noon, "end": noon}]}), "--on", "id")
+    run("alter", table, "--rename", "slot.start=opens", "--type", "slot.end=string", "--rewrite")
+    assert run("scan", table, "--format", "jsonl").stdout == b'{"id":1,"slot":{"opens":"12:30:00","end":"12:30:00"}}\n'
 
 
 def test_widening_in_place(tmp_path):
