@@ -17,8 +17,8 @@ func newSetCommand(c *console) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "set DATASET",
 		Short: "Change the key, the settings or the features",
-		Long: `Change what a dataset remembers. This is the only command that asks more of the readers of a table, and it
-says which readers and writers it shuts out. To change the columns, see alter.`,
+		Long: `Change what a dataset remembers. This is the only command that asks more of the readers of a table,
+and it says which readers and writers it shuts out. To change the columns, see alter.`,
 		Example: `mergeinsert set orders --write-mode deletion-vectors
 mergeinsert set orders --change-feed --compression zstd
 mergeinsert set orders --enable timestampNtz

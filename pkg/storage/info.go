@@ -85,7 +85,8 @@ func (d *Dataset) Info(ctx context.Context, at At) (_ *Info, err error) {
 		WriteMode: Rewrite, ChangeFeed: t.Settings.ChangeFeed, Compression: t.Settings.Compression,
 		TargetFileSize: t.Settings.TargetFileSize,
 		Protocol:       protocolOf(t.Protocol), Properties: maps.Clone(t.Properties), Txns: maps.Clone(t.Snapshot.Txns),
-		Constraints: maps.Clone(t.Constraints), Files: len(t.Files()), Indexes: describeIndexes(ctx, keyindex.Load(ctx, t)),
+		Constraints: maps.Clone(t.Constraints),
+		Files:       len(t.Files()), Indexes: describeIndexes(ctx, keyindex.Load(ctx, t)),
 	}
 	maps.DeleteFunc(info.Txns, func(_ string, version int64) bool { return version == NoTxn })
 	if t.Settings.DeletionVectors {

@@ -14,7 +14,9 @@ import (
 
 // SaveAltered makes the set part of a commit that changes the columns of its table. Settings has the new names
 // already, and origins has an entry for each column of after.
-func (s *Set) SaveAltered(ctx context.Context, txn *table.Txn, before, after *table.Table, origins []table.Origin) error {
+func (s *Set) SaveAltered(
+	ctx context.Context, txn *table.Txn, before, after *table.Table, origins []table.Origin,
+) error {
 	a := alteration{newNames: map[string]string{}}
 	for column, origin := range origins {
 		if origin.Column < 0 {

@@ -3,7 +3,6 @@ package alter
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -23,8 +22,6 @@ type origin struct {
 	fill *expr.Expr
 	// retyped is set if a primitive in the column has a new type, and converts if that is not just a wider one.
 	retyped, converts bool
-	// reinterprets is set if a primitive keeps its stored type but not its meaning, so that its pages cannot be copied.
-	reinterprets bool
 }
 
 func (p *Plan) findOrigins(d *draft) (err error) {
@@ -51,18 +48,15 @@ func (p *Plan) findConversion(o *origin, member schema.Member, logical arrow.Dat
 	before := p.Before.Schema
 	old := before.Arrow().Field(o.Column).Type
 	from := renamed(member.Type, old)
-	options := cast.Options{From: renamed(member.Type, before.Logical(o.Column)), To: logical}
 	for _, change := range schema.Compare(before.Root().Members[o.Column].Type, member.Type).Retyped {
 		if err := cast.Check(change.From, change.To); err != nil {
 			return errs.Usage.Errorf("--type %q: %v; add a column and fill it with update", member.Name, err)
 		}
 		o.retyped, o.converts = true, o.converts || !p.Before.Editor.Widens(change.From, change.To)
 	}
-	if reinterprets(options.From, options.To) {
-		o.retyped, o.converts, o.reinterprets = true, true, true
-	}
-	if !o.retyped {
-		options = cast.Options{}
+	var options cast.Options
+	if o.converts { // a time of day, say, becomes text as a time and not as the number that stores it
+		options.From, options.To = renamed(member.Type, before.Logical(o.Column)), logical
 	}
 	if !o.retyped && arrow.TypeEqual(old, from) && arrow.TypeEqual(old, o.dataType) {
 		return nil
@@ -75,34 +69,6 @@ func (p *Plan) findConversion(o *origin, member schema.Member, logical arrow.Dat
 		return converted, nil
 	}
 	return nil
-}
-
-// reinterprets reports whether a part of one logical type has a meaning, such as a UUID or the length of a vector,
-// that it lacks in the one before, or loses one by which its values were spelled.
-func reinterprets(from, to arrow.DataType) bool {
-	nested, ok := to.(arrow.NestedType)
-	if !ok {
-		changesStorage := !arrow.TypeEqual(cast.Carrier(from), cast.Carrier(to))
-		return !arrow.TypeEqual(from, to) && (!cast.IsPlain(to) || !cast.IsPlain(from) && changesStorage)
-	}
-	old, ok := from.(arrow.NestedType)
-	if vector, isVector := to.(*arrow.FixedSizeListType); !ok || isVector && !hasLength(from, vector.Len()) {
-		return true
-	}
-	for i, field := range nested.Fields() {
-		if to.ID() == arrow.STRUCT {
-			i = slices.IndexFunc(old.Fields(), func(f arrow.Field) bool { return strings.EqualFold(f.Name, field.Name) })
-		}
-		if i >= 0 && reinterprets(old.Fields()[i].Type, field.Type) {
-			return true
-		}
-	}
-	return false
-}
-
-func hasLength(list arrow.DataType, length int32) bool {
-	vector, ok := list.(*arrow.FixedSizeListType)
-	return ok && vector.Len() == length
 }
 
 // renamed returns a type from before the change with the names of the draft. It has the same memory layout, so an

@@ -19,7 +19,7 @@ func (p *Plan) rewrite(ctx context.Context, x *table.Txn) error {
 	}
 	// A splice copies each column that looks the same in both files, so it cannot be used where looks deceive.
 	deceives := p.difference.ReusesNames && p.changesValues() ||
-		slices.ContainsFunc(p.origins, func(o origin) bool { return o.reinterprets || o.fill != nil })
+		slices.ContainsFunc(p.origins, func(o origin) bool { return o.fill != nil })
 	if deceives || !p.keepsPartitions(p.After.Settings.PartitionBy) {
 		return p.decodeFiles(ctx, x)
 	}
