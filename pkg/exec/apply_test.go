@@ -202,6 +202,43 @@ func TestALateEventSetsAColumnThatWasAddedSince(t *testing.T) {
 	expectRows(t, r.dataset, `[1,3,"x","0/30","newer"] [2,3,"x","0/31","late"] [3,1,"x","0/5","first"]`)
 }
 
+// The table gets the column b from whichever batch first has it, so the rows of the earlier ones never had it.
+func TestApplyEqualsAReplayWhenAColumnIsAdded(t *testing.T) {
+	for name, model := range replayModels {
+		for seed := range uint64(16) {
+			t.Run(fmt.Sprintf("%s/seed %d", name, seed), func(t *testing.T) {
+				random := rand.New(rand.NewPCG(seed, 14))
+				r := &replayTest{T: t, model: model}
+				r.model.current = map[int]*modelRow{}
+				r.dataset = openStore(t, blobtest.NewMemory(), storage.Options{})
+				merge(t, r.dataset, plan.Request{
+					On: []string{"id"}, Source: rowsOf(t, "id int64, a int64, lsn string", ""),
+					Settings: storage.Settings{WriteMode: writeModes[seed%2]},
+				})
+				log := randomLog(random, logShape{partial: true}, 3, 60)
+				var without, with []change
+				for _, c := range log {
+					if _, has := c.values["b"]; !has && random.IntN(4) > 0 {
+						without = append(without, c)
+					} else {
+						with = append(with, c)
+					}
+				}
+				for _, events := range deliver(random, without, 2, false) {
+					r.apply(events)
+				}
+				for _, events := range deliver(random, with, 6, false) {
+					request := r.request(events)
+					request.NewColumns = plan.NewColumnsAdd
+					request.Source.ColumnTypes = map[string]string{"b": "string"}
+					merge(t, r.dataset, request)
+				}
+				r.expectReplayOf(log)
+			})
+		}
+	}
+}
+
 func TestTombstonesStayInFewFiles(t *testing.T) {
 	r := newReplayTest(t, replayModel{}, storage.Rewrite, memlimit.Limits{})
 	var inserts strings.Builder

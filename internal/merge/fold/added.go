@@ -17,7 +17,7 @@ import (
 // event has set those columns in the rows so far, so even a late one may.
 func noteAddedColumns(ctx context.Context, m *planner.Merge) error {
 	f := m.Fold
-	if f.Kind != planner.Replay || f.Tombstones.Settings == nil {
+	if f.Tombstones == nil || f.Tombstones.Settings == nil {
 		return nil
 	}
 	isField := func(path string) bool { return !m.Columns.HasField(path) }
@@ -52,9 +52,35 @@ func newestSequence(ctx context.Context, t *table.Table, columns []int) (newest 
 	}
 }
 
-// addedAfter returns, for each field, the newest sequence that a row had when its column was added, or nil.
-func (s *Stage) addedAfter() []sequence.Order {
-	orders := make([]sequence.Order, len(s.fields))
+// additions has, for each field, the newest sequence that a row had when its column was added, or nil.
+type additions []sequence.Order
+
+// predates reports whether a row with some sequence may be from before a field was added.
+func (a additions) predates(order sequence.Order, field int) bool {
+	return a[field] != nil && !a[field].Before(order)
+}
+
+// isUnset reports whether an entry has a null that may only be there because the field was added later.
+func (a additions) isUnset(e *entry, field int) bool {
+	if !a.predates(e.order, field) {
+		return false
+	}
+	value := e.cell(field)
+	return value.isNull()
+}
+
+// unsetFields returns the fields for which isUnset holds.
+func (a additions) unsetFields(e *entry) (unset mask) {
+	for field := range a {
+		if a.isUnset(e, field) {
+			unset = unset.with(field, len(a))
+		}
+	}
+	return unset
+}
+
+func (s *Stage) additions() additions {
+	orders := make(additions, len(s.fields))
 	for _, added := range s.merge.Fold.Tombstones.Added {
 		if field := s.fieldOf(names.Find(names.Of(s.merge.Columns.Fields()), added.Name)); field >= 0 {
 			orders[field] = added.After

@@ -41,7 +41,7 @@ func (s *Stage) newGrouper(to *results, moves *moves) *grouper {
 	g := &grouper{Stage: s, to: to, combines: moves == nil}
 	switch s.merge.Fold.Kind {
 	case planner.Replay:
-		g.folder = &latest{replay: s.newReplay(to, moves), added: s.addedAfter()}
+		g.folder = &latest{replay: s.newReplay(to, moves)}
 	case planner.ReplayHistory:
 		g.folder = &intervals{replay: s.newReplay(to, moves)}
 	case planner.Snapshot:

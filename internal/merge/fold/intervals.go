@@ -92,6 +92,7 @@ func (v *intervals) runStep() {
 		e = v.recall(&s.remembered)
 	case s.row.exists():
 		e = &s.row
+		e.detail = v.added.unsetFields(e)
 	}
 	if e.exists() {
 		v.truncateUpTo(s.order)
@@ -113,11 +114,16 @@ func (v *intervals) runStep() {
 	k.step = step{}
 }
 
-// recall gives a remembered event its mask again.
+// recall gives a remembered event its mask again. Its column list has no order for a field that it lacks, and its own
+// for an explicit null that would else be taken for a field which was added later.
 func (v *intervals) recall(e *entry) *entry {
-	var lacking mask
-	for field := range v.columnsOf(e.detail) {
-		lacking = lacking.with(field, len(v.fields))
+	lacking := v.added.unsetFields(e)
+	for field, order := range v.columnsOf(e.detail) {
+		if len(order) == 0 {
+			lacking = lacking.with(field, len(v.fields))
+		} else if lacking.has(field) {
+			lacking[field] = 0
+		}
 	}
 	e.detail = lacking
 	return e
@@ -165,7 +171,7 @@ func (v *intervals) upsert(e *entry) {
 	now.last = entry{}
 	switch {
 	case e.kind == remembered:
-	case sharesRow || len(e.detail) > 0:
+	case v.key.isDisturbed && (sharesRow || len(e.detail) > 0 || v.added.unsetFields(e) != nil):
 		v.remember(e)
 	default:
 		now.last = *e
@@ -192,14 +198,16 @@ func (v *intervals) remember(e *entry) {
 	if !e.exists() || !v.key.isDisturbed {
 		return
 	}
-	var lacking []byte
-	for field := range e.detail {
+	var columns []byte
+	for field := range v.fields {
 		if e.lacks(field) {
-			lacking = v.appendColumn(lacking, field, nil)
+			columns = v.appendColumn(columns, field, nil)
+		} else if v.added.isUnset(e, field) {
+			columns = v.appendColumn(columns, field, e.order)
 		}
 	}
 	v.scratch = e.cells(v.scratch[:0])
-	v.out.remember(changelog.Upsert, lacking, v.scratch)
+	v.out.remember(changelog.Upsert, columns, v.scratch)
 }
 
 // adopt makes a row of the table the one that the open version is written to.
@@ -244,7 +252,7 @@ func (v *intervals) write(cells []cell, isDelete bool) {
 	case values:
 		v.out.write(planner.WriteRow, cells, v.key.origin, row.position)
 	case interval:
-		v.out.write(planner.WriteInterval, v.onlyInterval(cells), v.key.origin, row.position)
+		v.out.writeInterval(cells, v.key.origin, row.position)
 	default:
 		return
 	}
@@ -269,16 +277,6 @@ func (l *layout) setInterval(cells []cell, from, to cell) {
 	if l.current >= 0 {
 		cells[l.current] = l.flag(to.isNull())
 	}
-}
-
-// onlyInterval clears the cells that planner.WriteInterval does not read.
-func (l *layout) onlyInterval(cells []cell) []cell {
-	for field := range cells {
-		if !l.fields[field].isOwn {
-			cells[field] = cell{}
-		}
-	}
-	return cells
 }
 
 // compare reports whether cells differ from a row in their values, and else whether they do in their interval.

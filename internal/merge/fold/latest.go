@@ -14,9 +14,7 @@ import (
 // row whose newest event was partial, the sequences of its other columns.
 type latest struct {
 	replay
-	// added has the result of addedAfter.
-	added []sequence.Order
-	key   latestKey
+	key latestKey
 }
 
 type latestKey struct {
@@ -35,7 +33,7 @@ type latestKey struct {
 
 // usualOrder returns the sequence that a field has in a row of some sequence, unless the table remembers another.
 func (l *latest) usualOrder(field int, row sequence.Order) sequence.Order {
-	if after := l.added[field]; after != nil && !after.Before(row) {
+	if l.added.predates(row, field) {
 		return nil
 	}
 	return row
@@ -48,6 +46,8 @@ func (l *latest) add(e *entry) error {
 		return l.addRow(e)
 	case e.kind == event:
 		l.addEvent(e)
+	case e.op == changelog.Delete && e.order.Before(l.key.row.order):
+		l.key.deleted = e.order // the row shows it already, and the sequences of its columns are not all known yet
 	case e.op == changelog.Delete:
 		l.delete(e)
 	case l.key.row.exists() && e.order.Equal(l.key.row.order):

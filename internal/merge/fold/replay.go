@@ -11,6 +11,7 @@ type replay struct {
 	out *results
 	// moves is nil unless they are being traced.
 	moves *moves
+	added additions
 	cells []cell
 
 	// lastSet has, for each field, the sequence of the source's latest event that set it. When a key moved, the table
@@ -22,7 +23,10 @@ type replay struct {
 
 func (s *Stage) newReplay(out *results, moves *moves) replay {
 	n := len(s.fields)
-	return replay{Stage: s, out: out, moves: moves, cells: make([]cell, n), lastSet: make([]sequence.Order, n)}
+	return replay{
+		Stage: s, out: out, moves: moves, added: s.additions(),
+		cells: make([]cell, n), lastSet: make([]sequence.Order, n),
+	}
 }
 
 // overlay sets the values of an event, except those that a later one has set. It reports whether any was set.

@@ -98,6 +98,20 @@ func (r *results) write(label int, cells []cell, origin, target uint64) {
 	r.rows.add(header{position: origin}, r.link, cells)
 }
 
+// writeInterval is write for a history row of which only the interval changes. It may clear the other cells.
+func (r *results) writeInterval(cells []cell, origin, target uint64) {
+	if r.merge.DeletionVectors { // the whole row is written again, and need not be read a second time for that
+		r.write(planner.WriteRow, cells, origin, target)
+		return
+	}
+	for field := range cells {
+		if !r.fields[field].isOwn {
+			cells[field] = cell{}
+		}
+	}
+	r.write(planner.WriteInterval, cells, origin, target)
+}
+
 func (r *results) delete(target uint64) {
 	if r.rows != nil {
 		r.toMarks.Add(target, planner.DeleteRow)

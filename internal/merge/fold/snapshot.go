@@ -106,9 +106,9 @@ func (s *snapshot) upsert(origin uint64) {
 }
 
 func (s *snapshot) close(origin uint64) {
-	s.old = s.onlyInterval(s.row.cells(s.old[:0]))
+	s.old = s.row.cells(s.old[:0])
 	s.setInterval(s.old, s.old[s.from], s.asOf)
-	s.out.write(planner.WriteInterval, s.old, origin, s.row.position)
+	s.out.writeInterval(s.old, origin, s.row.position)
 }
 
 func (s *Stage) formatKey(e *entry) string {
