@@ -56,13 +56,17 @@ func (f *follow) prepare(ctx context.Context, current *table.Table) (plan.Reques
 	if err != nil {
 		return request, nil, err
 	}
+	key, err := uniqueKey(ctx, leader)
 	leader.Close() // only its definition is needed
+	if err != nil {
+		return request, nil, err
+	}
 	last, err := f.lastFollowed(ctx, current, leader)
 	if err != nil {
 		return request, nil, err
 	}
 	if len(request.On) == 0 && (current == nil || len(current.Settings.Key) == 0) {
-		request.On = renamed(leader.Settings.Key, request.Rename)
+		request.On = renamed(key, request.Rename)
 	}
 	switch {
 	case last != nil && last.Version == f.reached.Version:
@@ -93,6 +97,16 @@ func (f *follow) openLeader(ctx context.Context) (*table.Table, error) {
 		return nil, errs.Usage.Errorf("a dataset cannot follow itself")
 	}
 	return formats.Open(ctx, store, j.pool, table.At{})
+}
+
+// uniqueKey returns the columns that tell the rows of a table apart. The history rows of a key differ in their starts.
+func uniqueKey(ctx context.Context, t *table.Table) ([]string, error) {
+	key := t.Settings.Key
+	h, err := history.Load(ctx, t)
+	if h == nil || len(key) == 0 || slices.Contains(key, h.From) {
+		return key, err
+	}
+	return append(slices.Clip(key), h.From), err
 }
 
 // lastFollowed sets what this attempt reaches, and returns what the table has reached, or nil if it is to start.

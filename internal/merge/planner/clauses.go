@@ -28,6 +28,9 @@ func (b *binder) bindClauses(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	if r.SCD2 {
+		r.WhenNotMatchedBySource = b.limitToCurrentRows(ctx)
+	}
 	matched, notMatched, doubt := r.WhenMatched, r.WhenNotMatched, ""
 	if len(r.ReplaceBy) > 0 {
 		if matched, notMatched, err = b.groupClauses(); err != nil {

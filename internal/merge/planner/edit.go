@@ -177,6 +177,9 @@ func (b *binder) bindEdit(ctx context.Context) (err error) {
 		return nil
 	}
 	if lacking := b.lackingColumns(); len(lacking) > 0 && b.Source.Count > 0 {
+		if err := b.checkAppendedHistory(ctx); err != nil {
+			return err
+		}
 		progress.Warnf(ctx, "the source lacks %s, so the new rows have null or the default there", names.List(lacking))
 	}
 	b.NotMatched, err = b.bindList(clause.NotMatched, []plan.Clause{{Action: plan.Insert}})

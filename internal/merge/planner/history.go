@@ -9,6 +9,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/column/names"
@@ -44,10 +45,47 @@ func (b *binder) planHistory(ctx context.Context) error {
 	if len(r.Track) > 0 && !slices.Equal(r.Track, h.Track) {
 		h.Track, f.HistoryIsNew = r.Track, true
 	}
-	if len(r.WhenNotMatchedBySource) > 0 { // only a current row can be missing from a snapshot
-		r.TargetWhere = h.IsCurrent(r.TargetWhere)
+	if known != nil {
+		if err := checkHistoryKey(r.On, b.Current.Settings.Key); err != nil {
+			return err
+		}
 	}
 	return checkHistoryClauses(*r)
+}
+
+// checkHistoryKey refuses an --on that could miss the current row of a key, and so give the key a second one.
+func checkHistoryKey(on, key []string) error {
+	isOther := func(name string) bool { return names.Find(key, name) < 0 }
+	if len(key) == 0 || !slices.ContainsFunc(on, isOther) {
+		return nil
+	}
+	return errs.Usage.Errorf("the dataset keeps history rows for the key %s, whose intervals could overlap after a "+
+		"merge on other columns; drop --on, or change the key with \"mergeinsert set --on\"", names.List(key))
+}
+
+// limitToCurrentRows returns the by-source clauses of history rows, which can only end a current row. They take over
+// --target-where, since a key whose current row was hidden from the join would get a second one.
+func (b *binder) limitToCurrentRows(ctx context.Context) []plan.Clause {
+	clauses, where := slices.Clone(b.Request.WhenNotMatchedBySource), b.Request.TargetWhere
+	if where != "" && len(clauses) == 0 {
+		progress.Warnf(ctx, "--target-where has no effect here: with history rows, it only limits the rows that "+
+			"--when-not-matched-by-source closes")
+	}
+	for i := range clauses {
+		clauses[i].If = b.Fold.History.IsCurrent(clauses[i].If, where)
+	}
+	b.TargetWhere = nil
+	return clauses
+}
+
+// checkAppendedHistory refuses to append rows without a start to history rows, since they would overlap all others.
+func (b *binder) checkAppendedHistory(ctx context.Context) error {
+	h, err := history.Load(ctx, b.Current)
+	if err != nil || h == nil || names.Find(b.lackingColumns(), h.From) < 0 {
+		return err
+	}
+	return errs.Usage.Errorf("the dataset keeps history rows, and the source lacks %q, so its rows would overlap the "+
+		"others of their keys; use merge, which gives them their intervals", h.From)
 }
 
 // checkHistoryClauses accepts the clauses that say what history rows do anyway, and deletes by source.
@@ -116,7 +154,7 @@ func (b *binder) bindAsOf(from arrow.Field) (err error) {
 	} else {
 		scope := b.scope
 		scope.Target = b.Columns
-		if b.Fold.onlyCurrent, err = expr.CompileCondition(h.IsCurrent(""), scope); err != nil {
+		if b.Fold.onlyCurrent, err = expr.CompileCondition(h.IsCurrent(), scope); err != nil {
 			return err
 		}
 	}

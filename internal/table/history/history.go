@@ -88,9 +88,13 @@ func ValidAt(ctx context.Context, t *table.Table, moment, where string) (string,
 		fmt.Sprintf("cast('%s' as %s)", batch.Format(at, 0), cast.TypeName(from.Type)))), nil
 }
 
-// IsCurrent returns the condition for the current rows that meet another, which may be empty.
-func (s *Settings) IsCurrent(where string) string {
-	return both(where, syntax.QuoteName(s.To)+" is null")
+// IsCurrent returns the condition for the current rows that meet some others, which may be empty.
+func (s *Settings) IsCurrent(others ...string) string {
+	condition := syntax.QuoteName(s.To) + " is null"
+	for _, other := range others {
+		condition = both(other, condition)
+	}
+	return condition
 }
 
 func both(where, own string) string {
