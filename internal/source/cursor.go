@@ -3,6 +3,7 @@ package source
 import (
 	"context"
 	"io"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -35,6 +36,10 @@ func (r *Rows) Cursor(ctx context.Context, part int, columns []int, reuse bool) 
 			position[at], read = len(read), append(read, at)
 		}
 		c.outputs[i].position = position[at]
+		c.outputs[i].needsShapes = p.needsShapes(&p.layout.fields[at], column.dataType)
+	}
+	if slices.ContainsFunc(c.outputs, func(out output) bool { return out.needsShapes }) {
+		read = append(read, shapeField)
 	}
 	c.schema, c.maxRows = arrow.NewSchema(fields, nil), budget.BatchRows(r.source.pool, batch.NullBytes(fields...))
 	var err error
@@ -66,6 +71,8 @@ type output struct {
 	// field is nil if the input lacks the column. position is its place in the batches of the inner cursor.
 	field    *field
 	position int
+	// needsShapes says that the last column of those batches has the shapes of the rows.
+	needsShapes bool
 }
 
 func (c *cursor) SkipTo(row int64) error {
@@ -149,6 +156,9 @@ func (c *cursor) convert(in *input, out output, raw arrow.RecordBatch, rowOf fun
 		return batch.Take(one, make([]int32, n)), nil
 	case out.column.keeps(out.field):
 		return raw.Column(out.position), nil
+	case out.needsShapes:
+		values, shapes := raw.Column(out.position).(*array.String), raw.Column(int(raw.NumCols())-1).(*array.String)
+		return out.column.parseText(in, out.field, in.content.(textContent).file.AsJSON(values, shapes, out.field.slot))
 	case out.field.isText():
 		return out.column.parseText(in, out.field, raw.Column(out.position).(*array.String))
 	}

@@ -13,6 +13,7 @@ import (
 	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/column/cast"
+	"mergeinsert/internal/column/value"
 	"mergeinsert/internal/format/text"
 	"mergeinsert/pkg/errs"
 )
@@ -67,8 +68,28 @@ func (s *Source) describeText(in *input, file *text.File) error {
 	return s.describe(in, content, &layout{fields: fields, open: file.JSON})
 }
 
+// shapeField, as the last of the fields of a cursor on JSON, asks for the shape of each row.
+const shapeField = -1
+
+func cutShapeField(fields []int) (_ []int, found bool) {
+	if last := len(fields) - 1; last >= 0 && fields[last] == shapeField {
+		return fields[:last], true
+	}
+	return fields, false
+}
+
+// needsShapes reports whether a field is JSON that goes into a variant, which must know its strings from the rest.
+func (in *input) needsShapes(f *field, to arrow.DataType) bool {
+	content, isText := in.content.(textContent)
+	return isText && content.file.HasShapes && f.isStored() && value.IsVariant(to)
+}
+
 func (c textContent) cursor(_ context.Context, part int, fields []int, _ bool) (batch.Cursor, int64, error) {
+	fields, withShapes := cutShapeField(fields)
 	slots, types := c.columns(fields)
+	if withShapes {
+		slots, types = append(slots, text.ShapeSlot), append(types, arrow.Field{Type: arrow.BinaryTypes.String})
+	}
 	return c.file.Cursor(c.spool, c.blocks[c.starts[part]:c.starts[part+1]], slots, types), 0, nil
 }
 
@@ -191,6 +212,9 @@ func (c *boundColumn) question() (q text.Question, ok bool) {
 // other types widen without loss to what is inferred.
 func overridesInference(logical arrow.DataType, traits text.Traits) bool {
 	holds := func(id arrow.Type) bool { return cast.Holds(logical, id) }
+	if value.HoldsVariant(logical) {
+		return true
+	}
 	if !arrow.IsNested(logical.ID()) {
 		widens := holds(arrow.DATE32) || arrow.IsInteger(logical.ID()) || arrow.IsFloating(logical.ID())
 		return !holds(arrow.NULL) && !widens

@@ -7,6 +7,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"mergeinsert/internal/column/cast"
+	"mergeinsert/internal/column/value"
 	"mergeinsert/pkg/errs"
 )
 
@@ -99,8 +100,10 @@ func (c *boundColumn) optionsFor(from *field) cast.Options {
 	return options
 }
 
-// keeps reports whether the values of a field are those of the column as they are read.
-func (c *boundColumn) keeps(from *field) bool { return c.optionsFor(from).Keeps(from.read, c.dataType) }
+// keeps reports whether the values of a field are those of the column as they are read. Variants must be checked.
+func (c *boundColumn) keeps(from *field) bool {
+	return c.optionsFor(from).Keeps(from.read, c.dataType) && !value.HoldsVariant(c.dataType)
+}
 
 func columnError(input, column string, err error) error {
 	return errs.Location{File: input, Column: column}.Wrap(errs.Data.Errorf("%w", err))

@@ -11,6 +11,7 @@ import (
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/column/cast"
+	"mergeinsert/internal/column/value"
 	"mergeinsert/internal/format/parquet"
 	"mergeinsert/internal/table/schema"
 	"mergeinsert/pkg/errs"
@@ -120,14 +121,15 @@ func (f *DataFile) HasUnusedValues(ctx context.Context) (bool, error) {
 // converter turns what the file holds of a column into the table's type.
 type converter = func(arrow.Array) (arrow.Array, error)
 
-// converter returns nil for a column that the file holds in the table's type.
+// converter returns nil for a column that the file holds in the table's type. Variants are always checked.
 func (f *DataFile) converter(column int) (converter, error) {
 	if f.converters != nil {
 		return f.converters[column], nil
 	}
 	field, at := f.layout.logical.Field(column), f.from[column]
 	renamed := inTableTerms(f.layout.mapping, f.fields[at].Type, f.layout.physical.Field(column).Type, field.Type)
-	if arrow.TypeEqual(renamed, field.Type) && arrow.TypeEqual(f.parquet.Schema().Field(at).Type, field.Type) {
+	if arrow.TypeEqual(renamed, field.Type) && arrow.TypeEqual(f.parquet.Schema().Field(at).Type, field.Type) &&
+		!value.HoldsVariant(field.Type) {
 		return nil, nil
 	}
 	misfit := func(err error) error {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/column/names"
 	"mergeinsert/internal/column/value"
 	"mergeinsert/internal/table/schema"
@@ -38,7 +39,8 @@ func newLayout(definition Definition) (*layout, error) {
 			return nil, errs.Data.Errorf("the log is damaged: partition column %q is not in the schema", name)
 		}
 		if dataType := l.logical.Field(column).Type; arrow.IsNested(dataType.ID()) {
-			return nil, errs.Unsupported.Errorf("partition column %q has the nested type %s", name, dataType)
+			return nil, errs.Unsupported.Errorf("partition column %q has the nested type %s", name,
+				cast.TypeName(dataType))
 		}
 		l.partition = append(l.partition, column)
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"mergeinsert/internal/column/names"
+	"mergeinsert/internal/column/value"
 	"mergeinsert/internal/format/parquet"
 	"mergeinsert/internal/table/schema"
 )
@@ -38,7 +39,7 @@ func fieldID(field arrow.Field) string {
 // inTableTerms returns the type of a file's column with the table's logical names and time zones. It has the same
 // memory layout, so an array takes it without copying, and a cast by name does the rest.
 func inTableTerms(mapping schema.Mapping, inFile, physical, logical arrow.DataType) arrow.DataType {
-	if inFile.ID() != logical.ID() {
+	if inFile.ID() != logical.ID() || value.IsVariant(logical) {
 		return inFile
 	}
 	switch inFile := inFile.(type) {

@@ -5,8 +5,11 @@ import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
+
+	"mergeinsert/internal/column/value"
 )
 
 // MarkDistinct sets distinct[i] where a[i] is distinct from b[i], and leaves the rest. Null equals null, NaN
@@ -27,10 +30,16 @@ type comparer struct {
 	id       arrow.Type
 	children []*comparer
 	scratch  []bool
+	// variants has the two arrays if they are variants.
+	variants []*array.Struct
 }
 
 func newComparer(a, b arrow.ArrayData) *comparer {
 	c := &comparer{a: viewOf(a), b: viewOf(b), id: a.DataType().ID()}
+	if value.IsVariant(a.DataType()) {
+		c.variants = []*array.Struct{array.NewStructData(a), array.NewStructData(b)}
+		return c
+	}
 	for i := range c.a.children {
 		c.children = append(c.children, newComparer(c.a.children[i], c.b.children[i]))
 	}
@@ -79,6 +88,9 @@ func (c *comparer) markValues(i, j int, distinct []bool) {
 			distinct[k] = distinct[k] || c.listsDiffer(i+k, j+k)
 		}
 	case layoutStruct:
+		for k := 0; c.variants != nil && k < len(distinct); k++ {
+			distinct[k] = distinct[k] || variantsDiffer(c.variants[0], i+k, c.variants[1], j+k)
+		}
 		for _, child := range c.children {
 			child.mark(a.offset+i, b.offset+j, distinct)
 		}

@@ -88,6 +88,9 @@ func AppendJSON(dst []byte, column arrow.Array, row int) []byte {
 		})
 	case *array.Struct:
 		structType := column.DataType().(*arrow.StructType)
+		if value.IsVariant(structType) {
+			return appendVariantRow(dst, column, row)
+		}
 		return appendEach(dst, "{}", 0, column.NumField(), func(dst []byte, i int) []byte {
 			dst = AppendJSONString(dst, structType.Field(i).Name)
 			return AppendJSON(append(dst, ':'), column.Field(i), row)

@@ -13,6 +13,7 @@ import (
 
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/column/parse"
+	"mergeinsert/internal/column/value"
 	"mergeinsert/pkg/errs"
 )
 
@@ -106,10 +107,10 @@ func inParent(err error, field string, parentRow func(childRow int) int) error {
 // To converts an array of any Arrow type to a stored type, or returns a *RowError. Struct fields match by name,
 // exactly or else ignoring case; those that the array lacks are null and those that the type lacks are dropped.
 // Text is parsed, and blank text is null in any type but text and binary. An array that already has the type is
-// returned as it is, once its text is known to be UTF-8.
+// returned as it is, once its text is known to be UTF-8 and its variants to be whole.
 func To(column arrow.Array, to arrow.DataType, options Options) (arrow.Array, error) {
 	converted, err := options.convert(column, to, nil)
-	if err == nil && options.Keeps(column.DataType(), to) {
+	if err == nil && options.Keeps(column.DataType(), to) && !value.HoldsVariant(to) {
 		return column, nil
 	}
 	return converted, err
@@ -140,7 +141,7 @@ func (m mask) and(other mask) mask {
 // dictionary: they cannot fail, and come out as anything.
 func (o Options) convert(column arrow.Array, to arrow.DataType, live mask) (arrow.Array, error) {
 	from := column.DataType()
-	if !Holds(to, arrow.STRING) && o.Keeps(from, to) {
+	if !Holds(to, arrow.STRING) && !value.HoldsVariant(to) && o.Keeps(from, to) {
 		return column, nil
 	}
 	if from.ID() == arrow.NULL || column.Len() == 0 {
@@ -157,6 +158,12 @@ func (o Options) convert(column arrow.Array, to arrow.DataType, live mask) (arro
 		return o.fromUnion(column, to, live)
 	}
 	valid := live.and(batch.Validity(column))
+	switch {
+	case value.IsVariant(to):
+		return o.toVariant(column, valid)
+	case value.IsVariant(from) && to.ID() == arrow.STRING:
+		return o.variantToText(column, valid)
+	}
 	if o.Primitive != nil && !arrow.IsNested(from.ID()) && !arrow.IsNested(to.ID()) {
 		visible := batch.Hide(column, func(row int) bool { return !valid.has(row) })
 		return o.Primitive(visible, cmp.Or(o.From, from), to)

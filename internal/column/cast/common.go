@@ -21,6 +21,8 @@ func commonType(a, b arrow.DataType) arrow.DataType {
 		return a
 	case a.ID() == arrow.NULL:
 		return b
+	case familyA == familyVariant, familyB == familyVariant:
+		return value.Variant()
 	case familyA < familyList && !IsPlain(a):
 		return commonPrimitive(a, b)
 	case familyB < familyList && !IsPlain(b):

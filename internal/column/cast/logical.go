@@ -51,7 +51,7 @@ func IsWideDecimal(logical arrow.DataType) bool {
 func FieldOf(dataType arrow.DataType, path ...string) arrow.DataType {
 	for _, name := range path {
 		record, ok := dataType.(*arrow.StructType)
-		if !ok {
+		if !ok || familyOf(record) == familyVariant {
 			return nil
 		}
 		i, ok := record.FieldIdx(name)
@@ -141,6 +141,9 @@ func joinStructs(a, b *arrow.StructType, all bool, join func(a, b arrow.DataType
 func Occupied(column arrow.Array, logical arrow.DataType) arrow.DataType {
 	if column.NullN() == column.Len() {
 		return arrow.Null
+	}
+	if familyOf(logical) == familyVariant {
+		return logical
 	}
 	switch column := column.(type) {
 	case *array.Map:

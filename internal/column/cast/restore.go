@@ -24,6 +24,9 @@ func Restore(column arrow.Array, declared arrow.DataType) (arrow.Array, error) {
 // have gained fields, an integer may have widened and the null type has become text. A union stays as it is stored,
 // which does not say which member a value was.
 func Restorable(stored, declared arrow.DataType) arrow.DataType {
+	if value.IsVariant(stored) {
+		return stored
+	}
 	if structType, ok := declared.(*arrow.StructType); ok && stored.ID() == arrow.STRUCT {
 		fields := childFields(stored.(*arrow.StructType))
 		for i, source := range matchFields(structType, stored.(*arrow.StructType)) {

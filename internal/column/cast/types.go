@@ -31,6 +31,7 @@ const (
 	familyList
 	familyMap
 	familyStruct
+	familyVariant
 )
 
 func familyOf(dataType arrow.DataType) family {
@@ -62,6 +63,9 @@ func familyOf(dataType arrow.DataType) family {
 	case arrow.MAP:
 		return familyMap
 	case arrow.STRUCT:
+		if value.IsVariant(dataType) {
+			return familyVariant
+		}
 		return familyStruct
 	}
 	return familyOther
@@ -76,7 +80,7 @@ func (f family) castsTo(to arrow.DataType) bool {
 	switch target := familyOf(to); {
 	case f == familyOther || target == familyOther:
 		return false
-	case f == target, f == familyText:
+	case f == target, f == familyText, target == familyVariant, f == familyVariant && target == familyText:
 		return true
 	case f == familyDuration, f == familyInterval:
 		return familyInteger.castsTo(to) || f == familyInterval && target == familyBinary
@@ -119,6 +123,9 @@ func mapTypes(
 	declared arrow.DataType, keepLengths bool, replace func(arrow.DataType) arrow.DataType,
 ) (arrow.DataType, error) {
 	declared = unwrap(declared)
+	if value.IsVariant(declared) {
+		return value.Variant(), nil
+	}
 	nested, ok := declared.(arrow.NestedType)
 	if !ok {
 		if replaced := replace(declared); replaced != nil {
@@ -241,7 +248,7 @@ func castable(from, to arrow.DataType) bool {
 		return false
 	}
 	nested, ok := from.(arrow.NestedType)
-	if !ok {
+	if !ok || value.IsVariant(from) || value.IsVariant(to) {
 		return true
 	}
 	if element := ElementOf(nested); element != nil {
@@ -258,6 +265,9 @@ func castable(from, to arrow.DataType) bool {
 
 // TypeName returns the name of a type in messages and listings. parse.Type reads those of stored types.
 func TypeName(dataType arrow.DataType) string {
+	if value.IsVariant(dataType) {
+		return "variant"
+	}
 	switch t := dataType.(type) {
 	case *arrow.Decimal128Type:
 		return fmt.Sprintf("decimal(%d,%d)", t.Precision, t.Scale)
@@ -285,8 +295,12 @@ func TypeName(dataType arrow.DataType) string {
 	return parse.PrimitiveName(dataType)
 }
 
-// Holds reports whether a type, or one at any depth inside it, has this ID. The entries of a map are no struct.
+// Holds reports whether a type, or one at any depth inside it, has this ID. The entries of a map are no struct,
+// and nor is a variant.
 func Holds(dataType arrow.DataType, id arrow.Type) bool {
+	if value.IsVariant(dataType) {
+		return false
+	}
 	nested, ok := dataType.(arrow.NestedType)
 	return dataType.ID() == id ||
 		ok && slices.ContainsFunc(childFields(nested), func(field arrow.Field) bool { return Holds(field.Type, id) })

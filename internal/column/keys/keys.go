@@ -20,6 +20,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
+	"mergeinsert/internal/column/value"
 	"mergeinsert/pkg/errs"
 )
 
@@ -32,8 +33,12 @@ const (
 // Check returns an errs.Usage error if a stored type cannot be a key, as nested types cannot.
 func Check(field arrow.Field) error {
 	if _, nested := field.Type.(arrow.NestedType); nested {
+		kind := field.Type.Name()
+		if value.IsVariant(field.Type) {
+			kind = "variant"
+		}
 		return errs.Usage.Errorf("column %q is a %s and cannot be a key: key columns have primitive types",
-			field.Name, field.Type.Name())
+			field.Name, kind)
 	}
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/column/names"
+	"mergeinsert/internal/column/value"
 )
 
 // ErrNullKey is the reason for a null where a map has a key.
@@ -46,8 +47,10 @@ type jsonNode struct {
 	mark  byte
 	names []string
 	// isEntry says that a list of this type may be written as an object.
-	isEntry  bool
-	children []*jsonNode
+	isEntry bool
+	// isVariant says that each value is kept as JSON, so a string keeps its quotes.
+	isVariant bool
+	children  []*jsonNode
 
 	n        int
 	valid    []byte
@@ -69,6 +72,10 @@ func IsEntry(dataType arrow.DataType) bool {
 
 func newJSONNode(dataType arrow.DataType, mark byte) *jsonNode {
 	node := &jsonNode{id: dataType.ID(), mark: mark, isEntry: IsEntry(dataType), offsets: []int32{0}}
+	if value.IsVariant(dataType) {
+		node.id, node.isVariant = arrow.STRING, true
+		return node
+	}
 	var fields []arrow.Field
 	switch dataType := dataType.(type) {
 	case *arrow.MapType:
@@ -169,7 +176,7 @@ func (j *jsonNode) read(s *scanner) error {
 }
 
 func (j *jsonNode) readPrimitive(raw string) {
-	if raw[0] == '"' {
+	if raw[0] == '"' && !j.isVariant {
 		raw = unquote(raw)
 	} else if j.mark == ',' && j.id != arrow.STRING && j.id != arrow.BINARY {
 		raw = strings.Replace(raw, ".", ",", 1) // a JSON number has a point whatever the text around it has

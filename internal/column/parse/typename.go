@@ -31,6 +31,7 @@ var namedTypes = []struct {
 	{value.TimestampNTZ, []string{"timestamp_ntz", "datetime"}},
 	{arrow.BinaryTypes.Binary, []string{"binary", "varbinary", "blob", "bytes", "bytea"}},
 	{arrow.Null, []string{"null", "void"}},
+	{value.Variant(), []string{"variant"}},
 }
 
 // PrimitiveName returns the name of a primitive type; for a stored one, that is a name which Type reads.

@@ -9,6 +9,7 @@ import (
 	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/format"
 
+	"mergeinsert/internal/column/value"
 	"mergeinsert/internal/format/parquet/encoding"
 )
 
@@ -125,6 +126,15 @@ func (s *fieldShape) refuse(typeName string) *fieldShape {
 
 func (s *fieldShape) name() string { return s.node.element.Name }
 
+// fieldName is name, except that the metadata of a variant gets the name that marks its struct as one.
+func (s *fieldShape) fieldName() string {
+	_, inVariant := s.node.parent.element.LogicalType.Value.(*format.VariantType)
+	if inVariant && s.name() == variantMetadata {
+		return value.VariantMetadata
+	}
+	return s.name()
+}
+
 func (s *fieldShape) isStruct() bool { return s.dataType.ID() == arrow.STRUCT }
 
 func mapFields(shapes []*fieldShape, convert func(*fieldShape) arrow.Field) []arrow.Field {
@@ -136,11 +146,11 @@ func mapFields(shapes []*fieldShape, convert func(*fieldShape) arrow.Field) []ar
 }
 
 func (s *fieldShape) plain() arrow.Field {
-	return arrow.Field{Name: s.name(), Type: s.dataType, Nullable: true}
+	return arrow.Field{Name: s.fieldName(), Type: s.dataType, Nullable: true}
 }
 
 func (s *fieldShape) withIDs() arrow.Field {
-	field := arrow.Field{Name: s.name(), Type: s.dataType, Nullable: s.nullable}
+	field := arrow.Field{Name: s.fieldName(), Type: s.dataType, Nullable: s.nullable}
 	if s.node.id != noFieldID {
 		field.Metadata = arrow.NewMetadata([]string{FieldIDKey}, []string{strconv.Itoa(int(s.node.id))})
 	}

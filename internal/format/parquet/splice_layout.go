@@ -86,9 +86,10 @@ func sameShape(field arrow.Field, shape *fieldShape) bool {
 	}
 	switch dataType := field.Type.(type) {
 	case *arrow.StructType:
-		same := dataType.NumFields() == len(shape.children)
+		members := writtenMembers(dataType)
+		same := len(members) == len(shape.children)
 		for i := 0; same && i < len(shape.children); i++ {
-			same = sameMember(dataType.Field(i), shape.children[i]) && sameShape(dataType.Field(i), shape.children[i])
+			same = sameMember(members[i], shape.children[i]) && sameShape(members[i], shape.children[i])
 		}
 		return same
 	case *arrow.MapType:

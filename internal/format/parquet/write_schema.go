@@ -10,6 +10,7 @@ import (
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 
+	"mergeinsert/internal/column/value"
 	"mergeinsert/pkg/errs"
 )
 
@@ -83,8 +84,11 @@ func (b *layoutBuilder) addField(field arrow.Field, parent leafLayout) error {
 			return errs.Data.Errorf("column %q is a struct without fields, which Parquet cannot store", at.name())
 		}
 		element.NumChildren = thrift.New(int32(dataType.NumFields()))
+		if value.IsVariant(dataType) {
+			element.LogicalType.Value = &format.VariantType{SpecificationVersion: 1}
+		}
 		b.elements = append(b.elements, element)
-		return b.addMembers(dataType.Fields(), at)
+		return b.addMembers(writtenMembers(dataType), at)
 	case *arrow.MapType:
 		annotate(&element, &format.MapType{}, deprecated.Map)
 		at = b.addRepeated(element, "key_value", 2, at)
@@ -100,6 +104,18 @@ func (b *layoutBuilder) addField(field arrow.Field, parent leafLayout) error {
 		return b.addField(item, b.addRepeated(element, "list", 1, at))
 	}
 	return b.addLeaf(element, field.Type, at)
+}
+
+const variantMetadata = "metadata"
+
+// writtenMembers returns the fields of a struct as a file has them. A variant is never shredded, so both of its
+// fields are required.
+func writtenMembers(dataType *arrow.StructType) []arrow.Field {
+	if value.IsVariant(dataType) {
+		binary := arrow.BinaryTypes.Binary
+		return []arrow.Field{{Name: "value", Type: binary}, {Name: variantMetadata, Type: binary}}
+	}
+	return dataType.Fields()
 }
 
 // addMembers adds the fields of the struct that is the parent's last step.

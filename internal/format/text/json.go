@@ -184,18 +184,25 @@ func (r *objectReader) object() error {
 			key.family.distinct.Store(true)
 		}
 		r.lastObject[key.family.number] = r.objects
-		r.shape = grown(r.shape, key.slot/8+1)
-		r.shape[key.slot/8] |= 1 << (key.slot % 8)
+		r.mark(presentBit(key.slot))
 		if err := r.addValue(key.slot); err != nil {
 			return err
 		}
 	}
 }
 
+func (r *objectReader) mark(bit int) {
+	r.shape = grown(r.shape, bit/8+1)
+	r.shape[bit/8] |= 1 << (bit % 8)
+}
+
 // addValue reads the next value into a slot of the current row.
 func (r *objectReader) addValue(slot int) (err error) {
 	column, kind := &r.out.columns[slot], r.kind()
 	column.padTo(r.out.rows())
+	if kind == hasString {
+		r.mark(quotedBit(slot))
+	}
 	column.data, err = r.text(column.data, 1)
 	if kind == 0 || kind == hasString && r.syntax.nullText != nil && isOneOf(column.open(), r.syntax.nullText) {
 		column.discard()

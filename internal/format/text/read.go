@@ -110,10 +110,18 @@ func (f *File) nameColumns(ctx context.Context, file string, names []string, opt
 	}
 }
 
-// Has reports whether a JSON object of a shape has the key of a slot, even if its value is null. A shape is a bitmap
-// of slots.
-func (f *File) Has(shape string, slot int) bool {
-	isSet := func(slot int) bool { return slot/8 < len(shape) && shape[slot/8]&(1<<(slot%8)) != 0 }
+// Has reports whether a JSON object of a shape has the key of a slot, even if its value is null. A shape is a bitmap.
+func (f *File) Has(shape string, slot int) bool { return f.hasBit(shape, slot, presentBit) }
+
+// A shape has two bits for each slot: whether the object has the key, and whether its value is a string.
+func presentBit(slot int) int { return 2 * slot }
+func quotedBit(slot int) int  { return 2*slot + 1 }
+
+func (f *File) hasBit(shape string, slot int, bitOf func(slot int) int) bool {
+	isSet := func(slot int) bool {
+		bit := bitOf(slot)
+		return bit/8 < len(shape) && shape[bit/8]&(1<<(bit%8)) != 0
+	}
 	return isSet(slot) || slices.ContainsFunc(f.otherCases[slot], isSet)
 }
 

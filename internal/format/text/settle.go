@@ -13,6 +13,7 @@ import (
 
 	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/column/parse"
+	"mergeinsert/internal/column/value"
 )
 
 // Reading is how a column of text is to be read.
@@ -103,7 +104,7 @@ func Conclude(surveys []*Survey) []Reading {
 	var nulls Traits
 	for i, s := range surveys {
 		readings[i] = s.conclude()
-		if !takesAnyText(readings[i].Type, s.question.Options) {
+		if !takesAnyText(readings[i].Type, s.question.Options) && !value.IsVariant(readings[i].Type) {
 			nulls |= s.question.Traits
 		}
 	}
@@ -182,7 +183,7 @@ func Parse(values *array.String, traits Traits, to arrow.DataType, options cast.
 		options.DecimalMark = '.'
 	}
 	if traits >= firstSpelling && !takesAnyText(to, options) {
-		values = withoutSpelledNulls(values)
+		values = withoutSpelledNulls(values, value.IsVariant(to))
 	}
 	parsed, err := cast.To(values, to, options)
 	switch bad, ok := errors.AsType[*cast.RowError](err); {
@@ -199,11 +200,12 @@ func mayMeanNull(value string) bool {
 	return len(value) <= len("(missing)") && !strings.ContainsAny(value, "123456789{[")
 }
 
-func withoutSpelledNulls(values *array.String) *array.String {
+// withoutSpelledNulls leaves the null of JSON as it is if the values are JSON.
+func withoutSpelledNulls(values *array.String, isJSON bool) *array.String {
 	data := values.Data()
 	valid, nulls := make([]byte, (data.Offset()+values.Len()+7)/8), 0
 	for i := range values.Len() {
-		if values.IsNull(i) || spellingOf(values.Value(i)) != 0 {
+		if values.IsNull(i) || spellingOf(values.Value(i)) != 0 && (!isJSON || values.Value(i) != "null") {
 			nulls++
 		} else {
 			bitutil.SetBit(valid, data.Offset()+i)

@@ -8,6 +8,7 @@ import (
 
 	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/column/names"
+	"mergeinsert/internal/column/value"
 	"mergeinsert/internal/sql/expr"
 	"mergeinsert/internal/sql/syntax"
 	"mergeinsert/pkg/errs"
@@ -144,7 +145,7 @@ func (b binder) setWhole(set plan.Assignment, to arrow.DataType) (*expr.Expr, er
 // droppedField returns the name of a struct field, at any depth, that one type has and another lacks.
 func droppedField(from, to arrow.DataType) string {
 	nested, ok := from.(arrow.NestedType)
-	if !ok || from.ID() != to.ID() {
+	if !ok || from.ID() != to.ID() || value.IsVariant(from) || value.IsVariant(to) {
 		return ""
 	}
 	for i, field := range nested.Fields() {
@@ -198,7 +199,10 @@ func fieldIndex(t arrow.DataType, name string) int {
 func lacksFields(from, to arrow.DataType) bool {
 	source, isStruct := from.(*arrow.StructType)
 	target, isAlso := to.(*arrow.StructType)
-	return isStruct && isAlso && slices.ContainsFunc(target.Fields(), func(field arrow.Field) bool {
+	if !isStruct || !isAlso || value.IsVariant(source) || value.IsVariant(target) {
+		return false
+	}
+	return slices.ContainsFunc(target.Fields(), func(field arrow.Field) bool {
 		i := fieldIndex(source, field.Name)
 		return i < 0 || lacksFields(source.Field(i).Type, field.Type)
 	})

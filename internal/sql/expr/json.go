@@ -58,6 +58,9 @@ func appendJSON(dst []byte, column arrow.Array, row int, zone *time.Location) []
 		}
 		return closeJSON(dst, ']')
 	case *array.Struct:
+		if value.IsVariant(column.DataType()) {
+			return batch.AppendJSON(dst, column, row)
+		}
 		dst = append(dst, '{')
 		for i := range column.NumField() {
 			if !batch.IsNull(column.Field(i), row) {

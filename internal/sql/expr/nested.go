@@ -30,7 +30,7 @@ func (c *checker) collection(n *node) *node {
 // subscript is a[i], which counts from 0.
 func (c *checker) subscript(whole, index *node) *node {
 	record, ok := whole.typ.(*arrow.StructType)
-	if !ok {
+	if !ok || value.IsVariant(record) {
 		return c.element(OpSubscript, whole, index)
 	}
 	known, name := names.Of(record.Fields()), c.constantText(index)

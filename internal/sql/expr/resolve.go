@@ -8,6 +8,7 @@ import (
 
 	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/column/names"
+	"mergeinsert/internal/column/value"
 	"mergeinsert/internal/sql/syntax"
 )
 
@@ -184,7 +185,7 @@ func (c *checker) column(side Side, path []syntax.Part) *node {
 			return c.literal(arrow.Null, nil)
 		}
 		parent, ok := n.typ.(*arrow.StructType)
-		if !ok {
+		if !ok || value.IsVariant(parent) {
 			c.fail(part.Span, "%s is %s, which has no fields", n.text, cast.TypeName(n.typ))
 		}
 		known := names.Of(parent.Fields())

@@ -116,7 +116,7 @@ func (t *translator) cast(n *expr.Term, sql string, from, to arrow.DataType) str
 		return sql
 	case from.ID() == arrow.NULL:
 		return Value(to, nil)
-	case arrow.IsNested(from.ID()) && from.ID() == to.ID():
+	case arrow.IsNested(from.ID()) && from.ID() == to.ID() && !value.IsVariant(from) && !value.IsVariant(to):
 		return t.castNested(n, sql, from, to)
 	case arrow.IsNested(from.ID()), arrow.IsNested(to.ID()), from.ID() == arrow.BINARY, to.ID() == arrow.BINARY,
 		n.Op != expr.OpCast && to.ID() == arrow.STRING && (arrow.IsFloating(from.ID()) || from.ID() == arrow.TIMESTAMP):

@@ -91,6 +91,9 @@ func Type(t arrow.DataType) string {
 	case *arrow.ListType:
 		return "ARRAY<" + Type(t.Elem()) + ">"
 	case *arrow.StructType:
+		if value.IsVariant(t) {
+			return "VARIANT"
+		}
 		fields := make([]string, t.NumFields())
 		for i, field := range t.Fields() {
 			fields[i] = Name(field.Name) + ": " + Type(field.Type)

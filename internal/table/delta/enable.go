@@ -22,6 +22,7 @@ func Enable(metadata Metadata, written string) (feature string, _ Metadata, _ er
 		featureTypeWidening:      {propertyTypeWidening, "true"},
 		FeatureColumnMapping:     {},
 		FeatureTimestampNtz:      {},
+		FeatureVariant:           {},
 		"allowColumnDefaults":    {},
 		"checkConstraints":       {},
 		"domainMetadata":         {},
@@ -87,6 +88,8 @@ func needsOfReaders(feature string) string {
 		return " (such as Spark with Delta before 1.2, and Polars and delta-rs's to_pyarrow_table)"
 	case featureTypeWidening:
 		return " (such as Spark with Delta before 4.0, and delta-rs 1.7)"
+	case FeatureVariant:
+		return " (such as Spark before 4.0)"
 	}
 	return ""
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"mergeinsert/internal/column/value"
 	"mergeinsert/internal/table/schema"
 	"mergeinsert/pkg/errs"
 )
@@ -18,6 +19,7 @@ const (
 	FeatureInCommitTimestamp = "inCommitTimestamp"
 	FeatureTimestampNtz      = "timestampNtz"
 	FeatureV2Checkpoint      = "v2Checkpoint"
+	FeatureVariant           = "variantType"
 )
 
 // From these versions on, a protocol lists its features by name.
@@ -32,8 +34,8 @@ type feature struct {
 	reader, writer int
 }
 
-// knownFeatures are those that do not block by being listed. For Iceberg compatibility and
-// variants that holds only while the table does not use them.
+// knownFeatures are those that do not block by being listed. For Iceberg compatibility that holds only while the
+// table does not use it.
 var knownFeatures = [...]feature{
 	{FeatureAppendOnly, 1, 2},
 	{"invariants", 1, 2},
@@ -56,7 +58,7 @@ var knownFeatures = [...]feature{
 	{"typeWidening", namingReader, namingWriter},
 	{"typeWidening-preview", namingReader, namingWriter},
 	{"vacuumProtocolCheck", namingReader, namingWriter},
-	{"variantType", namingReader, namingWriter},
+	{FeatureVariant, namingReader, namingWriter},
 	{"variantType-preview", namingReader, namingWriter},
 	{"variantShredding", namingReader, namingWriter},
 	{"variantShredding-preview", namingReader, namingWriter},
@@ -81,6 +83,9 @@ type Protocol struct {
 
 // Has reports whether the protocol supports a feature, by name or through its legacy version.
 func (p Protocol) Has(name string) bool {
+	if name == FeatureVariant && p.Has(name+"-preview") {
+		return true
+	}
 	f, _ := findFeature(name)
 	readers := p.MinReaderVersion >= f.reader
 	if p.MinReaderVersion >= namingReader && f.reader > 1 {
@@ -117,7 +122,7 @@ func (p Protocol) With(features ...string) Protocol {
 		f, _ := findFeature(name)
 		next.MinReaderVersion = max(next.MinReaderVersion, f.reader)
 		next.MinWriterVersion = max(next.MinWriterVersion, f.writer)
-		if !slices.Contains(all, name) {
+		if !slices.Contains(all, name) && !p.Has(name) {
 			all = append(all, name)
 		}
 	}
@@ -204,6 +209,7 @@ func NeededFeatures(metadata Metadata) ([]string, error) {
 	need(FeatureDeletionVectors, metadata.Enabled(PropertyDeletionVectors))
 	need(FeatureInCommitTimestamp, metadata.Enabled(PropertyInCommitTimestamps))
 	need(FeatureTimestampNtz, columns.Uses(timestampNtz))
+	need(FeatureVariant, columns.Uses(value.Variant()))
 	need(FeatureV2Checkpoint, metadata.Configuration[PropertyCheckpointPolicy] == "v2")
 	for name := range metadata.Configuration {
 		need("checkConstraints", strings.HasPrefix(name, "delta.constraints."))

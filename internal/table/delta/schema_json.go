@@ -9,6 +9,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"mergeinsert/internal/column/value"
 	"mergeinsert/internal/table/schema"
 	"mergeinsert/pkg/errs"
 )
@@ -50,6 +51,7 @@ var primitives = [...]struct {
 	{"timestamp", &arrow.TimestampType{Unit: arrow.Microsecond, TimeZone: "UTC"}},
 	{"timestamp_ntz", timestampNtz},
 	{"void", arrow.Null},
+	{"variant", value.Variant()},
 }
 
 // primitiveType returns the stored type of a Delta name, or nil.
@@ -148,9 +150,6 @@ func textUnder(object map[string]any, key string) string {
 }
 
 func unsupportedType(path, name string) error {
-	if name == "variant" {
-		return errs.Unsupported.Errorf("column %q needs the table feature variantType, which is not supported", path)
-	}
 	return errs.Unsupported.Errorf("column %q has the type %q, which is not supported", path, name)
 }
 

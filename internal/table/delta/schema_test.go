@@ -119,7 +119,7 @@ func TestSchemaRefusals(t *testing.T) {
 		kind errs.Kind
 		says string
 	}{
-		{structOf(fieldOf("v", `"variant"`, "")), errs.Unsupported, "variantType"},
+		{structOf(fieldOf("v", `"geometry"`, "")), errs.Unsupported, "geometry"},
 		{structOf(fieldOf("d", `"decimal(39,0)"`, "")), errs.Unsupported, `"d"`},
 		{structOf(fieldOf("n", `"integer"`, `"delta.typeChanges":[{"fromType":"long","toType":"integer"}]`)),
 			errs.Unsupported, "typeWidening"},

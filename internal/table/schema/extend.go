@@ -8,6 +8,7 @@ import (
 	"github.com/google/uuid"
 
 	"mergeinsert/internal/column/cast"
+	"mergeinsert/internal/column/value"
 	"mergeinsert/pkg/errs"
 )
 
@@ -66,7 +67,7 @@ func (s *Schema) remember(column *Member, position int, declared, stored arrow.D
 	if _, err := cast.StoredType(declared); err != nil {
 		return errs.Data.Errorf("%w; round it with --derive and a cast, or keep it as text with --column-type", err)
 	}
-	if !arrow.TypeEqual(declared, stored) {
+	if !arrow.TypeEqual(declared, stored) && !value.IsVariant(stored) {
 		column.Declared = cast.MarshalType(declared)
 	}
 	return nil
@@ -99,7 +100,7 @@ func (g *grower) grow(old *Type, wanted arrow.DataType, path string) *Type {
 	grown, added := old, len(g.added)
 	switch wanted := wanted.(type) {
 	case *arrow.StructType:
-		if old.Kind == Struct {
+		if old.Kind == Struct && !value.IsVariant(wanted) {
 			grown = g.growStruct(old, wanted.Fields(), path)
 		}
 	case *arrow.MapType:
@@ -163,6 +164,9 @@ func (g *grower) newMember(field arrow.Field, path string) Member {
 func (g *grower) newType(stored arrow.DataType, path string) *Type {
 	switch stored := stored.(type) {
 	case *arrow.StructType:
+		if value.IsVariant(stored) {
+			break
+		}
 		if stored.NumFields() == 0 {
 			g.fail("column %q is a struct without fields, which Parquet cannot store; leave it out with --exclude",
 				path)

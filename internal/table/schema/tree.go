@@ -1,6 +1,10 @@
 package schema
 
-import "github.com/apache/arrow-go/v18/arrow"
+import (
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"mergeinsert/internal/column/value"
+)
 
 // Kind tells the nested types from each other and from the rest.
 type Kind int
@@ -16,7 +20,7 @@ const (
 // Type is a type as a table format records it. A tree that was given to New must not change.
 type Type struct {
 	Kind Kind
-	// Stored is the type of a primitive.
+	// Stored is the type of a primitive. A variant counts as one.
 	Stored  arrow.DataType
 	Members []Member
 	// Key is set for a map, and Element for a list or a map.
@@ -81,6 +85,8 @@ func isStoredPrimitive(dataType arrow.DataType) bool {
 	case arrow.BOOL, arrow.INT8, arrow.INT16, arrow.INT32, arrow.INT64, arrow.FLOAT32, arrow.FLOAT64, arrow.DECIMAL128,
 		arrow.STRING, arrow.BINARY, arrow.DATE32:
 		return true
+	case arrow.STRUCT:
+		return value.IsVariant(dataType)
 	}
 	timestamp, ok := dataType.(*arrow.TimestampType)
 	return ok && timestamp.Unit == arrow.Microsecond && (timestamp.TimeZone == "" || timestamp.TimeZone == "UTC")

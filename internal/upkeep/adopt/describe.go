@@ -64,6 +64,9 @@ func (d *describer) describe(ctx context.Context, entry listed, file *parquet.Fi
 // another type than the table's.
 func (d *describer) summarize(file *parquet.File) parquet.Summary {
 	summary := file.Summarize()
+	summary.Columns = slices.DeleteFunc(summary.Columns, func(column parquet.ColumnSummary) bool {
+		return value.IsVariant(typeAt(file.Schema().Fields(), column.Path))
+	})
 	for i := range summary.Columns {
 		column := &summary.Columns[i]
 		field, inFile := d.fields[foldedPath(column.Path...)], typeAt(file.Schema().Fields(), column.Path)
@@ -77,7 +80,7 @@ func (d *describer) summarize(file *parquet.File) parquet.Summary {
 
 func typeAt(fields []arrow.Field, path []string) arrow.DataType {
 	dataType := fields[names.Find(names.Of(fields), path[0])].Type
-	if inner, ok := dataType.(*arrow.StructType); ok && len(path) > 1 {
+	if inner, ok := dataType.(*arrow.StructType); ok && len(path) > 1 && !value.IsVariant(inner) {
 		return typeAt(inner.Fields(), path[1:])
 	}
 	return dataType
@@ -133,6 +136,10 @@ func (d *describer) checkValues(ctx context.Context, file *parquet.File) error {
 		if slices.Contains(d.table.Settings.PartitionBy, field.Path[0]) {
 			continue
 		}
+		if holdsShredded(inFile.Type) {
+			return errs.Unsupported.Errorf("column %q has shredded variants, which not every reader of the dataset "+
+				"would understand; merge the files into a new dataset instead", inFile.Name)
+		}
 		if inFile.Name != field.Path[0] || !speltAlike(field.Type, inFile.Type) {
 			d.note(d.respelt, field)
 		}
@@ -145,6 +152,13 @@ func (d *describer) checkValues(ctx context.Context, file *parquet.File) error {
 		}
 	}
 	return nil
+}
+
+func holdsShredded(dataType arrow.DataType) bool {
+	nested, ok := dataType.(arrow.NestedType)
+	return ok && slices.ContainsFunc(nested.Fields(), func(field arrow.Field) bool {
+		return field.Name == "typed_value" && value.IsVariant(dataType) || holdsShredded(field.Type)
+	})
 }
 
 func (d *describer) note(columns map[string]bool, field schema.Field) {
