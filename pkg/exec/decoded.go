@@ -9,7 +9,6 @@ import (
 	"mergeinsert/internal/source"
 	"mergeinsert/internal/source/changelog"
 	"mergeinsert/internal/table"
-	"mergeinsert/internal/table/history"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/plan"
 )
@@ -27,8 +26,7 @@ func newApplyDecoded(j *job) frontEnd { return &applyDecoded{upsert: &upsert{job
 func (a *applyDecoded) open(context.Context) error { return nil }
 
 func (a *applyDecoded) prepare(ctx context.Context, current *table.Table) (plan.Request, *source.Source, error) {
-	j, request := a.job, a.job.request
-	request.SCD2 = request.SCD2 || current != nil && current.HasState(history.StateName)
+	j, request := a.job, a.requestFor(current)
 	if skipped := j.checkTxn(ctx, current); skipped != nil {
 		return request, nil, cmp.Or(a.drainStdin(), skipped)
 	}

@@ -44,8 +44,7 @@ func (f *follow) open(context.Context) error { return nil }
 func (f *follow) prepare(ctx context.Context, current *table.Table) (plan.Request, *source.Source, error) {
 	f.close()
 	f.source = nil
-	request := f.job.request
-	request.SCD2 = request.SCD2 || current != nil && current.HasState(history.StateName)
+	request := f.requestFor(current)
 	if request.NullKeys != plan.NullKeysMatch { // such a row could never be updated or deleted
 		request.NullKeys = plan.NullKeysFail
 	}

@@ -37,12 +37,18 @@ func (u *upsert) prepare(ctx context.Context, current *table.Table) (plan.Reques
 		return plan.Request{}, nil, cmp.Or(u.drainStdin(), skipped)
 	}
 	err := u.openSource(ctx)
-	request := u.job.request
-	request.SCD2 = request.SCD2 || current != nil && current.HasState(history.StateName)
+	request := u.requestFor(current)
 	if request.SCD2 && len(request.ReplaceBy) > 0 {
 		err = errs.Usage.Errorf("the dataset keeps history rows, which --replace-by would delete; drop the flag")
 	}
 	return request, u.source, err
+}
+
+// requestFor returns the job's request, with --scd2 if the table remembers that it has history rows.
+func (u *upsert) requestFor(current *table.Table) plan.Request {
+	request := u.job.request
+	request.SCD2 = request.SCD2 || current != nil && current.HasState(history.StateName)
+	return request
 }
 
 func (u *upsert) openSource(ctx context.Context) (err error) {
