@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
-# Measures a fresh build: bench.sh speed|changes|debezium|edits|memory [--help].
+# Measures a fresh build: bench.sh speed|changes|debezium|edits|rejects|memory [--help].
 # Needs GNU time, and about 6 GB in the temporary folder.
 # bench.sh chart draws docs/benchmarks.svg from the figures in docs/benchmarks.md.
 source "$(dirname "$0")/lib.sh"
 case "${1:-}" in
-  speed | changes | debezium | edits | memory)
+  speed | changes | debezium | edits | rejects | memory)
     use_binary
     use_python
     PYTHONPATH=scripts python -m "bench.$1" "$scratch" "${@:2}"
@@ -14,7 +14,7 @@ case "${1:-}" in
     python scripts/bench/chart.py docs/benchmarks.md docs/benchmarks.svg
     ;;
   *)
-    echo "usage: $0 speed|changes|debezium|edits|memory|chart" >&2
+    echo "usage: $0 speed|changes|debezium|edits|rejects|memory|chart" >&2
     exit 2
     ;;
 esac

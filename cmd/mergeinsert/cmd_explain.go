@@ -76,6 +76,7 @@ type analysisJSON struct {
 	Version     int64         `json:"version"`
 	WouldChange bool          `json:"would_change"`
 	Samples     []exec.Sample `json:"samples"`
+	Rejects     []exec.Reject `json:"rejects,omitempty"`
 }
 
 func runExplain(ctx context.Context, j job, options explainOptions) error {
@@ -107,18 +108,37 @@ func runAnalyze(ctx context.Context, j job, request plan.Request, options explai
 		counts += " (" + count(result.SourceRows, "source row") + ")"
 	}
 	outcome := "dry run: " + counts + "; nothing was written"
+	if result.RejectsFile != "" {
+		outcome += " but " + render.Safe(result.RejectsFile)
+	}
 	if result.TxnSkipped {
 		outcome = mergeSummary(result, request)
 	}
 	value := analysisJSON{
 		Plan: analysis.Plan, Result: *result, Version: analysis.Plan.Version,
 		WouldChange: result.Changed() || redefines, Samples: append([]exec.Sample{}, analysis.Samples...),
+		Rejects: analysis.Rejects,
 	}
-	j.report(value, "%s%s\n%s", analysis.Plan, samplesText(analysis.Samples), outcome)
+	j.report(value, "%s%s%s\n%s", analysis.Plan, samplesText(analysis.Samples), rejectsText(analysis), outcome)
 	if options.exitCode && value.WouldChange {
 		return errWouldChange
 	}
 	return nil
+}
+
+func rejectsText(analysis *exec.Analysis) string {
+	var text strings.Builder
+	for _, row := range analysis.Rejects {
+		at := errs.Location{File: row.File, Line: row.Line, Column: row.Column}
+		fmt.Fprintf(&text, "\nreject %s", render.Safe(at.String()+": "+row.Reason))
+	}
+	if more := analysis.Result.Rejected - int64(len(analysis.Rejects)); more > 0 {
+		fmt.Fprintf(&text, "\nand %d more", more)
+	}
+	if text.Len() > 0 {
+		text.WriteByte('\n')
+	}
+	return text.String()
 }
 
 func samplesText(samples []exec.Sample) string {

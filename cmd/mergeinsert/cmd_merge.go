@@ -8,6 +8,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"mergeinsert/internal/format/render"
 	"mergeinsert/pkg/exec"
 	"mergeinsert/pkg/plan"
 )
@@ -108,6 +109,9 @@ func mergeSummary(r *exec.Result, request plan.Request) string {
 		costs = fileCounts(r.Inbox) + count(r.SourceRows, "source row") + ", " + costs
 	}
 	text := fmt.Sprintf("%s: %s (%s)", outcome, rowCounts(r), costs)
+	if r.Rejected > 0 {
+		text += "; the rejects are in " + render.Safe(r.RejectsFile)
+	}
 	if p := r.Purge; p != nil {
 		text += fmt.Sprintf("\npurged: rewrote %s, and deleted %s with all earlier versions",
 			count(r.FilesAdded+p.FilesRewritten, "file"), count(p.FilesDeleted, "file"))
@@ -126,6 +130,9 @@ func rowCounts(r *exec.Result) string {
 	}
 	if r.TooOld > 0 {
 		text += ", " + humanize.Comma(r.TooOld) + " too old"
+	}
+	if r.Rejected > 0 {
+		text += ", " + humanize.Comma(r.Rejected) + " rejected"
 	}
 	return text
 }

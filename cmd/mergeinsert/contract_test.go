@@ -83,6 +83,9 @@ func jsonLines(t *testing.T) []string {
 	record("explain", "explain t testdata/updates.csv")
 	record("explain", "explain t testdata/updates.csv --engine spark")
 	record("explain --analyze", "explain t testdata/updates.csv --analyze --show 1")
+	const rejecting = "t testdata/updates.csv --check false --rejects bad.csv --max-rejects 100%"
+	record("merge", "merge "+rejecting)
+	record("explain --analyze", "explain --analyze "+rejecting)
 	record("scan --count", "scan t --count")
 	record("scan -o", "scan t -o plain/")
 	record("changes -o", "changes t --from 0 -o changes.csv")

@@ -32,6 +32,7 @@ func newRequest() *plan.Request {
 // addSharedFlags defines the groups of flags that merge and apply both have.
 func addSharedFlags(cmd *cobra.Command, request *plan.Request) {
 	addInboxFlags(group(cmd, "Each file once"), request)
+	addRejectFlags(group(cmd, "Bad rows"), request)
 	addColumnFlags(group(cmd, "Columns"), request)
 	addSourceFlags(group(cmd, "Sources"), &request.Source)
 	addGuardFlags(group(cmd, "Guards"), request)
@@ -151,6 +152,18 @@ func readSchema(path string) (string, error) {
 
 // parseQuote takes the empty quote of other tools for none.
 func parseQuote(text string) (string, error) { return cmp.Or(text, "none"), nil }
+
+func addRejectFlags(g flagGroup, r *plan.Request) {
+	g.add("--rejects PATH", "", "Set bad rows aside in this file, or in a new file of this folder, and merge the rest",
+		into(&r.Source.Rejects, parseText)).complete = nil
+	g.add("--max-rejects N|P%", "1%", "Refuse a merge that would reject more; P is of the source's rows",
+		optional(&r.MaxRejects, func(text string) (plan.MaxRejects, error) {
+			limit, err := parseMaxDelete(text)
+			return plan.MaxRejects(limit), err
+		}))
+	g.add("--check EXPR", "", "A source row is bad unless this is true of it. Repeatable",
+		appended(&r.Check, parseText))
+}
 
 func addGuardFlags(g flagGroup, r *plan.Request) {
 	g.add("--max-delete N|P%", "",

@@ -76,7 +76,7 @@ func (s *Source) Bind(ctx context.Context, binding Binding) (*Rows, error) {
 	}
 	for _, in := range s.inputs {
 		for index := range in.content.parts() {
-			if p := (part{in, index}); p.count() > 0 {
+			if p := (part{input: in, index: index}); p.count() > 0 {
 				r.parts, r.rows = append(r.parts, p), append(r.rows, p.count())
 			}
 		}

@@ -21,15 +21,21 @@ type Computed struct {
 // computedContent is spooled rows that are blamed on others.
 type computedContent struct {
 	*spooledContent
-	origin func(block spool.Block, row int) errs.Location
+	origins Origins
 }
 
-// FromSpool returns rows that a stage has made. They last as long as the spool. origin locates a row for a message.
-func FromSpool(pool *memlimit.Pool, from *spool.Spool, blocks []spool.Block, columns []Computed,
-	origin func(block spool.Block, row int) errs.Location,
+// Origins says which source row each computed row stands for.
+type Origins struct {
+	// Position returns false if there is no such row.
+	Position func(block spool.Block, row int) (uint64, bool)
+	Locate   func(position uint64) errs.Location
+}
+
+// FromSpool returns rows that a stage has made. They last as long as the spool.
+func FromSpool(pool *memlimit.Pool, from *spool.Spool, blocks []spool.Block, columns []Computed, origins Origins,
 ) *Rows {
 	in, r := &input{layout: new(layout)}, &Rows{source: &Source{pool: pool}}
-	in.content = computedContent{newSpooledContent(from, in, blocks), origin}
+	in.content = computedContent{newSpooledContent(from, in, blocks), origins}
 	fields := make([]arrow.Field, len(columns))
 	for i, c := range columns {
 		logical := cmp.Or(c.Logical, c.Stored)
@@ -42,13 +48,28 @@ func FromSpool(pool *memlimit.Pool, from *spool.Spool, blocks []spool.Block, col
 		})
 	}
 	for index, rows := range in.content.parts() {
-		r.parts, r.rows = append(r.parts, part{in, index}), append(r.rows, rows)
+		r.parts, r.rows = append(r.parts, part{input: in, index: index}), append(r.rows, rows)
 	}
 	r.schema = arrow.NewSchema(fields, nil)
 	return r
 }
 
 func (c computedContent) locate(part int, row int64) errs.Location {
+	if at, ok := c.origin(part, row); ok {
+		return c.origins.Locate(at)
+	}
+	return errs.Location{}
+}
+
+func (c computedContent) origin(part int, row int64) (uint64, bool) {
 	block, inBlock := c.blockOf(part, row)
-	return c.origin(c.blocks[block], int(inBlock))
+	return c.origins.Position(c.blocks[block], int(inBlock))
+}
+
+// Origin returns the position of the source row that a computed row stands for, or false.
+func (r *Rows) Origin(part int, row int64) (uint64, bool) {
+	if c, ok := r.parts[part].content.(computedContent); ok {
+		return c.origin(r.parts[part].index, row)
+	}
+	return 0, false
 }

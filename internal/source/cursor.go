@@ -58,6 +58,8 @@ type cursor struct {
 	schema  *arrow.Schema
 	outputs []output
 	maxRows int
+	// bad is nil unless the cursor is lenient.
+	bad func(row int64, err error) error
 
 	inner batch.Cursor
 	// base is the inner cursor's number for the first row, and reached is the row that it is at.
@@ -128,6 +130,9 @@ func (c *cursor) read(rowOf func(i int) int64, fetch func() (arrow.RecordBatch, 
 		if err == nil {
 			err = out.column.checkNotNull(columns[i])
 		}
+		if err != nil && c.bad != nil {
+			columns[i], err = c.convertLeniently(in, out, raw, rowOf, err)
+		}
 		if err != nil {
 			locate := func(i int) errs.Location { return c.rows.Locate(c.part, rowOf(i)) }
 			return nil, out.column.advise(valueError(out.column.name, err, locate))
@@ -154,19 +159,31 @@ func (c *cursor) convert(in *input, out output, raw arrow.RecordBatch, rowOf fun
 			return nil, err
 		}
 		return batch.Take(one, make([]int32, n)), nil
-	case out.column.keeps(out.field):
-		return raw.Column(out.position), nil
-	case out.needsShapes:
-		values, shapes := raw.Column(out.position).(*array.String), raw.Column(int(raw.NumCols())-1).(*array.String)
-		return out.column.parseText(in, out.field, in.content.(textContent).file.AsJSON(values, shapes, out.field.slot))
-	case out.field.isText():
-		return out.column.parseText(in, out.field, raw.Column(out.position).(*array.String))
 	}
-	values := raw.Column(out.position)
+	return out.cast(in, out.stored(in, raw))
+}
+
+// stored returns the values of a stored field in a batch of the inner cursor.
+func (out output) stored(in *input, raw arrow.RecordBatch) arrow.Array {
+	if !out.needsShapes || out.column.keeps(out.field) {
+		return raw.Column(out.position)
+	}
+	values, shapes := raw.Column(out.position).(*array.String), raw.Column(int(raw.NumCols())-1).(*array.String)
+	return in.content.(textContent).file.AsJSON(values, shapes, out.field.slot)
+}
+
+// cast converts the values of a stored field.
+func (out output) cast(in *input, values arrow.Array) (arrow.Array, error) {
+	switch {
+	case out.column.keeps(out.field):
+		return values, nil
+	case out.field.isText():
+		return out.column.parseText(in, out.field, values.(*array.String))
+	}
 	if out.field.needsRetyping {
 		values = batch.Retype(values, out.field.read)
 	}
-	return cast.To(values, to, out.column.optionsFor(out.field))
+	return cast.To(values, out.column.dataType, out.column.optionsFor(out.field))
 }
 
 func (c *cursor) Close() { c.inner.Close() }

@@ -45,7 +45,7 @@ type decodedContent struct {
 }
 
 func (s *Source) loadDecoded(ctx context.Context, in *input, stream *bufio.Reader, workers int) error {
-	input, err := text.NewSplitter(in.name, stream, s.options.text.Encoding)
+	input, err := text.NewSplitter(in.name, stream, s.options.text)
 	if err != nil {
 		return err
 	}

@@ -31,6 +31,9 @@ func discover(ctx context.Context, opener stores.Opener, spec plan.Source, skipp
 }
 
 func (f *finder) find(ctx context.Context, spec plan.Source) ([]*input, error) {
+	if err := f.skipRejects(ctx, spec); err != nil {
+		return nil, err
+	}
 	for i, path := range spec.Paths {
 		var err error
 		before := len(f.inputs)
@@ -69,6 +72,33 @@ func (f *finder) addTo(ctx context.Context, list *[]*input, in *input, below []s
 		*list = append(*list, in)
 	}
 	return err
+}
+
+// skipRejects keeps the file or the folder of --rejects out of the source.
+func (f *finder) skipRejects(ctx context.Context, spec plan.Source) error {
+	if spec.Rejects == "" {
+		return nil
+	}
+	rejects := stores.LocalPath(spec.Rejects)
+	f.skipped = append(slices.Clip(f.skipped), rejects)
+	for _, path := range spec.Paths {
+		if f.isSamePlace(ctx, stores.LocalPath(path), rejects) {
+			return errs.Usage.Errorf("%s is both a source and the place of --rejects; put the rejects somewhere else",
+				stores.Redact(path))
+		}
+	}
+	return nil
+}
+
+func (f *finder) isSamePlace(ctx context.Context, a, b string) bool {
+	if stores.IsURL(a) && stores.IsURL(b) {
+		first, errA := f.opener.Open(ctx, a)
+		second, errB := f.opener.Open(ctx, b)
+		return errA == nil && errB == nil && first.URLs()[0] == second.URLs()[0]
+	}
+	first, errA := os.Stat(a)
+	second, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(first, second)
 }
 
 func (f *finder) addStdin(ctx context.Context, stdin io.Reader) error {
@@ -170,6 +200,7 @@ func (w *walk) directory(segments []string, above []fs.FileInfo) error {
 			err = unreadable(name, err)
 		case info.IsDir():
 			err = w.directory(below, append(slices.Clip(above), self))
+		case slices.ContainsFunc(w.skipped, func(skipped fs.FileInfo) bool { return os.SameFile(skipped, info) }):
 		case verdict == selected && info.Mode().IsRegular():
 			in := &input{name: name, folders: folders, file: newLocalFile(name, info)}
 			err = w.finder.addTo(w.ctx, &w.found, in, below)

@@ -105,8 +105,8 @@ func (r *Rows) uncast(binding Binding) {
 
 // omission returns the rows that a filter has left out, or nil.
 func (p part) omission() *omission {
-	if p.omitted == nil {
-		return nil
+	if p.rejected != nil || p.omitted == nil {
+		return p.rejected
 	}
 	return p.omitted[p.index]
 }

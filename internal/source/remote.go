@@ -103,7 +103,7 @@ func (f remoteFinder) addPrefix(ctx context.Context, root string, pattern patter
 	err = store.List(ctx, "", options, func(info blob.Info) error {
 		segments := strings.Split(info.Name, "/")
 		switch log := slices.IndexFunc(segments[:len(segments)-1], formats.IsLogFolder); {
-		case liesIn(skipped, info.Name):
+		case skipped[info.Name] || liesIn(skipped, info.Name):
 		case log >= 0 && pattern.match(segments[:log]) == selected:
 			datasets[strings.Join(segments[:log], "/")] = true
 		case pattern.match(segments) == selected:

@@ -24,6 +24,8 @@ type Rows struct {
 type part struct {
 	*input
 	index int
+	// rejected, if set, takes the place of the input's omission, whose rows it has too.
+	rejected *omission
 }
 
 // Schema returns the columns, in stored types. One that is Unstorable has the table's type, or else null.

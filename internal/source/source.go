@@ -18,6 +18,7 @@ import (
 	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/column/spool"
 	"mergeinsert/internal/format/hive"
+	"mergeinsert/internal/source/rejects"
 	"mergeinsert/internal/table"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/memlimit"
@@ -46,6 +47,8 @@ type Source struct {
 	// omissions is the memory of the rows that Filter has left out, if isFiltered.
 	omissions  *memlimit.Reservation
 	isFiltered bool
+	// malformed is nil unless records that cannot be parsed are set aside.
+	malformed *rejects.List
 	// isListed says that the inputs are only some of those in their folders.
 	isListed bool
 
@@ -103,6 +106,8 @@ func Open(
 type Reading struct {
 	Decoder  Decoder
 	Labeller Labeller
+	// KeepsMalformed sets aside the records that cannot be parsed, even without --rejects.
+	KeepsMalformed bool
 }
 
 // Open is the package's Open, with this reading.
@@ -129,7 +134,11 @@ func (reading Reading) newSource(pool *memlimit.Pool, meter *blob.Meter, spec pl
 		return nil, err
 	}
 	s := &Source{pool: pool, meter: meter, options: options, reading: reading, spool: spool.New(pool)}
-	s.layouts, s.omissions = map[string]*layout{}, pool.Reserve("the rows that --source-where leaves out")
+	s.layouts, s.omissions = map[string]*layout{}, pool.Reserve("the source rows that are left out")
+	if spec.Rejects != "" || reading.KeepsMalformed {
+		s.malformed = rejects.NewList(pool)
+		s.options.text.Malformed = s.malformed.AddMalformed
+	}
 	return s, nil
 }
 
@@ -162,6 +171,9 @@ func (s *Source) settle(ctx context.Context, named []string) error {
 		if err := s.finishDecoding(ctx); err != nil {
 			return err
 		}
+	}
+	if err := s.checkParsed(ctx); err != nil {
+		return err
 	}
 	if err := s.unnestAll(ctx); err != nil {
 		return err
@@ -248,5 +260,6 @@ func (s *Source) Close() {
 		}
 	}
 	s.omissions.Release()
+	s.malformed.Close()
 	s.spool.Close()
 }

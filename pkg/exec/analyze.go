@@ -21,7 +21,7 @@ func Explain(ctx context.Context, dataset *storage.Dataset, request plan.Request
 	return runJob(ctx, dataset, request, newInboxRun(request).frontEnd, (*job).explain)
 }
 
-// Analyze runs a merge without writing, and keeps up to samples of its changes.
+// Analyze runs a merge without writing, and keeps up to samples of its changes. Only the rejects are written.
 func Analyze(ctx context.Context, dataset *storage.Dataset, request plan.Request, samples int) (*Analysis, error) {
 	newFront := newInboxRun(request).frontEnd
 	return runJob(ctx, dataset, request, newFront, func(j *job, ctx context.Context) (*Analysis, error) {
@@ -63,7 +63,7 @@ func (j *job) analyze(ctx context.Context, samples int) (analysis *Analysis, err
 		return nil, errs.Usage.Errorf("--analyze runs on the local engine; drop --engine spark")
 	}
 	// The files are encoded as in any merge, so that their number, their memory and their errors are the same.
-	j.store = blob.Discarding(j.store)
+	j.store, j.rejects.isAnalysis = blob.Discarding(j.store), true
 	err = j.attempt(ctx, func(m *planner.Merge) error {
 		txn := m.Table.Begin(ctx, true)
 		defer txn.Abort()
@@ -71,6 +71,9 @@ func (j *job) analyze(ctx context.Context, samples int) (analysis *Analysis, err
 		written, err := writeChanges(ctx, m, txn, kept.orNil())
 		if err == nil {
 			err = j.inbox.checkRepeats(ctx, m, written.Report)
+		}
+		if err == nil {
+			err = j.settleRejects(ctx, m, written.Report)
 		}
 		if err != nil {
 			return stage.Explain(ctx, m, err)
@@ -82,6 +85,9 @@ func (j *job) analyze(ctx context.Context, samples int) (analysis *Analysis, err
 		analysis = &Analysis{Plan: m.Describe(written.Access), Result: *result, Samples: kept.sorted()}
 		j.inbox.annotate(analysis.Plan)
 		analysis.AddedColumns = m.AddedColumns
+		for _, row := range j.rejects.listed {
+			analysis.Rejects = append(analysis.Rejects, Reject{row.File, row.Line, row.Column, row.Reason, row.Text})
+		}
 		addActuals(analysis.Plan, written.Report, result.SpillBytes)
 		return nil
 	})
@@ -90,7 +96,10 @@ func (j *job) analyze(ctx context.Context, samples int) (analysis *Analysis, err
 		result.TxnSkipped = skipped.byTxn
 		return &Analysis{Plan: j.skippedPlan(skipped), Result: *result}, nil
 	}
-	return analysis, err
+	if err != nil {
+		return nil, err
+	}
+	return analysis, nil
 }
 
 // addActuals gives each operator of a plan the sum of its costs.

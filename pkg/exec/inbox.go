@@ -127,7 +127,7 @@ func (f *inboxFront) chooseFiles(ctx context.Context, current *table.Table) erro
 
 // nothingNew returns a *skip, unless all that is new is unreadable and only a failure would make that known.
 func (f *inboxFront) nothingNew(ctx context.Context, current *table.Table) error {
-	if failures := f.box.Unreadable; len(failures) > 0 && !f.run.isWatched {
+	if failures := f.box.Unreadable; len(failures) > 0 && !f.run.isWatched && f.job.rejects.file == nil {
 		if len(failures) > 1 {
 			f.reportUnreadable(ctx)
 		}

@@ -21,6 +21,8 @@ type inboxRun struct {
 	owed int
 	// lastTaken counts the files of the latest commit.
 	lastTaken int
+	// hasRejected says that an earlier commit has set rows aside.
+	hasRejected bool
 	// reported has the unreadable files that were warned of, by URL.
 	reported map[string]string
 }
@@ -53,7 +55,7 @@ func (r *inboxRun) next(ctx context.Context, dataset *storage.Dataset) (*Result,
 		r.owed = 0
 		return result, err
 	}
-	r.lastTaken = result.Inbox.New
+	r.lastTaken, r.hasRejected = result.Inbox.New, r.hasRejected || result.Rejected > 0
 	r.owed = min(max(r.owed-r.lastTaken, 0), result.Inbox.Waiting)
 	return result, nil
 }

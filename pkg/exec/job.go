@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -79,7 +80,8 @@ type job struct {
 	// log is set by a front end whose source is a change log.
 	log *changelog.Log
 	// inbox is the front end if the request has --once, and else nil.
-	inbox *inboxFront
+	inbox   *inboxFront
+	rejects rejection
 
 	// attemptStarted is when the latest attempt had its table and its source.
 	attemptStarted time.Time
@@ -104,6 +106,9 @@ func runJob[T any](ctx context.Context, dataset *storage.Dataset, request plan.R
 	}
 	j.front = newFront(j)
 	defer j.front.close()
+	if err := j.locateRejects(ctx); err != nil {
+		return nil, err
+	}
 	return run(j, ctx)
 }
 
@@ -112,6 +117,7 @@ func (j *job) openSource(ctx context.Context, spec plan.Source, how source.Readi
 	if j.inbox != nil {
 		return how.OpenListed(ctx, j.pool, j.opener, spec, j.inbox.files)
 	}
+	how.KeepsMalformed = j.rejects.isAnalysis
 	return how.Open(ctx, j.pool, j.opener, spec, j.store.Location())
 }
 
@@ -120,7 +126,10 @@ func (j *job) openSource(ctx context.Context, spec plan.Source, how source.Readi
 func (j *job) attempt(ctx context.Context, use func(*planner.Merge) error) error {
 	for {
 		err := j.bindPastDamage(ctx, use)
-		if err == nil || !j.inbox.narrow(ctx, err) {
+		if _, isSkipped := errors.AsType[*skip](err); isSkipped {
+			return cmp.Or(j.settleSkipped(ctx), err)
+		}
+		if err == nil || isRefusal(err) || !j.inbox.narrow(ctx, err) {
 			return err
 		}
 	}
@@ -138,6 +147,7 @@ func (j *job) bindPastDamage(ctx context.Context, use func(*planner.Merge) error
 }
 
 func (j *job) bind(ctx context.Context, use func(*planner.Merge) error) error {
+	j.rejects.count, j.rejects.listed, j.rejects.written = 0, nil, ""
 	if err := j.front.open(ctx); err != nil {
 		return err
 	}
@@ -160,7 +170,7 @@ func (j *job) bind(ctx context.Context, use func(*planner.Merge) error) error {
 		return err
 	}
 	defer m.Close()
-	return use(m)
+	return j.usePastBadRows(ctx, m, use)
 }
 
 // openTable returns the latest version, or nil if there is no table and the merge may create one.
@@ -209,7 +219,8 @@ func (j *job) checkTxn(ctx context.Context, current *table.Table) error {
 func (j *job) result(out commit.Output, attempts int) *Result {
 	return &Result{
 		Version: out.Version, Committed: out.Committed, Created: out.Created, Hints: out.Hints, Attempts: attempts,
-		SourceRows: out.SourceRows, SkippedDuplicates: out.Duplicates, Ignored: out.Ignored, TooOld: out.TooOld,
+		SourceRows: out.SourceRows + j.rejects.count, Rejected: j.rejects.count, RejectsFile: j.rejects.written,
+		SkippedDuplicates: out.Duplicates, Ignored: out.Ignored, TooOld: out.TooOld,
 		Inserted: out.Inserted, Updated: out.Updated, Deleted: out.Deleted,
 		FilesScanned: out.FilesScanned, FilesAdded: out.FilesAdded, FilesRemoved: out.FilesRemoved,
 		BytesRead: j.meter.BytesRead.Load(), BytesWritten: j.meter.BytesWritten.Load(),

@@ -50,6 +50,9 @@ func (j *job) mergeLocally(ctx context.Context, m *planner.Merge, about table.Co
 	if err == nil {
 		err = j.inbox.checkRepeats(ctx, m, written.Report)
 	}
+	if err == nil {
+		err = j.settleRejects(ctx, m, written.Report)
+	}
 	if err != nil {
 		return commit.Output{}, stage.Explain(ctx, m, err)
 	}

@@ -1,6 +1,10 @@
 package exec
 
-import "mergeinsert/pkg/plan"
+import (
+	"cmp"
+
+	"mergeinsert/pkg/plan"
+)
 
 // Result is what a merge did.
 type Result struct {
@@ -18,6 +22,10 @@ type Result struct {
 	Ignored int64 `json:"ignored"`
 	// TooOld counts the events of a change log that the dataset had already, or had something newer for.
 	TooOld int64 `json:"too_old"`
+	// Rejected counts the source rows that were set aside, which are among SourceRows.
+	Rejected int64 `json:"rejected"`
+	// RejectsFile is the file that has them, if one was written. After several commits it is the last.
+	RejectsFile string `json:"rejects_file,omitempty"`
 
 	FilesScanned  int   `json:"files_scanned"`
 	FilesAdded    int   `json:"files_added"`
@@ -79,6 +87,8 @@ func (r *Result) add(next *Result) {
 	r.SkippedDuplicates += next.SkippedDuplicates
 	r.Ignored += next.Ignored
 	r.TooOld += next.TooOld
+	r.Rejected += next.Rejected
+	r.RejectsFile = cmp.Or(next.RejectsFile, r.RejectsFile)
 	r.FilesScanned += next.FilesScanned
 	r.FilesAdded += next.FilesAdded
 	r.FilesRemoved += next.FilesRemoved
@@ -107,6 +117,20 @@ type Analysis struct {
 	Samples []Sample
 	// AddedColumns are the columns and fields that the merge would add, even if it changed no row.
 	AddedColumns []string
+	// Rejects are the rows that the merge would set aside, up to 10,000 of them. The rejects file has them all.
+	Rejects []Reject
+}
+
+// Reject is a source row that is set aside.
+type Reject struct {
+	File string `json:"file"`
+	// Line is the number of the row in a file that is not text.
+	Line int64 `json:"line"`
+	// Column is empty if no one column is to blame.
+	Column string `json:"column"`
+	Reason string `json:"reason"`
+	// Row is the row as it came.
+	Row string `json:"row"`
 }
 
 // Sample is one row that a merge would change.

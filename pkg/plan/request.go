@@ -51,6 +51,11 @@ type Request struct {
 	// Widen gives a column a wider type of its kind if the source has values that need it.
 	Widen bool
 
+	// Check has conditions that must be true of every source row.
+	Check []string
+	// MaxRejects is nil for 1% of the source's rows.
+	MaxRejects *MaxRejects
+
 	MaxDelete        *MaxDelete
 	AllowEmptySource bool
 	NoCreate         bool
@@ -76,6 +81,8 @@ type Source struct {
 	// Stdin and Reader are used up by the first call that reads them, Explain too. A second call with them fails.
 	Stdin  io.Reader
 	Reader array.RecordReader
+	// Rejects is the file or the folder, or the URL of one, in which bad rows are set aside. It is never a source.
+	Rejects string
 
 	// Format is parquet, arrow, avro, xlsx, csv, tsv or jsonl; empty lets the content decide.
 	Format       string
@@ -113,6 +120,12 @@ type Rename struct{ Old, New string }
 
 // MaxDelete refuses a merge that would delete more than Limit rows, or more than Limit percent of them.
 type MaxDelete struct {
+	Limit   float64
+	Percent bool
+}
+
+// MaxRejects refuses a merge that would reject more than Limit source rows, or more than Limit percent of them.
+type MaxRejects struct {
 	Limit   float64
 	Percent bool
 }

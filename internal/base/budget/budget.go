@@ -49,6 +49,16 @@ const (
 	Patches = Whole / 5
 )
 
+// The shares of --rejects.
+const (
+	// Rejects is for each of the three lists: of malformed records, of blamed rows, and of the rows set aside.
+	Rejects = Whole / 80
+	// RejectedKeys is for the keys that a by-source clause must spare.
+	RejectedKeys = Whole / 12
+	// SortRejects is for putting a list in order, between two passes.
+	SortRejects = Whole / 6
+)
+
 // ReaderPages is for the pages and dictionaries of the Parquet files that are being read, in any step.
 const ReaderPages = Whole / 3
 

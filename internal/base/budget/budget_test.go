@@ -26,6 +26,7 @@ func TestTheSharesOfEachStep(t *testing.T) {
 		{"fold", command + BloomFilter, Events + Spool + Actions + Marks, 120},
 		{"read rows", command + Actions + Marks, Routed + max(PartitionedRows, RowGroups), 101},
 		{"edit files", command + Marks + Routed, SortRouted + Patches + max(PartitionedRows, RowGroups), 128},
+		{"set rows aside", command + 3*Rejects + RejectedKeys, SortRejects, 61},
 		{"extend an index", command, IndexBuffers + IndexRuns - command, 100},
 		{"stage for Spark", command, SparkStaging, 82},
 		{"sort", Transfers, SortRows + RowGroups, 99},

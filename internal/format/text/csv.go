@@ -106,11 +106,17 @@ func (c *csvSyntax) parse(in chunk, out *blockBuilder) error {
 				continue
 			}
 		}
-		out.starts = append(out.starts, int32(at))
 		next, quoted, err := c.row(in, at, out)
-		if err != nil {
-			return err
+		if err == nil && in.isGarbled {
+			err = in.checkRecord(at, next)
 		}
+		if err != nil {
+			if at, err = c.skipMalformed(in, at, out, err); err != nil {
+				return err
+			}
+			continue
+		}
+		out.starts = append(out.starts, int32(at))
 		if c.mayNotQuote && quoted > 0 && c.mayBeSeveralRows(in.data[at:next]) {
 			return in.errorAt(at, `quotes join several lines into one row, but each line could be a row of its own; `+
 				`pass --quote '"' if they are one row, or --quote none if the quotes are part of the text`)
@@ -179,7 +185,7 @@ func (c *csvSyntax) row(in chunk, start int, out *blockBuilder) (next, quotedFie
 		} else {
 			var quoted bool
 			if at, quoted, err = c.slowField(in.data, at, column, &out.traits[i+1]); err != nil {
-				return 0, 0, in.errorAt(at, "%v", err)
+				return 0, 0, in.errorAt(at, "%w", err)
 			}
 			if quoted {
 				quotedFields++
@@ -291,6 +297,7 @@ func (c *csvSyntax) misfit(in chunk, start int) error {
 func (c *csvSyntax) finish(ctx context.Context, file *File) error {
 	file.nameColumns(ctx, c.name, c.names, c.options)
 	file.BlankRows, file.RepeatedHeaders, file.FirstRow = c.seen.blankRows, c.seen.repeatedHeaders, c.firstRow
+	file.delimiter = c.delimiter
 	among := map[byte]Traits{',': amongCommas, ';': amongSemicolons}[c.delimiter]
 	for slot, traits := range file.Traits {
 		if !c.seen.hasBare && traits&hasQuotedNull != 0 { // this writer quotes its nulls too

@@ -41,6 +41,8 @@ type jsonKey struct {
 	// first is the chunk and the offset where the key first appears.
 	first  [2]int
 	family *keyFamily
+	// users counts the chunks that have the key in an object which is not malformed.
+	users atomic.Int64
 }
 
 // keyFamily is the keys that differ only in case. They are one column, unless some object has two of them.
@@ -62,7 +64,7 @@ func newJSON(input *splitter, options Options) *jsonSyntax {
 	s := scanner{data: input.pending}
 	if s.peek() != '[' {
 		s.data = s.data[:lineEnd(s.data, s.at)]
-		j.byLine = s.skip(0) == nil
+		j.byLine = s.skip(0) == nil || options.Malformed != nil && hasObjectOnSecondLine(input.pending)
 	}
 	return j
 }
@@ -117,6 +119,9 @@ type objectReader struct {
 	lastObject []int
 	// shape is that of the object so far.
 	shape []byte
+	// fresh has the keys that this object added to known, and traitsBefore the traits without it.
+	fresh        []*jsonKey
+	traitsBefore []Traits
 }
 
 func (j *jsonSyntax) parse(in chunk, out *blockBuilder) error {
@@ -125,12 +130,11 @@ func (j *jsonSyntax) parse(in chunk, out *blockBuilder) error {
 	out.grow(ShapeSlot + 1)
 	for r.passSeparators(); r.at < len(in.data); r.passSeparators() {
 		start := r.at
-		r.shape = append(r.shape[:0], 0)
-		if err := r.object(); err != nil {
-			if j.byLine || errors.Is(err, errJSONEnds) {
-				r.at = start
+		if err := r.row(in); err != nil {
+			if err := r.skipMalformed(in, start, err); err != nil {
+				return err
 			}
-			return in.errorAt(r.at, "%v", err)
+			continue
 		}
 		out.put(ShapeSlot, batch.View(r.shape))
 		out.starts = append(out.starts, int32(start))
@@ -141,6 +145,25 @@ func (j *jsonSyntax) parse(in chunk, out *blockBuilder) error {
 		}
 	}
 	return out.flush(in)
+}
+
+// row reads the next object of a chunk.
+func (r *objectReader) row(in chunk) error {
+	start := r.at
+	r.shape, r.fresh = append(r.shape[:0], 0), r.fresh[:0]
+	if in.malformed != nil {
+		r.traitsBefore = append(r.traitsBefore[:0], r.out.traits...)
+	}
+	if err := r.object(); err != nil {
+		if r.syntax.byLine || errors.Is(err, errJSONEnds) {
+			r.at = start
+		}
+		return in.errorAt(r.at, "%v", err)
+	}
+	if !in.isGarbled {
+		return nil
+	}
+	return in.checkRecord(start, r.at)
 }
 
 // passSeparators passes over what may stand between objects, such as the byte-order mark of a file joined with cat.
@@ -228,6 +251,7 @@ func (r *objectReader) nextKey(i int) (*jsonKey, error) {
 			return nil, err
 		}
 		r.known[key.name], r.lastObject = key, grown(r.lastObject, key.family.number+1)
+		r.fresh = append(r.fresh, key)
 		r.out.grow(key.slot + 1)
 	}
 	r.usual = grown(r.usual, i+1)
@@ -252,6 +276,7 @@ func (j *jsonSyntax) register(name string, at [2]int) (*jsonKey, error) {
 	case slices.Compare(at[:], key.first[:]) < 0:
 		key.first = at
 	}
+	key.users.Add(1)
 	return key, nil
 }
 
@@ -276,6 +301,9 @@ func (j *jsonSyntax) addColumns(file *File) {
 	})
 	slots := map[*keyFamily]int{}
 	for _, key := range keys {
+		if key.users.Load() == 0 {
+			continue
+		}
 		file.Traits[key.slot] &= firstSpelling - 1
 		slot, known := slots[key.family]
 		if !known || key.family.distinct.Load() {

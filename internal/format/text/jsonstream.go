@@ -5,14 +5,15 @@ import (
 	"bytes"
 	"errors"
 	"unicode/utf8"
-
-	"golang.org/x/text/encoding"
 )
 
 // This file lets other packages read JSON whose objects are not rows, such as the envelopes of a change log.
 
 // Splitter cuts a stream of JSON into chunks, which can be read side by side.
 type Splitter struct {
+	// Malformed is that of Options, for whoever parses the chunks.
+	Malformed func(record []byte, err error) error
+
 	input splitter
 	json  *jsonSyntax
 }
@@ -27,20 +28,24 @@ type Chunk struct {
 	Unterminated bool
 }
 
-// NewSplitter starts on a stream, whose encoding may be nil. The name is for errors.
-func NewSplitter(name string, stream *bufio.Reader, given encoding.Encoding) (*Splitter, error) {
-	decoded, err := decode(name, stream, given)
+// NewSplitter starts on a stream, with the Encoding and the Malformed of the options. The name is for errors.
+func NewSplitter(name string, stream *bufio.Reader, options Options) (*Splitter, error) {
+	decoded, err := decode(name, stream, options.Encoding)
 	if err != nil {
 		return nil, err
 	}
 	s := &Splitter{input: splitter{name: name, stream: decoded, line: 1, newline: '\n'}}
+	s.Malformed = options.Malformed
 	err = s.input.peek(func(head []byte) bool { return len(head) >= chunkBytes || bytes.Contains(head, []byte("\n")) })
-	s.json = newJSON(&s.input, Options{})
+	s.json = newJSON(&s.input, Options{Malformed: options.Malformed})
 	return s, err
 }
 
 // Line returns the line on which the next chunk starts.
 func (s *Splitter) Line() int64 { return s.input.line }
+
+// IsByLine reports whether each line is whole values.
+func (s *Splitter) IsByLine() bool { return s.json.byLine }
 
 // WholeValues returns the length of the whole values at the start of data.
 func (s *Splitter) WholeValues(data []byte) int { return s.json.cut(data) }

@@ -41,6 +41,10 @@ type Options struct {
 	// Header has the names for a file that has no header. With NoHeader instead, its columns are numbered.
 	Header   []string
 	NoHeader bool
+
+	// Malformed, if set, takes each record that cannot be parsed, and the reading goes on. It is called concurrently.
+	// Input that may be cut short is an error all the same.
+	Malformed func(record []byte, err error) error
 }
 
 func (o Options) isHeadless() bool { return o.Header != nil || o.NoHeader }

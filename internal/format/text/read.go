@@ -56,6 +56,8 @@ type File struct {
 	// FirstRow is set if the option NoHeader applied, so that a header which is there after all can be told.
 	FirstRow []string
 
+	// delimiter is 0 unless the file is CSV.
+	delimiter  byte
 	firstLines []int64
 	nullText   []string
 	// quotedNulls are spellings of null that the spool has as text.
@@ -143,7 +145,7 @@ func Read(
 	if err != nil {
 		return nil, err
 	}
-	r := &reader{input: &splitter{name: name, stream: decoded, line: 1, newline: '\n'}}
+	r := &reader{input: &splitter{name: name, stream: decoded, line: 1, newline: '\n'}, malformed: options.Malformed}
 	if r.syntax, err = detect(r.input, options); err != nil {
 		return nil, err
 	}
@@ -164,7 +166,8 @@ func Read(
 
 // reader lets workers take turns to cut a chunk off the input, and parse their chunks side by side.
 type reader struct {
-	syntax syntax
+	syntax    syntax
+	malformed func(record []byte, err error) error
 
 	inputMu sync.Mutex
 	input   *splitter
@@ -192,6 +195,10 @@ func (r *reader) work(ctx context.Context, into *spool.Spool) error {
 		}
 		if err == nil {
 			err = in.checkEncoding()
+			in.malformed = r.malformed
+			if err != nil && in.malformed != nil {
+				in.isGarbled, err = true, nil
+			}
 		}
 		if err == nil {
 			err = r.syntax.parse(in, out)

@@ -24,10 +24,26 @@ type chunk struct {
 	name    string
 	line    int64
 	newline byte
+
+	// malformed is that of the Options. isGarbled says that some of the data is not UTF-8.
+	malformed func(record []byte, err error) error
+	isGarbled bool
+	// unterminated says that the last line end was added.
+	unterminated bool
+	// counted, if set, is how far the lines were last counted, so that many errors do not each count from the start.
+	counted *lineCount
 }
 
+type lineCount struct{ offset, lines int }
+
 func (c chunk) lineAt(offset int) int64 {
-	return c.line + int64(bytes.Count(c.data[:min(offset, len(c.data))], []byte{c.newline}))
+	offset = min(offset, len(c.data))
+	from := c.counted
+	if from == nil || offset < from.offset {
+		from = new(lineCount)
+	}
+	from.offset, from.lines = offset, from.lines+bytes.Count(c.data[from.offset:offset], []byte{c.newline})
+	return c.line + int64(from.lines)
 }
 
 func (c chunk) errorAt(offset int, format string, args ...any) error {
@@ -130,9 +146,9 @@ func (s *splitter) next(buffer *[]byte, cut func([]byte) int) (chunk, error) {
 	s.line += int64(bytes.Count(data, []byte{s.newline}))
 	if !isLineEnd(data[end-1]) {
 		s.unterminated = data[end-1] != dosEndOfFile
-		data = append(data, s.newline)
+		data, c.unterminated = append(data, s.newline), s.unterminated
 	}
-	*buffer, c.data = data, data
+	*buffer, c.data, c.counted = data, data, new(lineCount)
 	return c, nil
 }
 

@@ -19,7 +19,6 @@ import (
 	"mergeinsert/internal/merge/position"
 	"mergeinsert/internal/merge/stage"
 	"mergeinsert/internal/sql/expr"
-	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/plan"
 )
 
@@ -190,7 +189,11 @@ func (d *chooser) closeTarget() {
 func (d *chooser) choose(in expr.Input, item int, rows []int64, origins []uint64) error {
 	chosen, err := planner.Choose(d.merge.Matched, in, nil)
 	if err != nil {
-		return planner.AtRow(err, func(row int) errs.Location { return d.merge.Source.Locate(origins[row]) })
+		origin := func(row int32) uint64 { return origins[row] }
+		return d.merge.BlameRows(err, in, batch.AllRows(in.Rows), origin, func(in expr.Input) error {
+			_, err := planner.Choose(d.merge.Matched, in, nil)
+			return err
+		})
 	}
 	for label, picked := range chosen {
 		c := &d.merge.Matched[label]

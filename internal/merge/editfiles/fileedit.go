@@ -2,12 +2,14 @@ package editfiles
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"mergeinsert/internal/column/batch"
+	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/merge/fetch"
 	"mergeinsert/internal/merge/planner"
 	"mergeinsert/internal/merge/position"
@@ -78,12 +80,9 @@ func (f *fileEdit) applyClauses(step edits, in expr.Input) error {
 		}
 		update, err := f.update(c, rows, in.Filter(picked), cmp.Or(batch.TakeColumns(ids, picked)...))
 		if err != nil {
-			return planner.AtRow(err, func(row int) errs.Location {
-				if origin := step.origins[picked[row]]; origin != position.None {
-					return f.merge.Source.Locate(origin)
-				}
-				return f.access.Locate(f.item, rows[row])
-			})
+			if err := f.blame(err, c, step, in, picked); err != nil {
+				return err
+			}
 		}
 		if len(update.rows) > 0 {
 			update.values = f.merge.Table.AsUpdated(update.values, nil, len(update.rows))
@@ -99,6 +98,23 @@ func (f *fileEdit) applyClauses(step edits, in expr.Input) error {
 	return f.splicer.patch(updates, step.rows[len(step.rows)-1]+1)
 }
 
+// blame deals with an update that has failed on some rows of a batch; see planner.Merge.Blame.
+func (f *fileEdit) blame(failure error, c *planner.Clause, step edits, in expr.Input, picked []int32) error {
+	if _, isOfRow := errors.AsType[*cast.RowError](failure); !isOfRow {
+		return failure
+	}
+	if c.OnlyBounds || step.origins[picked[0]] == position.None {
+		return planner.AtRow(failure, func(row int) errs.Location {
+			return f.access.Locate(f.item, step.rows[picked[row]])
+		})
+	}
+	origin := func(row int32) uint64 { return step.origins[row] }
+	return f.merge.BlameRows(failure, in, picked, origin, func(in expr.Input) error {
+		_, _, err := f.evaluate(c, in)
+		return err
+	})
+}
+
 // remove deals with rows that are deleted, or whose replacements have been appended already.
 func (f *fileEdit) remove(c *planner.Clause, rows []int64, in expr.Input, picked []int32) error {
 	f.markDeleted(rows)
@@ -110,7 +126,7 @@ func (f *fileEdit) remove(c *planner.Clause, rows []int64, in expr.Input, picked
 		f.recorder.Sample(plan.Delete, old, nil, f.positionsOf(rows))
 		return f.recorder.Record(table.ChangeDelete, old)
 	}
-	if f.recorder.Samples() {
+	if f.recorder.Samples() && f.merge.Blamed.Len() == 0 {
 		replacements, err := f.merge.NewRows(c, in.Filter(picked))
 		if err != nil {
 			return err
@@ -134,25 +150,34 @@ type rowUpdate struct {
 	values []arrow.Array
 }
 
-// update computes the new rows of a clause, appends those that leave the file, and returns the others.
-func (f *fileEdit) update(c *planner.Clause, rows []int64, in expr.Input, ids arrow.Array) (rowUpdate, error) {
-	values, err := c.Evaluate(in)
+// evaluate returns the values that an update writes, and those with the old values that were read.
+func (f *fileEdit) evaluate(c *planner.Clause, in expr.Input) (values, whole []arrow.Array, err error) {
+	values, err = c.Evaluate(in)
 	if err == nil {
 		err = f.merge.Table.KeepIdentities(values, in.Target)
 	}
 	if err != nil {
-		return rowUpdate{}, err
+		return nil, nil, err
 	}
-	whole := make([]arrow.Array, len(values))
+	whole = make([]arrow.Array, len(values))
 	for column := range whole {
 		whole[column] = cmp.Or(values[column], in.Target[column])
 	}
 	generated, err := f.merge.Rules.Enforce(whole, c.Written)
 	if err != nil {
-		return rowUpdate{}, err
+		return nil, nil, err
 	}
 	for _, column := range generated {
 		values[column] = whole[column]
+	}
+	return values, whole, nil
+}
+
+// update computes the new rows of a clause, appends those that leave the file, and returns the others.
+func (f *fileEdit) update(c *planner.Clause, rows []int64, in expr.Input, ids arrow.Array) (rowUpdate, error) {
+	values, whole, err := f.evaluate(c, in)
+	if err != nil {
+		return rowUpdate{}, err
 	}
 	f.recorder.Sample(plan.Update, in.Target, whole, f.positionsOf(rows))
 	err = cmp.Or(f.recorder.Record(table.ChangePreimage, in.Target), f.recorder.Record(table.ChangePostimage, whole))

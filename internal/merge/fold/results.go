@@ -17,7 +17,6 @@ import (
 	"mergeinsert/internal/source/changelog"
 	"mergeinsert/internal/table"
 	"mergeinsert/internal/table/tombstones"
-	"mergeinsert/pkg/errs"
 )
 
 // results takes the changes of one shard. One that was not made by newResults drops them.
@@ -197,13 +196,14 @@ func (s *Stage) spooledRows(from *spool.Spool, blocks []spool.Block) *source.Row
 			columns[i].Logical = m.Table.Schema.Logical(f.target)
 		}
 	}
-	return source.FromSpool(m.Pool, from, blocks, columns, func(block spool.Block, row int) errs.Location {
+	origin := func(block spool.Block, row int) (uint64, bool) {
 		headers, err := readOwnColumn(from, block, headerColumn)
 		if err != nil || m.Source.Count == 0 {
-			return errs.Location{}
+			return 0, false
 		}
-		return m.Source.Locate(parseHeader(headers.Value(row)).position)
-	})
+		return parseHeader(headers.Value(row)).position, true
+	}
+	return source.FromSpool(m.Pool, from, blocks, columns, source.Origins{Position: origin, Locate: m.Source.Locate})
 }
 
 func readOwnColumn(from *spool.Spool, block spool.Block, column int) (*array.Binary, error) {

@@ -202,6 +202,9 @@ func (s *keyScanner) probe(in expr.Input, first uint64, rows []int32) (err error
 		if err := s.labelBySource(in, rows); err != nil {
 			return err
 		}
+		for _, row := range m.Spared.Find(target.Key) {
+			s.labels[row] = 0
+		}
 		target.Labels = s.labels
 	}
 	return s.prober.Probe(target)

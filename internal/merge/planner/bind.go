@@ -15,6 +15,7 @@ import (
 	"mergeinsert/internal/column/names"
 	"mergeinsert/internal/source"
 	"mergeinsert/internal/source/changelog"
+	"mergeinsert/internal/source/rejects"
 	"mergeinsert/internal/sql/expr"
 	"mergeinsert/internal/table"
 	"mergeinsert/internal/table/keyindex"
@@ -68,6 +69,12 @@ type Merge struct {
 	// Fold is nil unless the source rows of a key must be seen together.
 	Fold *Fold
 
+	Checks []Check
+	// Blamed is nil unless the stages go on after a bad row; see Blame. The Line of each is its position.
+	Blamed *rejects.List
+	// Spared, which may be nil, has the keys of rejected rows. No by-source clause applies to them.
+	Spared *rejects.Keys
+
 	// Indexes is nil for a new table. index is the one on the key, if the merge can use it; else noIndex says why.
 	Indexes *keyindex.Catalog
 	index   *keyindex.Index
@@ -96,7 +103,7 @@ func Bind(ctx context.Context, in Inputs) (*Merge, error) {
 	b.scope = expr.Scope{Now: in.Now, Cast: in.Source.CastOptions()}
 	steps := []func(context.Context) error{
 		b.filterSource, b.checkComplete,
-		b.planFold, b.bindTable, b.bindKey, b.bindRank, b.bindFold, b.bindClauses, b.bindIndex,
+		b.planFold, b.bindTable, b.bindKey, b.bindRank, b.bindFold, b.bindClauses, b.bindChecks, b.bindIndex,
 	}
 	for _, step := range steps {
 		if err := step(ctx); err != nil {

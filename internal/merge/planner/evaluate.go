@@ -28,6 +28,8 @@ type Clause struct {
 	// Verbatim is set for a clause that appends the source's columns as they are read: it has, for each column of
 	// the table, the source column or -1.
 	Verbatim []int
+	// OnlyBounds is true for the update that opens or closes a history row, for which no source row is to blame.
+	OnlyBounds bool
 
 	table *arrow.Schema
 }

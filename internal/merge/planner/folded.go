@@ -86,6 +86,7 @@ func (m *Merge) Folded(rows *source.Rows, uses [FoldLabels]bool) (*Merge, error)
 		}
 		b.Matched = append(b.Matched, bound...)
 	}
+	b.Matched[WriteInterval].OnlyBounds = true
 	var err error
 	b.NotMatched, err = b.bindList(clause.NotMatched, []plan.Clause{{Action: plan.Insert}})
 	return b.Merge, err

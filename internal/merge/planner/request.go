@@ -43,7 +43,7 @@ func Normalize(r plan.Request) (plan.Request, error) {
 	if r.Log != nil || r.Missing == plan.MissingKeep { // a column that a file lacks is absent from its rows
 		r.Source.UnionColumns = true
 	}
-	return r, cmp.Or(err, checkCombination(r))
+	return r, cmp.Or(err, checkRejects(r), checkCombination(r))
 }
 
 // Follows reports whether a request says nothing of how to read its log, so that its source must be a dataset.

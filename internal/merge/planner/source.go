@@ -210,10 +210,18 @@ type Cursor struct {
 	steps  []Derived
 	// mostRows bounds a batch by the literals that the steps repeat.
 	mostRows int
+	// bad is nil unless the cursor is lenient.
+	bad func(row int64, err error) error
 }
 
 // Cursor returns a cursor on a part. With reuse, each batch may overwrite the one before.
-func (s *Source) Cursor(ctx context.Context, part int, columns []int, reuse bool) (*Cursor, error) {
+func (s *Source) Cursor(ctx context.Context, part int, columns []int, reuse bool) (_ *Cursor, err error) {
+	c := s.newCursor(part, columns)
+	c.rows, err = s.Rows.Cursor(ctx, part, c.read, reuse)
+	return c, err
+}
+
+func (s *Source) newCursor(part int, columns []int) *Cursor {
 	c := &Cursor{source: s, part: part}
 	c.read, c.steps = s.Resolve(columns)
 	literals := 0
@@ -221,9 +229,7 @@ func (s *Source) Cursor(ctx context.Context, part int, columns []int, reuse bool
 		literals += step.Value.TextBytes()
 	}
 	c.mostRows = budget.BatchRows(s.pool, literals)
-	var err error
-	c.rows, err = s.Rows.Cursor(ctx, part, c.read, reuse)
-	return c, err
+	return c
 }
 
 // Range returns the first rows from start up to end.
@@ -251,7 +257,7 @@ func (c *Cursor) complete(rows arrow.RecordBatch, inPart func(row int) int64) (e
 	columns := batch.Spread(rows.Columns(), c.read, c.source.Schema.NumFields())
 	in := expr.Input{Rows: int(rows.NumRows()), Source: columns}
 	for _, step := range c.steps {
-		column, err := step.Value.Eval(in)
+		column, err := c.derive(step, in, inPart)
 		if err != nil {
 			err = errs.Location{Column: c.source.Schema.Field(step.Column).Name}.Attach(err)
 			return in, AtRow(err, func(row int) errs.Location { return c.source.Rows.Locate(c.part, inPart(row)) })

@@ -89,6 +89,9 @@ func noteUses(binding *source.Binding, r plan.Request, into destinations) {
 		u.derived = append(u.derived, derivedName(derive))
 	}
 	u.addClauses(r, into)
+	for _, check := range r.Check {
+		u.add(check, source.Destination{})
+	}
 	binding.Locations = u.locations || callsLocation(r.SourceWhere)
 	neverStored := slices.Concat(r.Exclude, u.derived)
 	for _, one := range u.all {

@@ -19,7 +19,6 @@ import (
 	"mergeinsert/internal/merge/stage"
 	"mergeinsert/internal/sql/expr"
 	"mergeinsert/internal/table"
-	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/plan"
 )
 
@@ -203,8 +202,9 @@ func (r *rowReader) inserts(rows *fetch.LinkedRows) (added []newRows, err error)
 	}
 	chosen, err := planner.Choose(r.merge.NotMatched, rows.Input, r.unmatched)
 	if err != nil {
-		return nil, planner.AtRow(err, func(row int) errs.Location {
-			return r.merge.Source.Locate(rows.Origin(int32(row)))
+		return nil, r.merge.BlameRows(err, rows.Input, r.unmatched, rows.Origin, func(in expr.Input) error {
+			_, err := planner.Choose(r.merge.NotMatched, in, nil)
+			return err
 		})
 	}
 	for i, picked := range chosen {
@@ -232,9 +232,7 @@ func (r *rowReader) appendNew(rows *fetch.LinkedRows, added []newRows) error {
 	for i, f := range added {
 		var err error
 		if values[i], err = r.merge.NewRows(f.clause, rows.Filter(f.rows)); err != nil {
-			return planner.AtRow(err, func(row int) errs.Location {
-				return r.merge.Source.Locate(rows.Origin(f.rows[row]))
-			})
+			return r.blameNew(rows, added[i:], err)
 		}
 		change := table.ChangePostimage
 		picked[i] = f.rows
@@ -261,4 +259,18 @@ func (r *rowReader) appendNew(rows *fetch.LinkedRows, added []newRows) error {
 		merged[column] = batch.Gather(parts, refs)
 	}
 	return r.appender.Append(merged)
+}
+
+// blameNew blames the rows of a batch from which no new row can be made.
+func (r *rowReader) blameNew(rows *fetch.LinkedRows, added []newRows, failure error) error {
+	for _, f := range added {
+		err := r.merge.BlameRows(failure, rows.Input, f.rows, rows.Origin, func(in expr.Input) error {
+			_, err := r.merge.NewRows(f.clause, in)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -51,14 +51,24 @@ func (p *debeziumParser) parse(chunk text.Chunk) error {
 	r.Reset(chunk.Data)
 	lines := lineCounter{data: chunk.Data, line: chunk.Line}
 	for passSeparators(&r, ",[]"); len(r.Rest()) > 0; passSeparators(&r, ",[]") {
-		line := lines.at(r.Offset())
+		record, first := r.Rest(), len(p.out.lines)
+		line := lines.at(len(chunk.Data) - len(record))
 		err := p.readRecord(&r)
 		if err == nil {
 			err = p.writeEvent(line)
 		}
-		if err != nil {
-			return errorAt(p.name, line, err)
+		if err == nil {
+			continue
 		}
+		err = errorAt(p.name, line, err)
+		record, rest, _ := bytes.Cut(record, []byte("\n"))
+		if !p.input.IsByLine() || chunk.Unterminated && len(rest) == 0 { // which may be cut short
+			return err
+		}
+		if err := p.out.setAside(p.input, first, record, err); err != nil {
+			return err
+		}
+		r.Reset(rest)
 	}
 	return nil
 }

@@ -28,7 +28,8 @@ type walChange struct {
 
 func (w *wal2json) newParser(name string, input *text.Splitter, out *writer) parser {
 	return &wal2jsonParser{
-		log: w, input: input, out: out, frames: frames{name: name}, encodings: map[string]*encoding{},
+		log: w, input: input, out: out, encodings: map[string]*encoding{},
+		frames: frames{name: name, keepsMalformed: input.Malformed != nil},
 	}
 }
 
@@ -64,12 +65,16 @@ func (p *wal2jsonParser) parse(text.Chunk) error {
 			}
 			p.out.awaits = f.open
 		}
+		first := len(p.out.lines)
 		err := p.read(c.raw)
 		if err == nil {
 			err = p.write(c.stamp)
 		}
-		if err != nil {
-			return errorAt(f.name, c.line, err)
+		if err == nil {
+			continue
+		}
+		if err := p.out.setAside(p.input, first, c.raw, errorAt(f.name, c.line, err)); err != nil {
+			return err
 		}
 	}
 	return nil

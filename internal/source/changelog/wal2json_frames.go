@@ -1,6 +1,7 @@
 package changelog
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -52,6 +53,8 @@ type frames struct {
 	// open is the transaction that goes on after the chunk, or nil. Its changes start at openFrom.
 	open     *transaction
 	openFrom int
+	// keepsMalformed says that a change which is not JSON is no failure of the input.
+	keepsMalformed bool
 }
 
 // header is the members of an object that say what it is. Its values are JSON, and are empty if it lacks them.
@@ -103,7 +106,7 @@ func (w *wal2json) frame(out *frames, data []byte, line int64, end ending) (used
 			separators = ","
 		}
 		first := passSeparators(&r, separators)
-		used, out.open = r.Offset(), w.open
+		used, out.open = len(data)-len(r.Rest()), w.open
 		if used == len(data) {
 			return used, nil
 		}
@@ -122,7 +125,16 @@ func (w *wal2json) frame(out *frames, data []byte, line int64, end ending) (used
 		case err == nil && first == ']':
 			w.commit(out)
 		case err == nil:
-			err = w.take(out, h, data[used:r.Offset()], at)
+			err = w.take(out, h, data[used:len(data)-len(r.Rest())], at)
+		case out.keepsMalformed:
+			record, rest, isWhole := bytes.Cut(data[used:], []byte("\n"))
+			if !isWhole && end == goesOn {
+				return used, nil
+			}
+			if isOneChange(record) && (len(rest) > 0 || end != endsInLine) { // parsing it fails, and sets it aside
+				err = w.take(out, header{action: []byte(`"I"`)}, record, at)
+				r.Reset(rest)
+			}
 		}
 		if err != nil {
 			return used, errorAt(at.File, at.Line, err)

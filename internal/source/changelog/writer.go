@@ -119,7 +119,8 @@ func (w *writer) write(op Op, at stamp, row image, isUpdate bool) error {
 	w.lines, w.positions = append(w.lines, at.line), append(w.positions, at.position)
 	w.orders, w.times = append(w.orders, at.order), append(w.times, at.micros)
 	w.found.lacksTime = w.found.lacksTime || !at.hasTime
-	if len(w.lines)*len(w.builders) >= maxBlockCells {
+	// A delete may be half of a change of key, which must be taken back if the other half fails.
+	if op != Delete && len(w.lines)*len(w.builders) >= maxBlockCells {
 		return w.flush()
 	}
 	return nil

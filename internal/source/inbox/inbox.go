@@ -225,7 +225,8 @@ func (b *Inbox) PassOver(count int) {
 
 // Screen is for the first files that Next returned, after a merge of them has failed. It reads each alone, takes out
 // those that have changed or cannot be read, and reports whether there were any. An error that blames a line is about
-// a row, and takes no file out. Only the files for which isSuspect is true are read.
+// a row, and takes no file out unless --rejects could not set it aside.
+// Only the files for which isSuspect is true are read.
 func (b *Inbox) Screen(ctx context.Context, count int, isSuspect func(name string) bool) bool {
 	gone := map[*file]bool{}
 	for _, f := range b.waiting[:count] {
@@ -238,7 +239,7 @@ func (b *Inbox) Screen(ctx context.Context, count int, isSuspect func(name strin
 			return false
 		case f.HasChanged(ctx):
 			b.postpone(ctx, f)
-		case err != nil && isFaultOfFile(err) && errs.LocationOf(err).Line == 0:
+		case err != nil && isFaultOfFile(err) && (errs.LocationOf(err).Line == 0 || b.place.Source.Rejects != ""):
 			b.Unreadable = append(b.Unreadable, Failure{f.Listed, err})
 		default:
 			continue
