@@ -24,7 +24,8 @@ type Archive struct {
 
 // OpenZip reads the list of an archive's members.
 func OpenZip(name string, file blob.Reader) (*Archive, error) {
-	archive, err := zip.NewReader(file, file.Size())
+	// A damaged archive can place a member outside the file, also before its start.
+	archive, err := zip.NewReader(io.NewSectionReader(file, 0, file.Size()), file.Size())
 	if err != nil && !errors.Is(err, zip.ErrInsecurePath) {
 		return nil, errs.Data.Errorf("%s is damaged or cut short: it is not a whole ZIP archive or Excel workbook (%v)",
 			name, err)
