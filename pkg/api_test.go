@@ -44,7 +44,8 @@ func TestExportsArePinned(t *testing.T) {
 			t.Errorf("a promise is broken: %s", line)
 		}
 	}
-	if added := slices.DeleteFunc(exports, func(line string) bool { return slices.Contains(pinned, line) }); len(added) > 0 {
+	added := slices.DeleteFunc(exports, func(line string) bool { return slices.Contains(pinned, line) })
+	if len(added) > 0 {
 		t.Errorf("add to testdata/api.txt:\n%s", strings.Join(added, "\n"))
 	}
 }

@@ -379,8 +379,7 @@ func FuzzSplice(f *testing.F) {
 		splice.Validate, splice.Start, splice.Drop = choice&1 != 0, int64(choice>>1&1), []int64{2}[:choice>>2&1]
 		out, _, err := trySplice(from.SchemaWithIDs(), splice, WriteOptions{})
 		if err == nil && splice.Validate {
-			_, err = cellsByCursor(openWritten(t, out.Bytes()))
-			orFatal(t, err)
+			orFatal(t, eachBatch(openWritten(t, out.Bytes()), func(arrow.RecordBatch) {}))
 		}
 	})
 }

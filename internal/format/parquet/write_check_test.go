@@ -21,26 +21,33 @@ func openWritten(t testing.TB, data []byte) *File {
 }
 
 func cellsByCursor(f *File) ([][]any, error) {
+	columns := make([][]any, f.Schema().NumFields())
+	return columns, eachBatch(f, func(rows arrow.RecordBatch) {
+		for i, column := range rows.Columns() {
+			columns[i] = append(columns[i], cellsOfArray(column, 0, rows.NumRows())...)
+		}
+	})
+}
+
+// eachBatch decodes every column of a file, whatever its types.
+func eachBatch(f *File, visit func(arrow.RecordBatch)) error {
 	all := make([]int, f.Schema().NumFields())
 	for i := range all {
 		all[i] = i
 	}
 	cursor, err := f.Cursor(all, ReadOptions{})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer cursor.Close()
-	columns := make([][]any, len(all))
 	for {
 		rows, err := cursor.Next(4096)
 		if err == io.EOF {
-			return columns, nil
+			return nil
 		} else if err != nil {
-			return nil, err
+			return err
 		}
-		for i, column := range rows.Columns() {
-			columns[i] = append(columns[i], cellsOfArray(column, 0, rows.NumRows())...)
-		}
+		visit(rows)
 	}
 }
 

@@ -150,7 +150,8 @@ func (m *cellMaker) primitive(dataType arrow.DataType, n int64, extreme bool) an
 		return decimal128.FromI64(n).IncreaseScaleBy(dataType.(*arrow.Decimal128Type).Precision - 8)
 	case arrow.STRING, arrow.BINARY:
 		if extreme {
-			return strings.Repeat(pickOne(m.Rand, "", "\x00", "é", "語", "\U0010FFFF"), pickOne(m.Rand, 40, 40, 30000))
+			unit := pickOne(m.Rand, "", "\x00", "é", "語", "\U0010FFFF")
+			return strings.Repeat(unit, pickOne(m.Rand, 40, 40, 30000))
 		}
 		return fmt.Sprint("v", n)
 	}

@@ -49,8 +49,9 @@ type Metadata struct {
 // NewMetadata returns the metadata of a new table, with a fresh id.
 func NewMetadata(columns *schema.Schema, partitionBy []string, configuration map[string]string) Metadata {
 	return Metadata{
-		ID: uuid.NewString(), SchemaString: SchemaString(columns), PartitionColumns: partitionBy, Configuration: configuration,
-		rest: `,"createdTime":` + strconv.FormatInt(time.Now().UnixMilli(), 10),
+		ID: uuid.NewString(), SchemaString: SchemaString(columns), PartitionColumns: partitionBy,
+		Configuration: configuration,
+		rest:          `,"createdTime":` + strconv.FormatInt(time.Now().UnixMilli(), 10),
 	}
 }
 

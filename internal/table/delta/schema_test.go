@@ -57,7 +57,8 @@ func TestExtendWithMapping(t *testing.T) {
 	}
 	list := `{"type":"array","elementType":` + structOf(fieldOf("x", `"long"`,
 		mapped("7", "px"))) + `,"containsNull":false}`
-	s, err := ParseSchema(structOf(fieldOf("items", list, mapped("1", "pi")+`,"theirs":12345678901234567890`)), schema.MappingID)
+	text := structOf(fieldOf("items", list, mapped("1", "pi")+`,"theirs":12345678901234567890`))
+	s, err := ParseSchema(text, schema.MappingID)
 	if err != nil {
 		t.Fatal(err)
 	}

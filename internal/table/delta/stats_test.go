@@ -55,7 +55,8 @@ func TestOthersBoundsAreWidenedButStillPrune(t *testing.T) {
 	if !encloses(loggedBounds(schema.Field{Type: arrow.BinaryTypes.String}, `"a"`, `"ab\ufffd"`), "ab😀") {
 		t.Error("Spark's old end of a cut maximum sorts below an emoji")
 	}
-	if !encloses(loggedBounds(schema.Field{Type: arrow.PrimitiveTypes.Float64, Traits: schema.Traits{Widened: true}}, "0.1", "0.1"),
+	widened := schema.Field{Type: arrow.PrimitiveTypes.Float64, Traits: schema.Traits{Widened: true}}
+	if !encloses(loggedBounds(widened, "0.1", "0.1"),
 		float64(float32(0.1))) {
 		t.Error("a float that was widened lies outside its bounds")
 	}

@@ -38,7 +38,8 @@ func Array(t testing.TB, typeName, values string) arrow.Array {
 
 func fromJSON(t testing.TB, dataType arrow.DataType, values string) arrow.Array {
 	t.Helper()
-	list, err := cast.To(batch.Repeat(arrow.BinaryTypes.String, values, 1), arrow.ListOf(dataType), cast.Options{DecimalMark: '.'})
+	text := batch.Repeat(arrow.BinaryTypes.String, values, 1)
+	list, err := cast.To(text, arrow.ListOf(dataType), cast.Options{DecimalMark: '.'})
 	if err != nil {
 		t.Fatal(err)
 	}

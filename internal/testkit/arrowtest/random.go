@@ -15,8 +15,9 @@ import (
 // Primitives returns one of each kind of primitive stored type.
 func Primitives() []arrow.DataType {
 	return []arrow.DataType{
-		arrow.FixedWidthTypes.Boolean, arrow.PrimitiveTypes.Int8, arrow.PrimitiveTypes.Int16, arrow.PrimitiveTypes.Int32,
-		arrow.PrimitiveTypes.Int64, arrow.PrimitiveTypes.Float32, arrow.PrimitiveTypes.Float64,
+		arrow.FixedWidthTypes.Boolean, arrow.PrimitiveTypes.Int8, arrow.PrimitiveTypes.Int16,
+		arrow.PrimitiveTypes.Int32, arrow.PrimitiveTypes.Int64,
+		arrow.PrimitiveTypes.Float32, arrow.PrimitiveTypes.Float64,
 		&arrow.Decimal128Type{Precision: 6, Scale: 1}, &arrow.Decimal128Type{Precision: 18, Scale: 3},
 		&arrow.Decimal128Type{Precision: 38, Scale: 20}, arrow.BinaryTypes.String, arrow.BinaryTypes.Binary,
 		arrow.FixedWidthTypes.Date32, arrow.FixedWidthTypes.Timestamp_us, &arrow.TimestampType{Unit: arrow.Microsecond},
@@ -70,7 +71,8 @@ func randomInt(r *rand.Rand, lowest, highest int64) int64 {
 
 func randomFloat(r *rand.Rand) float64 {
 	special := pick(r, math.NaN(), math.Inf(1), math.Inf(-1), math.Copysign(0, -1), 0)
-	return pick(r, special, float64(r.IntN(5)), float64(r.IntN(2000)-1000)/100, math.Ldexp(r.NormFloat64(), r.IntN(200)-100))
+	return pick(r, special, float64(r.IntN(5)), float64(r.IntN(2000)-1000)/100,
+		math.Ldexp(r.NormFloat64(), r.IntN(200)-100))
 }
 
 func randomText(r *rand.Rand) string {

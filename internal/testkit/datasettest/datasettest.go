@@ -36,7 +36,8 @@ func On(t testing.TB, store blob.Store) *Dataset {
 // Request returns an upsert, on the column id, of rows as arrowtest.Batch takes them.
 func (d *Dataset) Request(columns string, rows ...string) plan.Request {
 	batch := arrowtest.Batch(d.t, columns, rows...)
-	return plan.Request{On: []string{"id"}, Source: plan.Source{Reader: must.Get(array.NewRecordReader(batch.Schema(), []arrow.RecordBatch{batch}))}}
+	reader := must.Get(array.NewRecordReader(batch.Schema(), []arrow.RecordBatch{batch}))
+	return plan.Request{On: []string{"id"}, Source: plan.Source{Reader: reader}}
 }
 
 // Upsert merges rows of "id int64, v string" with these settings.

@@ -102,7 +102,8 @@ func TestAltersBetweenMergesKeepEveryValue(t *testing.T) {
 			for _, name := range []string{"a", "b", "c"} {
 				m.columns = append(m.columns, modelColumn{name, "int16", map[int]int{}})
 			}
-			m.upsert(t, d, storage.Settings{WriteMode: []storage.WriteMode{storage.Rewrite, storage.DeletionVectors}[seed%2]})
+			mode := []storage.WriteMode{storage.Rewrite, storage.DeletionVectors}[seed%2]
+			m.upsert(t, d, storage.Settings{WriteMode: mode})
 			must.Succeed(createIndex(t.Context(), d))
 			for step := range 8 {
 				if step == int(seed) {

@@ -46,10 +46,12 @@ type scenario struct {
 
 func scenarios(t *testing.T) []scenario {
 	empty := blobtest.NewMemory()
-	rewritten, marked := after(t, empty, history(storage.Rewrite, 3)), after(t, empty, history(storage.DeletionVectors, 3))
+	rewritten := after(t, empty, history(storage.Rewrite, 3))
+	marked := after(t, empty, history(storage.DeletionVectors, 3))
 	expired := after(t, empty, history(storage.Rewrite, 12))
 	expired.Age(31 * 24 * time.Hour)
-	must.Succeed(expired.Put(t.Context(), "part-00000-8d3c1f0a-52be-4c11-9d6e-000000000001-mi.parquet", strings.NewReader("orphan")))
+	const orphan = "part-00000-8d3c1f0a-52be-4c11-9d6e-000000000001-mi.parquet"
+	must.Succeed(expired.Put(t.Context(), orphan, strings.NewReader("orphan")))
 	upsert := merge("[2,0,1] [9,1,1]", func(request *plan.Request) { request.UseIndex = plan.UseIndexAlways })
 	once := fromInbox(t, "1,0,1", "2,0,1", "9,1,1")
 	return []scenario{
@@ -58,7 +60,8 @@ func scenarios(t *testing.T) []scenario {
 		{"create", empty, create(storage.Rewrite), []string{"p=0/", "p=1/"}},
 		{"merge by rewriting", rewritten, upsert, []string{"_change_data/", ".seg"}},
 		{"merge with vectors", marked, upsert, []string{"_change_data/", ".seg"}},
-		{"merge, checkpoint and fold", after(t, empty, history(storage.Rewrite, 10)), merge("[200,0,1]"), []string{"10.checkpoint", "11.json"}},
+		{"merge, checkpoint and fold", after(t, empty, history(storage.Rewrite, 10)), merge("[200,0,1]"),
+			[]string{"10.checkpoint", "11.json"}},
 		{"append", rewritten, appendRows("[7,0,1] [8,1,1]", ""), []string{"p=1/", ".seg"}},
 		{"replace a range", rewritten, appendRows("[7,1,1]", "p = 1"), []string{"p=1/", ".seg"}},
 		{"replace groups", marked, replaceGroups("[7,1,1] [8,1,1]"), []string{"_change_data/", ".seg"}},
@@ -146,7 +149,9 @@ func (w wreck) shape() string {
 }
 
 func (w wreck) committed() bool {
-	return slices.ContainsFunc(newNames(w.disk, w.scenario.before), func(name string) bool { return strings.HasPrefix(name, reserved.DeltaLog) })
+	return slices.ContainsFunc(newNames(w.disk, w.scenario.before), func(name string) bool {
+		return strings.HasPrefix(name, reserved.DeltaLog)
+	})
 }
 
 func (w wreck) checkLeftovers() error {

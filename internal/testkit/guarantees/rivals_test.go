@@ -11,7 +11,8 @@ import (
 )
 
 func TestARivalAtEveryCallGivesTheRowsOfASerialOrder(t *testing.T) {
-	upsert, theirs, sync := merge("[2,0,1] [9,0,1]"), merge("[2,0,10] [9,0,10] [50,0,10]"), merge("[2,0,1] [3,0,1]", deletingOthers)
+	upsert, theirs := merge("[2,0,1] [9,0,1]"), merge("[2,0,10] [9,0,10] [50,0,10]")
+	sync := merge("[2,0,1] [3,0,1]", deletingOthers)
 	once := fromInbox(t, "1,0,1", "2,0,1", "70,1,1")
 	for _, c := range []struct {
 		name        string
@@ -54,7 +55,8 @@ func TestARivalAtEveryCallGivesTheRowsOfASerialOrder(t *testing.T) {
 		{"index update, merge and vacuum", updateIndex, inTurn(theirs, vacuum)},
 	} {
 		for _, mode := range []storage.WriteMode{storage.Rewrite, storage.DeletionVectors} {
-			if mode == storage.DeletionVectors && !strings.HasPrefix(c.name, "merge, merge") && !strings.Contains(c.name, "compact") {
+			modeMatters := strings.HasPrefix(c.name, "merge, merge") || strings.Contains(c.name, "compact")
+			if mode == storage.DeletionVectors && !modeMatters {
 				continue // the mode makes no difference to the others
 			}
 			t.Run(c.name+"/"+string(mode), func(t *testing.T) {
@@ -67,7 +69,9 @@ func TestARivalAtEveryCallGivesTheRowsOfASerialOrder(t *testing.T) {
 				for n := 0; ; n++ {
 					disk := before.Clone()
 					var rivalErr error
-					store := blobtest.BeforeCall(disk, n, func() { rivalErr = c.rival(t.Context(), datasettest.On(t, disk)) })
+					store := blobtest.BeforeCall(disk, n, func() {
+						rivalErr = c.rival(t.Context(), datasettest.On(t, disk))
+					})
 					ourErr := c.ours(t.Context(), datasettest.On(t, store))
 					if !store.Fired() {
 						return
@@ -77,7 +81,8 @@ func TestARivalAtEveryCallGivesTheRowsOfASerialOrder(t *testing.T) {
 					}
 					rows := contents(t, disk)
 					if !slices.Contains(serial, outcome{rows, ourErr != nil || rivalErr != nil}) {
-						t.Fatalf("call %d: the rows %s, with our error %v and the rival's %v; want one of %+v", n, rows, ourErr, rivalErr, serial)
+						t.Fatalf("call %d: the rows %s, with our error %v and the rival's %v; want one of %+v",
+							n, rows, ourErr, rivalErr, serial)
 					}
 				}
 			})
