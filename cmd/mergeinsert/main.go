@@ -59,6 +59,7 @@ func run(ctx context.Context, args []string, sys system) int {
 
 func execute(ctx context.Context, c *console, args []string) error {
 	root := newRoot(c)
+	preferDatasetName(root, args)
 	root.SetArgs(append([]string{}, args...)) // cobra takes nil for the arguments of the process
 	err := root.ExecuteContext(audience.CommandLine(ctx))
 	if err != nil && !c.started {
