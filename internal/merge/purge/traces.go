@@ -11,6 +11,7 @@ import (
 	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/column/cast"
+	"mergeinsert/internal/column/names"
 	"mergeinsert/internal/merge/join"
 	"mergeinsert/internal/merge/planner"
 	"mergeinsert/internal/merge/position"
@@ -172,6 +173,9 @@ func (s *search) markByKey(ctx context.Context) error {
 	if err := errors.Join(err, builder.Close()); err != nil {
 		return err
 	}
+	if added == 0 {
+		s.warnOfUnknownKeys(ctx)
+	}
 	if err := keys.Seal(ctx, true); err != nil {
 		return err
 	}
@@ -183,6 +187,19 @@ func (s *search) markByKey(ctx context.Context) error {
 		return err
 	}
 	return keys.Finish(ctx, []join.Sink{s}, nil)
+}
+
+// warnOfUnknownKeys says what may be left when no file tells the keys of the rows that met the condition.
+func (s *search) warnOfUnknownKeys(ctx context.Context) {
+	isOutsideKey := func(column int) bool { return !slices.Contains(s.key, column) }
+	hasRows := func(each *suspect) bool { return each.rows > int64(each.purged.GetCardinality()) }
+	if s.condition == nil || !slices.ContainsFunc(s.condition.Columns(expr.Target), isOutsideKey) ||
+		!slices.ContainsFunc(s.suspects, hasRows) {
+		return
+	}
+	progress.Warnf(ctx, "no row in the data files meets --where; if one did before a vacuum or an alter --rewrite, "+
+		"its tombstone or its earlier values may be left, so purge it by its key (%s) as well",
+		names.List(batch.Pick(names.Of(s.merge.Columns.Fields()), s.key)))
 }
 
 func (s *search) Matched(_, suspects []uint64) error {
