@@ -58,7 +58,7 @@ func TestRowIDsEqualTheModel(t *testing.T) {
 
 func newTrackedTable(t *testing.T, seed int) *trackedTable {
 	foreign := foreignTable{
-		features: []string{"rowTracking", "clustering", "changeDataFeed"},
+		features: []string{"rowTracking", "changeDataFeed"},
 		fields:   []string{longField("id", ""), longField("v", ""), longField("p", ""), longField("seq", "")},
 		properties: map[string]string{
 			"delta.enableRowTracking": "true", "delta.enableDeletionVectors": "true", "delta.checkpointInterval": "4",
@@ -71,7 +71,7 @@ func newTrackedTable(t *testing.T, seed int) *trackedTable {
 	case 1:
 		foreign.partitionBy = []string{"p"}
 	case 2:
-		foreign.clusterBy = `[["v"]]`
+		foreign.clusterBy, foreign.features = `[["v"]]`, append(foreign.features, "clustering")
 	}
 	return &trackedTable{
 		T: t, random: rand.New(rand.NewPCG(uint64(seed), 16)), mode: writeModes[seed%2],

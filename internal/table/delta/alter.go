@@ -56,10 +56,8 @@ func (d definition) Altered(a table.Alteration) (_ table.Definition, err error) 
 	if next.Metadata.Configuration, err = next.propertiesWith(settings); err != nil {
 		return table.Definition{}, err
 	}
-	if next.Schema.Uses(timestampNtz) && !d.Schema.Uses(timestampNtz) && !d.Protocol.Has(FeatureTimestampNtz) {
-		return table.Definition{}, errs.Unsupported.Errorf("a timestamp without a zone needs a table feature that "+
-			"shuts out some readers%s; choose a type with a zone, or first run: mergeinsert set %s --enable %s",
-			needsOfReaders(FeatureTimestampNtz), d.location, FeatureTimestampNtz)
+	if err := d.checkKeepsReaders(next.Metadata); err != nil {
+		return table.Definition{}, err
 	}
 	if hasNotNull(a.Columns) && !hasNotNull(d.Schema.Root()) { // Spark counts NOT NULL among the invariants
 		next.Protocol = next.Protocol.With("invariants")
@@ -68,6 +66,19 @@ func (d definition) Altered(a table.Alteration) (_ table.Definition, err error) 
 		next.Metadata.SchemaString = d.Metadata.SchemaString // another writer may spell it differently
 	}
 	return next.upgraded()
+}
+
+// checkKeepsReaders refuses metadata that needs a feature of readers which the protocol lacks.
+func (d definition) checkKeepsReaders(metadata Metadata) error {
+	needed, err := NeededFeatures(metadata)
+	for _, name := range needed {
+		if f, _ := findFeature(name); f.reader > 1 && !d.Protocol.Has(name) {
+			return errs.Unsupported.Errorf("the new columns need the table feature %s, which shuts out some "+
+				"readers%s; choose other types, or first run: mergeinsert set %s --enable %[1]s",
+				name, needsOfReaders(name), d.location)
+		}
+	}
+	return err
 }
 
 // withColumns goes through the text of the schema, so that the result is what a reader of the log will have.

@@ -266,7 +266,7 @@ func (d *draft) declared(part *schema.Type, before arrow.DataType) arrow.DataTyp
 		return given
 	}
 	old, isStruct := before.(*arrow.StructType)
-	if !isStruct || part.Kind != schema.Struct {
+	if !isStruct || part.Kind != schema.Struct { // a variant is stored as a struct
 		return mapParts(before, part, d.declared)
 	}
 	fields := make([]arrow.Field, len(part.Members))
