@@ -56,6 +56,10 @@ func blobHost(host string) string {
 	if parts == nil {
 		return ""
 	}
+	// OneLake's general hosts are api.onelake and REGION-api.onelake.
+	if region, isGeneral := strings.CutSuffix(parts[0], "api.onelake."+fabricSuffix); isGeneral {
+		return region + "onelake.blob." + fabricSuffix
+	}
 	return parts[1] + ".blob." + parts[2]
 }
 

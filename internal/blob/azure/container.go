@@ -47,7 +47,7 @@ func Open(address Address, config object.Config) (*object.Service, error) {
 	c.keychain.Add(config.Get(secretSettings...), config.Get("AZURE_CLIENT_CERTIFICATE_PASSWORD"))
 	return &object.Service{
 		Bucket: c, URLs: found.urls(c.name), Keychain: c.keychain, Attempts: attempts, MaxParts: maxBlocks,
-		ListsFromName: true,
+		ListsFromName: !found.isOneLake(),
 	}, nil
 }
 
@@ -113,7 +113,7 @@ func (c *container) List(ctx context.Context, query object.Query, visit func(obj
 	if !query.Recursive {
 		values.Set("delimiter", "/")
 	}
-	// A hierarchical namespace has another order across folders, and OneLake is not known to list from a name.
+	// A hierarchical namespace has another order across folders, and OneLake lists nothing if given a name.
 	if query.Page != "" {
 		values.Set("marker", query.Page)
 	} else if query.After != "" && !query.Recursive && !c.account.isOneLake() {

@@ -59,7 +59,9 @@ func Open(name string, config object.Config) (*object.Service, error) {
 
 // url returns that of an object, or of the bucket's objects if the key is empty. api is "", "/download" or "/upload".
 func (b *bucket) url(api, key string, query url.Values) string {
-	path := strings.TrimSuffix(api+"/storage/v1/b/"+b.name+"/o/"+url.PathEscape(key), "/")
+	// Google asks for + & = : @ and $ to be escaped, which url.PathEscape leaves.
+	escaped := strings.ReplaceAll(url.QueryEscape(key), "+", "%20")
+	path := strings.TrimSuffix(api+"/storage/v1/b/"+b.name+"/o/"+escaped, "/")
 	return strings.TrimSuffix(b.endpoint+path+"?"+query.Encode(), "?")
 }
 

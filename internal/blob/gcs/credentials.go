@@ -21,7 +21,8 @@ import (
 )
 
 const (
-	scope        = "https://www.googleapis.com/auth/devstorage.read_write"
+	// scope is wider than storage, since a token with only that cannot impersonate a service account.
+	scope        = "https://www.googleapis.com/auth/cloud-platform"
 	tokenTimeout = 10 * time.Second
 	// metadataTimeout bounds the search for a machine's service account, which on any other machine finds nothing.
 	metadataTimeout = 3 * time.Second

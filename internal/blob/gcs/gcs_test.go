@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"crypto/rsa"
 	"crypto/x509"
+	"encoding/base64"
 	"encoding/json"
 	"encoding/pem"
 	"errors"
@@ -52,13 +53,17 @@ func user(t *testing.T, server, refreshToken string) string {
 	return "CLOUDSDK_CONFIG=" + filepath.Dir(writeJSON(t, fields))
 }
 
-func TestEveryWayToLogIn(t *testing.T) {
-	server := blobtest.Serve(t, login)
+func serviceAccount(server string) map[string]string {
 	key := x509.MarshalPKCS1PrivateKey(must.Get(rsa.GenerateKey(rand.Reader, 1024)))
-	account := writeJSON(t, map[string]string{
+	return map[string]string{
 		"type": "service_account", "token_uri": server,
 		"private_key": string(pem.EncodeToMemory(&pem.Block{Bytes: key})),
-	})
+	}
+}
+
+func TestEveryWayToLogIn(t *testing.T) {
+	server := blobtest.Serve(t, login)
+	account := writeJSON(t, serviceAccount(server))
 	// The generation of each object is the header that it was asked with.
 	storage := blobtest.Serve(t, func(w http.ResponseWriter, r *http.Request) {
 		_, _ = fmt.Fprintf(w, `{"generation": %q}`, r.Header.Get("Authorization"))
@@ -133,5 +138,43 @@ func TestAnUploadGoesOnFromWhatTheServerKept(t *testing.T) {
 	must.Get(writer.Write(data))
 	if err := writer.Close(); err != nil || !bytes.Equal(kept, data) {
 		t.Errorf("the server has %d bytes: %v", len(kept), err)
+	}
+}
+
+func TestEveryReservedCharacterOfANameIsEscaped(t *testing.T) {
+	blobtest.Isolate(t, "STORAGE_EMULATOR_HOST="+blobtest.Serve(t, func(w http.ResponseWriter, r *http.Request) {
+		_, _ = fmt.Fprintf(w, `{"generation": %q}`, r.RequestURI)
+	}))
+	const want = "/storage/v1/b/lake/o/t%2Fa%3D1%2B2%20%26%3A%40%24"
+	if info, err := open(t).Stat(t.Context(), "a=1+2 &:@$"); err != nil || info.ETag != want {
+		t.Errorf("%s was asked for: %v", info.ETag, err)
+	}
+}
+
+// The token of one account buys that of another only if it has the scope of the whole platform.
+func TestOneServiceAccountImpersonatesAnother(t *testing.T) {
+	server := blobtest.Serve(t, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		switch bearer := r.Header.Get("Authorization"); {
+		case r.URL.Path == "/token":
+			var claims struct{ Scope string }
+			payload := strings.Split(r.PostFormValue("assertion"), ".")[1]
+			_ = json.Unmarshal(must.Get(base64.RawURLEncoding.DecodeString(payload)), &claims)
+			_, _ = fmt.Fprintf(w, `{"access_token": %q}`, claims.Scope)
+		case r.URL.Path != "/impersonate":
+			_, _ = fmt.Fprintf(w, `{"generation": %q}`, bearer)
+		case strings.HasSuffix(bearer, "/cloud-platform"):
+			_, _ = io.WriteString(w, `{"accessToken": "other", "expireTime": "2100-01-01T00:00:00Z"}`)
+		default:
+			w.WriteHeader(http.StatusForbidden)
+		}
+	})
+	file := must.Get(json.Marshal(map[string]any{
+		"type": "impersonated_service_account", "service_account_impersonation_url": server + "/impersonate",
+		"source_credentials": serviceAccount(server + "/token"),
+	}))
+	blobtest.Isolate(t, "GOOGLE_SERVICE_ACCOUNT_KEY="+string(file), "GOOGLE_BASE_URL="+server)
+	if info, err := open(t).Stat(t.Context(), "a"); err != nil || info.ETag != "Bearer other" {
+		t.Errorf("signed with %q: %v", info.ETag, err)
 	}
 }

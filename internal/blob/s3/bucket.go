@@ -181,16 +181,16 @@ func (b *bucket) failure(err error) *object.Error {
 	}
 	failure := object.Refusal(reply.Response.Response, code, message)
 	switch region := reply.Response.Header.Get("X-Amz-Bucket-Region"); {
+	case code == "ExpiredToken", code == "TokenRefreshRequired", code == "InvalidToken": // which may name a region too
+		failure.Kind, failure.Expired = fs.ErrPermission, true
 	case region != "" && region != b.client.Options().Region && failure.Status <= http.StatusBadRequest:
 		b.region.Store(&region)
 		failure.Message += fmt.Sprintf("; the bucket is in another region, so set AWS_REGION=%.40s", region)
-		failure.Temporary = true
+		failure.Temporary, failure.Expired = true, code == "BadRequest"
 	case code == "NoSuchBucket":
 		failure.Kind, failure.Message = nil, fmt.Sprintf("there is no bucket %q", b.name)
 	case code == "NoSuchUpload":
 		failure.Kind, failure.Message = nil, "the server has dropped the upload"
-	case code == "ExpiredToken", code == "TokenRefreshRequired", code == "InvalidToken":
-		failure.Kind, failure.Expired = fs.ErrPermission, true
 	case code == "BadRequest": // the reply to a HEAD has no body to say that the token has expired
 		failure.Expired = true
 	case failure.Status == http.StatusConflict, // a conditional put overlapped another; the next one learns who won

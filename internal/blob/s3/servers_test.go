@@ -1,6 +1,7 @@
 package s3_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -143,4 +144,29 @@ func TestS3FindsAPublicBucketInAnotherRegion(t *testing.T) {
 	fake.take()
 	wantFile(t, open(t, table, nil), "a", []byte("x"))
 	fake.wantRequests(map[string]int{"GET": 1})
+}
+
+func TestS3RenewsCredentialsForABucketInAnotherRegion(t *testing.T) {
+	fake := startFake(t)
+	fake.fault = func(w http.ResponseWriter, r *http.Request) bool {
+		w.Header().Set("X-Amz-Bucket-Region", "eu-west-1")
+		switch {
+		case !strings.Contains(r.Header.Get("Authorization"), "/eu-west-1/"):
+			refuse(http.StatusMovedPermanently, "PermanentRedirect", "")(w, r)
+		case r.Header.Get("X-Amz-Security-Token") == "token-1":
+			refuse(http.StatusBadRequest, "ExpiredToken", "")(w, r)
+		default:
+			return false
+		}
+		return true
+	}
+	fetches := 0
+	config := object.Config{Credentials: func(context.Context) (object.Credentials, error) {
+		fetches++
+		token := fmt.Sprint("token-", fetches)
+		return object.Credentials{AccessKeyID: dummyID, SecretAccessKey: dummySecret, SessionToken: token}, nil
+	}}
+	store := must.Get(stores.Opener{Connections: []stores.Connection{{Config: config}}}.Open(t.Context(), table))
+	ok(t, store.List(t.Context(), "", blob.ListOptions{}, func(blob.Info) error { return nil }))
+	fake.wantRequests(map[string]int{"list": 3})
 }

@@ -105,3 +105,20 @@ func TestEmulatorsConform(t *testing.T) {
 		})
 	}
 }
+
+func TestEachHostOfOneLakeLeadsToItsBlobService(t *testing.T) {
+	blobtest.Isolate(t)
+	for host, want := range map[string]string{
+		"api.onelake": "onelake", "westus-api.onelake": "westus-onelake", "westus-onelake.dfs": "westus-onelake",
+		"c047.zc0.onelake": "c047.zc0",
+	} {
+		store := must.Get(stores.Opener{}.Open(t.Context(), "https://"+host+".fabric.microsoft.com/Sales/t"))
+		urls := strings.Join(store.URLs(), " ")
+		if !strings.Contains(urls, "https://"+want+".blob.fabric.microsoft.com/Sales/t") {
+			t.Errorf("%s leads to %s", host, urls)
+		}
+		if store.Traits().ListsFromName {
+			t.Errorf("%s is taken to list from a name", host)
+		}
+	}
+}
