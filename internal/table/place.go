@@ -45,11 +45,13 @@ func (p *Place) Begin(ctx context.Context) (context.Context, *memlimit.Pool, err
 	return ctx, pool, err
 }
 
-// withTransferBuffers gives a share of all but a small pool to an object store, for as long as the pool lives.
+// withTransferBuffers gives a share of all but a small pool to an object store, for as long as the pool lives. The
+// share pays first for the part of an upload that each worker is filling, unless the allowance covers that worker.
 func withTransferBuffers(ctx context.Context, pool *memlimit.Pool) context.Context {
-	const smallPool, mostBytes = 16 << 20, 128 << 20
-	extra := min(budget.Transfers.OfBytes(pool.Size()-smallPool), mostBytes)
-	if extra > 0 && pool.Reserve("transfers").TryGrow(extra) {
+	const smallPool, mostBytes, coveredWorkers = 16 << 20, 128 << 20, 2
+	openParts := int64(max(pool.Workers()-coveredWorkers, 0)) * object.PartBytes
+	extra := min(max(budget.Transfers.OfBytes(pool.Size()-smallPool)-openParts, 0), mostBytes)
+	if pool.Reserve("transfers").TryGrow(openParts+extra) && extra > 0 {
 		return object.WithBuffers(ctx, extra)
 	}
 	return ctx
