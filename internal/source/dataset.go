@@ -58,6 +58,7 @@ func (s *Source) Dataset() *table.Table {
 }
 
 func (s *Source) loadDataset(ctx context.Context, in *input) error {
+	ctx = stores.WithRole(ctx, stores.Source)
 	store, err := in.opener.Metered(s.meter).Open(ctx, in.dataset)
 	if err != nil {
 		return err
@@ -134,7 +135,7 @@ func (d *datasetContent) cursor(ctx context.Context, part int, fields []int, reu
 	var deleted *roaring64.Bitmap
 	if group.live < group.Rows {
 		var err error
-		if deleted, err = d.table.Deleted(ctx, group.file); err != nil {
+		if deleted, err = d.table.Deleted(stores.WithRole(ctx, stores.Source), group.file); err != nil {
 			return nil, 0, err
 		}
 	}

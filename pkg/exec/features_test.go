@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/johannesboyne/gofakes3"
+	"github.com/johannesboyne/gofakes3/backend/s3mem"
 	"golang.org/x/sync/errgroup"
 
 	"mergeinsert/internal/blob"
@@ -277,4 +279,29 @@ func TestAShallowCloneReadsAnotherBucket(t *testing.T) {
 
 	_, err := exec.Merge(t.Context(), cloneAt(storeOf(source).URLs()[0]), upsert())
 	must.Fail(t, err, errs.Unsupported, "outside the dataset")
+}
+
+func TestACloneThatIsASourceReadsOtherBucketsAsASource(t *testing.T) {
+	backend := s3mem.New()
+	must.Succeed(backend.CreateBucket("tables"))
+	must.Succeed(backend.CreateBucket("clones"))
+	theirs := blobtest.Serve(t, gofakes3.New(backend).Server().ServeHTTP)
+	ours := blobtest.Serve(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) })
+	blobtest.Isolate(t, "AWS_ENDPOINT_URL="+theirs, "AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test")
+	origin := must.Get(storage.Open(t.Context(), "s3://tables/t", storage.Options{}))
+	merge(t, origin, appending(rowsOf(t, idValue, "[1,0]")))
+	merge(t, origin, appending(rowsOf(t, idValue, "[2,0]")))
+	clone := foreignTable{fields: []string{longField("id", ""), longField("v", "")}}.
+		create(t, must.Get(storage.Open(t.Context(), "s3://clones/t", storage.Options{})))
+
+	blobtest.Setenv(t, "AWS_ENDPOINT_URL="+ours, "MERGEINSERT_SOURCE_AWS_ENDPOINT_URL="+theirs)
+	follower := inMemory(t)
+	for _, file := range latestOf(t, origin).Files() { // the first is read as a snapshot, and the second as a change
+		outside := *file
+		outside.Path = "s3://tables/t/" + file.Path
+		tabletest.Commit(t, latestOf(t, clone), func(x *table.Txn) { x.Add(&outside) })
+		source := plan.Source{Paths: []string{"s3://clones/t"}}
+		merge(t, follower, plan.Request{Source: source, On: []string{"id"}, Log: &plan.ChangeLog{}})
+	}
+	expectRows(t, follower, "[1,0] [2,0]")
 }

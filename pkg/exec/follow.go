@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"mergeinsert/internal/blob"
+	"mergeinsert/internal/blob/stores"
 	"mergeinsert/internal/merge/planner"
 	"mergeinsert/internal/source"
 	"mergeinsert/internal/sql/syntax"
@@ -168,6 +169,7 @@ func (f *follow) openSnapshot(ctx context.Context, request *plan.Request) (err e
 // An update is its old row and its new one, so a row that gets another key, or leaves --source-where, is deleted.
 func (f *follow) openChanges(ctx context.Context, request *plan.Request, leader blob.Store, from int64) error {
 	j := f.job
+	ctx = stores.WithRole(ctx, stores.Source)
 	feed, err := scan.OpenReplay(ctx, leader, j.pool, from, f.reached.Version, howToRestart)
 	if err != nil {
 		return err

@@ -15,6 +15,14 @@ func WithOpener(ctx context.Context, o Opener) context.Context {
 	return context.WithValue(ctx, openerKey{}, o)
 }
 
+// WithRole returns a context in which OpenSibling uses the settings of a role.
+func WithRole(ctx context.Context, role Role) context.Context {
+	if o, isKnown := ctx.Value(openerKey{}).(Opener); isKnown {
+		return WithOpener(ctx, o.As(role))
+	}
+	return ctx
+}
+
 // OpenSibling opens the bucket of a URL that was found in a store's own files. That must be a bucket of the same
 // service, or a container of the same account, since the user named no other host. For any other it returns nil.
 func OpenSibling(ctx context.Context, of blob.Store, url string) (blob.Store, error) {
