@@ -135,7 +135,8 @@ func (d *datasetContent) cursor(ctx context.Context, part int, fields []int, reu
 	var deleted *roaring64.Bitmap
 	if group.live < group.Rows {
 		var err error
-		if deleted, err = d.table.Deleted(stores.WithRole(ctx, stores.Source), group.file); err != nil {
+		deleted, err = d.table.Deleted(stores.WithRole(ctx, stores.Source), group.file)
+		if err != nil {
 			return nil, 0, err
 		}
 	}

@@ -30,7 +30,8 @@ type handle struct {
 func (h *handles) use(key any, open func() (*handle, error)) (value any, release func(), err error) {
 	found := h.find(key)
 	if found == nil {
-		if found, err = open(); err != nil {
+		found, err = open()
+		if err != nil {
 			return nil, nil, err
 		}
 		found.key, found.users = key, 1

@@ -103,7 +103,8 @@ func (l *lister) describeFile(listed *Listed, f *file) (err error) {
 	}
 	folder, name := filepath.Split(f.path)
 	if l.resolved[folder] == "" {
-		if l.resolved[folder], err = resolvedURL(folder); err != nil {
+		l.resolved[folder], err = resolvedURL(folder)
+		if err != nil {
 			return unreadable(f.path, err)
 		}
 	}

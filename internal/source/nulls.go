@@ -19,7 +19,8 @@ func (r *Rows) settleGiven(ctx context.Context, index int) (err error) {
 	for _, from := range c.typedOrigins() {
 		given := from.logical
 		if from.refusal == nil && from.isStored() && c.mayConflict(given) {
-			if given, err = r.occupiedType(ctx, index, from); err != nil {
+			given, err = r.occupiedType(ctx, index, from)
+			if err != nil {
 				return err
 			}
 		}
@@ -57,7 +58,8 @@ func (r *Rows) occupiedType(ctx context.Context, column int, from origin) (arrow
 		err = rows.SkipTo(base)
 		for left := p.content.parts()[p.index]; err == nil && left > 0 && !arrow.TypeEqual(occupied, from.logical); {
 			var values arrow.RecordBatch
-			if values, err = rows.Next(int(min(left, math.MaxInt32))); err == nil {
+			values, err = rows.Next(int(min(left, math.MaxInt32)))
+			if err == nil {
 				occupied = cast.Completed(occupied, cast.Occupied(values.Column(0), from.logical))
 				left, err = left-values.NumRows(), ctx.Err()
 			}

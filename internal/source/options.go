@@ -31,7 +31,8 @@ type options struct {
 
 func parseOptions(spec plan.Source) (o options, err error) {
 	o.unionColumns, o.sheet, o.unnest = spec.UnionColumns, spec.Sheet, spec.Unnest
-	if o.format, err = parseFormat(spec.Format); err != nil {
+	o.format, err = parseFormat(spec.Format)
+	if err != nil {
 		return o, err
 	}
 	for _, name := range slices.Sorted(maps.Keys(spec.ColumnTypes)) {
@@ -48,7 +49,8 @@ func parseOptions(spec plan.Source) (o options, err error) {
 		}
 		o.schema = fields
 	}
-	if o.text, err = parseTextOptions(spec, o.schema); err != nil {
+	o.text, err = parseTextOptions(spec, o.schema)
+	if err != nil {
 		return o, err
 	}
 	o.cast, err = parseCastOptions(spec)

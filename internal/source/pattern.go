@@ -26,7 +26,8 @@ func isPattern(text string) bool { return strings.ContainsAny(text, "*?[") }
 // splitPattern cuts a glob before its first segment with a wildcard.
 func splitPattern(glob string) (root string, rest pattern, err error) {
 	cut := strings.LastIndexByte(glob[:strings.IndexAny(glob, "*?[")], '/') + 1
-	if rest, err = parsePattern(glob[cut:]); err != nil {
+	rest, err = parsePattern(glob[cut:])
+	if err != nil {
 		return "", nil, errs.Usage.Errorf("source %s is neither a file nor a well-formed glob", glob)
 	}
 	return glob[:cut], rest, nil

@@ -71,7 +71,8 @@ func (r *Rows) Without(ctx context.Context, rejected []*roaring64.Bitmap) (*Rows
 	for i, p := range r.parts {
 		if rejected[i] != nil {
 			var err error
-			if p.rejected, err = p.omitToo(ctx, rejected[i]); err != nil {
+			p.rejected, err = p.omitToo(ctx, rejected[i])
+			if err != nil {
 				return nil, err
 			}
 			if err := r.source.omissions.Grow(int64(rejected[i].GetSizeInBytes())); err != nil {

@@ -129,7 +129,8 @@ func (a *FileArena) endBlock() (err error) {
 		return nil
 	}
 	if a.spill == nil {
-		if a.spill, err = a.pool.CreateSpill("the statistics of the dataset's files"); err != nil {
+		a.spill, err = a.pool.CreateSpill("the statistics of the dataset's files")
+		if err != nil {
 			return err
 		}
 	}
@@ -181,7 +182,8 @@ func appendDetails(to []byte, details Details) []byte {
 func (b *block) detailsAt(offset int) (_ Details, err error) {
 	plain := b.plain
 	if plain == "" {
-		if plain, err = b.arena.unpack(b); err != nil {
+		plain, err = b.arena.unpack(b)
+		if err != nil {
 			return Details{}, err
 		}
 	}

@@ -43,10 +43,12 @@ func (f *DataFile) Cursor(columns []int, reuse bool) (batch.Cursor, error) {
 	for i, column := range columns {
 		fields[i] = f.layout.logical.Field(column)
 		var err error
-		if c.columns[i], err = f.cursorColumn(column, &read); err != nil {
+		c.columns[i], err = f.cursorColumn(column, &read)
+		if err != nil {
 			return nil, err
 		}
-		if c.columns[i].fresh, err = f.freshValues(column); err != nil {
+		c.columns[i].fresh, err = f.freshValues(column)
+		if err != nil {
 			return nil, err
 		}
 		if c.columns[i].read < 0 {
@@ -58,7 +60,8 @@ func (f *DataFile) Cursor(columns []int, reuse bool) (batch.Cursor, error) {
 	options := parquet.Within(pool, reuse)
 	options.BatchRows = rows
 	var err error
-	if c.Cursor, err = f.parquet.Cursor(read, options); err != nil {
+	c.Cursor, err = f.parquet.Cursor(read, options)
+	if err != nil {
 		return nil, err
 	}
 	return c, nil
@@ -112,7 +115,8 @@ func (c *cursor) complete(read arrow.RecordBatch, rowAt func(i int) int64) (_ ar
 		case column.convert == nil:
 			arrays[i] = read.Column(column.read)
 		default:
-			if arrays[i], err = column.convert(read.Column(column.read)); err != nil {
+			arrays[i], err = column.convert(read.Column(column.read))
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -75,7 +75,8 @@ func (f *DataFile) readFooter() (err error) {
 	if size := f.reader.Size(); size != f.Entry.Size {
 		return errs.Data.Errorf("%s is damaged: it has %d bytes, but the log says %d", f.name, size, f.Entry.Size)
 	}
-	if f.parquet, err = parquet.Open(f.reader, f.name); err != nil {
+	f.parquet, err = parquet.Open(f.reader, f.name)
+	if err != nil {
 		return err
 	}
 	if logged := f.Entry.Rows(); logged >= 0 && logged != f.Rows() {

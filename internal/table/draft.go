@@ -32,7 +32,8 @@ func Draft(store blob.Store, log Log, pool *memlimit.Pool, columns *schema.Schem
 
 // WithSettings returns a draft with other settings. Partitioning never changes, so PartitionBy is ignored.
 func (t *Table) WithSettings(settings Settings) (_ *Table, err error) {
-	if settings.Compression, err = ParseCompression(settings.Compression); err != nil {
+	settings.Compression, err = ParseCompression(settings.Compression)
+	if err != nil {
 		return nil, err
 	}
 	if settings.TargetFileSize < 0 {

@@ -103,7 +103,8 @@ func (s *stream) start(p partition, like *parquet.File) (_ *output, err error) {
 		// Rewritten files come first in the commit, so that a scan lists old rows before new ones.
 		o.number += math.MinInt
 	}
-	if o.file, err = x.create(o.name); err != nil {
+	o.file, err = x.create(o.name)
+	if err != nil {
 		return nil, err
 	}
 	x.mu.Lock()
@@ -118,7 +119,8 @@ func (s *stream) start(p partition, like *parquet.File) (_ *output, err error) {
 	case like == nil && extra >= leastGroupBytes/4 && o.memory.TryGrow(extra):
 		options.GroupBytes += int(extra)
 	}
-	if o.parquet, err = parquet.NewWriter(o.file, s.layout.file, options); err != nil {
+	o.parquet, err = parquet.NewWriter(o.file, s.layout.file, options)
+	if err != nil {
 		return nil, err
 	}
 	return o, nil
@@ -204,7 +206,8 @@ func sliceAll(columns []arrow.Array, start, end int64) []arrow.Array {
 
 func (s *rollingWriter) writer() (_ *parquet.Writer, err error) {
 	if s.current == nil {
-		if s.current, err = s.stream.start(s.partition, nil); err != nil {
+		s.current, err = s.stream.start(s.partition, nil)
+		if err != nil {
 			return nil, err
 		}
 	}

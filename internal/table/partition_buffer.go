@@ -89,7 +89,8 @@ func (buf *partitionBuffer) partitionOf(key []byte, columns []arrow.Array, row i
 	for i, column := range columns {
 		field := layout.logical.Field(layout.partition[i])
 		var err error
-		if texts[i], err = buf.stream.txn.table.FormatPartitionValue(value.At(column, row), field.Type); err != nil {
+		texts[i], err = buf.stream.txn.table.FormatPartitionValue(value.At(column, row), field.Type)
+		if err != nil {
 			return nil, errs.Data.Errorf("partition column %q: %w", field.Name, err)
 		}
 	}

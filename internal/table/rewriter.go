@@ -30,7 +30,8 @@ func (f *DataFile) spliceColumns() (columns []parquet.SpliceColumn, err error) {
 	for i, column := range f.layout.inFiles {
 		columns[i].From = f.from[column]
 		if columns[i].From >= 0 {
-			if columns[i].Convert, err = f.converter(column); err != nil {
+			columns[i].Convert, err = f.converter(column)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -53,7 +54,8 @@ func (r *Rewriter) Splice(start, end int64, drop []int64, patchOf func(column in
 		return err
 	}
 	if r.output == nil {
-		if r.output, err = x.data.start(layout.partitionOfFile(r.old.Entry), r.old.parquet); err != nil {
+		r.output, err = x.data.start(layout.partitionOfFile(r.old.Entry), r.old.parquet)
+		if err != nil {
 			return err
 		}
 	}

@@ -83,14 +83,16 @@ func (r *Rules) addField(field schema.Field, scope expr.Scope) (err error) {
 	column := r.columns.FieldIndices(field.Path[0])[0]
 	if field.Generated != "" {
 		scope.Origin = "the generation expression" + of
-		if r.generated[column], err = expr.CompileAs(field.Generated, scope, field.Type); err != nil {
+		r.generated[column], err = expr.CompileAs(field.Generated, scope, field.Type)
+		if err != nil {
 			return uncovered("generatedColumns", err)
 		}
 	}
 	if field.Default != "" {
 		scope := scope
 		scope.Target, scope.Origin = nil, "the default"+of
-		if r.defaults[column], err = expr.CompileAs(field.Default, scope, field.Type); err != nil {
+		r.defaults[column], err = expr.CompileAs(field.Default, scope, field.Type)
+		if err != nil {
 			return uncovered("allowColumnDefaults", err)
 		}
 	}

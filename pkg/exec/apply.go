@@ -65,7 +65,8 @@ func (a *apply) prepare(ctx context.Context, current *table.Table) (plan.Request
 	if a.isEmpty || !from.HasRows() {
 		return plan.Request{}, nil, noEvents(current)
 	}
-	if a.job.log, err = openLog(request, from); err != nil {
+	a.job.log, err = openLog(request, from)
+	if err != nil {
 		return plan.Request{}, nil, err
 	}
 	return request, a.job.log.Source, nil

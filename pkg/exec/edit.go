@@ -31,7 +31,8 @@ func (e edit) open(ctx context.Context) (err error) {
 	}
 	// A source of no rows still brings the options by which an expression reads text and times.
 	empty := j.request.Source
-	if empty.Reader, err = array.NewRecordReader(arrow.NewSchema(nil, nil), nil); err != nil {
+	empty.Reader, err = array.NewRecordReader(arrow.NewSchema(nil, nil), nil)
+	if err != nil {
 		return err
 	}
 	e.source, err = source.Open(ctx, j.pool, j.opener, empty)

@@ -148,7 +148,8 @@ func (f *follow) lastFollowed(ctx context.Context, current, leader *table.Table)
 // openSnapshot makes the request that of a merge which leaves the table with the rows of the dataset.
 func (f *follow) openSnapshot(ctx context.Context, request *plan.Request) (err error) {
 	j := f.job
-	if f.source, err = source.Open(ctx, j.pool, j.opener, request.Source); err != nil {
+	f.source, err = source.Open(ctx, j.pool, j.opener, request.Source)
+	if err != nil {
 		return err
 	}
 	read := f.source.Dataset() // it may have had another commit by now
@@ -180,7 +181,8 @@ func (f *follow) openChanges(ctx context.Context, request *plan.Request, leader 
 	rows, spec := feed.Rows(ctx), request.Source
 	defer rows.Close()
 	spec.Paths, spec.Reader = nil, rows.Reader()
-	if f.source, err = source.Open(ctx, j.pool, j.opener, spec); err != nil {
+	f.source, err = source.Open(ctx, j.pool, j.opener, spec)
+	if err != nil {
 		return err
 	}
 	order := fmt.Sprintf("2 * %s + if(%s, 0, 1)", table.CommitVersionColumn, isOldRow)

@@ -84,7 +84,8 @@ func (f *inboxFront) list(ctx context.Context, current *table.Table) (err error)
 	var state table.State
 	if current != nil {
 		defer func() { err = current.AsConflict(ctx, err) }()
-		if state, err = current.State(ctx, inbox.StateName); err != nil {
+		state, err = current.State(ctx, inbox.StateName)
+		if err != nil {
 			return err
 		}
 	}

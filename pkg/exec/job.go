@@ -97,11 +97,13 @@ func runJob[T any](ctx context.Context, dataset *storage.Dataset, request plan.R
 	defer audience.WordError(ctx, &err)
 	defer parallel.Recover(&err)
 	j, place := &job{started: time.Now()}, table.PlaceOf(dataset)
-	if j.request, err = planner.Normalize(request); err != nil {
+	j.request, err = planner.Normalize(request)
+	if err != nil {
 		return nil, err
 	}
 	j.store, j.opener = blob.Metered(place.Store, &j.meter), place.Opener.Metered(&j.meter)
-	if ctx, j.pool, err = place.Begin(ctx); err != nil {
+	ctx, j.pool, err = place.Begin(ctx)
+	if err != nil {
 		return nil, err
 	}
 	j.front = newFront(j)

@@ -58,7 +58,8 @@ func (j *job) usePastBadRows(ctx context.Context, m *planner.Merge, use func(*pl
 	r := &j.rejects
 	var failure error
 	if m.Malformed().Len() == 0 && (r.file == nil || !r.isAnalysis) {
-		if failure = screen.Checks(ctx, m); failure == nil {
+		failure = screen.Checks(ctx, m)
+		if failure == nil {
 			failure = use(m)
 		}
 		if failure == nil || errs.KindOf(failure) != errs.Data || isRefusal(failure) || r.file == nil && !r.isAnalysis {
@@ -190,7 +191,8 @@ func (j *job) writeRejects(ctx context.Context, lists ...*rejects.List) (err err
 			"give --rejects a folder", r.file.Path)}
 	}
 	if r.isAnalysis {
-		if r.listed, err = rejects.First(ctx, lists, mostListed); err != nil {
+		r.listed, err = rejects.First(ctx, lists, mostListed)
+		if err != nil {
 			return err
 		}
 	}

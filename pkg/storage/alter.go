@@ -126,7 +126,8 @@ func (o AlterOptions) run(ctx context.Context, t *table.Table, result *AlterResu
 	} else if o.Txn == nil {
 		return nil
 	}
-	if result.RowsChecked, err = planned.Check(ctx); err != nil {
+	result.RowsChecked, err = planned.Check(ctx)
+	if err != nil {
 		return err
 	}
 	result.Protocol, result.ShutsOut = protocolOf(planned.After.Protocol), planned.After.Editor.ShutsOut(t.Definition)

@@ -96,7 +96,8 @@ func (r *Rows) read() (_ arrow.RecordBatch, err error) {
 	rows := r.rest
 	r.rest = nil
 	if rows == nil {
-		if rows, err = r.stream.Next(); err != nil {
+		rows, err = r.stream.Next()
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -109,7 +110,8 @@ func (r *Rows) read() (_ arrow.RecordBatch, err error) {
 		if arrow.TypeEqual(column.DataType(), field.Type) {
 			continue
 		}
-		if columns[i], err = cast.Restore(column, field.Type); err != nil {
+		columns[i], err = cast.Restore(column, field.Type)
+		if err != nil {
 			return nil, errs.Data.Errorf("column %q no longer fits %s, the type that it was created from: %w; "+
 				"export it with --stored-types",
 				field.Name, cast.TypeName(field.Type), err)

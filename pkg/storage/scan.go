@@ -77,7 +77,8 @@ func (d *Dataset) prepareScan(ctx context.Context, options ScanOptions) (context
 		}
 	}
 	var err error
-	if ctx, q.table, err = d.open(ctx, options.At); err != nil {
+	ctx, q.table, err = d.open(ctx, options.At)
+	if err != nil {
 		return nil, nil, err
 	}
 	q.Columns = q.table.AllColumns()

@@ -69,7 +69,8 @@ func (b *Buckets) Add(id int, chunk []byte) error {
 
 func (b *Buckets) spill(target *bucket, chunk []byte) (err error) {
 	if b.file == nil {
-		if b.file, err = b.pool.CreateSpill(b.name); err != nil {
+		b.file, err = b.pool.CreateSpill(b.name)
+		if err != nil {
 			return err
 		}
 	}

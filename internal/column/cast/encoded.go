@@ -100,7 +100,8 @@ func (o Options) fromUnion(column array.Union, to arrow.DataType, live mask) (ar
 	}
 	for i := range members {
 		var err error
-		if members[i], err = o.convertAt(column.Field(i), indices[i], to); err != nil {
+		members[i], err = o.convertAt(column.Field(i), indices[i], to)
+		if err != nil {
 			return nil, inParent(err, "", func(memberRow int) int { return rows[i][memberRow] })
 		}
 	}

@@ -26,7 +26,8 @@ func (o Options) fromStruct(column *array.Struct, to *arrow.StructType, valid ma
 			return nil, errDamaged("the length of a struct's field")
 		}
 		var err error
-		if fields[i], err = o.inField(field.Name).convert(column.Field(source), field.Type, valid); err != nil {
+		fields[i], err = o.inField(field.Name).convert(column.Field(source), field.Type, valid)
+		if err != nil {
 			return nil, inParent(err, field.Name, nil)
 		}
 	}

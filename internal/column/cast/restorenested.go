@@ -27,7 +27,8 @@ func restoreStruct(column *array.Struct, to *arrow.StructType, valid mask) (arro
 	fields := make([]arrow.Array, to.NumFields())
 	for i, field := range to.Fields() {
 		var err error
-		if fields[i], err = restoreField(column.Field(i), field, valid); err != nil {
+		fields[i], err = restoreField(column.Field(i), field, valid)
+		if err != nil {
 			return nil, inParent(err, field.Name, nil)
 		}
 	}
@@ -51,7 +52,8 @@ func restoreList(column array.ListLike, to arrow.ListLikeType, valid mask) (arro
 		}
 		elements, live = padNullLists(elements, offsets, fixed.Len())
 	}
-	if elements, err = restoreField(elements, to.ElemField(), live); err != nil {
+	elements, err = restoreField(elements, to.ElemField(), live)
+	if err != nil {
 		return nil, inParent(err, "", func(element int) int { return listOf(offsets, element) })
 	}
 	var buffers [][]byte

@@ -69,7 +69,8 @@ func (o Options) fromTemporal(column arrow.Array, to arrow.DataType, valid mask)
 		case toZoned && !fromZoned:
 			return instantOf(micros, o.TimeZone)
 		case fromZoned && !toZoned:
-			if micros, err = wallClockOf(micros, o.TimeZone); err != nil {
+			micros, err = wallClockOf(micros, o.TimeZone)
+			if err != nil {
 				return 0, err
 			}
 		}

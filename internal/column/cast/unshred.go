@@ -73,7 +73,8 @@ func (b *variantBuilder) unshredder(group *array.Struct) func(row int) (variant.
 func (b *variantBuilder) rootEncoder(group *array.Struct) rowEncoder {
 	metadata, encode := bytesOf(child(group, value.VariantMetadata, "metadata")), b.shreddedEncoder(group)
 	return func(row int) (err error) {
-		if b.dictionary, err = variant.NewMetadata(metadata(row)); err != nil {
+		b.dictionary, err = variant.NewMetadata(metadata(row))
+		if err != nil {
 			return damagedVariant(err)
 		}
 		return encode(row)
@@ -143,7 +144,8 @@ func (b *variantBuilder) objectEncoder(s shredded, object *array.Struct) rowEnco
 			if basicType(s.bytes(row)) != variant.BasicObject {
 				return damagedVariant(errBothForms)
 			}
-			if entries, err = b.appendMembers(s.bytes(row), 0); err != nil {
+			entries, err = b.appendMembers(s.bytes(row), 0)
+			if err != nil {
 				return err
 			}
 		}

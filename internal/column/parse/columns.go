@@ -87,7 +87,8 @@ func (s *scanner) column() (field arrow.Field, err error) {
 		return field, errColumnForm
 	}
 	s.token(':')
-	if field.Type, err = s.columnType(); err != nil {
+	field.Type, err = s.columnType()
+	if err != nil {
 		return field, fmt.Errorf("column %q has no known type: %w", field.Name, err)
 	}
 	s.skipSpaces()
@@ -107,7 +108,8 @@ func (s *scanner) column() (field arrow.Field, err error) {
 func (s *scanner) columnType() (dataType arrow.DataType, err error) {
 	dataType = s.databaseType()
 	if dataType == nil {
-		if dataType, err = s.dataType(0); err != nil {
+		dataType, err = s.dataType(0)
+		if err != nil {
 			return nil, err
 		}
 	}

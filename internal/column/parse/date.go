@@ -152,7 +152,8 @@ func daysOf(year, month, day int64) (int64, error) {
 		return 0, errNoSuchDate
 	}
 	// Years that start in March end with their leap day.
-	if month -= 3; month < 0 {
+	month -= 3
+	if month < 0 {
 		year, month = year-1, month+12
 	}
 	const daysPerEra, daysBefore1970 = 146097, 719468

@@ -170,7 +170,8 @@ func (s *scanner) nestedType(kind string, depth int) (arrow.DataType, error) {
 			s.token(':')
 		}
 		var err error
-		if field.Type, err = s.dataType(depth + 1); err != nil {
+		field.Type, err = s.dataType(depth + 1)
+		if err != nil {
 			return nil, err
 		}
 		fields = append(fields, field)

@@ -51,7 +51,8 @@ func (s *Sorter) Add(ctx context.Context, columns []arrow.Array) error {
 
 func (s *Sorter) spill(ctx context.Context) (err error) {
 	if s.runs == nil {
-		if s.runs, err = newRuns(s); err != nil {
+		s.runs, err = newRuns(s)
+		if err != nil {
 			return err
 		}
 	}

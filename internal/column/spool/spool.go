@@ -156,7 +156,8 @@ func (k *keptStream) add(piece []byte) (err error) {
 		return nil
 	}
 	if k.file == nil {
-		if k.file, err = k.spool.pool.CreateSpill(holder); err != nil {
+		k.file, err = k.spool.pool.CreateSpill(holder)
+		if err != nil {
 			return err
 		}
 		k.spool.mu.Lock()

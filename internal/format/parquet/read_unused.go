@@ -41,7 +41,8 @@ func (f *File) countUnused(chunk *chunkMeta) (int, error) {
 	}
 	entries, used := page.entries, new(bitset.BitSet)
 	for int(used.Count()) < entries {
-		if page, err = pages.next(); err == io.EOF {
+		page, err = pages.next()
+		if err == io.EOF {
 			break
 		} else if err != nil {
 			return 0, err

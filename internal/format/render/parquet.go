@@ -81,7 +81,8 @@ func (w *parquetWriter) write(rows arrow.RecordBatch) error {
 	columns := make([]arrow.Array, len(w.fields))
 	for i, column := range rows.Columns() {
 		var err error
-		if columns[i], err = recast(column, w.fields[i].Type); err != nil {
+		columns[i], err = recast(column, w.fields[i].Type)
+		if err != nil {
 			return err
 		}
 	}
@@ -97,7 +98,8 @@ func recast(column arrow.Array, to arrow.DataType) (arrow.Array, error) {
 	if err != nil {
 		return nil, err
 	}
-	if column, err = cast.To(column, stored, cast.Options{}); err != nil {
+	column, err = cast.To(column, stored, cast.Options{})
+	if err != nil {
 		return nil, err
 	}
 	return cast.Restore(column, to)

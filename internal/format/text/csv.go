@@ -111,7 +111,8 @@ func (c *csvSyntax) parse(in chunk, out *blockBuilder) error {
 			err = in.checkRecord(at, next)
 		}
 		if err != nil {
-			if at, err = c.skipMalformed(in, at, out, err); err != nil {
+			at, err = c.skipMalformed(in, at, out, err)
+			if err != nil {
 				return err
 			}
 			continue
@@ -184,7 +185,8 @@ func (c *csvSyntax) row(in chunk, start int, out *blockBuilder) (next, quotedFie
 			c.endBare(column, before)
 		} else {
 			var quoted bool
-			if at, quoted, err = c.slowField(in.data, at, column, &out.traits[i+1]); err != nil {
+			at, quoted, err = c.slowField(in.data, at, column, &out.traits[i+1])
+			if err != nil {
 				return 0, 0, in.errorAt(at, "%w", err)
 			}
 			if quoted {

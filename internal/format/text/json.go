@@ -247,7 +247,8 @@ func (r *objectReader) nextKey(i int) (*jsonKey, error) {
 	}
 	key := r.known[string(name)]
 	if key == nil {
-		if key, err = r.syntax.register(string(name), [2]int{r.chunk, r.at}); err != nil {
+		key, err = r.syntax.register(string(name), [2]int{r.chunk, r.at})
+		if err != nil {
 			return nil, err
 		}
 		r.known[key.name], r.lastObject = key, grown(r.lastObject, key.family.number+1)

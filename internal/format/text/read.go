@@ -146,7 +146,8 @@ func Read(
 		return nil, err
 	}
 	r := &reader{input: &splitter{name: name, stream: decoded, line: 1, newline: '\n'}, malformed: options.Malformed}
-	if r.syntax, err = detect(r.input, options); err != nil {
+	r.syntax, err = detect(r.input, options)
+	if err != nil {
 		return nil, err
 	}
 	if r.input.ended {

@@ -36,7 +36,8 @@ func (s *scanner) peek() byte {
 }
 
 func (s *scanner) unexpected(wanted string) error {
-	if s.peek(); s.at == len(s.data) {
+	s.peek()
+	if s.at == len(s.data) {
 		return errJSONEnds
 	}
 	found, _ := utf8.DecodeRune(s.data[s.at:])
@@ -96,7 +97,8 @@ func (s *scanner) name() (_ []byte, err error) {
 	if s.peek() != '"' {
 		return nil, s.unexpected("a key in quotes")
 	}
-	if s.key, err = s.string(s.key[:0]); err != nil {
+	s.key, err = s.string(s.key[:0])
+	if err != nil {
 		return nil, err
 	}
 	if s.peek() != ':' {

@@ -32,7 +32,8 @@ func (f *File) Unnest(ctx context.Context, name string, column int, in *spool.Sp
 	if f.HasShapes {
 		slots = append(slots, ShapeSlot)
 	}
-	if u.isList, err = f.startsWithArray(in, u.slot); err != nil {
+	u.isList, err = f.startsWithArray(in, u.slot)
+	if err != nil {
 		return nil, 0, err
 	}
 	for block := range f.Blocks {

@@ -26,15 +26,18 @@ func (b binder) bind(written plan.Clause) (bound Clause, err error) {
 	bound = Clause{Action: written.Action, Text: written.String(), Values: make([]*expr.Expr, b.Target.NumFields())}
 	if b.kind == Matched && (written.If != "" || len(written.Set) > 0) {
 		// Outside the condition of an update, "changed" asks about a bare update.
-		if b.visible.NewValues, err = b.values(plan.Clause{Action: plan.Update}); err != nil {
+		b.visible.NewValues, err = b.values(plan.Clause{Action: plan.Update})
+		if err != nil {
 			return Clause{}, err
 		}
-		if b.visible.Changed, err = expr.Changed(b.Scope.Scope, b.visible.NewValues); err != nil {
+		b.visible.Changed, err = expr.Changed(b.Scope.Scope, b.visible.NewValues)
+		if err != nil {
 			return Clause{}, err
 		}
 	}
 	if writes(written.Action) {
-		if bound.Values, err = b.values(written); err != nil {
+		bound.Values, err = b.values(written)
+		if err != nil {
 			return Clause{}, err
 		}
 	}
@@ -42,7 +45,8 @@ func (b binder) bind(written plan.Clause) (bound Clause, err error) {
 		return bound, nil
 	}
 	if written.Action == plan.Update {
-		if b.visible.Changed, err = expr.Changed(b.Scope.Scope, bound.Values); err != nil {
+		b.visible.Changed, err = expr.Changed(b.Scope.Scope, bound.Values)
+		if err != nil {
 			return Clause{}, err
 		}
 		fed := b.visible.NewValues
@@ -90,7 +94,8 @@ func (b binder) values(written plan.Clause) ([]*expr.Expr, error) {
 			s.kept = expr.Column(b.Scope.Scope, expr.Target, i)
 		}
 		var err error
-		if values[i], err = b.fill(s); err != nil {
+		values[i], err = b.fill(s)
+		if err != nil {
 			return nil, err
 		}
 		if values[i] == nil && written.Action == plan.Insert && i < len(b.Defaults) {

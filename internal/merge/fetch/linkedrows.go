@@ -64,7 +64,8 @@ func (r *LinkedReader) Read(ctx context.Context, of *position.Links, block int, 
 		}
 		rest := LinkedRows{Tags: tags, Targets: targets, block: r.source.Space.Of(part, start)}
 		for wanted := r.distinct; len(wanted) > 0 && ctx.Err() == nil; wanted = wanted[rest.Rows:] {
-			if rest.Input, err = cursor.Take(wanted[:min(len(wanted), r.batchRows)]); err != nil {
+			rest.Input, err = cursor.Take(wanted[:min(len(wanted), r.batchRows)])
+			if err != nil {
 				return err
 			}
 			if err := r.pairUp(&rest, wanted[rest.Rows-1]-start, visit); err != nil {

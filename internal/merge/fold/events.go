@@ -42,7 +42,8 @@ func readEvents(ctx context.Context, m *planner.Merge, part int, start, end int6
 ) (err error) {
 	r := &eventReader{merge: m, part: part, known: map[shape][]bool{}}
 	columns = slices.DeleteFunc(planner.Union(columns, []int{m.Fold.Op, m.Fold.Absent}), isNone)
-	if r.rows, err = m.Source.Cursor(ctx, part, columns, true); err != nil {
+	r.rows, err = m.Source.Cursor(ctx, part, columns, true)
+	if err != nil {
 		return err
 	}
 	defer r.rows.Close()
@@ -64,7 +65,8 @@ func readEvents(ctx context.Context, m *planner.Merge, part int, start, end int6
 func isNone(column int) bool { return column < 0 }
 
 func (r *eventReader) read(start, end int64) (err error) {
-	if r.Input, err = r.rows.Range(start, end); err != nil {
+	r.Input, err = r.rows.Range(start, end)
+	if err != nil {
 		return err
 	}
 	r.first = r.merge.Source.Space.Of(r.part, start)

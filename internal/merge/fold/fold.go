@@ -59,7 +59,8 @@ func New(ctx context.Context, m *planner.Merge) (_ *Stage, err error) {
 		return nil, err
 	}
 	s := &Stage{merge: m, memory: m.Pool.Reserve("the events")}
-	if s.found, err = s.survey(ctx); err == nil {
+	s.found, err = s.survey(ctx)
+	if err == nil {
 		s.layout, err = newLayout(m, s.found.partial)
 	}
 	if err == nil {

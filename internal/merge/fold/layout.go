@@ -103,7 +103,8 @@ func (l *layout) makeFlags() (err error) {
 		return nil
 	}
 	both := batch.Parts{Values: []byte{0b10}}.Array(arrow.FixedWidthTypes.Boolean, 2)
-	if l.flags, err = cast.To(both, l.fields[flag].Type, cast.Options{}); err != nil {
+	l.flags, err = cast.To(both, l.fields[flag].Type, cast.Options{})
+	if err != nil {
 		return errs.Usage.Errorf("the column %q is %s, and cannot hold true and false",
 			l.fields[flag].Name, cast.TypeName(l.fields[flag].Type))
 	}

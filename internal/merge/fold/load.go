@@ -102,7 +102,8 @@ func (s *Stage) entriesOf(r *eventReader) ([]arrow.Array, error) {
 	fields := make([]arrow.Array, len(s.fields))
 	for i := range fields {
 		var err error
-		if fields[i], err = s.valuesOf(r, i); err != nil {
+		fields[i], err = s.valuesOf(r, i)
+		if err != nil {
 			return nil, planner.AtRow(err, r.locate)
 		}
 	}

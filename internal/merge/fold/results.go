@@ -176,7 +176,8 @@ func (s *Stage) collect(out *Output, shards []*results) (err error) {
 		out.Merge = m.WithRows(rows)
 		return nil
 	}
-	if out.Merge, err = m.Folded(rows, usesLabel); err != nil {
+	out.Merge, err = m.Folded(rows, usesLabel)
+	if err != nil {
 		return err
 	}
 	out.Actions.Close()

@@ -38,7 +38,8 @@ func (b *Builder) Add(key, rank []arrow.Array, first uint64) (err error) {
 	}
 	rows := b.keys.allRows()
 	if j.dense != nil {
-		if b.rest, err = j.dense.insert(&b.keys, first, b.rest[:0]); err != nil {
+		b.rest, err = j.dense.insert(&b.keys, first, b.rest[:0])
+		if err != nil {
 			return err
 		}
 		rows = b.rest

@@ -24,7 +24,8 @@ func (b *binder) bindClauses(ctx context.Context) (err error) {
 	if r.TargetWhere != "" {
 		scope := b.scope
 		scope.Target, scope.Origin = b.Columns, "--target-where"
-		if b.TargetWhere, err = expr.CompileCondition(r.TargetWhere, scope); err != nil {
+		b.TargetWhere, err = expr.CompileCondition(r.TargetWhere, scope)
+		if err != nil {
 			return err
 		}
 	}
@@ -33,7 +34,8 @@ func (b *binder) bindClauses(ctx context.Context) (err error) {
 	}
 	matched, notMatched, doubt := r.WhenMatched, r.WhenNotMatched, ""
 	if len(r.ReplaceBy) > 0 {
-		if matched, notMatched, err = b.groupClauses(); err != nil {
+		matched, notMatched, err = b.groupClauses()
+		if err != nil {
 			return err
 		}
 	}
@@ -49,10 +51,12 @@ func (b *binder) bindClauses(ctx context.Context) (err error) {
 	if b.Source.IsShapeless() { // no row can reach these, and the columns that they name are unknown
 		matched, notMatched = []plan.Clause{{Action: plan.Ignore}}, nil
 	}
-	if b.Matched, err = b.bindList(clause.Matched, matched); err != nil {
+	b.Matched, err = b.bindList(clause.Matched, matched)
+	if err != nil {
 		return err
 	}
-	if b.NotMatched, err = b.bindList(clause.NotMatched, notMatched); err != nil {
+	b.NotMatched, err = b.bindList(clause.NotMatched, notMatched)
+	if err != nil {
 		return err
 	}
 	b.warnOfKeylessInserts(ctx)
@@ -60,7 +64,8 @@ func (b *binder) bindClauses(ctx context.Context) (err error) {
 		b.NotMatched[0].Refusal = "is not in the dataset, and " + doubt +
 			"; say what to do with such rows: --when-not-matched insert, or --when-not-matched ignore"
 	}
-	if b.BySource, err = b.bindList(clause.NotMatchedBySource, r.WhenNotMatchedBySource); err != nil {
+	b.BySource, err = b.bindList(clause.NotMatchedBySource, r.WhenNotMatchedBySource)
+	if err != nil {
 		return err
 	}
 	if b.Source.Count == 0 && len(b.BySource) > 0 && !r.AllowEmptySource && !b.Creates() {

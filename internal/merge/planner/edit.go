@@ -196,7 +196,8 @@ func (b *binder) bindSelection(action plan.Clause, flag, condition string) error
 	}
 	if condition != "" {
 		scope.Origin, action.If = flag, condition
-		if bound[0].If, err = expr.CompileCondition(condition, scope.Scope); err != nil {
+		bound[0].If, err = expr.CompileCondition(condition, scope.Scope)
+		if err != nil {
 			return err
 		}
 	}

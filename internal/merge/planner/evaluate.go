@@ -91,7 +91,8 @@ func Choose(clauses []Clause, in expr.Input, rows []int32) (chosen [][]int32, er
 func (c *Clause) Evaluate(in expr.Input) (row []arrow.Array, err error) {
 	row = make([]arrow.Array, len(c.Values))
 	for _, column := range c.Written {
-		if row[column], err = c.Values[column].Eval(in); err != nil {
+		row[column], err = c.Values[column].Eval(in)
+		if err != nil {
 			return nil, errs.Location{Column: c.table.Field(column).Name}.Attach(err)
 		}
 	}

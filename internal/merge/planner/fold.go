@@ -104,7 +104,8 @@ func (b *binder) planFold(ctx context.Context) error {
 
 func (b *binder) planLog(ctx context.Context) (err error) {
 	r, f := &b.Request, b.Fold
-	if f.Tombstones, err = tombstones.Load(ctx, b.Current); err != nil {
+	f.Tombstones, err = tombstones.Load(ctx, b.Current)
+	if err != nil {
 		return err
 	}
 	f.LogSettings = tombstones.Settings{SoftDelete: r.Log.SoftDelete, History: r.SCD2}
@@ -250,7 +251,8 @@ func (b *binder) bindFold(context.Context) (err error) {
 		f.Sequence = append(f.Sequence, slices.Index(b.Feeds, column))
 	}
 	if name := f.LogSettings.SoftDelete; name != "" {
-		if f.SoftDelete, err = b.ownColumn("--soft-delete", name); err != nil {
+		f.SoftDelete, err = b.ownColumn("--soft-delete", name)
+		if err != nil {
 			return err
 		}
 	}

@@ -108,7 +108,8 @@ func (b *binder) bindHistory() (err error) {
 	f := b.Fold
 	own := []*int{&f.From, &f.To, &f.Current}
 	for i, name := range f.History.Columns() {
-		if *own[i], err = b.ownColumn("--scd2", name); err != nil {
+		*own[i], err = b.ownColumn("--scd2", name)
+		if err != nil {
 			return err
 		}
 	}
@@ -116,7 +117,8 @@ func (b *binder) bindHistory() (err error) {
 	if f.From == f.To || f.Current == f.From || f.Current == f.To || !arrow.TypeEqual(from.Type, to.Type) {
 		return errs.Usage.Errorf("--scd2-columns must name different columns, the first two of one type")
 	}
-	if f.Track, err = table.FindColumns(b.Table.Schema, f.History.Track, "--track"); err != nil {
+	f.Track, err = table.FindColumns(b.Table.Schema, f.History.Track, "--track")
+	if err != nil {
 		return err
 	}
 	for _, column := range f.Track {
@@ -154,7 +156,8 @@ func (b *binder) bindAsOf(from arrow.Field) (err error) {
 	} else {
 		scope := b.scope
 		scope.Target = b.Columns
-		if b.Fold.onlyCurrent, err = expr.CompileCondition(h.IsCurrent(), scope); err != nil {
+		b.Fold.onlyCurrent, err = expr.CompileCondition(h.IsCurrent(), scope)
+		if err != nil {
 			return err
 		}
 	}

@@ -133,7 +133,8 @@ func (c *Cursor) derive(step Derived, in expr.Input, inPart func(row int) int64)
 	if len(good) == 0 {
 		return batch.Nulls(step.Value.Type(), in.Rows), nil
 	}
-	if column, err = step.Value.Eval(in.Filter(good)); err != nil {
+	column, err = step.Value.Eval(in.Filter(good))
+	if err != nil {
 		return nil, err
 	}
 	from := make([]int32, in.Rows)

@@ -114,7 +114,8 @@ func (s *Source) derive(derive plan.Assignment, into destinations, scope expr.Sc
 			field.Name, to.Type = into.columns().Field(i).Name, cast.Narrowed(to.Type, own.Logical())
 		}
 		scope.Cast.RoundFloats = to.Forced
-		if step.Value, err = expr.CompileAs(derive.Value, scope, to.Type); err != nil {
+		step.Value, err = expr.CompileAs(derive.Value, scope, to.Type)
+		if err != nil {
 			return err
 		}
 	}

@@ -54,7 +54,8 @@ func (b *binder) bindTable(ctx context.Context) (err error) {
 }
 
 func (b *binder) rebindSource(ctx context.Context, columns *schema.Schema) (err error) {
-	if b.Source, err = bindSource(ctx, b.opened, b.Request, columns, b.scope); err != nil {
+	b.Source, err = bindSource(ctx, b.opened, b.Request, columns, b.scope)
+	if err != nil {
 		return err
 	}
 	b.Source.pool = b.Pool
@@ -208,7 +209,8 @@ func (b *binder) checkSettings() (err error) {
 			"drop the flag, or change the setting with \"mergeinsert set\"", flag, value)
 	}
 	if given.Compression != "" {
-		if given.Compression, err = table.ParseCompression(given.Compression); err != nil {
+		given.Compression, err = table.ParseCompression(given.Compression)
+		if err != nil {
 			return err
 		}
 	}

@@ -128,7 +128,8 @@ func forgetHistory(ctx context.Context, t *table.Table, deletedIn int64, about t
 	}
 	last := first
 	if len(txns) > 0 { // only now, or it would skip the run that finishes a purge
-		if last, err = commitEmpty(ctx, first, table.Commit{Operation: Operation, Txns: txns}); err != nil {
+		last, err = commitEmpty(ctx, first, table.Commit{Operation: Operation, Txns: txns})
+		if err != nil {
 			return err
 		}
 	}

@@ -35,7 +35,8 @@ type records struct {
 func readStates(ctx context.Context, t *table.Table) (states []*state, err error) {
 	for _, name := range slices.Sorted(maps.Keys(t.Snapshot.States)) {
 		s := &state{name: name}
-		if s.State, err = t.State(ctx, name); err != nil {
+		s.State, err = t.State(ctx, name)
+		if err != nil {
 			return nil, err
 		}
 		for i, file := range s.Files {

@@ -66,7 +66,8 @@ func findTraces(ctx context.Context, m *planner.Merge) (_ *traces, err error) {
 			found.hiding[file] = true
 		}
 	}
-	if found.states, err = readStates(ctx, m.Table); err != nil {
+	found.states, err = readStates(ctx, m.Table)
+	if err != nil {
 		return nil, err
 	}
 	for _, state := range found.states {

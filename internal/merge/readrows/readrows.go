@@ -231,7 +231,8 @@ func (r *rowReader) appendNew(rows *fetch.LinkedRows, added []newRows) error {
 	values, picked := make([][]arrow.Array, len(added)), make([][]int32, len(added))
 	for i, f := range added {
 		var err error
-		if values[i], err = r.merge.NewRows(f.clause, rows.Filter(f.rows)); err != nil {
+		values[i], err = r.merge.NewRows(f.clause, rows.Filter(f.rows))
+		if err != nil {
 			return r.blameNew(rows, added[i:], err)
 		}
 		change := table.ChangePostimage

@@ -76,7 +76,8 @@ func run(ctx context.Context, m *planner.Merge, columns []int, tests ...func(*si
 		defer cursor.Close()
 		for s.first = start; s.first < end; s.first += int64(s.Rows) {
 			clear(s.blamed)
-			if s.Input, err = cursor.Range(s.first, end); err != nil {
+			s.Input, err = cursor.Range(s.first, end)
+			if err != nil {
 				return err
 			}
 			for _, test := range tests {

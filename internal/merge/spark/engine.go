@@ -73,10 +73,12 @@ type attempt struct {
 
 func newAttempt(ctx context.Context, m *planner.Merge, id string) (a *attempt, err error) {
 	a = &attempt{out: commit.Output{Version: m.Version()}}
-	if a.translation, err = Translate(m, m.Current, id); err != nil {
+	a.translation, err = Translate(m, m.Current, id)
+	if err != nil {
 		return nil, err
 	}
-	if a.input, err = a.translation.Input(ctx); err != nil {
+	a.input, err = a.translation.Input(ctx)
+	if err != nil {
 		return nil, err
 	}
 	a.script, err = a.translation.Script(a.input)
@@ -102,7 +104,8 @@ func (a *attempt) run(ctx context.Context, about table.Commit) error {
 		a.out, err = commit.WithoutRows(ctx, m, a.out.Report, commit.WithMetrics(about, a.out.Report))
 		return err
 	case m.Creates():
-		if a.out, err = commit.WithoutRows(ctx, m, a.out.Report, table.Commit{Operation: "CREATE TABLE"}); err != nil {
+		a.out, err = commit.WithoutRows(ctx, m, a.out.Report, table.Commit{Operation: "CREATE TABLE"})
+		if err != nil {
 			return err
 		}
 	}
@@ -127,7 +130,8 @@ func (a *attempt) checkKeys(ctx context.Context) (err error) {
 	case unreadable && !a.input.Staged && t.Source.Count > 0:
 		progress.Warnf(ctx, "the source is copied for Spark, which cannot read it in place: %v", err)
 		a.input = t.StagedInput()
-		if a.script, err = t.Script(a.input); err != nil {
+		a.script, err = t.Script(a.input)
+		if err != nil {
 			return err
 		}
 		return a.checkKeys(ctx)

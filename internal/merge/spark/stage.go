@@ -102,7 +102,8 @@ func (t *Translation) copyPart(ctx context.Context, writer *parquet.Writer, part
 		}
 		columns := make([]arrow.Array, len(t.read))
 		for i, column := range rows.Columns() {
-			if columns[i], err = cast.To(column, schema.Field(i).Type, cast.Options{}); err != nil {
+			columns[i], err = cast.To(column, schema.Field(i).Type, cast.Options{})
+			if err != nil {
 				return err
 			}
 		}

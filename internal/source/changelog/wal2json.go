@@ -175,7 +175,8 @@ func (p *wal2jsonParser) write(at stamp) (err error) {
 	if picked, err := out.picks(nil, c.schema, c.table); !picked {
 		return err
 	}
-	if at, err = c.complete(at); err != nil {
+	at, err = c.complete(at)
+	if err != nil {
 		return err
 	}
 	isBroken := func(c cell) bool { return c.name == nil || c.raw == nil }

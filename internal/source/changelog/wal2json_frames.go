@@ -230,7 +230,8 @@ func (h header) transactionStamp() (at stamp, err error) {
 	if isNull(lsn) {
 		lsn = h.lsn
 	}
-	if at.position, err = parseLSN(lsn); err != nil {
+	at.position, err = parseLSN(lsn)
+	if err != nil {
 		return at, err
 	}
 	at.micros, at.hasTime, err = parseCommitTime(h.timestamp)

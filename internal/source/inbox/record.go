@@ -178,7 +178,8 @@ func mergeSegments(to io.Writer, segments []blob.Reader) (size int64, _ error) {
 	}
 	var cursors []*cursor
 	advance := func(c *cursor) (err error) {
-		if c.left--; c.left >= 0 {
+		c.left--
+		if c.left >= 0 {
 			_, err = io.ReadFull(c.from, c.head[:])
 		}
 		return err

@@ -44,7 +44,8 @@ func Locate(ctx context.Context, opener stores.Opener, given string, dataset blo
 		if err != nil {
 			return nil, err
 		}
-		if f.folder, err = opener.Open(ctx, plain); err != nil {
+		f.folder, err = opener.Open(ctx, plain)
+		if err != nil {
 			return nil, err
 		}
 		if f.folder.Traits().Unlisted {

@@ -149,7 +149,8 @@ func (n *node) eval(s selection) (vector, error) {
 	args := make([]vector, len(n.args))
 	for i, arg := range n.args {
 		var err error
-		if args[i], err = arg.eval(s); err != nil {
+		args[i], err = arg.eval(s)
+		if err != nil {
 			return vector{}, err
 		}
 	}

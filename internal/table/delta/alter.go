@@ -43,7 +43,8 @@ func (d definition) Altered(a table.Alteration) (_ table.Definition, err error) 
 	if d.Schema.Mapping() != schema.MappingNone {
 		next.Metadata = mapMembers(next.Metadata, a.Columns, func(string) string { return "col-" + uuid.NewString() })
 	}
-	if next, err = next.withColumns(a.Columns); err != nil {
+	next, err = next.withColumns(a.Columns)
+	if err != nil {
 		return table.Definition{}, err
 	}
 	next.Metadata.clustering = d.alteredClustering(a.Columns, next.Schema)
@@ -53,7 +54,8 @@ func (d definition) Altered(a table.Alteration) (_ table.Definition, err error) 
 	}
 	settings := next.settings()
 	settings.Key = a.Key
-	if next.Metadata.Configuration, err = next.propertiesWith(settings); err != nil {
+	next.Metadata.Configuration, err = next.propertiesWith(settings)
+	if err != nil {
 		return table.Definition{}, err
 	}
 	if err := d.checkKeepsReaders(next.Metadata); err != nil {

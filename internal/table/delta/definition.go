@@ -67,7 +67,8 @@ func (d definition) upgraded() (table.Definition, error) {
 }
 
 func (d definition) WithSettings(settings table.Settings) (_ table.Definition, err error) {
-	if d.Metadata.Configuration, err = d.propertiesWith(settings); err != nil {
+	d.Metadata.Configuration, err = d.propertiesWith(settings)
+	if err != nil {
 		return table.Definition{}, err
 	}
 	return d.upgraded()
@@ -76,12 +77,14 @@ func (d definition) WithSettings(settings table.Settings) (_ table.Definition, e
 func (d definition) WithFeatures(written []string) (_ table.Definition, err error) {
 	features := make([]string, len(written))
 	for i, name := range written {
-		if features[i], d.Metadata, err = Enable(d.Metadata, name); err != nil {
+		features[i], d.Metadata, err = Enable(d.Metadata, name)
+		if err != nil {
 			return table.Definition{}, err
 		}
 	}
 	if slices.Contains(features, FeatureColumnMapping) {
-		if d, err = d.withColumnMapping(); err != nil {
+		d, err = d.withColumnMapping()
+		if err != nil {
 			return table.Definition{}, err
 		}
 	}

@@ -33,7 +33,8 @@ func loadAround(
 	}
 	for {
 		found.checkpoints = slices.DeleteFunc(found.checkpoints, files.checkpoint.is)
-		if files, err = found.segmentFor(files.version()); err != nil {
+		files, err = found.segmentFor(files.version())
+		if err != nil {
 			return nil, damage
 		}
 		s, err := loadSegment(ctx, store, pool, files)

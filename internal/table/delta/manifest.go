@@ -42,7 +42,8 @@ func (s *Snapshot) updateManifests(ctx context.Context, store blob.Store, pool *
 			return nil
 		}
 		for err == nil {
-			if s, err = s.Advance(next); err != nil {
+			s, err = s.Advance(next)
+			if err != nil {
 				return err
 			}
 			next, err = ReadCommit(ctx, store, s.Version+1)

@@ -146,7 +146,8 @@ func (d definition) WithProperties(set map[string]string, unset []string) (_ tab
 		if names.Find(unset, written) >= 0 {
 			return table.Definition{}, errs.Usage.Errorf("--property and --unset both name %q", written)
 		}
-		if next, err = next.withUserProperty(written, set[written]); err != nil {
+		next, err = next.withUserProperty(written, set[written])
+		if err != nil {
 			return table.Definition{}, err
 		}
 	}

@@ -243,7 +243,8 @@ func (p *publisher) catchUp(ctx context.Context, winner *Commit, race int) (err 
 		if err := p.checkWinner(winner); err != nil {
 			return err
 		}
-		if p.base, err = p.base.Advance(winner); err != nil {
+		p.base, err = p.base.Advance(winner)
+		if err != nil {
 			return err
 		}
 		if first && race > 0 { // writers that lost together should not come back together

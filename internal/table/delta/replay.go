@@ -88,7 +88,8 @@ type replayer struct {
 func (s *Snapshot) replay(ctx context.Context, store blob.Store) (err error) {
 	r := replayer{Snapshot: s, added: hashSet{}, removed: hashSet{}, commits: [][]*table.File{nil}}
 	kinds := []string{actionAdd, actionMetadata, actionProtocol, actionTxn, actionDomain}
-	if s.checkpointActions, err = s.segment.walk(ctx, store, kinds, r.take, r.endFile); err != nil {
+	s.checkpointActions, err = s.segment.walk(ctx, store, kinds, r.take, r.endFile)
+	if err != nil {
 		return err
 	}
 	if parts := s.segment.checkpoint.parts; len(parts) > 0 && (!r.checkpointHasProtocol || !r.checkpointHasMetadata) {

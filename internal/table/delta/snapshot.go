@@ -122,7 +122,8 @@ func (s *Snapshot) bind() (err error) {
 		mapping = s.Metadata.mapping()
 	}
 	if s.Schema == nil || s.parsedSchema != s.Metadata.SchemaString || s.Schema.Mapping() != mapping {
-		if s.Schema, err = ParseSchema(s.Metadata.SchemaString, mapping); err != nil {
+		s.Schema, err = ParseSchema(s.Metadata.SchemaString, mapping)
+		if err != nil {
 			return err
 		}
 		s.parsedSchema = s.Metadata.SchemaString

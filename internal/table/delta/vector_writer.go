@@ -77,7 +77,8 @@ func (w *vectorWriter) startFile() (err error) {
 		return err
 	}
 	w.fileID = uuid.New()
-	if w.file, err = w.create(vectorFileName(vectorsFolder, w.fileID)); err != nil {
+	w.file, err = w.create(vectorFileName(vectorsFolder, w.fileID))
+	if err != nil {
 		w.file = nil
 		return err
 	}

@@ -154,7 +154,8 @@ func (x *Index) update(ctx context.Context) error {
 	}
 	for merged := true; merged; {
 		var err error
-		if merged, err = x.mergeTier(ctx, math.MaxInt64); err != nil {
+		merged, err = x.mergeTier(ctx, math.MaxInt64)
+		if err != nil {
 			return err
 		}
 	}

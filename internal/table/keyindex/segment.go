@@ -137,7 +137,8 @@ func writeSegment(
 	if err := fill(&w); err != nil {
 		return 0, err
 	}
-	if about.tree, err = w.finish(); err != nil {
+	about.tree, err = w.finish()
+	if err != nil {
 		return 0, err
 	}
 	n, err := file.Write(about.encode(w.salt))

@@ -31,13 +31,15 @@ func (f *Feed) check(ctx context.Context) error {
 			return err
 		}
 		if version == f.from && version > 0 {
-			if now, err = f.firstEra(ctx); err != nil {
+			now, err = f.firstEra(ctx)
+			if err != nil {
 				return err
 			}
 		}
 		before := now
 		if commit.Redefine != nil {
-			if now, err = f.nextEra(before, commit); err != nil {
+			now, err = f.nextEra(before, commit)
+			if err != nil {
 				return err
 			}
 		}

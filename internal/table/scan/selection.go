@@ -37,13 +37,15 @@ func (s *Selection) Read(ctx context.Context, start, end int64, emit Emit) error
 
 func (s *Selection) readSpans(ctx context.Context, spans []span, emit Emit) (err error) {
 	r := &reading{Selection: s, ctx: ctx, emit: emit}
-	if r.output, err = s.File.Cursor(s.Columns, s.Reuse); err != nil {
+	r.output, err = s.File.Cursor(s.Columns, s.Reuse)
+	if err != nil {
 		return err
 	}
 	defer r.output.Close()
 	r.first = r.output
 	if s.where != nil {
-		if r.first, err = s.File.Cursor(s.where.Columns(expr.Target), true); err != nil {
+		r.first, err = s.File.Cursor(s.where.Columns(expr.Target), true)
+		if err != nil {
 			return err
 		}
 		defer r.first.Close()

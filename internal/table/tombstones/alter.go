@@ -66,7 +66,8 @@ func (s *Set) alterFile(ctx context.Context, txn *table.Txn, t *table.Table, f f
 			if origin.Convert == nil {
 				continue
 			}
-			if columns[ownColumns+i], err = origin.Convert(columns[ownColumns+i]); err != nil {
+			columns[ownColumns+i], err = origin.Convert(columns[ownColumns+i])
+			if err != nil {
 				return fmt.Errorf("a deleted row that apply still remembers does not fit: %w", err)
 			}
 		}

@@ -73,11 +73,13 @@ func (w *Writer) Write(r Records) error {
 func (w *Writer) write(columns []arrow.Array) (err error) {
 	const groupBytes = 4 << 20
 	if w.encoder == nil {
-		if w.file.Name, w.out, err = w.txn.CreateStateFile(StateName, ".parquet"); err != nil {
+		w.file.Name, w.out, err = w.txn.CreateStateFile(StateName, ".parquet")
+		if err != nil {
 			return err
 		}
 		options := parquet.WriteOptions{GroupBytes: groupBytes, Pool: w.table.Pool}
-		if w.encoder, err = parquet.NewWriter(w.out, arrow.NewSchema(w.layout.columns(), nil), options); err != nil {
+		w.encoder, err = parquet.NewWriter(w.out, arrow.NewSchema(w.layout.columns(), nil), options)
+		if err != nil {
 			return err
 		}
 	}

@@ -315,7 +315,8 @@ func (s suite) list() {
 	for stop, want := range map[error]error{fs.SkipAll: nil, ErrInjected: ErrInjected} {
 		visits := 0
 		err := s.store.List(s.ctx, "a", blob.ListOptions{Recursive: true}, func(info blob.Info) error {
-			if visits++; info.Size != int64(len(info.Name)) || info.Modified.IsZero() {
+			visits++
+			if info.Size != int64(len(info.Name)) || info.Modified.IsZero() {
 				s.Errorf("listed %+v", info)
 			}
 			return stop

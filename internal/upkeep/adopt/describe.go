@@ -111,7 +111,8 @@ func (d *describer) partitionValues(name string, summary parquet.Summary) (map[s
 				return nil, errs.Data.Errorf("its column %q has other values than its folder says", folder.Key)
 			}
 		}
-		if values[field.PhysicalPath[0]], err = d.table.FormatPartitionValue(v, field.Type); err != nil {
+		values[field.PhysicalPath[0]], err = d.table.FormatPartitionValue(v, field.Type)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -56,14 +56,17 @@ func Prepare(ctx context.Context, t *table.Table, changes Changes) (*Plan, error
 	if err != nil {
 		return nil, err
 	}
-	if p.states, err = p.loadStates(ctx); err != nil {
+	p.states, err = p.loadStates(ctx)
+	if err != nil {
 		return nil, err
 	}
-	if p.Rewrites, err = p.chooseRewrite(alteration.PartitionBy, changes.Rewrite); err != nil {
+	p.Rewrites, err = p.chooseRewrite(alteration.PartitionBy, changes.Rewrite)
+	if err != nil {
 		return nil, err
 	}
 	alteration.Rewritten = p.Rewrites
-	if p.After, err = t.Altered(alteration); err != nil {
+	p.After, err = t.Altered(alteration)
+	if err != nil {
 		return nil, err
 	}
 	if err := p.After.CheckWritable(); err != nil {
@@ -81,7 +84,8 @@ func bind(t *table.Table, changes Changes) (p *Plan, a table.Alteration, err err
 	if err := d.apply(changes); err != nil {
 		return nil, a, err
 	}
-	if a, err = d.alteration(changes); err != nil {
+	a, err = d.alteration(changes)
+	if err != nil {
 		return nil, a, err
 	}
 	p = &Plan{

@@ -97,7 +97,8 @@ func (p *Plan) columnsToCheck() (columns, generated []int, _ error) {
 func (p *Plan) convert(before []arrow.Array, wanted []int, rows int) (row []arrow.Array, err error) {
 	row = make([]arrow.Array, len(p.origins))
 	for _, column := range wanted {
-		if row[column], err = p.origins[column].values(before, rows); err != nil {
+		row[column], err = p.origins[column].values(before, rows)
+		if err != nil {
 			return nil, err
 		}
 	}

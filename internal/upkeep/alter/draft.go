@@ -114,7 +114,8 @@ func (d *draft) add(pair Pair) error {
 		if err != nil {
 			return err
 		}
-		if parent = elementOf(at.part); parent.Kind != schema.Struct {
+		parent = elementOf(at.part)
+		if parent.Kind != schema.Struct {
 			return errs.Usage.Errorf("--add %q: %q is not a struct", pair.Name, at.path)
 		}
 		d.reshaped[at.column] = true
@@ -132,7 +133,8 @@ func (d *draft) add(pair Pair) error {
 }
 
 func newMember(flag, name, typeName string) (member schema.Member, declared arrow.DataType, err error) {
-	if declared, err = parse.Type(typeName); err == nil {
+	declared, err = parse.Type(typeName)
+	if err == nil {
 		member, err = schema.NewMember(name, declared)
 	}
 	if err != nil {

@@ -30,7 +30,8 @@ func (d *draft) applyRules(constraints map[string]string, changes Changes) (err 
 	}
 	for _, name := range slices.Sorted(maps.Keys(constraints)) {
 		user := fmt.Sprintf("the constraint %q; give --drop-check too", name)
-		if constraints[name], err = d.followSQL(constraints[name], user); err != nil {
+		constraints[name], err = d.followSQL(constraints[name], user)
+		if err != nil {
 			return err
 		}
 	}

@@ -25,10 +25,12 @@ func (p *Plan) loadStates(ctx context.Context) (s states, err error) {
 	if len(p.difference.Renamed)+len(p.difference.Dropped) == 0 && !slices.ContainsFunc(p.origins, isRetyped) {
 		return s, nil
 	}
-	if s.history, err = p.followHistory(ctx); err != nil {
+	s.history, err = p.followHistory(ctx)
+	if err != nil {
 		return s, err
 	}
-	if s.following, err = p.followPosition(ctx); err != nil {
+	s.following, err = p.followPosition(ctx)
+	if err != nil {
 		return s, err
 	}
 	s.tombstones, err = p.followTombstones(ctx)
@@ -71,7 +73,8 @@ func (p *Plan) followTombstones(ctx context.Context) (*tombstones.Set, error) {
 		return nil, err
 	}
 	s := set.Settings
-	if s.Key, err = followColumns(p.Before, p.columns, s.Key, "is in the key of the change log"); err != nil {
+	s.Key, err = followColumns(p.Before, p.columns, s.Key, "is in the key of the change log")
+	if err != nil {
 		return nil, err
 	}
 	for i := range s.Sequence {

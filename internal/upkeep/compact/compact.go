@@ -45,7 +45,8 @@ func Compact(ctx context.Context, t *table.Table, options Options) (*Outcome, er
 	case len(options.SortBy) > 0:
 		parameters["sortBy"], write = jsonList(options.SortBy), sorted(t, by, nil, share)
 	default:
-		if bins, err = planJoins(ctx, t, bins); err != nil {
+		bins, err = planJoins(ctx, t, bins)
+		if err != nil {
 			return nil, t.AsConflict(ctx, err)
 		}
 	}

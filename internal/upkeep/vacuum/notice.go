@@ -52,7 +52,8 @@ func readNotices(ctx context.Context, store blob.Store) (notices []notice, err e
 // Spare keeps vacuums from deleting files that a commit on top of latest is about to bring back, until release is
 // called, which must be done after an error too. Only then may the caller check that the files are there.
 func Spare(ctx context.Context, latest *table.Table, files []*table.File) (release func(), err error) {
-	if release, err = post(ctx, latest.Store, ofRestore, time.Now()); err != nil {
+	release, err = post(ctx, latest.Store, ofRestore, time.Now())
+	if err != nil {
 		return release, err
 	}
 	notices, err := readNotices(ctx, latest.Store)

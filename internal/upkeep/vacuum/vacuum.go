@@ -42,7 +42,8 @@ func (r *run) vacuum(ctx context.Context) (_ *Report, err error) {
 		return nil, err
 	}
 	r.cutoff, r.report = time.Now().Add(-r.retain), Report{Deleted: []string{}, Unknown: []string{}}
-	if r.needs, err = readNeeds(ctx, r.table, r.cutoff); err != nil {
+	r.needs, err = readNeeds(ctx, r.table, r.cutoff)
+	if err != nil {
 		return nil, err
 	}
 	// The log goes last: it is all that tells another writer's removed files from a user's own.

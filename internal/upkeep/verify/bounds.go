@@ -51,7 +51,8 @@ func (b *boundsCheck) startGroup(group int) (err error) {
 	bounds := b.file.GroupBounds(group)
 	for _, field := range b.fields {
 		field.group = bounds(field.path)
-		if field.pages, err = b.file.FieldPages(group, field.path); err != nil {
+		field.pages, err = b.file.FieldPages(group, field.path)
+		if err != nil {
 			return err
 		}
 	}
