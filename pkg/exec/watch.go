@@ -40,10 +40,7 @@ func Watch(
 			return err
 		}
 		if !hasMore {
-			select {
-			case <-ctx.Done():
-			case <-time.After(interval):
-			}
+			_ = parallel.Sleep(ctx, interval) // the loop's condition sees a cancellation
 		}
 	}
 	return nil

@@ -9,6 +9,8 @@ import (
 	"math/rand/v2"
 	"sync"
 	"time"
+
+	"mergeinsert/internal/base/parallel"
 )
 
 const (
@@ -42,10 +44,8 @@ func (s *store) retry(ctx context.Context, request func() error) error {
 		if !failure.Temporary || attempt >= cmp.Or(s.Attempts, defaultAttempts) {
 			return s.Keychain.explain(failure)
 		}
-		select {
-		case <-time.After(max(backoff(attempt), min(failure.RetryAfter, longestPause))):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := parallel.Sleep(ctx, max(backoff(attempt), min(failure.RetryAfter, longestPause))); err != nil {
+			return err
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"mergeinsert/internal/base/parallel"
 	"mergeinsert/internal/base/reserved"
 	"mergeinsert/internal/blob"
 )
@@ -100,14 +101,7 @@ func (t *Ticket) Return(ctx context.Context) {
 
 // Pause waits for a random time of at most limit, so that rivals fall out of step.
 func Pause(ctx context.Context, limit time.Duration) error {
-	timer := time.NewTimer(mathrand.N(max(limit, 1)))
-	defer timer.Stop()
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-timer.C:
-		return nil
-	}
+	return parallel.Sleep(ctx, mathrand.N(max(limit, 1)))
 }
 
 // Backoff pauses for up to 2^step milliseconds, and at most 32.

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"net"
 	"time"
+
+	"mergeinsert/internal/base/parallel"
 )
 
 // unavailable is gRPC's status of that name, or a broken connection: the server may be back soon, and may or may not
@@ -31,10 +33,8 @@ func (s *Session) retry(ctx context.Context, safe func(error) bool, call func() 
 	err := call()
 	deadline := time.Now().Add(s.patience)
 	for pause := firstPause; safe(err) && s.reached.Load() && time.Now().Before(deadline); {
-		select {
-		case <-ctx.Done():
+		if parallel.Sleep(ctx, min(pause, time.Until(deadline))) != nil {
 			return err
-		case <-time.After(min(pause, time.Until(deadline))):
 		}
 		err, pause = call(), min(2*pause, longestPause)
 	}

@@ -15,6 +15,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/google/uuid"
+
+	"mergeinsert/internal/base/parallel"
 )
 
 const (
@@ -190,10 +192,7 @@ func (s *Session) interruptUntilEnd(running context.Context) {
 	for s.reached.Load() && running.Err() == nil {
 		// Only the statement's own answer counts.
 		_ = s.call(running, interruptMethod, enumField(interruptType, interruptAll), ignore)
-		select {
-		case <-running.Done():
-		case <-time.After(pause):
-		}
+		_ = parallel.Sleep(running, pause)
 	}
 }
 
