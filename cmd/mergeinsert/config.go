@@ -47,6 +47,7 @@ func applyConfig(cmd *cobra.Command, args []string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
+	isOnce := cmd.Flags().Changed("once") // on the command line, where it wins over the file's watch
 	var seen []string
 	for pair := range slices.Chunk(root.Content, 2) {
 		key := pair[0]
@@ -54,6 +55,9 @@ func applyConfig(cmd *cobra.Command, args []string) ([]string, error) {
 			return nil, f.errorAt(key, "%s is given twice; for several values, use a list", key.Value)
 		}
 		seen = append(seen, key.Value)
+		if isOnce && key.Value == "watch" {
+			continue
+		}
 		if err := f.apply(key, pair[1]); err != nil {
 			return nil, err
 		}

@@ -73,14 +73,16 @@ func (r *Rows) omit(ctx context.Context, part int, condition *expr.Expr) (*omiss
 			return nil, err
 		}
 		n := int(values.NumRows())
-		met, err := condition.Eval(expr.Input{Rows: n, Source: batch.Spread(values.Columns(), columns, len(r.columns))})
+		in := expr.Input{Rows: n, Source: batch.Spread(values.Columns(), columns, len(r.columns))}
+		omitRow := func(row int32) { o.rows.Add(uint64(o.base + first + int64(row))) }
+		met, err := condition.Eval(in)
+		if err == nil {
+			eachUnmet(met, n, omitRow)
+		} else if r.source.canReject(err) {
+			err = r.omitLeniently(ctx, part, first, condition, in, omitRow)
+		}
 		if err != nil {
 			return nil, valueError("", err, func(row int) errs.Location { return r.Locate(part, first+int64(row)) })
-		}
-		for row := range n {
-			if batch.IsNull(met, row) || !met.(*array.Boolean).Value(row) {
-				o.rows.Add(uint64(o.base + first + int64(row)))
-			}
 		}
 		first += int64(n)
 	}
@@ -89,6 +91,15 @@ func (r *Rows) omit(ctx context.Context, part int, condition *expr.Expr) (*omiss
 	}
 	o.rows.RunOptimize()
 	return o, r.source.omissions.Grow(int64(o.rows.GetSizeInBytes()))
+}
+
+// eachUnmet visits the rows in which the value of a condition is not true.
+func eachUnmet(met arrow.Array, rows int, visit func(row int32)) {
+	for row := range rows {
+		if batch.IsNull(met, row) || !met.(*array.Boolean).Value(row) {
+			visit(int32(row))
+		}
+	}
 }
 
 // uncast lets a filter see a column as the input has it, whatever the flags say of its type. The values that keep

@@ -3,6 +3,7 @@ package source
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
@@ -13,6 +14,8 @@ import (
 	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/format/text"
 	"mergeinsert/internal/source/rejects"
+	"mergeinsert/internal/sql/expr"
+	"mergeinsert/pkg/errs"
 )
 
 // Malformed returns the records that could not be parsed, and so are no rows. It is nil unless the source keeps them.
@@ -29,7 +32,18 @@ func (s *Source) checkParsed(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return first[0].Err()
+	return unparsedError{first[0].Err()}
+}
+
+// unparsedError is the first fault of a source that has malformed records and no rows.
+type unparsedError struct{ error }
+
+func (e unparsedError) Unwrap() error { return e.error }
+
+// IsUnparsed reports whether an error says that a source has no rows, and that this file has a malformed record.
+func IsUnparsed(err error, file string) bool {
+	_, ok := errors.AsType[unparsedError](err)
+	return ok && errs.LocationOf(err).File == file
 }
 
 // LenientCursor is Cursor, except that a value which cannot be cast is reported to bad, and is read as null.
@@ -63,6 +77,39 @@ func (c *cursor) convertLeniently(in *input, out output, raw arrow.RecordBatch, 
 		return nil, err
 	}
 	return out.cast(in, batch.Hide(values, func(row int) bool { return isBad[row] }))
+}
+
+// canReject reports whether the row on which a filter has failed may be set aside. An event of a database's log may
+// not, since it could be half of a change of key.
+func (s *Source) canReject(failure error) bool {
+	_, isOfRow := errors.AsType[*cast.RowError](failure)
+	return isOfRow && s.malformed != nil && s.reading.Decoder == nil
+}
+
+// omitLeniently is for a batch, from row first of a part, on which a filter has failed. The rows to blame are left
+// out too, and are listed with the malformed ones, since they never get their types or their keys.
+func (r *Rows) omitLeniently(ctx context.Context, part int, first int64, condition *expr.Expr, in expr.Input,
+	omit func(row int32),
+) error {
+	reasons := map[int64]error{}
+	err := rejects.Isolate(batch.AllRows(in.Rows), func(rows []int32) error {
+		met, err := condition.Eval(in.Filter(rows))
+		if err == nil {
+			eachUnmet(met, len(rows), func(i int32) { omit(rows[i]) })
+		}
+		return err
+	}, func(row int32, err error) error {
+		omit(row)
+		reasons[first+int64(row)] = err
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	bad := slices.Sorted(maps.Keys(reasons))
+	return r.Spell(ctx, part, bad, func(i int, text []byte) error {
+		return r.source.malformed.AddMalformed(text, r.Locate(part, bad[i]).Wrap(reasons[bad[i]]))
+	})
 }
 
 // Without returns the rows less some, which are given for each part. A bitmap may be nil.

@@ -145,7 +145,7 @@ func (f *inboxFront) nothingNew(ctx context.Context, current *table.Table) error
 func (f *inboxFront) reportUnreadable(ctx context.Context) {
 	for _, failure := range f.box.Unreadable {
 		if f.run.reported[failure.URL] != failure.Stamp+failure.Err.Error() {
-			f.run.reported[failure.URL] = failure.Stamp + failure.Err.Error()
+			f.run.reported[failure.URL], f.run.hasNewUnreadable = failure.Stamp+failure.Err.Error(), true
 			progress.Warnf(ctx, "%s was not merged, and later runs will try it again: %v", failure.Name, failure.Err)
 		}
 	}
@@ -213,7 +213,7 @@ func (f *inboxFront) narrow(ctx context.Context, err error) bool {
 	// Read as plain rows, a sound log in the format of some program may fail too.
 	isPlain := f.job.request.Log == nil || f.job.request.Log.Format == plan.LogRows
 	isSuspect := func(name string) bool { return isPlain || strings.Contains(err.Error(), name) }
-	if !mayBeOfFile || !f.box.Screen(ctx, len(f.files), isSuspect) {
+	if !mayBeOfFile || !f.box.Screen(ctx, len(f.files), err, isSuspect) {
 		return false
 	}
 	f.dropFiles()

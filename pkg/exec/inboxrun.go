@@ -25,6 +25,8 @@ type inboxRun struct {
 	hasRejected bool
 	// reported has the unreadable files that were warned of, by URL.
 	reported map[string]string
+	// hasNewUnreadable says that one of them has turned up since the last commit, or round of a watch.
+	hasNewUnreadable bool
 }
 
 func newInboxRun(request plan.Request) *inboxRun {
@@ -51,6 +53,9 @@ func (r *inboxRun) frontEnd(j *job) frontEnd {
 // next makes the next commit, if there is anything to commit.
 func (r *inboxRun) next(ctx context.Context, dataset *storage.Dataset) (*Result, error) {
 	result, err := runJob(ctx, dataset, r.request, r.frontEnd, (*job).merge)
+	if err == nil {
+		r.hasNewUnreadable = false
+	}
 	if err != nil || !result.Committed || result.Inbox == nil {
 		r.owed = 0
 		return result, err

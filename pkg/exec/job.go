@@ -116,10 +116,10 @@ func runJob[T any](ctx context.Context, dataset *storage.Dataset, request plan.R
 
 // openSource opens the source of the request, or with --once the files of it that were chosen.
 func (j *job) openSource(ctx context.Context, spec plan.Source, how source.Reading) (*source.Source, error) {
+	how.KeepsMalformed = j.rejects.isAnalysis
 	if j.inbox != nil {
 		return how.OpenListed(ctx, j.pool, j.opener, spec, j.inbox.files)
 	}
-	how.KeepsMalformed = j.rejects.isAnalysis
 	return how.Open(ctx, j.pool, j.opener, spec, j.store.Location())
 }
 

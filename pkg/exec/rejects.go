@@ -173,7 +173,7 @@ func (j *job) checkRejects(m *planner.Merge) error {
 func (j *job) writeRejects(ctx context.Context, lists ...*rejects.List) (err error) {
 	r, unreadable := &j.rejects, rejects.NewList(j.pool)
 	defer unreadable.Close()
-	if j.inbox != nil {
+	if j.inbox != nil && (r.file.IsNamed || j.inbox.run.hasNewUnreadable) { // a folder needs them once in a run
 		for _, file := range j.inbox.box.Unreadable {
 			if err := unreadable.Add(rejects.Row{File: file.Name, Reason: file.Err.Error()}); err != nil {
 				return err
@@ -181,6 +181,9 @@ func (j *job) writeRejects(ctx context.Context, lists ...*rejects.List) (err err
 		}
 	}
 	if r.count+unreadable.Len() == 0 {
+		if r.file.IsNamed && j.inbox != nil { // a rival took the bad rows, and this is their only record
+			return nil
+		}
 		return r.file.Withdraw(ctx)
 	}
 	if r.file.IsNamed && j.inbox != nil && j.inbox.run.hasRejected {
@@ -202,8 +205,7 @@ func (j *job) writeRejects(ctx context.Context, lists ...*rejects.List) (err err
 
 // settleSkipped is settleRejects for a merge that has nothing to do.
 func (j *job) settleSkipped(ctx context.Context) error {
-	if j.rejects.file == nil || j.inbox == nil || j.inbox.box == nil || j.inbox.run.isWatched ||
-		len(j.inbox.box.Unreadable) == 0 {
+	if j.rejects.file == nil || j.inbox == nil || j.inbox.box == nil || !j.inbox.run.hasNewUnreadable {
 		return nil
 	}
 	if j.rejects.file.IsNamed && j.rejects.file.Exists(ctx) { // which has the rows of the last commit

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/johannesboyne/gofakes3"
 	"github.com/johannesboyne/gofakes3/backend/s3mem"
@@ -165,6 +166,47 @@ func TestARetryRejectsByTheNewTable(t *testing.T) {
 	got := rejectedLines(request.Source.Rejects)
 	if !slices.Equal(got, []string{"3 2,50", "5 4,4,4"}) || result.Attempts != 2 || result.Updated != 2 {
 		t.Errorf("rejected %q, with %+v", got, result)
+	}
+}
+
+func TestTheLoserOfARaceLeavesTheRejectsOfTheWinner(t *testing.T) {
+	dataset, folder := belowHundred(t, storage.Rewrite, "id,v\n1,1\n"), t.TempDir()
+	drop(folder, "a.csv", "id,v\n2,2\n3,lots\n", 0)
+	request := onceFrom(folder)
+	request.Source.Rejects, request.MaxRejects = filepath.Join(t.TempDir(), "bad.csv"), &plan.MaxRejects{Limit: 1}
+	racing := &interruptedStore{storeOf(dataset), func() {
+		merge(t, dataset, request)
+		drop(folder, "b.csv", "id,v\n4,4\n", 1)
+	}}
+	result := merge(t, openStore(t, racing, storage.Options{}), request)
+	if got := rejectedLines(request.Source.Rejects); !slices.Equal(got, []string{"3 3,lots"}) || result.Inserted != 1 {
+		t.Errorf("the rejects are %q, after %+v", got, result)
+	}
+}
+
+func TestWatchListsAnUnreadableFileOnce(t *testing.T) {
+	folder, round := t.TempDir(), 0
+	drop(folder, "a.parquet", "PAR1", 0)
+	request := onceFrom(folder)
+	request.Source.Rejects = t.TempDir()
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	nextRound := func() {
+		switch round++; round {
+		case 3:
+			if files := must.Get(os.ReadDir(request.Source.Rejects)); len(files) != 1 {
+				t.Errorf("two idle rounds left %v", files)
+			}
+			drop(folder, "b.csv", "id,v\n1,1\n", 1)
+		case 6:
+			stop()
+		}
+	}
+	options := storage.Options{Observer: &atPhase{name: "listing the source", event: nextRound}}
+	dataset, commits := must.Get(storage.Open(t.Context(), t.TempDir(), options)), 0
+	must.Succeed(exec.Watch(ctx, dataset, request, time.Nanosecond, func(*exec.Result) { commits++ }))
+	if files := must.Get(os.ReadDir(request.Source.Rejects)); len(files) != 1 || commits != 1 {
+		t.Errorf("%d commits left %v", commits, files)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/merge/position"
+	"mergeinsert/internal/source"
 	"mergeinsert/internal/source/rejects"
 	"mergeinsert/internal/sql/expr"
 	"mergeinsert/pkg/errs"
@@ -49,6 +50,9 @@ func (b *binder) bindChecks(context.Context) error {
 	scope, s := b.scope, b.Source
 	scope.Source, scope.SourceLogical, scope.Readable, scope.Origin = s.Schema, s.Logical, s.readable, "--check"
 	for _, text := range b.Request.Check {
+		if b.readsKeptColumn(text) {
+			continue
+		}
 		condition, err := expr.CompileCondition(text, scope)
 		if err != nil {
 			return err
@@ -56,6 +60,16 @@ func (b *binder) bindChecks(context.Context) error {
 		b.Checks = append(b.Checks, Check{text, condition})
 	}
 	return nil
+}
+
+// readsKeptColumn reports whether an expression reads a column that keeps its value in the table because no row of the
+// source has it, as in a change log that happens to hold only deletes.
+func (b *binder) readsKeptColumn(expression string) bool {
+	var u uses
+	u.add(expression, source.Destination{})
+	return b.Fold != nil && b.Fold.KeepsMissing && slices.ContainsFunc(u.all, func(one use) bool {
+		return findColumn(b.Source.Schema, one.Path[0]) < 0 && findColumn(b.Columns, one.Path[0]) >= 0
+	})
 }
 
 // Malformed returns the records of the source that could not be parsed; see source.Source.Malformed.

@@ -227,11 +227,13 @@ func (b *Inbox) PassOver(count int) {
 // those that have changed or cannot be read, and reports whether there were any. An error that blames a line is about
 // a row, and takes no file out unless --rejects could not set it aside.
 // Only the files for which isSuspect is true are read.
-func (b *Inbox) Screen(ctx context.Context, count int, isSuspect func(name string) bool) bool {
+func (b *Inbox) Screen(ctx context.Context, count int, failure error, isSuspect func(name string) bool) bool {
 	gone := map[*file]bool{}
 	for _, f := range b.waiting[:count] {
 		var err error
-		if isSuspect(f.Name) {
+		if source.IsUnparsed(failure, f.Name) { // as plain rows, the events of other tables would make it look sound
+			err = failure
+		} else if isSuspect(f.Name) {
 			err = b.read(ctx, f)
 		}
 		switch {
