@@ -102,7 +102,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--workloads", nargs="+", default=["trickle", "batch"], choices=WORKLOADS)
     args = parser.parse_args()
-    urls = {
+    urls: dict[tuple[Cloud, str], str] = {
         (cloud, engine): f"{cloud.scheme}://bucket/bench-{uuid.uuid4().hex}"
         for cloud in CLOUDS
         for engine in (PEER, *MODES)
