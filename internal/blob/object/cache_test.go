@@ -71,7 +71,7 @@ func TestAnnouncedRangesAreJoinedAndOverlapped(t *testing.T) {
 		f, start := openSlow(t, &cache{capacity: cacheBytes}, 1<<30), time.Now()
 		var ranges []blob.Range
 		for i := range int64(200) {
-			ranges = append(ranges, blob.Range{i/10<<24 + i%10<<14, 1000})
+			ranges = append(ranges, blob.Range{Offset: i/10<<24 + i%10<<14, Length: 1000})
 		}
 		f.Prefetch(ranges)
 		for _, span := range ranges {
@@ -87,7 +87,7 @@ func TestASmallFileTakesOneRequest(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := openSlow(t, &cache{capacity: cacheBytes}, wholeFileBytes)
 		for _, offset := range []int64{wholeFileBytes - 100, 0, wholeFileBytes / 2} {
-			f.readThrough(t, blob.Range{offset, 100}, 100)
+			f.readThrough(t, blob.Range{Offset: offset, Length: 100}, 100)
 		}
 		if f.requests.Load() != 1 {
 			t.Errorf("%d requests", f.requests.Load())
@@ -142,7 +142,9 @@ func TestRandomReadsThroughTheCache(t *testing.T) {
 				files = append(files, openSlow(t, shared, size))
 			}
 			f, random := files[len(files)-1], rand.New(rand.NewPCG(seed, 1))
-			span := func() blob.Range { return blob.Range{random.Int64N(size), random.Int64N(1 << random.IntN(22))} }
+			span := func() blob.Range {
+				return blob.Range{Offset: random.Int64N(size), Length: random.Int64N(1 << random.IntN(22))}
+			}
 			group.Go(func() {
 				for range 40 {
 					f.Prefetch([]blob.Range{span(), span()})
@@ -151,7 +153,7 @@ func TestRandomReadsThroughTheCache(t *testing.T) {
 					read := span()
 					got := make([]byte, read.Length)
 					n, err := f.ReadAt(got, read.Offset)
-					want := contents(blob.Range{read.Offset, min(read.Length, size-read.Offset)})
+					want := contents(blob.Range{Offset: read.Offset, Length: min(read.Length, size-read.Offset)})
 					wrong := !bytes.Equal(got[:n], want) || (err == io.EOF) != (n < len(got))
 					if wrong && !errors.Is(err, io.ErrClosedPipe) {
 						t.Errorf("%+v: %d bytes, %v", read, n, err)

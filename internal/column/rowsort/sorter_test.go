@@ -1,4 +1,4 @@
-package rowsort
+package rowsort_test
 
 import (
 	"bytes"
@@ -14,6 +14,7 @@ import (
 
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/column/keys"
+	"mergeinsert/internal/column/rowsort"
 	"mergeinsert/internal/testkit/arrowtest"
 	"mergeinsert/internal/testkit/must"
 	tt "mergeinsert/internal/testkit/tabletest"
@@ -21,12 +22,12 @@ import (
 	"mergeinsert/pkg/memlimit"
 )
 
-func sorterOf(t testing.TB, pool *memlimit.Pool, columns *arrow.Schema, by ...int) *Sorter {
+func sorterOf(t testing.TB, pool *memlimit.Pool, columns *arrow.Schema, by ...int) *rowsort.Sorter {
 	var types []arrow.DataType
 	for _, field := range columns.Fields() {
 		types = append(types, field.Type)
 	}
-	s := New(pool, "test", pool.Size(), types, by)
+	s := rowsort.New(pool, "test", pool.Size(), types, by)
 	t.Cleanup(s.Close)
 	return s
 }
@@ -45,7 +46,7 @@ func TestSortIsStableSpilledOrNot(t *testing.T) {
 			batches = append(batches, arrowtest.RandomBatch(r, columns, r.IntN(300), 0.1))
 			must.Succeed(s.Add(t.Context(), batches[i].Columns()))
 			if seed%2 == 0 && i%3 == 0 {
-				must.Succeed(s.spill(t.Context()))
+				must.Succeed(rowsort.Spill(s, t.Context()))
 			}
 		}
 		all := concat(batches)

@@ -146,7 +146,7 @@ func (s *chunkSplice) merge(old, fresh *pageValues, drops, patches []int64, firs
 		from, to := inOld.offset, len(merged.data)
 		leaf.appendRows(merged, old, &inOld, rows)
 		if len(s.kept) < compress.MaxKeptSpans {
-			s.kept = append(s.kept, compress.KeptSpan{from, to, inOld.offset - from})
+			s.kept = append(s.kept, compress.KeptSpan{Old: from, New: to, Length: inOld.offset - from})
 		}
 	}
 	for run := takeRun(&drops, &patches); run.rows > 0; run = takeRun(&drops, &patches) {

@@ -25,10 +25,10 @@ func (s *chunkSplice) keepAround(block *pageValues, rows []int64, first int64) {
 	at, width := 0, s.leaf.width
 	for _, row := range rows {
 		end := int(row-first) * width
-		s.kept = append(s.kept, compress.KeptSpan{at, at, end - at})
+		s.kept = append(s.kept, compress.KeptSpan{Old: at, New: at, Length: end - at})
 		at = end + width
 	}
-	s.kept = append(s.kept, compress.KeptSpan{at, at, len(block.data) - at})
+	s.kept = append(s.kept, compress.KeptSpan{Old: at, New: at, Length: len(block.data) - at})
 }
 
 // writePatched writes the edited rows of the current page, whose values took oldBytes.

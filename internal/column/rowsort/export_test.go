@@ -1,0 +1,4 @@
+package rowsort
+
+// Spill lets a test end a run where it likes.
+var Spill = (*Sorter).spill
