@@ -63,7 +63,7 @@ func (s *Stage) newResults(out *Output, txn *table.Txn) *results {
 		return err
 	})
 	if m.Fold.KeepsTombstones {
-		r.file = m.Fold.Tombstones.NewWriter(m.Table, txn, s.layout.records)
+		r.file = m.Fold.Tombstones.NewWriter(m.Table, txn, s.records)
 		r.records = s.newRecordBatcher(r.file)
 	}
 	return r

@@ -170,7 +170,7 @@ func (s *widthSurvey) widerType(values arrow.Array, narrow arrow.DataType) arrow
 	if sameKind && s.fits(values, own) {
 		return own
 	}
-	var wider arrow.DataType = arrow.PrimitiveTypes.Int64
+	wider := arrow.PrimitiveTypes.Int64
 	switch narrow := narrow.(type) {
 	case *arrow.Decimal128Type:
 		return s.widerDecimal(values, *narrow)

@@ -53,7 +53,8 @@ func (c *checker) regexpReplace(args []*node) *node {
 		parts := stringsOf(args)
 		return perRow(args, func(i int) (string, string) {
 			var out []byte
-			s, done, ok := parts[0][i], 0, true
+			var ok bool
+			s, done := parts[0][i], 0
 			for _, match := range compiled.FindAllStringSubmatchIndex(s, -1) {
 				out, ok = appendReplacement(append(out, s[done:match[0]]...), s, parts[2][i], match)
 				if !ok {

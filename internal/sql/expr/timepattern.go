@@ -92,12 +92,12 @@ type timeReader struct {
 
 func (r *timeReader) read(part patternPart) {
 	count := len(part.letters)
-	switch letters := part.letters; {
-	case letters == "":
+	switch part.letters {
+	case "":
 		r.word(part.text)
-	case letters == "yy":
+	case "yy":
 		r.year = 2000 + r.number(2, 2, 0, 99)
-	case letters == "MMM", letters == "MMMM":
+	case "MMM", "MMMM":
 		months := make([]string, 12)
 		for i := range months {
 			months[i] = time.Month(i + 1).String()
@@ -106,10 +106,10 @@ func (r *timeReader) read(part patternPart) {
 			}
 		}
 		r.month = 1 + r.word(months...)
-	case letters == "a":
+	case "a":
 		r.afternoon = r.word("am", "pm") == 1
 	default:
-		r.readNumber(letters[0], count)
+		r.readNumber(part.letters[0], count)
 	}
 }
 
