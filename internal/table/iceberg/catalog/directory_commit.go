@@ -1,0 +1,142 @@
+package catalog
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strconv"
+	"strings"
+
+	"mergeinsert/internal/base/progress"
+	"mergeinsert/internal/blob"
+	"mergeinsert/internal/table/turns"
+	"mergeinsert/pkg/errs"
+)
+
+// Commit implements Catalog, by creating the next vN.metadata.json if that is absent.
+func (d *Directory) Commit(ctx context.Context, base *Metadata, next []byte) (*Metadata, error) {
+	content, suffix, err := encodeFile(next)
+	if err != nil {
+		return nil, err
+	}
+	m := &Metadata{JSON: next, number: 1}
+	if base == nil {
+		err = d.checkEmpty(ctx)
+	} else {
+		m.number, err = base.number+1, d.checkCurrent(ctx, base)
+	}
+	if err = errors.Join(err, ctx.Err()); err != nil {
+		return nil, err
+	}
+	m.file = blob.Info{Name: versionName(m.number, suffix), Size: int64(len(content))}
+	m.Location = d.urlOf(m.file.Name)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), commitTimeout)
+	defer cancel()
+	if err := d.put(ctx, m.file.Name, content); err != nil {
+		return nil, err
+	}
+	if err := d.writeHint(ctx, m.number, suffix); err != nil {
+		progress.Warnf(ctx, "%s is committed, but readers that trust %s will not see it until the next commit: %v",
+			m.file.Name, HintName, err)
+	}
+	return m, nil
+}
+
+// checkEmpty is needed because the name v1 is free again once that version has expired.
+func (d *Directory) checkEmpty(ctx context.Context) error {
+	found, err := d.list(ctx, "")
+	if err == nil && (exists(found.newest.file) || len(found.ofCatalog) > 0) {
+		return ErrLost
+	}
+	return err
+}
+
+// checkCurrent sees to what a create-if-absent cannot: the next name is also free if a rival spelled it otherwise, if
+// it has expired, or if the table was deleted or made anew.
+func (d *Directory) checkCurrent(ctx context.Context, base *Metadata) error {
+	if base.ReadOnly != nil {
+		return base.ReadOnly
+	}
+	files, err := d.stat(ctx, append([]string{base.file.Name}, spellings(base.number+1)...))
+	if err == nil && (!isSameFile(base.file, files[0]) || slices.ContainsFunc(files[1:], exists)) {
+		return ErrLost
+	}
+	return err
+}
+
+// isSameFile compares as much as is known of a file with what it is now.
+func isSameFile(known, now blob.Info) bool {
+	switch {
+	case !exists(now), known.Size > 0 && known.Size != now.Size:
+		return false
+	case now.ETag != "":
+		return known.ETag == "" || known.ETag == now.ETag
+	}
+	return known.Modified.IsZero() || known.Modified.Equal(now.Modified)
+}
+
+func (d *Directory) put(ctx context.Context, name string, content []byte) error {
+	late, inFlight := d.store.Traits().LateWrites, false
+	for try := 1; ; try++ {
+		putErr := d.store.PutIfAbsent(ctx, name, bytes.NewReader(content))
+		if putErr == nil {
+			return nil
+		}
+		// The name may be taken by our own put, which a client repeated when its reply was lost.
+		taken := errors.Is(putErr, fs.ErrExist)
+		refused := errors.Is(putErr, fs.ErrPermission) || errs.KindOf(putErr) != errs.IO
+		inFlight = inFlight || late && !taken && !refused
+		if taken && !late {
+			return ErrLost
+		}
+		found, err := d.readBack(ctx, name)
+		missing := errors.Is(err, fs.ErrNotExist)
+		switch {
+		case err == nil && !bytes.Equal(found, content):
+			return ErrLost
+		case err == nil:
+			if !late {
+				progress.Warnf(ctx, "%s is committed, but may not survive a power failure: %v", name, putErr)
+			}
+			return nil
+		case missing && errors.Is(putErr, fs.ErrNotExist) && try < mostCommitTries: // a vacuum took the temporary file
+		case (missing || refused) && !inFlight && !taken:
+			return fmt.Errorf("committing %s: %w", name, putErr)
+		case !missing || try == mostCommitTries:
+			return unknownOutcome(name, putErr)
+		}
+		// A request that seemed to fail can still arrive. Only a put that takes the name settles it.
+		turns.Backoff(ctx, try+2)
+	}
+}
+
+func unknownOutcome(what string, cause error) error {
+	return errs.UnknownOutcome.Errorf("%s may or may not have been committed: %w; "+
+		"look at history, or run again with --txn", what, cause)
+}
+
+func (d *Directory) readBack(ctx context.Context, name string) ([]byte, error) {
+	for try := 1; ; try++ {
+		found, err := blob.ReadFile(ctx, d.store, name, mostMetadataBytes)
+		if err == nil || errors.Is(err, fs.ErrNotExist) || errs.KindOf(err) != errs.IO || try == mostCommitTries {
+			return found, err
+		}
+		turns.Backoff(ctx, try+2)
+	}
+}
+
+// writeHint looks again after each write, as it may have replaced the hint of a later commit. Some readers take the
+// hint at its word.
+func (d *Directory) writeHint(ctx context.Context, number int64, suffix string) error {
+	for ; ; number++ {
+		if err := d.store.Put(ctx, HintName, strings.NewReader(strconv.FormatInt(number, 10))); err != nil {
+			return err
+		}
+		if _, err := d.store.Stat(ctx, versionName(number+1, suffix)); err != nil {
+			return nil
+		}
+	}
+}
