@@ -18,6 +18,8 @@ type File struct {
 	Deletes Deletes
 	// Partition is the text of EncodePartition, which files share.
 	Partition string
+	// Spec is the number of the spec of those values, if the table has a Partitioning.
+	Spec int32
 
 	// rowsPlusOne is zero when the number of rows is unknown.
 	rowsPlusOne int64

@@ -31,7 +31,8 @@ type Log interface {
 	ReadCommit(ctx context.Context, version int64) (*Commit, error)
 	// History returns the commits that the log still has, the newest first; at most limit, unless that is 0.
 	History(ctx context.Context, limit int) ([]Summary, error)
-	// Define returns the definition of a new table with the default settings.
+	// Define returns the definition of a new table with the default settings. partitionBy was checked: if the format
+	// has a Partitioning, NewPartitionSpec takes it.
 	Define(columns *schema.Schema, partitionBy []string) Definition
 	// Publish syncs the store and commits on top of base, which is nil for a new table, and gives the table this
 	// definition. If others have committed since, it goes on top of them as long as Commit.CheckRival allows.
@@ -93,10 +94,12 @@ type Editor interface {
 	ShutsOut(before Definition) string
 }
 
-// FileFormat is how a format describes the data files of one definition.
+// FileFormat is how a format describes the data files of one definition. Its types and values are those of the files
+// (see schema.Field.InFile and transform.Transform.Result).
 type FileFormat interface {
 	// NewFile describes a file that was written under a name in the store. partition has the texts of
-	// FormatPartitionValue by physical column name, and the summary has physical paths.
+	// FormatPartitionValue by physical column name or by PartitionField.Name, and the summary has physical paths. The
+	// caller sets File.Spec.
 	NewFile(name string, partition map[string]*string, summary parquet.Summary) *File
 	// FieldBounds reads the statistics of a file. Those that are absent or unreadable bound nothing.
 	FieldBounds(file *File) func(schema.Field) value.Bounds

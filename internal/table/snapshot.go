@@ -36,6 +36,11 @@ type Definition struct {
 	ID       string
 	Schema   *schema.Schema
 	Settings Settings
+	// Partitioning is nil if the partition values are those of the columns in Settings.PartitionBy, which the data files
+	// then leave out.
+	Partitioning *Partitioning
+	// DataFolder is where in the store new data files go. It is empty or ends with a slash.
+	DataFolder string
 	// Constraints has the SQL condition of each CHECK constraint, by name.
 	Constraints map[string]string
 	Identities  []Identity

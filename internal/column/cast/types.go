@@ -110,6 +110,20 @@ func unwrap(dataType arrow.DataType) arrow.DataType {
 	return dataType
 }
 
+// Unencoded is the type of the values of a dictionary, a run-end encoding or an extension, but a UUID stays one.
+func Unencoded(dataType arrow.DataType) arrow.DataType {
+	switch wrapper := dataType.(type) {
+	case *arrow.DictionaryType:
+		return Unencoded(wrapper.ValueType)
+	case *arrow.RunEndEncodedType:
+		return Unencoded(wrapper.Encoded())
+	}
+	if value.IsUUID(dataType) {
+		return dataType
+	}
+	return unwrap(dataType)
+}
+
 // StoredType returns the stored type (see package batch) that holds any value of an Arrow type, or an errs.Data
 // error if there is none. The null type stays, also inside nested types. A time of day is stored as text, and a
 // duration as microseconds.

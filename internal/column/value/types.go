@@ -18,6 +18,12 @@ var (
 	TimestampNTZ arrow.DataType = &arrow.TimestampType{Unit: arrow.Microsecond}
 )
 
+// The same in nanoseconds. Only a table that has such a column already stores them; a Value of one counts nanoseconds.
+var (
+	TimestampNanos    arrow.DataType = &arrow.TimestampType{Unit: arrow.Nanosecond, TimeZone: "UTC"}
+	TimestampNanosNTZ arrow.DataType = &arrow.TimestampType{Unit: arrow.Nanosecond}
+)
+
 // IsZoned reports whether a type is a timestamp with a zone.
 func IsZoned(dataType arrow.DataType) bool {
 	timestamp, ok := dataType.(*arrow.TimestampType)

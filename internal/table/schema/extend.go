@@ -34,9 +34,9 @@ func (s *Schema) Missing(stored *arrow.Schema) []string {
 // Extend returns the schema with those columns and fields added, each at the end of its parent. With column
 // mapping they get ids from maxColumnID+1 on, and the new highest id is returned.
 func (s *Schema) Extend(stored *arrow.Schema, declared []arrow.DataType, maxColumnID int64) (*Schema, int64, error) {
-	g := grower{mapped: s.mapping != MappingNone, lastID: maxColumnID}
+	g := grower{mapped: s.mapping == MappingName || s.mapping == MappingID, lastID: maxColumnID}
 	if g.mapped {
-		g.lastID = max(maxColumnID, s.highestID())
+		g.lastID = max(maxColumnID, s.root.highestID())
 	}
 	root := g.growStruct(s.root, stored.Fields(), "")
 	if g.err != nil {
@@ -51,6 +51,10 @@ func (s *Schema) Extend(stored *arrow.Schema, declared []arrow.DataType, maxColu
 		if err := s.remember(column, i, declared[at[0]], stored.Field(at[0]).Type); err != nil {
 			return nil, 0, errs.Location{Column: column.Name}.Wrap(err)
 		}
+	}
+	if s.mapping == MappingFieldID {
+		numbered, lastID := Numbered(root, maxColumnID)
+		return numbered, lastID, nil
 	}
 	return New(root, s.mapping), g.lastID, nil
 }
@@ -71,15 +75,6 @@ func (s *Schema) remember(column *Member, position int, declared, stored arrow.D
 		column.Declared = cast.MarshalType(declared)
 	}
 	return nil
-}
-
-func (s *Schema) highestID() (highest int64) {
-	s.root.Walk(func(n *Type) {
-		for _, field := range n.Members {
-			highest = max(highest, field.ID)
-		}
-	})
-	return highest
 }
 
 // grower copies a type while it adds fields to it.
@@ -106,12 +101,13 @@ func (g *grower) grow(old *Type, wanted arrow.DataType, path string) *Type {
 	case *arrow.MapType:
 		if old.Kind == Map {
 			key, element := g.grow(old.Key, wanted.KeyType(), path), g.grow(old.Element, wanted.ItemType(), path)
-			grown = &Type{Kind: old.Kind, Key: key, Element: element, ContainsNull: old.ContainsNull}
+			grown = new(*old)
+			grown.Key, grown.Element = key, element
 		}
 	case *arrow.ListType:
 		if old.Kind == List {
-			grown = &Type{Kind: old.Kind, Element: g.grow(old.Element, wanted.Elem(), path),
-				ContainsNull: old.ContainsNull}
+			grown = new(*old)
+			grown.Element = g.grow(old.Element, wanted.Elem(), path)
 		}
 	}
 	if len(g.added) == added {

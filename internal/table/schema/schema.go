@@ -21,6 +21,9 @@ const (
 	MappingNone Mapping = "none"
 	MappingName Mapping = "name"
 	MappingID   Mapping = "id"
+	// MappingFieldID gives ids to elements and keys too, and has no physical names. A file without ids is read by
+	// Member.Aliases.
+	MappingFieldID Mapping = "field id"
 )
 
 // Schema is immutable, and keeps the metadata that it does not know.
@@ -36,7 +39,9 @@ type Schema struct {
 // Field is a column, or a field of a struct that is not inside a list or map.
 type Field struct {
 	Path, PhysicalPath []string
-	Type               arrow.DataType
+	ID                 int64
+	// Type is the stored type, and InFile the one in Schema.Physical.
+	Type, InFile arrow.DataType
 	Traits
 }
 
@@ -45,12 +50,12 @@ func New(root *Type, mapping Mapping) *Schema {
 	s := &Schema{root: root, mapping: mapping, fieldAt: map[string]int{}}
 	s.logical = arrow.NewSchema(s.arrowFields(root, false), nil)
 	s.physical = arrow.NewSchema(s.arrowFields(root, true), nil)
-	s.collectFields(root, s.logical.Fields(), Field{})
+	s.collectFields(root, s.logical.Fields(), s.physical.Fields(), Field{})
 	return s
 }
 
 func (s *Schema) physicalName(field Member) string {
-	if s.mapping == MappingNone {
+	if s.mapping == MappingNone || s.mapping == MappingFieldID {
 		return field.Name
 	}
 	return field.PhysicalName
@@ -62,43 +67,53 @@ func (s *Schema) arrowFields(parent *Type, physical bool) []arrow.Field {
 		nullable := field.Nullable || !physical
 		fields[i] = arrow.Field{Name: field.Name, Type: s.arrowType(field.Type, physical), Nullable: nullable}
 		if physical && s.mapping != MappingNone {
-			id := strconv.FormatInt(field.ID, 10)
-			fields[i].Name = s.physicalName(field)
-			fields[i].Metadata = arrow.NewMetadata([]string{parquet.FieldIDKey}, []string{id})
+			fields[i].Name, fields[i].Metadata = s.physicalName(field), idMetadata(field.ID)
 		}
 	}
 	return fields
 }
 
+func idMetadata(id int64) arrow.Metadata {
+	return arrow.NewMetadata([]string{parquet.FieldIDKey}, []string{strconv.FormatInt(id, 10)})
+}
+
 func (s *Schema) arrowType(n *Type, physical bool) arrow.DataType {
 	nullable := n.ContainsNull || !physical
+	part := func(name string, of *Type, id int64, nullable bool) arrow.Field {
+		field := arrow.Field{Name: name, Type: s.arrowType(of, physical), Nullable: nullable}
+		if physical && id != 0 {
+			field.Metadata = idMetadata(id)
+		}
+		return field
+	}
 	switch n.Kind {
 	case Struct:
 		return arrow.StructOf(s.arrowFields(n, physical)...)
 	case List:
-		list := arrow.ListOf(s.arrowType(n.Element, physical))
-		list.SetElemNullable(nullable)
-		return list
+		return arrow.ListOfField(part("item", n.Element, n.ElementID, nullable))
 	case Map:
-		entries := arrow.MapOf(s.arrowType(n.Key, physical), s.arrowType(n.Element, physical))
-		entries.SetItemNullable(nullable)
-		return entries
+		return arrow.MapOfFields(part("key", n.Key, n.KeyID, false), part("value", n.Element, n.ElementID, nullable))
+	}
+	if physical {
+		return n.FileType()
 	}
 	return n.Stored
 }
 
-func (s *Schema) collectFields(n *Type, types []arrow.Field, parent Field) {
+func (s *Schema) collectFields(n *Type, types, inFiles []arrow.Field, parent Field) {
 	for i, m := range n.Members {
 		field := Field{
 			Path:         append(slices.Clip(parent.Path), m.Name),
 			PhysicalPath: append(slices.Clip(parent.PhysicalPath), s.physicalName(m)),
+			ID:           m.ID,
 			Type:         types[i].Type,
+			InFile:       inFiles[i].Type,
 			Traits:       m.Traits,
 		}
 		s.fieldAt[pathKey(field.Path)] = len(s.fields)
 		s.fields = append(s.fields, field)
 		if inner, ok := field.Type.(*arrow.StructType); ok {
-			s.collectFields(m.Type, inner.Fields(), field)
+			s.collectFields(m.Type, inner.Fields(), field.InFile.(*arrow.StructType).Fields(), field)
 		}
 	}
 }
@@ -148,6 +163,14 @@ func (s *Schema) Fields() []Field { return s.fields }
 // Field returns the field at a path of logical names.
 func (s *Schema) Field(path []string) (Field, bool) {
 	if i, ok := s.fieldAt[pathKey(path)]; ok {
+		return s.fields[i], true
+	}
+	return Field{}, false
+}
+
+// FieldByID returns the field that has an id.
+func (s *Schema) FieldByID(id int64) (Field, bool) {
+	if i := slices.IndexFunc(s.fields, func(field Field) bool { return field.ID == id }); i >= 0 {
 		return s.fields[i], true
 	}
 	return Field{}, false

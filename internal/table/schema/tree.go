@@ -21,11 +21,15 @@ const (
 type Type struct {
 	Kind Kind
 	// Stored is the type of a primitive. A variant counts as one.
-	Stored  arrow.DataType
+	Stored arrow.DataType
+	// InFile is the type in which data files hold a primitive, if that is another; see PrimitiveOf.
+	InFile  arrow.DataType
 	Members []Member
 	// Key is set for a map, and Element for a list or a map.
 	Key, Element *Type
 	ContainsNull bool
+	// KeyID and ElementID are their field ids, under MappingFieldID.
+	KeyID, ElementID int64
 	// UserDefined is the format's record of the user-defined type that this one stores, if any.
 	UserDefined any
 }
@@ -38,6 +42,8 @@ type Member struct {
 	// ID and PhysicalName are what data files call the member, if the table has column mapping.
 	ID           int64
 	PhysicalName string
+	// Aliases are, under MappingFieldID, the names that the member may have in a file without field ids.
+	Aliases []string
 	// Declared is the Arrow type that a column was created from (see cast.MarshalType), if that is not its stored type.
 	Declared string
 	Comment  string
@@ -55,6 +61,9 @@ type Traits struct {
 	// MaxLength is the limit of a char or varchar, or zero.
 	MaxLength int
 	Identity  bool
+	// InitialDefault is the value in files that lack the field, and WriteDefault that in new rows whose source lacks it.
+	// They are values of the type in the files. For a struct, any value stands for one with the defaults of its fields.
+	InitialDefault, WriteDefault value.Value
 	// Widened is true if older files may hold the field in a narrower type.
 	Widened bool
 }

@@ -1,0 +1,112 @@
+package schema
+
+import (
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"mergeinsert/internal/column/cast"
+	"mergeinsert/internal/column/value"
+)
+
+// PrimitiveOf returns the primitive that data files hold in a type: a stored type, the null type, a time of day in
+// microseconds, bytes of a fixed width, value.UUID, or a timestamp in nanoseconds.
+func PrimitiveOf(inFile arrow.DataType) *Type {
+	switch inFile.ID() {
+	case arrow.TIME64:
+		return &Type{Stored: arrow.BinaryTypes.String, InFile: inFile}
+	case arrow.FIXED_SIZE_BINARY, arrow.EXTENSION:
+		return &Type{Stored: arrow.BinaryTypes.Binary, InFile: inFile}
+	}
+	return &Type{Stored: inFile}
+}
+
+// FileType returns the type in which data files hold a primitive.
+func (t *Type) FileType() arrow.DataType {
+	if t.InFile != nil {
+		return t.InFile
+	}
+	return t.Stored
+}
+
+// Numbered returns a schema of MappingFieldID, and its highest id. The members, elements and keys that have no id get
+// one from lastID+1 on, those of a struct before their children. They also get the types that such a table has: no
+// integers of less than 32 bits, and times, UUIDs and fixed widths as they were declared.
+func Numbered(root *Type, lastID int64) (*Schema, int64) {
+	n := numberer{max(lastID, root.highestID())}
+	root = n.number(root, nil, false)
+	return New(root, MappingFieldID), n.lastID
+}
+
+type numberer struct{ lastID int64 }
+
+func (n *numberer) give(id *int64) {
+	if *id == 0 {
+		n.lastID++
+		*id = n.lastID
+	}
+}
+
+// number copies a type. declared may be nil.
+func (n *numberer) number(old *Type, declared arrow.DataType, isNew bool) *Type {
+	t := *old
+	declared = cast.Unencoded(declared)
+	switch t.Kind {
+	case Struct:
+		t.Members = slices.Clone(t.Members)
+		for i := range t.Members {
+			n.give(&t.Members[i].ID)
+		}
+		for i, member := range old.Members {
+			t.Members[i].Type = n.number(member.Type, member.declaredIn(declared), member.ID == 0)
+		}
+	case List:
+		n.give(&t.ElementID)
+		t.Element = n.number(t.Element, cast.ElementOf(declared), isNew)
+	case Map:
+		n.give(&t.KeyID)
+		n.give(&t.ElementID)
+		t.Key = n.number(t.Key, cast.FieldOf(cast.ElementOf(declared), "key"), isNew)
+		t.Element = n.number(t.Element, cast.FieldOf(cast.ElementOf(declared), "value"), isNew)
+	default:
+		if isNew && t.InFile == nil {
+			return PrimitiveOf(fileTypeFor(t.Stored, declared))
+		}
+	}
+	return &t
+}
+
+// declaredIn returns the type that the member was created from, or nil. parent is that of its struct.
+func (m Member) declaredIn(parent arrow.DataType) arrow.DataType {
+	if m.Declared != "" {
+		if declared, err := cast.UnmarshalType(m.Declared); err == nil {
+			return declared
+		}
+	}
+	return cast.FieldOf(parent, m.Name)
+}
+
+func fileTypeFor(stored, declared arrow.DataType) arrow.DataType {
+	switch {
+	case stored.ID() == arrow.INT8, stored.ID() == arrow.INT16:
+		return arrow.PrimitiveTypes.Int32
+	case declared == nil:
+	case stored.ID() == arrow.STRING && (declared.ID() == arrow.TIME32 || declared.ID() == arrow.TIME64):
+		return arrow.FixedWidthTypes.Time64us
+	case stored.ID() == arrow.BINARY && value.IsUUID(declared):
+		return value.UUID
+	case stored.ID() == arrow.BINARY && declared.ID() == arrow.FIXED_SIZE_BINARY:
+		return declared
+	}
+	return stored
+}
+
+func (t *Type) highestID() (highest int64) {
+	t.Walk(func(n *Type) {
+		highest = max(highest, n.KeyID, n.ElementID)
+		for _, member := range n.Members {
+			highest = max(highest, member.ID)
+		}
+	})
+	return highest
+}
