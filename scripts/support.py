@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import importlib
 import json
 import os
 import pickle
@@ -78,13 +79,14 @@ def read_old_delta_rs(table: object, conditions: list[str]) -> list[pa.Table]:
 
 
 @functools.cache
-def connect_duckdb() -> Any:
-    """The one connection of this process, with the Delta extension loaded."""
+def connect_duckdb(*extensions: str) -> Any:
+    """The one connection of this process that has these extensions loaded, or else Delta's."""
     import duckdb
-    import duckdb_extension_delta
 
     db = duckdb.connect(config={"autoinstall_known_extensions": False})
-    db.load_extension(str(next(Path(duckdb_extension_delta.__path__[0]).rglob("delta.duckdb_extension"))))
+    for name in extensions or ["delta"]:
+        package = importlib.import_module(f"duckdb_extension_{name}")
+        db.load_extension(str(next(Path(package.__path__[0]).rglob(f"{name}.duckdb_extension"))))
     db.execute("set TimeZone = 'UTC'")
     return db
 
