@@ -29,10 +29,10 @@ def orders(tmp_path, monkeypatch):
 
 def test_duckdb():
     rows = connect_duckdb().execute(first_block("sql")).fetchall()
-    assert [(key, str(total)) for key, _, total in rows] == [(1, "19.90"), (4, "64.00")]
+    assert [(key, str(total)) for key, _, total in rows] == [(1, "19.90"), (2, "250.00"), (4, "64.00")]
 
 
 def test_polars():
     names = {}
     exec(first_block("python"), names)
-    assert names["shipped"]["customer"].to_list() == ["Ada", "Dara"]
+    assert names["shipped"]["customer"].to_list() == ["Ada", "Bo", "Dara"]
