@@ -99,7 +99,7 @@ func listedOrNone(place *[]string) setter {
 			*place = []string{}
 			return nil
 		}
-		return listed(place).set(text)
+		return listedTerms(place).set(text)
 	}, nameList}
 }
 

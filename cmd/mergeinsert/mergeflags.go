@@ -37,7 +37,8 @@ func addSharedFlags(cmd *cobra.Command, request *plan.Request) {
 	addSourceFlags(group(cmd, "Sources"), &request.Source)
 	addGuardFlags(group(cmd, "Guards"), request)
 	settings := group(cmd, "Table settings")
-	settings.columns("--partition-by COLS", "", "Partition a new table by these columns", &request.Settings.PartitionBy)
+	settings.add("--partition-by COLS", "", "Partition a new table by these columns; in Iceberg also by transforms, "+
+		"as in 'day(ts),bucket(16,id)'", listedTerms(&request.Settings.PartitionBy)).complete = completeColumns
 	addSettingFlags(settings, &request.Settings, true)
 	addExecutionFlags(group(cmd, "Execution"), request)
 }

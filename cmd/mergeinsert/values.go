@@ -77,6 +77,23 @@ func listed(place *[]string) setter {
 	}, nameList}
 }
 
+// listedTerms is listed for names among which are calls, such as bucket(16,id), whose commas separate nothing.
+func listedTerms(place *[]string) setter {
+	return setter{func(text string) error {
+		list, err := parseList(text)
+		for len(list) > 0 {
+			n := 1
+			if len(list) > 1 && isOpenCall(list[0]) && strings.HasSuffix(strings.TrimSpace(list[1]), ")") {
+				n = 2
+			}
+			*place, list = append(*place, strings.Join(list[:n], ",")), list[n:]
+		}
+		return err
+	}, nameList}
+}
+
+func isOpenCall(text string) bool { return strings.Count(text, "(") > strings.Count(text, ")") }
+
 var errEmpty = errors.New("it is empty")
 
 // parseText refuses the empty value that an unset shell variable leaves.

@@ -42,7 +42,7 @@ func (s *stream) newAppender() *Appender {
 		return &Appender{stream: s, sorter: s.sorter}
 	}
 	if s.buffer == nil {
-		return &Appender{stream: s, files: &rollingWriter{stream: s}}
+		return &Appender{stream: s, files: &rollingWriter{stream: s, partition: partition{spec: s.layout.spec}}}
 	}
 	return &Appender{stream: s, router: newRouter(s.buffer)}
 }
@@ -59,7 +59,11 @@ func (a *Appender) Append(columns []arrow.Array) error {
 	case a.sorter != nil:
 		return a.sorter.Add(a.stream.txn.ctx, columns)
 	case a.router != nil:
-		return a.router.route(batch.Pick(columns, layout.partition), inFiles)
+		values, err := layout.partitionValues(columns, inFiles[0].Len())
+		if err != nil {
+			return err
+		}
+		return a.router.route(values, inFiles)
 	}
 	return a.files.write(inFiles)
 }
@@ -72,7 +76,7 @@ func (a *Appender) AppendGroup(file *parquet.File, group int, from []int) (bool,
 	tooSmall := rows.Rows < leastCopiedRows && rows.CompressedBytes < leastCopiedBytes
 	tooLarge := rows.Rows > mostCopiedRows || rows.CompressedBytes > x.table.Settings.TargetFileSize
 	from = slices.Concat(from, slices.Repeat([]int{-1}, layout.hidden))
-	if tooSmall || tooLarge || a.files == nil || len(layout.partition) > 0 || len(layout.inFiles) < len(from) {
+	if tooSmall || tooLarge || a.files == nil || layout.isPartitioned() || len(layout.inFiles) < len(from) {
 		return false, nil
 	}
 	if rules, err := x.table.Rules(); err != nil || !rules.Empty() {
@@ -80,7 +84,7 @@ func (a *Appender) AppendGroup(file *parquet.File, group int, from []int) (bool,
 	}
 	columns := make([]parquet.SpliceColumn, len(from))
 	for column, at := range from {
-		if at >= 0 && !arrow.TypeEqual(file.Schema().Field(at).Type, layout.logical.Field(column).Type) {
+		if at >= 0 && !layout.takesAsIs(column, file.Schema().Field(at).Type) {
 			return false, nil
 		}
 		columns[column].From = at

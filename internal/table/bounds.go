@@ -23,7 +23,10 @@ func (t *Table) Bounds(file *File) func(path []string) value.Bounds {
 		if !ok {
 			return value.Bounds{}
 		}
-		return stats()(field)
+		if t.Partitioning == nil {
+			return stats()(field)
+		}
+		return t.layout.derivedBounds(file, path).Intersect(storedBounds(stats()(field), field.InFile))
 	}
 }
 
@@ -50,12 +53,23 @@ func (f *DataFile) GroupBounds(group int) func(path []string) value.Bounds {
 		switch field, ok := f.locate(path); {
 		case !ok:
 			return value.Bounds{}
+		case field.path == nil && f.mayComplete(path):
+			return f.absentBounds(path)
 		case field.path == nil:
 			return value.Exactly(nil)
 		default:
 			return field.convert(f.parquet.GroupBounds(group, field.path))
 		}
 	}
+}
+
+// absentBounds is GroupBounds for a field that has a value although the file lacks it.
+func (f *DataFile) absentBounds(path []string) value.Bounds {
+	absent, err := f.absentColumn(f.layout.logical.FieldIndices(path[0])[0])
+	if err != nil || len(path) > 1 || absent.value == nil {
+		return value.Bounds{}
+	}
+	return value.Exactly(absent.value)
 }
 
 // Pages returns the pages of a column in a row group, or nil if their bounds are not known.
@@ -70,7 +84,7 @@ func (f *DataFile) FieldPages(group int, path []string) ([]parquet.Page, error) 
 		return nil, nil
 	}
 	pages, err := f.parquet.Pages(group, field.path)
-	if err != nil || pages == nil || arrow.TypeEqual(field.inFile, field.inTable) {
+	if err != nil || pages == nil || field.sharesBounds() {
 		return pages, err
 	}
 	converted := make([]parquet.Page, len(pages))
@@ -119,9 +133,13 @@ func (f *DataFile) locate(path []string) (fileField, bool) {
 	return field, true
 }
 
+func (f fileField) sharesBounds() bool {
+	return arrow.TypeEqual(f.inFile, f.inTable) && value.TicksPerMicro(f.inTable) == 1
+}
+
 // convert turns bounds in the stored type of the file into bounds in the type of the table.
 func (f fileField) convert(bounds value.Bounds) value.Bounds {
-	if arrow.TypeEqual(f.inFile, f.inTable) {
+	if f.sharesBounds() {
 		return bounds
 	}
 	from, err := cast.StoredType(f.inFile)
@@ -130,7 +148,7 @@ func (f fileField) convert(bounds value.Bounds) value.Bounds {
 	}
 	switch a, b := scaleOf(from), scaleOf(f.inTable); {
 	case a == b && a != decimalScale && a != noScale:
-		return bounds
+		return bounds.InUnitOf(f.inTable)
 	case a == dayScale && b == microScale, a.isExact() && (b.isExact() || b == floatScale):
 		bounds.Min, bounds.Max = convertBound(bounds.Min, from, f.inTable), convertBound(bounds.Max, from, f.inTable)
 		bounds.NoNaN = true

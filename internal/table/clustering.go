@@ -44,18 +44,21 @@ func (t *Table) NewClusterSorter(share int64) *ClusterSorter {
 func (s *ClusterSorter) Add(ctx context.Context, columns []arrow.Array) error {
 	copied := slices.Clip(batch.TakeColumns(columns, batch.AllRows(columns[0].Len())))
 	for _, field := range s.nested {
-		copied = append(copied, s.valuesOf(field, copied))
+		column := s.table.layout.logical.FieldIndices(field.Path[0])[0]
+		copied = append(copied, FieldValues(copied[column], field.Path[1:]))
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.sorter.Add(ctx, copied)
 }
 
-// valuesOf returns a field of a struct, which is null wherever a struct around it is.
-func (s *ClusterSorter) valuesOf(field schema.Field, columns []arrow.Array) arrow.Array {
-	values := columns[s.table.layout.logical.FieldIndices(field.Path[0])[0]]
+// FieldValues returns the field at a path in a column, which is null wherever a struct around it is.
+func FieldValues(values arrow.Array, path []string) arrow.Array {
+	if len(path) == 0 {
+		return values
+	}
 	rows := batch.AllRows(values.Len())
-	for _, name := range field.Path[1:] {
+	for _, name := range path {
 		parent := values.(*array.Struct)
 		for row := range rows {
 			if parent.IsNull(row) {

@@ -24,7 +24,7 @@ type cursor struct {
 	next int64
 }
 
-// cursorColumn is a column that is read, or else one with a single value: of the partition, or null.
+// cursorColumn is a column that is read, or else one with a single value: of the partition, or a default.
 type cursorColumn struct {
 	read     int // in the batches of the file, or -1
 	convert  converter
@@ -77,10 +77,8 @@ func (f *DataFile) cursorColumn(column int, read *[]int) (c cursorColumn, err er
 		c.convert, err = f.converter(column)
 		return c, err
 	}
-	c = cursorColumn{read: -1, constant: constant{dataType: f.layout.logical.Field(column).Type}}
-	if f.layout.isPartition(column) {
-		c.constant.value, err = f.layout.partitionValue(f.Entry, column)
-	}
+	c.read = -1
+	c.constant, err = f.absentColumn(column)
 	return c, err
 }
 
@@ -134,16 +132,28 @@ func (c *cursor) complete(read arrow.RecordBatch, rowAt func(i int) int64) (_ ar
 type constant struct {
 	dataType arrow.DataType
 	value    value.Value
-	longest  arrow.Array
+	// fields is set in place of value for a struct that is not null.
+	fields  []constant
+	longest arrow.Array
+}
+
+func (c *constant) isNull() bool { return c.value == nil && c.fields == nil }
+
+// repeated returns a new array.
+func (c *constant) repeated(n int) arrow.Array {
+	if c.fields == nil {
+		return batch.Repeat(c.dataType, c.value, n)
+	}
+	var parts batch.Parts
+	for i := range c.fields {
+		parts.Children = append(parts.Children, c.fields[i].repeated(n).Data())
+	}
+	return parts.Array(c.dataType, n)
 }
 
 func (c *constant) rows(n int) arrow.Array {
 	if c.longest == nil || c.longest.Len() < n {
-		if c.value == nil {
-			c.longest = batch.Nulls(c.dataType, n)
-		} else {
-			c.longest = batch.Repeat(c.dataType, c.value, n)
-		}
+		c.longest = c.repeated(n)
 	}
 	if c.longest.Len() == n {
 		return c.longest

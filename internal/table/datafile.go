@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/column/batch"
@@ -29,6 +30,8 @@ type DataFile struct {
 	// fields are the columns of the file, and from gives, for each column of the table, its place among them or -1.
 	fields []arrow.Field
 	from   []int
+	// isNameMapped is set if some of the fields have their ids from the table.
+	isNameMapped bool
 	// converters is set, for each column, if the file is seen in the columns of an altered table; see As.
 	converters []converter
 }
@@ -82,9 +85,15 @@ func (f *DataFile) readFooter() (err error) {
 	if logged := f.Entry.Rows(); logged >= 0 && logged != f.Rows() {
 		return errs.Data.Errorf("%s is damaged: it has %d rows, but the log says %d", f.name, f.Rows(), logged)
 	}
-	if f.layout.mapping != schema.MappingID {
+	switch f.layout.mapping {
+	case schema.MappingNone, schema.MappingName:
 		f.fields = f.parquet.Schema().Fields()
-	} else {
+	case schema.MappingFieldID:
+		f.fields = f.parquet.SchemaWithIDs().Fields()
+		if err := f.mapNames(); err != nil {
+			return err
+		}
+	default:
 		f.fields = f.parquet.SchemaWithIDs().Fields()
 		if !slices.ContainsFunc(f.fields, func(field arrow.Field) bool { return fieldID(field) != "" }) {
 			return errs.Data.Errorf("%s has no field ids, but the table maps its columns by id", f.name)
@@ -139,11 +148,18 @@ func (f *DataFile) converter(column int) (converter, error) {
 	if err := cast.Check(renamed, field.Type); err != nil {
 		return nil, misfit(err)
 	}
+	var complete completion
+	if members := f.table.Schema.Root().Members; column < len(members) {
+		complete = f.completionOf(members[column].Type, field.Type, renamed)
+	}
 	return func(read arrow.Array) (arrow.Array, error) {
-		// A table has no nanoseconds: every reader cuts those of a data file.
+		// Where the table has no nanoseconds, every reader cuts those of a data file.
 		converted, err := cast.To(batch.Retype(read, renamed), field.Type, cast.Options{TruncateTimestamps: true})
 		if err != nil {
 			return nil, misfit(err)
+		}
+		if complete != nil {
+			converted = array.MakeFromData(complete(converted.Data()))
 		}
 		return converted, nil
 	}, nil

@@ -8,7 +8,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"mergeinsert/internal/blob"
-	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/column/names"
 	"mergeinsert/internal/table/schema"
@@ -18,14 +17,10 @@ import (
 
 // Draft returns a table that the first commit to a log will create. It asks no more of readers than it needs.
 func Draft(store blob.Store, log Log, pool *memlimit.Pool, columns *schema.Schema, settings Settings) (*Table, error) {
-	partition, err := FindFlatColumns(columns, settings.PartitionBy, "--partition-by")
+	partitionBy, err := ResolvePartitionBy(log.Define(columns, nil), settings.PartitionBy)
 	if err != nil {
 		return nil, err
 	}
-	if len(partition) == columns.Arrow().NumFields() {
-		return nil, errs.Usage.Errorf("--partition-by takes every column; leave at least one for the data files")
-	}
-	partitionBy := batch.Pick(names.Of(columns.Arrow().Fields()), partition)
 	blank := &Table{Store: store, Pool: pool, Log: log, Definition: log.Define(columns, partitionBy)}
 	return blank.WithSettings(settings)
 }

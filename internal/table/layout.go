@@ -19,6 +19,11 @@ type layout struct {
 	logical, physical *arrow.Schema
 	mapping           schema.Mapping
 	partition         []int
+	// specs is nil unless the table has a Partitioning, and spec is the number of the current one.
+	specs map[int32][]derivedValue
+	spec  int32
+	// fileTypes has schema.Type.Converted of the columns, up to the last that has one.
+	fileTypes []arrow.DataType
 	// inFiles are the columns that files hold, and file is their schema. Partition and void columns are left out.
 	inFiles []int
 	file    *arrow.Schema
@@ -31,6 +36,17 @@ func newLayout(definition Definition) (*layout, error) {
 	l := &layout{
 		format: definition.FileFormat, logical: columns.Arrow(), physical: columns.Physical(),
 		mapping: columns.Mapping(),
+	}
+	for column, member := range columns.Root().Members {
+		if converted := member.Type.Converted(); converted != nil {
+			l.fileTypes = append(l.fileTypes, make([]arrow.DataType, column-len(l.fileTypes))...)
+			l.fileTypes = append(l.fileTypes, converted)
+		}
+	}
+	if p := definition.Partitioning; p != nil {
+		l.specs, l.spec = bindSpecs(p, columns), p.Current
+		l.placeColumns()
+		return l, nil
 	}
 	known := names.Of(l.logical.Fields())
 	for _, name := range definition.Settings.PartitionBy {
@@ -72,6 +88,9 @@ func (l *layout) with(more ...arrow.Field) *layout {
 		physical:  arrow.NewSchema(append(l.physical.Fields(), more...), nil),
 		mapping:   l.mapping,
 		partition: l.partition,
+		specs:     l.specs,
+		spec:      l.spec,
+		fileTypes: l.fileTypes,
 	}
 	wider.placeColumns()
 	return wider
@@ -89,7 +108,7 @@ func (l *layout) checkStorable() error {
 			return errs.Unsupported.Errorf("column %q has a part of type void, which cannot be written", field.Name)
 		}
 	}
-	return nil
+	return l.checkDerivable()
 }
 
 func holdsVoid(dataType arrow.DataType) bool {

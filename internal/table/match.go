@@ -3,6 +3,7 @@ package table
 import (
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -16,10 +17,13 @@ import (
 func matchFields(mapping schema.Mapping, physical, inFile []arrow.Field) []int {
 	fileNames := names.Of(inFile)
 	found := make([]int, len(physical))
+	byID := mapping == schema.MappingID || mapping == schema.MappingFieldID
 	next := 0 // files nearly always keep the table's order
 	for i, field := range physical {
 		switch id := fieldID(field); {
-		case mapping == schema.MappingID && id != "":
+		case byID && id != "" && next < len(inFile) && fieldID(inFile[next]) == id:
+			found[i] = next
+		case byID && id != "":
 			found[i] = slices.IndexFunc(inFile, func(other arrow.Field) bool { return fieldID(other) == id })
 		case next < len(fileNames) && fileNames[next] == field.Name:
 			found[i] = next
@@ -34,6 +38,51 @@ func matchFields(mapping schema.Mapping, physical, inFile []arrow.Field) []int {
 func fieldID(field arrow.Field) string {
 	id, _ := field.Metadata.GetValue(parquet.FieldIDKey)
 	return id
+}
+
+// withMappedIDs returns the fields of a struct in a file, and whether it gave ids to any, at any depth, that had none.
+func withMappedIDs(inFile []arrow.Field, parent *schema.Type) (_ []arrow.Field, mapped bool) {
+	fields := slices.Clone(inFile)
+	for i, field := range fields {
+		id := fieldID(field)
+		if id != "" && !arrow.IsNested(field.Type.ID()) {
+			continue
+		}
+		number, _ := strconv.ParseInt(id, 10, 64)
+		at := slices.IndexFunc(parent.Members, func(member schema.Member) bool {
+			return member.ID == number || id == "" && slices.Contains(member.Aliases, field.Name)
+		})
+		if at < 0 {
+			continue
+		}
+		var inside bool
+		fields[i].Metadata = schema.IDMetadata(parent.Members[at].ID)
+		fields[i].Type, inside = withMappedIDsIn(field.Type, parent.Members[at].Type)
+		mapped = mapped || inside || id == ""
+	}
+	return fields, mapped
+}
+
+func withMappedIDsIn(inFile arrow.DataType, t *schema.Type) (_ arrow.DataType, mapped bool) {
+	switch inFile := inFile.(type) {
+	case *arrow.StructType:
+		if t.Kind == schema.Struct {
+			fields, mapped := withMappedIDs(inFile.Fields(), t)
+			return arrow.StructOf(fields...), mapped
+		}
+	case *arrow.MapType:
+		if t.Kind == schema.Map {
+			key, inKey := withMappedIDsIn(inFile.KeyType(), t.Key)
+			item, inItem := withMappedIDsIn(inFile.ItemType(), t.Element)
+			return arrow.MapOf(key, item), inKey || inItem
+		}
+	case *arrow.ListType:
+		if t.Kind == schema.List {
+			element, mapped := withMappedIDsIn(inFile.Elem(), t.Element)
+			return arrow.ListOf(element), mapped
+		}
+	}
+	return inFile, false
 }
 
 // inTableTerms returns the type of a file's column with the table's logical names and time zones. It has the same

@@ -38,30 +38,35 @@ func fileName(prefix string, number int, commit string) string {
 	return fmt.Sprintf("%s%05d-%s%s", prefix, number, commit, nameSuffix)
 }
 
-// partition is one value of each partition column, as the log holds them. The zero value is that of a table
-// without partitions.
+// partition is the partition values of a file, as the log holds them. A table without partitions has none.
 type partition struct {
+	spec   int32
 	values map[string]*string
 	folder string
 }
 
-// partitionOf takes a text for each partition column. Where the Hive-style folder would not be safe, its hash
-// stands in for it: readers take the values from the log.
-func (l *layout) partitionOf(texts []*string) partition {
+// partitionOf takes a text for each partition column, or for each field of the spec. Where the Hive-style folder
+// would not be safe, its hash stands in for it: readers take the values from the log.
+func (l *layout) partitionOf(spec int32, texts []*string) partition {
 	if len(texts) == 0 {
-		return partition{}
+		return partition{spec: spec}
 	}
-	columns := make([]string, len(texts))
+	var columns []string
+	for _, column := range l.partition {
+		columns = append(columns, l.physical.Field(column).Name)
+	}
+	for _, d := range l.specs[spec] {
+		columns = append(columns, d.Name)
+	}
 	values := make(map[string]*string, len(texts))
-	for i, column := range l.partition {
-		columns[i] = l.physical.Field(column).Name
-		values[columns[i]] = texts[i]
+	for i, column := range columns {
+		values[column] = texts[i]
 	}
 	folder := hive.Path(columns, texts)
 	if !isPortable(folder) {
 		folder = fmt.Sprintf("p-%016x/", xxh3.HashString(folder))
 	}
-	return partition{values, folder}
+	return partition{spec, values, folder}
 }
 
 // isPortable reports whether every file system and object store takes a folder, and no tool treats it as hidden.
@@ -87,16 +92,25 @@ func (l *layout) partitionTexts(file *File) []*string {
 			texts[i] = text
 		}
 	}
+	if spec := l.specs[file.Spec]; len(spec) > 0 {
+		values := file.PartitionValues()
+		for _, d := range spec {
+			texts = append(texts, values[d.Name])
+		}
+	}
 	return texts
 }
 
 func (l *layout) partitionOfFile(file *File) partition {
-	return l.partitionOf(l.partitionTexts(file))
+	return l.partitionOf(file.Spec, l.partitionTexts(file))
 }
 
 // PartitionKey returns a text that two files share only if they are in the same partition.
 func (t *Table) PartitionKey(file *File) string {
 	var key []byte
+	if t.Partitioning != nil {
+		key = strconv.AppendInt(key, int64(file.Spec), 10)
+	}
 	for _, text := range t.layout.partitionTexts(file) {
 		if text != nil {
 			key = strconv.AppendQuote(key, *text)

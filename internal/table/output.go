@@ -39,7 +39,7 @@ type stream struct {
 
 func (x *Txn) newStream(layout *layout, folder, prefix string) *stream {
 	s := &stream{txn: x, layout: layout, folder: folder, prefix: prefix, files: map[int]*File{}}
-	if len(layout.partition) > 0 {
+	if layout.isPartitioned() {
 		s.buffer = newPartitionBuffer(s)
 	}
 	return s
@@ -145,6 +145,7 @@ func (o *output) finish() (*File, error) {
 		summary.Columns = nil // the log keeps no statistics of change files
 	}
 	file := x.table.NewFile(o.name, o.partition.values, summary)
+	file.Spec = o.partition.spec
 	o.stream.add(o.number, file)
 	return file, nil
 }
@@ -168,7 +169,11 @@ type rollingWriter struct {
 }
 
 // write takes the columns that files hold.
-func (s *rollingWriter) write(columns []arrow.Array) error {
+func (s *rollingWriter) write(stored []arrow.Array) error {
+	columns, err := s.stream.layout.encoded(stored)
+	if err != nil {
+		return err
+	}
 	rows, size := int64(columns[0].Len()), int64(1)
 	for _, column := range columns {
 		size += int64(batch.Bytes(column))

@@ -14,8 +14,6 @@ import (
 	"mergeinsert/internal/base/parallel"
 	"mergeinsert/internal/base/spill"
 	"mergeinsert/internal/column/batch"
-	"mergeinsert/internal/column/value"
-	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/memlimit"
 )
 
@@ -84,17 +82,11 @@ func (buf *partitionBuffer) partitionOf(key []byte, columns []arrow.Array, row i
 			return nil, err
 		}
 	}
-	layout := buf.stream.layout
-	texts := make([]*string, len(columns))
-	for i, column := range columns {
-		field := layout.logical.Field(layout.partition[i])
-		var err error
-		texts[i], err = buf.stream.txn.table.FormatPartitionValue(value.At(column, row), field.Type)
-		if err != nil {
-			return nil, errs.Data.Errorf("partition column %q: %w", field.Name, err)
-		}
+	found, err := buf.stream.layout.partitionAt(columns, row)
+	if err != nil {
+		return nil, err
 	}
-	to := &bufferedPartition{key: string(key), partition: layout.partitionOf(texts)}
+	to := &bufferedPartition{key: string(key), partition: found}
 	buf.partitions[to.key] = to
 	return to, nil
 }

@@ -1,6 +1,8 @@
 package table
 
 import (
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"mergeinsert/internal/format/parquet"
 )
 
@@ -28,15 +30,29 @@ func (x *Txn) Rewrite(file *DataFile) (*Rewriter, error) {
 func (f *DataFile) spliceColumns() (columns []parquet.SpliceColumn, err error) {
 	columns = make([]parquet.SpliceColumn, len(f.layout.inFiles))
 	for i, column := range f.layout.inFiles {
-		columns[i].From = f.from[column]
-		if columns[i].From >= 0 {
-			columns[i].Convert, err = f.converter(column)
-			if err != nil {
-				return nil, err
-			}
+		columns[i], err = f.spliceColumn(column)
+		if err != nil {
+			return nil, err
 		}
 	}
 	return columns, nil
+}
+
+func (f *DataFile) spliceColumn(column int) (parquet.SpliceColumn, error) {
+	splice := parquet.SpliceColumn{From: f.from[column]}
+	if splice.From >= 0 {
+		read, err := f.converter(column)
+		splice.Convert = inTurn(read, f.layout.encoder(column))
+		// Without ids, a field may look like one that has taken its name since.
+		splice.Decode = f.isNameMapped && read != nil && arrow.IsNested(f.fields[splice.From].Type.ID())
+		return splice, err
+	}
+	absent, err := f.absentColumn(column)
+	if !absent.isNull() {
+		fill := func(nulls arrow.Array) (arrow.Array, error) { return absent.rows(nulls.Len()), nil }
+		splice.Convert = inTurn(fill, f.layout.encoder(column))
+	}
+	return splice, err
 }
 
 // Patch gives a column new values at some rows.
@@ -61,7 +77,13 @@ func (r *Rewriter) Splice(start, end int64, drop []int64, patchOf func(column in
 	}
 	splice := parquet.Splice{From: r.old.parquet, Start: start, End: end, Drop: drop, Columns: r.columns}
 	for i, column := range layout.inFiles {
-		r.columns[i].Patch = func() (Patch, error) { return patchOf(column) }
+		r.columns[i].Patch = func() (Patch, error) {
+			patch, err := patchOf(column)
+			if encode := layout.encoder(column); encode != nil && err == nil && len(patch.Rows) > 0 {
+				patch.Values, err = encode(patch.Values)
+			}
+			return patch, err
+		}
 	}
 	return r.output.parquet.Splice(x.ctx, splice)
 }

@@ -21,11 +21,14 @@ type shape struct {
 	field     string
 	notNull   bool
 	maxLength int
-	children  []*shape
+	// isTime is set for text that the files hold as a time of day.
+	isTime   bool
+	children []*shape
 }
 
 func shapeOf(columns *schema.Schema, path []string, logical, physical arrow.Field) *shape {
 	s := &shape{field: strings.Join(path[1:], "."), notNull: !physical.Nullable}
+	s.isTime = physical.Type.ID() == arrow.TIME64
 	if logical.Type.ID() == arrow.STRING {
 		if field, ok := columns.Field(path); ok {
 			s.maxLength = field.MaxLength
@@ -38,7 +41,7 @@ func shapeOf(columns *schema.Schema, path []string, logical, physical arrow.Fiel
 	if !slices.ContainsFunc(s.children, func(child *shape) bool { return child != nil }) {
 		s.children = nil
 	}
-	if !s.notNull && s.maxLength == 0 && s.children == nil {
+	if !s.notNull && s.maxLength == 0 && !s.isTime && s.children == nil {
 		return nil
 	}
 	return s
@@ -87,6 +90,9 @@ func (s *shape) checkValid(values arrow.Array, start, end int) *cast.RowError {
 	if s.maxLength > 0 {
 		return s.checkLength(values.(*array.String), start, end)
 	}
+	if s.isTime {
+		return s.checkTimes(values.(*array.String), start, end)
+	}
 	for i, child := range s.children {
 		if child == nil {
 			continue
@@ -124,6 +130,16 @@ func (s *shape) checkLength(texts *array.String, start, end int) *cast.RowError 
 	for row := start; row < end; row++ {
 		if text := texts.Value(row); len(text) > s.maxLength && utf8.RuneCountInString(text) > s.maxLength {
 			reason := fmt.Sprintf("is longer than the %d characters that the table allows", s.maxLength)
+			return &cast.RowError{Row: row, Field: s.field, Value: batch.Shorten(text), Reason: reason}
+		}
+	}
+	return nil
+}
+
+func (s *shape) checkTimes(texts *array.String, start, end int) *cast.RowError {
+	for row := start; row < end; row++ {
+		if text := texts.Value(row); fileValue(text, arrow.FixedWidthTypes.Time64us) == nil {
+			const reason = "is not a time of day in whole microseconds, such as 13:45:00.25"
 			return &cast.RowError{Row: row, Field: s.field, Value: batch.Shorten(text), Reason: reason}
 		}
 	}

@@ -36,8 +36,8 @@ type Definition struct {
 	ID       string
 	Schema   *schema.Schema
 	Settings Settings
-	// Partitioning is nil if the partition values are those of the columns in Settings.PartitionBy, which the data files
-	// then leave out.
+	// Partitioning is nil if the partition values are those of the columns in Settings.PartitionBy, which the data
+	// files then leave out.
 	Partitioning *Partitioning
 	// DataFolder is where in the store new data files go. It is empty or ends with a slash.
 	DataFolder string

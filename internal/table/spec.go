@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/column/names"
 	"mergeinsert/internal/table/schema"
@@ -31,6 +32,33 @@ type PartitionField struct {
 	// Source is the id of a field of the schema, or of one that has been dropped.
 	Source    int64
 	Transform transform.Transform
+}
+
+// ResolvePartitionBy checks --partition-by for the format and the columns of a definition, and returns it as
+// Settings.PartitionBy would have it.
+func ResolvePartitionBy(d Definition, written []string) ([]string, error) {
+	if d.Partitioning != nil {
+		spec, err := NewPartitionSpec(d.Schema, written)
+		return spec.Terms(d.Schema), err
+	}
+	known := names.Of(d.Schema.Arrow().Fields())
+	for _, text := range written {
+		if term, err := transform.ParseTerm(text); err == nil && term.Column != text && names.Find(known, text) < 0 {
+			return nil, errs.Usage.Errorf("--partition-by: %q is a transform, which only Iceberg tables have; "+
+				"create the table with --table-format iceberg, or partition by a column from --derive", text)
+		}
+	}
+	columns, err := FindFlatColumns(d.Schema, written, "--partition-by")
+	if err == nil && len(columns) == len(known) {
+		err = errs.Usage.Errorf("--partition-by takes every column; leave at least one for the data files")
+	}
+	return batch.Pick(known, columns), err
+}
+
+// IsPartitionedBy reports whether --partition-by says what the table has, in any spelling.
+func (d Definition) IsPartitionedBy(written []string) bool {
+	resolved, err := ResolvePartitionBy(d, written)
+	return err == nil && slices.EqualFunc(resolved, d.Settings.PartitionBy, strings.EqualFold)
 }
 
 // NewPartitionSpec resolves the terms of --partition-by (see transform.Term) in a schema with field ids.
@@ -96,7 +124,8 @@ func resolveTerm(columns *schema.Schema, text string) (term transform.Term, _ sc
 func (s PartitionSpec) Terms(columns *schema.Schema) (terms []string) {
 	for _, field := range s {
 		if source, ok := columns.FieldByID(field.Source); ok && field.Transform.Kind != transform.Void {
-			terms = append(terms, transform.Term{Transform: field.Transform, Column: strings.Join(source.Path, ".")}.String())
+			term := transform.Term{Transform: field.Transform, Column: strings.Join(source.Path, ".")}
+			terms = append(terms, term.String())
 		}
 	}
 	return terms

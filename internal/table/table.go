@@ -90,7 +90,8 @@ func (t *Table) CheckRearrangeable() error {
 	return cmp.Or(t.Refuses.Writes, t.layout.checkStorable())
 }
 
-// PartitionColumns returns the partition columns. The caller must not change them.
+// PartitionColumns returns the columns whose values are in the log and not in the files, so none if the table has a
+// Partitioning. The caller must not change them.
 func (t *Table) PartitionColumns() []int { return t.layout.partition }
 
 // AllColumns returns the position of every column.

@@ -51,7 +51,7 @@ func (t *Table) Begin(ctx context.Context, dataChange bool) *Txn {
 		ctx: ctx, table: t, definition: t.Definition, dataChange: dataChange, id: uuid.NewString(),
 		open: map[*trackedWriter]struct{}{}, outputs: map[*output]struct{}{}, states: map[string]State{},
 	}
-	x.data = x.newStream(t.stored, "", dataPrefix)
+	x.data = x.newStream(t.stored, t.DataFolder, dataPrefix)
 	if len(t.Clustering) > 0 {
 		x.data.sorter = t.NewClusterSorter(budget.PartitionedRows.Of(t.Pool))
 	}

@@ -74,7 +74,7 @@ func (o SetOptions) draft(t *table.Table) (*table.Table, error) {
 		return nil, err
 	}
 	settings, given := enabled.Settings, o.Settings
-	if given.PartitionBy != nil && !slices.EqualFunc(given.PartitionBy, settings.PartitionBy, strings.EqualFold) {
+	if given.PartitionBy != nil && !enabled.IsPartitionedBy(given.PartitionBy) {
 		return nil, errs.Usage.Errorf("--partition-by is no setting; change it with \"mergeinsert alter\"")
 	}
 	switch given.WriteMode {

@@ -88,6 +88,9 @@ func respellTimes(column arrow.Array, valid mask) (arrow.Array, error) {
 	})
 }
 
+// SpellTime returns a time of day in microseconds as it is stored.
+func SpellTime(micros int64) string { return string(appendClock(nil, time.UnixMicro(micros))) }
+
 // appendClock appends a time on 1970-01-01. One outside that day, which Arrow forbids, keeps its date and so loses
 // nothing.
 func appendClock(dst []byte, t time.Time) []byte {

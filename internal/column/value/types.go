@@ -29,3 +29,11 @@ func IsZoned(dataType arrow.DataType) bool {
 	timestamp, ok := dataType.(*arrow.TimestampType)
 	return ok && timestamp.TimeZone != ""
 }
+
+// TicksPerMicro returns 1000 for a timestamp in nanoseconds, and 1 for any other type.
+func TicksPerMicro(dataType arrow.DataType) int64 {
+	if timestamp, ok := dataType.(*arrow.TimestampType); ok && timestamp.Unit == arrow.Nanosecond {
+		return 1000
+	}
+	return 1
+}

@@ -26,6 +26,51 @@ type Bounds struct {
 	NoNulls, AllNulls bool
 	// NoNaN is true when a floating-point column certainly holds no NaN.
 	NoNaN bool
+	// Bucket, if set, is where every value that is not null hashes to.
+	Bucket *Bucket
+}
+
+// Bucket is one of those of a Bucketing.
+type Bucket struct {
+	By     Bucketing
+	Number int64
+}
+
+// Bucketing hashes the values of a column to buckets. It can be compared with ==.
+type Bucketing interface {
+	Count() int64
+	// Of takes a value that is not null. It returns -1 for one that the column cannot hold.
+	Of(v Value) int64
+}
+
+// MayHold reports whether a value that is not null is in the bucket. A nil Bucket holds them all.
+func (b *Bucket) MayHold(v Value) bool { return b == nil || b.By.Of(v) == b.Number }
+
+// Intersect returns all that two bounds of the same rows say.
+func (b Bounds) Intersect(other Bounds) Bounds {
+	if b.Min == nil || other.Min != nil && Compare(other.Min, b.Min) > 0 {
+		b.Min = other.Min
+	}
+	if b.Max == nil || other.Max != nil && Compare(other.Max, b.Max) < 0 {
+		b.Max = other.Max
+	}
+	b.NoNulls, b.AllNulls, b.NoNaN = b.NoNulls || other.NoNulls, b.AllNulls || other.AllNulls, b.NoNaN || other.NoNaN
+	b.Bucket = cmp.Or(b.Bucket, other.Bucket)
+	return b
+}
+
+// InUnitOf returns bounds in microseconds, of which the upper was rounded up, in the unit of a timestamp type.
+func (b Bounds) InUnitOf(timestamp arrow.DataType) Bounds {
+	ticks := TicksPerMicro(timestamp)
+	for _, bound := range []*Value{&b.Min, &b.Max} {
+		if micros, ok := (*bound).(int64); ok && ticks > 1 {
+			*bound = micros * ticks
+			if micros > math.MaxInt64/ticks || micros < math.MinInt64/ticks {
+				*bound = nil
+			}
+		}
+	}
+	return b
 }
 
 // Exactly returns the bounds of rows that all hold v.

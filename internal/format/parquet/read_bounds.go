@@ -185,6 +185,9 @@ func (l *leafColumn) boundValue(bound []byte, upper bool) value.Value {
 	if bound == nil {
 		return nil
 	}
+	if l.keepsUnit && (l.typeID() == arrow.TIME64 || l.typeID() == arrow.TIMESTAMP) {
+		return littleEndianInt(bound)
+	}
 	switch l.typeID() {
 	case arrow.BOOL:
 		return bound[0] != 0

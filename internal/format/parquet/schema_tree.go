@@ -45,6 +45,8 @@ type leafColumn struct {
 	maxDef, maxRep uint8
 	dataType       arrow.DataType
 	order          columnOrder
+	// keepsUnit leaves the bounds of times and timestamps as the file has them.
+	keepsUnit bool
 	// These follow from who wrote the file.
 	miscountsNulls, boundsMeanNoNaN bool
 	hybrid                          *hybridCalendar // nil unless its values must be rebased

@@ -29,8 +29,10 @@ type Splice struct {
 type SpliceColumn struct {
 	// From is the top-level column of the other file, or -1 for nulls.
 	From int
-	// Convert turns what a cursor reads of it into the writer's type. It is used where the layouts differ, and may be
-	// nil if the types are the same.
+	// Decode uses Convert even where the layouts look alike.
+	Decode bool
+	// Convert turns what a cursor reads of it into the writer's type. It is used where the layouts differ, and on the
+	// nulls of -1. It may be nil if the types are the same.
 	Convert func(arrow.Array) (arrow.Array, error)
 	// Fill, if set, replaces nulls among the converted values of the rows from first on, so every row is decoded.
 	Fill func(values arrow.Array, first int64) arrow.Array
@@ -177,7 +179,7 @@ func (g *groupSplice) spliceColumn(column int, sources []*chunkMeta) error {
 			return g.convertColumn(column)
 		}
 	}
-	if sources == nil || g.Columns[column].Fill != nil {
+	if sources == nil || g.Columns[column].Fill != nil || g.Columns[column].Decode {
 		return g.convertColumn(column)
 	}
 	for i, source := range sources {

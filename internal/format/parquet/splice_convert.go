@@ -89,13 +89,13 @@ func (p *convertPass) readAll() error {
 
 func (p *convertPass) writeBatch(rows arrow.RecordBatch, first int64) (err error) {
 	var old arrow.Array
-	switch {
-	case p.column.From < 0:
+	if p.column.From < 0 {
 		old = array.NewNull(int(rows.NumRows()))
-	case p.column.Convert == nil:
+	} else {
 		old = rows.Column(0)
-	default:
-		old, err = p.column.Convert(rows.Column(0))
+	}
+	if p.column.Convert != nil {
+		old, err = p.column.Convert(old)
 		if err != nil {
 			return err
 		}

@@ -81,6 +81,7 @@ func (w *Writer) matchingChunks(from *File, group, column, source int) ([]*chunk
 
 // sameShape reports whether a file's field has the same types and nullability, and its structs the same members.
 func sameShape(field arrow.Field, shape *fieldShape) bool {
+	field.Type = storageOf(field.Type)
 	if shape.unreadable != nil || field.Nullable != shape.nullable || field.Type.ID() != shape.dataType.ID() {
 		return false
 	}

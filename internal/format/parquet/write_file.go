@@ -274,7 +274,7 @@ func (w *Writer) Close() {
 	}
 }
 
-// Finish writes the footer.
+// Finish writes the footer. The summary has times and timestamps in the units of the file.
 func (w *Writer) Finish() (Summary, error) {
 	var file *File
 	if w.EndGroup() == nil {
@@ -286,5 +286,8 @@ func (w *Writer) Finish() (Summary, error) {
 	w.out.sink.out = nil
 	chunkOutputs.Put(w.out)
 	w.out, w.leaves, w.columns, w.err = nil, nil, nil, errFinished
+	for _, leaf := range file.leaves {
+		leaf.keepsUnit = true
+	}
 	return file.Summarize(), nil
 }

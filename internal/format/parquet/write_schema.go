@@ -29,8 +29,10 @@ type leafLayout struct {
 // hasBounds reports whether the values compare as their physical type does. All stored types do.
 func (l *leafLayout) hasBounds() bool {
 	switch l.stored.ID() {
-	case arrow.UINT32, arrow.UINT64, arrow.FLOAT16, arrow.FIXED_SIZE_BINARY:
+	case arrow.UINT32, arrow.UINT64, arrow.FLOAT16:
 		return false
+	case arrow.FIXED_SIZE_BINARY:
+		return l.width <= maxBoundBytes
 	}
 	return true
 }
@@ -70,6 +72,9 @@ func (b *layoutBuilder) addField(field arrow.Field, parent leafLayout) error {
 			element.FieldID = int32(id)
 		}
 	}
+	if value.IsUUID(field.Type) {
+		element.LogicalType.Value, field.Type = &format.UUIDType{}, storageOf(field.Type)
+	}
 	step := shredStep{id: field.Type.ID(), optional: field.Nullable, def: at.maxDef, rep: at.maxRep,
 		depth: len(at.path)}
 	if field.Nullable {
@@ -104,6 +109,14 @@ func (b *layoutBuilder) addField(field arrow.Field, parent leafLayout) error {
 		return b.addField(item, b.addRepeated(element, "list", 1, at))
 	}
 	return b.addLeaf(element, field.Type, at)
+}
+
+// storageOf returns the type in which an extension type has its values, and any other as it is.
+func storageOf(dataType arrow.DataType) arrow.DataType {
+	if extension, ok := dataType.(arrow.ExtensionType); ok {
+		return extension.StorageType()
+	}
+	return dataType
 }
 
 const variantMetadata = "metadata"

@@ -47,7 +47,7 @@ func (s *shredder) bind(column arrow.Array) error {
 	s.views = s.views[:0]
 	data := column.Data()
 	for i, step := range s.steps {
-		id := data.DataType().ID()
+		id := storageOf(data.DataType()).ID()
 		if id == arrow.NULL || data.Len() == 0 {
 			s.views = append(s.views, arrayView{allNull: true})
 			return nil

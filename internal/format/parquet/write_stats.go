@@ -173,8 +173,8 @@ func (l *leafLayout) compare(a, b []byte) int {
 		return compareAs[float32](a, b)
 	case format.Double:
 		return compareAs[float64](a, b)
-	case format.FixedLenByteArray: // a decimal, in two's complement
-		if a[0] != b[0] {
+	case format.FixedLenByteArray:
+		if l.stored.ID() == arrow.DECIMAL128 && a[0] != b[0] { // two's complement
 			return cmp.Compare(int8(a[0]), int8(b[0]))
 		}
 	}

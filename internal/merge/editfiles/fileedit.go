@@ -191,7 +191,10 @@ func (f *fileEdit) update(c *planner.Clause, rows []int64, in expr.Input, ids ar
 	if !c.MayMove {
 		return rowUpdate{rows, values}, nil
 	}
-	moving, staying := f.splitByPartition(in, whole)
+	moving, staying, err := f.splitByPartition(in, whole)
+	if err != nil {
+		return rowUpdate{}, err
+	}
 	if len(moving) == 0 {
 		return rowUpdate{rows, values}, nil
 	}
@@ -200,10 +203,10 @@ func (f *fileEdit) update(c *planner.Clause, rows []int64, in expr.Input, ids ar
 	return kept, f.append(batch.TakeColumns(f.merge.Table.AsUpdated(whole, ids, in.Rows), moving))
 }
 
-func (f *fileEdit) splitByPartition(old expr.Input, updated []arrow.Array) (moving, staying []int32) {
+func (f *fileEdit) splitByPartition(old expr.Input, updated []arrow.Array) (moving, staying []int32, _ error) {
 	moves := make([]bool, old.Rows)
-	for _, column := range f.merge.Table.PartitionColumns() {
-		batch.MarkDistinct(old.Target[column], updated[column], moves)
+	if err := f.merge.Table.MarkMoves(f.access.Files[f.item], old.Target, updated, moves); err != nil {
+		return nil, nil, err
 	}
 	for row := range int32(old.Rows) {
 		if moves[row] {
@@ -212,7 +215,7 @@ func (f *fileEdit) splitByPartition(old expr.Input, updated []arrow.Array) (movi
 			staying = append(staying, row)
 		}
 	}
-	return moving, staying
+	return moving, staying, nil
 }
 
 func (f *fileEdit) startRewrite() error {

@@ -26,6 +26,7 @@ type columnBuilder struct {
 	hasNull  bool
 	ints     *intCells
 	texts    *textCells
+	buckets  bucketSets
 }
 
 // NewBuilder returns a builder for a key of these types.
@@ -48,6 +49,7 @@ func (b *Builder) Add(columns []arrow.Array) {
 	for i, column := range columns {
 		into, nulls := &b.columns[i], column.NullN() > 0
 		into.hasNull = into.hasNull || nulls
+		into.buckets.add(column)
 		if into.ints != nil {
 			for row, key := range keys.Ints(column, &b.ints) {
 				if !nulls || column.IsValid(row) {
@@ -74,6 +76,7 @@ type columnSummary struct {
 	isInt     bool
 	ints      ranges[int64]
 	texts     ranges[string]
+	buckets   bucketSets
 }
 
 // Summarize joins one or more builders. Unless nullsMatch, a null can match nothing.
@@ -85,6 +88,7 @@ func Summarize(builders []*Builder, nullsMatch bool) *Summary {
 			from := builder.columns[i]
 			into.types, into.isInt = []arrow.DataType{from.dataType}, from.ints != nil
 			into.nullMatch = into.nullMatch || nullsMatch && from.hasNull
+			into.buckets = into.buckets.union(from.buckets)
 			if into.isInt {
 				into.ints = append(into.ints, from.ints.spans...)
 			} else {
@@ -105,7 +109,7 @@ func (s *Summary) MayHold(column int, bounds value.Bounds) bool {
 	switch {
 	case c.nullMatch && !bounds.NoNulls:
 		return true
-	case bounds.AllNulls:
+	case bounds.AllNulls, !c.buckets.mayHold(bounds.Bucket):
 		return false
 	case c.isInt:
 		return c.ints.overlap(bound[int64](bounds.Min), bound[int64](bounds.Max))

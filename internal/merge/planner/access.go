@@ -37,14 +37,15 @@ type Access struct {
 	// Items maps a position in the table's files to an item that Index answers for.
 	Items map[int]int
 
-	pruned plan.Files
+	partitionSources []int
+	pruned           plan.Files
 	// why is the reason for the choice between the index and a scan.
 	why string
 }
 
 // Access prunes the table by the keys of the source, and chooses between the index and a scan.
 func (m *Merge) Access(ctx context.Context, keys *keyrange.Summary) (*Access, error) {
-	a := &Access{merge: m, Keys: keys}
+	a := &Access{merge: m, Keys: keys, partitionSources: m.Table.PartitionSources()}
 	var positions []int
 	var rows []int64
 	for i, file := range m.Table.Files() {
@@ -127,11 +128,13 @@ func (a *Access) keep(bounds Bounds, pruned *plan.Files) bool {
 	}
 	byRange := false
 	for i, column := range m.TargetKey {
-		if a.Keys.MayHold(i, bounds([]string{m.Columns.Field(column).Name})) {
+		known := bounds([]string{m.Columns.Field(column).Name})
+		if a.Keys.MayHold(i, known) {
 			continue
 		}
 		byRange = true
-		if slices.Contains(m.Table.PartitionColumns(), column) {
+		inBucket := known.Bucket != nil && a.Keys.MayHold(i, value.Bounds{NoNulls: true, Bucket: known.Bucket})
+		if !inBucket && slices.Contains(a.partitionSources, column) {
 			pruned.PrunedByPartition++
 			return false
 		}

@@ -154,7 +154,7 @@ func (b *binder) shape(kind clause.Kind, checked clause.Clause) Clause {
 			break
 		}
 		b.keepMatchedKey(&c)
-		c.MayMove = slices.ContainsFunc(b.Table.PartitionColumns(), func(column int) bool {
+		c.MayMove = slices.ContainsFunc(b.Table.PartitionSources(), func(column int) bool {
 			return c.Values[column] != nil || b.Rules.Generated(column)
 		})
 	}

@@ -138,7 +138,7 @@ func (m *Merge) TargetClauses() []Clause { return slices.Concat(m.Matched, m.ByS
 func (m *Merge) OldValues(c *Clause, whole bool) []int {
 	columns := slices.Concat(c.Reads(expr.Target), m.Rules.Needs(c.Written))
 	if c.MayMove {
-		columns = append(columns, m.Table.PartitionColumns()...)
+		columns = append(columns, m.Table.PartitionSources()...)
 	}
 	for column, value := range c.Values {
 		if value == nil && (whole || c.MayMove) || value != nil && m.Table.IsIdentity(column) {

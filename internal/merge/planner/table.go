@@ -3,11 +3,11 @@ package planner
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/dustin/go-humanize"
 
+	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/column/names"
 	"mergeinsert/internal/table"
 	"mergeinsert/internal/table/formats"
@@ -31,8 +31,8 @@ func (b *binder) bindTable(ctx context.Context) (err error) {
 	b.scope.TargetLogical = b.Table.Schema.Logical
 	b.warnOfRowLabels(ctx)
 	b.warnOfRespelledKeys(ctx)
-	// A new column that had only nulls has just been given a type, which the source must now take.
-	if b.Table != b.Current && slices.ContainsFunc(Types(b.Source.Schema, b.kept), holdsNullType) {
+	// A new column that had only nulls, or small integers, may just have been given a type that the source must take.
+	if b.Table != b.Current && slices.ContainsFunc(Types(b.Source.Schema, b.kept), b.mayBeRetyped) {
 		b.warnOfUntypedColumns(ctx)
 		if err := b.rebindSource(ctx, b.Table.Schema); err != nil {
 			return err
@@ -51,6 +51,11 @@ func (b *binder) bindTable(ctx context.Context) (err error) {
 		b.Rules, err = b.Table.RulesIn(b.scope.Cast.TimeZone)
 	}
 	return err
+}
+
+func (b *binder) mayBeRetyped(stored arrow.DataType) bool {
+	isSmall := cast.Holds(stored, arrow.INT8) || cast.Holds(stored, arrow.INT16)
+	return holdsNullType(stored) || isSmall && b.Table.Schema.Mapping() == schema.MappingFieldID
 }
 
 func (b *binder) rebindSource(ctx context.Context, columns *schema.Schema) (err error) {
@@ -217,7 +222,7 @@ func (b *binder) checkSettings() (err error) {
 	switch {
 	case len(given.PartitionBy) > 0 && len(have.PartitionBy) == 0:
 		return errs.Usage.Errorf("--partition-by was given, but the dataset is not partitioned; %s", howToRepartition)
-	case len(given.PartitionBy) > 0 && !slices.EqualFunc(given.PartitionBy, have.PartitionBy, strings.EqualFold):
+	case len(given.PartitionBy) > 0 && !b.Table.IsPartitionedBy(given.PartitionBy):
 		return errs.Usage.Errorf("--partition-by differs from the dataset's, which is %s; %s",
 			names.List(have.PartitionBy), howToRepartition)
 	case given.ChangeFeed != nil && *given.ChangeFeed != have.ChangeFeed:

@@ -80,10 +80,10 @@ func (s *Stage) read(ctx context.Context, into *Output) (*planner.Access, error)
 		return m.Access(ctx, nil)
 	}
 	progress.From(ctx).Phase("reading keys", m.Source.Count)
-	ranges := []*keyrange.Builder{keyrange.NewBuilder(m.KeyTypes())}
+	ranges := []*keyrange.Builder{s.newRanges()}
 	blocks := m.Source.Space.BlocksWhere(func(int) bool { return true })
 	_, err := stage.RunWorkers(ctx, m.Pool.Workers(), blocks, func() stage.Worker[int] {
-		r := &keyReader{merge: m, ranges: keyrange.NewBuilder(m.KeyTypes())}
+		r := &keyReader{merge: m, ranges: s.newRanges()}
 		ranges = append(ranges, r.ranges)
 		if into != nil {
 			r.toActions = into.Actions.NewWriter()
@@ -98,6 +98,14 @@ func (s *Stage) read(ctx context.Context, into *Output) (*planner.Access, error)
 		return m.Access(ctx, nil)
 	}
 	return m.Access(ctx, keyrange.Summarize(ranges, m.Request.NullKeys == plan.NullKeysMatch))
+}
+
+func (s *Stage) newRanges() *keyrange.Builder {
+	ranges := keyrange.NewBuilder(s.merge.KeyTypes())
+	for i, column := range s.merge.TargetKey {
+		ranges.Hash(i, s.merge.Table.Bucketings(column))
+	}
+	return ranges
 }
 
 func (s *Stage) newJoin(ctx context.Context) *join.Join {

@@ -31,6 +31,8 @@ type possible struct {
 	// ordinary is any other value. Those lie from low to high, each nil where it is unknown.
 	ordinary  bool
 	low, high value.Value
+	// bucket is set only for a column as it is.
+	bucket *value.Bucket
 }
 
 func anything(n *node) possible { return possible{null: true, nan: isFloat(n.typ), ordinary: true} }
@@ -65,7 +67,7 @@ func (p possible) union(q possible) possible {
 	if !p.ordinary {
 		p, q = q, p
 	}
-	p.null, p.nan = p.null || q.null, p.nan || q.nan
+	p.null, p.nan, p.bucket = p.null || q.null, p.nan || q.nan, nil
 	if q.ordinary && p.low != nil && (q.low == nil || value.Compare(q.low, p.low) < 0) {
 		p.low = q.low
 	}
@@ -85,7 +87,7 @@ func (n *node) possible(bounds func(path []string) value.Bounds) possible {
 		known := bounds(n.column.path)
 		return possible{
 			null: !known.NoNulls, nan: isFloat(n.typ) && !known.NoNaN && !known.AllNulls,
-			ordinary: !known.AllNulls, low: known.Min, high: known.Max,
+			ordinary: !known.AllNulls, low: known.Min, high: known.Max, bucket: known.Bucket,
 		}
 	}
 	args := make([]possible, len(n.args))
@@ -153,7 +155,11 @@ func possibleMember(p possible, members []value.Value) possible {
 	if p.low != nil {
 		first, _ = slices.BinarySearchFunc(members, p.low, value.Compare)
 	}
-	within := p.ordinary && first < len(members) && (p.high == nil || value.Compare(members[first], p.high) <= 0)
+	inRange := func(i int) bool { return i < len(members) && (p.high == nil || value.Compare(members[i], p.high) <= 0) }
+	for inRange(first) && !p.bucket.MayHold(members[first]) {
+		first++
+	}
+	within := p.ordinary && inRange(first)
 	nan := p.nan && len(members) > 0 && only(members[len(members)-1]).nan
 	return truths(within || nan, p.hasValues() && (!within || !p.isConstant()), p.null)
 }
@@ -170,7 +176,7 @@ func (n *node) possibleComparison(a, b possible) possible {
 		}
 		lowest, highest := order(a.low, b.high, -1), order(a.high, b.low, 1)
 		mark(less, lowest < 0)
-		mark(equal, lowest <= 0 && highest >= 0)
+		mark(equal, lowest <= 0 && highest >= 0 && !n.missesBucket(a, b) && !n.missesBucket(b, a))
 		mark(greater, highest > 0)
 	}
 	mark(less, a.ordinary && b.nan)
@@ -182,6 +188,12 @@ func (n *node) possibleComparison(a, b possible) possible {
 	}
 	wanted := outcomesOf(n.op)
 	return truths(found&wanted != 0, found&^wanted != 0, n.op != OpSame && (a.null || b.null))
+}
+
+// missesBucket reports whether one side of a comparison is a constant that hashes to another bucket than the other.
+func (n *node) missesBucket(column, constant possible) bool {
+	return column.bucket != nil && constant.isConstant() && arrow.TypeEqual(n.args[0].typ, n.args[1].typ) &&
+		!column.bucket.MayHold(constant.low)
 }
 
 // possibleResult bounds any other function by running it: on constants, such as partition values, or if it is monotonic

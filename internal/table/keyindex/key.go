@@ -35,7 +35,7 @@ func define(t *table.Table, columns []int) *definition {
 	var types []arrow.DataType
 	var tags string
 	for _, column := range columns {
-		name, dataType := t.Schema.Physical().Field(column).Name, t.Schema.Arrow().Field(column).Type
+		name, dataType := t.Schema.LastingName(column), t.Schema.Arrow().Field(column).Type
 		types, tags = append(types, dataType), tags+columnTag(name)
 		d.binding += fmt.Sprintf(" %q %s", name, encodedType(dataType))
 		if slices.Contains(t.PartitionColumns(), column) {
@@ -76,8 +76,8 @@ func defineMarked(t *table.Table, marker string) *definition {
 	_, tags, _ := strings.Cut(strings.TrimSuffix(marker, markerSuffix), "-")
 	var columns []int
 	for tag := range slices.Chunk([]byte(tags), columnTagDigits) {
-		column := slices.IndexFunc(t.Schema.Physical().Fields(), func(f arrow.Field) bool {
-			return columnTag(f.Name) == string(tag)
+		column := slices.IndexFunc(t.AllColumns(), func(column int) bool {
+			return columnTag(t.Schema.LastingName(column)) == string(tag)
 		})
 		if column < 0 || keys.Check(t.Schema.Arrow().Field(column)) != nil {
 			return nil

@@ -9,26 +9,6 @@ import (
 	"mergeinsert/internal/column/value"
 )
 
-// PrimitiveOf returns the primitive that data files hold in a type: a stored type, the null type, a time of day in
-// microseconds, bytes of a fixed width, value.UUID, or a timestamp in nanoseconds.
-func PrimitiveOf(inFile arrow.DataType) *Type {
-	switch inFile.ID() {
-	case arrow.TIME64:
-		return &Type{Stored: arrow.BinaryTypes.String, InFile: inFile}
-	case arrow.FIXED_SIZE_BINARY, arrow.EXTENSION:
-		return &Type{Stored: arrow.BinaryTypes.Binary, InFile: inFile}
-	}
-	return &Type{Stored: inFile}
-}
-
-// FileType returns the type in which data files hold a primitive.
-func (t *Type) FileType() arrow.DataType {
-	if t.InFile != nil {
-		return t.InFile
-	}
-	return t.Stored
-}
-
 // Numbered returns a schema of MappingFieldID, and its highest id. The members, elements and keys that have no id get
 // one from lastID+1 on, those of a struct before their children. They also get the types that such a table has: no
 // integers of less than 32 bits, and times, UUIDs and fixed widths as they were declared.

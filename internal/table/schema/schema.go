@@ -67,13 +67,14 @@ func (s *Schema) arrowFields(parent *Type, physical bool) []arrow.Field {
 		nullable := field.Nullable || !physical
 		fields[i] = arrow.Field{Name: field.Name, Type: s.arrowType(field.Type, physical), Nullable: nullable}
 		if physical && s.mapping != MappingNone {
-			fields[i].Name, fields[i].Metadata = s.physicalName(field), idMetadata(field.ID)
+			fields[i].Name, fields[i].Metadata = s.physicalName(field), IDMetadata(field.ID)
 		}
 	}
 	return fields
 }
 
-func idMetadata(id int64) arrow.Metadata {
+// IDMetadata returns the metadata of an Arrow field that has an id.
+func IDMetadata(id int64) arrow.Metadata {
 	return arrow.NewMetadata([]string{parquet.FieldIDKey}, []string{strconv.FormatInt(id, 10)})
 }
 
@@ -82,7 +83,7 @@ func (s *Schema) arrowType(n *Type, physical bool) arrow.DataType {
 	part := func(name string, of *Type, id int64, nullable bool) arrow.Field {
 		field := arrow.Field{Name: name, Type: s.arrowType(of, physical), Nullable: nullable}
 		if physical && id != 0 {
-			field.Metadata = idMetadata(id)
+			field.Metadata = IDMetadata(id)
 		}
 		return field
 	}
@@ -136,6 +137,9 @@ func (s *Schema) Physical() *arrow.Schema { return s.physical }
 
 // Declared returns the Arrow type that a column was created from, or else its stored type.
 func (s *Schema) Declared(column int) arrow.DataType {
+	if t := s.root.Members[column].Type; t.holds((*Type).hasOwnType) {
+		return t.withPrimitives((*Type).FileType)
+	}
 	stored := s.logical.Field(column).Type
 	text := s.root.Members[column].Declared
 	if text == "" {
@@ -150,8 +154,19 @@ func (s *Schema) Declared(column int) arrow.DataType {
 
 // Logical returns the logical type of a column; see cast.Logical.
 func (s *Schema) Logical(column int) arrow.DataType {
+	if t := s.root.Members[column].Type; t.holds((*Type).hasOwnType) {
+		return t.withPrimitives((*Type).logicalType)
+	}
 	logical, _ := cast.Logical(s.Declared(column)) // what is stored has one
 	return logical
+}
+
+// LastingName returns what stands for a column in data files: its physical name, or else its id.
+func (s *Schema) LastingName(column int) string {
+	if s.mapping == MappingFieldID {
+		return strconv.FormatInt(s.root.Members[column].ID, 10)
+	}
+	return s.physical.Field(column).Name
 }
 
 // Mapping returns the column mapping mode.

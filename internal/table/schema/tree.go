@@ -61,8 +61,8 @@ type Traits struct {
 	// MaxLength is the limit of a char or varchar, or zero.
 	MaxLength int
 	Identity  bool
-	// InitialDefault is the value in files that lack the field, and WriteDefault that in new rows whose source lacks it.
-	// They are values of the type in the files. For a struct, any value stands for one with the defaults of its fields.
+	// InitialDefault is the value in files that lack the field, and WriteDefault that in new rows whose source lacks
+	// it. They are values of the type in the files. For a struct, any value stands for the defaults of its fields.
 	InitialDefault, WriteDefault value.Value
 	// Widened is true if older files may hold the field in a narrower type.
 	Widened bool

@@ -34,7 +34,7 @@ func (p *Plan) moveIndexes(ctx context.Context, after *table.Table) error {
 		for i, column := range old {
 			columns[i] = slices.IndexFunc(p.origins, func(o origin) bool { return o.Column == column })
 			stays = stays && columns[i] >= 0 &&
-				after.Schema.Physical().Field(columns[i]).Name == p.Before.Schema.Physical().Field(column).Name
+				after.Schema.LastingName(columns[i]) == p.Before.Schema.LastingName(column)
 		}
 		if stays {
 			continue
