@@ -49,7 +49,7 @@ func (f *File) Rows() int64 { return f.rowsPlusOne - 1 }
 // SetRows sets the physical rows.
 func (f *File) SetRows(rows int64) { f.rowsPlusOne = rows + 1 }
 
-// DeletedRows returns how many rows of the file are deleted.
+// DeletedRows returns how many rows of the file are deleted, or -1 if the log does not say; see Table.CountDeleted.
 func (f *File) DeletedRows() int64 {
 	if f.Deletes == nil {
 		return 0
@@ -67,11 +67,14 @@ func (f *File) DeletesBytes() int64 {
 
 // LiveRows returns the rows that are not deleted, or -1 if the log does not say.
 func (f *File) LiveRows() int64 {
-	if f.Rows() < 0 {
+	if f.Rows() < 0 || f.DeletedRows() < 0 {
 		return -1
 	}
 	return f.Rows() - f.DeletedRows()
 }
+
+// EstimatedRows is LiveRows for a guess: it takes a count that the log does not have for 0.
+func (f *File) EstimatedRows() int64 { return max(f.Rows()-max(f.DeletedRows(), 0), 0) }
 
 // Details may have to read them back from a spill file.
 func (f *File) Details() (Details, error) {

@@ -125,8 +125,9 @@ type DeleteWriter interface {
 type Deletes interface {
 	// ID tells it from the other deletes that the file has had.
 	ID() string
-	// Rows counts the deleted rows, and Bytes is the size in which they are stored.
+	// Rows counts the deleted rows. It is -1 if only Read can tell, which may then find none.
 	Rows() int64
+	// Bytes is the size in which they are stored.
 	Bytes() int64
 	// Paths returns the files that hold it, for Log.Resolve.
 	Paths() []string

@@ -34,6 +34,9 @@ func IsOurFile(name string) bool {
 		uuid.Validate(parts[2]) == nil
 }
 
+// NewDataFileName returns a name, without a folder, for a data file that a format writes by itself.
+func NewDataFileName() string { return fileName(dataPrefix, 0, uuid.NewString()) }
+
 func fileName(prefix string, number int, commit string) string {
 	return fmt.Sprintf("%s%05d-%s%s", prefix, number, commit, nameSuffix)
 }

@@ -17,6 +17,9 @@ type RowTracking struct{ ID, Version arrow.Field }
 // FreshRows is what the rows of a file have unless they store something else: ids that count up, and one version.
 type FreshRows struct{ FirstID, Version int64 }
 
+// NoRowIDs is the FirstID of a file from before the table tracked rows. Its rows get ids with the next commit.
+const NoRowIDs = -1
+
 // TracksRows reports whether rows that are updated or copied must keep their ids.
 func (t *Table) TracksRows() bool { return t.RowTracking != nil }
 
@@ -68,13 +71,15 @@ func (l *layout) padHidden(columns []arrow.Array) []arrow.Array {
 // freshValues gives the value of a hidden column for a row of a file that stores none.
 type freshValues func(row int64) int64
 
-// freshValues returns nil for a column that is not hidden.
+// freshValues returns nil for a column that is not hidden, or that has no such values.
 func (f *DataFile) freshValues(column int) (freshValues, error) {
 	if column < f.layout.visible() {
 		return nil, nil
 	}
 	fresh, err := f.table.FreshRows(f.Entry)
-	if column == f.layout.visible() {
+	if column == f.layout.visible() && fresh.FirstID == NoRowIDs {
+		return nil, err
+	} else if column == f.layout.visible() {
 		return func(row int64) int64 { return fresh.FirstID + row }, err
 	}
 	return func(int64) int64 { return fresh.Version }, err
@@ -109,6 +114,9 @@ func (f *DataFile) fillHidden(columns []parquet.SpliceColumn, row int64) error {
 		fresh, err := f.freshValues(column)
 		if err != nil {
 			return err
+		}
+		if fresh == nil {
+			continue
 		}
 		splice.Fill = func(stored arrow.Array, first int64) arrow.Array {
 			return fresh.fill(stored, func(i int) int64 { return first + int64(i) })

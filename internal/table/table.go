@@ -113,5 +113,17 @@ func (t *Table) Deleted(ctx context.Context, file *File) (*roaring64.Bitmap, err
 	return file.Deletes.Read(ctx, t.Store)
 }
 
+// CountDeleted returns how many rows of a file are deleted. It reads the deletes only if the log does not count them.
+func (t *Table) CountDeleted(ctx context.Context, file *File) (int64, error) {
+	if logged := file.DeletedRows(); logged >= 0 {
+		return logged, nil
+	}
+	deleted, err := t.Deleted(ctx, file)
+	if err != nil {
+		return 0, err
+	}
+	return int64(deleted.GetCardinality()), nil
+}
+
 // CheckRemovable refuses a change to the existing rows of an append-only table.
 func (t *Table) CheckRemovable() error { return t.Refuses.Removals }

@@ -94,7 +94,11 @@ func (d *Dataset) Info(ctx context.Context, at At) (_ *Info, err error) {
 	}
 	for _, file := range t.Files() {
 		info.Bytes += file.Size
-		info.DeletedRows += file.DeletedRows()
+		deleted, err := t.CountDeleted(ctx, file)
+		if err != nil {
+			return nil, err
+		}
+		info.DeletedRows += deleted
 	}
 	switch commit, err := t.Log.ReadCommit(ctx, info.Version); {
 	case err == nil:

@@ -42,7 +42,7 @@ func (d *Dataset) Scan(ctx context.Context, options ScanOptions) (_ *Rows, err e
 	var total int64
 	if q.Where == nil {
 		for _, file := range q.table.Files() {
-			total += max(file.LiveRows(), 0)
+			total += file.EstimatedRows()
 		}
 	}
 	progress.From(ctx).Phase("scanning", min(total, q.limit))

@@ -21,6 +21,14 @@ const (
 	Spool = Whole / 8
 )
 
+// The shares for a table whose delete files apply to several data files, in any step that reads it.
+const (
+	// DeletedPositions is for the rows that such files were found to delete.
+	DeletedPositions = Whole / 80
+	// DeletedKeys is for holding, or sorting, the keys of equality deletes.
+	DeletedKeys = Whole / 8
+)
+
 // The shares of the join.
 const (
 	// JoinKeys is for the keys that wait to be joined. The source and the target have one each.

@@ -21,7 +21,7 @@ func (e *editor) dropUnread(item int, observer progress.Observer) bool {
 		return false
 	}
 	e.txn.Remove(e.access.Files[item])
-	observer.Advance(e.access.Space.Rows(item) - e.access.Files[item].DeletedRows())
+	observer.Advance(e.access.Space.Rows(item) - max(e.access.Files[item].DeletedRows(), 0))
 	return true
 }
 

@@ -15,12 +15,19 @@ import (
 func (s *Stage) selectRows(ctx context.Context, newSink func() *sink) (stage.Report, error) {
 	report, err := s.scanKeys(ctx, nil, newSink)
 	report.FilesScanned = len(s.access.Scanned)
+	if err != nil {
+		return report, err
+	}
 	for _, item := range s.access.Whole {
-		rows := s.access.Space.Rows(item) - s.access.Files[item].DeletedRows()
+		deleted, err := s.merge.Table.CountDeleted(ctx, s.access.Files[item])
+		if err != nil {
+			return report, err
+		}
+		rows := s.access.Space.Rows(item) - deleted
 		report.Count(s.merge.BySource[0].Action, int(rows))
 		report.InWholeFiles += rows
 	}
-	return report, err
+	return report, nil
 }
 
 // markSelected marks the rows of a batch that a by-source clause changes.

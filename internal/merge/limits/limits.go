@@ -56,7 +56,11 @@ func (s *Stage) deletableRows(ctx context.Context, counted stage.Report) (total 
 		if err != nil {
 			return 0, err
 		}
-		total += rows - file.DeletedRows()
+		deleted, err := s.merge.Table.CountDeleted(ctx, file)
+		if err != nil {
+			return 0, err
+		}
+		total += rows - deleted
 	}
 	return total, nil
 }

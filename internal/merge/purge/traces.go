@@ -62,7 +62,7 @@ func findTraces(ctx context.Context, m *planner.Merge) (_ *traces, err error) {
 		if file.DeletedRows() > 0 && knowsRows {
 			hidden[file] = hiddenRows(m.Table, file)
 			s.suspects = append(s.suspects, hidden[file])
-		} else if file.DeletedRows() > 0 {
+		} else if file.DeletedRows() != 0 { // delete files that the log does not count may hold values of rows
 			found.hiding[file] = true
 		}
 	}

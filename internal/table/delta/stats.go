@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/parquet-go/jsonlite"
@@ -130,7 +129,7 @@ func encodeBound(v value.Value, dataType arrow.DataType, toward side, prefixLeng
 			return []byte(formatFloat(f, 64))
 		}
 	case *arrow.StringType:
-		text, ok = cutText(v.(string), prefixLength, toward)
+		text, ok = value.CutText(v.(string), prefixLength, toward == upper)
 	case *arrow.TimestampType:
 		t := time.UnixMicro(v.(int64))
 		if toward == upper {
@@ -147,29 +146,6 @@ func encodeBound(v value.Value, dataType arrow.DataType, toward side, prefixLeng
 		return nil
 	}
 	return jsonlite.AppendQuote(nil, text)
-}
-
-// cutText returns a bound of valid UTF-8 and at most so many characters.
-func cutText(text string, length int, toward side) (string, bool) {
-	end := 0
-	for ; length > 0 && end < len(text); length-- {
-		c, size := utf8.DecodeRuneInString(text[end:])
-		if c == utf8.RuneError && size == 1 {
-			break
-		}
-		end += size
-	}
-	if end == len(text) || toward == lower {
-		return text[:end], true
-	}
-	for end > 0 {
-		last, size := utf8.DecodeLastRuneInString(text[:end])
-		end -= size
-		if utf8.ValidRune(last + 1) {
-			return text[:end] + string(last+1), true
-		}
-	}
-	return "", false
 }
 
 // nestedObject builds a JSON object from leaves that come in schema order.

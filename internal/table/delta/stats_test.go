@@ -104,7 +104,7 @@ func TestOurBoundsAreTrue(t *testing.T) {
 			}
 		}
 	}
-	if text, ok := cutText("a\ud7ff\U0010FFFFz", 3, upper); text != "b" || !ok {
+	if text, ok := value.CutText("a\ud7ff\U0010FFFFz", 3, true); text != "b" || !ok {
 		t.Errorf("cut to %q", text)
 	}
 }

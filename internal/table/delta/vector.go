@@ -1,13 +1,8 @@
 package delta
 
 import (
-	"bytes"
 	"context"
-	"encoding/binary"
 	"errors"
-	"fmt"
-	"hash/crc32"
-	"io"
 	"io/fs"
 	"path"
 	"strconv"
@@ -17,6 +12,7 @@ import (
 
 	"mergeinsert/internal/base/reserved"
 	"mergeinsert/internal/blob"
+	"mergeinsert/internal/table/vector"
 	"mergeinsert/pkg/errs"
 )
 
@@ -28,10 +24,7 @@ const (
 )
 
 const (
-	vectorMagic       = 1681511377
 	vectorFileVersion = 1
-	// vectorFrame is the size before a vector in a file, and the checksum after it.
-	vectorFrame   = 8
 	encodedUUID   = 20
 	vectorsFolder = reserved.DeletionVectors
 )
@@ -93,25 +86,10 @@ func (v *DeletionVector) Read(ctx context.Context, store blob.Store) (*roaring64
 	if err != nil {
 		return nil, err
 	}
-	var data []byte
 	if name == "" {
-		name = "in the log"
-		data, _ = decodeZ85(v.PathOrInlineDv)
-		data = data[:min(len(data), max(int(v.SizeInBytes), 0))]
-	} else if data, err = v.readFile(ctx, store, name); err != nil {
-		return nil, err
+		data, _ := decodeZ85(v.PathOrInlineDv)
+		return vector.Decode(data[:min(len(data), max(int(v.SizeInBytes), 0))], "in the log", v.Cardinality)
 	}
-	deleted, err := decodeBitmap(data)
-	if err == nil && deleted.GetCardinality() != uint64(v.Cardinality) {
-		err = fmt.Errorf("it has %d rows, but the log says %d", deleted.GetCardinality(), v.Cardinality)
-	}
-	if err != nil {
-		return nil, errs.Data.Errorf("deletion vector %s is damaged: %w", name, err)
-	}
-	return deleted, nil
-}
-
-func (v *DeletionVector) readFile(ctx context.Context, store blob.Store, name string) ([]byte, error) {
 	file, err := store.Open(ctx, name, blob.UnknownSize)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, errs.Data.Errorf("the log names the deletion vector %s, but that %w", name, fs.ErrNotExist)
@@ -119,46 +97,9 @@ func (v *DeletionVector) readFile(ctx context.Context, store blob.Store, name st
 		return nil, err
 	}
 	defer closeReader(file)
-	offset, size := int64(1), int64(v.SizeInBytes) // the first byte is the version of the format
+	frame := blob.Range{Offset: 1, Length: int64(v.SizeInBytes) + vector.FrameBytes} // the format's version comes first
 	if v.Offset != nil {
-		offset = max(offset, int64(*v.Offset))
+		frame.Offset = max(frame.Offset, int64(*v.Offset))
 	}
-	if size < 0 || offset+size+vectorFrame > file.Size() {
-		return nil, errs.Data.Errorf("deletion vector %s is damaged: it is shorter than the log says", name)
-	}
-	framed := make([]byte, size+vectorFrame)
-	if _, err := io.ReadFull(io.NewSectionReader(file, offset, size+vectorFrame), framed); err != nil {
-		return nil, fmt.Errorf("reading %s: %w", name, err)
-	}
-	data := framed[4 : 4+size]
-	if binary.BigEndian.Uint32(framed) != uint32(size) ||
-		binary.BigEndian.Uint32(framed[4+size:]) != crc32.ChecksumIEEE(data) {
-		return nil, errs.Data.Errorf("deletion vector %s is damaged: its size or checksum is wrong", name)
-	}
-	return data, nil
-}
-
-func decodeBitmap(data []byte) (deleted *roaring64.Bitmap, err error) {
-	const header, smallestBucket = 12, 12
-	if len(data) < header || binary.LittleEndian.Uint32(data) != vectorMagic {
-		return nil, errors.New("it is not a portable roaring bitmap")
-	}
-	if buckets := binary.LittleEndian.Uint64(data[4:]); buckets > uint64(len(data)/smallestBucket) {
-		return nil, fmt.Errorf("it claims %d buckets", buckets)
-	}
-	defer func() {
-		if cause := recover(); cause != nil { // the library trusts its input
-			deleted, err = nil, fmt.Errorf("%v", cause)
-		}
-	}()
-	deleted = roaring64.New()
-	if _, err := deleted.ReadFrom(bytes.NewReader(data[4:])); err != nil {
-		return nil, err
-	}
-	return deleted, validateBitmap(deleted)
-}
-
-func validateBitmap(deleted *roaring64.Bitmap) error {
-	deleted.RunOptimize() // Validate refuses runs that another container would hold in less space
-	return deleted.Validate()
+	return vector.Read(file, name, frame, v.Cardinality)
 }

@@ -1,12 +1,12 @@
 package delta
 
 import (
-	"encoding/binary"
 	"testing"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
 	"mergeinsert/internal/blob"
+	"mergeinsert/internal/table/vector"
 	"mergeinsert/internal/testkit/blobtest"
 	"mergeinsert/internal/testkit/must"
 	"mergeinsert/pkg/errs"
@@ -49,8 +49,8 @@ func TestVectorsReadBack(t *testing.T) {
 }
 
 func serialized(deleted *roaring64.Bitmap) []byte {
-	deleted.RunOptimize()
-	return append(binary.LittleEndian.AppendUint32(nil, vectorMagic), must.Get(deleted.ToBytes())...)
+	framed := must.Get(vector.Framed(deleted))
+	return framed[4 : len(framed)-4]
 }
 
 func TestInlineVectorsAreRead(t *testing.T) {
@@ -97,18 +97,11 @@ func TestDamagedVectorIsNamed(t *testing.T) {
 	check(*vector)
 }
 
-func FuzzDecodeBitmap(f *testing.F) {
-	runs := roaring64.New()
-	runs.AddRange(5, 70_000)
+func FuzzZ85(f *testing.F) {
 	f.Add(serialized(everyThird(20)))
-	f.Add(serialized(runs))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if padded, ok := decodeZ85(encodeZ85(data)); !ok || string(padded[:len(data)]) != string(data) {
 			t.Fatal("Z85 does not read back")
-		}
-		if deleted, err := decodeBitmap(data); err == nil && !deleted.IsEmpty() &&
-			!deleted.Contains(deleted.Maximum()) {
-			t.Fatal("accepted a bitmap that contradicts itself")
 		}
 	})
 }

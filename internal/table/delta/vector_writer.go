@@ -1,9 +1,6 @@
 package delta
 
 import (
-	"bytes"
-	"encoding/binary"
-	"hash/crc32"
 	"path"
 	"strings"
 	"sync"
@@ -13,6 +10,7 @@ import (
 
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/table"
+	"mergeinsert/internal/table/vector"
 )
 
 const largestVectorFile = 256 << 20
@@ -38,25 +36,22 @@ func (definition) IsOurDeleteFile(name string) bool {
 }
 
 func (w *vectorWriter) Mark(file *table.File, rows int64, deleted *roaring64.Bitmap) (*table.File, error) {
-	vector, err := w.write(deleted)
+	stored, err := w.write(deleted)
 	if err != nil {
 		return nil, err
 	}
-	return withVector(file, vector, rows), nil
+	return withVector(file, stored, rows), nil
 }
 
 // write stores one vector. It may rearrange the bitmap, but does not change its rows.
 func (w *vectorWriter) write(deleted *roaring64.Bitmap) (*DeletionVector, error) {
-	deleted.RunOptimize()
-	buffer := bytes.NewBuffer(make([]byte, 8, deleted.GetSerializedSizeInBytes()+4+vectorFrame))
-	if _, err := deleted.WriteTo(buffer); err != nil {
+	framed, err := vector.Framed(deleted)
+	if err != nil {
 		return nil, err
 	}
-	framed := buffer.Bytes()
-	data := framed[4:]
-	binary.BigEndian.PutUint32(framed, uint32(len(data)))
-	binary.LittleEndian.PutUint32(data, vectorMagic)
-	vector := &DeletionVector{SizeInBytes: int32(len(data)), Cardinality: int64(deleted.GetCardinality())}
+	stored := &DeletionVector{
+		SizeInBytes: int32(len(framed) - vector.FrameBytes), Cardinality: int64(deleted.GetCardinality()),
+	}
 
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -65,11 +60,11 @@ func (w *vectorWriter) write(deleted *roaring64.Bitmap) (*DeletionVector, error)
 			return nil, err
 		}
 	}
-	vector.StorageType, vector.PathOrInlineDv = vectorRelative, vectorsFolder+encodeZ85(w.fileID[:])
-	vector.Offset = new(int32(w.fileBytes))
-	n, err := w.file.Write(binary.BigEndian.AppendUint32(framed, crc32.ChecksumIEEE(data)))
+	stored.StorageType, stored.PathOrInlineDv = vectorRelative, vectorsFolder+encodeZ85(w.fileID[:])
+	stored.Offset = new(int32(w.fileBytes))
+	n, err := w.file.Write(framed)
 	w.fileBytes += n
-	return vector, err
+	return stored, err
 }
 
 func (w *vectorWriter) startFile() (err error) {

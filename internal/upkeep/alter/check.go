@@ -124,7 +124,7 @@ func (p *Plan) eachFile(
 // liveRows counts the rows of those files whose entries say.
 func (p *Plan) liveRows() (rows int64) {
 	for _, file := range p.Before.Files() {
-		rows += max(file.LiveRows(), 0)
+		rows += file.EstimatedRows()
 	}
 	return rows
 }

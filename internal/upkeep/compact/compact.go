@@ -55,7 +55,7 @@ func Compact(ctx context.Context, t *table.Table, options Options) (*Outcome, er
 	}
 	var rows int64
 	for _, file := range slices.Concat(bins...) {
-		rows += max(file.LiveRows(), 0)
+		rows += file.EstimatedRows()
 	}
 	progress.From(ctx).Phase("compacting", rows)
 	return replace(ctx, t, bins, parameters, write)
@@ -65,7 +65,7 @@ func Compact(ctx context.Context, t *table.Table, options Options) (*Outcome, er
 func EncodeAfresh(ctx context.Context, t *table.Table, files []*table.File) (*Outcome, error) {
 	bins, rows := make([]bin, len(files)), int64(0)
 	for i, file := range files {
-		bins[i], rows = bin{file}, rows+max(file.LiveRows(), 0)
+		bins[i], rows = bin{file}, rows+file.EstimatedRows()
 	}
 	progress.From(ctx).Phase("rewriting files", rows)
 	never := groupFloor{rows: math.MaxInt64, compressedBytes: math.MaxInt64}
@@ -99,7 +99,7 @@ func pack(files bin, target int64) (bins []bin) {
 	for _, file := range files {
 		size := file.Size
 		if rows := file.Rows(); rows > 0 {
-			size = int64(float64(size) * float64(file.LiveRows()) / float64(rows))
+			size = int64(float64(size) * float64(file.EstimatedRows()) / float64(rows))
 		}
 		if len(bins) == 0 || filled+size > target {
 			bins, filled = append(bins, nil), 0

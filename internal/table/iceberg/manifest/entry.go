@@ -86,7 +86,7 @@ func Read(stream io.Reader, m *Manifest, partition []PartitionField, visit func(
 	err := readContainer(m.Path, stream, func(map[string]string) binding { return e.binding(partition) }, func() error {
 		defer e.reset()
 		entries++
-		e.inherit(m, &nextRowID)
+		e.Inherit(m, &nextRowID)
 		if err := e.check(m); err != nil {
 			return Damaged(m.Path, err)
 		}
@@ -108,7 +108,8 @@ func (e *Entry) reset() {
 	*e = fresh
 }
 
-func (e *Entry) inherit(m *Manifest, nextRowID *int64) {
+// Inherit fills in what an entry takes from its manifest. nextRowID starts at the manifest's FirstRowID.
+func (e *Entry) Inherit(m *Manifest, nextRowID *int64) {
 	if e.SnapshotID == Absent {
 		e.SnapshotID = m.SnapshotID
 	}
@@ -120,7 +121,9 @@ func (e *Entry) inherit(m *Manifest, nextRowID *int64) {
 			e.FileSequence = m.Sequence
 		}
 	}
-	if e.FirstRowID == Absent && *nextRowID != Absent && e.Content == Data && e.Status != Deleted {
+	if m.FirstRowID == Absent {
+		e.FirstRowID = Absent
+	} else if e.FirstRowID == Absent && e.Content == Data && e.Status != Deleted {
 		e.FirstRowID = *nextRowID
 		*nextRowID += e.Rows
 	}

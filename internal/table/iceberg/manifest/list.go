@@ -22,9 +22,6 @@ type Manifest struct {
 	Partitions  []Summary
 	KeyMetadata []byte
 	FirstRowID  int64
-
-	// numberedRows counts the live rows that are known not to inherit their ids.
-	numberedRows int64
 }
 
 // Summary bounds one partition field in a manifest. A bound that is not known is nil.
@@ -55,19 +52,14 @@ func ReadSpecID(stream io.Reader, name string) (id int, _ error) {
 // HasCounts reports whether the list counts the manifest's files and rows.
 func (m *Manifest) HasCounts() bool { return min(slices.Min(m.Files[:]), slices.Min(m.Rows[:])) >= 0 }
 
+// LiveFiles counts the entries that are not Deleted, if the manifest has counts.
+func (m *Manifest) LiveFiles() int64 { return m.Files[Existing] + m.Files[Added] }
+
+// LiveRows counts their rows.
+func (m *Manifest) LiveRows() int64 { return m.Rows[Existing] + m.Rows[Added] }
+
 // IsEmpty reports whether the manifest is known to have no live file.
 func (m *Manifest) IsEmpty() bool { return m.Files[Existing] == 0 && m.Files[Added] == 0 }
-
-// AssignRowIDs gives a range of ids, from next on, to each data manifest that has none, and returns the end.
-func AssignRowIDs(manifests []Manifest, next int64) int64 {
-	for i := range manifests {
-		if m := &manifests[i]; !m.HoldsDeletes && m.FirstRowID == Absent {
-			m.FirstRowID = next
-			next += m.Rows[Existing] + m.Rows[Added] - m.numberedRows
-		}
-	}
-	return next
-}
 
 // ReadList reads a manifest list. The name is for errors.
 func ReadList(stream io.Reader, name string) (manifests []Manifest, _ error) {

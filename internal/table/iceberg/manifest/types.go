@@ -15,7 +15,8 @@ import (
 // package value: a time is an int64, and a UUID is a string of 16 bytes.
 type Type string
 
-func (t Type) family() string {
+// Family returns the name of the type without its arguments.
+func (t Type) Family() string {
 	end := strings.IndexAny(string(t), "([")
 	if end < 0 {
 		return string(t)
@@ -31,9 +32,21 @@ func (t Type) precisionAndScale() (precision, scale int) {
 	return precision, scale
 }
 
+// Scale returns that of a decimal.
+func (t Type) Scale() int32 {
+	_, scale := t.precisionAndScale()
+	return int32(scale)
+}
+
+// CanPartition reports whether a manifest can hold partition values of the type.
+func (t Type) CanPartition() bool {
+	_, err := t.avro(0)
+	return err == nil
+}
+
 // width returns the size of a type that Avro stores as fixed.
 func (t Type) width() (size int) {
-	switch t.family() {
+	switch t.Family() {
 	case "uuid":
 		return 16
 	case "decimal":
@@ -73,7 +86,7 @@ func (t Type) Encode(v value.Value) []byte {
 // no value of the type, and for NaN, which bounds nothing.
 func (t Type) Decode(data []byte) value.Value {
 	const microsPerDay = 86_400_000_000
-	switch family := t.family(); family {
+	switch family := t.Family(); family {
 	case "boolean":
 		if len(data) == 1 {
 			return data[0] != 0
@@ -134,7 +147,7 @@ func appendDecimal(to []byte, v decimal128.Num, width int) []byte {
 // avro returns the Avro schema of a partition field.
 func (t Type) avro(id int) (string, error) {
 	fixed := fmt.Sprintf(`{"type":"fixed","name":"f%d","size":%d`, id, t.width())
-	switch family := t.family(); family {
+	switch family := t.Family(); family {
 	case "boolean", "int", "long", "float", "double", "string":
 		return `"` + family + `"`, nil
 	case "binary":
@@ -164,7 +177,7 @@ func (t Type) avro(id int) (string, error) {
 
 // appendAvro appends a partition value that is not null, and reports whether it is one of the type.
 func (t Type) appendAvro(to []byte, v value.Value) (_ []byte, ok bool) {
-	switch family := t.family(); family {
+	switch family := t.Family(); family {
 	case "boolean":
 		flag, ok := v.(bool)
 		return appendBool(to, flag), ok

@@ -92,9 +92,6 @@ func (w *Writer) count(e *Entry) {
 	if e.Status != Deleted && e.Sequence != Absent {
 		m.LeastSequence = min(m.LeastSequence, e.Sequence)
 	}
-	if e.Status != Deleted && e.FirstRowID != Absent {
-		m.numberedRows += e.Rows
-	}
 	for i, v := range e.Partition {
 		switch f, isFloat := v.(float64); {
 		case v == nil:
@@ -123,6 +120,11 @@ func (w *Writer) Finish() (Manifest, error) {
 	for i, field := range w.header.Partition {
 		if summary := &w.manifest.Partitions[i]; w.least[i] != nil {
 			summary.Lower, summary.Upper = field.Type.Encode(w.least[i]), field.Type.Encode(w.greatest[i])
+		}
+	}
+	for i, field := range w.header.Partition {
+		if field.Type == "uuid" && w.least[i] != w.greatest[i] { // readers disagree on the order of UUIDs
+			w.manifest.Partitions = nil
 		}
 	}
 	return w.manifest, err

@@ -1,0 +1,171 @@
+package iceberg
+
+import (
+	"strings"
+	"sync"
+
+	"mergeinsert/internal/table"
+	"mergeinsert/internal/table/iceberg/manifest"
+	"mergeinsert/pkg/errs"
+	"mergeinsert/pkg/memlimit"
+)
+
+// fileMemory holds the files of the sets that derive from one another. It is safe for concurrent use.
+type fileMemory struct {
+	// pool is nil for files that are only looked at in passing.
+	pool *memlimit.Pool
+
+	mu    sync.Mutex
+	arena *table.FileArena
+	// extra pays for what the arena does not see, past the first few megabytes.
+	extra      *memlimit.Reservation
+	extraBytes int64
+	mostMarked int
+	resolvers  []*resolver
+}
+
+func newFileMemory(pool *memlimit.Pool) *fileMemory {
+	if pool == nil {
+		return &fileMemory{arena: &table.FileArena{}}
+	}
+	return &fileMemory{pool: pool, arena: table.NewFileArena(pool), extra: pool.Reserve("the list of delete files")}
+}
+
+// readers returns how many manifests are read at once.
+func (m *fileMemory) readers(d definition) int {
+	const concurrentRequests = 8
+	switch {
+	case d.log.Store.Traits().Slow():
+		return concurrentRequests
+	case m.pool == nil:
+		return 1
+	}
+	return m.pool.Workers()
+}
+
+// charge needs the lock.
+func (m *fileMemory) charge(size int) error {
+	const freeBytes = 8 << 20
+	m.extraBytes += int64(size)
+	if m.pool == nil {
+		return nil
+	}
+	return m.extra.Grow(max(m.extraBytes-freeBytes-m.extra.Size(), 0))
+}
+
+// chargeMarked pays for the largest set's files with deletes, as the sets before the latest are soon dropped.
+func (m *fileMemory) chargeMarked(files int) error {
+	const markedFileBytes = 256
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	more := max(files-m.mostMarked, 0)
+	m.mostMarked += more
+	return m.charge(more * markedFileBytes)
+}
+
+func (m *fileMemory) seal() error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.arena.Seal()
+}
+
+// track has a resolver closed with the memory.
+func (m *fileMemory) track(r *resolver) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.resolvers = append(m.resolvers, r)
+}
+
+func (m *fileMemory) close() {
+	m.arena.Close()
+	if m.extra != nil {
+		m.extra.Release()
+	}
+	for _, r := range m.resolvers {
+		r.close()
+	}
+}
+
+// keeper fills one manifest. It hands its entries to the arena in runs, so that their details lie together.
+type keeper struct {
+	memory   *fileMemory
+	manifest *loadedManifest
+	pending  []pendingFile
+	bytes    int
+}
+
+type pendingFile struct {
+	file    table.File
+	details table.Details
+	// at is its place in the manifest's list.
+	at int
+}
+
+func (m *fileMemory) keeperOf(loaded *loadedManifest) *keeper {
+	return &keeper{memory: m, manifest: loaded}
+}
+
+func (k *keeper) add(e *manifest.Entry, partition *partitionType) error {
+	const runBytes = 128 << 10
+	if err := checkReadable(e); err != nil {
+		return err
+	}
+	m := k.manifest
+	next := pendingFile{partition.fileOf(e), table.Details{Stats: e.Pack()}, len(m.data) + len(m.deletes)}
+	if e.Content == manifest.Data {
+		next.details.Rest = packFreshRows(e)
+		m.data = append(m.data, dataFile{sequence: e.Sequence})
+	} else {
+		m.deletes = append(m.deletes, newDeleteFile(e, partition))
+		if e.Content == manifest.PositionDeletes {
+			next.details = table.Details{}
+		}
+	}
+	k.pending, k.bytes = append(k.pending, next), k.bytes+len(e.Path)+len(next.details.Stats)
+	if k.bytes < runBytes {
+		return nil
+	}
+	return k.flush()
+}
+
+func (k *keeper) flush() error {
+	const dataFileBytes, deleteFileBytes = 32, 192
+	k.memory.mu.Lock()
+	defer k.memory.mu.Unlock()
+	extra := 0
+	for _, p := range k.pending {
+		file, err := k.memory.arena.Keep(p.file, p.details)
+		if err != nil {
+			return err
+		}
+		if k.manifest.HoldsDeletes {
+			k.manifest.deletes[p.at].File = file
+			extra += deleteFileBytes + len(k.manifest.deletes[p.at].dataFile)
+		} else {
+			k.manifest.data[p.at].File = file
+			extra += dataFileBytes
+		}
+	}
+	k.pending, k.bytes = k.pending[:0], 0
+	return k.memory.charge(extra)
+}
+
+func checkReadable(e *manifest.Entry) error {
+	switch {
+	case len(e.KeyMetadata) > 0:
+		return refuseEncrypted(e.Path)
+	case strings.EqualFold(e.Format, manifest.Parquet):
+		return nil
+	case !isVector(e):
+		return errs.Unsupported.Errorf("the table has the %.20s file %s, and mergeinsert reads only Parquet; "+
+			"set write.format.default to parquet and rewrite its files with another engine",
+			strings.ToUpper(e.Format), e.Path)
+	case e.DataFile == "" || e.Offset < 0 || e.Length < 0:
+		return errs.Data.Errorf("a manifest is damaged: it does not say which vector in %s it means", e.Path)
+	}
+	return nil
+}
+
+func isVector(e *manifest.Entry) bool {
+	return e.Content == manifest.PositionDeletes && strings.EqualFold(e.Format, manifest.Puffin)
+}

@@ -1,0 +1,181 @@
+package iceberg
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"mergeinsert/internal/blob"
+	"mergeinsert/internal/table"
+	"mergeinsert/internal/table/iceberg/manifest"
+)
+
+// manifestChanges is what a commit does to the entries of the manifests.
+type manifestChanges struct {
+	// removed has the paths of the data files that go, and marked of those that get new deletes.
+	removed, marked map[string]bool
+	// dropped has the delete files that go.
+	dropped map[*deleteFile]bool
+	// added has the new entries of each kind of manifest.
+	added map[manifestKind][]addedFile
+	kinds []manifestKind
+}
+
+// manifestKind is what the files in one manifest have in common.
+type manifestKind struct {
+	specID       int
+	holdsDeletes bool
+}
+
+func kindOf(ref *manifestRef) manifestKind { return manifestKind{ref.SpecID, ref.HoldsDeletes} }
+
+// addedFile is a data file, or a delete file if deleting is set.
+type addedFile struct {
+	*table.File
+	deleting *deleteFile
+}
+
+func (c *manifestChanges) add(file addedFile) {
+	kind := manifestKind{int(file.Spec), file.deleting != nil}
+	if c.added[kind] == nil {
+		c.kinds = append(c.kinds, kind)
+	}
+	c.added[kind] = append(c.added[kind], file)
+}
+
+func (w *snapshotWriter) changesOf(ctx context.Context, commit *table.Commit) (*manifestChanges, error) {
+	c := &manifestChanges{
+		removed: map[string]bool{}, marked: map[string]bool{}, dropped: map[*deleteFile]bool{},
+		added: map[manifestKind][]addedFile{},
+	}
+	for _, change := range commit.Removes {
+		c.removed[change.Path] = true
+	}
+	restorer := &deleteWriter{definition: w.definition, create: func(name string) (blob.Writer, error) {
+		return w.create(ctx, name)
+	}}
+	for _, change := range commit.Adds {
+		file := change.File
+		if deleting := uncommittedDeletes(file); deleting != nil && c.removed[file.Path] {
+			delete(c.removed, file.Path)
+			c.marked[file.Path] = true
+			c.add(addedFile{deleting.File, deleting})
+			continue
+		}
+		file, err := w.asNew(ctx, file, restorer)
+		if err != nil {
+			return nil, err
+		}
+		c.add(addedFile{File: file})
+		if deleting := uncommittedDeletes(file); deleting != nil {
+			c.add(addedFile{deleting.File, deleting})
+		}
+	}
+	if c.countChanged(w.base) < len(c.removed)+len(c.marked) {
+		return nil, table.Conflict(w.snapshot.Sequence-1, "lacks a file that this commit changes")
+	}
+	c.dropDeletes(w.base)
+	return c, restorer.Close()
+}
+
+// asNew copies a file that a restore brings back. Under its old name, the deletes of other files could apply to it,
+// and another engine would delete it when it expires the snapshot that removed it.
+func (w *snapshotWriter) asNew(ctx context.Context, file *table.File, restorer *deleteWriter) (*table.File, error) {
+	details, err := file.Details()
+	if err != nil || details.Rest == "" {
+		return file, err
+	}
+	name := "data/" + table.NewDataFileName()
+	err = w.log.withFile(ctx, file.Path, file.Size, func(old blob.Reader) error {
+		out, err := w.create(ctx, name)
+		if err != nil {
+			return err
+		}
+		if err := out.CopyFrom(old, blob.Range{Length: file.Size}); err != nil {
+			return fmt.Errorf("copying %s: %w", file.Path, err)
+		}
+		return out.Close()
+	})
+	copied := new(*file)
+	copied.Path, copied.Deletes = w.uriOf(name), nil
+	if err != nil || file.Deletes == nil {
+		return copied, err
+	}
+	deleted, err := file.Deletes.Read(ctx, w.log.Store)
+	if err != nil || deleted.IsEmpty() {
+		return copied, err
+	}
+	return restorer.Mark(copied, file.Rows(), deleted)
+}
+
+// countChanged counts the files of the set that are removed or marked.
+func (c *manifestChanges) countChanged(base *fileSet) (count int) {
+	for _, file := range base.Files {
+		if c.removed[file.Path] || c.marked[file.Path] {
+			count++
+		}
+	}
+	return count
+}
+
+// dropDeletes finds the delete files that no data file needs after the commit. A marked file needs only its new one.
+func (c *manifestChanges) dropDeletes(base *fileSet) {
+	needed, firstNeeded := map[*deleteFile]bool{}, map[*deleteList]int{}
+	for _, file := range base.marked {
+		if c.removed[file.Path] || c.marked[file.Path] {
+			continue
+		}
+		kept := file.Deletes.(*deletes)
+		for _, deleting := range kept.own {
+			needed[deleting] = true
+		}
+		for _, tail := range kept.shared {
+			if first, ok := firstNeeded[tail.list]; !ok || tail.from < first {
+				firstNeeded[tail.list] = tail.from
+			}
+		}
+	}
+	for list, first := range firstNeeded {
+		for _, deleting := range list.files[first:] {
+			needed[deleting] = true
+		}
+	}
+	for _, m := range base.manifests {
+		for _, deleting := range m.deletes {
+			if !needed[deleting] {
+				c.dropped[deleting] = true
+			}
+		}
+	}
+}
+
+// touches reports whether a manifest loses an entry.
+func (c *manifestChanges) touches(m *loadedManifest) bool {
+	return slices.ContainsFunc(m.data, func(file dataFile) bool { return c.removed[file.Path] }) ||
+		slices.ContainsFunc(m.deletes, func(file *deleteFile) bool { return c.dropped[file] })
+}
+
+func (f addedFile) entry(partition *partitionType) (e manifest.Entry, err error) {
+	e = manifest.NewEntry()
+	e.Path, e.Format, e.Rows, e.Size = f.Path, manifest.Parquet, f.Rows(), f.Size
+	e.Partition, err = partition.valuesOf(f.File)
+	if err != nil {
+		return e, err
+	}
+	if f.deleting == nil {
+		details, err := f.Details()
+		e.Metrics = manifest.UnpackMetrics(details.Stats)
+		if fresh := unpackFreshRows(details.Rest); fresh.FirstID != table.NoRowIDs { // restored rows keep their ids
+			e.FirstRowID = fresh.FirstID
+		}
+		return e, err
+	}
+	e.Content, e.DataFile = manifest.PositionDeletes, f.deleting.dataFile
+	if f.deleting.isVector {
+		e.Format, e.Offset, e.Length = manifest.Puffin, f.deleting.frame.Offset, f.deleting.frame.Length
+	} else { // older readers find the data file by these
+		e.Lower = e.Lower.With(filePathField, []byte(e.DataFile))
+		e.Upper = e.Lower
+	}
+	return e, nil
+}
