@@ -32,6 +32,9 @@ type Commit struct {
 	// Fence marks an empty commit that no commit with new files goes on top of. Once it has landed, the files that
 	// we wrote before it and have not committed never will be, and may be deleted.
 	Fence bool
+	// Expired is set on a commit that was read if the log no longer tells what it changed, though it has later ones or
+	// this is the latest. Adds then has all the files of the version, or none if the version is gone too.
+	Expired bool
 	// Redefine is set on a commit that was read if it changes the definition. It takes the one before, which for the
 	// first version is the zero Definition.
 	Redefine func(before Definition) (Definition, error)

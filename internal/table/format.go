@@ -17,7 +17,8 @@ import (
 // This file is all that a table format implements. Log answers for one location, VersionLog for one version that was
 // read, and Editor and FileFormat for one definition. Each is safe for concurrent use.
 
-// Log is the versions of the table at one location. They are numbered from 0, without gaps.
+// Log is the versions of the table at one location. They are numbered from 0. The latest usually has the highest
+// number, but a format may let other engines go back to an earlier one. A number is never used twice.
 type Log interface {
 	// Folder is where in the store the format keeps its own files.
 	Folder() string
@@ -48,11 +49,13 @@ type Log interface {
 // VersionLog is the log up to one version, as upkeep needs it.
 type VersionLog interface {
 	// Retired passes visit each file that was removed, or is a change file, with the time at which that happened.
-	// A file may come more than once, and may be live again. visit must not keep it.
+	// A file may come more than once, and may be live. One that must be kept has a time to come. visit must not keep it.
 	Retired(ctx context.Context, store blob.Store, visit func(file *File, at time.Time)) error
-	// ExpiredLog returns the files of the log that no version needs within the table's log retention, nor within
-	// retain. They must be deleted in this order.
-	ExpiredLog(ctx context.Context, store blob.Store, pool *memlimit.Pool, retain time.Duration) ([]blob.Info, error)
+	// ExpireLog gives up the versions that were replaced by the cutoff, as far as the table's own rules allow. It returns
+	// the files of the log that only those need, which must be deleted in this order. A dry run commits nothing.
+	ExpireLog(
+		ctx context.Context, store blob.Store, pool *memlimit.Pool, cutoff time.Time, dryRun bool,
+	) ([]blob.Info, error)
 	// Forget makes this version, which must be a fence, the first. It deletes, and returns, every file of the log that
 	// tells of an earlier version or of a removed file. If a rival gets in its way, the error wraps ErrConflict.
 	Forget(ctx context.Context, store blob.Store, pool *memlimit.Pool) ([]blob.Info, error)

@@ -18,7 +18,9 @@ type At struct {
 
 // Snapshot is one version of a table. It is immutable and safe for concurrent use.
 type Snapshot struct {
-	Version    int64
+	Version int64
+	// Committed is the zero time if only Log.ReadCommit can tell.
+	Committed  time.Time
 	Definition Definition
 	// Files are the live files, oldest first.
 	Files []*File
@@ -66,13 +68,17 @@ type Definition struct {
 
 // Refusals has, for each kind of work, why we may not do it to a table, or nil.
 type Refusals struct {
-	// Vacuum only deletes files that no version needs. What refuses it refuses Upkeep too.
+	// Vacuum only deletes files that no version needs.
 	Vacuum error
 	// Upkeep writes no rows. What refuses it refuses Writes too.
 	Upkeep error
 	Writes error
 	// Removals are updates and deletes.
 	Removals error
+	// Purge erases rows from every version.
+	Purge error
+	// Changes is reading what versions changed, and ChangeFeed is recording that for files which are rewritten.
+	Changes, ChangeFeed error
 }
 
 // Protocol is what a table asks of the programs that read and write it.

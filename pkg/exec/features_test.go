@@ -200,7 +200,7 @@ func TestProtectedCheckpointsGoAllAtOnceOrNotAtAll(t *testing.T) {
 			must.Succeed(os.Chtimes(filepath.Join(folder, logName(version, "json")), time.Time{}, time.Unix(1000, 0)))
 		}
 		latest := latestOf(t, dataset)
-		for _, file := range must.Get(latest.Snapshot.ExpiredLog(t.Context(), latest.Store, latest.Pool, 0)) {
+		for _, file := range must.Get(latest.Snapshot.ExpireLog(t.Context(), latest.Store, latest.Pool, time.Now(), false)) {
 			names = append(names, file.Name)
 		}
 		return names

@@ -115,6 +115,9 @@ func (f *follow) lastFollowed(ctx context.Context, current, leader *table.Table)
 	f.reached = following.Position{
 		ID: leader.ID, Version: leader.Snapshot.Version, Where: request.SourceWhere, SoftDelete: request.Log.SoftDelete,
 	}
+	if err := leader.Refuses.Changes; err != nil {
+		return nil, err
+	}
 	if current == nil || !current.HasState(following.StateName) {
 		return nil, nil
 	}

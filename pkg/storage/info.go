@@ -100,10 +100,8 @@ func (d *Dataset) Info(ctx context.Context, at At) (_ *Info, err error) {
 		}
 		info.DeletedRows += deleted
 	}
-	switch commit, err := t.Log.ReadCommit(ctx, info.Version); {
-	case err == nil:
-		info.Timestamp = &commit.Timestamp
-	case !errors.Is(err, fs.ErrNotExist):
+	info.Timestamp, err = commitTime(ctx, t)
+	if err != nil {
 		return nil, err
 	}
 	stored, err := physicalRows(ctx, t)
@@ -112,6 +110,20 @@ func (d *Dataset) Info(ctx context.Context, at At) (_ *Info, err error) {
 	}
 	info.Rows = stored - info.DeletedRows
 	return info, nil
+}
+
+// commitTime returns nil if the log no longer tells.
+func commitTime(ctx context.Context, t *table.Table) (*time.Time, error) {
+	if !t.Snapshot.Committed.IsZero() {
+		return new(t.Snapshot.Committed), nil
+	}
+	commit, err := t.Log.ReadCommit(ctx, t.Snapshot.Version)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return &commit.Timestamp, nil
 }
 
 func columnsOf(t *table.Table) []Column {

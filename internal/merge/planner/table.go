@@ -144,6 +144,9 @@ func (b *binder) adoptTable(ctx context.Context) (err error) {
 	if err := b.Table.CheckWritable(); err != nil && b.Request.Engine != plan.EngineSpark {
 		return err
 	}
+	if err := b.Table.Refuses.Purge; err != nil && b.Purges() {
+		return err
+	}
 	if err := b.checkSettings(); err != nil {
 		return err
 	}

@@ -114,7 +114,7 @@ func forgetHistory(ctx context.Context, t *table.Table, deletedIn int64, about t
 		if err != nil {
 			return err
 		}
-		if commit.Operation == "RESTORE" {
+		if commit.Operation == "RESTORE" || commit.Expired {
 			return table.Conflict(commit.Version, "may have brought the rows back")
 		}
 	}

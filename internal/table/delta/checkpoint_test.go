@@ -148,10 +148,10 @@ func TestExpiredLogKeepsWhatRetainedVersionsNeed(t *testing.T) {
 	f.put(sidecarsFolder+"/unused.parquet", "x")
 	store.Age(31 * day)
 	f.churn(32)
-	if expired := must.Get(f.head.ExpiredLog(t.Context(), store, f.pool, 40*day)); expired != nil {
+	if expired := must.Get(f.head.ExpireLog(t.Context(), store, f.pool, time.Now().Add(-40*day), false)); expired != nil {
 		t.Errorf("expired within the retention: %v", expired)
 	}
-	expired := must.Get(f.head.ExpiredLog(t.Context(), store, f.pool, 0))
+	expired := must.Get(f.head.ExpireLog(t.Context(), store, f.pool, time.Now(), false))
 	if len(expired) != 22 || expired[20].Name != commitName(19) {
 		t.Fatalf("want 20 commits, a checkpoint and a sidecar; got %v", expired)
 	}

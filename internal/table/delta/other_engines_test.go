@@ -192,6 +192,6 @@ func TestTheLogBehindAnEmptyCheckpointDoesNotExpire(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	expired := must.Get(f.head.ExpiredLog(t.Context(), f.store, f.pool, 0))
+	expired := must.Get(f.head.ExpireLog(t.Context(), f.store, f.pool, time.Now(), false))
 	same(t, expired[len(expired)-1].Name, commitName(9))
 }

@@ -4,7 +4,6 @@ import (
 	"maps"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"mergeinsert/internal/column/names"
@@ -17,20 +16,14 @@ const featurePrefix = "delta.feature."
 
 // property is one that Delta or mergeinsert gives a meaning.
 type property struct {
-	// form describes the values that accepts takes.
-	form    string
-	accepts func(text string) bool
+	table.PropertyForm
 	// feature, if any, is what a value of "true" turns on.
 	feature string
 	// refusal, if set, says why a user cannot change the property.
 	refusal string
 }
 
-func oneOf(words ...string) property {
-	return property{form: "one of " + strings.Join(words, ", "), accepts: func(text string) bool {
-		return slices.Contains(words, text)
-	}}
-}
+func oneOf(words ...string) property { return property{PropertyForm: table.OneOf(words...)} }
 
 func switchOf(feature string) property {
 	p := oneOf("true", "false")
@@ -38,15 +31,14 @@ func switchOf(feature string) property {
 	return p
 }
 
-func numberFrom(least int64) property {
-	return property{form: "a whole number from " + strconv.FormatInt(least, 10), accepts: func(text string) bool {
-		n, err := strconv.ParseInt(text, 10, 32)
-		return err == nil && n >= least
-	}}
+func numberFrom(least int64) property { return property{PropertyForm: table.NumberFrom(least, 32)} }
+
+func accepting(description string, accepts func(text string) bool) property {
+	return property{PropertyForm: table.PropertyForm{Description: description, Accepts: accepts}}
 }
 
-func matching(form, pattern string) property {
-	return property{form: form, accepts: regexp.MustCompile(pattern).MatchString}
+func matching(description, pattern string) property {
+	return accepting(description, regexp.MustCompile(pattern).MatchString)
 }
 
 func (d definition) knownProperties() map[string]property {
@@ -54,13 +46,12 @@ func (d definition) knownProperties() map[string]property {
 	interval := matching(`an interval such as "interval 7 days"`,
 		`^interval \d{1,9} (microsecond|millisecond|second|minute|hour|day|week)s?$`)
 	size := matching("a size such as 134217728 or 128mb", `(?i)^[1-9](\d{0,14}|\d{0,5}[kmgt])b?$`)
-	columns := property{form: "a list of the table's columns", accepts: func(text string) bool {
+	columns := accepting("a list of the table's columns, other than partition columns", func(text string) bool {
 		return propertyFits(d.Schema, propertyStatsColumns, text) &&
 			!slices.ContainsFunc(parseColumnList(text), func(path []string) bool {
 				return names.Find(d.Metadata.PartitionColumns, path[0]) >= 0
 			})
-	}}
-	columns.form += ", other than partition columns"
+	})
 	plain, internal := switchOf(""), property{refusal: "is kept by the writers of the table"}
 	protocol := property{refusal: "follows from the table's features; turn one on with --enable"}
 	rowTracking := property{refusal: "needs ids for the present rows; change it with Spark"}
@@ -91,7 +82,7 @@ func (d definition) knownProperties() map[string]property {
 		codecProperty:                    oneOf("snappy", "zstd", "gzip", "lz4", "lz4_raw", "none", "uncompressed"),
 		compressionProperty:              oneOf("snappy", "zstd", "gzip", "lz4", "none"),
 		writeModeProperty:                {refusal: "is changed with --write-mode"},
-		PropertyKey:                      {form: "the key with --on", accepts: func(string) bool { return false }},
+		PropertyKey:                      accepting("the key with --on", func(string) bool { return false }),
 
 		PropertyMaxColumnID: internal, propertyTimestampsSince: internal, propertyTimestampsSinceTime: internal,
 		"delta.rowTracking.materializedRowIdColumnName":            internal,
@@ -130,7 +121,7 @@ func (d definition) findProperty(flag, written string) (string, property, error)
 		return "", property{}, errs.Usage.Errorf("%s: %q is not a known property; %s", flag, written,
 			names.Hint(list, written))
 	}
-	return written, property{accepts: func(string) bool { return true }}, nil
+	return written, accepting("any text", func(string) bool { return true }), nil
 }
 
 func (d definition) WithProperties(set map[string]string, unset []string) (_ table.Definition, err error) {
@@ -174,9 +165,9 @@ func (d definition) withUserProperty(written, text string) (definition, error) {
 	if err != nil {
 		return d, err
 	}
-	if !p.accepts(text) {
-		if !p.accepts(strings.ToLower(text)) {
-			return d, errs.Usage.Errorf("--property: %s cannot be %q; give %s", name, text, p.form)
+	if !p.Accepts(text) {
+		if !p.Accepts(strings.ToLower(text)) {
+			return d, errs.Usage.Errorf("--property: %s cannot be %q; give %s", name, text, p.Description)
 		}
 		text = strings.ToLower(text)
 	}

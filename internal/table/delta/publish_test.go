@@ -151,7 +151,7 @@ func TestNoCommitIntoAnExpiredStretchOfTheLog(t *testing.T) {
 	f.churn(2)
 	slow := f.head
 	f.churn(11)
-	for _, file := range must.Get(f.head.ExpiredLog(t.Context(), f.store, f.pool, 0)) {
+	for _, file := range must.Get(f.head.ExpireLog(t.Context(), f.store, f.pool, time.Now(), false)) {
 		f.remove(file.Name)
 	}
 	_, err := f.publish(slow, commitOf(table.Commit{Adds: changes(f.file(99))}))

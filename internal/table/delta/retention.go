@@ -49,10 +49,10 @@ func (s *Snapshot) Retired(ctx context.Context, store blob.Store, visit func(fil
 	})
 }
 
-// ExpiredLog returns the files of the log that no version needs within the table's log retention, nor within
-// retain. They must be deleted in this order.
-func (s *Snapshot) ExpiredLog(
-	ctx context.Context, store blob.Store, pool *memlimit.Pool, retain time.Duration,
+// ExpireLog returns the files of the log that no version needs within the table's log retention, nor since the
+// cutoff. Deleting them is all that it takes.
+func (s *Snapshot) ExpireLog(
+	ctx context.Context, store blob.Store, pool *memlimit.Pool, cutoff time.Time, _ bool,
 ) ([]blob.Info, error) {
 	if strings.EqualFold(s.Metadata.Configuration["delta.enableExpiredLogCleanup"], "false") {
 		return nil, nil
@@ -69,7 +69,10 @@ func (s *Snapshot) ExpiredLog(
 	if err != nil {
 		return nil, err
 	}
-	cutoff, lastOld := time.Now().Add(-max(s.Metadata.logRetention(), retain)), int64(-1)
+	if own := time.Now().Add(-s.Metadata.logRetention()); own.Before(cutoff) {
+		cutoff = own
+	}
+	lastOld := int64(-1)
 	for _, commit := range found.commits {
 		if commit.modified.After(cutoff) {
 			break

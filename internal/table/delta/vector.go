@@ -25,8 +25,8 @@ const (
 
 const (
 	vectorFileVersion = 1
-	encodedUUID   = 20
-	vectorsFolder = reserved.DeletionVectors
+	encodedUUID       = 20
+	vectorsFolder     = reserved.DeletionVectors
 )
 
 // DeletionVector says where the deleted rows of a file are.

@@ -99,7 +99,7 @@ func (w *manifestWriter) add(ctx context.Context, e *manifest.Entry) error {
 }
 
 func (w *manifestWriter) start(ctx context.Context) (err error) {
-	name := fmt.Sprintf("%s/%s-m%d.avro", Folder, w.id, len(w.created))
+	name := fmt.Sprintf("%s/%s-m%d%s", Folder, w.id, len(w.created), manifestSuffix)
 	w.out, err = w.create(ctx, name)
 	if err != nil {
 		return err

@@ -16,6 +16,7 @@ const (
 	newestFormatVersion = 3
 	firstPartitionID    = 1000
 	mainBranch          = "main"
+	branchType          = "branch"
 )
 
 // metadata is one metadata file of a table. It is immutable: a change is made to a copy, which shares what it leaves.
@@ -66,14 +67,16 @@ type partitionField struct {
 }
 
 type sortOrder struct {
-	ID     int `json:"order-id"`
-	Fields []struct {
-		Transform string  `json:"transform"`
-		SourceID  int64   `json:"source-id,omitempty"`
-		SourceIDs []int64 `json:"source-ids,omitempty"`
-		Direction string  `json:"direction"`
-		NullOrder string  `json:"null-order"`
-	} `json:"fields"`
+	ID     int         `json:"order-id"`
+	Fields []sortField `json:"fields"`
+}
+
+type sortField struct {
+	Transform string  `json:"transform"`
+	SourceID  int64   `json:"source-id,omitempty"`
+	SourceIDs []int64 `json:"source-ids,omitempty"`
+	Direction string  `json:"direction"`
+	NullOrder string  `json:"null-order"`
 }
 
 // ref is a branch or a tag.
@@ -187,7 +190,7 @@ func (m *metadata) fillIn(onlySchema *tableSchema, onlySpec []partitionField) {
 		}
 	}
 	if len(m.Orders) == 0 {
-		_ = json.Unmarshal([]byte(`[{"order-id":0,"fields":[]}]`), &m.Orders) // a constant
+		m.Orders = []sortOrder{{Fields: []sortField{}}}
 	}
 	if m.Properties == nil {
 		m.Properties = map[string]string{}
@@ -201,7 +204,7 @@ func (m *metadata) fillIn(onlySchema *tableSchema, onlySpec []partitionField) {
 	if main, named := m.Refs[mainBranch]; named && m.CurrentID == nil {
 		m.CurrentID = &main.SnapshotID
 	} else if !named && m.CurrentID != nil {
-		m.Refs[mainBranch] = ref{SnapshotID: *m.CurrentID, Type: "branch"}
+		m.Refs[mainBranch] = ref{SnapshotID: *m.CurrentID, Type: branchType}
 	}
 }
 

@@ -160,7 +160,7 @@ func (w *snapshotWriter) writeKind(
 
 func (w *snapshotWriter) writeList(ctx context.Context, manifests []*loadedManifest) (path string, _ error) {
 	s := w.snapshot
-	name := fmt.Sprintf("%s/snap-%d-1-%s.avro", Folder, s.ID, w.id)
+	name := fmt.Sprintf("%s/snap-%d-1-%s%s", Folder, s.ID, w.id, manifestSuffix)
 	out, err := w.create(ctx, name)
 	if err != nil {
 		return "", err

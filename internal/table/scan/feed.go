@@ -61,7 +61,7 @@ func openFeed(
 	if from > version+1 {
 		return nil, errs.Usage.Errorf("--from %d is past the latest version, which is %d", from, version)
 	}
-	if err := table.CheckFeedNames(last.Schema); err != nil {
+	if err := cmp.Or(last.Refuses.Changes, table.CheckFeedNames(last.Schema)); err != nil {
 		return nil, err
 	}
 	f := &Feed{Table: last, from: from, to: version, restart: restart}
@@ -89,7 +89,7 @@ func definitionAt(ctx context.Context, store blob.Store, pool *memlimit.Pool, ve
 
 func (f *Feed) readCommit(ctx context.Context, version int64) (*table.Commit, error) {
 	commit, err := f.Table.Log.ReadCommit(ctx, version)
-	if errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) || err == nil && commit.Expired {
 		return nil, errs.Data.Errorf("the changes of version %d are gone: the log no longer has its commit; %s",
 			version, cmp.Or(f.restart, chooseLater))
 	}

@@ -94,6 +94,9 @@ func (f *Feed) checkCommit(commit *table.Commit, before, after era) error {
 	}
 	rewrites := len(changes.added) > 0 && len(changes.removed) > 0
 	if rewrites && !recorded && !after.definition.Settings.ChangeFeed && f.restart == "" {
+		if err := f.Table.Refuses.ChangeFeed; err != nil {
+			return fmt.Errorf("version %d rewrote files: %w", commit.Version, err)
+		}
 		return errs.Data.Errorf("version %d rewrote files without a change feed, so the rows that it changed cannot "+
 			"be told; choose a later --from, and record later changes with: mergeinsert set %s --change-feed",
 			commit.Version, f.Table.Store.Location())

@@ -46,8 +46,9 @@ func (r *run) vacuum(ctx context.Context) (_ *Report, err error) {
 	if err != nil {
 		return nil, err
 	}
-	// The log goes last: it is all that tells another writer's removed files from a user's own.
-	for _, step := range []func(context.Context) error{r.survey, r.deleteFiles, r.sweepIndexes, r.expireLog} {
+	// The files of the log go last: they are all that tells another writer's removed files from a user's own.
+	steps := []func(context.Context) error{r.survey, r.expireLog, r.deleteFiles, r.sweepIndexes, r.deleteExpiredLog}
+	for _, step := range steps {
 		if err := step(ctx); err != nil {
 			return nil, err
 		}
@@ -63,7 +64,9 @@ type run struct {
 	erases   bool
 	needs    *needs
 	unneeded []candidate
-	report   Report
+	// expired are the files of the log that no retained version needs.
+	expired []blob.Info
+	report  Report
 }
 
 type candidate struct {
@@ -241,12 +244,16 @@ func (r *run) sweepIndexes(ctx context.Context) error {
 	return err
 }
 
-func (r *run) expireLog(ctx context.Context) error {
-	expired, err := r.table.Snapshot.ExpiredLog(ctx, r.table.Store, r.table.Pool, r.retain)
-	if err != nil {
-		return err
+// expireLog comes before any file is deleted, as a format may promise that each version that it lists can be read.
+func (r *run) expireLog(ctx context.Context) (err error) {
+	if !r.erases { // a purge still reads the log, and then forgets all of it
+		r.expired, err = r.table.Snapshot.ExpireLog(ctx, r.table.Store, r.table.Pool, r.cutoff, r.dryRun)
 	}
-	for _, file := range expired {
+	return err
+}
+
+func (r *run) deleteExpiredLog(ctx context.Context) error {
+	for _, file := range r.expired {
 		if err := r.delete(ctx, file.Name); err != nil {
 			return err
 		}
