@@ -35,6 +35,9 @@ func (r *Rows) Cursor(ctx context.Context, part int, columns []int, reuse bool) 
 		if _, ok := position[at]; !ok && p.layout.fields[at].isStored() {
 			position[at], read = len(read), append(read, at)
 		}
+		if reuse && p.layout.fields[at].isText() {
+			c.outputs[i].memory = new(cast.Memory)
+		}
 		c.outputs[i].position = position[at]
 		c.outputs[i].needsShapes = p.needsShapes(&p.layout.fields[at], column.dataType)
 	}
@@ -75,6 +78,8 @@ type output struct {
 	position int
 	// needsShapes says that the last column of those batches has the shapes of the rows.
 	needsShapes bool
+	// memory is for parsed text, if a batch may overwrite the one before.
+	memory *cast.Memory
 }
 
 func (c *cursor) SkipTo(row int64) error {
@@ -131,6 +136,7 @@ func (c *cursor) read(rowOf func(i int) int64, fetch func() (arrow.RecordBatch, 
 			err = out.column.checkNotNull(columns[i])
 		}
 		if err != nil && c.bad != nil {
+			out.memory = nil
 			columns[i], err = c.convertLeniently(in, out, raw, rowOf, err)
 		}
 		if err != nil {
@@ -154,7 +160,7 @@ func (c *cursor) convert(in *input, out output, raw arrow.RecordBatch, rowOf fun
 		numbers := in.index.values(n, func(i int) int64 { return first + p.inContent(rowOf(i)) })
 		return cast.To(numbers, to, out.column.options)
 	case out.field.isFolder:
-		one, err := out.column.parseText(in, out.field, in.folderValue(out.field))
+		one, err := out.column.parseText(in, out.field, in.folderValue(out.field), nil)
 		if err != nil {
 			return nil, err
 		}
@@ -178,7 +184,7 @@ func (out output) cast(in *input, values arrow.Array) (arrow.Array, error) {
 	case out.column.keeps(out.field):
 		return values, nil
 	case out.field.isText():
-		return out.column.parseText(in, out.field, values.(*array.String))
+		return out.column.parseText(in, out.field, values.(*array.String), out.memory)
 	}
 	if out.field.needsRetyping {
 		values = batch.Retype(values, out.field.read)

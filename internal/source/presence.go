@@ -18,7 +18,8 @@ func (r *Rows) Shapes(part int) batch.Cursor {
 		return nil
 	}
 	blocks := c.blocks[c.starts[p.index]:c.starts[p.index+1]]
-	return p.filtered(c.spool.Cursor(blocks, []int{text.ShapeSlot}, []arrow.Field{{Type: arrow.BinaryTypes.String}}))
+	shapes := []arrow.Field{{Type: arrow.BinaryTypes.String}}
+	return p.filtered(c.spool.Cursor(blocks, []int{text.ShapeSlot}, shapes, false))
 }
 
 // Lacking reports, for each column, whether a row of a part lacks it: because its file does, because its shape does,

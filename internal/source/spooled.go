@@ -41,9 +41,9 @@ func newSpooledContent(from *spool.Spool, in *input, blocks []spool.Block) *spoo
 
 func (c *spooledContent) parts() []int64 { return c.rows }
 
-func (c *spooledContent) cursor(_ context.Context, part int, fields []int, _ bool) (batch.Cursor, int64, error) {
+func (c *spooledContent) cursor(_ context.Context, part int, fields []int, reuse bool) (batch.Cursor, int64, error) {
 	slots, types := c.columns(fields)
-	return c.spool.Cursor(c.blocks[c.starts[part]:c.starts[part+1]], slots, types), 0, nil
+	return c.spool.Cursor(c.blocks[c.starts[part]:c.starts[part+1]], slots, types, reuse), 0, nil
 }
 
 // blockOf returns the block of a row of a part, and the row's place in that block.

@@ -84,13 +84,13 @@ func (in *input) needsShapes(f *field, to arrow.DataType) bool {
 	return isText && content.file.HasShapes && f.isStored() && value.IsVariant(to)
 }
 
-func (c textContent) cursor(_ context.Context, part int, fields []int, _ bool) (batch.Cursor, int64, error) {
+func (c textContent) cursor(_ context.Context, part int, fields []int, reuse bool) (batch.Cursor, int64, error) {
 	fields, withShapes := cutShapeField(fields)
 	slots, types := c.columns(fields)
 	if withShapes {
 		slots, types = append(slots, text.ShapeSlot), append(types, arrow.Field{Type: arrow.BinaryTypes.String})
 	}
-	return c.file.Cursor(c.spool, c.blocks[c.starts[part]:c.starts[part+1]], slots, types), 0, nil
+	return c.file.Cursor(c.spool, c.blocks[c.starts[part]:c.starts[part+1]], slots, types, reuse), 0, nil
 }
 
 func (c textContent) locate(part int, row int64) errs.Location {
@@ -106,12 +106,12 @@ func (in *input) traitsOf(f *field) text.Traits {
 	return in.content.(textContent).file.Traits[f.slot]
 }
 
-// parseText gives the column's type to text from a field of an input.
-func (c *boundColumn) parseText(in *input, f *field, values *array.String) (arrow.Array, error) {
+// parseText gives the column's type to text from a field of an input. The memory may be nil.
+func (c *boundColumn) parseText(in *input, f *field, values *array.String, memory *cast.Memory) (arrow.Array, error) {
 	options, notation := c.options, c.text.notations[in]
 	options.DecimalMark = cmp.Or(options.DecimalMark, notation.DecimalMark)
 	options.DateOrder = cmp.Or(options.DateOrder, notation.DateOrder)
-	options.EscapedBytes = notation.EscapedBytes
+	options.EscapedBytes, options.Memory = notation.EscapedBytes, memory
 	return text.Parse(values, in.traitsOf(f), c.dataType, options)
 }
 

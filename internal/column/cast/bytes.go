@@ -46,11 +46,17 @@ func (o Options) fromBytes(column arrow.Array, to arrow.DataType, valid mask) (a
 	case arrow.BINARY:
 		return o.toBinary(column, valid, at)
 	}
+	isDuration := to.ID() == arrow.INT64 && (is(o.To, arrow.DURATION) || is(o.From, arrow.DURATION))
+	if text, ok := column.(*array.String); ok && !isDuration && !IsWideDecimal(o.From) {
+		if parsed, err := o.parseUsual(text, to, valid); parsed != nil || err != nil {
+			return parsed, err
+		}
+	}
 	valid = withoutBlanks(column.Len(), valid, at)
 	switch {
 	case arrow.IsNested(to.ID()):
 		return o.parseNested(column.Len(), at, to, valid)
-	case to.ID() == arrow.INT64 && (is(o.To, arrow.DURATION) || is(o.From, arrow.DURATION)):
+	case isDuration:
 		return fill(column, to, valid, func(row int) (int64, error) { return o.parseMicros(at(row)) })
 	case IsWideDecimal(o.From):
 		o.DecimalMark = '.'
@@ -187,12 +193,7 @@ func parseAll(
 			return float32(f), err
 		})
 	case *arrow.Decimal128Type:
-		return fill(column, to, valid, func(row int) (decimal128.Num, error) {
-			if o.RoundDecimals {
-				return parse.RoundedDecimal(at(row), to.Precision, to.Scale, o.DecimalMark)
-			}
-			return parse.Decimal(at(row), to.Precision, to.Scale, o.DecimalMark)
-		})
+		return fill(column, to, valid, func(row int) (decimal128.Num, error) { return o.parseDecimal(at(row), to) })
 	case *arrow.Date32Type:
 		return fill(column, to, valid, func(row int) (int32, error) { return parse.Date(at(row), o.DateOrder) })
 	case *arrow.TimestampType:

@@ -35,6 +35,8 @@ type Options struct {
 	RoundFloats, RoundDecimals bool
 	// Primitive, if set, converts the primitives inside lists, maps and structs in place of this package.
 	Primitive func(column arrow.Array, from, to arrow.DataType) (arrow.Array, error)
+	// Memory, if set, may hold the values of the result, which then last only until it is used again.
+	Memory *Memory
 }
 
 // Keeps reports whether To would return any values of a type as they are.
@@ -109,6 +111,9 @@ func inParent(err error, field string, parentRow func(childRow int) int) error {
 // Text is parsed, and blank text is null in any type but text and binary. An array that already has the type is
 // returned as it is, once its text is known to be UTF-8 and its variants to be whole.
 func To(column arrow.Array, to arrow.DataType, options Options) (arrow.Array, error) {
+	if arrow.IsNested(to.ID()) || column.DataType().ID() != arrow.STRING {
+		options.Memory = nil // it has room for one array
+	}
 	converted, err := options.convert(column, to, nil)
 	if err == nil && options.Keeps(column.DataType(), to) && !value.HoldsVariant(to) {
 		return column, nil
@@ -259,9 +264,11 @@ func fillInts(column arrow.Array, to arrow.DataType, valid mask, at func(row int
 	return fill(column, to, valid, at)
 }
 
-func narrow[T int8 | int16 | int32 | uint8 | uint16 | uint32](at func(int) (int64, error)) func(int) (T, error) {
-	return func(row int) (T, error) {
-		v, err := at(row)
+func narrow[T int8 | int16 | int32 | uint8 | uint16 | uint32, From any](
+	at func(From) (int64, error),
+) func(From) (T, error) {
+	return func(from From) (T, error) {
+		v, err := at(from)
 		if err == nil && int64(T(v)) != v {
 			err = parse.ErrNoFit
 		}

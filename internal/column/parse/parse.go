@@ -15,6 +15,9 @@ var errNotBool = errors.New("is not true or false")
 
 // Bool reads true, t, yes, y, on and 1, and their opposites, in any case.
 func Bool(text string) (bool, error) {
+	if text == "true" || text == "false" {
+		return text == "true", nil
+	}
 	var lower [len("false")]byte
 	text = trim(text)
 	if len(text) > len(lower) {

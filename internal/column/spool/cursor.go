@@ -15,32 +15,84 @@ import (
 
 var readBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
-// Read returns these columns of a block. The arrays share no memory with the spool.
+// Read returns these columns of a block. The arrays stay valid when the spool is closed.
 func (s *Spool) Read(block Block, columns []int, fields []arrow.Field) ([]arrow.Array, error) {
+	return s.read(block, columns, fields, nil)
+}
+
+// readMemory is what the arrays of one block after another lie in.
+type readMemory struct {
+	chunks  []byte
+	offsets []int32
+}
+
+// read is Read into some memory, or else into new memory for each column, so that none keeps another alive.
+func (s *Spool) read(block Block, columns []int, fields []arrow.Field, into *readMemory) ([]arrow.Array, error) {
 	if len(columns) == 0 {
 		return nil, nil
 	}
-	endsBuffer, chunkBuffer := readBuffers.Get().(*[]byte), readBuffers.Get().(*[]byte)
-	defer readBuffers.Put(endsBuffer)
-	defer readBuffers.Put(chunkBuffer)
-	ends, err := s.bytes(block, 0, endBytes*block.columns, endsBuffer)
+	chunks, err := s.chunks(block, columns, into)
 	if err != nil {
 		return nil, err
 	}
-	arrays := make([]arrow.Array, len(columns))
-	for i, column := range columns {
-		start, end := chunkSpan(ends, column)
-		if start == end {
-			arrays[i] = batch.Nulls(fields[i].Type, block.Rows)
-			continue
+	arrays, width := make([]arrow.Array, len(columns)), block.Rows+1
+	for i, chunk := range chunks {
+		switch dataType := fields[i].Type; {
+		case len(chunk) == 0:
+			arrays[i] = batch.Nulls(dataType, block.Rows)
+		case !isText(dataType):
+			arrays[i] = batch.Decode([]arrow.DataType{dataType}, [][]byte{chunk})[0]
+		case into == nil:
+			arrays[i] = decodeText(dataType, chunk, make([]int32, width))
+		default:
+			into.offsets = slices.Grow(into.offsets[:0], len(columns)*width)
+			arrays[i] = decodeText(dataType, chunk, into.offsets[i*width:(i+1)*width])
 		}
-		chunk, err := s.bytes(block, start, end, chunkBuffer)
+	}
+	return arrays, nil
+}
+
+// chunks returns the chunks of some columns. Into reused memory, neighbours are read together.
+func (s *Spool) chunks(block Block, columns []int, into *readMemory) ([][]byte, error) {
+	buffer := readBuffers.Get().(*[]byte)
+	defer readBuffers.Put(buffer)
+	*buffer = slices.Grow((*buffer)[:0], endBytes*block.columns)
+	ends, err := s.bytes(block, 0, endBytes*block.columns, *buffer)
+	if err != nil {
+		return nil, err
+	}
+	var room []byte
+	if into != nil && block.memory == nil {
+		size := 0
+		for _, column := range columns {
+			start, end := chunkSpan(ends, column)
+			size += end - start
+		}
+		into.chunks = slices.Grow(into.chunks[:0], size)
+		room = into.chunks
+	}
+	chunks := make([][]byte, len(columns))
+	isNext := func(column, other int) bool { return other == column+1 && other < block.columns }
+	for i := 0; i < len(columns); {
+		last := i
+		for into != nil && last+1 < len(columns) && isNext(columns[last], columns[last+1]) {
+			last++
+		}
+		first, _ := chunkSpan(ends, columns[i])
+		_, end := chunkSpan(ends, columns[last])
+		run, err := s.bytes(block, first, end, room)
 		if err != nil {
 			return nil, err
 		}
-		arrays[i] = batch.Decode([]arrow.DataType{fields[i].Type}, [][]byte{chunk})[0]
+		if room != nil {
+			room = room[len(run):len(run)]
+		}
+		for ; i <= last; i++ {
+			start, end := chunkSpan(ends, columns[i])
+			chunks[i] = run[start-first : end-first]
+		}
 	}
-	return arrays, nil
+	return chunks, nil
 }
 
 func chunkSpan(ends []byte, column int) (start, end int) {
@@ -54,20 +106,29 @@ func chunkSpan(ends []byte, column int) (start, end int) {
 	return start, int(binary.LittleEndian.Uint64(ends[endBytes*column:]))
 }
 
-func (s *Spool) bytes(block Block, start, end int, buffer *[]byte) ([]byte, error) {
-	if block.memory != nil || start == end {
+// bytes returns a range of a block. It reads into room if that is large enough.
+func (s *Spool) bytes(block Block, start, end int, room []byte) ([]byte, error) {
+	switch {
+	case start == end:
+		return nil, nil
+	case block.memory != nil:
 		return block.memory[start:end], nil
 	}
-	*buffer = slices.Grow((*buffer)[:0], end-start)[:end-start]
-	if _, err := s.file.ReadAt(*buffer, block.offset+int64(start)); err != nil {
+	room = slices.Grow(room[:0], end-start)[:end-start]
+	if _, err := s.file.ReadAt(room, block.offset+int64(start)); err != nil {
 		return nil, fmt.Errorf("%s cannot be read back: %w", holder, err)
 	}
-	return *buffer, nil
+	return room, nil
 }
 
 // Cursor reads these columns, which have these fields, of consecutive blocks. It never reads a block that it skips.
-func (s *Spool) Cursor(blocks []Block, columns []int, fields []arrow.Field) batch.Cursor {
-	return &cursor{spool: s, blocks: blocks, columns: columns, fields: fields, schema: arrow.NewSchema(fields, nil)}
+// With reuse, each batch may overwrite the one before.
+func (s *Spool) Cursor(blocks []Block, columns []int, fields []arrow.Field, reuse bool) batch.Cursor {
+	c := &cursor{spool: s, blocks: blocks, columns: columns, fields: fields, schema: arrow.NewSchema(fields, nil)}
+	if reuse {
+		c.memory = new(readMemory)
+	}
+	return c
 }
 
 type cursor struct {
@@ -75,6 +136,7 @@ type cursor struct {
 	columns []int
 	fields  []arrow.Field
 	schema  *arrow.Schema
+	memory  *readMemory // nil without reuse
 
 	blocks  []Block // from the current one on
 	start   int64   // of the current block
@@ -100,7 +162,7 @@ func (c *cursor) load(row int64) error {
 	if len(c.blocks) == 0 {
 		return io.EOF
 	}
-	arrays, err := c.spool.Read(c.blocks[0], c.columns, c.fields)
+	arrays, err := c.spool.read(c.blocks[0], c.columns, c.fields, c.memory)
 	if err == nil {
 		c.current = array.NewRecordBatch(c.schema, arrays, int64(c.blocks[0].Rows))
 	}
@@ -136,4 +198,4 @@ func (c *cursor) Take(rows []int64) (arrow.RecordBatch, error) {
 	return batch.TakeRows(c.current, c.picks), nil
 }
 
-func (c *cursor) Close() { c.blocks, c.current = nil, nil }
+func (c *cursor) Close() { c.blocks, c.current, c.memory = nil, nil, nil }

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"slices"
 	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -19,6 +20,8 @@ import (
 const (
 	holder   = "the source spool"
 	endBytes = 8
+	// largeBytes of values are worth a write of their own.
+	largeBytes = 1 << 20
 )
 
 // Spool holds blocks of rows in its share of the pool, and the rest in one spill file. It is safe for concurrent use.
@@ -29,6 +32,8 @@ type Spool struct {
 	mu   sync.Mutex
 	file *memlimit.SpillFile
 	kept []*memlimit.SpillFile
+	// appending keeps the pieces of a block together in the file.
+	appending sync.Mutex
 }
 
 // New returns an empty spool.
@@ -56,8 +61,8 @@ type Block struct {
 
 // Writer adds blocks to a spool. It belongs to one goroutine.
 type Writer struct {
-	spool  *Spool
-	buffer []byte
+	spool        *Spool
+	ends, buffer []byte
 }
 
 // NewWriter returns a writer.
@@ -65,24 +70,56 @@ func (s *Spool) NewWriter() *Writer { return &Writer{spool: s} }
 
 // Put copies columns of so many rows. A nil column, like one past the last, reads back as nulls.
 func (w *Writer) Put(columns []arrow.Array, rows int) (Block, error) {
-	data := append(w.buffer[:0], make([]byte, endBytes*len(columns))...)
+	// The block is the buffer with the large values, which are not copied, between its parts.
+	var pieces [][]byte
+	var inPieces, large int
+	ends, data := append(w.ends[:0], make([]byte, endBytes*len(columns))...), w.buffer[:0]
 	for i, column := range columns {
-		if column != nil {
+		switch {
+		case column == nil || rows == 0:
+		case isText(column.DataType()):
+			var values []byte
+			data, values = appendTextHead(data, column)
+			if len(values) < largeBytes {
+				data = append(data, values...)
+				break
+			}
+			pieces, inPieces, large = append(pieces, data[inPieces:], values), len(data), large+len(values)
+		default:
 			data = batch.Encode(data, columns[i:i+1], nil)
 		}
-		binary.LittleEndian.PutUint64(data[endBytes*i:], uint64(len(data)))
+		binary.LittleEndian.PutUint64(ends[endBytes*i:], uint64(len(ends)+len(data)+large))
 	}
-	w.buffer = data
-	block := Block{Rows: rows, Bytes: len(data), columns: len(columns)}
-	if w.spool.reserve(len(data)) {
-		block.memory = bytes.Clone(data)
+	w.ends, w.buffer = ends, data
+	if cap(data) > 4*largeBytes {
+		w.buffer = nil
+	}
+	block := Block{Rows: rows, Bytes: len(ends) + len(data) + large, columns: len(columns)}
+	pieces = slices.Concat([][]byte{ends}, pieces, [][]byte{data[inPieces:]})
+	if w.spool.reserve(block.Bytes) {
+		block.memory = bytes.Join(pieces, nil)
 		return block, nil
 	}
-	file, err := w.spool.spillFile()
-	if err == nil {
-		block.offset, err = file.Append(data)
-	}
+	var err error
+	block.offset, err = w.spool.spill(pieces)
 	return block, err
+}
+
+// spill writes pieces one after another, and returns where the first starts.
+func (s *Spool) spill(pieces [][]byte) (int64, error) {
+	file, err := s.spillFile()
+	if err != nil {
+		return 0, err
+	}
+	s.appending.Lock()
+	defer s.appending.Unlock()
+	start := file.Size()
+	for _, piece := range pieces {
+		if _, err := file.Append(piece); err != nil {
+			return 0, err
+		}
+	}
+	return start, nil
 }
 
 func (s *Spool) reserve(n int) bool {

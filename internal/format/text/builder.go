@@ -59,6 +59,18 @@ type textBuilder struct {
 func (b *textBuilder) end()     { b.add(len(b.data)) }
 func (b *textBuilder) endNull() { b.addNull(len(b.data)) }
 
+// addShort appends a value and ends it, in a column that has rows. It is quickest for a short one with spare room
+// after it.
+func (b *textBuilder) addShort(value []byte) {
+	if size := len(b.data); len(value) <= shortBytes && cap(value) >= shortBytes && cap(b.data)-size >= shortBytes {
+		*(*[shortBytes]byte)(b.data[size : size+shortBytes]) = [shortBytes]byte(value[:shortBytes])
+		b.data = b.data[:size+len(value)]
+	} else {
+		b.data = append(b.data, value...)
+	}
+	b.offsets = append(b.offsets, int32(len(b.data)))
+}
+
 // open returns the value that has not been ended.
 func (b *textBuilder) open() []byte {
 	if len(b.offsets) == 0 {
@@ -107,6 +119,7 @@ type blockBuilder struct {
 	starts []int32
 	lines  []int64
 	blocks []spooledBlock
+	index  separatorIndex
 }
 
 func (b *blockBuilder) rows() int { return len(b.starts) + len(b.lines) }

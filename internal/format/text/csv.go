@@ -99,7 +99,20 @@ func noHeader(name string) error {
 func (c *csvSyntax) parse(in chunk, out *blockBuilder) error {
 	out.grow(1 + len(c.names))
 	var seen csvFindings
+	nextScan := 0
+	if in.isGarbled || !c.readsRegularRows() {
+		nextScan = len(in.data)
+	}
 	for at := 0; at < len(in.data); {
+		if at >= nextScan {
+			next := c.regularRows(in, at, out, &seen)
+			// A scan that stops early has hardly paid for itself, so the next has to wait.
+			if window := c.windowBytes(); next-at < window/4 {
+				nextScan = next + window
+			}
+			at = next
+			continue
+		}
 		if c.unusual[in.data[at]] {
 			if next := c.passOver(in, at, &seen); next > 0 {
 				at = next
@@ -227,9 +240,7 @@ func (c *csvSyntax) slowField(data []byte, at int, column *textBuilder, traits *
 	case end == len(data):
 		return at, false, errLastEscape
 	case quoted:
-		if spellingOf(value) != 0 || c.options.NullText != nil && isOneOf(value, c.options.NullText) {
-			*traits |= hasQuotedNull
-		}
+		*traits |= c.traitsOfQuoted(value)
 		column.end()
 	case c.isDump() && c.options.Quote == nil && len(value) > 1 && value[0] == '"' && value[len(value)-1] == '"':
 		return at, false, errDumpQuotes
@@ -239,6 +250,13 @@ func (c *csvSyntax) slowField(data []byte, at int, column *textBuilder, traits *
 		c.endBare(column, offset)
 	}
 	return end, quoted, err
+}
+
+func (c *csvSyntax) traitsOfQuoted(value []byte) Traits {
+	if spellingOf(value) != 0 || isOneOf(value, c.options.NullText) {
+		return hasQuotedNull
+	}
+	return 0
 }
 
 // copyField appends an unquoted field to dst a word at a time, and returns where the field ends. A line end

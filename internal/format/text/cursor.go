@@ -8,10 +8,13 @@ import (
 	"mergeinsert/internal/column/spool"
 )
 
-// Cursor reads some slots of a run of the file's blocks, as these fields of text.
-func (f *File) Cursor(from *spool.Spool, blocks []spool.Block, slots []int, fields []arrow.Field) batch.Cursor {
+// Cursor reads some slots of a run of the file's blocks, as these fields of text. With reuse, each batch may overwrite
+// the one before.
+func (f *File) Cursor(
+	from *spool.Spool, blocks []spool.Block, slots []int, fields []arrow.Field, reuse bool,
+) batch.Cursor {
 	if f.quotedNulls == nil && f.otherCases == nil {
-		return from.Cursor(blocks, slots, fields)
+		return from.Cursor(blocks, slots, fields, reuse)
 	}
 	c := &amendingCursor{schema: arrow.NewSchema(fields, nil), nullText: f.quotedNulls}
 	for i, slot := range slots[:len(fields)] {
@@ -21,7 +24,7 @@ func (f *File) Cursor(from *spool.Spool, blocks []spool.Block, slots []int, fiel
 		}
 		c.positions = append(c.positions, positions)
 	}
-	c.Cursor = from.Cursor(blocks, slots, fields)
+	c.Cursor = from.Cursor(blocks, slots, fields, reuse)
 	return c
 }
 

@@ -44,6 +44,19 @@ func (m *datetimes) add(value, order string) bool {
 	return true
 }
 
+// addUsual adds the first texts that are in the usual form of ISO 8601, and returns how many they are.
+func (m *datetimes) addUsual(texts parse.Texts) (n int) {
+	for ; n < texts.Len(); n++ {
+		parsed, ok := parse.UsualMoment(texts.At(n))
+		if !ok {
+			break
+		}
+		m.hasTime, m.hasOffset = m.hasTime || parsed.HasTime, m.hasOffset || parsed.HasOffset
+	}
+	m.count += int64(n)
+	return n
+}
+
 // addProof notes the order that a date with a long year shows.
 func (m *datetimes) addProof(value string) {
 	switch parse.OrderOf(value) {

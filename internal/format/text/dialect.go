@@ -149,12 +149,21 @@ func (d dialect) quotedBlankEnd(data []byte, at int) int {
 	return 0
 }
 
-// cut returns the length of the whole records at the start of data. It hops from quote to quote, as a quote opens
-// a field only at the field's start, and counting them would be thrown by one in 5" disk.
+// cut returns the length of the whole records at the start of data.
 func (d dialect) cut(data []byte) int {
 	if d.escape != 0 {
 		return d.cutEscaped(data)
 	}
+	regular := 0
+	if d.mayBeRegular() && d.quote != 0 && bytes.IndexByte(data, d.quote) >= 0 {
+		regular = d.regularEnd(data)
+	}
+	return regular + d.cutQuoted(data[regular:])
+}
+
+// cutQuoted is cut that hops from quote to quote, as a quote opens a field only at the field's start, and counting
+// them would be thrown by one in 5" disk.
+func (d dialect) cutQuoted(data []byte) int {
 	whole := 0
 	for at := 0; ; {
 		opening := d.nextOpening(data, at)

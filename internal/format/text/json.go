@@ -111,9 +111,9 @@ type objectReader struct {
 	syntax *jsonSyntax
 	chunk  int
 	out    *blockBuilder
-	known  map[string]*jsonKey
-	// usual has the keys of the object before, which most likely come again in that order.
-	usual []*jsonKey
+	known  map[string]*member
+	// opening stands before the first member of an object.
+	opening member
 	// objects counts those begun, and lastObject has the latest with a key of each family.
 	objects    int
 	lastObject []int
@@ -124,9 +124,18 @@ type objectReader struct {
 	traitsBefore []Traits
 }
 
+// member is a key as one chunk has it.
+type member struct {
+	*jsonKey
+	// next is the member that came after this one last time, and most likely does again. lead is the text from the
+	// end of this one's value, or from the opening brace, up to the value of that one.
+	next *member
+	lead []byte
+}
+
 func (j *jsonSyntax) parse(in chunk, out *blockBuilder) error {
 	r := &objectReader{scanner: scanner{data: in.data}, syntax: j, chunk: in.number, out: out}
-	r.known = map[string]*jsonKey{}
+	r.known = map[string]*member{}
 	out.grow(ShapeSlot + 1)
 	for r.passSeparators(); r.at < len(in.data); r.passSeparators() {
 		start := r.at
@@ -192,13 +201,15 @@ func (r *objectReader) object() error {
 		return r.unexpected("an object, one for each row,")
 	}
 	r.objects++
-	for i := 0; ; i++ {
-		if more, err := r.more(i == 0, '}'); !more {
-			return err
-		}
-		key, err := r.nextKey(i)
-		if err != nil {
-			return err
+	for key := &r.opening; ; {
+		if key.next != nil && bytes.HasPrefix(r.data[r.at:], key.lead) {
+			key, r.at = key.next, r.at+len(key.lead)
+		} else {
+			var err error
+			key, err = r.memberAfter(key)
+			if key == nil {
+				return err
+			}
 		}
 		if r.out.columns[key.slot].rows() > r.out.rows() {
 			return fmt.Errorf("the object has the key %q twice", key.name)
@@ -208,6 +219,9 @@ func (r *objectReader) object() error {
 		}
 		r.lastObject[key.family.number] = r.objects
 		r.mark(presentBit(key.slot))
+		if r.addUsualValue(key.slot) {
+			continue
+		}
 		if err := r.addValue(key.slot); err != nil {
 			return err
 		}
@@ -215,8 +229,37 @@ func (r *objectReader) object() error {
 }
 
 func (r *objectReader) mark(bit int) {
-	r.shape = grown(r.shape, bit/8+1)
-	r.shape[bit/8] |= 1 << (bit % 8)
+	for len(r.shape) <= bit>>3 {
+		r.shape = append(r.shape, 0)
+	}
+	r.shape[bit>>3] |= 1 << (bit & 7)
+}
+
+// addUsualValue is addValue for a number, or a string without escapes, in a column that every row has had so far.
+// It reports whether the value is one.
+func (r *objectReader) addUsualValue(slot int) bool {
+	column, start, end := &r.out.columns[slot], r.at, 0
+	if len(column.offsets) != r.out.rows()+1 || start == len(r.data) {
+		return false
+	}
+	if r.data[start] == '"' {
+		start++
+		end = plainEnd(r.data, start)
+		if end == len(r.data) || r.data[end] != '"' || r.syntax.nullText != nil {
+			return false
+		}
+		r.at = end + 1
+		r.mark(quotedBit(slot))
+		r.out.traits[slot] |= hasString
+	} else {
+		if !r.number() {
+			return false
+		}
+		end = r.at
+		r.out.traits[slot] |= hasNumber
+	}
+	column.addShort(r.data[start:end])
+	return true
 }
 
 // addValue reads the next value into a slot of the current row.
@@ -236,27 +279,29 @@ func (r *objectReader) addValue(slot int) (err error) {
 	return err
 }
 
-// nextKey reads key number i of an object.
-func (r *objectReader) nextKey(i int) (*jsonKey, error) {
+// memberAfter reads up to the value of the member that follows one. It returns nil at the end of the object.
+func (r *objectReader) memberAfter(last *member) (*member, error) {
+	start := r.at
+	if more, err := r.more(last == &r.opening, '}'); !more {
+		return nil, err
+	}
 	name, err := r.name()
 	if err != nil {
 		return nil, err
 	}
-	if i < len(r.usual) && r.usual[i].name == string(name) {
-		return r.usual[i], nil
-	}
 	key := r.known[string(name)]
 	if key == nil {
-		key, err = r.syntax.register(string(name), [2]int{r.chunk, r.at})
+		registered, err := r.syntax.register(string(name), [2]int{r.chunk, r.at})
 		if err != nil {
 			return nil, err
 		}
+		key = &member{jsonKey: registered}
 		r.known[key.name], r.lastObject = key, grown(r.lastObject, key.family.number+1)
-		r.fresh = append(r.fresh, key)
+		r.fresh = append(r.fresh, registered)
 		r.out.grow(key.slot + 1)
 	}
-	r.usual = grown(r.usual, i+1)
-	r.usual[i] = key
+	r.peek()
+	last.next, last.lead = key, append(last.lead[:0], r.data[start:r.at]...)
 	return key, nil
 }
 

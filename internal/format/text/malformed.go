@@ -81,7 +81,13 @@ func (r *objectReader) skipMalformed(in chunk, start int, failure error) error {
 		key.users.Add(-1)
 		delete(r.known, key.name)
 	}
-	r.usual, r.at = nil, pastLineEnd(in.data, lineEnd(in.data, start))
+	if len(r.fresh) > 0 {
+		r.opening.next = nil
+		for _, key := range r.known {
+			key.next = nil
+		}
+	}
+	r.at = pastLineEnd(in.data, lineEnd(in.data, start))
 	return in.setAside(start, r.at, failure)
 }
 

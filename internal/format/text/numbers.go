@@ -48,6 +48,16 @@ func (n *numbers) add(value string, at Example) bool {
 	return true
 }
 
+// addUsual adds the first texts that need no closer look than addPlain gives, and returns how many they are.
+func (n *numbers) addUsual(texts parse.Texts) int {
+	count, integers, fractions := texts.UsualShapes(n.provesPoint)
+	n.count += int64(count)
+	n.withComma.whole = max(n.withComma.whole, integers)
+	n.withPoint.merge(extent{whole: integers})
+	n.withPoint.merge(extent{whole: fractions.Whole, scale: fractions.Scale, fraction: fractions.Whole > 0})
+	return count
+}
+
 // addPlain is the fast path, for short integers and for decimals that can only have a point.
 func (n *numbers) addPlain(value string) bool {
 	digits := strings.TrimPrefix(value, "-")

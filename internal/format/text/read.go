@@ -5,16 +5,12 @@ package text
 import (
 	"bufio"
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"slices"
-	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"mergeinsert/internal/base/parallel"
 	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/column/spool"
 )
@@ -145,88 +141,60 @@ func Read(
 	if err != nil {
 		return nil, err
 	}
-	r := &reader{input: &splitter{name: name, stream: decoded, line: 1, newline: '\n'}, malformed: options.Malformed}
-	r.syntax, err = detect(r.input, options)
+	input := &splitter{name: name, stream: decoded, line: 1, newline: '\n'}
+	syntax, err := detect(input, options)
 	if err != nil {
 		return nil, err
 	}
-	if r.input.ended {
+	if input.ended {
 		workers = 1
 	}
-	err = parallel.Each(ctx, workers, workers, func(ctx context.Context, _, _ int) error { return r.work(ctx, into) })
-	if err == nil {
-		err = r.failure
-	}
+	file := &File{}
+	blocks, err := ReadChunks(ctx, workers, func() ChunkWorker[spooledBlock] {
+		out := &blockBuilder{writer: into.NewWriter()}
+		return &rowWorker{syntax: syntax, input: input, malformed: options.Malformed, out: out, file: file}
+	})
 	if err != nil {
 		return nil, err
 	}
-	file := &File{Traits: r.traits, Unterminated: r.input.unterminated && r.input.size >= AtomicPipeBytes}
-	file.addBlocks(slices.Concat(r.blocks...))
-	return file, r.syntax.finish(ctx, file)
+	file.Unterminated = input.unterminated && input.size >= AtomicPipeBytes
+	file.addBlocks(blocks)
+	return file, syntax.finish(ctx, file)
 }
 
-// reader lets workers take turns to cut a chunk off the input, and parse their chunks side by side.
-type reader struct {
+// rowWorker is the ChunkWorker of a file of rows.
+type rowWorker struct {
 	syntax    syntax
+	input     *splitter
 	malformed func(record []byte, err error) error
-
-	inputMu sync.Mutex
-	input   *splitter
-
-	mu     sync.Mutex
-	blocks [][]spooledBlock // by chunk
-	traits []Traits         // by slot
-	// failure is that of the earliest chunk, so that the error does not depend on the number of workers.
-	failure     error
-	failedChunk int
+	in        chunk
+	out       *blockBuilder
+	file      *File
 }
 
-var chunkBuffers = sync.Pool{New: func() any { return new([]byte) }}
-
-func (r *reader) work(ctx context.Context, into *spool.Spool) error {
-	buffer := chunkBuffers.Get().(*[]byte)
-	defer chunkBuffers.Put(buffer)
-	out := &blockBuilder{writer: into.NewWriter()}
-	for ctx.Err() == nil {
-		r.inputMu.Lock()
-		in, err := r.input.next(buffer, r.syntax.cut)
-		r.inputMu.Unlock()
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err == nil {
-			err = in.checkEncoding()
-			in.malformed = r.malformed
-			if err != nil && in.malformed != nil {
-				in.isGarbled, err = true, nil
-			}
-		}
-		if err == nil {
-			err = r.syntax.parse(in, out)
-		}
-		for _, block := range out.blocks {
-			progress.From(ctx).Advance(int64(block.Rows))
-		}
-		if !r.collect(in.number, out, err) {
-			return nil
-		}
-	}
-	return ctx.Err()
+func (w *rowWorker) Cut(buffer *[]byte) (_ int, err error) {
+	w.in, err = w.input.next(buffer, w.syntax.cut)
+	return w.in.number, err
 }
 
-// collect takes the blocks of a chunk, and reports whether the work goes on.
-func (r *reader) collect(chunk int, out *blockBuilder, err error) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if err != nil && (r.failure == nil || chunk < r.failedChunk) {
-		r.failure, r.failedChunk = err, chunk
+func (w *rowWorker) Parse(ctx context.Context) ([]spooledBlock, error) {
+	err := w.in.checkEncoding()
+	if err != nil && w.malformed == nil {
+		return nil, err
 	}
-	r.blocks, r.traits = grown(r.blocks, chunk+1), grown(r.traits, len(out.traits))
-	r.blocks[chunk], out.blocks = out.blocks, nil
-	for slot, traits := range out.traits {
-		r.traits[slot] |= traits
+	w.in.malformed, w.in.isGarbled, w.out.blocks = w.malformed, err != nil, nil
+	err = w.syntax.parse(w.in, w.out)
+	for _, block := range w.out.blocks {
+		progress.From(ctx).Advance(int64(block.Rows))
 	}
-	return r.failure == nil
+	return w.out.blocks, err
+}
+
+func (w *rowWorker) Close() {
+	w.file.Traits = grown(w.file.Traits, len(w.out.traits))
+	for slot, traits := range w.out.traits {
+		w.file.Traits[slot] |= traits
+	}
 }
 
 // grown returns a list of at least n elements.

@@ -12,8 +12,9 @@ import (
 
 const (
 	chunkBytes = 512 << 10
-	// wordBytes of capacity follow every chunk, so that parsers can load whole words.
-	wordBytes = 8
+	wordBytes  = 8
+	// paddingBytes of capacity follow every chunk, so that parsers can load whole words and short values.
+	paddingBytes = shortBytes
 )
 
 // chunk is whole records. Its data ends with a line end.
@@ -70,7 +71,7 @@ func (s *splitter) read(data []byte, n int) ([]byte, error) {
 	if s.ended {
 		return data, nil
 	}
-	needed := n + 1 + wordBytes
+	needed := n + 1 + paddingBytes
 	if len(data) >= MaxRecordBytes/4 { // one last step, as old copies would add up to more than the limit
 		needed = max(needed, MaxRecordBytes+2*chunkBytes-len(data))
 	}
@@ -142,7 +143,7 @@ func (s *splitter) next(buffer *[]byte, cut func([]byte) int) (chunk, error) {
 	case s.ended:
 		end = len(data)
 	}
-	s.pending, data = append(s.pending, data[end:]...), slices.Grow(data[:end], 1+wordBytes)
+	s.pending, data = append(s.pending, data[end:]...), slices.Grow(data[:end], 1+paddingBytes)
 	s.line += int64(bytes.Count(data, []byte{s.newline}))
 	if !isLineEnd(data[end-1]) {
 		s.unterminated = data[end-1] != dosEndOfFile

@@ -105,7 +105,7 @@ func (q Question) goal() goal {
 		return nothing
 	case isNumber(q.Wanted) && q.Options.DecimalMark == 0 && kinds&hasNumber == 0 && q.Traits&(hasComma|hasPoint) != 0:
 		return findMark
-	case isDatetime(q.Wanted) && q.Options.DateOrder == "":
+	case isDatetime(q.Wanted) && q.Options.DateOrder == "" && q.Traits&hasOtherThanISO != 0:
 		return findOrder
 	case q.Wanted.ID() == arrow.BINARY && takesAnyText(q.Wanted, q.Options):
 		return findSpelling
@@ -150,6 +150,12 @@ func (s *Survey) Add(values *array.String, part int, firstRow int64) {
 	}
 	var walker scanner
 	for i := 0; i < values.Len() && !s.Done(); i++ {
+		if s.goal == findType {
+			i = s.scalars.addUsual(values, i, !onlyStrings)
+			if i == values.Len() {
+				break
+			}
+		}
 		value, at := values.Value(i), Example{Part: part, Row: firstRow + int64(i)}
 		if value == "" || s.goal == findOrder && isISO(value) {
 			continue
@@ -197,9 +203,9 @@ type scalars struct {
 func (s *scalars) add(value string, free bool, order string, at Example) {
 	switch {
 	case s.datetimes.count > 0 && isISO(value) && s.datetimes.add(value, order):
-	case free && s.numbers.add(value, at):
-	case free && (strings.EqualFold(value, "true") || strings.EqualFold(value, "false")):
+	case free && isBoolean(value):
 		s.booleans++
+	case free && s.numbers.add(value, at):
 	case free && isNonFinite(value):
 		s.nonFinite++
 	case pastDigits(value, 0) < len(value) && s.datetimes.add(value, order):
@@ -209,6 +215,27 @@ func (s *scalars) add(value string, free bool, order string, at Example) {
 			s.firstText = at.with(value)
 		}
 	}
+}
+
+// addUsual counts the values from a row on that are like those before them and plainly spelled, far quicker than
+// add would. It returns the row at which it stopped.
+func (s *scalars) addUsual(values *array.String, row int, free bool) int {
+	texts := parse.TextsOf(values).From(row)
+	switch {
+	case s.datetimes.count > 0:
+		return row + s.datetimes.addUsual(texts)
+	case s.numbers.count > 0 && free:
+		return row + s.numbers.addUsual(texts)
+	case s.booleans > 0 && free:
+		for ; row < values.Len() && isBoolean(values.Value(row)); row++ {
+			s.booleans++
+		}
+	}
+	return row
+}
+
+func isBoolean(value string) bool {
+	return value == "true" || value == "false" || strings.EqualFold(value, "true") || strings.EqualFold(value, "false")
 }
 
 func isNonFinite(value string) bool {

@@ -3,6 +3,8 @@ package text
 import (
 	"bytes"
 	"math/bits"
+
+	"mergeinsert/internal/column/batch"
 )
 
 // Traits is what the values of a column were seen to hold while it was read. It saves passes over the column.
@@ -15,6 +17,8 @@ const (
 	hasText
 	hasComma
 	hasPoint
+	// hasOtherThanISO is a value that could be a date, but does not start as 2024-01-31 does.
+	hasOtherThanISO
 	// These are the kinds of JSON value; a column of CSV has none.
 	hasString
 	hasNumber
@@ -43,10 +47,7 @@ func SpellsNull(value string) bool { return spellingOf(value) != 0 }
 
 // spellingOf returns the trait of a spelling of null, or 0.
 func spellingOf[T string | []byte](value T) Traits {
-	if len(value) < 2 || len(value) > longestSpelling {
-		return 0
-	}
-	if c := value[0]; c == 'N' || c == 'n' || c == '\\' || c == '#' || c == '<' {
+	if maySpellNull(value) {
 		for i, spelling := range &nullSpellings {
 			if string(value) == spelling {
 				return firstSpelling << i
@@ -54,6 +55,11 @@ func spellingOf[T string | []byte](value T) Traits {
 		}
 	}
 	return 0
+}
+
+func maySpellNull[T string | []byte](value T) bool {
+	return len(value) >= 2 && len(value) <= longestSpelling &&
+		(value[0]|('a'-'A') == 'n' || value[0] == '\\' || value[0] == '#' || value[0] == '<')
 }
 
 // IsNested reports whether some value is a JSON object or array.
@@ -90,10 +96,24 @@ func traitsOf(column *textBuilder) Traits {
 	}
 	if bytes.IndexByte(column.data, 'N') >= 0 || bytes.IndexByte(column.data, 'n') >= 0 {
 		for i, end := range column.offsets[1:] {
-			if start := column.offsets[i]; end-start <= longestSpelling {
+			if start := column.offsets[i]; uint32(end-start-2) <= longestSpelling-2 {
 				traits |= spellingOf(column.data[start:end])
 			}
 		}
 	}
+	if !allStartAsISO(column) {
+		traits |= hasOtherThanISO
+	}
 	return traits
+}
+
+// allStartAsISO reports whether no value depends on the order of dates. Those as short as a null are no dates.
+func allStartAsISO(column *textBuilder) bool {
+	for i, end := range column.offsets[1:] {
+		value := batch.View(column.data[column.offsets[i]:end])
+		if len(value) > longestSpelling && (!isISO(value) || pastDigits(value, 0) != len("2024")) {
+			return false
+		}
+	}
+	return true
 }

@@ -23,7 +23,7 @@ var errNotNested = errors.New("--unnest needs a JSON array or object here")
 func (f *File) Unnest(ctx context.Context, name string, column int, in *spool.Spool) (_ *File, inner int, err error) {
 	u := &unnester{from: f, slot: f.Columns[column].Slot, out: &blockBuilder{writer: in.NewWriter()}}
 	u.keys = newKeys(name, f.nullText, len(f.Traits))
-	u.reader = &objectReader{syntax: u.keys, out: u.out, known: map[string]*jsonKey{}}
+	u.reader = &objectReader{syntax: u.keys, out: u.out, known: map[string]*member{}}
 	u.out.grow(len(f.Traits))
 	slots := make([]int, len(f.Columns))
 	for i, column := range f.Columns {
@@ -55,7 +55,7 @@ func (f *File) Unnest(ctx context.Context, name string, column int, in *spool.Sp
 // readBlock returns some slots of a block.
 func (f *File) readBlock(from *spool.Spool, block int, slots []int) ([]*array.String, error) {
 	fields := slices.Repeat([]arrow.Field{{Type: arrow.BinaryTypes.String, Nullable: true}}, len(slots))
-	cursor := f.Cursor(from, f.Blocks[block:block+1], slots, fields)
+	cursor := f.Cursor(from, f.Blocks[block:block+1], slots, fields, false)
 	defer cursor.Close()
 	rows, err := cursor.Next(f.Blocks[block].Rows)
 	if err != nil {

@@ -3,13 +3,10 @@ package changelog
 import (
 	"context"
 	"errors"
-	"io"
-	"slices"
 	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"mergeinsert/internal/base/parallel"
 	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/column/spool"
 	"mergeinsert/internal/format/text"
@@ -67,16 +64,11 @@ func (d *decoder) InOrder() bool { return d.format.inOrder() }
 func (d *decoder) Decode(
 	ctx context.Context, name string, input *text.Splitter, into *spool.Spool, workers int,
 ) (func() []spool.Block, error) {
-	r := &inputReader{}
-	err := parallel.Each(ctx, workers, workers, func(ctx context.Context, _, _ int) error {
+	blocks, err := text.ReadChunks(ctx, workers, func() text.ChunkWorker[block] {
 		out := newWriter(d, into)
-		defer out.close()
-		return r.work(ctx, d.format.newParser(name, input, out), out)
+		return &eventWorker{parser: d.format.newParser(name, input, out), out: out}
 	})
-	if err == nil {
-		err = r.failure
-	}
-	return r.committedBlocks, err
+	return func() []spool.Block { return committedBlocks(blocks) }, err
 }
 
 func (d *decoder) Finish(ctx context.Context) ([]source.DecodedColumn, error) {
@@ -85,63 +77,34 @@ func (d *decoder) Finish(ctx context.Context) ([]source.DecodedColumn, error) {
 	return d.columns.describe(ctx, !d.found.lacksTime)
 }
 
-// inputReader gathers what the workers make of one input.
-type inputReader struct {
-	cutting sync.Mutex
-
-	mu     sync.Mutex
-	blocks [][]block // by chunk
-	// failure is that of the earliest chunk, so that the error does not depend on the number of workers.
-	failure     error
-	failedChunk int
+// eventWorker is the text.ChunkWorker of a log.
+type eventWorker struct {
+	parser parser
+	chunk  text.Chunk
+	out    *writer
 }
 
-var chunkBuffers = sync.Pool{New: func() any { return new([]byte) }}
-
-func (r *inputReader) work(ctx context.Context, p parser, out *writer) error {
-	buffer := chunkBuffers.Get().(*[]byte)
-	defer chunkBuffers.Put(buffer)
-	for ctx.Err() == nil {
-		r.cutting.Lock()
-		chunk, err := p.cut(buffer)
-		r.cutting.Unlock()
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err == nil {
-			err = p.parse(chunk)
-		}
-		if err == nil {
-			err = out.flush()
-		}
-		blocks := out.blocks
-		out.blocks = nil
-		for _, b := range blocks {
-			progress.From(ctx).Advance(int64(b.Rows))
-		}
-		if !r.collect(chunk.Number, blocks, err) {
-			return nil
-		}
-	}
-	return ctx.Err()
+func (w *eventWorker) Cut(buffer *[]byte) (_ int, err error) {
+	w.chunk, err = w.parser.cut(buffer)
+	return w.chunk.Number, err
 }
 
-// collect takes the blocks of a chunk, and reports whether the work goes on.
-func (r *inputReader) collect(chunk int, blocks []block, err error) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if err != nil && (r.failure == nil || chunk < r.failedChunk) {
-		r.failure, r.failedChunk = err, chunk
+func (w *eventWorker) Parse(ctx context.Context) ([]block, error) {
+	w.out.blocks = nil
+	err := w.parser.parse(w.chunk)
+	if err == nil {
+		err = w.out.flush()
 	}
-	for len(r.blocks) <= chunk {
-		r.blocks = append(r.blocks, nil)
+	for _, b := range w.out.blocks {
+		progress.From(ctx).Advance(int64(b.Rows))
 	}
-	r.blocks[chunk] = blocks
-	return r.failure == nil
+	return w.out.blocks, err
 }
 
-func (r *inputReader) committedBlocks() (committed []spool.Block) {
-	for _, b := range slices.Concat(r.blocks...) {
+func (w *eventWorker) Close() { w.out.close() }
+
+func committedBlocks(blocks []block) (committed []spool.Block) {
+	for _, b := range blocks {
 		if b.awaits == nil || b.awaits.committed {
 			committed = append(committed, b.Block)
 		}
