@@ -85,12 +85,12 @@ func (r *resolver) mayDelete(files []*deleteFile, data dataFile) bool {
 	types, bounds := make([]manifest.Type, len(ids)), make([]value.Bounds, len(ids))
 	for i, id := range ids {
 		types[i] = manifest.Type(r.typeOf(id))
-		bounds[i] = boundsOf(&inData, int(id), types[i], data.Rows())
+		bounds[i] = boundsOf(&inData, int(id), types[i], data.File)
 	}
 	return slices.ContainsFunc(files, func(file *deleteFile) bool {
 		metrics := metricsIn(file.File)
 		for i, id := range ids {
-			if !types[i].IsFloat() && areDisjoint(bounds[i], boundsOf(&metrics, int(id), types[i], file.Rows())) {
+			if !types[i].IsFloat() && areDisjoint(bounds[i], boundsOf(&metrics, int(id), types[i], file.File)) {
 				return false
 			}
 		}

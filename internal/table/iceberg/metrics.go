@@ -116,7 +116,7 @@ func (f fileFormat) FieldBounds(file *table.File) func(schema.Field) value.Bound
 			return value.Bounds{}
 		}
 		of := f.types()[field.ID]
-		bounds := boundsOf(&metrics, int(field.ID), of, file.Rows())
+		bounds := boundsOf(&metrics, int(field.ID), of, file)
 		if of.IsFloat() && len(field.Path) > 1 { // some writers do not count the nulls of its struct
 			bounds.NoNulls = false
 		}
@@ -130,10 +130,11 @@ func metricsIn(file *table.File) manifest.Metrics {
 	return manifest.UnpackMetrics(details.Stats)
 }
 
-func boundsOf(m *manifest.Metrics, id int, of manifest.Type, rows int64) value.Bounds {
+func boundsOf(m *manifest.Metrics, id int, of manifest.Type, file *table.File) value.Bounds {
 	nulls := m.Nulls.Of(id)
 	bounds := value.Bounds{
-		NoNulls: nulls == 0, AllNulls: nulls > 0 && nulls == rows, NoNaN: !of.IsFloat() || m.NaNs.Of(id) == 0,
+		NoNulls: nulls == 0, AllNulls: nulls > 0 && nulls == file.Rows(),
+		NoNaN: !of.IsFloat() || m.NaNs.Of(id) == 0,
 	}
 	lower, hasLower := m.Lower.Of(id)
 	upper, hasUpper := m.Upper.Of(id)
@@ -148,5 +149,19 @@ func boundsOf(m *manifest.Metrics, id int, of manifest.Type, rows int64) value.B
 		hasLower && hasUpper && value.Compare(bounds.Min, bounds.Max) > 0 {
 		bounds.Min, bounds.Max = nil, nil
 	}
+	if of == "uuid" && !table.IsOurFile(file.Path) {
+		bounds.Min, bounds.Max = unsignedUUID(bounds.Min, 0), unsignedUUID(bounds.Max, 0xff)
+	}
 	return bounds
+}
+
+// unsignedUUID keeps what holds of a bound that Java may have chosen, among those of the row groups, by comparing its
+// halves as signed numbers. fill is the byte that widens the bound.
+func unsignedUUID(bound value.Value, fill byte) value.Value {
+	const half = 8
+	id, _ := bound.(string)
+	if len(id) != 2*half || (id[0]^fill)&0x80 != 0 {
+		return nil
+	}
+	return id[:half] + strings.Repeat(string([]byte{fill}), half)
 }

@@ -95,9 +95,7 @@ func textTypeOf(dataType arrow.DataType) manifest.Type {
 	switch dataType := dataType.(type) {
 	case *arrow.BooleanType:
 		return "boolean"
-	case *arrow.Float32Type:
-		return "float"
-	case *arrow.Float64Type:
+	case *arrow.Float32Type, *arrow.Float64Type:
 		return "double"
 	case *arrow.Decimal128Type:
 		return manifest.Type(fmt.Sprintf("decimal(%d,%d)", dataType.Precision, dataType.Scale))
@@ -123,7 +121,7 @@ func formatPartitionValue(v value.Value, of manifest.Type) *string {
 		}
 		return new(strconv.FormatInt(v, 10))
 	case float64:
-		return new(strconv.FormatFloat(v, 'g', -1, floatBits(of)))
+		return new(strconv.FormatFloat(v, 'g', -1, 64)) // a float may be promoted
 	case decimal128.Num:
 		return new(string(batch.AppendDecimal(nil, v, of.Scale())))
 	case string:
@@ -137,13 +135,6 @@ func formatPartitionValue(v value.Value, of manifest.Type) *string {
 	return nil
 }
 
-func floatBits(of manifest.Type) int {
-	if of == "float" {
-		return 32
-	}
-	return 64
-}
-
 func parsePartitionValue(text *string, of manifest.Type) (value.Value, error) {
 	if text == nil {
 		return nil, nil
@@ -152,7 +143,7 @@ func parsePartitionValue(text *string, of manifest.Type) (value.Value, error) {
 	case "boolean":
 		return strconv.ParseBool(*text)
 	case "float", "double":
-		return strconv.ParseFloat(*text, floatBits(of))
+		return strconv.ParseFloat(*text, 64)
 	case "decimal":
 		unscaled, ok := new(big.Int).SetString(strings.Replace(*text, ".", "", 1), 10)
 		if !ok || unscaled.BitLen() > 127 {
