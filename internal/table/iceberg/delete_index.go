@@ -105,7 +105,7 @@ type deleteIndex struct {
 func newDeleteIndex(d definition, memory *fileMemory, manifests []*loadedManifest) *deleteIndex {
 	x := &deleteIndex{
 		byDataFile: map[string][]*deleteFile{}, byScope: map[scope][]*deleteList{},
-		resolver: &resolver{definition: d, memory: memory},
+		resolver: &resolver{definition: d, memory: memory, pool: memory.pool},
 	}
 	for _, m := range manifests {
 		for _, file := range m.deletes {

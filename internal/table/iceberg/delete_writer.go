@@ -18,9 +18,9 @@ import (
 	"mergeinsert/internal/table/vector"
 )
 
-// Our delete files are named data/deletes-<uuid>-mi.parquet, or -mi.puffin.
+// Our delete files are named deletes-<uuid>-mi.parquet or -mi.puffin, and lie in the folder of the data files.
 const (
-	deletesPrefix   = "data/deletes-"
+	deletesPrefix   = "deletes-"
 	positionsSuffix = "-mi.parquet"
 	vectorsSuffix   = "-mi.puffin"
 )
@@ -43,15 +43,18 @@ func (f fileFormat) NewDeleteWriter(create func(name string) (blob.Writer, error
 	return &deleteWriter{definition: f.definition, create: create}
 }
 
-func (fileFormat) IsOurDeleteFile(name string) bool {
-	return strings.HasPrefix(name, deletesPrefix) && isOurDeleteFile(name)
-}
+func (fileFormat) IsOurDeleteFile(name string) bool { return isOurDeleteFile(name) }
 
 // isOurDeleteFile takes a name or a logged path.
 func isOurDeleteFile(name string) bool {
-	id, ok := strings.CutPrefix(path.Base(name), path.Base(deletesPrefix))
+	id, ok := strings.CutPrefix(path.Base(name), deletesPrefix)
 	bare := strings.TrimSuffix(strings.TrimSuffix(id, positionsSuffix), vectorsSuffix)
 	return ok && bare != id && uuid.Validate(bare) == nil
+}
+
+func (d definition) inDataFolder(name string) string {
+	folder, _ := d.dataFolder() // the error is among the refusals
+	return folder + name
 }
 
 func (w *deleteWriter) Mark(file *table.File, rows int64, deleted *roaring64.Bitmap) (*table.File, error) {
@@ -70,8 +73,7 @@ func (w *deleteWriter) Mark(file *table.File, rows int64, deleted *roaring64.Bit
 	marked := new(*file)
 	marked.SetRows(rows)
 	marked.Deletes = &deletes{
-		file: dataFile{File: marked}, own: []*deleteFile{written},
-		resolver: &resolver{definition: w.definition, memory: newFileMemory(nil)},
+		file: dataFile{File: marked}, own: []*deleteFile{written}, resolver: &resolver{definition: w.definition},
 	}
 	return marked, nil
 }
@@ -86,7 +88,7 @@ func uncommittedDeletes(file *table.File) *deleteFile {
 
 func (w *deleteWriter) writePositions(written *deleteFile, deleted *roaring64.Bitmap) error {
 	const batchRows, groupBytes = 2048, 4 << 20
-	name := deletesPrefix + uuid.NewString() + positionsSuffix
+	name := w.inDataFolder(deletesPrefix + uuid.NewString() + positionsSuffix)
 	out, err := w.create(name)
 	if err != nil {
 		return err
@@ -123,7 +125,7 @@ func (w *deleteWriter) writeVector(written *deleteFile, deleted *roaring64.Bitma
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.puffin == nil {
-		w.name = deletesPrefix + uuid.NewString() + vectorsSuffix
+		w.name = w.inDataFolder(deletesPrefix + uuid.NewString() + vectorsSuffix)
 		w.file, err = w.create(w.name)
 		if err != nil {
 			return err

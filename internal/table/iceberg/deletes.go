@@ -177,8 +177,8 @@ func (r *resolver) openPositions(reader blob.Reader, file *deleteFile) (_ batch.
 		columns = columns[1:]
 	}
 	options := parquet.ReadOptions{Reuse: true}
-	if r.memory.pool != nil {
-		options = parquet.Within(r.memory.pool, true)
+	if r.pool != nil {
+		options = parquet.Within(r.pool, true)
 	}
 	cursor, err := opened.Cursor(columns, options)
 	return cursor, len(columns) == 1, err

@@ -37,7 +37,7 @@ type dataFile struct {
 	sequence int64
 }
 
-// readFiles reads the manifests of a snapshot, which may be nil. The pool may be nil too.
+// readFiles reads the manifests of a snapshot, which may be nil.
 func readFiles(ctx context.Context, d definition, pool *memlimit.Pool, s *snapshot) (*fileSet, error) {
 	empty := &fileSet{memory: newFileMemory(pool)}
 	set, err := empty.read(ctx, d, s)

@@ -12,7 +12,6 @@ import (
 
 // fileMemory holds the files of the sets that derive from one another. It is safe for concurrent use.
 type fileMemory struct {
-	// pool is nil for files that are only looked at in passing.
 	pool *memlimit.Pool
 
 	mu    sync.Mutex
@@ -25,20 +24,14 @@ type fileMemory struct {
 }
 
 func newFileMemory(pool *memlimit.Pool) *fileMemory {
-	if pool == nil {
-		return &fileMemory{arena: &table.FileArena{}}
-	}
 	return &fileMemory{pool: pool, arena: table.NewFileArena(pool), extra: pool.Reserve("the list of delete files")}
 }
 
 // readers returns how many manifests are read at once.
 func (m *fileMemory) readers(d definition) int {
 	const concurrentRequests = 8
-	switch {
-	case d.log.Store.Traits().Slow():
+	if d.log.Store.Traits().Slow() {
 		return concurrentRequests
-	case m.pool == nil:
-		return 1
 	}
 	return m.pool.Workers()
 }
@@ -47,9 +40,6 @@ func (m *fileMemory) readers(d definition) int {
 func (m *fileMemory) charge(size int) error {
 	const freeBytes = 8 << 20
 	m.extraBytes += int64(size)
-	if m.pool == nil {
-		return nil
-	}
 	return m.extra.Grow(max(m.extraBytes-freeBytes-m.extra.Size(), 0))
 }
 
@@ -78,9 +68,7 @@ func (m *fileMemory) track(r *resolver) {
 
 func (m *fileMemory) close() {
 	m.arena.Close()
-	if m.extra != nil {
-		m.extra.Release()
-	}
+	m.extra.Release()
 	for _, r := range m.resolvers {
 		r.close()
 	}

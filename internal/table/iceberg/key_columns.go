@@ -2,12 +2,15 @@ package iceberg
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"mergeinsert/internal/column/batch"
+	"mergeinsert/internal/column/keys"
 	"mergeinsert/internal/table"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/memlimit"
@@ -22,7 +25,73 @@ type keyColumns struct {
 }
 
 func (d definition) keyColumnsOf(pool *memlimit.Pool, ids []int64) (*keyColumns, error) {
-	return nil, errs.Unsupported.Errorf("%s has equality deletes", d.log.Store.Location())
+	var fields []schemaField
+	for _, id := range ids {
+		ancestry := d.ancestryOf(id)
+		if ancestry == nil {
+			return nil, errs.Data.Errorf("%s has equality deletes on the field with the id %d, which is no primitive "+
+				"outside lists and maps in any of its schemas", d.log.Store.Location(), id)
+		}
+		fields = withAncestry(fields, ancestry)
+	}
+	narrow := *d.meta
+	narrow.Schemas = []*tableSchema{{ID: narrow.CurrentSchemaID, Fields: fields}}
+	columns, _, err := narrow.readColumns()
+	if err != nil {
+		return nil, err
+	}
+	k := &keyColumns{}
+	for _, id := range ids {
+		field, _ := columns.FieldByID(id)
+		if err := keys.Check(arrow.Field{Name: strings.Join(field.Path, "."), Type: field.Type}); err != nil {
+			return nil, errs.Unsupported.Errorf("%s has equality deletes, but %v", d.log.Store.Location(), err)
+		}
+		k.paths, k.types = append(k.paths, field.Path), append(k.types, field.Type)
+	}
+	k.table, err = (&table.Table{Store: d.log.Store, Pool: pool, Log: d.log}).Redefined(table.Definition{
+		Schema: columns, Partitioning: d.meta.partitioning(), FileFormat: d.fileFormat(),
+	})
+	return k, err
+}
+
+// ancestryOf returns the structs around a primitive field and then the field, as the last schema with it had them.
+func (d definition) ancestryOf(id int64) []schemaField {
+	for _, s := range slices.Backward(append(slices.Clip(d.meta.Schemas), d.meta.currentSchema())) {
+		if found := ancestryIn(s.Fields, id); found != nil {
+			return found
+		}
+	}
+	return nil
+}
+
+func ancestryIn(fields []schemaField, id int64) []schemaField {
+	for _, field := range fields {
+		if field.ID == id && len(field.Type.Fields) == 0 {
+			return []schemaField{field}
+		}
+		if field.Type.Name != structType {
+			continue
+		}
+		if inner := ancestryIn(field.Type.Fields, id); inner != nil {
+			return append([]schemaField{field}, inner...)
+		}
+	}
+	return nil
+}
+
+// withAncestry adds a field and its structs. They are named by their ids, since a dropped field's name may be taken.
+func withAncestry(fields, ancestry []schemaField) []schemaField {
+	if len(ancestry) == 0 {
+		return fields
+	}
+	field := ancestry[0]
+	at := slices.IndexFunc(fields, func(other schemaField) bool { return other.ID == field.ID })
+	if at < 0 {
+		field.Name, field.Type.Fields, field.Required = fmt.Sprintf("%s (%d)", field.Name, field.ID), nil, false
+		at, fields = len(fields), append(fields, field)
+	}
+	fields[at].Type.Fields = withAncestry(fields[at].Type.Fields, ancestry[1:])
+	return fields
 }
 
 // read passes visit the parts of the keys of each batch, which it may keep, and the position of the first.

@@ -85,7 +85,7 @@ func (w *snapshotWriter) asNew(ctx context.Context, file *table.File, restorer *
 	if err != nil || details.Rest == "" {
 		return file, err
 	}
-	name := "data/" + table.NewDataFileName()
+	name := w.inDataFolder(table.NewDataFileName())
 	err = w.log.withFile(ctx, file.Path, file.Size, func(old blob.Reader) error {
 		out, err := w.create(ctx, name)
 		if err != nil {

@@ -16,12 +16,13 @@ import (
 // deletes are first asked for, and keeps what it finds, so that no delete file is read once for each data file.
 type resolver struct {
 	definition
+	// memory and pool are nil for deletes that are not committed yet.
 	memory *fileMemory
+	pool   *memlimit.Pool
 	// affected are the files that have such deletes.
 	affected []*deletes
 
 	mu     sync.Mutex
-	pool   *memlimit.Pool
 	byPath map[string]*deletes
 	// found has a bucket of positions for each affected file, and unflushed those that are still to go there.
 	found          *spill.Buckets
@@ -38,14 +39,7 @@ type probe struct {
 	file int
 }
 
-func (r *resolver) start() (err error) {
-	r.pool = r.memory.pool
-	if r.pool == nil {
-		r.pool, err = memlimit.NewPool(memlimit.Limits{})
-		if err != nil {
-			return err
-		}
-	}
+func (r *resolver) start() {
 	r.byPath = make(map[string]*deletes, len(r.affected))
 	for _, d := range r.affected {
 		r.byPath[d.file.Path] = d
@@ -54,7 +48,6 @@ func (r *resolver) start() (err error) {
 	r.unflushed, r.spread, r.probed = map[int][]byte{}, map[*deleteList]bool{}, map[probe]bool{}
 	r.keys.memory = r.pool.Reserve("the keys of equality deletes")
 	r.memory.track(r)
-	return nil
 }
 
 func (r *resolver) close() {
@@ -67,9 +60,7 @@ func (r *resolver) addShared(ctx context.Context, d *deletes, into *roaring64.Bi
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.found == nil {
-		if err := r.start(); err != nil {
-			return err
-		}
+		r.start()
 	}
 	for _, tail := range d.shared {
 		if err := r.resolve(ctx, d, tail); err != nil {
