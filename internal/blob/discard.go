@@ -10,6 +10,12 @@ func Discarding(store Store) Store { return discardingStore{store} }
 
 type discardingStore struct{ Store }
 
+func (s discardingStore) Traits() Traits {
+	traits := s.Store.Traits()
+	traits.Discards = true
+	return traits
+}
+
 func (discardingStore) Create(context.Context, string) (Writer, error) {
 	return discardingWriter{}, nil
 }

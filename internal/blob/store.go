@@ -56,6 +56,11 @@ type Traits struct {
 	LateWrites bool
 	// Unlisted says that the store only gives the files that are asked for by name, as a web server does.
 	Unlisted bool
+	// Discards says that writes have no effect, as in a dry run.
+	Discards bool
+	// Keeper is set if a catalog, and not the user, has chosen the root. It is for the package that has opened the
+	// store, and being a trait, it shows through every store that wraps this one.
+	Keeper any
 }
 
 // Slow reports whether a request takes so long that it pays to make fewer of them, and several at once.

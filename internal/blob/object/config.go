@@ -1,6 +1,7 @@
 package object
 
 import (
+	"cmp"
 	"context"
 	"net/url"
 	"os"
@@ -17,6 +18,8 @@ type Config struct {
 	Settings map[string]string
 	// Credentials, if set, takes the place of every other way to find credentials.
 	Credentials func(context.Context) (Credentials, error)
+	// CredentialsFrom says in messages who gives them, if that is not the caller.
+	CredentialsFrom string
 
 	withoutEnvironment bool
 }
@@ -61,7 +64,8 @@ func (c Config) Unmixed(names ...string) Config {
 
 // Caller returns the provider of the caller's own credentials, if there is one.
 func (c Config) Caller() (provider Provider, ok bool) {
-	return Provider{Name: "the caller's Credentials function", Fetch: c.Credentials}, c.Credentials != nil
+	name := cmp.Or(c.CredentialsFrom, "the caller's Credentials function")
+	return Provider{Name: name, Fetch: c.Credentials}, c.Credentials != nil
 }
 
 // Attempts returns the bound on the attempts at a request, or 0 for the default. names are the cloud's own for it.

@@ -98,6 +98,13 @@ func (k *Keychain) Get(ctx context.Context) (Credentials, error) {
 	return fresh, err
 }
 
+// Renew fetches the credentials again, and reports whether they are others now.
+func (k *Keychain) Renew(ctx context.Context) bool {
+	used, _ := k.held()
+	fresh, err := k.fetch(ctx)
+	return err == nil && !fresh.same(used)
+}
+
 func (k *Keychain) held() (credentials Credentials, fetched time.Time) {
 	k.mu.Lock()
 	defer k.mu.Unlock()

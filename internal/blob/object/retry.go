@@ -41,13 +41,16 @@ func (s *store) retry(ctx context.Context, request func() error) error {
 			renewed = true
 			continue
 		}
-		if !failure.Temporary || attempt >= cmp.Or(s.Attempts, defaultAttempts) {
-			return s.Keychain.explain(failure)
-		}
-		if err := parallel.Sleep(ctx, max(backoff(attempt), min(failure.RetryAfter, longestPause))); err != nil {
-			return err
+		if !failure.WaitToRetry(ctx, attempt, s.Attempts) {
+			return cmp.Or(ctx.Err(), s.Keychain.explain(failure))
 		}
 	}
+}
+
+// WaitToRetry pauses after a failed attempt, if another is worth making. A limit of 0 is the default.
+func (e *Error) WaitToRetry(ctx context.Context, attempt, limit int) bool {
+	return e.Temporary && attempt < cmp.Or(limit, defaultAttempts) &&
+		parallel.Sleep(ctx, max(backoff(attempt), min(e.RetryAfter, longestPause))) == nil
 }
 
 // backoff starts at some tens of milliseconds. The default attempts wait about five seconds in all.

@@ -34,20 +34,18 @@ const (
 
 // Open returns the bucket of a name. It makes no request.
 func Open(ctx context.Context, name string, config object.Config) (*object.Service, error) {
-	settings, providers, err := loadSettings(ctx, config)
-	b := &bucket{name: name, keychain: object.NewKeychain("AWS", providers...)}
-	b.keychain.Add(config.Get("AWS_ACCESS_KEY_ID"), config.Get("AWS_SECRET_ACCESS_KEY"),
-		config.Get("AWS_SESSION_TOKEN"), config.Get(customerKeySetting))
+	settings, keychain, err := logIn(ctx, config)
 	if err != nil {
-		return nil, errs.Usage.Errorf("the AWS settings cannot be used: %s", b.keychain.Hide(err.Error()))
+		return nil, err
 	}
+	b := &bucket{name: name, keychain: keychain}
 	attempts, attemptsErr := config.Attempts("AWS_MAX_ATTEMPTS")
 	transport, transportErr := newTransport(settings, config)
 	b.headers, err = readHeaders(config)
 	if err := cmp.Or(attemptsErr, transportErr, err); err != nil {
 		return nil, err
 	}
-	region := cmp.Or(config.Get("AWS_REGION", "AWS_DEFAULT_REGION"), settings.Region, defaultRegion)
+	region := settings.Region
 	b.region.Store(&region)
 	b.client = s3.NewFromConfig(settings, func(o *s3.Options) {
 		if endpoint := config.Get("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT"); endpoint != "" {
@@ -69,6 +67,24 @@ func Open(ctx context.Context, name string, config object.Config) (*object.Servi
 		Attempts: cmp.Or(attempts, settings.RetryMaxAttempts), MaxParts: maxParts,
 		CopiesParts: true, ProbeConditions: true, ListsFromName: !b.isDirectoryBucket(),
 	}, nil
+}
+
+// Keychain returns the credentials and the region for another service of AWS, found as those of a bucket are.
+func Keychain(ctx context.Context, config object.Config) (_ *object.Keychain, region string, _ error) {
+	settings, keychain, err := logIn(ctx, config)
+	return keychain, settings.Region, err
+}
+
+func logIn(ctx context.Context, config object.Config) (aws.Config, *object.Keychain, error) {
+	settings, providers, err := loadSettings(ctx, config)
+	keychain := object.NewKeychain("AWS", providers...)
+	keychain.Add(config.Get("AWS_ACCESS_KEY_ID"), config.Get("AWS_SECRET_ACCESS_KEY"),
+		config.Get("AWS_SESSION_TOKEN"), config.Get(customerKeySetting))
+	if err != nil {
+		return settings, nil, errs.Usage.Errorf("the AWS settings cannot be used: %s", keychain.Hide(err.Error()))
+	}
+	settings.Region = cmp.Or(config.Get("AWS_REGION", "AWS_DEFAULT_REGION"), settings.Region, defaultRegion)
+	return settings, keychain, nil
 }
 
 // loadSettings leaves the SDK's files and chain alone if the caller gives credentials.

@@ -35,6 +35,13 @@ func OpenSibling(ctx context.Context, of blob.Store, url string) (blob.Store, er
 	if !isKnown || service == "" || !slices.ContainsFunc(of.URLs(), isSame) {
 		return nil, nil
 	}
+	if vendor, ok := of.Traits().Keeper.(Vendor); ok {
+		var err error
+		o, err = vendor.OpenerFor(url)
+		if err != nil {
+			return nil, err
+		}
+	}
 	return o.Open(ctx, top)
 }
 

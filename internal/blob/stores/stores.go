@@ -35,6 +35,8 @@ type Opener struct {
 	Connections []Connection
 	// Meter, if set, counts the traffic of the stores.
 	Meter *blob.Meter
+	// Catalog, if set, opens the store of a table that is named as iceberg://NAMESPACE.TABLE.
+	Catalog func(ctx context.Context, o Opener, name string) (blob.Store, error)
 
 	role Role
 	// site, if set, is the bucket of every URL; see For.
@@ -61,6 +63,8 @@ func (o Opener) Open(ctx context.Context, location string) (store blob.Store, er
 		err = errs.Usage.Errorf("the location is empty; give %s", kindsOfLocation)
 	case !IsURL(location):
 		store, err = local.Open(location)
+	case IsInCatalog(location) && o.Catalog != nil:
+		store, err = o.Catalog(ctx, o.Metered(nil), location)
 	case o.site != nil:
 		store, err = o.site.open(location)
 	default:

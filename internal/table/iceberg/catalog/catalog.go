@@ -33,10 +33,14 @@ type Metadata struct {
 	Location string
 	// ReadOnly, if set, is the error with which Commit refuses this base.
 	ReadOnly error
+	// Root is the table's location, if the catalog is a service.
+	Root string
 
-	// number and file are those of a directory's vN.metadata.json.
+	// number and file are those of a directory's vN.metadata.json, and seen is when that was the latest.
 	number int64
 	file   blob.Info
+	seen   time.Time
+	grant  grant
 }
 
 const (

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -36,6 +37,7 @@ type listing struct {
 
 // Load implements Catalog, with a number of requests that does not grow with the table's history.
 func (d *Directory) Load(ctx context.Context) (*Metadata, error) {
+	started := time.Now()
 	var hinted Metadata
 	var found listing
 	var requests errgroup.Group
@@ -43,16 +45,15 @@ func (d *Directory) Load(ctx context.Context) (*Metadata, error) {
 		hinted, err = d.followHint(ctx)
 		return err
 	})
-	if !d.store.Traits().Unlisted { // a catalog may have taken the table over, and left the hint behind
-		requests.Go(func() (err error) {
-			found, err = d.list(ctx, Folder+"/0")
-			return err
-		})
-	}
+	requests.Go(func() (err error) { // a catalog may have taken the table over, and left the hint behind
+		found, err = d.list(ctx, Folder+"/0")
+		return err
+	})
 	err := requests.Wait()
-	if err == nil && (hinted.JSON == nil || len(found.ofCatalog) > 0) && !d.store.Traits().Unlisted {
+	if err == nil && (hinted.JSON == nil || len(found.ofCatalog) > 0) {
 		found, err = d.list(ctx, "")
 	}
+	hinted.seen, found.newest.seen = started, started
 	switch {
 	case err != nil:
 		return nil, err
@@ -87,7 +88,7 @@ func (d *Directory) followHint(ctx context.Context) (Metadata, error) {
 	if err != nil {
 		return Metadata{}, nil
 	}
-	for number := int64(hint); number < int64(hint)+mostProbed || d.store.Traits().Unlisted; number++ {
+	for number := int64(hint); number < int64(hint)+mostProbed; number++ {
 		files, err := d.stat(ctx, append(spellings(number), spellings(number+1)...))
 		if err != nil {
 			return Metadata{}, err

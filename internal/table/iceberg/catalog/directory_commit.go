@@ -3,12 +3,15 @@ package catalog
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/blob"
@@ -22,7 +25,7 @@ func (d *Directory) Commit(ctx context.Context, base *Metadata, next []byte) (*M
 	if err != nil {
 		return nil, err
 	}
-	m := &Metadata{JSON: next, number: 1}
+	m := &Metadata{JSON: next, number: 1, seen: time.Now()}
 	if base == nil {
 		err = d.checkEmpty(ctx)
 	} else {
@@ -38,6 +41,10 @@ func (d *Directory) Commit(ctx context.Context, base *Metadata, next []byte) (*M
 	if err := d.put(ctx, m.file.Name, content); err != nil {
 		return nil, err
 	}
+	if err := d.checkFollows(ctx, base, m); err != nil {
+		return nil, err
+	}
+	defer d.deleteUnlogged(ctx, base, m)
 	if err := d.writeHint(ctx, m.number, suffix); err != nil {
 		progress.Warnf(ctx, "%s is committed, but readers that trust %s will not see it until the next commit: %v",
 			m.file.Name, HintName, err)
@@ -60,11 +67,76 @@ func (d *Directory) checkCurrent(ctx context.Context, base *Metadata) error {
 	if base.ReadOnly != nil {
 		return base.ReadOnly
 	}
+	if d.trusts(base) {
+		return nil
+	}
 	files, err := d.stat(ctx, append([]string{base.file.Name}, spellings(base.number+1)...))
 	if err == nil && (!isSameFile(base.file, files[0]) || slices.ContainsFunc(files[1:], exists)) {
 		return ErrLost
 	}
 	return err
+}
+
+// trusts reports whether a version was the latest so recently that no round trip need be spent on seeing it again.
+// A purge waits for longer than this before it frees any name.
+func (d *Directory) trusts(base *Metadata) bool {
+	const trustedFor = 5 * time.Second
+	return d.store.Traits().Slow() && time.Since(base.seen) < trustedFor &&
+		!bytes.Contains(base.JSON, []byte(deleteProperty)) && !bytes.Contains(base.JSON, []byte(codecProperty))
+}
+
+// checkFollows makes sure that a put took the next name, and not one that was used and freed in the meantime. Old
+// versions are deleted from the oldest on, so only a missing base leaves that in doubt.
+func (d *Directory) checkFollows(ctx context.Context, base, put *Metadata) error {
+	if base == nil || d.trusts(base) {
+		return nil
+	}
+	if _, err := d.store.Stat(ctx, base.file.Name); !errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	found, err := d.list(ctx, "")
+	if err == nil && found.newest.number == put.number {
+		return nil
+	}
+	err = errors.Join(err, d.read(ctx, &found.newest))
+	var documents [3]*document
+	for i, m := range []*Metadata{base, put, &found.newest} {
+		if err == nil {
+			documents[i], err = parseDocument(m.JSON)
+		}
+	}
+	if err != nil {
+		return unknownOutcome(put.file.Name, err)
+	}
+	switch fateOf(documents[0], documents[1], documents[2]) {
+	case landed:
+		return nil
+	case untraceable:
+		return unknownOutcome(put.file.Name, errors.New("the versions around it have been deleted"))
+	}
+	_ = d.store.Delete(ctx, put.file.Name) // no reader looks that far back
+	return ErrLost
+}
+
+// deleteUnlogged deletes the versions that have left the metadata log, if the table asks for that. Vacuum takes any
+// that it fails to.
+func (d *Directory) deleteUnlogged(ctx context.Context, base, next *Metadata) {
+	var before, after struct {
+		Properties Properties
+		Log        []struct {
+			File string `json:"metadata-file"`
+		} `json:"metadata-log"`
+	}
+	if base == nil || !bytes.Contains(next.JSON, []byte(deleteProperty)) || json.Unmarshal(next.JSON, &after) != nil ||
+		!after.Properties.isOn(deleteProperty) || json.Unmarshal(base.JSON, &before) != nil {
+		return
+	}
+	for _, entry := range before.Log {
+		name := Folder + "/" + path.Base(entry.File)
+		if slices.Contains(after.Log, entry) || IsMetadataFile(name) && d.store.Delete(ctx, name) != nil {
+			return
+		}
+	}
 }
 
 // isSameFile compares as much as is known of a file with what it is now.

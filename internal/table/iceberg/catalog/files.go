@@ -23,7 +23,9 @@ const (
 	HintName = Folder + "/version-hint.text"
 
 	plainSuffix, gzipSuffix, oldGzipSuffix = ".metadata.json", ".gz.metadata.json", ".metadata.json.gz"
-	codecProperty                          = "write.metadata.compression-codec"
+
+	codecProperty  = "write.metadata.compression-codec"
+	deleteProperty = "write.metadata.delete-after-commit.enabled"
 )
 
 var suffixes = [...]string{gzipSuffix, plainSuffix, oldGzipSuffix}
