@@ -81,6 +81,9 @@ linters:
         table-formats:
           files: ["$all", "!$test", "!**/internal/table/{delta,formats}/**", "!**/internal/testkit/**"]
           deny: [pkg: mergeinsert/internal/table/delta]
+        iceberg:
+          files: ["$all", "!$test", "!**/internal/table/{iceberg,formats}/**", "!**/internal/testkit/**"]
+          deny: [pkg: mergeinsert/internal/table/iceberg]
         object-stores:
           files: ["$all", "!$test", "!**/internal/blob/**", "!**/internal/testkit/**"]
           deny:

@@ -75,7 +75,12 @@ func infoLines(info *storage.Info) [][]string {
 		{"change feed", feed},
 		{"compression", info.Compression},
 		{"target file size", size(info.TargetFileSize)},
-		{"protocol", protocolText(info.Protocol)},
+	}
+	if info.FormatVersion == 0 {
+		lines = append(lines, []string{"protocol", protocolText(info.Protocol)})
+	} else {
+		lines = append(lines, []string{"format", fmt.Sprintf("%s, version %d", info.TableFormat, info.FormatVersion)},
+			[]string{"root", info.Root})
 	}
 	for _, index := range info.Indexes {
 		lines = append(lines, []string{"index", indexText(index)})

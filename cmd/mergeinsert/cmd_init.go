@@ -18,6 +18,8 @@ dropped there later are not in the table, and after a merge, plain Parquet reade
 	}
 	var options storage.InitOptions
 	group(cmd, "Key").columns("--on COLS", "", "The key to remember for later merges", &options.Key)
+	addTableFormatFlag(group(cmd, "Table settings"), "Only delta; to get an Iceberg table, merge into a new one",
+		&options.TableFormat)
 	return datasetCommand(c, cmd, func(ctx context.Context, j job) error { return runInit(ctx, j, options) })
 }
 

@@ -97,6 +97,30 @@ func addLimitFlags(cmd *cobra.Command, limits *memlimit.Limits) {
 		into(&limits.BatchSize, parseCountOrAuto))
 }
 
+// addCatalogFlags has no twins: the library reads the variables, which rank below a named catalog's own settings.
+func addCatalogFlags(cmd *cobra.Command, options *storage.Options) {
+	g := group(cmd, "Catalog")
+	options.CatalogProperty = map[string]string{}
+	g.add("--catalog URL", "$MERGEINSERT_CATALOG",
+		"The REST catalog of iceberg:// tables, or its name in .pyiceberg.yaml", into(&options.Catalog, parseText))
+	g.add("--warehouse NAME", "$MERGEINSERT_WAREHOUSE", "The warehouse to ask the catalog for",
+		setter{set: func(text string) (err error) {
+			options.CatalogProperty["warehouse"], err = parseText(text)
+			return err
+		}})
+	g.add("--catalog-property KEY=VALUE", "", "A property of the catalog, such as scope or s3.endpoint; repeatable",
+		setter{arity: repeatable, set: func(text string) error {
+			key, value, err := cutPair(text, "KEY=VALUE")
+			options.CatalogProperty[key] = value
+			return err
+		}})
+}
+
+func addTableFormatFlag(g flagGroup, help string, format *storage.TableFormat) {
+	addMode(g, "--table-format FORMAT", "delta", help, format,
+		oneOf(string(storage.Delta), string(storage.Iceberg), string(storage.IcebergV3)))
+}
+
 // readTwins gives the flags that were left out the values of their environment variables.
 func readTwins(cmd *cobra.Command, getenv func(string) string) (err error) {
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {

@@ -37,6 +37,7 @@ func addSharedFlags(cmd *cobra.Command, request *plan.Request) {
 	addSourceFlags(group(cmd, "Sources"), &request.Source)
 	addGuardFlags(group(cmd, "Guards"), request)
 	settings := group(cmd, "Table settings")
+	addTableFormatFlag(settings, "Make a new table delta, iceberg or iceberg-v3", &request.Settings.TableFormat)
 	settings.add("--partition-by COLS", "", "Partition a new table by these columns; in Iceberg also by transforms, "+
 		"as in 'day(ts),bucket(16,id)'", listedTerms(&request.Settings.PartitionBy)).complete = completeColumns
 	addSettingFlags(settings, &request.Settings, true)

@@ -25,9 +25,10 @@ func init() { cobra.EnableCommandSorting = false }
 func newRoot(c *console) *cobra.Command {
 	root := parentCommand(c, &cobra.Command{
 		Use:   "mergeinsert COMMAND",
-		Short: "Upsert Parquet, Arrow, CSV and JSON Lines into a Delta Lake table",
-		Long: `Upsert Parquet, Arrow, CSV and JSON Lines into a Delta Lake table, as one atomic commit and within a
-memory limit. A DATASET is a directory or an s3://, az://, abfss:// or gs:// URL.`,
+		Short: "Upsert Parquet, Arrow, CSV and JSON Lines into a Delta Lake or Iceberg table",
+		Long: `Upsert Parquet, Arrow, CSV and JSON Lines into a Delta Lake or Iceberg table, as one atomic commit and
+within a memory limit. A DATASET is a directory, an s3://, az://, abfss:// or gs:// URL, or iceberg://NAMESPACE.TABLE
+in a catalog.`,
 		Example: `mergeinsert merge orders day1.parquet --on id
 mergeinsert merge orders day2.csv --when-matched "update if source.ts > target.ts"
 mergeinsert scan orders --where "id = 7"`,
@@ -195,6 +196,8 @@ type job struct {
 // datasetCommand finishes a command whose first argument is a dataset, after its own flags.
 func datasetCommand(c *console, cmd *cobra.Command, work func(context.Context, job) error) *cobra.Command {
 	var limits memlimit.Limits
+	var options storage.Options
+	addCatalogFlags(cmd, &options)
 	addLimitFlags(cmd, &limits)
 	cmd.Args, cmd.ValidArgsFunction = cobra.ArbitraryArgs, completeArguments
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -220,7 +223,8 @@ func datasetCommand(c *console, cmd *cobra.Command, work func(context.Context, j
 		if c.stderrTerminal && !c.quiet && c.getenv("TERM") != "dumb" {
 			c.progress.start(c.stderr)
 		}
-		dataset, err := storage.Open(cmd.Context(), args[0], storage.Options{Limits: limits, Observer: c})
+		options.Limits, options.Observer = limits, c
+		dataset, err := storage.Open(cmd.Context(), args[0], options)
 		if err != nil {
 			return err
 		}

@@ -44,6 +44,8 @@ func (f *finder) find(ctx context.Context, spec plan.Source) ([]*input, error) {
 			err = errs.Usage.Errorf("standard input (-) can be a source only once")
 		case path == "-":
 			err = f.addStdin(ctx, spec.Stdin)
+		case stores.IsInCatalog(path):
+			err = f.addNamed(ctx, &input{name: stores.Redact(path), dataset: path, opener: f.opener})
 		case stores.IsURL(path):
 			err = f.addURL(ctx, path)
 		default:
@@ -149,7 +151,7 @@ func (f *finder) addTree(ctx context.Context, argument, root string, pattern pat
 		return strings.Compare(filepath.ToSlash(a.name), filepath.ToSlash(b.name))
 	})
 	f.inputs = append(f.inputs, walk.found...)
-	return nil
+	return checkNotOfTable(ctx, f.opener, walk.found)
 }
 
 type walk struct {
@@ -178,8 +180,7 @@ func (w *walk) directory(segments []string, above []fs.FileInfo) error {
 		return unreadable(path, err)
 	}
 	folders := hive.Parse(segments)
-	isLog := func(entry fs.DirEntry) bool { return formats.IsLogFolder(entry.Name()) }
-	if w.pattern.match(segments) == selected && slices.ContainsFunc(entries, isLog) {
+	if w.pattern.match(segments) == selected && formats.IsLocalTable(w.ctx, path, entries) {
 		return w.finder.addTo(w.ctx, &w.found, &input{name: path, dataset: path, folders: folders}, segments)
 	}
 	for _, entry := range entries {

@@ -102,9 +102,9 @@ func (f remoteFinder) addPrefix(ctx context.Context, root string, pattern patter
 	options := blob.ListOptions{Recursive: true, AnyOrder: true, Prefix: pattern.literalStart()}
 	err = store.List(ctx, "", options, func(info blob.Info) error {
 		segments := strings.Split(info.Name, "/")
-		switch log := slices.IndexFunc(segments[:len(segments)-1], formats.IsLogFolder); {
+		switch log, isLog := formats.TableDepth(segments); {
 		case skipped[info.Name] || liesIn(skipped, info.Name):
-		case log >= 0 && pattern.match(segments[:log]) == selected:
+		case isLog && pattern.match(segments[:log]) == selected:
 			datasets[strings.Join(segments[:log], "/")] = true
 		case pattern.match(segments) == selected:
 			url := root + "/" + info.Name
@@ -136,7 +136,7 @@ func (f remoteFinder) addPrefix(ctx context.Context, root string, pattern patter
 	}
 	slices.SortFunc(found, func(a, b *input) int { return strings.Compare(a.name, b.name) })
 	f.inputs = append(f.inputs, found...)
-	return nil
+	return checkNotOfTable(ctx, f.bucket, found)
 }
 
 // skippedIn returns the folders of a store that are skipped locations, however their URLs are spelt.

@@ -30,6 +30,7 @@ func Analyze(ctx context.Context, dataset *storage.Dataset, request plan.Request
 }
 
 func (j *job) explain(ctx context.Context) (p *plan.Plan, err error) {
+	j.store = blob.Discarding(j.store) // so that no catalog is asked to place a new table
 	err = j.attempt(ctx, func(m *planner.Merge) (err error) {
 		if j.request.Engine == plan.EngineSpark {
 			p, err = spark.Explain(ctx, m)

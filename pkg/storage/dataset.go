@@ -1,4 +1,4 @@
-// Package storage reads and maintains datasets: Delta Lake tables on local disk or in a cloud's store.
+// Package storage reads and maintains datasets: Delta Lake and Iceberg tables on local disk or in a cloud's store.
 //
 // [Open] gives a [Dataset], whose methods are the commands of the same names. To create a dataset or to change its
 // rows, pass it to [mergeinsert/pkg/exec.Merge]. Every error has a kind; see package [mergeinsert/pkg/errs].
@@ -6,9 +6,11 @@ package storage
 
 import (
 	"context"
+	"maps"
 
 	"mergeinsert/internal/base/audience"
 	"mergeinsert/internal/table"
+	"mergeinsert/internal/table/formats"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/memlimit"
 )
@@ -30,6 +32,13 @@ type Options struct {
 	// Connections say how to reach the dataset, and the sources of merges into it. A URL that none applies to is
 	// reached with the settings of the environment.
 	Connections []Connection
+	// Catalog keeps the dataset, and the sources of merges into it, that are named as iceberg://NAMESPACE.TABLE. It is
+	// the URL of an Iceberg REST catalog, or a name in .pyiceberg.yaml. The default is $MERGEINSERT_CATALOG, or else
+	// pyiceberg's.
+	Catalog string
+	// CatalogProperty has properties under Iceberg's own names, such as warehouse, token or credential. They win over
+	// those of .pyiceberg.yaml and the environment.
+	CatalogProperty map[string]string
 }
 
 // Observer is told what a command is doing. Its methods are called concurrently, and must be quick.
@@ -42,8 +51,8 @@ type Observer interface {
 	Warn(message string)
 }
 
-// Open returns the dataset at a local path or at the URL of a folder in S3, Azure or Google Cloud Storage. It need
-// not exist yet.
+// Open returns the dataset at a local path, at the URL of a folder in S3, Azure or Google Cloud Storage, or of the name
+// iceberg://NAMESPACE.TABLE in a catalog. It need not exist yet.
 func Open(ctx context.Context, location string, options Options) (_ *Dataset, err error) {
 	defer audience.WordError(ctx, &err)
 	if _, err := memlimit.NewPool(options.Limits); err != nil {
@@ -53,6 +62,7 @@ func Open(ctx context.Context, location string, options Options) (_ *Dataset, er
 	if err != nil {
 		return nil, err
 	}
+	opener.Catalog = (&formats.Catalog{Name: options.Catalog, Properties: maps.Clone(options.CatalogProperty)}).Open
 	store, err := opener.Open(ctx, location)
 	if err != nil {
 		return nil, err

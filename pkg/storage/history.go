@@ -36,7 +36,7 @@ func (d *Dataset) History(ctx context.Context, limit int) (_ []HistoryEntry, err
 	if limit < 0 {
 		return nil, errs.Usage.Errorf("--limit must not be negative")
 	}
-	commits, err := formats.LogOf(d.place.Store).History(ctx, limit)
+	commits, err := formats.History(ctx, d.place.Store, limit)
 	if err != nil {
 		return nil, err
 	}

@@ -12,6 +12,7 @@ import (
 	"mergeinsert/internal/base/parallel"
 	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/table"
+	"mergeinsert/internal/table/formats"
 	"mergeinsert/internal/table/keyindex"
 )
 
@@ -31,6 +32,11 @@ type Info struct {
 	Compression    string    `json:"compression"`
 	TargetFileSize int64     `json:"target_file_size"`
 	Protocol       Protocol  `json:"protocol"`
+	// TableFormat is Delta or Iceberg. FormatVersion is Iceberg's, and 0 for Delta.
+	TableFormat   TableFormat `json:"table_format"`
+	FormatVersion int         `json:"format_version"`
+	// Root is the URL of the folder that has the files.
+	Root string `json:"root"`
 	// Properties are all the table properties, those of other writers too.
 	Properties map[string]string `json:"properties"`
 	// Constraints has the condition of each CHECK constraint, in Spark SQL.
@@ -85,6 +91,7 @@ func (d *Dataset) Info(ctx context.Context, at At) (_ *Info, err error) {
 		WriteMode: Rewrite, ChangeFeed: t.Settings.ChangeFeed, Compression: t.Settings.Compression,
 		TargetFileSize: t.Settings.TargetFileSize,
 		Protocol:       protocolOf(t.Protocol), Properties: maps.Clone(t.Properties), Txns: maps.Clone(t.Snapshot.Txns),
+		TableFormat: TableFormat(formats.Of(t)), FormatVersion: formats.VersionOf(t), Root: t.Store.URLs()[0],
 		Constraints: maps.Clone(t.Constraints),
 		Files:       len(t.Files()), Indexes: describeIndexes(ctx, keyindex.Load(ctx, t)),
 	}

@@ -1,11 +1,13 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 
 	"mergeinsert/internal/base/audience"
 	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/table"
+	"mergeinsert/internal/table/formats"
 	"mergeinsert/internal/upkeep/adopt"
 )
 
@@ -13,6 +15,8 @@ import (
 type InitOptions struct {
 	// Key is remembered for later merges. It may be empty.
 	Key []string
+	// TableFormat may only be Delta, which is the default.
+	TableFormat TableFormat
 }
 
 // InitResult is the outcome of [Dataset.Init].
@@ -33,6 +37,10 @@ func (d *Dataset) Init(ctx context.Context, options InitOptions) (_ *InitResult,
 	defer audience.WordError(ctx, &err)
 	ctx, pool, err := d.place.Begin(ctx)
 	if err != nil {
+		return nil, err
+	}
+	format, err := formats.ForNew(d.place.Store, formats.Format(options.TableFormat))
+	if err := cmp.Or(err, format.CheckAdopts()); err != nil {
 		return nil, err
 	}
 	t, err := adopt.Directory(ctx, d.place.Store, pool, options.Key)

@@ -11,6 +11,7 @@ import (
 	"mergeinsert/internal/base/audience"
 	"mergeinsert/internal/column/names"
 	"mergeinsert/internal/table"
+	"mergeinsert/internal/table/formats"
 	"mergeinsert/pkg/errs"
 )
 
@@ -65,6 +66,9 @@ func (d *Dataset) Set(ctx context.Context, options SetOptions) (_ *SetResult, er
 }
 
 func (o SetOptions) draft(t *table.Table) (*table.Table, error) {
+	if err := formats.CheckChoice(t, formats.Format(o.Settings.TableFormat)); err != nil {
+		return nil, err
+	}
 	definition, err := t.Editor.WithFeatures(o.Enable)
 	if err != nil {
 		return nil, err

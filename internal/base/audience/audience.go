@@ -89,6 +89,8 @@ func Field(flag string) string {
 		return "Log.Format"
 	case "op-column", "sequence-by", "soft-delete", "keep-tombstones", "table", "restart":
 		return "Log." + camelCase(flag)
+	case "warehouse":
+		return `CatalogProperty["warehouse"]`
 	case "zorder-by":
 		return "ZOrderBy"
 	case "scd2":

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -134,12 +135,30 @@ func (b *binder) draftTable(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	b.Table, err = formats.Draft(ctx, b.store, b.Pool, columns, settings)
+	format, err := formats.ForNew(b.store, formats.Format(given.TableFormat))
+	if err != nil {
+		return err
+	}
+	if err := b.checkEngine(format); err != nil {
+		return err
+	}
+	b.Table, err = format.Draft(ctx, b.store, b.Pool, columns, settings)
 	return err
+}
+
+func (b *binder) checkEngine(format formats.Format) error {
+	if b.Request.Engine == plan.EngineSpark {
+		return format.CheckSpark()
+	}
+	return nil
 }
 
 func (b *binder) adoptTable(ctx context.Context) (err error) {
 	b.Table = b.Current
+	chosen := formats.Format(b.Request.Settings.TableFormat)
+	if err := cmp.Or(formats.CheckChoice(b.Table, chosen), b.checkEngine(formats.Of(b.Table))); err != nil {
+		return err
+	}
 	// Spark has its own features and refusals.
 	if err := b.Table.CheckWritable(); err != nil && b.Request.Engine != plan.EngineSpark {
 		return err

@@ -3,6 +3,7 @@ package formats
 import (
 	"context"
 	"io/fs"
+	"path"
 	"slices"
 	"strings"
 
@@ -11,6 +12,7 @@ import (
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/table"
 	"mergeinsert/internal/table/delta"
+	"mergeinsert/internal/table/iceberg/catalog"
 	"mergeinsert/pkg/errs"
 )
 
@@ -18,13 +20,7 @@ import (
 // made there would vacuum the files of the outer one.
 func CheckNotPartOfAnother(ctx context.Context, store blob.Store) error {
 	for outer := store.Parent(); outer != nil; outer = outer.Parent() {
-		hasLog := false
-		// The user may have no right to look above the dataset.
-		_ = outer.List(ctx, delta.Folder, blob.ListOptions{NamesOnly: true, AnyOrder: true}, func(blob.Info) error {
-			hasLog = true
-			return fs.SkipAll
-		})
-		if hasLog {
+		if hasDeltaLog(ctx, outer) || OwnsDataFolder(ctx, outer) {
 			return errs.Usage.Errorf("%s is a folder of the dataset %s; name the dataset itself, "+
 				"and choose partitions with --target-where", store.Location(), outer.Location())
 		}
@@ -34,26 +30,34 @@ func CheckNotPartOfAnother(ctx context.Context, store blob.Store) error {
 
 // checkVacant refuses a place that holds anything but what another creator of a table may be writing. If that one
 // commits first, ours is a conflict.
-func checkVacant(ctx context.Context, store blob.Store) error {
+func (f Format) checkVacant(ctx context.Context, store blob.Store) error {
 	const mostInspected = 1000
 	var foreign []string
-	rivalCommitted, unlogged := false, 0
+	var rival Format
+	unlogged := 0
 	everything := blob.ListOptions{Recursive: true, NamesOnly: true, AnyOrder: true}
 	err := store.List(ctx, "", everything, func(file blob.Info) error {
 		switch top, _, _ := strings.Cut(file.Name, "/"); {
+		case delta.IsFirstCommit(file.Name):
+			rival = Delta
+		case catalog.IsMetadataFile(file.Name):
+			rival = Iceberg
 		case top == delta.Folder:
-			rivalCommitted = rivalCommitted || delta.IsFirstCommit(file.Name)
+		case top == catalog.Folder && f != Delta && (path.Ext(file.Name) == ".avro" || blob.IsTemporary(file.Name)):
 		case top != reserved.DeletionVectors && top != reserved.Private && !table.IsOurFile(file.Name):
 			foreign = append(foreign, file.Name)
 		case top != reserved.SparkStaging && table.IsOurFile(file.Name):
 			unlogged++
 		}
-		if rivalCommitted || len(foreign) == mostInspected {
+		if rival != "" || len(foreign) == mostInspected {
 			return fs.SkipAll
 		}
 		return nil
 	})
-	if err != nil || rivalCommitted || len(foreign)+unlogged == 0 {
+	if err == nil && rival != "" && (rival == Delta) != (f == Delta) { // the commits of the two would not meet
+		return errs.Conflict.Errorf("%w: %s was created meanwhile", table.ErrConflict, store.Location())
+	}
+	if err != nil || rival != "" || len(foreign)+unlogged == 0 {
 		return err
 	}
 	if err := CheckNotPartOfAnother(ctx, store); err != nil {
@@ -62,7 +66,7 @@ func checkVacant(ctx context.Context, store blob.Store) error {
 	location := store.Location()
 	if len(foreign) == 0 { // refusing would let one killed creation stop every later one
 		progress.Warnf(ctx, "%s has no log, but holds data files of another merge, which the new dataset leaves out "+
-			"and vacuum deletes; if its %s was lost, put that back instead", location, delta.Folder)
+			"and vacuum deletes; if its %s was lost, put that back instead", location, f.newLog(store, nil).Folder())
 		return nil
 	}
 	if slices.ContainsFunc(foreign, IsParquetName) {

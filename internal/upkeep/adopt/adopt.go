@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io/fs"
 	"path"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -90,8 +89,8 @@ func (d *directory) list(ctx context.Context) error {
 	var skipped []string
 	err := d.store.List(ctx, "", blob.ListOptions{Recursive: true}, func(file blob.Info) error {
 		segments := strings.Split(file.Name, "/")
-		switch log := slices.IndexFunc(segments, formats.IsLogFolder); {
-		case log >= 0 && !strings.HasPrefix(path.Base(file.Name), "."):
+		switch log, isLog := formats.TableDepth(segments); {
+		case isLog && !strings.HasPrefix(path.Base(file.Name), "."):
 			if log == 0 {
 				return errs.Usage.Errorf("%s is already a dataset; change its key or settings with set",
 					d.store.Location())

@@ -50,7 +50,7 @@ func checkLatest(ctx context.Context, store blob.Store, pool *memlimit.Pool) (*R
 	c := &checker{report: Report{Version: -1}}
 	t, err := formats.Open(ctx, store, pool, table.At{})
 	if err != nil {
-		if errors.Is(err, table.ErrNoTable) || c.note(formats.LogOf(store).Folder(), err) != nil {
+		if errors.Is(err, table.ErrNoTable) || c.note(formats.LogFolder(ctx, store), err) != nil {
 			return nil, err
 		}
 		return &c.report, nil

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/google/uuid"
 	"github.com/klauspost/compress/gzip"
 
 	"mergeinsert/internal/blob"
@@ -44,12 +45,12 @@ func parseName(name string) (number int64, ofCatalog, ok bool) {
 		}
 		digits, ofDirectory := strings.CutPrefix(stem, "v")
 		if !ofDirectory {
-			digits, _, ofCatalog = strings.Cut(stem, "-")
+			var id string
+			digits, id, _ = strings.Cut(stem, "-")
+			ofCatalog = uuid.Validate(id) == nil
 		}
 		parsed, err := strconv.ParseUint(digits, 10, 62)
-		// Hadoop stages a commit under a bare UUID, whose first eight characters may all be digits.
-		isStaged := len(stem) == len("00000000-0000-0000-0000-000000000000") && len(digits) == 8
-		return int64(parsed), ofCatalog, err == nil && (ofDirectory || ofCatalog) && !isStaged
+		return int64(parsed), ofCatalog, err == nil && (ofDirectory || ofCatalog)
 	}
 	return 0, false, false
 }
