@@ -1,12 +1,15 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"mergeinsert/internal/blob/stores"
 	"mergeinsert/pkg/memlimit"
 	"mergeinsert/pkg/storage"
 )
@@ -110,10 +113,24 @@ func addCatalogFlags(cmd *cobra.Command, options *storage.Options) {
 		}})
 	g.add("--catalog-property KEY=VALUE", "", "A property of the catalog, such as scope or s3.endpoint; repeatable",
 		setter{arity: repeatable, set: func(text string) error {
-			key, value, err := cutPair(text, "KEY=VALUE")
+			key, value, _ := cutPair(text, "") // an error here would repeat the text, which may be a secret
 			options.CatalogProperty[key] = value
-			return err
+			return nil
 		}})
+}
+
+// checkCatalogFlags also catches a table's name without its scheme, which would be taken for a new directory.
+func checkCatalogFlags(cmd *cobra.Command, args []string, options storage.Options) error {
+	if _, isMalformed := options.CatalogProperty[""]; isMalformed {
+		return errors.New("--catalog-property takes KEY=VALUE")
+	}
+	for _, flag := range []string{"catalog", "warehouse", "catalog-property"} {
+		if cmd.Flags().Changed(flag) && !slices.ContainsFunc(args, stores.IsInCatalog) {
+			return fmt.Errorf("--%s was given, but no table is in a catalog; name one as iceberg://NAMESPACE.TABLE",
+				flag)
+		}
+	}
+	return nil
 }
 
 func addTableFormatFlag(g flagGroup, help string, format *storage.TableFormat) {

@@ -211,7 +211,7 @@ func datasetCommand(c *console, cmd *cobra.Command, work func(context.Context, j
 		if cmd.Flags().Changed("version") && cmd.Flags().Changed("at") {
 			return errors.New("give --version or --at, not both")
 		}
-		if err := checkDataset(args[0]); err != nil {
+		if err := cmp.Or(checkDataset(args[0]), checkCatalogFlags(cmd, args, options)); err != nil {
 			return err
 		}
 		watch, err := readInboxFlags(cmd)
