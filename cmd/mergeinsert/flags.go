@@ -114,7 +114,7 @@ func addCatalogFlags(cmd *cobra.Command, options *storage.Options) {
 	g.add("--catalog-property KEY=VALUE", "", "A property of the catalog, such as scope or s3.endpoint; repeatable",
 		setter{arity: repeatable, set: func(text string) error {
 			key, value, _ := cutPair(text, "") // an error here would repeat the text, which may be a secret
-			options.CatalogProperty[key] = value
+			options.CatalogProperty[unquote(key)] = value
 			return nil
 		}})
 }

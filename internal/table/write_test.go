@@ -176,7 +176,7 @@ func TestOddPartitionValuesStayInside(t *testing.T) {
 		after := must.Get(formats.Open(t.Context(), store, tt.Pool(t, 0), table.At{}))
 		arrowtest.EqualUnordered(t, tt.Rows(t, rewriteAll(t, after)), arrowtest.Rows(rows))
 		for _, file := range after.Files() {
-			name := must.Get(formats.History(t.Context(), store).Resolve(file.Path))
+			name := must.Get(after.Log.Resolve(file.Path))
 			if !table.IsOurFile(name) || strings.Count(name, "/") != 1 || strings.ContainsAny(name[:1], "._") {
 				t.Errorf("a file is named %q", name)
 			}

@@ -18,7 +18,7 @@ func Isolate(t *testing.T, variables ...string) {
 	for _, variable := range os.Environ() {
 		name, _, _ := strings.Cut(variable, "=")
 		for _, prefix := range []string{
-			"AWS_", "AZUR", "GOOGLE_", "GCE_", "STORAGE_", "IDENTITY_", "IMDS_", "MSI_", "MERGEINSERT_",
+			"AWS_", "AZUR", "GOOGLE_", "GCE_", "STORAGE_", "IDENTITY_", "IMDS_", "MSI_", "MERGEINSERT_", "PYICEBERG_",
 		} {
 			if strings.HasPrefix(name, prefix) {
 				t.Setenv(name, "")

@@ -25,6 +25,7 @@ type creation struct {
 
 type createRequest struct {
 	Name       string          `json:"name"`
+	Location   string          `json:"location,omitempty"`
 	Schema     json.RawMessage `json:"schema"`
 	Spec       json.RawMessage `json:"partition-spec,omitempty"`
 	Properties Properties      `json:"properties"`
@@ -41,6 +42,7 @@ func (r *REST) Stage(ctx context.Context, first []byte) (*REST, *Metadata, error
 	request := createRequest{
 		Name: r.name.Table, Schema: draft.Schemas[draft.SchemaID], Spec: draft.Specs[draft.SpecID], Stage: true,
 		Properties: overlay(draft.Properties, Properties{"format-version": strconv.Itoa(draft.FormatVersion)}),
+		Location:   r.service.users["table-location"],
 	}
 	var reply tableReply
 	create := func() error {
@@ -59,9 +61,13 @@ func (r *REST) Stage(ctx context.Context, first []byte) (*REST, *Metadata, error
 		request.Stage = false
 		err = create()
 	}
-	if object.StatusOf(err) == http.StatusConflict || isInDoubt(err) && r.exists(ctx) {
+	switch status := object.StatusOf(err); {
+	case status == http.StatusConflict, isInDoubt(err) && r.exists(ctx):
 		return nil, nil, ErrLost
-	} else if err != nil {
+	case status == http.StatusBadRequest && strings.Contains(strings.ToLower(err.Error()), "location"):
+		return nil, nil, errs.Usage.Errorf("creating %s: %w; choose a place with "+
+			"--catalog-property table-location=URL", r.name, err)
+	case err != nil:
 		return nil, nil, fmt.Errorf("creating %s: %w", r.name, err)
 	}
 	staged, err := r.metadataOf(reply)
