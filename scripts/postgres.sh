@@ -32,6 +32,10 @@ at_exit+=('postgres pg_ctl stop --mode immediate' 'rm -rf "$cluster"')
 unset "${!PG@}"
 port=$(python -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])')
 postgres initdb --username postgres --auth trust --encoding UTF8 --locale C --no-sync
+# Recent releases load only the plugins that a setting lists, and older ones refuse that setting.
+if grep -q output_plugin_libraries "$cluster/data/postgresql.conf"; then
+  echo "output_plugin_libraries = 'pgoutput, wal2json'" >>"$cluster/data/postgresql.conf"
+fi
 postgres pg_ctl start --wait --log log \
   -o "-h 127.0.0.1 -p $port -c unix_socket_directories= -c wal_level=logical -c fsync=off -c timezone=Asia/Kolkata"
 wait "$maven"
