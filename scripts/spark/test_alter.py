@@ -28,7 +28,8 @@ def test_alter_in_turn_with_spark(spark, tmp_path):
 
     run("set", table, "--enable", "columnMapping,typeWidening", "--property", "delta.checkpointInterval=2")
     run("alter", table, "--rename", "total=the total", "--drop", "old", "--add", "old=string", "--default", "old='x'")
-    merge(table, pa.table({"id": [4], "day": [2], "the total": [1 << 40]}), "--widen")
+    wide = pa.table({"id": [4], "day": [2], "the total": [1 << 40]})
+    merge(table, wide, "--widen", "--when-not-matched", "insert")
     run("compact", table, "--zorder-by", "id,the total", "--where", "day = 2")
     insert("id, day, `the total`", "5, 1, 5")
     with pytest.raises(Exception, match="positive"):

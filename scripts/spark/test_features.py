@@ -69,12 +69,9 @@ def test_row_ids_are_stable(spark, tmp_path, mode, layout, mapping):
 
 
 def test_identity_values_are_never_given_twice(spark, tmp_path):
-    from delta.tables import DeltaTable, IdentityGenerator
-    from pyspark.sql.types import LongType
-
     table = tmp_path / "t"
-    builder = DeltaTable.create(spark).location(str(table)).addColumn("name", "string")
-    builder.addColumn("id", LongType(), generatedAlwaysAs=IdentityGenerator(start=5, step=10)).execute()
+    identity = "id bigint generated always as identity (start with 5 increment by 10)"
+    spark.sql(f"create table delta.`{table}` (name string, {identity}) using delta").collect()
     spark.sql(f"insert into delta.`{table}` (name) values ('a')").collect()
     send("merge", table, {"name": ["a", "b", "c"]}, "--on", "name")
     send("merge", table, {"name": ["c", "d"]}, "--on", "name", *on_spark())

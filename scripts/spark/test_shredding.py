@@ -12,7 +12,7 @@ NEW_VALUES = {2: {"z": [True, 1.25], "a": "é"}, 6: "7"}
 SHREDDING = {
     "spark.sql.variant.writeShredding.enabled": "true",
     "spark.sql.variant.allowReadingShredded": "true",
-    "spark.sql.variant.forceShreddingSchemaForTest": "a bigint, b array<string>",
+    "spark.sql.variant.inferShreddingSchema": "true",
 }
 
 
@@ -22,15 +22,17 @@ def test_variant(spark, tmp_path, shredded):
     name = f"delta.`{table}`"
     properties = "tblproperties (delta.enableVariantShredding = true)" if shredded else ""
     spark.sql(f"create table {name} (id bigint, n bigint, v variant, l array<variant>) using delta {properties}")
-    rows = ", ".join(f"({key}, '{json.dumps(value)}')" for key, value in VALUES.items())
     settings = SHREDDING if shredded else {}
     for setting, value in settings.items():
         spark.conf.set(setting, value)
     try:
-        spark.sql(
-            f"insert into {name} select /*+ coalesce(1) */ id, 0, parse_json(j), array(parse_json(j)) "
-            f"from values {rows} as given(id, j)"
-        )
+        # Spark shreds a file only if its values are of one kind, so the objects get a file of their own.
+        for keys in (1, 2, 5), (3, 4):
+            rows = ", ".join(f"({key}, '{json.dumps(VALUES[key])}')" for key in keys)
+            spark.sql(
+                f"insert into {name} select /*+ coalesce(1) */ id, 0, parse_json(j), array(parse_json(j)) "
+                f"from values {rows} as given(id, j)"
+            )
     finally:
         for setting in settings:
             spark.conf.unset(setting)
@@ -38,7 +40,7 @@ def test_variant(spark, tmp_path, shredded):
     assert any("typed_value" in leaf for leaf in leaves) == shredded
 
     source.write_text("".join(json.dumps({"id": key, "n": 1, "v": v}) + "\n" for key, v in NEW_VALUES.items()))
-    run("merge", table, source, "--on", "id")
+    run("merge", table, source, "--on", "id", "--when-not-matched", "insert")
 
     want = {key: (v, [VALUES[key]] if key in VALUES else None) for key, v in (VALUES | NEW_VALUES).items()}
     theirs = spark.sql(f"select id, to_json(v), coalesce(to_json(l), 'null') from {name}").collect()
