@@ -210,7 +210,8 @@ func (r *Rows) forceTypes(original []string, binding Binding) error {
 
 func (c *boundColumn) force(dataType arrow.DataType) {
 	c.wanted, c.forced = dataType, true
-	c.options.To, c.options.RoundFloats = dataType, true
+	c.options.To, _ = cast.Logical(dataType) // every type that can be named has one
+	c.options.RoundFloats = true
 }
 
 func (r *Rows) followTable(ctx context.Context, binding Binding) error {
@@ -228,7 +229,7 @@ func (r *Rows) followTable(ctx context.Context, binding Binding) error {
 		case isLoose[i] >= 0:
 		case at >= 0:
 			column, stored := &r.columns[i], table[at].Type
-			if column.forced && cast.TypeName(column.wanted) != cast.TypeName(stored) {
+			if column.forced && cast.TypeName(cast.Carrier(column.wanted)) != cast.TypeName(stored) {
 				column.options.RoundFloats = false
 				r.source.warnOnce(ctx, fmt.Sprintf("--column-type is not used for %q, which the dataset has as %s; %s",
 					known[at], cast.TypeName(stored), howToRetype))

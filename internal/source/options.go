@@ -36,7 +36,7 @@ func parseOptions(spec plan.Source) (o options, err error) {
 		return o, err
 	}
 	for _, name := range slices.Sorted(maps.Keys(spec.ColumnTypes)) {
-		dataType, err := parse.Type(spec.ColumnTypes[name])
+		dataType, err := parse.DeclaredType(spec.ColumnTypes[name])
 		if err != nil {
 			return o, errs.Usage.Errorf("--column-type %q: %w", name, err)
 		}

@@ -5,6 +5,7 @@ import (
 
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/column/batch"
+	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/format/arrowipc"
 	"mergeinsert/internal/format/parquet"
 	"mergeinsert/pkg/errs"
@@ -53,7 +54,7 @@ func (p *parquetContent) describe(in *input) error {
 	declared := file.DeclaredSchema(arrowipc.ParseSchema)
 	fields := make([]field, declared.NumFields())
 	for i, read := range file.Schema().Fields() {
-		fields[i] = field{name: read.Name, read: read.Type, declared: declared.Field(i).Type}
+		fields[i] = field{name: read.Name, read: read.Type, declared: cast.WithUUIDs(declared.Field(i))}
 		if meant := withDurations(read.Type, fields[i].declared); meant.Fingerprint() != read.Type.Fingerprint() {
 			fields[i].read, fields[i].needsRetyping = meant, true
 		}

@@ -97,7 +97,7 @@ func (s *Source) loadRecords(
 			stored, err = arrow.Null, columnError(in.name, column.Name, err)
 		}
 		w.fields = append(w.fields,
-			field{name: column.Name, read: stored, declared: column.Type, slot: i, refusal: err})
+			field{name: column.Name, read: stored, declared: cast.WithUUIDs(column), slot: i, refusal: err})
 		w.types = append(w.types, stored)
 	}
 	for {

@@ -79,8 +79,11 @@ func (c *boundColumn) conflictOf(a arrow.DataType, inA origin, b arrow.DataType,
 }
 
 // declaredType returns the type that a table should remember for the column: the one that all inputs gave it, or else
-// its logical type. It is nil if a flag or text decided.
+// its logical type. It is nil if text decided, or a flag that named a stored type.
 func (c *boundColumn) declaredType() arrow.DataType {
+	if c.forced && !cast.IsPlain(c.wanted) {
+		return c.wanted
+	}
 	if c.forced || len(c.given) == 0 {
 		return nil
 	}

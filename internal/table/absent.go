@@ -6,6 +6,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"mergeinsert/internal/column/cast"
+	"mergeinsert/internal/column/names"
 	"mergeinsert/internal/column/value"
 	"mergeinsert/internal/table/schema"
 	"mergeinsert/internal/table/transform"
@@ -38,8 +40,11 @@ func (f *DataFile) absentColumn(column int) (c constant, err error) {
 	return c, err
 }
 
-// constantOf returns the stored value of a member, given where the values of members are found.
-func constantOf(member *schema.Member, stored arrow.DataType, valueOf func(*schema.Member) value.Value) constant {
+// memberValues gives members their values, in the types of the files.
+type memberValues func(*schema.Member) value.Value
+
+// constantOf returns the stored value of a member.
+func constantOf(member *schema.Member, stored arrow.DataType, valueOf memberValues) constant {
 	c := constant{dataType: stored}
 	switch v := valueOf(member); {
 	case v == nil:
@@ -53,31 +58,32 @@ func constantOf(member *schema.Member, stored arrow.DataType, valueOf func(*sche
 	return c
 }
 
-// completion replaces the null fields that a cast made for those that a file lacks.
+// completion replaces the null fields that a cast made for those that its input lacked.
 type completion func(arrow.ArrayData) arrow.ArrayData
 
-// completionOf returns nil if every field that is lacking is null. present is the file's type, in the table's names.
-func (f *DataFile) completionOf(t *schema.Type, stored, present arrow.DataType) completion {
+// completionOf returns nil if every field that is lacking is null. present is the type that was cast.
+func completionOf(t *schema.Type, stored, present arrow.DataType, valueOf memberValues) completion {
 	if stored.ID() != present.ID() {
 		return nil
 	}
 	switch t.Kind {
 	case schema.List:
-		return inChildren(f.completionOf(t.Element, stored.(*arrow.ListType).Elem(), present.(*arrow.ListType).Elem()))
+		return inChildren(completionOf(t.Element, cast.ElementOf(stored), cast.ElementOf(present), valueOf))
 	case schema.Map:
 		stored, present := stored.(*arrow.MapType), present.(*arrow.MapType)
-		return inChildren(inChildren(f.completionOf(t.Key, stored.KeyType(), present.KeyType()),
-			f.completionOf(t.Element, stored.ItemType(), present.ItemType())))
+		return inChildren(inChildren(completionOf(t.Key, stored.KeyType(), present.KeyType(), valueOf),
+			completionOf(t.Element, stored.ItemType(), present.ItemType(), valueOf)))
 	case schema.Struct:
-		fields := make([]completion, len(t.Members))
-		for i, field := range stored.(*arrow.StructType).Fields() {
-			if inFile, ok := present.(*arrow.StructType).FieldByName(field.Name); ok {
-				fields[i] = f.completionOf(t.Members[i].Type, field.Type, inFile.Type)
-			} else if c := constantOf(&t.Members[i], field.Type, f.absentValue); !c.isNull() {
-				fields[i] = func(nulls arrow.ArrayData) arrow.ArrayData { return c.repeated(nulls.Len()).Data() }
+		fields, given := stored.(*arrow.StructType).Fields(), present.(*arrow.StructType).Fields()
+		each := make([]completion, len(fields))
+		for i, at := range names.Match(names.Of(given), names.Of(fields)) {
+			if at >= 0 {
+				each[i] = completionOf(t.Members[i].Type, fields[i].Type, given[at].Type, valueOf)
+			} else if c := constantOf(&t.Members[i], fields[i].Type, valueOf); !c.isNull() {
+				each[i] = func(nulls arrow.ArrayData) arrow.ArrayData { return c.repeated(nulls.Len()).Data() }
 			}
 		}
-		return inChildren(fields...)
+		return inChildren(each...)
 	}
 	return nil
 }

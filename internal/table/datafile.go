@@ -150,7 +150,7 @@ func (f *DataFile) converter(column int) (converter, error) {
 	}
 	var complete completion
 	if members := f.table.Schema.Root().Members; column < len(members) {
-		complete = f.completionOf(members[column].Type, field.Type, renamed)
+		complete = completionOf(members[column].Type, field.Type, renamed, f.absentValue)
 	}
 	return func(read arrow.Array) (arrow.Array, error) {
 		// Where the table has no nanoseconds, every reader cuts those of a data file.

@@ -62,7 +62,7 @@ type bucketing struct {
 func (b bucketing) Count() int64 { return int64(b.transform.Width) }
 
 func (b bucketing) Of(v value.Value) int64 {
-	v = fileValue(v, b.inFile)
+	v = schema.FileValue(v, b.inFile)
 	if v == nil {
 		return -1
 	}
@@ -142,6 +142,11 @@ func (l *layout) derivedBounds(file *File, path []string) (bounds value.Bounds) 
 		}
 	}
 	return bounds
+}
+
+// PartitionBounds is Bounds from the partition values alone, for a table with a Partitioning.
+func (t *Table) PartitionBounds(file *File) func(path []string) value.Bounds {
+	return func(path []string) value.Bounds { return t.layout.derivedBounds(file, path) }
 }
 
 // PartitionSources returns the columns on which the partition of a row depends, by any spec.

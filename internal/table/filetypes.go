@@ -4,25 +4,12 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"mergeinsert/internal/column/cast"
-	"mergeinsert/internal/column/parse"
 	"mergeinsert/internal/column/value"
 	"mergeinsert/internal/table/schema"
 	"mergeinsert/pkg/errs"
 )
 
 // This file converts between the stored types and the others that data files may hold; see schema.PrimitiveOf.
-
-// fileValue returns a stored value in the type of the files, or nil if that has no such value.
-func fileValue(v value.Value, inFile arrow.DataType) value.Value {
-	text, ok := v.(string)
-	if !ok || inFile.ID() != arrow.TIME64 {
-		return v
-	}
-	if nanos, ok := parse.TimeOfDay(text); ok && nanos%1000 == 0 {
-		return nanos / 1000
-	}
-	return nil
-}
 
 func storedBounds(bounds value.Bounds, inFile arrow.DataType) value.Bounds {
 	bounds.Min, bounds.Max = schema.StoredValue(bounds.Min, inFile), schema.StoredValue(bounds.Max, inFile)

@@ -55,6 +55,7 @@ func (t *Table) compileRules(zone *time.Location, onlyKnown bool) (*Rules, error
 		generated: make([]*expr.Expr, n)}
 	for column, field := range columns.Fields() {
 		r.shapes[column] = shapeOf(t.Schema, []string{field.Name}, field, t.layout.physical.Field(column))
+		r.defaults[column] = t.WriteDefault(column).Value()
 	}
 	scope := expr.Scope{Target: columns, Now: time.Now(), Spark: true, Cast: cast.Options{TimeZone: zone}}
 	for _, field := range t.Schema.Fields() {
@@ -88,7 +89,7 @@ func (r *Rules) addField(field schema.Field, scope expr.Scope) (err error) {
 			return uncovered("generatedColumns", err)
 		}
 	}
-	if field.Default != "" {
+	if field.Default != "" && field.WriteDefault == nil {
 		scope := scope
 		scope.Target, scope.Origin = nil, "the default"+of
 		r.defaults[column], err = expr.CompileAs(field.Default, scope, field.Type)

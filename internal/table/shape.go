@@ -138,7 +138,7 @@ func (s *shape) checkLength(texts *array.String, start, end int) *cast.RowError 
 
 func (s *shape) checkTimes(texts *array.String, start, end int) *cast.RowError {
 	for row := start; row < end; row++ {
-		if text := texts.Value(row); fileValue(text, arrow.FixedWidthTypes.Time64us) == nil {
+		if text := texts.Value(row); schema.FileValue(text, arrow.FixedWidthTypes.Time64us) == nil {
 			const reason = "is not a time of day in whole microseconds, such as 13:45:00.25"
 			return &cast.RowError{Row: row, Field: s.field, Value: batch.Shorten(text), Reason: reason}
 		}

@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -137,7 +138,8 @@ func columnsOf(t *table.Table) []Column {
 	columns := make([]Column, t.Schema.Arrow().NumFields())
 	for i, field := range t.Schema.Arrow().Fields() {
 		member := t.Schema.Root().Members[i]
-		columns[i] = Column{field.Name, cast.TypeName(field.Type), member.Nullable, member.Default, member.Comment}
+		typeName := cast.TypeName(cmp.Or(member.Type.Converted(), field.Type))
+		columns[i] = Column{field.Name, typeName, member.Nullable, member.Default, member.Comment}
 	}
 	return columns
 }

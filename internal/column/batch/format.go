@@ -55,7 +55,7 @@ func AppendText(dst []byte, column arrow.Array, row int) []byte {
 		return AppendDate(dst, int64(column.Value(row)))
 	case *array.Timestamp:
 		zoned := column.DataType().(*arrow.TimestampType).TimeZone != ""
-		return AppendTimestamp(dst, time.UnixMicro(int64(column.Value(row))), zoned)
+		return AppendTimestamp(dst, value.TimeOf(int64(column.Value(row)), column.DataType()), zoned)
 	case *array.Binary:
 		return hex.AppendEncode(append(dst, `\x`...), column.Value(row))
 	case *array.List, *array.Map, *array.Struct:

@@ -197,6 +197,11 @@ func parseAll(
 	case *arrow.Date32Type:
 		return fill(column, to, valid, func(row int) (int32, error) { return parse.Date(at(row), o.DateOrder) })
 	case *arrow.TimestampType:
+		if to.Unit == arrow.Nanosecond {
+			return fill(column, to, valid, func(row int) (int64, error) {
+				return o.parseNanos(at(row), to.TimeZone != "")
+			})
+		}
 		return fill(column, to, valid, func(row int) (int64, error) {
 			return ParseTimestamp(at(row), to.TimeZone != "", o)
 		})

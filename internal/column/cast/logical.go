@@ -7,6 +7,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"mergeinsert/internal/column/names"
+	"mergeinsert/internal/column/value"
 )
 
 // Logical returns the logical type of an Arrow type. That is its stored type, except where the stored type does not
@@ -28,9 +29,12 @@ func Logical(declared arrow.DataType) (arrow.DataType, error) {
 }
 
 // Carrier returns the stored type in which the engine carries values of a type that has a logical type. What no
-// stored type holds in full, an interval or a wide decimal, is carried as text.
+// stored type holds in full, an interval or a wide decimal, is carried as text. Nanoseconds stay.
 func Carrier(declared arrow.DataType) arrow.DataType {
 	carrier, _ := mapTypes(declared, false, func(primitive arrow.DataType) arrow.DataType {
+		if value.TicksPerMicro(primitive) > 1 {
+			return value.TimestampOf(value.IsZoned(primitive), true)
+		}
 		if stored := storedPrimitive(primitive); stored != nil {
 			return stored
 		}

@@ -19,21 +19,27 @@ func MarshalType(declared arrow.DataType) string {
 	return base64.StdEncoding.EncodeToString(stream.Bytes())
 }
 
-// UnmarshalType reverses MarshalType.
+// UnmarshalType reverses MarshalType, except that an extension type comes back as its storage.
 func UnmarshalType(text string) (arrow.DataType, error) {
+	field, err := UnmarshalField(text)
+	return field.Type, err
+}
+
+// UnmarshalField is UnmarshalType with the metadata that names an extension type; see WithUUIDs.
+func UnmarshalField(text string) (none arrow.Field, _ error) {
 	stream, err := base64.StdEncoding.DecodeString(text)
 	if err != nil {
-		return nil, errs.Data.Errorf("the remembered Arrow type is damaged: %w", err)
+		return none, errs.Data.Errorf("the remembered Arrow type is damaged: %w", err)
 	}
 	limit := int64(len(stream)) + 1
 	reader, err := ipc.NewReader(bytes.NewReader(stream), ipc.WithMetadataSizeLimit(limit),
 		ipc.WithBodySizeLimit(limit))
 	if err != nil {
-		return nil, errs.Data.Errorf("the remembered Arrow type is damaged: %w", err)
+		return none, errs.Data.Errorf("the remembered Arrow type is damaged: %w", err)
 	}
 	if reader.Schema().NumFields() != 1 {
-		return nil, errs.Data.Errorf("the remembered Arrow type is damaged: it has %d columns",
+		return none, errs.Data.Errorf("the remembered Arrow type is damaged: it has %d columns",
 			reader.Schema().NumFields())
 	}
-	return reader.Schema().Field(0).Type, nil
+	return reader.Schema().Field(0), nil
 }

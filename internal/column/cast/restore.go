@@ -65,7 +65,12 @@ func restorableList(stored, declared arrow.DataType) arrow.DataType {
 		key := arrow.Field{Type: Restorable(stored.KeyType(), declared.KeyType())}
 		return arrow.MapOfFields(key, restorableField(stored.ItemType(), declared.ItemField()))
 	}
-	element := restorableField(stored.(*arrow.ListType).Elem(), declared.(arrow.ListLikeType).ElemField())
+	list := declared.(arrow.ListLikeType)
+	return listLike(list, restorableField(stored.(*arrow.ListType).Elem(), list.ElemField()))
+}
+
+// listLike returns a list of the same layout with another element.
+func listLike(declared arrow.ListLikeType, element arrow.Field) arrow.DataType {
 	switch declared := declared.(type) {
 	case *arrow.FixedSizeListType:
 		return arrow.FixedSizeListOfField(declared.Len(), element)

@@ -57,6 +57,9 @@ func (o Options) microsOf(column arrow.Array) func(row int) (int64, error) {
 }
 
 func (o Options) fromTemporal(column arrow.Array, to arrow.DataType, valid mask) (arrow.Array, error) {
+	if value.TicksPerMicro(to) > 1 {
+		return o.toNanos(column, to, valid)
+	}
 	at, fromZoned, toZoned := o.microsOf(column), value.IsZoned(column.DataType()), value.IsZoned(to)
 	if o.TimeZone == nil && to.ID() != arrow.DATE32 {
 		return fill(column, to, valid, at)
@@ -82,6 +85,40 @@ func (o Options) fromTemporal(column arrow.Array, to arrow.DataType, valid mask)
 		}
 		return micros / value.MicrosPerDay, nil
 	})
+}
+
+// toNanos converts the whole microseconds, and then adds what there was beyond them.
+func (o Options) toNanos(column arrow.Array, to arrow.DataType, valid mask) (arrow.Array, error) {
+	o.TruncateTimestamps = true
+	whole, err := o.fromTemporal(column, value.TimestampOf(value.IsZoned(to), false), valid)
+	if err != nil {
+		return nil, err
+	}
+	microsAt, ticksAt, perMicro := intsOf(whole), intsOf(column), value.TicksPerMicro(column.DataType())
+	return fill(column, to, valid, func(row int) (int64, error) {
+		return nanosOf(microsAt(row), (ticksAt(row)%perMicro+perMicro)%perMicro)
+	})
+}
+
+func nanosOf(micros, more int64) (int64, error) {
+	if nanos, fits := value.Nanos(micros, more); fits {
+		return nanos, nil
+	}
+	return 0, parse.ErrNoFit
+}
+
+// parseNanos is ParseTimestamp for a column of nanoseconds.
+func (o Options) parseNanos(text string, zoned bool) (int64, error) {
+	m, _ := parse.DateTime(text, o.DateOrder) // ParseTimestamp words the error
+	if m.Finer && !o.TruncateTimestamps {
+		return 0, errors.New("is finer than a nanosecond; pass --truncate-timestamps to drop the rest")
+	}
+	o.TruncateTimestamps = true
+	micros, err := ParseTimestamp(text, zoned, o)
+	if err != nil {
+		return 0, err
+	}
+	return nanosOf(micros, m.Nanos%1000)
 }
 
 func offsetAt(micros int64, zone *time.Location) int64 {

@@ -282,6 +282,9 @@ func TypeName(dataType arrow.DataType) string {
 	if value.IsVariant(dataType) {
 		return "variant"
 	}
+	if value.IsUUID(dataType) {
+		return "uuid"
+	}
 	switch t := dataType.(type) {
 	case *arrow.Decimal128Type:
 		return fmt.Sprintf("decimal(%d,%d)", t.Precision, t.Scale)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -67,6 +68,22 @@ func Type(text string) (arrow.DataType, error) {
 		return nil, errs.Usage.Errorf("%.80q is not a type: %w", text, err)
 	}
 	return dataType, nil
+}
+
+// DeclaredType is Type for a new column, which may also be a uuid, a time or fixed(N).
+func DeclaredType(text string) (arrow.DataType, error) {
+	name := strings.ToLower(strings.TrimSpace(text))
+	digits, isFixed := strings.CutPrefix(name, "fixed(")
+	width, err := strconv.ParseUint(strings.TrimSuffix(digits, ")"), 10, 16)
+	switch {
+	case name == "uuid":
+		return value.UUID, nil
+	case name == "time":
+		return arrow.FixedWidthTypes.Time64us, nil
+	case isFixed && strings.HasSuffix(digits, ")") && err == nil && width > 0:
+		return &arrow.FixedSizeBinaryType{ByteWidth: int(width)}, nil
+	}
+	return Type(text)
 }
 
 func (s *scanner) word() string {

@@ -1,6 +1,10 @@
 package value
 
-import "github.com/apache/arrow-go/v18/arrow"
+import (
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+)
 
 // MaxDigits is the most digits that a stored decimal has.
 const MaxDigits = 38
@@ -36,4 +40,31 @@ func TicksPerMicro(dataType arrow.DataType) int64 {
 		return 1000
 	}
 	return 1
+}
+
+// TimestampOf returns one of the four stored types of timestamp.
+func TimestampOf(zoned, nanos bool) arrow.DataType {
+	switch {
+	case zoned && nanos:
+		return TimestampNanos
+	case nanos:
+		return TimestampNanosNTZ
+	case zoned:
+		return Timestamp
+	}
+	return TimestampNTZ
+}
+
+// TimeOf returns a value of a stored type of timestamp as a time in UTC.
+func TimeOf(ticks int64, timestamp arrow.DataType) time.Time {
+	if TicksPerMicro(timestamp) > 1 {
+		return time.Unix(0, ticks).UTC()
+	}
+	return time.UnixMicro(ticks).UTC()
+}
+
+// Nanos returns so many microseconds and up to 999 nanoseconds more as nanoseconds, and whether they fit.
+func Nanos(micros, more int64) (int64, bool) {
+	nanos := micros*1000 + more
+	return nanos, FloorDiv(nanos, 1000) == micros
 }

@@ -10,6 +10,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 	"github.com/apache/arrow-go/v18/arrow/decimal256"
 	"github.com/twmb/avro"
+
+	"mergeinsert/internal/column/value"
 )
 
 const (
@@ -175,7 +177,7 @@ func primitiveType(node *avro.SchemaNode) arrow.DataType {
 		return &arrow.TimestampType{Unit: unit, TimeZone: "UTC"}
 	}
 	if node.Type == "fixed" && node.LogicalType == "uuid" && node.Size == 16 {
-		return &arrow.FixedSizeBinaryType{ByteWidth: node.Size}
+		return value.UUID
 	}
 	return map[string]arrow.DataType{
 		"null": arrow.Null, "boolean": arrow.FixedWidthTypes.Boolean,

@@ -133,7 +133,7 @@ func (c *converter) addFixed(builder array.Builder, value any) error {
 	case float64:
 		builder.(*array.Float64Builder).Append(value)
 	case [16]byte:
-		builder.(*array.FixedSizeBinaryBuilder).Append(value[:])
+		builder.(*array.ExtensionBuilder).StorageBuilder().(*array.FixedSizeBinaryBuilder).Append(value[:])
 	case time.Duration:
 		builder.(*array.Time64Builder).Append(arrow.Time64(value.Microseconds()))
 	case avro.Duration:

@@ -10,6 +10,7 @@ import (
 
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/column/cast"
+	"mergeinsert/internal/column/value"
 	"mergeinsert/internal/format/parquet"
 	"mergeinsert/pkg/memlimit"
 )
@@ -49,6 +50,9 @@ func parquetFields(fields []arrow.Field) []arrow.Field {
 func parquetType(declared arrow.DataType) arrow.DataType {
 	switch t := declared.(type) {
 	case arrow.ExtensionType:
+		if value.IsUUID(t) {
+			return t
+		}
 		return parquetType(t.StorageType())
 	case *arrow.DictionaryType:
 		return parquetType(t.ValueType)
@@ -94,11 +98,7 @@ func recast(column arrow.Array, to arrow.DataType) (arrow.Array, error) {
 	if arrow.TypeEqual(column.DataType(), to) {
 		return column, nil
 	}
-	stored, err := cast.StoredType(to)
-	if err != nil {
-		return nil, err
-	}
-	column, err = cast.To(column, stored, cast.Options{})
+	column, err := cast.To(column, cast.Carrier(to), cast.Options{})
 	if err != nil {
 		return nil, err
 	}

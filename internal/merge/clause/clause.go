@@ -8,6 +8,7 @@ import (
 	"mergeinsert/internal/column/names"
 	"mergeinsert/internal/sql/expr"
 	"mergeinsert/internal/sql/syntax"
+	"mergeinsert/internal/table"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/plan"
 )
@@ -47,6 +48,8 @@ type Scope struct {
 	Feeds []int
 	// Defaults has, for each table column, what an insert gives it otherwise; nil means null.
 	Defaults []*expr.Expr
+	// WriteDefault, if set, returns the defaults of the fields inside a table column.
+	WriteDefault func(column int) table.WriteDefault
 	// DropsNewFields lets a set take a struct that has fields which its column lacks.
 	DropsNewFields bool
 }

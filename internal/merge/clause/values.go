@@ -11,6 +11,7 @@ import (
 	"mergeinsert/internal/column/value"
 	"mergeinsert/internal/sql/expr"
 	"mergeinsert/internal/sql/syntax"
+	"mergeinsert/internal/table"
 	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/plan"
 )
@@ -72,7 +73,8 @@ type slot struct {
 	// fed is the source's value, and kept the target's. Either may be nil.
 	fed, kept *expr.Expr
 	// set has the assignments to the slot or its fields, with paths that start below it.
-	set []assignment
+	set      []assignment
+	defaults table.WriteDefault
 }
 
 func (b binder) values(written plan.Clause) ([]*expr.Expr, error) {
@@ -87,6 +89,9 @@ func (b binder) values(written plan.Clause) ([]*expr.Expr, error) {
 	values := make([]*expr.Expr, b.Target.NumFields())
 	for i := range values {
 		s := slot{typ: b.Logical(expr.Target, i), set: below(set, i)}
+		if b.WriteDefault != nil {
+			s.defaults = b.WriteDefault(i)
+		}
 		if writesSource(written) && b.Feeds[i] >= 0 {
 			s.fed = expr.Column(b.Scope.Scope, expr.Source, b.Feeds[i])
 		}
@@ -125,7 +130,11 @@ func (b binder) fill(s slot) (*expr.Expr, error) {
 	case len(s.set) > 0, s.fed != nil && s.kept != nil && lacksFields(s.fed.Type(), s.typ):
 		return b.fillStruct(s)
 	case s.fed != nil:
-		return s.fed.As(s.typ, b.visible)
+		value, err := s.fed.As(s.typ, b.visible)
+		if err != nil {
+			return nil, err
+		}
+		return s.defaults.Complete(value, s.fed.Type()), nil
 	}
 	return nil, nil
 }
@@ -172,7 +181,7 @@ func (b binder) fillStruct(s slot) (*expr.Expr, error) {
 	t := s.typ.(*arrow.StructType)
 	fields := make([]*expr.Expr, t.NumFields())
 	for i, field := range t.Fields() {
-		child := slot{typ: field.Type, set: below(s.set, i)}
+		child := slot{typ: field.Type, set: below(s.set, i), defaults: s.defaults.Field(i)}
 		if s.kept != nil {
 			child.kept = s.kept.Field(i)
 		}
@@ -185,7 +194,7 @@ func (b binder) fillStruct(s slot) (*expr.Expr, error) {
 		if err != nil {
 			return nil, err
 		}
-		fields[i] = cmp.Or(value, child.kept, expr.Null(field.Type))
+		fields[i] = cmp.Or(value, child.kept, child.defaults.Value(), expr.Null(field.Type))
 	}
 	if len(s.set) > 0 {
 		return expr.Struct(t, fields, nil, b.Origin), nil

@@ -114,7 +114,8 @@ func (b *binder) lackingColumns() (lacking []string) {
 
 // bindList returns the clauses that can change or refuse a row, with those that come before them.
 func (b *binder) bindList(kind clause.Kind, given []plan.Clause) ([]Clause, error) {
-	scope := clause.Scope{Scope: b.scope, Feeds: b.Feeds, Defaults: b.Rules.Defaults()}
+	scope := clause.Scope{Scope: b.scope, Feeds: b.Feeds}
+	scope.Defaults, scope.WriteDefault = b.Rules.Defaults(), b.Table.WriteDefault
 	scope.Source, scope.Target, scope.Readable = b.Source.Schema, b.Columns, b.Source.readable
 	scope.SourceLogical = b.Source.Logical
 	scope.DropsNewFields = b.Request.NewColumns == plan.NewColumnsIgnore

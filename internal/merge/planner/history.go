@@ -144,6 +144,11 @@ func (b *binder) bindAsOf(from arrow.Field) (err error) {
 	asOf := cmp.Or(b.Request.AsOf, new(time.Now())).UnixMicro()
 	switch from.Type.ID() {
 	case arrow.TIMESTAMP:
+		ticks := value.Exactly(asOf).InUnitOf(from.Type).Min
+		if ticks == nil {
+			return errs.Usage.Errorf("--as-of is beyond the range of column %q, which counts nanoseconds", from.Name)
+		}
+		asOf = ticks.(int64)
 	case arrow.DATE32:
 		asOf = value.FloorDiv(asOf, microsPerDay)
 	default:

@@ -36,7 +36,8 @@ func (d destinations) columns() *arrow.Schema {
 func (d destinations) derived(name string) (to source.Destination) {
 	for column, typeName := range d.forced {
 		if strings.EqualFold(column, name) && !d.source.HasColumn(name) {
-			to.Type, _ = parse.Type(typeName) // opening the source has checked it
+			declared, _ := parse.DeclaredType(typeName) // opening the source has checked it
+			to.Type, _ = cast.Logical(declared)
 			to.Forced = true
 		}
 	}

@@ -109,7 +109,7 @@ func (t *target) typeOf(name string) arrow.DataType {
 	}
 	for column, typeName := range t.request.Source.ColumnTypes {
 		if strings.EqualFold(column, name) || strings.EqualFold(column, inTable) {
-			forced, _ := parse.Type(typeName) // opening the source has checked it
+			forced, _ := parse.DeclaredType(typeName) // opening the source has checked it
 			return forced
 		}
 	}

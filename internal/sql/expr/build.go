@@ -57,6 +57,22 @@ func (e *Expr) As(to arrow.DataType, scope Scope) (*Expr, error) {
 	})
 }
 
+// Mapped returns what a function makes of the values, nulls too. It keeps their type.
+func (e *Expr) Mapped(text string, f func(arrow.Array) arrow.Array) *Expr {
+	n := &node{
+		op: "default", typ: e.root.typ, logical: e.root.logical, args: []*node{e.root}, text: text, size: 1,
+		seesNulls: true, givesNulls: true,
+	}
+	n.kernel = func(args []vector) (vector, error) {
+		values, err := args[0].array(n.typ)
+		if err != nil {
+			return vector{}, err
+		}
+		return load(f(values), nil), nil
+	}
+	return &Expr{root: n, origin: e.origin}
+}
+
 // Struct returns a struct of these fields, which have their logical types. It is null where nullWith is, if given.
 func Struct(logical *arrow.StructType, fields []*Expr, nullWith *Expr, origin string) *Expr {
 	c, t := &checker{}, cast.Carrier(logical).(*arrow.StructType)

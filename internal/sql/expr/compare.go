@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -118,6 +119,8 @@ func comparator(a, b arrow.DataType, wanted outcomes) (kernel, func(a, b value.V
 		width, scale := bitWidth(a), scaleOf(b)
 		return comparing(wanted, func(x float64, y decimal) int { return compareFloatDecimal(x, width, y, scale) })
 	case ca != cb:
+	case ca == intClass && hasNanos(a) != hasNanos(b):
+		return comparing(wanted, func(x, y int64) int { return instantOf(x, a).Compare(instantOf(y, b)) })
 	case ca == intClass && isDate(a) != isDate(b):
 		return comparing(wanted, compareDateTimestamp)
 	case ca == intClass:
@@ -191,6 +194,13 @@ func compareIntFloat(i int64, f float64) int {
 		return order
 	}
 	return cmp.Compare(i, int64(f))
+}
+
+func instantOf(v int64, t arrow.DataType) time.Time {
+	if isDate(t) {
+		return midnightOf(v)
+	}
+	return value.TimeOf(v, t)
 }
 
 func compareDateTimestamp(day, micros int64) int {

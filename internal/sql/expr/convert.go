@@ -153,7 +153,7 @@ func (c *checker) convert(n *node, to arrow.DataType) *node {
 		options.RoundFloats, options.RoundDecimals = true, true
 		return c.castWith(OpCast, n, to, options)
 	case isText(to) && value.IsZoned(from):
-		return c.convert(c.convert(n, value.TimestampNTZ), to)
+		return c.convert(c.convert(n, value.TimestampOf(false, hasNanos(from))), to)
 	case isText(to):
 		k = textConversion(from)
 	case isTime(from) && isTime(to):
@@ -299,8 +299,8 @@ func textConversion(from arrow.DataType) kernel {
 	case isDate(from):
 		return writing(func(dst []byte, day int64) []byte { return midnightOf(day).AppendFormat(dst, time.DateOnly) })
 	case isTime(from):
-		return writing(func(dst []byte, micros int64) []byte {
-			return timeOfMicros(micros).AppendFormat(dst, time.DateTime+".999999")
+		return writing(func(dst []byte, ticks int64) []byte {
+			return value.TimeOf(ticks, from).AppendFormat(dst, time.DateTime+".999999999")
 		})
 	}
 	return nil

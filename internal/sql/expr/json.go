@@ -74,11 +74,11 @@ func appendJSON(dst []byte, column arrow.Array, row int, zone *time.Location) []
 	case *array.Binary:
 		return append(base64.StdEncoding.AppendEncode(append(dst, '"'), column.Value(row)), '"')
 	case *array.Timestamp:
+		t := value.TimeOf(int64(column.Value(row)), column.DataType())
 		if value.IsZoned(column.DataType()) {
-			t := time.UnixMicro(int64(column.Value(row))).In(zone)
-			return t.AppendFormat(dst, `"2006-01-02T15:04:05.000Z07:00"`)
+			return t.In(zone).AppendFormat(dst, `"2006-01-02T15:04:05.000Z07:00"`)
 		}
-		return timeOfMicros(int64(column.Value(row))).AppendFormat(dst, `"2006-01-02T15:04:05.000"`)
+		return t.AppendFormat(dst, `"2006-01-02T15:04:05.000"`)
 	case *array.Float32, *array.Float64:
 		if f := value.At(column, row).(float64); !math.IsNaN(f) && !math.IsInf(f, 0) {
 			return appendFloat(dst, f, bitWidth(column.DataType()))

@@ -34,11 +34,11 @@ func (c *checker) zone() *time.Location {
 func timeConversion(from, to arrow.DataType, zone *time.Location) kernel {
 	fromDate, toDate := isDate(from), isDate(to)
 	fromZone, toZone := zone != nil && value.IsZoned(from), zone != nil && value.IsZoned(to)
-	if !fromDate && !toDate && zone == nil {
+	if !fromDate && !toDate && zone == nil && hasNanos(from) == hasNanos(to) {
 		return unchanged
 	}
 	tooLarge := overflow(to)
-	return checkedUnary(func(v int64) (int64, string) {
+	return inMicros(from, to, func(v int64) (int64, string) {
 		ok := true
 		if fromDate {
 			v, ok = multiplyInts(v, value.MicrosPerDay)
@@ -58,6 +58,24 @@ func timeConversion(from, to arrow.DataType, zone *time.Location) kernel {
 			v = value.FloorDiv(v, value.MicrosPerDay)
 		}
 		return v, ""
+	})
+}
+
+// inMicros applies a function of microseconds, or of days, between types that may count nanoseconds. Those beyond a
+// microsecond are kept if both types have them.
+func inMicros(from, to arrow.DataType, f func(int64) (int64, string)) kernel {
+	if !hasNanos(from) && !hasNanos(to) {
+		return checkedUnary(f)
+	}
+	perMicro, toNanos, tooLarge := value.TicksPerMicro(from), hasNanos(to), overflow(to)
+	return checkedUnary(func(ticks int64) (int64, string) {
+		micros := value.FloorDiv(ticks, perMicro)
+		result, failure := f(micros)
+		if failure != "" || !toNanos {
+			return result, failure
+		}
+		nanos, fits := value.Nanos(result, ticks-micros*perMicro)
+		return nanos, unless(fits, tooLarge)
 	})
 }
 
@@ -143,14 +161,14 @@ func (c *checker) addInterval(n *node, interval *syntax.Node, subtract bool) *no
 		count = -count
 	}
 	n = c.moment(n)
-	t, moving := n.typ, value.TimestampNTZ
+	t, moving := n.typ, value.TimestampOf(false, hasNanos(n.typ))
 	if unit.seconds != 0 {
 		if isDate(t) {
 			t = value.Timestamp
 		}
 		moving = t
 	}
-	move := checkedUnary(func(micros int64) (int64, string) {
+	move := inMicros(moving, moving, func(micros int64) (int64, string) {
 		moved := addMonths(timeOfMicros(micros), count*unit.months)
 		return microsOf(time.Unix(moved.Unix()+count*(unit.days*value.SecondsPerDay+unit.seconds),
 			int64(moved.Nanosecond())))

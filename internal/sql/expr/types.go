@@ -45,6 +45,8 @@ func common(a, b arrow.DataType) (arrow.DataType, bool) {
 		return a, true
 	case isUnknown(a):
 		return b, true
+	case isTime(a) && isTime(b) && (hasNanos(a) || hasNanos(b)):
+		return value.TimestampOf(value.IsZoned(a) || value.IsZoned(b), true), true
 	case isInteger(a) && isInteger(b), isTime(a) && isTime(b):
 		if bitWidth(b) > bitWidth(a) || value.IsZoned(b) {
 			return b, true
@@ -183,8 +185,8 @@ func (c *checker) exactly(n *node, to arrow.DataType) (*node, bool) {
 // readLiteral parses a text literal as a type or, if that is too narrow for it, as a wider one of its kind.
 func (c *checker) readLiteral(n *node, to arrow.DataType) *node {
 	read := c.lossless(n, to)
-	if !read.isLiteral() && isDate(to) {
-		if moment := c.lossless(n, value.Timestamp); moment.isLiteral() {
+	if !read.isLiteral() && (isDate(to) || hasNanos(to)) {
+		if moment := c.lossless(n, value.TimestampOf(isDate(to) || value.IsZoned(to), false)); moment.isLiteral() {
 			return moment
 		}
 	}
@@ -247,6 +249,7 @@ func isNumber(t arrow.DataType) bool  { return isInteger(t) || isFloat(t) || isD
 func isText(t arrow.DataType) bool    { return t.ID() == arrow.STRING }
 func isDate(t arrow.DataType) bool    { return t.ID() == arrow.DATE32 }
 func isTime(t arrow.DataType) bool    { return isDate(t) || t.ID() == arrow.TIMESTAMP }
+func hasNanos(t arrow.DataType) bool  { return value.TicksPerMicro(t) > 1 }
 
 // DigitsOf returns the precision and scale of the decimal type that holds an integer or decimal type.
 func DigitsOf(t arrow.DataType) (precision, scale int) {

@@ -5,7 +5,6 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/table"
 	"mergeinsert/internal/table/schema"
 	"mergeinsert/pkg/errs"
@@ -33,9 +32,7 @@ func (d definition) Altered(a table.Alteration) (_ table.Definition, err error) 
 	if len(a.Constraints) > 0 {
 		return table.Definition{}, errs.Unsupported.Errorf("--check: an Iceberg table has no CHECK constraints")
 	}
-	if err := d.retype(a); err != nil {
-		return table.Definition{}, err
-	}
+	d.retype(a)
 	columns, _ := schema.Numbered(a.Columns, d.meta.LastColumnID)
 	fields := d.withDefaults(columns)
 	if err := d.setDefaults(columns, fields); err != nil {
@@ -63,51 +60,20 @@ func (d definition) Altered(a table.Alteration) (_ table.Definition, err error) 
 	return next.finish()
 }
 
-// retype settles the types that the files hold. Iceberg lets a field only be promoted, so a column with any other
-// change of type loses its ids, and counts as a new one.
-func (d definition) retype(a table.Alteration) error {
+// retype makes a new column of one whose type changes by more than a promotion, as Iceberg allows no other change.
+func (d definition) retype(a table.Alteration) {
+	converts := func(change schema.TypeChange) bool { return !d.Widens(change.From, change.To) }
 	for i := range a.Columns.Members {
 		column := &a.Columns.Members[i]
-		if column.Was == "" {
+		if column.Was == "" || !a.Rewritten {
 			continue
 		}
 		old := d.columns.Root().Member(column.Was)
-		changes := schema.Compare(old.Type, column.Type).Retyped
-		for _, change := range changes {
-			if change.To.ID() == arrow.INT8 || change.To.ID() == arrow.INT16 {
-				return errs.Unsupported.Errorf("--type %q: Iceberg has no %s; its narrowest integer has 32 bits",
-					column.Name, cast.TypeName(change.To))
-			}
-		}
-		converts := func(change schema.TypeChange) bool { return !d.Widens(change.From, change.To) }
-		if a.Rewritten && slices.ContainsFunc(changes, converts) {
-			renew(column)
-		} else if column.Declared != old.Declared && !keepsFileTypes(*column) {
-			return errs.Unsupported.Errorf("--type %q: in Iceberg a time, a UUID and bytes of a fixed width are types "+
-				"of their own; add a column and fill it with update", column.Name)
+		if slices.ContainsFunc(schema.Compare(old.Type, column.Type).Retyped, converts) {
+			column.ID = 0
+			column.Type.ClearIDs()
 		}
 	}
-	return nil
-}
-
-// renew takes from a column its ids and the types in its files, so that schema.Numbered gives it new ones.
-func renew(column *schema.Member) {
-	column.ID = 0
-	column.Type.Walk(func(t *schema.Type) {
-		t.InFile, t.KeyID, t.ElementID = nil, 0, 0
-		for i := range t.Members {
-			t.Members[i].ID = 0
-		}
-	})
-}
-
-// keepsFileTypes reports whether the files hold a column as they would if it were made anew from its declared type.
-func keepsFileTypes(column schema.Member) bool {
-	kept, _ := schema.Numbered(&schema.Type{Kind: schema.Struct, Members: []schema.Member{column}}, 0)
-	alone := kept.Draft()
-	renew(&alone.Members[0])
-	anew, _ := schema.Numbered(alone, 0)
-	return arrow.TypeEqual(meaningOf(kept.Root()), meaningOf(anew.Root()))
 }
 
 // setDefaults writes the defaults that were changed into the fields of the columns.

@@ -96,7 +96,7 @@ type Difference struct {
 	ReusesNames bool
 }
 
-// TypeChange is a primitive that has another type in a draft.
+// TypeChange is a primitive that has another type in a draft. From and To are types in the files.
 type TypeChange struct {
 	From, To arrow.DataType
 	// Member is the nearest one around the primitive, in the draft, and Path is the dotted path of that.
@@ -125,8 +125,8 @@ func (d *Difference) compare(before, draft *Type, at TypeChange) {
 	case Struct:
 		d.compareMembers(before, draft, at.Path)
 	default:
-		if !arrow.TypeEqual(before.Stored, draft.Stored) {
-			at.From, at.To = before.Stored, draft.Stored
+		if !arrow.TypeEqual(before.FileType(), draft.FileType()) {
+			at.From, at.To = before.FileType(), draft.FileType()
 			d.Retyped = append(d.Retyped, at)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"mergeinsert/internal/column/cast"
+	"mergeinsert/internal/column/parse"
 	"mergeinsert/internal/column/value"
 )
 
@@ -37,6 +38,18 @@ func StoredValue(v value.Value, inFile arrow.DataType) value.Value {
 		return nil
 	}
 	return cast.SpellTime(micros)
+}
+
+// FileValue returns a stored value in the type of the files, or nil if that has no such value.
+func FileValue(v value.Value, inFile arrow.DataType) value.Value {
+	text, ok := v.(string)
+	if !ok || inFile.ID() != arrow.TIME64 {
+		return v
+	}
+	if nanos, ok := parse.TimeOfDay(text); ok && nanos%1000 == 0 {
+		return nanos / 1000
+	}
+	return nil
 }
 
 // Converted returns the type that data files hold in place of the stored one, with the names and nullability of

@@ -18,6 +18,23 @@ func Numbered(root *Type, lastID int64) (*Schema, int64) {
 	return New(root, MappingFieldID), n.lastID
 }
 
+// Fitted returns the type of a new member as Numbered makes it, but without ids.
+func Fitted(t *Type, declared arrow.DataType) *Type {
+	fitted := new(numberer).number(t, declared, true)
+	fitted.ClearIDs()
+	return fitted
+}
+
+// ClearIDs takes the ids from all that is inside a type of a draft, so that Numbered gives it new ones.
+func (t *Type) ClearIDs() {
+	t.Walk(func(n *Type) {
+		n.KeyID, n.ElementID = 0, 0
+		for i := range n.Members {
+			n.Members[i].ID = 0
+		}
+	})
+}
+
 type numberer struct{ lastID int64 }
 
 func (n *numberer) give(id *int64) {
@@ -59,8 +76,8 @@ func (n *numberer) number(old *Type, declared arrow.DataType, isNew bool) *Type 
 // declaredIn returns the type that the member was created from, or nil. parent is that of its struct.
 func (m Member) declaredIn(parent arrow.DataType) arrow.DataType {
 	if m.Declared != "" {
-		if declared, err := cast.UnmarshalType(m.Declared); err == nil {
-			return declared
+		if declared, err := cast.UnmarshalField(m.Declared); err == nil {
+			return cast.WithUUIDs(declared)
 		}
 	}
 	return cast.FieldOf(parent, m.Name)

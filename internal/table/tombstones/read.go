@@ -126,7 +126,7 @@ func spansThatMatter(data *parquet.File, layout Layout, only *Filter) (spans []p
 		return []parquet.Page{{Rows: data.Rows()}}, nil
 	}
 	for i, group := range data.Groups() {
-		if !only.MayHold(0, data.GroupBounds(i, path)) {
+		if !only.MayHold(0, data.GroupBounds(i, path).InUnitOf(first.Type)) {
 			continue
 		}
 		pages, err := data.Pages(i, path)
@@ -137,7 +137,7 @@ func spansThatMatter(data *parquet.File, layout Layout, only *Filter) (spans []p
 			spans = append(spans, parquet.Page{Start: group.Start, Rows: group.Rows})
 		}
 		for _, page := range pages {
-			if only.MayHold(0, page.Bounds) {
+			if only.MayHold(0, page.Bounds.InUnitOf(first.Type)) {
 				spans = append(spans, page)
 			}
 		}

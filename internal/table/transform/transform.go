@@ -89,8 +89,3 @@ func (t Transform) Result(source arrow.DataType) arrow.DataType {
 	}
 	return result
 }
-
-// KeepsOrder reports whether a greater value never has a smaller partition value.
-func (t Transform) KeepsOrder() bool {
-	return t.Kind != Bucket && t.Kind != Void && slices.Contains(kinds, t.Kind)
-}

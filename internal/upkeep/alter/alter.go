@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/column/names"
 	"mergeinsert/internal/table"
 	"mergeinsert/internal/table/schema"
@@ -44,7 +43,9 @@ type Plan struct {
 	// tightened are the columns of After that have a new NOT NULL in them, and newChecks the new constraints.
 	tightened []int
 	newChecks []string
-	states    states
+	// repartitions is set if --partition-by was given, and files have another spec or are about to.
+	repartitions bool
+	states       states
 }
 
 // Prepare checks all that can be checked without reading a row.
@@ -92,6 +93,7 @@ func bind(t *table.Table, changes Changes) (p *Plan, a table.Alteration, err err
 		Before: t, Steps: d.steps, columns: d.columns, difference: schema.Compare(t.Schema.Root(), d.columns),
 		tightened: d.tightenedColumns(), newChecks: d.newChecks,
 	}
+	p.repartitions = changes.PartitionBy != nil && d.outdatesFiles(a.PartitionBy)
 	return p, a, p.findOrigins(d)
 }
 
@@ -107,10 +109,13 @@ func (d *draft) alteration(changes Changes) (a table.Alteration, err error) {
 	if err != nil {
 		return a, err
 	}
-	if changes.PartitionBy == nil {
-		a.PartitionBy, err = d.follow(settings.PartitionBy, "is a partition column; give --partition-by too")
-	} else {
+	switch {
+	case changes.PartitionBy != nil:
 		a.PartitionBy, err = d.partitionBy(changes.PartitionBy)
+	case d.table.Partitioning != nil:
+		a.PartitionBy, err = d.followSpec()
+	default:
+		a.PartitionBy, err = d.follow(settings.PartitionBy, isPartitionColumn)
 	}
 	if err != nil {
 		return a, err
@@ -120,11 +125,10 @@ func (d *draft) alteration(changes Changes) (a table.Alteration, err error) {
 }
 
 func (d *draft) partitionBy(written []string) ([]string, error) {
-	found, err := table.FindFlatColumns(d.schema(), written, "--partition-by")
+	list, err := table.ResolvePartitionBy(d.definition(), written)
 	if err != nil {
 		return nil, err
 	}
-	list := batch.Pick(d.columns.Names(), found)
 	if len(list) == 0 {
 		d.note("remove the partitioning")
 	} else {
@@ -155,7 +159,8 @@ func (p *Plan) chooseRewrite(partitionBy []string, allowed bool) (bool, error) {
 	cause, lacking := p.causeOfRewrite(partitionBy), t.Editor.Lacks(difference)
 	switch {
 	case cause == "" && len(lacking) == 0:
-		return allowed && len(difference.Renamed)+len(difference.Dropped)+len(difference.Retyped) > 0, nil
+		reshapes := len(difference.Renamed)+len(difference.Dropped)+len(difference.Retyped) > 0
+		return allowed && (reshapes || p.repartitions), nil
 	case allowed || len(t.Files()) == 0:
 		return true, nil
 	case cause != "":
@@ -182,7 +187,7 @@ func bothWays(t *table.Table, change string, features []string, howToRewrite str
 
 // causeOfRewrite says why no feature would let the files stay, or is empty.
 func (p *Plan) causeOfRewrite(partitionBy []string) string {
-	if !p.keepsPartitions(partitionBy) {
+	if p.Before.Partitioning == nil && !p.keepsPartitions(partitionBy) {
 		return "the partitioning changes"
 	}
 	for i, origin := range p.origins {

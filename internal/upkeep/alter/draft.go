@@ -123,7 +123,7 @@ func (d *draft) add(pair Pair) error {
 	if parent.Member(name) != nil {
 		return errs.Usage.Errorf("--add: the dataset has %q already; --type changes its type", pair.Name)
 	}
-	member, declared, err := newMember("--add", name, pair.Value)
+	member, declared, err := d.newMember("--add", name, pair.Value)
 	if err != nil {
 		return err
 	}
@@ -132,15 +132,22 @@ func (d *draft) add(pair Pair) error {
 	return nil
 }
 
-func newMember(flag, name, typeName string) (member schema.Member, declared arrow.DataType, err error) {
-	declared, err = parse.Type(typeName)
+func (d *draft) newMember(flag, name, typeName string) (member schema.Member, declared arrow.DataType, err error) {
+	hasFileTypes, parseType := d.table.Schema.Mapping() == schema.MappingFieldID, parse.Type
+	if hasFileTypes {
+		parseType = parse.DeclaredType
+	}
+	declared, err = parseType(typeName)
 	if err == nil {
 		member, err = schema.NewMember(name, declared)
 	}
 	if err != nil {
-		err = errs.Usage.Errorf("%s %q: %v", flag, name, err)
+		return member, nil, errs.Usage.Errorf("%s %q: %v", flag, name, err)
 	}
-	return member, declared, err
+	if hasFileTypes {
+		member.Type = schema.Fitted(member.Type, declared)
+	}
+	return member, declared, nil
 }
 
 func (d *draft) retype(pair Pair) error {
@@ -148,12 +155,17 @@ func (d *draft) retype(pair Pair) error {
 	if err != nil {
 		return err
 	}
-	wanted, declared, err := newMember("--type", pair.Name, pair.Value)
+	wanted, declared, err := d.newMember("--type", pair.Name, pair.Value)
 	if err != nil {
 		return err
 	}
 	if d.given[at.part] != nil {
 		return errs.Usage.Errorf("--type: %q is given a type twice", pair.Name)
+	}
+	isSmall := cast.Holds(declared, arrow.INT8) || cast.Holds(declared, arrow.INT16)
+	if isSmall && d.table.Schema.Mapping() == schema.MappingFieldID {
+		return errs.Unsupported.Errorf("--type %q: Iceberg has no %s; its narrowest integer has 32 bits", pair.Name,
+			cast.TypeName(declared))
 	}
 	if !takeTypes(at.part, wanted.Type) {
 		return errs.Usage.Errorf("--type: %q cannot become %s, which has another shape; change a struct's fields with "+
@@ -169,7 +181,7 @@ func takeTypes(t, wanted *schema.Type) bool {
 	if t == nil || t.Kind != wanted.Kind {
 		return t == nil
 	}
-	t.Stored = wanted.Stored
+	t.Stored, t.InFile = wanted.Stored, wanted.InFile
 	return takeTypes(t.Key, wanted.Key) && takeTypes(t.Element, wanted.Element) &&
 		slices.EqualFunc(t.Members, wanted.Members, func(own, other schema.Member) bool {
 			return strings.EqualFold(own.Name, other.Name) && takeTypes(own.Type, other.Type)

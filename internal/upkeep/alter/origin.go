@@ -49,7 +49,7 @@ func (p *Plan) findConversion(o *origin, member schema.Member, logical arrow.Dat
 	old := before.Arrow().Field(o.Column).Type
 	from := renamed(member.Type, old)
 	for _, change := range schema.Compare(before.Root().Members[o.Column].Type, member.Type).Retyped {
-		if err := cast.Check(change.From, change.To); err != nil {
+		if err := cast.Check(change.From, cast.Carrier(change.To)); err != nil {
 			return errs.Usage.Errorf("--type %q: %v; add a column and fill it with update", member.Name, err)
 		}
 		o.retyped, o.converts = true, o.converts || !p.Before.Editor.Widens(change.From, change.To)

@@ -20,7 +20,8 @@ func (p *Plan) rewrite(ctx context.Context, x *table.Txn) error {
 	// A splice copies each column that looks the same in both files, so it cannot be used where looks deceive.
 	deceives := p.difference.ReusesNames && p.changesValues() ||
 		slices.ContainsFunc(p.origins, func(o origin) bool { return o.fill != nil })
-	if deceives || !p.keepsPartitions(p.After.Settings.PartitionBy) {
+	// Nor does it know the values of the fields that a file with a spec lacks.
+	if deceives || p.Before.Partitioning != nil || !p.keepsPartitions(p.After.Settings.PartitionBy) {
 		return p.decodeFiles(ctx, x)
 	}
 	return p.spliceFiles(ctx, x)

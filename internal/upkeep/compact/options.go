@@ -50,19 +50,28 @@ func (o Options) partitions(t *table.Table) (chosen []bin, _ error) {
 		return nil, err
 	}
 	for _, files := range all {
-		row, err := t.PartitionRow(files[0])
+		matches, err := mayMeet(t, files[0], where)
 		if err != nil {
 			return nil, err
 		}
-		matches, _, err := where.Split(expr.Input{Target: row, Rows: 1}, nil)
-		if err != nil {
-			return nil, err
-		}
-		if len(matches) > 0 {
+		if matches {
 			chosen = append(chosen, files)
 		}
 	}
 	return chosen, nil
+}
+
+// mayMeet reports whether the partition of a file can hold a row that meets a condition.
+func mayMeet(t *table.Table, file *table.File, where *expr.Expr) (bool, error) {
+	if t.Partitioning != nil {
+		return where.MayMatch(t.PartitionBounds(file)), nil
+	}
+	row, err := t.PartitionRow(file)
+	if err != nil {
+		return false, err
+	}
+	matches, _, err := where.Split(expr.Input{Target: row, Rows: 1}, nil)
+	return len(matches) > 0, err
 }
 
 func compileWhere(t *table.Table, text string) (*expr.Expr, error) {
@@ -72,15 +81,16 @@ func compileWhere(t *table.Table, text string) (*expr.Expr, error) {
 	if err != nil {
 		return nil, err
 	}
+	sources, known := t.PartitionSources(), names.Of(columns.Fields())
 	others := slices.DeleteFunc(slices.Clone(where.Columns(expr.Target)), func(column int) bool {
-		return slices.Contains(t.PartitionColumns(), column)
+		return slices.Contains(sources, column)
 	})
 	switch {
 	case len(others) == 0:
 		return where, nil
-	case len(t.PartitionColumns()) == 0:
+	case len(sources) == 0:
 		return nil, errs.Usage.Errorf("--where chooses partitions, and the dataset has none; drop the flag")
 	}
 	return nil, errs.Usage.Errorf("--where chooses partitions, so it can name %s, but not %s",
-		names.List(t.Settings.PartitionBy), names.List(batch.Pick(names.Of(columns.Fields()), others)))
+		names.List(batch.Pick(known, sources)), names.List(batch.Pick(known, others)))
 }

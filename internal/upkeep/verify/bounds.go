@@ -65,7 +65,8 @@ func (b *boundsCheck) check(rows arrow.RecordBatch, start int64, live []int32) {
 		if field.reported {
 			continue
 		}
-		if problem := field.check(leaf(rows.Column(field.column), field.path[1:]), start, live); problem != "" {
+		values := table.FieldValues(rows.Column(field.column), field.path[1:])
+		if problem := cmp.Or(field.check(values, start, live), field.misplaced(values, live)); problem != "" {
 			field.reported = true
 			b.checker.problemf(b.file.Name(), "column %q: %s", strings.Join(field.path, "."), problem)
 		}
@@ -99,25 +100,18 @@ func (f *fieldBounds) check(values arrow.Array, start int64, live []int32) strin
 	return survey(batch.Take(values, live), 0, len(live)).outside(f.logged, "the log")
 }
 
-// leaf returns a field of a struct column, null where a parent is.
-func leaf(values arrow.Array, path []string) arrow.Array {
-	for _, name := range path {
-		parent := values.(*array.Struct)
-		at, _ := parent.DataType().(*arrow.StructType).FieldIdx(name)
-		values = parent.Field(at)
-		if parent.NullN() == 0 {
-			continue
-		}
-		rows := make([]int32, parent.Len())
-		for i := range rows {
-			rows[i] = int32(i)
-			if parent.IsNull(i) {
-				rows[i] = -1
-			}
-		}
-		values = batch.Take(values, rows)
+// misplaced names a live row that hashes to another bucket than that of its file.
+func (f *fieldBounds) misplaced(values arrow.Array, live []int32) string {
+	if f.logged.Bucket == nil {
+		return ""
 	}
-	return values
+	for _, row := range live {
+		if v := value.At(values, int(row)); v != nil && !f.logged.Bucket.MayHold(v) {
+			return fmt.Sprintf("it holds %s, which is not in its bucket, %d", show(values, int(row)),
+				f.logged.Bucket.Number)
+		}
+	}
+	return ""
 }
 
 // extremes is a row that holds each notable value of an array, or -1.
