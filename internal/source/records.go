@@ -86,7 +86,7 @@ func (s *Source) loadAvro(ctx context.Context, in *input, stream io.Reader) erro
 func (s *Source) loadRecords(
 	ctx context.Context, in *input, schema *arrow.Schema, next func() (arrow.RecordBatch, error),
 ) error {
-	w := &recordSpooler{source: s, name: in.name, writer: s.spool.NewWriter()}
+	w := &recordSpooler{source: s, name: in.name, announced: schema, writer: s.spool.NewWriter()}
 	for i, column := range schema.Fields() {
 		stored := cast.Carrier(column.Type)
 		_, err := cast.Logical(column.Type)
@@ -134,13 +134,14 @@ func isMixedUnion(dataType arrow.DataType) bool {
 
 // recordSpooler casts batches of any size to stored types, and spools them in blocks of a moderate one.
 type recordSpooler struct {
-	source *Source
-	name   string
-	fields []field
-	types  []arrow.DataType
-	writer *spool.Writer
-	blocks []spool.Block
-	rows   int64
+	announced *arrow.Schema
+	source    *Source
+	name      string
+	fields    []field
+	types     []arrow.DataType
+	writer    *spool.Writer
+	blocks    []spool.Block
+	rows      int64
 
 	small                 [][]byte
 	smallRows, smallBytes int
@@ -174,7 +175,7 @@ func (w *recordSpooler) checkTypes(record arrow.RecordBatch) error {
 	same := int(record.NumCols()) == len(w.fields)
 	for i := 0; same && i < len(w.fields); i++ {
 		same = record.ColumnName(i) == w.fields[i].name &&
-			arrow.TypeEqual(record.Column(i).DataType(), w.fields[i].declared)
+			arrow.TypeEqual(record.Column(i).DataType(), w.announced.Field(i).Type)
 	}
 	if !same {
 		return w.locate(0).Wrap(errs.Data.Errorf("the batch does not have the columns that its reader announced"))

@@ -169,11 +169,7 @@ type rollingWriter struct {
 }
 
 // write takes the columns that files hold.
-func (s *rollingWriter) write(stored []arrow.Array) error {
-	columns, err := s.stream.layout.encoded(stored)
-	if err != nil {
-		return err
-	}
+func (s *rollingWriter) write(columns []arrow.Array) error {
 	rows, size := int64(columns[0].Len()), int64(1)
 	for _, column := range columns {
 		size += int64(batch.Bytes(column))
@@ -187,7 +183,11 @@ func (s *rollingWriter) write(stored []arrow.Array) error {
 		// A batch is cut only where it could take the file far past its target.
 		room := min(max(target-writer.Bytes(), target/16), size)
 		end := min(start+max(room*rows/size, 1), rows)
-		if err := writer.Write(sliceAll(columns, start, end)); err != nil {
+		encoded, err := s.stream.layout.encoded(sliceAll(columns, start, end))
+		if err != nil {
+			return err
+		}
+		if err := writer.Write(encoded); err != nil {
 			return err
 		}
 		if err := s.rollIfFull(); err != nil {
