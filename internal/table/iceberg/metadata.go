@@ -227,7 +227,7 @@ func (m *metadata) check() error {
 		return fmt.Errorf("it has no next-row-id")
 	}
 	for _, s := range m.Snapshots {
-		if s.ManifestList == "" && s.Manifests == nil {
+		if s.ManifestList == "" && (s.Manifests == nil || s.Sequence > 0) {
 			return fmt.Errorf("snapshot %d has no manifest list", s.ID)
 		}
 		if s.Sequence < 0 || s.Sequence > m.LastSequence {
