@@ -128,18 +128,18 @@ func (s *shared) checkRowsAt(version int64, want ...string) {
 }
 
 func TestVersionsKeepTheirRowsThroughBranchesAndRollbacks(t *testing.T) {
-	s := newShared(t, `1, "a"`, `2, "b"`)
-	s.upsertOnBranch("audit", `3, "on a branch"`)
-	s.upsert(`4, "rolled back"`)
+	s := newShared(t, `[1,"a"]`, `[2,"b"]`)
+	s.upsertOnBranch("audit", `[3,"on a branch"]`)
+	s.upsert(`[4,"rolled back"]`)
 	s.rollBack(1)
 	s.checkVersions(1)
-	s.upsert(`5, "e"`)
+	s.upsert(`[5,"e"]`)
 
-	s.Check(`1, "a"`, `5, "e"`)
+	s.Check(`[1,"a"]`, `[5,"e"]`)
 	s.checkVersions(5, 4, 2, 1)
 	s.checkRowsAt(0)
-	s.checkRowsAt(3, `1, "a"`, `2, "b"`)
-	s.checkRowsAt(4, `1, "a"`, `2, "b"`, `4, "rolled back"`)
+	s.checkRowsAt(3, `[1,"a"]`, `[2,"b"]`)
+	s.checkRowsAt(4, `[1,"a"]`, `[2,"b"]`, `[4,"rolled back"]`)
 	// From any version, the commits after it lead to the latest.
 	latest := s.open()
 	for version := range int64(5) {
@@ -164,10 +164,10 @@ func TestVersionsKeepTheirRowsThroughBranchesAndRollbacks(t *testing.T) {
 }
 
 func TestChangesAfterAnExpiredRollbackAreRefused(t *testing.T) {
-	s := newShared(t, `1, "a"`, `2, "rolled back"`)
+	s := newShared(t, `[1,"a"]`, `[2,"rolled back"]`)
 	s.rollBack(1)
 	s.setRef("kept", "tag", 1)
-	s.upsert(`3, "c"`)
+	s.upsert(`[3,"c"]`)
 	s.vacuumAll(false)
 	_, err := s.Changes(t.Context(), storage.ChangesOptions{From: 3})
 	must.Fail(t, err, errs.Data, "version 3 are gone")
@@ -178,18 +178,18 @@ func TestALoserChecksItsRivals(t *testing.T) {
 		rival    func(*shared)
 		conflict string
 	}{
-		"an insert":    {func(s *shared) { s.upsert(`3, "c"`) }, ""},
-		"a branch":     {func(s *shared) { s.upsertOnBranch("audit", `1, "x"`) }, ""},
+		"an insert":    {func(s *shared) { s.upsert(`[3,"c"]`) }, ""},
+		"a branch":     {func(s *shared) { s.upsertOnBranch("audit", `[1,"x"]`) }, ""},
 		"a tag":        {func(s *shared) { s.setRef("old", "tag", 1) }, ""},
 		"an expiry":    {func(s *shared) { s.vacuumAll(false) }, ""},
-		"an update":    {func(s *shared) { s.upsert(`3, "c"`); s.upsert(`1, "x"`) }, "the same file"},
-		"a rollback":   {func(s *shared) { s.rollBack(1); s.upsert(`3, "c"`) }, "rolled back"},
+		"an update":    {func(s *shared) { s.upsert(`[3,"c"]`); s.upsert(`[1,"x"]`) }, "the same file"},
+		"a rollback":   {func(s *shared) { s.rollBack(1); s.upsert(`[3,"c"]`) }, "rolled back"},
 		"a property":   {func(s *shared) { s.setProperty("write.merge.mode", "merge-on-read") }, "the settings"},
 		"the same txn": {func(s *shared) { s.setProperty("mergeinsert.txn.app", "1") }, `"app"`},
 		"a new table":  {func(s *shared) { s.edit(func(m object) { m["table-uuid"] = "other" }) }, "replaced"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newShared(t, `1, "a"`, `2, "b"`)
+			s := newShared(t, `[1,"a"]`, `[2,"b"]`)
 			read := s.open()
 			txn := read.Begin(t.Context(), true)
 			defer txn.Abort()
@@ -199,7 +199,7 @@ func TestALoserChecksItsRivals(t *testing.T) {
 			_, err := txn.Commit(table.Commit{Txns: map[string]int64{"app": 1}}, nil)
 			if c.conflict == "" {
 				must.Succeed(err)
-				s.Check(slices.DeleteFunc(rows, func(row string) bool { return row == `1, "a"` })...)
+				s.Check(slices.DeleteFunc(rows, func(row string) bool { return row == `[1,"a"]` })...)
 				return
 			}
 			must.Fail(t, err, errs.Conflict, c.conflict)
@@ -211,12 +211,12 @@ func TestALoserChecksItsRivals(t *testing.T) {
 }
 
 func TestVacuumKeepsWhatBranchesTagsAndStatisticsNeed(t *testing.T) {
-	s := newShared(t, `1, "expires"`, `1, "tagged"`, `1, "forked"`)
-	s.upsertOnBranch("audit", `1, "on a branch"`)
-	request := s.Request("id int64, v string", `1, "expires too"`)
+	s := newShared(t, `[1,"expires"]`, `[1,"tagged"]`, `[1,"forked"]`)
+	s.upsertOnBranch("audit", `[1,"on a branch"]`)
+	request := s.Request("id int64, v string", `[1,"expires too"]`)
 	request.Txn = &plan.Txn{App: "app", Version: 7}
 	must.Get(exec.Merge(t.Context(), s.Dataset.Dataset, request))
-	s.upsert(`1, "latest"`)
+	s.upsert(`[1,"latest"]`)
 	s.setRef("old", "tag", 2)
 	s.edit(func(m object) {
 		var entries []any
@@ -240,29 +240,29 @@ func TestVacuumKeepsWhatBranchesTagsAndStatisticsNeed(t *testing.T) {
 		!slices.Contains(deleted, "metadata/1.stats") || slices.Contains(deleted, "metadata/2.stats") {
 		t.Errorf("it deleted %q, and planned %q", deleted, planned)
 	}
-	s.Check(`1, "latest"`)
+	s.Check(`[1,"latest"]`)
 	if m, _ := s.metadata(); len(m["snapshots"].([]any)) != 4 || len(m["statistics"].([]any)) != 1 {
 		t.Errorf("the metadata is %v", m)
 	}
 	if txns := must.Get(s.Info(t.Context(), storage.At{})).Txns; txns["app"] != 7 {
 		t.Errorf("the txns are %v", txns)
 	}
-	for version, row := range map[int]string{2: `1, "tagged"`, 3: `1, "forked"`, 4: `1, "on a branch"`} {
+	for version, row := range map[int]string{2: `[1,"tagged"]`, 3: `[1,"forked"]`, 4: `[1,"on a branch"]`} {
 		s.rollBack(version)
 		s.Check(row)
 	}
 }
 
 func TestVacuumKeepsTheLeastNumberOfSnapshots(t *testing.T) {
-	s := newShared(t, `1, "a"`, `1, "b"`, `1, "c"`)
+	s := newShared(t, `[1,"a"]`, `[1,"b"]`, `[1,"c"]`)
 	s.setProperty("history.expire.min-snapshots-to-keep", "2")
 	s.vacuumAll(false)
 	s.checkVersions(3, 2)
-	s.checkRowsAt(2, `1, "b"`)
+	s.checkRowsAt(2, `[1,"b"]`)
 }
 
 func TestExpiryYieldsToANewTag(t *testing.T) {
-	s := newShared(t, `1, "a"`, `1, "b"`)
+	s := newShared(t, `[1,"a"]`, `[1,"b"]`)
 	read := s.open()
 	s.setRef("late", "tag", 1)
 	_, err := read.Snapshot.ExpireLog(t.Context(), read.Store, read.Pool, time.Now(), false)
@@ -276,12 +276,12 @@ func (s *shared) purge(where string) error {
 }
 
 func TestPurgeLeavesNoTraceInTheMetadata(t *testing.T) {
-	s := newShared(t, `1, "a"`)
-	request := s.Request("id int64, v string", `2, "secret"`)
+	s := newShared(t, `[1,"a"]`)
+	request := s.Request("id int64, v string", `[2,"secret"]`)
 	request.Message = "adds the secret"
 	must.Get(exec.Merge(t.Context(), s.Dataset.Dataset, request))
 	must.Succeed(s.purge("id = 2"))
-	s.Check(`1, "a"`)
+	s.Check(`[1,"a"]`)
 	s.checkVersions(4)
 	var avro int
 	for _, name := range s.store.Names() {
@@ -299,7 +299,7 @@ func TestPurgeLeavesNoTraceInTheMetadata(t *testing.T) {
 
 func TestRefusalsWriteNothing(t *testing.T) {
 	merge := func(s *shared) error {
-		_, err := exec.Merge(s.t.Context(), s.Dataset.Dataset, s.Request("id int64, v string", `1, "x"`))
+		_, err := exec.Merge(s.t.Context(), s.Dataset.Dataset, s.Request("id int64, v string", `[1,"x"]`))
 		return err
 	}
 	vacuum := func(s *shared) error {
@@ -325,7 +325,7 @@ func TestRefusalsWriteNothing(t *testing.T) {
 			func(s *shared) { s.setRef("old", "tag", 1) }, func(s *shared) error { return s.purge("id = 1") },
 		},
 	} {
-		s := newShared(t, `1, "a"`)
+		s := newShared(t, `[1,"a"]`)
 		c.change(s)
 		names := s.store.Names()
 		must.Fail(t, c.work(s), errs.Unsupported, message)
@@ -338,8 +338,8 @@ func TestRefusalsWriteNothing(t *testing.T) {
 func TestSnapshotsTellTheirOperationAndCountRowIDs(t *testing.T) {
 	s := newShared(t)
 	s.Upsert(storage.Settings{TableFormat: storage.IcebergV3, WriteMode: storage.DeletionVectors},
-		`1, "a"`, `2, "b"`, `3, "c"`, `4, "d"`, `5, "e"`, `6, "f"`)
-	s.Upsert(storage.Settings{}, `1, "x"`)
+		`[1,"a"]`, `[2,"b"]`, `[3,"c"]`, `[4,"d"]`, `[5,"e"]`, `[6,"f"]`)
+	s.Upsert(storage.Settings{}, `[1,"x"]`)
 	deletion := plan.Request{Edit: &plan.Edit{Action: plan.Delete, Where: "id = 2"}}
 	must.Get(exec.Merge(t.Context(), s.Dataset.Dataset, deletion))
 	must.Get(s.Compact(t.Context(), storage.CompactOptions{}))

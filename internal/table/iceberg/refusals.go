@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"mergeinsert/internal/table"
+	"mergeinsert/internal/table/schema"
 	"mergeinsert/internal/table/transform"
 	"mergeinsert/pkg/errs"
 )
@@ -98,20 +99,9 @@ func (d definition) checkOnlyMain() error {
 }
 
 // checkTypes refuses columns that the format version lacks.
-func (d definition) checkTypes() (err error) {
-	eachField(d.meta.currentSchema().Fields, func(field *schemaField) {
-		_, since := primitiveType(field.Type.Name)
-		switch {
-		case since > d.meta.FormatVersion:
-			err = errs.Unsupported.Errorf("%q has the type %s, which needs Iceberg format version 3; %s", field.Name,
-				field.Type.Name, d.howToUpgrade("v3"))
-		case field.WriteDefault != nil && d.meta.FormatVersion < 3:
-			err = errs.Unsupported.Errorf("the default of %q needs Iceberg format version 3; %s", field.Name,
-				d.howToUpgrade("v3"))
-		}
-	})
+func (d definition) checkTypes() error {
 	if d.meta.FormatVersion < 3 {
-		return err
+		return d.checkBeforeV3(d.meta.currentSchema().Fields, "")
 	}
 	for _, column := range d.columns.Root().Members {
 		if column.Name == "_row_id" || column.Name == "_last_updated_sequence_number" {
@@ -119,5 +109,23 @@ func (d definition) checkTypes() (err error) {
 				column.Name)
 		}
 	}
-	return err
+	return nil
+}
+
+func (d definition) checkBeforeV3(fields []schemaField, parent string) error {
+	for _, field := range fields {
+		path := schema.Dotted(parent, field.Name)
+		if _, since := primitiveType(field.Type.Name); since >= 3 {
+			return errs.Unsupported.Errorf("column %q has the type %s, which needs Iceberg format version 3; %s", path,
+				field.Type.Name, d.howToUpgrade("v3"))
+		}
+		if field.WriteDefault != nil && string(field.WriteDefault) != "null" {
+			return errs.Unsupported.Errorf("the default of column %q needs Iceberg format version 3; %s", path,
+				d.howToUpgrade("v3"))
+		}
+		if err := d.checkBeforeV3(field.Type.Fields, path); err != nil {
+			return err
+		}
+	}
+	return nil
 }

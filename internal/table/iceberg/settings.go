@@ -119,9 +119,9 @@ func (d definition) setKey(key []string) error {
 func (d definition) WithSettings(s table.Settings) (table.Definition, error) {
 	old, next := d.settings(), d.draft()
 	properties := next.meta.Properties
-	if s.ChangeFeed || s.AppendOnly {
-		return table.Definition{}, errs.Unsupported.Errorf("--change-feed: an Iceberg table has no change feed, " +
-			"and cannot be append-only")
+	if s.ChangeFeed {
+		return table.Definition{}, errs.Unsupported.Errorf("--change-feed: an Iceberg table has no change feed; " +
+			"with --write-mode deletion-vectors, changes can tell the rows that most versions change")
 	}
 	if err := next.setKey(s.Key); err != nil {
 		return table.Definition{}, err
