@@ -219,6 +219,8 @@ func TestVacuumKeepsWhatBranchesTagsAndStatisticsNeed(t *testing.T) {
 	s.upsert(`[1,"latest"]`)
 	s.setRef("old", "tag", 2)
 	s.edit(func(m object) {
+		branch := m["refs"].(object)["audit"].(object)
+		branch["max-snapshot-age-ms"], branch["min-snapshots-to-keep"] = 1, 2
 		var entries []any
 		for _, version := range []int{1, 2} {
 			name := fmt.Sprintf("metadata/%d.stats", version)
