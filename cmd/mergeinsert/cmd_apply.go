@@ -35,6 +35,7 @@ mergeinsert apply customers changes.csv --on id --op-column op --sequence-by ts 
 	common := group(cmd, "Common flags")
 	addKeyFlag(common, request)
 	addLogFlags(common, request.Log)
+	addLogDetailFlags(group(cmd, "Debezium and DMS"), request.Log, &request.Source)
 	addCommitFlags(common, request)
 	addMode(common, "--null-keys MODE", "fail", "A key with a null part is refused (fail), or equals its like (match)",
 		&request.NullKeys, oneOf("fail", "match"))
@@ -58,6 +59,20 @@ func addLogFlags(g flagGroup, log *plan.ChangeLog) {
 		optional(&log.KeepTombstones, parseDuration))
 	g.toggle("--restart", "Take the snapshot of a followed dataset again, and delete the rows that it lacks",
 		&log.Restart)
+}
+
+func addLogDetailFlags(g flagGroup, log *plan.ChangeLog, source *plan.Source) {
+	g.add("--time-unit COL=UNIT", "", "Debezium without a schema counts this timestamp or time in ms, us or ns",
+		setter{arity: repeatable, set: func(text string) error {
+			name, unit, err := cutPair(text, "COL=UNIT")
+			if source.TimeUnits == nil {
+				source.TimeUnits = map[string]string{}
+			}
+			source.TimeUnits[unquote(name)] = unit
+			return err
+		}})
+	g.add("--before-prefix TEXT", "", "DMS has an update's old key in the columns that start so, such as BI_",
+		into(&log.BeforePrefix, parseText))
 }
 
 // logIfGiven returns a log if any of its flags was given, and else nil.

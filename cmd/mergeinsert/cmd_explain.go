@@ -40,6 +40,7 @@ mergeinsert explain orders expected.csv --analyze --exit-code \
 	addAnalysisFlags(group(cmd, "Analysis"), &options)
 	options.request = addMergeFlags(cmd)
 	addLogFlags(group(cmd, "Change logs"), &options.log)
+	addLogDetailFlags(group(cmd, "Change logs"), &options.log, &options.request.Source)
 	for _, describe := range requestCommands() {
 		cmd.AddCommand(newExplainOf(c, describe))
 	}

@@ -77,6 +77,9 @@ func runSet(ctx context.Context, j job, options storage.SetOptions) error {
 		changes = append(changes, name+"="+result.Changed[name])
 	}
 	text := "protocol: " + protocolText(result.Protocol)
+	if result.FormatVersion != 0 {
+		text = fmt.Sprintf("format version %d", result.FormatVersion)
+	}
 	for _, mark := range options.ResetTxn {
 		if mark.Version == storage.NoTxn {
 			text = fmt.Sprintf("forgot the txn of %s; %s", mark.App, text)

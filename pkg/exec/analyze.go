@@ -71,10 +71,7 @@ func (j *job) analyze(ctx context.Context, samples int) (analysis *Analysis, err
 		kept := newSampler(m, samples)
 		written, err := writeChanges(ctx, m, txn, kept.orNil())
 		if err == nil {
-			err = j.inbox.checkRepeats(ctx, m, written.Report)
-		}
-		if err == nil {
-			err = j.settleRejects(ctx, m, written.Report)
+			err = j.checkWritten(ctx, m, written.Report)
 		}
 		if err != nil {
 			return stage.Explain(ctx, m, err)

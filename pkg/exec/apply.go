@@ -69,6 +69,9 @@ func (a *apply) prepare(ctx context.Context, current *table.Table) (plan.Request
 	if err != nil {
 		return plan.Request{}, nil, err
 	}
+	if request.NewColumns == plan.NewColumnsFail && hasSeenOnlyDeletes(current, a.job.log, request) {
+		request.NewColumns = plan.NewColumnsAdd
+	}
 	return request, a.job.log.Source, nil
 }
 

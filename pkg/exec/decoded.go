@@ -3,6 +3,7 @@ package exec
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	"mergeinsert/internal/column/names"
@@ -54,7 +55,7 @@ func (a *applyDecoded) prepare(ctx context.Context, current *table.Table) (plan.
 	if !a.source.HasRows() {
 		return request, nil, noEvents(current)
 	}
-	if request.NewColumns == plan.NewColumnsFail && hasSeenOnlyDeletes(current) {
+	if request.NewColumns == plan.NewColumnsFail && hasSeenOnlyDeletes(current, j.log, request) {
 		request.NewColumns = plan.NewColumnsAdd
 	}
 	return request, a.source, nil
@@ -62,12 +63,15 @@ func (a *applyDecoded) prepare(ctx context.Context, current *table.Table) (plan.
 
 // hasSeenOnlyDeletes reports whether a table was created by events that had nothing but their keys. The first rows
 // then give it its columns, as they would have if they had arrived first.
-func hasSeenOnlyDeletes(t *table.Table) bool {
+func hasSeenOnlyDeletes(t *table.Table, log *changelog.Log, request plan.Request) bool {
 	if t == nil || len(t.Files()) > 0 {
 		return false
 	}
-	known := append([]string{changelog.PositionColumn, changelog.OrderColumn}, t.Settings.Key...)
+	known := slices.Concat(log.Sequence, t.Settings.Key, []string{request.Log.SoftDelete})
+	known = slices.AppendSeq(known, maps.Keys(request.Source.ColumnTypes))
+	for _, derive := range request.Derive {
+		known = append(known, derive.Column)
+	}
 	columns := names.Of(t.Schema.Arrow().Fields())
-	return len(columns) == len(known) &&
-		!slices.ContainsFunc(columns, func(name string) bool { return names.Find(known, name) < 0 })
+	return !slices.ContainsFunc(columns, func(name string) bool { return names.Find(known, name) < 0 })
 }

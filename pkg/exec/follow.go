@@ -11,6 +11,7 @@ import (
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/blob/stores"
 	"mergeinsert/internal/merge/planner"
+	"mergeinsert/internal/merge/stage"
 	"mergeinsert/internal/source"
 	"mergeinsert/internal/sql/syntax"
 	"mergeinsert/internal/table"
@@ -36,6 +37,8 @@ type follow struct {
 	*upsert
 	// reached is what the commit of this attempt remembers.
 	reached following.Position
+	// isReplay says that this attempt reads changes, and needsSnapshot that those have turned out not to do.
+	isReplay, needsSnapshot bool
 }
 
 func newFollow(j *job) frontEnd { return &follow{upsert: &upsert{job: j}} }
@@ -44,7 +47,7 @@ func (f *follow) open(context.Context) error { return nil }
 
 func (f *follow) prepare(ctx context.Context, current *table.Table) (plan.Request, *source.Source, error) {
 	f.close()
-	f.source = nil
+	f.source, f.isReplay = nil, false
 	request := f.requestFor(current)
 	if request.NullKeys != plan.NullKeysMatch { // such a row could never be updated or deleted
 		request.NullKeys = plan.NullKeysFail
@@ -71,9 +74,10 @@ func (f *follow) prepare(ctx context.Context, current *table.Table) (plan.Reques
 	switch {
 	case last != nil && last.Version == f.reached.Version:
 		return request, nil, noEvents(current)
-	case last == nil || request.SCD2: // history rows need to know which keys are gone, and when
+	case last == nil || f.needsSnapshot || request.SCD2: // history rows need to know which keys are gone, and when
 		err = f.openSnapshot(ctx, &request)
 	default:
+		f.isReplay = true
 		err = f.openChanges(ctx, &request, leader.Store, last.Version+1)
 		if err == nil && !f.source.HasRows() {
 			err = noEvents(current)
@@ -193,11 +197,46 @@ func (f *follow) openChanges(ctx context.Context, request *plan.Request, leader 
 	request.Dedupe, request.DedupeBy = plan.DedupeLast, []string{changeOrder}
 	request.Exclude = append(slices.Clip(request.Exclude),
 		changeOrder, table.ChangeTypeColumn, table.CommitVersionColumn, table.CommitTimestampColumn)
-	request.WhenMatched = []plan.Clause{
-		f.removal(request, isOldRow), {Action: plan.Ignore, If: isOldRow}, {Action: plan.Update, If: "changed()"},
+	request.WhenMatched = []plan.Clause{f.removal(request, isOldRow), {Action: plan.Ignore, If: isOldRow}}
+	if column := f.reached.SoftDelete; column != "" {
+		isMarked := fmt.Sprintf("coalesce(target.%s, false)", syntax.QuoteName(column))
+		request.WhenMatched = append(request.WhenMatched, plan.Clause{Action: plan.Update, If: isMarked})
 	}
+	request.WhenMatched = append(request.WhenMatched, plan.Clause{Action: plan.Update, If: "changed()"})
 	request.WhenNotMatched = []plan.Clause{{Action: plan.Insert, If: "not (" + isOldRow + ")"}}
 	return nil
+}
+
+// checkCounts makes sure that the table has gained as many rows as the dataset that it follows. It gains fewer if a key
+// is there twice, which no change shows by itself. The snapshot then either names the key or sets the rows right.
+func (f *follow) checkCounts(ctx context.Context, m *planner.Merge, report stage.Report) error {
+	const removalClause, revivalClause = 0, 2
+	if !f.isReplay {
+		return nil
+	}
+	old, err := m.Source.CountText(ctx, table.ChangeTypeColumn, func(change string) bool {
+		return change == "delete" || change == "update_preimage"
+	})
+	if err != nil {
+		return err
+	}
+	report.CountClause(revivalClause, 0)
+	gained := report.Inserted - report.ByCondition[removalClause]
+	if f.reached.SoftDelete != "" {
+		gained += report.ByCondition[revivalClause]
+	}
+	if gained != m.Source.Count-2*old {
+		f.needsSnapshot = true
+		return errPrepareAgain
+	}
+	return nil
+}
+
+// explainRepeat replaces the advice for a merge, whose --dedupe a follower does not have.
+func explainRepeat(twice *stage.RepeatedKeyError) error {
+	return twice.Second.Attach(errs.Data.Errorf("the dataset that is followed has the key %s twice, at %s and at %s; "+
+		"remove one of the rows there, or name a key that tells them apart with --on",
+		twice.Key, twice.First, twice.Second))
 }
 
 // removal returns the clause for the rows that are gone if a condition, which may be empty, holds. With --soft-delete,

@@ -14,6 +14,7 @@ import (
 	"mergeinsert/internal/blob/stores"
 	"mergeinsert/internal/merge/commit"
 	"mergeinsert/internal/merge/planner"
+	"mergeinsert/internal/merge/stage"
 	"mergeinsert/internal/source"
 	"mergeinsert/internal/source/changelog"
 	"mergeinsert/internal/table"
@@ -41,6 +42,27 @@ type frontEnd interface {
 // stateSetter is a front end that keeps states with its commit. If it sets any, there is a commit even without rows.
 type stateSetter interface {
 	setStates(ctx context.Context, m *planner.Merge, txn *table.Txn) error
+}
+
+// countChecker is a front end that may find, from what the stages did, that it needs another request or source.
+type countChecker interface {
+	// checkCounts then returns errPrepareAgain.
+	checkCounts(ctx context.Context, m *planner.Merge, report stage.Report) error
+}
+
+var errPrepareAgain = errors.New("the merge must be prepared again")
+
+// checkWritten runs the checks that follow the stages.
+func (j *job) checkWritten(ctx context.Context, m *planner.Merge, report stage.Report) error {
+	if front, ok := j.front.(countChecker); ok {
+		if err := front.checkCounts(ctx, m, report); err != nil {
+			return err
+		}
+	}
+	if err := j.inbox.checkRepeats(ctx, m, report); err != nil {
+		return err
+	}
+	return j.settleRejects(ctx, m, report)
 }
 
 // frontEndFor returns the front end that the request of a job needs.
@@ -128,6 +150,9 @@ func (j *job) openSource(ctx context.Context, spec plan.Source, how source.Readi
 func (j *job) attempt(ctx context.Context, use func(*planner.Merge) error) error {
 	for {
 		err := j.bindPastDamage(ctx, use)
+		if errors.Is(err, errPrepareAgain) {
+			continue
+		}
 		if _, isSkipped := errors.AsType[*skip](err); isSkipped {
 			return cmp.Or(j.settleSkipped(ctx), err)
 		}
@@ -172,7 +197,11 @@ func (j *job) bind(ctx context.Context, use func(*planner.Merge) error) error {
 		return err
 	}
 	defer m.Close()
-	return j.usePastBadRows(ctx, m, use)
+	err = j.usePastBadRows(ctx, m, use)
+	if twice, ok := errors.AsType[*stage.RepeatedKeyError](err); ok && planner.Follows(j.request) {
+		return explainRepeat(twice)
+	}
+	return err
 }
 
 // openTable returns the latest version, or nil if there is no table and the merge may create one.

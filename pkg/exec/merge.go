@@ -48,10 +48,7 @@ func (j *job) mergeLocally(ctx context.Context, m *planner.Merge, about table.Co
 	defer txn.Abort()
 	written, err := writeChanges(ctx, m, txn, nil)
 	if err == nil {
-		err = j.inbox.checkRepeats(ctx, m, written.Report)
-	}
-	if err == nil {
-		err = j.settleRejects(ctx, m, written.Report)
+		err = j.checkWritten(ctx, m, written.Report)
 	}
 	if err != nil {
 		return commit.Output{}, stage.Explain(ctx, m, err)

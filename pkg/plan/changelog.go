@@ -12,6 +12,8 @@ type ChangeLog struct {
 	SequenceBy []string
 	// Table picks one table from a log of many.
 	Table string
+	// BeforePrefix begins the names of the columns in which a log of DMS has the old key of an update.
+	BeforePrefix string
 	// Restart makes a dataset that follows another take its snapshot again.
 	Restart bool
 	// SoftDelete names a column that marks deleted rows, which then stay in the table.

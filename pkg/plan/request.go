@@ -90,6 +90,9 @@ type Source struct {
 	// ColumnTypes gives types, by name, to columns that the table lacks.
 	ColumnTypes        map[string]string
 	TruncateTimestamps bool
+	// TimeUnits says, by name, whether the numbers in a timestamp or time column of a Debezium log without its schema
+	// count ms, us or ns.
+	TimeUnits map[string]string
 
 	// These settle what a text source leaves open. Each is detected when left out.
 	Delimiter   string

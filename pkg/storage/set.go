@@ -42,6 +42,8 @@ type SetResult struct {
 	// Removed names the properties that are gone.
 	Removed  []string `json:"removed"`
 	Protocol Protocol `json:"protocol"`
+	// FormatVersion is Iceberg's, and 0 for Delta.
+	FormatVersion int `json:"format_version"`
 	// ShutsOut says, after an upgrade of the protocol, which programs can no longer use the dataset.
 	ShutsOut string `json:"shuts_out"`
 }
@@ -128,6 +130,7 @@ func commitDefinition(ctx context.Context, t, draft *table.Table, txns map[strin
 	result := &SetResult{
 		Version: t.Snapshot.Version, Changed: maps.Clone(draft.Properties), Removed: []string{},
 		Protocol: protocolOf(draft.Protocol), ShutsOut: draft.Editor.ShutsOut(t.Definition),
+		FormatVersion: formats.VersionOf(draft),
 	}
 	for _, name := range slices.Sorted(maps.Keys(t.Properties)) {
 		if text, kept := draft.Properties[name]; !kept {

@@ -73,6 +73,8 @@ func Field(flag string) string {
 	switch flag {
 	case "column-type":
 		return "ColumnTypes"
+	case "time-unit":
+		return "Source.TimeUnits"
 	case "keys":
 		return "Source"
 	case "source-format":
@@ -87,7 +89,7 @@ func Field(flag string) string {
 		return "DeclaredTypes = false"
 	case "log-format":
 		return "Log.Format"
-	case "op-column", "sequence-by", "soft-delete", "keep-tombstones", "table", "restart":
+	case "op-column", "sequence-by", "soft-delete", "keep-tombstones", "table", "restart", "before-prefix":
 		return "Log." + camelCase(flag)
 	case "warehouse":
 		return `CatalogProperty["warehouse"]`

@@ -204,6 +204,7 @@ func (d *chooser) choose(in expr.Input, item int, rows []int64, origins []uint64
 			return stage.Refuse(origins[picked[0]], c.Refusal)
 		}
 		d.report.Count(c.Action, len(picked))
+		d.report.CountClause(label, int64(len(picked)))
 		for _, row := range picked {
 			d.toActions.Add(origins[row], label, d.access.Space.Of(item, rows[row]))
 		}

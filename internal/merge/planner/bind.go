@@ -90,6 +90,8 @@ type binder struct {
 	*Merge
 	store blob.Store
 	log   *changelog.Log
+	// onlyRemoves says that the log lacks columns which the flags name, and has only deletes and truncates.
+	onlyRemoves bool
 	// sequence is the source columns that order the log.
 	sequence []int
 	// kept are the source columns that --exclude leaves.
@@ -102,7 +104,7 @@ func Bind(ctx context.Context, in Inputs) (*Merge, error) {
 	b := &binder{Merge: m, store: in.Store, log: in.Log}
 	b.scope = expr.Scope{Now: in.Now, Cast: in.Source.CastOptions()}
 	steps := []func(context.Context) error{
-		b.filterSource, b.checkComplete,
+		b.spareRemovals, b.filterSource, b.checkComplete,
 		b.planFold, b.bindTable, b.bindKey, b.bindRank, b.bindFold, b.bindClauses, b.bindChecks, b.bindIndex,
 	}
 	for _, step := range steps {

@@ -40,6 +40,9 @@ func Normalize(r plan.Request) (plan.Request, error) {
 		formats := []plan.LogFormat{plan.LogRows, plan.LogDebezium, plan.LogWal2JSON, plan.LogDMS}
 		err = cmp.Or(err, choose("--log-format", &r.Log.Format, formats...), checkLog(r))
 	}
+	if len(r.Source.TimeUnits) > 0 && (r.Log == nil || r.Log.Format != plan.LogDebezium) {
+		err = cmp.Or(err, errs.Usage.Errorf("--time-unit is for --log-format debezium"))
+	}
 	if r.Log != nil || r.Missing == plan.MissingKeep { // a column that a file lacks is absent from its rows
 		r.Source.UnionColumns = true
 	}
@@ -59,6 +62,8 @@ func checkLog(r plan.Request) error {
 			"--op-column, --sequence-by or --unnest", log.Format)
 	case log.Format == plan.LogRows && log.Table != "":
 		return errs.Usage.Errorf("--table needs a --log-format that names tables; for rows, use --source-where")
+	case log.Format != plan.LogDMS && log.BeforePrefix != "":
+		return errs.Usage.Errorf("--before-prefix is for --log-format dms")
 	case log.Restart && !Follows(r):
 		return errs.Usage.Errorf("--restart is for following a dataset, not for a change log")
 	case Follows(r) && (log.KeepTombstones != nil || r.SCD2 && log.SoftDelete != "" || len(r.Source.Unnest) > 0):

@@ -33,6 +33,11 @@ func (b *binder) filterSource(ctx context.Context) error {
 		binding.Table, binding.Logical = b.Current.Schema.Arrow(), b.Current.Schema.Logical
 	}
 	visitColumns(where, func(name string, meetsWord bool) {
+		if b.onlyRemoves && b.lacks(b.Request, name) { // so it is null, as in a log that has it
+			binding.Excluded = append(slices.Clip(binding.Excluded), name)
+			binding.Operands = append(binding.Operands, name)
+			return
+		}
 		binding.Loose = append(binding.Loose, name)
 		i := findColumn(binding.Table, name)
 		if meetsWord || i >= 0 && binding.Table.Field(i).Type.ID() == arrow.STRING {

@@ -30,6 +30,8 @@ func RefuseNullKey(at uint64) error { return Refuse(at, "has a null, which --nul
 // RepeatedKeyError is what Explain makes of a key that the source has twice.
 type RepeatedKeyError struct {
 	First, Second errs.Location
+	// Key is spelled for a message.
+	Key string
 	error
 }
 
@@ -43,10 +45,10 @@ func Explain(ctx context.Context, m *planner.Merge, err error) error {
 	}
 	if twice, ok := errors.AsType[*join.DuplicateError](err); ok {
 		first, second := m.Source.Locate(twice.First), m.Source.Locate(twice.Second)
+		key := sourceKeyAt(ctx, m, twice.First)
 		refusal := errs.Data.Errorf("the source has the key %s twice, at %s and at %s; "+
-			"keep one with --dedupe first, --dedupe last or --dedupe-by",
-			sourceKeyAt(ctx, m, twice.First), first, second)
-		return &RepeatedKeyError{first, second, second.Attach(refusal)}
+			"keep one with --dedupe first, --dedupe last or --dedupe-by", key, first, second)
+		return &RepeatedKeyError{first, second, key, second.Attach(refusal)}
 	}
 	if row, ok := errors.AsType[*refusedRow](err); ok {
 		return m.Source.Locate(row.at).Wrap(errs.Data.Errorf("the key %s %s", sourceKeyAt(ctx, m, row.at), row.why))

@@ -14,6 +14,8 @@ type Report struct {
 	Inserted, Updated, Deleted int64
 	// Taken counts the source rows that changed something, and Ignored those that no clause took.
 	Taken, Ignored int64
+	// ByCondition counts, for each when-matched clause, the rows that it changed after a condition was checked.
+	ByCondition []int64
 	// TooOld counts the events that the table had already, or had something newer for.
 	TooOld int64
 	// Covered counts the target rows that a by-source clause would change if they were unmatched.
@@ -51,6 +53,17 @@ func (r *Report) Add(other Report) {
 	r.FilesAdded += other.FilesAdded
 	r.FilesRemoved += other.FilesRemoved
 	r.Spent(other.Costs...)
+	for clause, rows := range other.ByCondition {
+		r.CountClause(clause, rows)
+	}
+}
+
+// CountClause adds rows to ByCondition.
+func (r *Report) CountClause(clause int, rows int64) {
+	counts := make([]int64, max(len(r.ByCondition), clause+1)) // a copy of the report must not change too
+	copy(counts, r.ByCondition)
+	counts[clause] += rows
+	r.ByCondition = counts
 }
 
 // Spent adds costs.

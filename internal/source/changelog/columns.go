@@ -78,6 +78,7 @@ func (s *columnSet) named(name string) (*column, error) {
 		return nil, fmt.Errorf("the log has a column %q, but apply needs that name; leave it out of the log", name)
 	}
 	c := &column{name: name, slot: firstColumnSlot + len(s.byName), fallback: &encoding{spell: spellUntyped}}
+	c.guesses.givenUnit = s.target.unitOf(name)
 	if wanted := s.target.typeOf(name); wanted != nil {
 		c.fallback = s.format.encodingFor(wanted, &c.guesses)
 	}

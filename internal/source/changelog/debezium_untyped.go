@@ -2,24 +2,28 @@ package changelog
 
 import (
 	"bytes"
-	"math/bits"
 	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"mergeinsert/internal/column/names"
 	"mergeinsert/internal/format/text"
 	"mergeinsert/pkg/errs"
 )
 
 // guesses is the ways in which the values of a column were read, where an envelope without its schema leaves that
 // open. A connector writes a column in one way, so two ways mean that one of them is wrong.
-type guesses struct{ made atomic.Uint32 }
+type guesses struct {
+	made atomic.Uint32
+	// givenUnit is that of --time-unit, or nil.
+	givenUnit *arrow.TimeUnit
+	// readings is set once a number has no certain unit.
+	readings atomic.Pointer[string]
+}
 
 const (
 	asBase64 = 1 << iota
 	asDigits
-	// inUnit, shifted left by an arrow.TimeUnit, is the guess of that unit.
-	inUnit
 )
 
 func (g *guesses) add(guess uint32) {
@@ -29,15 +33,16 @@ func (g *guesses) add(guess uint32) {
 }
 
 func (g *guesses) check(column string) error {
-	made, doubt := g.made.Load(), "timestamps seem to be in different units"
-	if bits.OnesCount32(made) < 2 {
+	if readings := g.readings.Load(); readings != nil {
+		return errs.Location{Column: column}.Wrap(errs.Data.Errorf("the log has no schema to give the unit, and %s; "+
+			"say which with --time-unit %s", *readings, names.List([]string{column + "=UNIT"})))
+	}
+	if g.made.Load() != asBase64|asDigits {
 		return nil
 	}
-	if made < inUnit {
-		doubt = "decimals seem to be base64 in some events and digits in others"
-	}
-	return errs.Location{Column: column}.Wrap(errs.Data.Errorf("its %s; have Debezium write the schema with "+
-		"value.converter.schemas.enable=true, or apply the events of each setting on their own", doubt))
+	return errs.Location{Column: column}.Wrap(errs.Data.Errorf("its decimals seem to be base64 in some events and " +
+		"digits in others; have Debezium write the schema with value.converter.schemas.enable=true, or apply the " +
+		"events of each setting on their own"))
 }
 
 // encodingFor returns how Debezium writes a column that must get some type, when the envelope has no schema.
@@ -52,11 +57,11 @@ func spellerFor(wanted arrow.DataType, doubts *guesses) speller {
 	case *arrow.Date32Type, *arrow.Date64Type:
 		return spellDays
 	case *arrow.TimestampType:
-		return guessedTimestampSpeller(wanted.Unit, doubts)
+		return unitSpeller(wanted.Unit, years1To9999, timestampSpeller, doubts)
 	case *arrow.Time32Type:
-		return timeSpeller(arrow.Millisecond)
+		return unitSpeller(wanted.Unit, oneDay, timeSpeller, doubts)
 	case *arrow.Time64Type:
-		return timeSpeller(arrow.Microsecond)
+		return unitSpeller(wanted.Unit, oneDay, timeSpeller, doubts)
 	case *arrow.BinaryType, *arrow.LargeBinaryType, *arrow.BinaryViewType:
 		return spellBase64
 	case *arrow.MapType, *arrow.StructType:
@@ -84,27 +89,4 @@ func guessedDecimalSpeller(scale int, doubts *guesses) speller {
 		doubts.add(asBase64)
 		return spellEncoded(dst, raw)
 	}
-}
-
-// guessedTimestampSpeller tells the unit of a timestamp by its size, as Debezium chooses the unit by the precision of
-// the database's column. Where both are plausible, the unit that the table remembers decides.
-func guessedTimestampSpeller(remembered arrow.TimeUnit, doubts *guesses) speller {
-	const (
-		year2200   = 7_258_118_400_000 // in milliseconds, like the others
-		year9999   = 253_370_764_800_000
-		year10_000 = 253_402_300_800_000
-	)
-	return countSpeller(func(dst []byte, n int64) []byte {
-		unit := arrow.Microsecond
-		switch size := max(n, -n); {
-		case n == 0 || isInfinite(n, infiniteTimestamp):
-			return appendTimestamp(dst, n, unit)
-		case size >= 1000*year10_000:
-			unit = arrow.Nanosecond
-		case size < year2200, size < year10_000 && (n >= year9999 || remembered == arrow.Millisecond):
-			unit = arrow.Millisecond
-		}
-		doubts.add(inUnit << unit)
-		return appendTimestamp(dst, n, unit)
-	})
 }

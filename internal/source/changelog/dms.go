@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"mergeinsert/internal/column/names"
 	"mergeinsert/internal/format/hive"
@@ -24,6 +25,8 @@ const dmsOp = "Op"
 type dms struct {
 	target *target
 	tables tablePicker
+	// hasChanges says that a file is not of the full load.
+	hasChanges atomic.Bool
 }
 
 func openDMS(ctx context.Context, t *target, open OpenSource) (*Log, error) {
@@ -36,6 +39,10 @@ func openDMS(ctx context.Context, t *target, open OpenSource) (*Log, error) {
 	from, err := open(spec, source.Reading{Labeller: d})
 	d.tables.warnOfNoMatch(ctx)
 	if err != nil {
+		return nil, err
+	}
+	if err := d.deleteOldKeys(ctx, from); err != nil {
+		from.Close()
 		return nil, err
 	}
 	return &Log{Source: from, Op: OpColumn, Sequence: []string{PositionColumn, OrderColumn}}, nil
@@ -117,6 +124,9 @@ func (d *dms) Label(name string, columns, firstRow, given []string) (source.Labe
 	}
 	if err != nil {
 		return source.Labels{}, err
+	}
+	if position != "0" {
+		d.hasChanges.Store(true)
 	}
 	labels := source.Labels{Names: columns, RowNumber: OrderColumn}
 	labels.Constants = []hive.Folder{{Key: PositionColumn, Value: position}}

@@ -38,7 +38,7 @@ func newTarget(ctx context.Context, request plan.Request, current *table.Table) 
 	for _, name := range key {
 		t.key = append(t.key, t.logName(name))
 	}
-	return t, nil
+	return t, t.checkUnits()
 }
 
 // addRemembered notes the columns that earlier runs have added to the table.

@@ -11,6 +11,8 @@ import (
 
 	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/column/value"
+	"mergeinsert/internal/testkit/must"
+	"mergeinsert/pkg/errs"
 )
 
 func checkSpelling(t *testing.T, spell speller, raw, want string) {
@@ -61,15 +63,37 @@ func TestDebeziumValuesByTable(t *testing.T) {
 		{decimalType(10, 2), `"1234"`, "-26588.24"},
 		{decimalType(10, 0), `"1234"`, "1234"},
 		{decimalType(10, 3), `{"scale":1,"value":"Dw=="}`, "1.5"},
-		{value.TimestampNTZ, `1704164645000`, "2024-01-02T03:04:05"},
+		{&arrow.TimestampType{Unit: arrow.Millisecond}, `1704164645000`, "2024-01-02T03:04:05"},
 		{value.TimestampNTZ, `1704164645000000`, "2024-01-02T03:04:05"},
-		{value.TimestampNTZ, `1704164645000000000`, "2024-01-02T03:04:05"},
-		{value.TimestampNTZ, `-31536000000000`, "1969-01-01T00:00:00"},
-		{value.TimestampNTZ, `253402214400000`, "9999-12-31T00:00:00"},
+		{&arrow.TimestampType{Unit: arrow.Nanosecond}, `1704164645000000000`, "2024-01-02T03:04:05"},
+		{value.TimestampNTZ, `-315619200000000`, "1960-01-01T00:00:00"},
+		{&arrow.TimestampType{Unit: arrow.Millisecond}, `253402214400000`, "9999-12-31T00:00:00"},
 		{value.Timestamp, `"2024-01-02T03:04:05Z"`, "2024-01-02T03:04:05Z"},
 		{arrow.ListOf(arrow.BinaryTypes.Binary), `["AQ=="]`, `["\\x01"]`},
 	} {
 		checkSpelling(t, spellerFor(c.wanted, new(guesses)), c.raw, c.want)
+	}
+}
+
+func TestAUnitInDoubtIsNeverGuessed(t *testing.T) {
+	for _, c := range []struct {
+		wanted        arrow.DataType
+		raw, unit, is string
+	}{
+		{value.TimestampNTZ, `1704164645000`, "ms", "2024-01-02T03:04:05"},
+		{value.TimestampNTZ, `86400000000`, "us", "1970-01-02T00:00:00"},
+		{value.TimestampNTZ, `-31536000000000`, "us", "1969-01-01T00:00:00"},
+		{value.TimestampNTZ, `10413792000000`, "ms", "2300-01-01T00:00:00"},
+		{value.TimestampNTZ, `1704164645000000000`, "ns", "2024-01-02T03:04:05"},
+		{&arrow.TimestampType{Unit: arrow.Millisecond}, `1704164645000000`, "us", "2024-01-02T03:04:05"},
+		{arrow.FixedWidthTypes.Time64us, `11045000`, "ms", "03:04:05"},
+		{arrow.FixedWidthTypes.Time32ms, `11045000000`, "us", "03:04:05"},
+	} {
+		var doubts guesses
+		_, err := spellerFor(c.wanted, &doubts)(nil, []byte(c.raw))
+		must.Succeed(err)
+		must.Fail(t, doubts.check("at"), errs.Data, c.is+" in "+c.unit, `--time-unit "at=UNIT"`)
+		checkSpelling(t, spellerFor(c.wanted, &guesses{givenUnit: new(timeUnits[c.unit])}), c.raw, c.is)
 	}
 }
 

@@ -48,7 +48,7 @@ func (c *checker) word(word string, holders []Side) *node {
 		return c.changed()
 	case len(holders) > 0:
 		return nil
-	case word == "changed" || word == "current_date" || word == "current_timestamp":
+	case IsBareFunction(word):
 		return functionNamed(word).check(c, nil)
 	}
 	return nil
@@ -219,4 +219,10 @@ func (n *node) field(index int) *node {
 		},
 	}
 	return leaf.withLogical(cast.FieldOf(n.logical, field.Name))
+}
+
+// IsBareFunction reports whether a name that no column has calls a function, without parentheses.
+func IsBareFunction(name string) bool {
+	word := strings.ToLower(name)
+	return word == "changed" || word == "current_date" || word == "current_timestamp"
 }
