@@ -45,7 +45,7 @@ mergeinsert scan orders -o export/ --format parquet`,
 func runScan(ctx context.Context, j job, options scanOptions) error {
 	if !options.count {
 		return exportRows(ctx, j, options.export, func(declaredTypes bool) (*storage.Rows, error) {
-			options.DeclaredTypes = declaredTypes
+			options.DeclaredTypes, options.UUIDsAsText = declaredTypes, !options.export.storedTypes
 			return j.dataset.Scan(ctx, options.ScanOptions)
 		})
 	}

@@ -210,8 +210,7 @@ func (r *Rows) forceTypes(original []string, binding Binding) error {
 
 func (c *boundColumn) force(dataType arrow.DataType) {
 	c.wanted, c.forced = dataType, true
-	c.options.To, _ = cast.Logical(dataType) // every type that can be named has one
-	c.options.RoundFloats = true
+	c.options.To, c.options.RoundFloats = cast.LogicalOfNamed(dataType), true
 }
 
 func (r *Rows) followTable(ctx context.Context, binding Binding) error {

@@ -17,7 +17,17 @@ import (
 
 // Draft returns a table that the first commit to a log will create. It asks no more of readers than it needs.
 func Draft(store blob.Store, log Log, pool *memlimit.Pool, columns *schema.Schema, settings Settings) (*Table, error) {
-	partitionBy, err := ResolvePartitionBy(log.Define(columns, nil), settings.PartitionBy)
+	// A table without columns shows what the format makes of columns and partitions.
+	outline := log.Define(schema.New(&schema.Type{Kind: schema.Struct}, schema.MappingNone), nil)
+	if outline.Schema.Mapping() == schema.MappingFieldID {
+		outline.Schema, _ = schema.Numbered(columns.Root(), 0)
+	} else {
+		outline.Schema = columns
+	}
+	if err := outline.Schema.CheckTimestamps(); err != nil {
+		return nil, err
+	}
+	partitionBy, err := ResolvePartitionBy(outline, settings.PartitionBy)
 	if err != nil {
 		return nil, err
 	}

@@ -20,6 +20,7 @@ import (
 type Rows struct {
 	stream   *scan.Stream
 	schema   *arrow.Schema
+	types    []outputType
 	observer progress.Observer
 	// free releases what the stream reads from.
 	free func()
@@ -37,15 +38,23 @@ type Rows struct {
 
 var _ array.RecordReader = (*Rows)(nil)
 
+// outputType is the type in which a column is returned.
+type outputType struct {
+	dataType arrow.DataType
+	// castFrom, if set, says what the stored values mean. They are then cast, and not restored.
+	castFrom arrow.DataType
+}
+
 // newRows takes the types that the first columns are to have, if not their stored ones.
 func newRows(
-	stream *scan.Stream, declared []arrow.DataType, limit int64, observer progress.Observer, free func(),
+	stream *scan.Stream, types []outputType, limit int64, observer progress.Observer, free func(),
 ) *Rows {
 	fields := stream.Schema.Fields()
-	for i, dataType := range declared {
-		fields[i].Type = dataType
+	for i, output := range types {
+		fields[i].Type = output.dataType
 	}
 	r := &Rows{stream: stream, schema: arrow.NewSchema(fields, nil), observer: observer, free: free, left: limit}
+	r.types = types
 	const batchBytes = 2 << 20
 	r.mostRows = max(batchBytes/max(paddedBytes(arrow.StructOf(fields...)), 1), 1)
 	r.users.Store(1)
@@ -110,7 +119,11 @@ func (r *Rows) read() (_ arrow.RecordBatch, err error) {
 		if arrow.TypeEqual(column.DataType(), field.Type) {
 			continue
 		}
-		columns[i], err = cast.Restore(column, field.Type)
+		if from := r.types[i].castFrom; from != nil {
+			columns[i], err = cast.To(column, field.Type, cast.Options{From: from})
+		} else {
+			columns[i], err = cast.Restore(column, field.Type)
+		}
 		if err != nil {
 			return nil, errs.Data.Errorf("column %q no longer fits %s, the type that it was created from: %w; "+
 				"export it with --stored-types",

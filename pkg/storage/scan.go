@@ -4,8 +4,6 @@ import (
 	"context"
 	"math"
 
-	"github.com/apache/arrow-go/v18/arrow"
-
 	"mergeinsert/internal/base/audience"
 	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/column/cast"
@@ -30,6 +28,9 @@ type ScanOptions struct {
 	// DeclaredTypes gives columns the Arrow types that they were created from, such as unsigned integers and
 	// fixed-size lists, in place of the types that Delta stores them as.
 	DeclaredTypes bool
+	// UUIDsAsText gives the values of Iceberg's type uuid in their usual spelling, and not as 16 bytes.
+	// DeclaredTypes goes before it.
+	UUIDsAsText bool
 }
 
 // Scan streams rows. A version always gives them in the same order: that of its files, then of their rows.
@@ -46,8 +47,11 @@ func (d *Dataset) Scan(ctx context.Context, options ScanOptions) (_ *Rows, err e
 		}
 	}
 	progress.From(ctx).Phase("scanning", min(total, q.limit))
-	declared := declaredTypes(q.table, q.Columns, options.DeclaredTypes)
-	return newRows(scan.Rows(ctx, q.table, q.Query), declared, q.limit, progress.From(ctx), q.table.Close), nil
+	types := declaredTypes(q.table, q.Columns, options.DeclaredTypes)
+	if options.UUIDsAsText && !options.DeclaredTypes {
+		types = withUUIDText(q.table, q.Columns)
+	}
+	return newRows(scan.Rows(ctx, q.table, q.Query), types, q.limit, progress.From(ctx), q.table.Close), nil
 }
 
 // Count returns how many rows Scan would. Without a condition it reads only the log, if that counts the rows.
@@ -99,12 +103,25 @@ func (d *Dataset) prepareScan(ctx context.Context, options ScanOptions) (context
 	return ctx, q, nil
 }
 
-func declaredTypes(t *table.Table, columns []int, wanted bool) (types []arrow.DataType) {
+func declaredTypes(t *table.Table, columns []int, wanted bool) (types []outputType) {
 	if !wanted {
 		return nil
 	}
 	for _, column := range columns {
-		types = append(types, cast.Restorable(t.Schema.Arrow().Field(column).Type, t.Schema.Declared(column)))
+		declared := cast.Restorable(t.Schema.Arrow().Field(column).Type, t.Schema.Declared(column))
+		types = append(types, outputType{dataType: declared})
+	}
+	return types
+}
+
+func withUUIDText(t *table.Table, columns []int) (types []outputType) {
+	for _, column := range columns {
+		own := t.Schema.Root().Members[column].Type
+		if spelled := own.WithUUIDText(); spelled != nil {
+			types = append(types, outputType{dataType: spelled, castFrom: own.Converted()})
+		} else {
+			types = append(types, outputType{dataType: t.Schema.Arrow().Field(column).Type})
+		}
 	}
 	return types
 }

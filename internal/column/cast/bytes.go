@@ -15,6 +15,7 @@ import (
 
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/column/parse"
+	"mergeinsert/internal/column/value"
 )
 
 var (
@@ -76,6 +77,11 @@ func widthOf(logical arrow.DataType) int {
 
 func (o Options) toText(column arrow.Array, valid mask, at func(int) string) (arrow.Array, error) {
 	to := arrow.BinaryTypes.String
+	if value.IsUUID(o.From) {
+		return fillBytes(to, column.Len(), 0, valid, func(dst []byte, row int) []byte {
+			return append(dst, uuid.UUID([]byte(at(row))).String()...)
+		})
+	}
 	if widthOf(o.From) == uuidBytes {
 		return fillBytes(to, column.Len(), 0, valid, func(dst []byte, row int) []byte {
 			return appendUUID(dst, at(row))

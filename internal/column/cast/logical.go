@@ -28,6 +28,15 @@ func Logical(declared arrow.DataType) (arrow.DataType, error) {
 	})
 }
 
+// LogicalOfNamed is Logical for a type from parse.DeclaredType. Whoever names nanoseconds wants them kept.
+func LogicalOfNamed(named arrow.DataType) arrow.DataType {
+	if IsPlain(named) {
+		return named
+	}
+	logical, _ := Logical(named) // every type that has a name has one
+	return logical
+}
+
 // Carrier returns the stored type in which the engine carries values of a type that has a logical type. What no
 // stored type holds in full, an interval or a wide decimal, is carried as text. Nanoseconds stay.
 func Carrier(declared arrow.DataType) arrow.DataType {

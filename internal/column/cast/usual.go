@@ -35,6 +35,9 @@ func (o Options) parseUsual(column *array.String, to arrow.DataType, valid mask)
 	case *arrow.Date32Type:
 		return parseRuns(p, parse.UsualDates, func(text string) (int32, error) { return parse.Date(text, o.DateOrder) })
 	case *arrow.TimestampType:
+		if to.Unit != arrow.Microsecond {
+			break
+		}
 		zoned, isUTC := to.TimeZone != "", o.TimeZone == nil || o.TimeZone == time.UTC
 		taken := parse.Offsets{None: !zoned || isUTC, Zero: zoned || o.TimeZone == nil, Other: zoned}
 		return parseRuns(p, func(dst []int64, from parse.Texts) int { return parse.UsualTimestamps(dst, from, taken) },

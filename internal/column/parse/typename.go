@@ -70,7 +70,7 @@ func Type(text string) (arrow.DataType, error) {
 	return dataType, nil
 }
 
-// DeclaredType is Type for a new column, which may also be a uuid, a time or fixed(N).
+// DeclaredType is Type for a new column, which may also be a uuid, a time, fixed(N) or a timestamp in nanoseconds.
 func DeclaredType(text string) (arrow.DataType, error) {
 	name := strings.ToLower(strings.TrimSpace(text))
 	digits, isFixed := strings.CutPrefix(name, "fixed(")
@@ -78,6 +78,8 @@ func DeclaredType(text string) (arrow.DataType, error) {
 	switch {
 	case name == "uuid":
 		return value.UUID, nil
+	case name == "timestamp_ns", name == "timestamptz_ns":
+		return value.TimestampOf(name == "timestamptz_ns", true), nil
 	case name == "time":
 		return arrow.FixedWidthTypes.Time64us, nil
 	case isFixed && strings.HasSuffix(digits, ")") && err == nil && width > 0:

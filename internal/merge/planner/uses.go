@@ -37,7 +37,7 @@ func (d destinations) derived(name string) (to source.Destination) {
 	for column, typeName := range d.forced {
 		if strings.EqualFold(column, name) && !d.source.HasColumn(name) {
 			declared, _ := parse.DeclaredType(typeName) // opening the source has checked it
-			to.Type, _ = cast.Logical(declared)
+			to.Type = cast.LogicalOfNamed(declared)
 			to.Forced = true
 		}
 	}

@@ -25,12 +25,9 @@ func (t *Type) draft() *Type {
 	return &copied
 }
 
-// NewMember returns a nullable member of any Arrow type. It has no id or physical name yet.
+// NewMember returns a nullable member of a type that a user named. It has no id or physical name yet.
 func NewMember(name string, declared arrow.DataType) (Member, error) {
-	stored, err := cast.StoredType(declared)
-	if err != nil {
-		return Member{}, err
-	}
+	stored := cast.Carrier(declared)
 	alone, err := FromArrow(arrow.NewSchema([]arrow.Field{{Name: name, Type: stored}}, nil), []arrow.DataType{declared})
 	if err != nil {
 		return Member{}, err

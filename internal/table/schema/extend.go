@@ -56,7 +56,22 @@ func (s *Schema) Extend(stored *arrow.Schema, declared []arrow.DataType, maxColu
 		numbered, lastID := Numbered(root, maxColumnID)
 		return numbered, lastID, nil
 	}
-	return New(root, s.mapping), g.lastID, nil
+	extended := New(root, s.mapping)
+	if len(s.root.Members) == 0 { // the format of a new table is not known yet
+		return extended, g.lastID, nil
+	}
+	return extended, g.lastID, extended.CheckTimestamps()
+}
+
+// CheckTimestamps refuses nanoseconds, unless the schema is of MappingFieldID.
+func (s *Schema) CheckTimestamps() error {
+	for _, column := range s.root.Members {
+		if s.mapping != MappingFieldID && column.Type.holds((*Type).hasNanos) {
+			return errs.Unsupported.Errorf("column %q has nanoseconds, which only tables of --table-format iceberg-v3 "+
+				"can store; choose the type timestamp or timestamp_ntz", column.Name)
+		}
+	}
+	return nil
 }
 
 // remember notes the declared type of a new column, or what it says of the new fields of an old one.

@@ -61,13 +61,28 @@ func (t *Type) Converted() (converted arrow.DataType) {
 	return t.withPrimitives((*Type).FileType)
 }
 
+// WithUUIDText returns the stored type with text in the place of each UUID, or nil if there is none.
+func (t *Type) WithUUIDText() arrow.DataType {
+	if !t.holds(func(primitive *Type) bool { return value.IsUUID(primitive.InFile) }) {
+		return nil
+	}
+	return t.withPrimitives(func(primitive *Type) arrow.DataType {
+		if value.IsUUID(primitive.InFile) {
+			return arrow.BinaryTypes.String
+		}
+		return primitive.Stored
+	})
+}
+
 func (t *Type) holds(is func(primitive *Type) bool) (found bool) {
 	t.Walk(func(n *Type) { found = found || n.Kind == Primitive && is(n) })
 	return found
 }
 
 // hasOwnType reports whether a primitive is of a type that only tables of MappingFieldID have.
-func (t *Type) hasOwnType() bool { return t.InFile != nil || value.TicksPerMicro(t.Stored) > 1 }
+func (t *Type) hasOwnType() bool { return t.InFile != nil || t.hasNanos() }
+
+func (t *Type) hasNanos() bool { return value.TicksPerMicro(t.Stored) > 1 }
 
 func (t *Type) logicalType() arrow.DataType {
 	if t.InFile == nil {

@@ -98,5 +98,5 @@ func isStoredPrimitive(dataType arrow.DataType) bool {
 		return value.IsVariant(dataType)
 	}
 	timestamp, ok := dataType.(*arrow.TimestampType)
-	return ok && timestamp.Unit == arrow.Microsecond && (timestamp.TimeZone == "" || timestamp.TimeZone == "UTC")
+	return ok && timestamp.Unit >= arrow.Microsecond && (timestamp.TimeZone == "" || timestamp.TimeZone == "UTC")
 }
