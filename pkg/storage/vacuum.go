@@ -12,7 +12,8 @@ import (
 // VacuumOptions are the choices for [Dataset.Vacuum].
 type VacuumOptions struct {
 	// Retain is how far back versions stay readable. Nil is the table's own retention: 168 hours, unless its
-	// delta.deletedFileRetentionDuration says otherwise.
+	// delta.deletedFileRetentionDuration says otherwise. In Iceberg it is history.expire.max-snapshot-age-ms, or 120
+	// hours.
 	Retain *time.Duration
 	// Force allows a shorter time than the table's.
 	Force bool

@@ -44,7 +44,9 @@ func definitionOf(described table.Definition) definition {
 func (l *Log) Define(columns *schema.Schema, partitionBy []string) table.Definition {
 	m := &metadata{
 		Location: locationOf(l.Store), LastUpdated: time.Now().UnixMilli(), LastPartitionID: firstPartitionID - 1,
-		Properties: map[string]string{codecProperty: table.DefaultCompression, deleteAfterCommitProperty: "true"},
+		Properties: map[string]string{
+			codecProperty: table.DefaultCompression, deleteAfterCommitProperty: "true", trimProperty: "true",
+		},
 	}
 	m.upgrade(cmp.Or(l.FormatVersion, 2))
 	columns, _ = schema.Numbered(columns.Root(), 0)

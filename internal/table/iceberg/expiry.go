@@ -56,6 +56,11 @@ func (v *version) Forget(ctx context.Context, store blob.Store, _ *memlimit.Pool
 	if err != nil {
 		return nil, err
 	}
+	if directory, ok := v.definition.log.Catalog.(*catalog.Directory); ok {
+		if err := directory.AwaitWriters(ctx, e.before.recorded); err != nil {
+			return nil, err
+		}
+	}
 	for _, file := range earlier {
 		if err := store.Delete(ctx, file.Name); err != nil {
 			return nil, err
@@ -115,6 +120,23 @@ func (v *version) expire(
 		turns.Backoff(ctx, race)
 	}
 	return nil, table.Conflict(v.number(), "was followed by too many others for its snapshots to expire")
+}
+
+// trimSnapshots keeps the metadata of a table from growing for ever if nobody vacuums it. It takes out only what a
+// vacuum would, and leaves the files to the next one.
+func (m *metadata) trimSnapshots() {
+	const alwaysKept, leastTrimmed = 100, 10
+	now := time.Now()
+	cutoff := now.Add(-m.retention())
+	if m.Properties[trimProperty] != "true" || strings.EqualFold(m.Properties[gcProperty], "false") ||
+		len(m.Snapshots) < alwaysKept+leastTrimmed || m.Snapshots[leastTrimmed].time().After(cutoff) {
+		return
+	}
+	until, due := m.neededUntil(now), map[int64]bool{}
+	for _, s := range m.Snapshots[:len(m.Snapshots)-alwaysKept] {
+		due[s.ID] = until[s.ID].Before(cutoff)
+	}
+	m.removeSnapshots(due)
 }
 
 func (m *metadata) removeSnapshots(ids map[int64]bool) {

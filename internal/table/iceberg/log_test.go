@@ -263,6 +263,32 @@ func TestVacuumKeepsTheLeastNumberOfSnapshots(t *testing.T) {
 	s.checkRowsAt(2, `[1,"b"]`)
 }
 
+func TestCommitsExpireOnlyWhatIsPastTheRetention(t *testing.T) {
+	s := newShared(t, `[1,"tagged"]`, `[1,"b"]`)
+	s.setRef("old", "tag", 1)
+	latest := s.open()
+	commit := func(times int) (snapshots int) {
+		for range times {
+			latest = must.Get(latest.Begin(t.Context(), true).Commit(table.Commit{}, nil))
+		}
+		m, _ := s.metadata()
+		return len(m["snapshots"].([]any))
+	}
+	if snapshots := commit(120); snapshots != 122 {
+		t.Errorf("%d snapshots are left within the retention", snapshots)
+	}
+	s.setProperty("history.expire.max-snapshot-age-ms", "1")
+	time.Sleep(3 * time.Millisecond)
+	latest = s.open()
+	if snapshots := commit(1); snapshots != 101 {
+		t.Errorf("%d snapshots are left past the retention", snapshots)
+	}
+	s.vacuumAll(false)
+	s.Check(`[1,"b"]`)
+	s.rollBack(1)
+	s.Check(`[1,"tagged"]`)
+}
+
 func TestExpiryYieldsToANewTag(t *testing.T) {
 	s := newShared(t, `[1,"a"]`, `[1,"b"]`)
 	read := s.open()

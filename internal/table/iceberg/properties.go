@@ -24,7 +24,7 @@ func knownProperties() map[string]table.PropertyForm {
 
 		previousVersionsProperty: count, minSnapshotsProperty: count, "commit.manifest.min-count-to-merge": count,
 
-		deleteAfterCommitProperty: flag, gcProperty: flag, "commit.manifest-merge.enabled": flag,
+		deleteAfterCommitProperty: flag, gcProperty: flag, "commit.manifest-merge.enabled": flag, trimProperty: flag,
 	}
 }
 
@@ -41,7 +41,7 @@ func checkProperty(flag, name string) error {
 		return errs.Usage.Errorf("%s: the format version is raised with --enable v2 or --enable v3", flag)
 	case name == keyProperty:
 		return errs.Usage.Errorf("%s: the key is changed with --on", flag)
-	case strings.HasPrefix(name, "mergeinsert.") || slices.Contains(reserved, name):
+	case strings.HasPrefix(name, "mergeinsert.") && name != trimProperty || slices.Contains(reserved, name):
 		return errs.Usage.Errorf("%s: %s is kept by the writers of the table", flag, name)
 	case strings.HasPrefix(name, "delta."):
 		return errs.Usage.Errorf("%s: %s is a property of Delta tables, and this is an Iceberg table", flag, name)

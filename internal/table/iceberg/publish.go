@@ -128,6 +128,7 @@ func (p *publisher) attempt(ctx context.Context) (_ *version, err error) {
 	}
 	s.seal(summary)
 	next.addSnapshot(s)
+	next.trimSnapshots()
 	if err := p.log.Store.Sync(ctx); err != nil {
 		return nil, err
 	}

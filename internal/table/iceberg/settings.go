@@ -38,6 +38,8 @@ const (
 const (
 	// keyProperty is a JSON list of field ids. Identifier fields must not be nullable, so they cannot hold every key.
 	keyProperty = "mergeinsert.key"
+	// trimProperty lets each commit expire the snapshots that are past the retention.
+	trimProperty = "mergeinsert.expire-on-commit"
 	// declaredPrefix and the id of a column name the property that has its Member.Declared.
 	declaredPrefix = "mergeinsert.arrow-type."
 )

@@ -80,9 +80,23 @@ func (d *Directory) checkCurrent(ctx context.Context, base *Metadata) error {
 // trusts reports whether a version was the latest so recently that no round trip need be spent on seeing it again.
 // A purge waits for longer than this before it frees any name.
 func (d *Directory) trusts(base *Metadata) bool {
-	const trustedFor = 5 * time.Second
-	return d.store.Traits().Slow() && time.Since(base.seen) < trustedFor &&
+	return d.mayTrust(base) && time.Since(base.seen) < trustedFor
+}
+
+const trustedFor = 5 * time.Second
+
+func (d *Directory) mayTrust(base *Metadata) bool {
+	return d.store.Traits().Slow() &&
 		!bytes.Contains(base.JSON, []byte(deleteProperty)) && !bytes.Contains(base.JSON, []byte(codecProperty))
+}
+
+// AwaitWriters returns once no writer takes it on trust that a version which has been replaced is still there.
+func (d *Directory) AwaitWriters(ctx context.Context, replaced *Metadata) error {
+	if !d.mayTrust(replaced) {
+		return nil
+	}
+	progress.From(ctx).Phase("waiting for other writers", 0)
+	return turns.Pause(ctx, 2*trustedFor)
 }
 
 // checkFollows makes sure that a put took the next name, and not one that was used and freed in the meantime. Old
@@ -121,19 +135,17 @@ func (d *Directory) checkFollows(ctx context.Context, base, put *Metadata) error
 // deleteUnlogged deletes the versions that have left the metadata log, if the table asks for that. Vacuum takes any
 // that it fails to.
 func (d *Directory) deleteUnlogged(ctx context.Context, base, next *Metadata) {
-	var before, after struct {
-		Properties Properties
-		Log        []struct {
-			File string `json:"metadata-file"`
-		} `json:"metadata-log"`
+	var enabled string
+	var before, after []struct {
+		File string `json:"metadata-file"`
 	}
-	if base == nil || !bytes.Contains(next.JSON, []byte(deleteProperty)) || json.Unmarshal(next.JSON, &after) != nil ||
-		!after.Properties.isOn(deleteProperty) || json.Unmarshal(base.JSON, &before) != nil {
+	if base == nil || !readLast(next.JSON, deleteProperty, &enabled) || !strings.EqualFold(enabled, "true") ||
+		!readLast(base.JSON, "metadata-log", &before) || !readLast(next.JSON, "metadata-log", &after) {
 		return
 	}
-	for _, entry := range before.Log {
+	for _, entry := range before {
 		name := Folder + "/" + path.Base(entry.File)
-		if slices.Contains(after.Log, entry) || IsMetadataFile(name) && d.store.Delete(ctx, name) != nil {
+		if slices.Contains(after, entry) || IsMetadataFile(name) && d.store.Delete(ctx, name) != nil {
 			return
 		}
 	}
@@ -211,4 +223,16 @@ func (d *Directory) writeHint(ctx context.Context, number int64, suffix string) 
 			return nil
 		}
 	}
+}
+
+// readLast decodes the value of the last field of a name, at any depth. It spares each commit the parsing of every
+// snapshot. Inside a text the quotes would be escaped, so nothing there is taken for a name.
+func readLast(metadata []byte, name string, into any) bool {
+	quoted := []byte(strconv.Quote(name))
+	at := bytes.LastIndex(metadata, quoted)
+	if at < 0 {
+		return false
+	}
+	value, isField := bytes.CutPrefix(bytes.TrimSpace(metadata[at+len(quoted):]), []byte(":"))
+	return isField && json.NewDecoder(bytes.NewReader(value)).Decode(into) == nil
 }
