@@ -28,11 +28,11 @@ mergeinsert set orders --property 'delta.logRetentionDuration=interval 90 days'`
 	g := group(cmd, "Settings")
 	g.columns("--on COLS", "", "The key of merges that name none", &options.Key)
 	addSettingFlags(g, &options.Settings, false)
-	g.add("--enable FEATURE", "", "Turn on a Delta table feature, such as timestampNtz. Repeatable",
+	g.add("--enable FEATURE", "", "Turn on a Delta feature, such as timestampNtz, or Iceberg's v2 or v3. Repeatable",
 		listed(&options.Enable)).
 		complete = completeWords("deletionVectors", "timestampNtz", "changeDataFeed", "inCommitTimestamp", "appendOnly",
-		"columnMapping", "typeWidening")
-	g.add("--property KEY=VALUE", "", "Set a table property; those of Delta are checked. Repeatable",
+		"columnMapping", "typeWidening", "v2", "v3")
+	g.add("--property KEY=VALUE", "", "Set a table property; known ones are checked. Repeatable",
 		properties(&options.Property))
 	g.add("--unset KEY", "", "Remove a table property. Repeatable", appended(&options.Unset, parseText))
 	g.add("--reset-txn APP[:N]", "", "Forget the number that APP has committed with --txn, or make it N. Repeatable",

@@ -20,9 +20,9 @@ type SetOptions struct {
 	Key []string
 	// Settings cannot change PartitionBy, which [Dataset.Alter] does.
 	Settings Settings
-	// Enable names Delta table features, such as timestampNtz or inCommitTimestamp.
+	// Enable names Delta table features, such as timestampNtz, or an Iceberg format version: v2 or v3.
 	Enable []string
-	// Property sets table properties, and Unset removes them. Those that Delta knows are checked.
+	// Property sets table properties, and Unset removes them. Those that the format knows are checked.
 	Property map[string]string
 	Unset    []string
 	// ResetTxn changes the numbers that applications have committed, also to lower ones or to NoTxn.

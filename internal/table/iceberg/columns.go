@@ -184,7 +184,6 @@ func (r *columnReader) readMember(field schemaField, path string) (member schema
 	if err != nil {
 		return member, err
 	}
-	member.Widened = mayBePromoted(field.Type.Name)
 	member.InitialDefault, err = readDefault(field.InitialDefault, member.Type)
 	if err != nil {
 		return member, errs.Unsupported.Errorf("the initial-default of column %q cannot be read: %w", path, err)
@@ -197,11 +196,6 @@ func (r *columnReader) readMember(field schemaField, path string) (member schema
 		member.Default = defaultSQL(field.WriteDefault, member.WriteDefault, member.Type)
 	}
 	return member, nil
-}
-
-// mayBePromoted reports whether a type is the target of a promotion. The schemas before it may have been removed.
-func mayBePromoted(name string) bool {
-	return name == "long" || name == "double" || name == "timestamp" || strings.HasPrefix(name, "decimal")
 }
 
 // fieldsOf is the inverse of readType. It leaves out the defaults.

@@ -167,13 +167,12 @@ func (l *Log) swap(ctx context.Context, before *head, next *metadata) (*head, er
 // operationOf returns Iceberg's word for a commit.
 func operationOf(c *table.Commit) string {
 	changesRows := func(change table.Change) bool { return change.DataChange }
-	removed := make(map[string]*table.File, len(c.Removes))
+	removed := make(map[string]bool, len(c.Removes))
 	for _, change := range c.Removes {
-		removed[change.Path] = change.File
+		removed[change.Path] = true
 	}
 	addsRows := slices.ContainsFunc(c.Adds, func(change table.Change) bool {
-		old := removed[change.Path]
-		return old == nil || change.DeletedRows() <= old.DeletedRows() || c.Operation == "RESTORE"
+		return !removed[change.Path] || c.Operation == "RESTORE" // only a restore takes deletes back
 	})
 	switch {
 	case len(c.Adds)+len(c.Removes) == 0:

@@ -110,13 +110,18 @@ func misfit(older, newer *table.Table) string {
 		return "the partition columns changed"
 	}
 	fields := newer.Schema.Physical().Fields()
-	known := names.Of(fields)
-	mapped := newer.Schema.Mapping() != schema.MappingNone
+	known := make([]string, len(fields))
+	for i := range known {
+		known[i] = newer.Schema.LastingName(i)
+	}
+	mapping := newer.Schema.Mapping()
 	for i, old := range older.Schema.Physical().Fields() {
 		name := older.Schema.Arrow().Field(i).Name
-		switch at := names.Find(known, old.Name); {
-		case at < 0 && !mapped:
+		switch at := names.Find(known, older.Schema.LastingName(i)); {
+		case at < 0 && mapping == schema.MappingNone:
 			return fmt.Sprintf("column %q was removed", name)
+		case at < 0 && mapping == schema.MappingFieldID && newer.Schema.Arrow().HasField(name):
+			return fmt.Sprintf("column %q was replaced", name) // a conversion of its type does that too
 		case at >= 0 && !widens(old.Type, fields[at].Type):
 			return fmt.Sprintf("the type of column %q changed", name)
 		}
