@@ -23,7 +23,7 @@ mergeinsert vacuum orders --retain 24h --force`,
 	}
 	var options storage.VacuumOptions
 	g := group(cmd, "Retention")
-	g.add("--retain D", "the table's, or 168h (Iceberg: 120h)", "How far back versions stay readable",
+	g.add("--retain D", "the table's, or 168h", "How far back versions stay readable",
 		optional(&options.Retain, parseDuration))
 	g.toggle("--force", "Allow a shorter time than the table's", &options.Force)
 	g.toggle("--dry-run", "List the files, and delete nothing", &options.DryRun)
