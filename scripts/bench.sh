@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
 # Measures a fresh build: bench.sh speed|changes|debezium|edits|rejects|memory [--help].
-# Needs GNU time, and about 6 GB in the temporary folder.
+# Needs GNU time, and up to 15 GB in the temporary folder.
 # bench.sh chart draws docs/benchmarks.svg from the figures in docs/benchmarks.md.
 source "$(dirname "$0")/lib.sh"
 case "${1:-}" in
   speed | changes | debezium | edits | rejects | memory)
     use_binary
-    use_python
+    if [[ "$*" == *" lance"* ]]; then use_python 'pylance==15.*'; else use_python; fi
     PYTHONPATH=scripts python -m "bench.$1" "$scratch" "${@:2}"
     ;;
   chart)
