@@ -55,6 +55,29 @@ func (e *Encoded) Encode(columns []arrow.Array) {
 	}
 }
 
+// EncodeRows is Encode for some of the rows, in their order. It leaves HasNull empty.
+func (e *Encoded) EncodeRows(columns []arrow.Array, rows []int32) {
+	e.Offsets, e.HasNull, e.Data = append(e.Offsets[:0], 0), e.HasNull[:0], e.Data[:0]
+	if len(rows) == 0 {
+		return
+	}
+	parts, appenders := make([]part, len(columns)), make([]func([]byte, int) []byte, len(columns))
+	for i, column := range columns {
+		parts[i] = partOf(column, i == len(columns)-1)
+		appenders[i] = parts[i].appender()
+	}
+	for _, row := range rows {
+		for i, appendValue := range appenders {
+			if parts[i].allNull || parts[i].isNull(int(row)) {
+				e.Data = append(e.Data, tagNull)
+			} else {
+				e.Data = appendValue(e.Data, int(row))
+			}
+		}
+		e.Offsets = append(e.Offsets, uint32(len(e.Data)))
+	}
+}
+
 // part is one column of a key.
 type part struct {
 	column  arrow.Array
@@ -109,7 +132,7 @@ func (e *Encoded) measure(sizes []uint32, p part) {
 	hasZeros := p.offsets != nil && !p.last && bytes.IndexByte(p.bytes[p.offsets[0]:p.offsets[len(sizes)]], 0) >= 0
 	for i := range sizes {
 		if p.allNull || p.isNull(i) {
-			e.markNull(i)
+			e.HasNull = markNull(e.HasNull, i, len(sizes))
 			sizes[i]++
 			continue
 		}
@@ -123,24 +146,20 @@ func (e *Encoded) measure(sizes []uint32, p part) {
 	}
 }
 
-func (e *Encoded) markNull(row int) {
-	if len(e.HasNull) == 0 {
-		e.HasNull = Resize(e.HasNull, e.Len())
-		clear(e.HasNull)
+// markNull marks one of n rows, in a list that is empty until the first.
+func markNull(marks []bool, row, n int) []bool {
+	if len(marks) == 0 {
+		marks = Resize(marks, n)
+		clear(marks)
 	}
-	e.HasNull[row] = true
+	marks[row] = true
+	return marks
 }
 
 func (e *Encoded) write(cursors []uint32, p part) {
 	switch column := p.column.(type) {
-	case *array.Null:
-		e.writeEach(cursors, &p, nil)
-	case *array.Boolean:
-		e.writeEach(cursors, &p, func(dst []byte, row int) []byte { return appendBool(dst, column.Value(row)) })
-	case *array.Decimal128:
-		e.writeEach(cursors, &p, func(dst []byte, row int) []byte { return appendDecimal(dst, column.Value(row)) })
-	case *array.String, *array.Binary:
-		e.writeEach(cursors, &p, func(dst []byte, row int) []byte { return appendText(dst, p.text(row), p.last) })
+	case *array.Null, *array.Boolean, *array.Decimal128, *array.String, *array.Binary:
+		e.writeEach(cursors, &p, p.appender())
 	case *array.Float32:
 		e.ints = orderedFloats(e.ints, column.Values())
 		e.writeInts(cursors, &p, e.ints)
@@ -150,6 +169,36 @@ func (e *Encoded) write(cursors []uint32, p part) {
 	default:
 		e.writeInts(cursors, &p, Ints(column, &e.ints))
 	}
+}
+
+// appender returns what appends a value that is not null.
+func (p *part) appender() func(dst []byte, row int) []byte {
+	switch column := p.column.(type) {
+	case *array.Null:
+		return nil
+	case *array.Boolean:
+		return func(dst []byte, row int) []byte { return appendBool(dst, column.Value(row)) }
+	case *array.Decimal128:
+		return func(dst []byte, row int) []byte { return appendDecimal(dst, column.Value(row)) }
+	case *array.String, *array.Binary:
+		return func(dst []byte, row int) []byte { return appendText(dst, p.text(row), p.last) }
+	case *array.Float32:
+		return func(dst []byte, row int) []byte { return AppendInt(dst, orderedFloat(float64(column.Value(row)))) }
+	case *array.Float64:
+		return func(dst []byte, row int) []byte { return AppendInt(dst, orderedFloat(column.Value(row))) }
+	case *array.Int8:
+		return intAppender[int8](column)
+	case *array.Int16:
+		return intAppender[int16](column)
+	case *array.Int32, *array.Date32:
+		return intAppender[int32](column)
+	}
+	return intAppender[int64](p.column)
+}
+
+func intAppender[T int8 | int16 | int32 | int64](column arrow.Array) func(dst []byte, row int) []byte {
+	values := arrow.GetValues[T](column.Data(), 1)
+	return func(dst []byte, row int) []byte { return AppendInt(dst, int64(values[row])) }
 }
 
 func orderedFloats[T float32 | float64](dst []int64, values []T) []int64 {

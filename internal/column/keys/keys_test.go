@@ -3,12 +3,15 @@ package keys_test
 import (
 	"bytes"
 	"encoding/hex"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/zeebo/xxh3"
 
 	"mergeinsert/internal/column/keys"
 	"mergeinsert/internal/column/value"
@@ -28,8 +31,32 @@ func compareNullsFirst(a, b any) int {
 	return value.Compare(a, b)
 }
 
+func int32sOf(numbers []int) (narrow []int32) {
+	for _, n := range numbers {
+		narrow = append(narrow, int32(n))
+	}
+	return narrow
+}
+
+func TestEveryByteOfATextChangesItsHash(t *testing.T) {
+	seen := map[uint64]bool{}
+	for n := range 100 {
+		for at := -1; at < n; at++ {
+			text := make([]byte, n)
+			if at >= 0 {
+				text[at] = 1
+			}
+			if seen[keys.HashBytes(text)] {
+				t.Fatalf("%x has the hash of another text", text)
+			}
+			seen[keys.HashBytes(text)] = true
+		}
+	}
+}
+
 func TestBytesCompareAsKeysDo(t *testing.T) {
-	var encoded keys.Encoded
+	var encoded, some keys.Encoded
+	var hashes keys.Hashes
 	for seed := range uint64(300) {
 		r := rand.New(rand.NewPCG(seed, 0))
 		n, types := r.IntN(40), make([]arrow.DataType, 1+r.IntN(3))
@@ -42,6 +69,17 @@ func TestBytesCompareAsKeysDo(t *testing.T) {
 			}
 		}
 		encoded.Encode(columns)
+		hashes.Hash(columns)
+		picked := r.Perm(n)[:n/2]
+		some.EncodeRows(columns, int32sOf(picked))
+		for i, row := range picked {
+			if !bytes.Equal(some.Key(i), encoded.Key(row)) {
+				t.Fatalf("seed %d: %v is %x among some rows", seed, rows[row], some.Key(i))
+			}
+		}
+		if !slices.Equal(hashes.HasNull, encoded.HasNull) {
+			t.Fatalf("seed %d: the hashes have the nulls %v", seed, hashes.HasNull)
+		}
 		if encoded.Len() != n {
 			t.Fatalf("seed %d: %d keys of %d rows", seed, encoded.Len(), n)
 		}
@@ -53,6 +91,9 @@ func TestBytesCompareAsKeysDo(t *testing.T) {
 				t.Fatalf("seed %d: HasNull is %v for %v", seed, hasNull, row)
 			}
 			for j, other := range rows {
+				if (hashes.Words[i] == hashes.Words[j]) != bytes.Equal(encoded.Key(i), encoded.Key(j)) {
+					t.Fatalf("seed %d: %q and %q hash to %x and %x", seed, row, other, hashes.Words[i], hashes.Words[j])
+				}
 				if got, want := bytes.Compare(encoded.Key(i), encoded.Key(j)),
 					slices.CompareFunc(row, other, compareNullsFirst); got != want {
 					t.Fatalf("seed %d: %q and %q compare as %d, want %d", seed, row, other, got, want)
@@ -106,6 +147,33 @@ func BenchmarkEncode(b *testing.B) {
 				encoded.Encode(rows.Columns())
 			}
 			b.ReportMetric(float64(b.Elapsed())/float64(b.N)/8192, "ns/key")
+		})
+	}
+}
+
+func BenchmarkHash(b *testing.B) {
+	const rows, keyBytes = 8192, 32
+	texts := array.NewStringBuilder(memory.DefaultAllocator)
+	for row := range rows {
+		texts.Append(fmt.Sprintf("%0*d", keyBytes, row))
+	}
+	text := texts.NewStringArray()
+	integers := arrowtest.RandomBatch(rand.New(rand.NewPCG(1, 0)), arrowtest.Schema(b, "a int64, b int32"), rows, 0)
+	var hashes keys.Hashes
+	for name, hash := range map[string]func(){
+		"integers": func() { hashes.Hash(integers.Columns()) },
+		"text":     func() { hashes.Hash([]arrow.Array{text}) },
+		"text by xxh3": func() {
+			for row := range rows {
+				xxh3.HashString(text.Value(row))
+			}
+		},
+	} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				hash()
+			}
+			b.ReportMetric(float64(b.Elapsed())/float64(b.N)/rows, "ns/key")
 		})
 	}
 }

@@ -2,6 +2,7 @@ package join
 
 import (
 	"math"
+	"math/bits"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -77,28 +78,66 @@ func (d *dense) insert(batch *keyBatch, first uint64, rest []int32) ([]int32, er
 }
 
 // probe joins the rows whose keys are in its range, and appends the others to rest.
-func (d *dense) probe(batch *keyBatch, target *TargetBatch, rows, rest []int32, out *output) []int32 {
+func (d *dense) probe(batch *keyBatch, target *TargetBatch, rows rowSet, rest []int32, out *output) []int32 {
 	// Neighbouring keys share a word of bits, and so one atomic write.
 	var word uint64
-	var bits uint32
-	for _, row := range rows {
-		slot := batch.words[row] - d.low
-		switch {
-		case slot >= uint64(len(d.slots)) || batch.isUnmatchable(int(row)):
-			rest = append(rest, row)
-		case d.slots[slot] != 0:
-			if slot/32 != word {
-				atomic.OrUint32(&d.matched[word], bits)
-				word, bits = slot/32, 0
+	var marks uint32
+	for i, live := range rows {
+		first := i * wordRows
+		words := batch.wordsFrom(first)
+		found, outside := d.test(words)
+		for n := 0; len(batch.unmatchable) > 0 && n < len(words); n++ {
+			if batch.unmatchable[first+n] {
+				outside |= 1 << n
 			}
-			bits |= 1 << (slot % 32)
-			out.matched(uint64(d.slots[slot]-1), target.First+uint64(row))
-		case target.Labels != nil:
-			out.targetOnly(target.labelled(row))
+		}
+		found, outside = found&live&^outside, outside&live
+		rest = appendRows(rest, first, outside)
+		out.allTargetOnly(target, first, live&^(found|outside))
+		for ; found != 0; found &= found - 1 {
+			n := bits.TrailingZeros64(found)
+			slot := words[n] - d.low
+			if slot/32 != word {
+				atomic.OrUint32(&d.matched[word], marks)
+				word, marks = slot/32, 0
+			}
+			marks |= 1 << (slot % 32)
+			out.matched(uint64(d.slots[slot]-1), target.First+uint64(first+n))
 		}
 	}
-	atomic.OrUint32(&d.matched[word], bits)
+	atomic.OrUint32(&d.matched[word], marks)
 	return rest
+}
+
+// test returns two bits for each of up to 64 keys: whether the source has it, and whether it is out of range.
+//
+//go:noinline
+func (d *dense) test(words []uint64) (found, outside uint64) {
+	slots, low := d.slots, d.low
+	for i := len(words) - 1; i >= 0; i-- {
+		found += found
+		if slot := words[i] - low; slot < uint64(len(slots)) {
+			found |= -uint64(slots[slot]) >> 63
+		} else {
+			outside |= 1 << (i % wordRows)
+		}
+	}
+	return found, outside
+}
+
+// reportUnmatched reports the keys of a chunk that matched nothing, and returns how many keys the chunk has.
+func (d *dense) reportUnmatched(chunk int, out *output) (keys int) {
+	for start := chunk * denseChunk; start < min((chunk+1)*denseChunk, len(d.slots)); start += 32 {
+		slots, held := d.slots[start:min(start+32, len(d.slots))], uint64(0)
+		for i := len(slots) - 1; i >= 0; i-- {
+			held = held<<1 | -uint64(slots[i])>>63
+		}
+		keys += bits.OnesCount64(held)
+		for lone := held &^ uint64(d.matched[start/32]); lone != 0; lone &= lone - 1 {
+			out.sourceOnly(uint64(slots[bits.TrailingZeros64(lone)] - 1))
+		}
+	}
+	return keys
 }
 
 func (d *dense) chunks() int {

@@ -129,6 +129,16 @@ func (f *finisher) conclude(ctx context.Context, t *table) error {
 	return f.out.flush()
 }
 
+// concludeDense is conclude for a chunk of the dense array.
+func (f *finisher) concludeDense(ctx context.Context, chunk int) error {
+	if f.lookup != nil {
+		f.join.dense.list(chunk, &f.table)
+		return f.conclude(ctx, &f.table)
+	}
+	progress.From(ctx).Advance(int64(f.join.dense.reportUnmatched(chunk, &f.out)))
+	return f.out.flush()
+}
+
 func (f *finisher) encodedKeys(t *table) func(index int) []byte {
 	if t.layout.keyBytes {
 		return t.key

@@ -82,7 +82,7 @@ type Join struct {
 	config Config
 	layout layout
 	top    *partitions
-	filter filter
+	filter *filter
 	dense  *dense
 	// resident has the table of each top partition that is in memory, and nil for the others.
 	resident []*table
@@ -188,8 +188,7 @@ func (j *Join) Finish(ctx context.Context, sinks []Sink, lookup Lookup) error {
 	tasks := len(inMemory) + j.dense.chunks()
 	err := parallel.Each(ctx, len(workers), tasks, func(ctx context.Context, worker, task int) error {
 		if f := workers[worker]; task >= len(inMemory) {
-			j.dense.list(task-len(inMemory), &f.table)
-			return f.conclude(ctx, &f.table)
+			return f.concludeDense(ctx, task-len(inMemory))
 		}
 		t := j.resident[inMemory[task]]
 		j.resident[inMemory[task]] = nil

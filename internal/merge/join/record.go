@@ -3,10 +3,8 @@ package join
 import (
 	"encoding/binary"
 	"math/bits"
-	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/zeebo/xxh3"
 
 	"mergeinsert/internal/base/spill"
 	"mergeinsert/internal/column/keys"
@@ -96,9 +94,10 @@ type keyBatch struct {
 	words []uint64
 	// unmatchable marks the keys that can equal nothing; it is empty if there are none.
 	unmatchable []bool
-	encoded     keys.Encoded
+	// encoded has the keys that are not one integer, but only those that must be compared or kept.
+	encoded keys.Encoded
 
-	hashes []uint64
+	hashes keys.Hashes
 	ints   []int64
 	nulls  []bool
 	all    []int32
@@ -126,14 +125,24 @@ func (k *keyBatch) load(j *Join, columns []arrow.Array) {
 		}
 		return
 	}
-	k.encoded.Encode(columns)
-	k.hashes = slices.Grow(k.hashes[:0], k.encoded.Len())[:k.encoded.Len()]
-	for row := range k.hashes {
-		k.hashes[row] = xxh3.Hash(k.encoded.Key(row))
-	}
-	k.words = k.hashes
+	k.hashes.Hash(columns)
+	k.words = k.hashes.Words
 	if !j.config.NullsMatch {
-		k.unmatchable = k.encoded.HasNull
+		k.unmatchable = k.hashes.HasNull
+	}
+}
+
+// wordsFrom returns the words of as many rows as one word of a rowSet has.
+func (k *keyBatch) wordsFrom(first int) []uint64 {
+	return k.words[first:min(first+wordRows, len(k.words))]
+}
+
+// encode makes key i of encoded that of rows[i]. The rows rise.
+func (k *keyBatch) encode(columns []arrow.Array, rows []int32) {
+	if len(rows) == len(k.words) {
+		k.encoded.Encode(columns)
+	} else {
+		k.encoded.EncodeRows(columns, rows)
 	}
 }
 

@@ -2,7 +2,7 @@ package join
 
 import (
 	"cmp"
-	"slices"
+	"math/bits"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -43,6 +43,8 @@ func (b *Builder) Add(key, rank []arrow.Array, first uint64) (err error) {
 			return err
 		}
 		rows = b.rest
+	} else if j.layout.keyBytes {
+		b.keys.encode(key, rows)
 	}
 	var r record
 	for _, at := range rows {
@@ -53,7 +55,7 @@ func (b *Builder) Add(key, rank []arrow.Array, first uint64) (err error) {
 		}
 		hash := hashOf(word, 0)
 		if j.filter != nil {
-			j.filter.add(hash)
+			j.filter.add(word)
 		}
 		partition := j.top.of(hash)
 		b.rows[partition]++
@@ -91,6 +93,7 @@ type Prober struct {
 	join   *Join
 	writer *spill.Writer
 	keys   keyBatch
+	live   rowSet
 	passed []int32
 	// touched keeps the compiler from dropping the loads of warm.
 	touched uint64
@@ -125,24 +128,38 @@ func (p *Prober) Probe(b TargetBatch) error {
 	j := p.join
 	p.keys.load(j, b.Key)
 	rows := b.Rows
-	if rows == nil {
-		rows = p.keys.allRows()
-	}
-	filter := j.filter
-	p.passed = slices.Grow(p.passed[:0], len(rows))
 	switch {
 	case j.dense != nil:
-		rows = j.dense.probe(&p.keys, &b, rows, p.passed, &p.out)
-	case filter != nil && b.Labels == nil:
-		rows, filter = filter.pass(p.keys.words, rows, p.passed[:len(rows)]), nil
+		p.live = p.live.of(rows, len(p.keys.words))
+		p.passed = j.dense.probe(&p.keys, &b, p.live, p.passed[:0], &p.out)
+		rows = p.passed
+	case j.filter != nil:
+		rows = p.passFilter(&b)
+	case rows == nil:
+		rows = p.keys.allRows()
 	}
-	for some := range slices.Chunk(rows, warmRows) {
-		if filter == nil && j.tableBytes > cachedBytes {
+	if j.layout.keyBytes {
+		p.keys.encode(b.Key, rows)
+	}
+	for done := 0; done < len(rows); done += warmRows {
+		some := rows[done:min(done+warmRows, len(rows))]
+		if j.tableBytes > cachedBytes {
 			p.warm(some)
 		}
-		p.probeTables(&b, some, filter)
+		p.probeTables(&b, some, done)
 	}
 	return cmp.Or(p.writer.Err(), p.out.err)
+}
+
+// passFilter returns the rows whose keys may be in the source, and reports the others.
+func (p *Prober) passFilter(b *TargetBatch) []int32 {
+	p.passed, p.live = p.passed[:0], p.live.of(b.Rows, len(p.keys.words))
+	for i, live := range p.live {
+		passing := p.join.filter.test(p.keys.wordsFrom(i*wordRows)) & live
+		p.passed = appendRows(p.passed, i*wordRows, passing)
+		p.out.allTargetOnly(b, i*wordRows, live&^passing)
+	}
+	return p.passed
 }
 
 const (
@@ -151,7 +168,7 @@ const (
 	cachedBytes = 1 << 20
 )
 
-// warm loads the slots and then the entries that some keys will need. These loads do not wait for each other, so
+// warm loads the slots, the entries and the bytes that some keys will need. These loads do not wait for each other, so
 // their cache misses overlap, which those of one lookup after another cannot.
 func (p *Prober) warm(rows []int32) {
 	var tables [warmRows]*table
@@ -167,20 +184,27 @@ func (p *Prober) warm(rows []int32) {
 	for i, t := range tables[:n] {
 		p.touched += t.entries[max(held[i], 1)-1].word
 	}
+	for i := 0; i < n && p.join.layout.keyBytes; i++ {
+		held[i] = tables[i].extras[max(held[i], 1)-1].key
+	}
+	for i := 0; i < n && p.join.layout.keyBytes; i++ {
+		p.touched += uint64(tables[i].arena[held[i]])
+	}
 }
 
-func (p *Prober) probeTables(b *TargetBatch, rows []int32, filter filter) {
+// probeTables joins some rows, whose encoded keys start at firstKey.
+func (p *Prober) probeTables(b *TargetBatch, rows []int32, firstKey int) {
 	j := p.join
 	var r record
-	for _, row := range rows {
+	for i, row := range rows {
 		r.word, r.position = p.keys.words[row], b.labelled(row)
 		hash := hashOf(r.word, 0)
-		if p.keys.isUnmatchable(int(row)) || filter != nil && !filter.mayContain(hash) {
+		if p.keys.isUnmatchable(int(row)) {
 			p.out.targetOnly(r.position)
 			continue
 		}
 		if j.layout.keyBytes {
-			r.key = p.keys.encoded.Key(int(row))
+			r.key = p.keys.encoded.Key(firstKey + i)
 		}
 		partition := j.top.of(hash)
 		switch t := j.resident[partition]; {
@@ -240,6 +264,13 @@ func (o *output) targetOnly(target uint64) {
 	o.labels = append(o.labels, uint16(target>>labelShift))
 	if len(o.labels) == outputRows {
 		_ = o.flush()
+	}
+}
+
+// allTargetOnly is targetOnly for the rows of one word of a set.
+func (o *output) allTargetOnly(b *TargetBatch, first int, word uint64) {
+	for ; b.Labels != nil && word != 0; word &= word - 1 {
+		o.targetOnly(b.labelled(int32(first + bits.TrailingZeros64(word))))
 	}
 }
 

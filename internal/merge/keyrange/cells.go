@@ -8,6 +8,10 @@ import (
 
 type span[T cmp.Ordered] struct{ low, high T }
 
+func (s *span[T]) widen(other span[T]) {
+	s.low, s.high = min(s.low, other.low), max(s.high, other.high)
+}
+
 type ranges[T cmp.Ordered] []span[T]
 
 // normalized sorts the ranges and joins those that overlap.
@@ -30,85 +34,90 @@ func (r ranges[T]) overlap(low, high *T) bool {
 	return first < len(r) && (high == nil || r[first].low <= *high)
 }
 
-// cells keeps the least and greatest value in each occupied cell of a grid. When too many are occupied, the grid
-// gets coarser. That costs one lookup for each value, where keeping ranges sorted would cost a search.
-type cells[T cmp.Ordered] struct {
-	limit int
-	index map[T]int32
-	spans ranges[T]
-}
-
-// regrid sorts the spans into the cells of a coarser grid, if that halves them, and reports whether it did.
-func (c *cells[T]) regrid(cellOf func(T) T) bool {
-	count := 1
-	for i := 1; i < len(c.spans); i++ {
-		if cellOf(c.spans[i].low) != cellOf(c.spans[i-1].low) {
-			count++
-		}
-	}
-	if count > c.limit/2 {
-		return false
-	}
-	clear(c.index)
-	joined := c.spans[:0]
-	for _, next := range c.spans {
-		if i, ok := c.index[cellOf(next.low)]; ok {
-			joined[i].high = next.high
-		} else {
-			c.index[cellOf(next.low)] = int32(len(joined))
-			joined = append(joined, next)
-		}
-	}
-	c.spans = joined
-	return true
-}
+// The cells of a column keep the least and greatest value in each occupied cell of a grid. When more than a limit are
+// occupied, the grid gets coarser, until at most half as many are. That costs one lookup for each value, where keeping
+// ranges sorted would cost a search.
 
 // intCells has cells of the integers that are the same but for their lowest bits.
 type intCells struct {
-	cells[int64]
+	limit int
 	shift uint
-	// last is the span of the previous value, which sorted keys mostly share.
-	last int32
+	spans ranges[int64]
+	// slots is a hash table of one more than the index of each span, by its cell.
+	slots *[1 << slotBits]uint16
 }
+
+// slotBits makes the table at most a quarter full.
+const slotBits = 15
 
 func newIntCells(limit int) *intCells {
-	return &intCells{cells: cells[int64]{limit: limit, index: map[int64]int32{}}}
+	return &intCells{limit: limit, slots: new([1 << slotBits]uint16)}
 }
 
-func (c *intCells) add(v int64) {
-	if int(c.last) >= len(c.spans) || c.spans[c.last].low>>c.shift != v>>c.shift {
-		i, ok := c.index[v>>c.shift]
-		if !ok {
-			c.open(v)
-			return
+// slotOf returns the slot of a value's cell, which is zero if the cell is empty.
+func (c *intCells) slotOf(v int64) *uint16 {
+	shift := c.shift & 63
+	for i := uint64(v>>shift) * 0x9e3779b97f4a7c15 >> (64 - slotBits); ; i++ {
+		if slot := &c.slots[i%(1<<slotBits)]; *slot == 0 || (c.spans[*slot-1].low^v)>>shift == 0 {
+			return slot
 		}
-		c.last = i
 	}
-	s := &c.spans[c.last]
-	s.low, s.high = min(s.low, v), max(s.high, v)
 }
 
-func (c *intCells) open(v int64) {
-	c.index[v>>c.shift] = int32(len(c.spans))
-	c.spans = append(c.spans, span[int64]{v, v})
-	if len(c.spans) > c.limit {
-		c.spans = c.spans.normalized()
-		c.shift++
-		for !c.regrid(func(v int64) int64 { return v >> c.shift }) {
-			c.shift++
+func (c *intCells) add(values []int64) {
+	for len(values) > 0 {
+		// Sorted keys come in runs that share a cell.
+		run, n, shift := span[int64]{values[0], values[0]}, 1, c.shift&63
+		for ; n < len(values) && (values[n]^values[0])>>shift == 0; n++ {
+			run = span[int64]{min(run.low, values[n]), max(run.high, values[n])}
+		}
+		values = values[n:]
+		if slot := c.slotOf(run.low); *slot != 0 {
+			c.spans[*slot-1].widen(run)
+		} else {
+			c.open(slot, run)
+		}
+	}
+}
+
+func (c *intCells) open(slot *uint16, s span[int64]) {
+	c.spans = append(c.spans, s)
+	*slot = uint16(len(c.spans))
+	if len(c.spans) <= c.limit {
+		return
+	}
+	for len(c.spans) > c.limit/2 {
+		c.coarsen()
+	}
+}
+
+// coarsen makes each cell twice as wide.
+func (c *intCells) coarsen() {
+	old := c.spans
+	c.spans, c.shift = old[:0], c.shift+1
+	clear(c.slots[:])
+	for _, s := range old {
+		if slot := c.slotOf(s.low); *slot != 0 {
+			c.spans[*slot-1].widen(s)
+		} else {
+			c.spans = append(c.spans, s)
+			*slot = uint16(len(c.spans))
 		}
 	}
 }
 
 // textCells has cells of the byte strings that share a prefix.
 type textCells struct {
-	cells[string]
-	prefix int
+	limit, prefix int
+	spans         ranges[string]
+	index         map[string]int32
 }
 
 func newTextCells(limit int) *textCells {
-	return &textCells{cells[string]{limit: limit, index: map[string]int32{}}, longestText}
+	return &textCells{limit: limit, prefix: longestText, index: map[string]int32{}}
 }
+
+func (c *textCells) cellOf(v string) string { return v[:min(len(v), c.prefix)] }
 
 func (c *textCells) add(v []byte) {
 	if i, ok := c.index[string(v[:min(len(v), c.prefix)])]; ok {
@@ -120,14 +129,37 @@ func (c *textCells) add(v []byte) {
 		return
 	}
 	text := string(v)
-	cellOf := func(v string) string { return v[:min(len(v), c.prefix)] }
-	c.index[cellOf(text)] = int32(len(c.spans))
+	c.index[c.cellOf(text)] = int32(len(c.spans))
 	c.spans = append(c.spans, span[string]{text, text})
 	if len(c.spans) > c.limit {
-		c.spans = c.spans.normalized()
-		c.prefix--
-		for !c.regrid(cellOf) {
-			c.prefix--
+		c.coarsen()
+	}
+}
+
+// coarsen takes the longest prefix that halves the cells.
+func (c *textCells) coarsen() {
+	old := c.spans.normalized()
+	var partings [longestText + 1]int // how many neighbours first differ at each byte
+	for i := 1; i < len(old); i++ {
+		a, b, same := old[i-1].low, old[i].low, 0
+		for same < min(len(a), len(b)) && a[same] == b[same] {
+			same++
+		}
+		partings[same]++
+	}
+	longer := c.prefix
+	c.prefix = 0
+	for count := 1; c.prefix < longer-1 && count+partings[c.prefix] <= c.limit/2; c.prefix++ {
+		count += partings[c.prefix]
+	}
+	clear(c.index)
+	c.spans = old[:0]
+	for _, s := range old {
+		if i, ok := c.index[c.cellOf(s.low)]; ok {
+			c.spans[i].widen(s)
+		} else {
+			c.index[c.cellOf(s.low)] = int32(len(c.spans))
+			c.spans = append(c.spans, s)
 		}
 	}
 }

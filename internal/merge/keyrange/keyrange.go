@@ -51,10 +51,14 @@ func (b *Builder) Add(columns []arrow.Array) {
 		into.hasNull = into.hasNull || nulls
 		into.buckets.add(column)
 		if into.ints != nil {
-			for row, key := range keys.Ints(column, &b.ints) {
-				if !nulls || column.IsValid(row) {
-					into.ints.add(key)
+			values := keys.Ints(column, &b.ints)
+			for row := 0; nulls && row < len(values); row++ {
+				if column.IsValid(row) {
+					into.ints.add(values[row : row+1])
 				}
+			}
+			if !nulls {
+				into.ints.add(values)
 			}
 			continue
 		}

@@ -4,7 +4,10 @@
 // and of sorting. Sorting never has to hold more than a block.
 package position
 
-import "sort"
+import (
+	"math/bits"
+	"sort"
+)
 
 const (
 	// BlockBits is the number of bits of a row within its block.
@@ -85,7 +88,11 @@ func (t Tag) Row() int64 { return int64(t % BlockRows) }
 func (t Tag) Label() int { return int(t >> BlockBits) }
 
 // Sorter orders tags by row. The zero value is ready, and reuses its memory.
-type Sorter struct{ order, scratch []int32 }
+type Sorter struct {
+	order, scratch []int32
+	// indexAt has the index of the tag of each row whose bit is set.
+	indexAt *[BlockRows]int32
+}
 
 // Order returns the indices of the tags by rising row. The result is valid until the next call.
 func (s *Sorter) Order(tags []Tag) []int32 {
@@ -95,6 +102,9 @@ func (s *Sorter) Order(tags []Tag) []int32 {
 		s.order, s.scratch = make([]int32, len(tags)), make([]int32, len(tags))
 	}
 	order, byLow := s.order[:len(tags)], s.scratch[:len(tags)]
+	if len(tags) >= BlockRows/16 && s.orderDistinct(order, tags) {
+		return order
+	}
 	var low, high [digits + 1]int32
 	for _, tag := range tags {
 		low[tag%digits+1]++
@@ -114,4 +124,24 @@ func (s *Sorter) Order(tags []Tag) []int32 {
 		high[digit]++
 	}
 	return order
+}
+
+// orderDistinct puts each tag straight in the place of its row, and reports false if a row has two.
+func (s *Sorter) orderDistinct(order []int32, tags []Tag) bool {
+	if s.indexAt == nil {
+		s.indexAt = new([BlockRows]int32)
+	}
+	var present [BlockRows / 64]uint64
+	indexAt, n := s.indexAt, 0
+	for i, tag := range tags {
+		indexAt[tag%BlockRows] = int32(i)
+		present[tag%BlockRows/64] |= 1 << (tag % 64)
+	}
+	for at := range present {
+		for word := present[at]; word != 0; word &= word - 1 {
+			order[n] = indexAt[(64*at+bits.TrailingZeros64(word))%BlockRows]
+			n++
+		}
+	}
+	return n == len(tags)
 }

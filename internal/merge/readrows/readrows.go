@@ -99,7 +99,7 @@ func (s *Stage) runsOf(actions *position.Links) (runs [][]int) {
 	}
 	count := min(int64(s.merge.Pool.Workers()), total/(2*position.BlockRows)+1)
 	for _, block := range blocks {
-		if done*count >= total*int64(len(runs)) {
+		if (done+work(block)/2)*count >= total*int64(len(runs)) {
 			runs = append(runs, nil)
 		}
 		runs[len(runs)-1], done = append(runs[len(runs)-1], block), done+work(block)

@@ -147,15 +147,19 @@ func comparing[A, B any](wanted outcomes, order func(A, B) int) (kernel, func(a,
 
 func compareOrdered[T int64 | float64](wanted outcomes) kernel {
 	return func(args []vector) (vector, error) {
-		a, b := args[0].values.([]T), args[1].values.([]T)
-		out := make([]bool, len(a))
-		for i, x := range a {
-			y := b[i]
-			// NaN, the only value unequal to itself, is the greatest.
-			out[i] = wanted.has(bit(x > y) - bit(x < y) + bit(isNaN(x)) - bit(isNaN(y)))
-		}
-		return vectorOf(out, anyNull(args)), nil
+		return vectorOf(compareEach(args[0].values.([]T), args[1].values.([]T), wanted), anyNull(args)), nil
 	}
+}
+
+// compareEach is not part of the closure, in which the compiler would call each helper and not inline it.
+func compareEach[T int64 | float64](a, b []T, wanted outcomes) []bool {
+	out := make([]bool, len(a))
+	for i, y := range b[:len(a)] {
+		x := a[i]
+		// NaN, the only value unequal to itself, is the greatest.
+		out[i] = wanted.has(bit(x > y) - bit(x < y) + bit(isNaN(x)) - bit(isNaN(y)))
+	}
+	return out
 }
 
 func isNaN[T int64 | float64](x T) bool { return x != x } //nolint:staticcheck // free for integers, unlike math.IsNaN
