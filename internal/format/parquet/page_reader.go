@@ -30,6 +30,9 @@ type pageReader struct {
 	// readAhead is the size of small reads, and zero the default. They stop at softEnd if they can.
 	readAhead int
 	softEnd   int64
+	// keepsBody is for a caller that needs both the stored bytes of a page and its contents. kept is those bytes.
+	keepsBody bool
+	kept      []byte
 
 	window        []byte // the bytes of the file from windowStart
 	windowStart   int64
@@ -51,7 +54,7 @@ func (r *pageReader) seek(offset, length int64) { r.offset, r.softEnd = offset, 
 // next returns the next dictionary or data page, valid until the next call, or io.EOF.
 func (r *pageReader) next() (*pageInfo, error) {
 	for r.offset < r.chunk.start+r.chunk.size {
-		r.page.offset = r.offset
+		r.page.offset, r.kept = r.offset, nil
 		if err := r.readHeader(); err != nil {
 			return nil, r.page.describe(err)
 		}
@@ -118,6 +121,9 @@ func (r *pageReader) fill(dst []byte, offset int64) error {
 // body returns the stored bytes of the current page, with their checksum verified, valid until the reader's next use.
 func (r *pageReader) body() (body []byte, err error) {
 	page := &r.page
+	if r.kept != nil {
+		return r.kept, nil
+	}
 	if page.bodySize <= r.readAhead {
 		body, err = r.peek(page.bodyOffset(), page.bodySize)
 	} else {
@@ -130,6 +136,9 @@ func (r *pageReader) body() (body []byte, err error) {
 	body = body[:page.bodySize]
 	if page.hasCRC && crc32.ChecksumIEEE(body) != page.crc {
 		return nil, page.describe(errChecksum)
+	}
+	if r.keepsBody {
+		r.kept = body
 	}
 	return body, nil
 }
@@ -147,17 +156,19 @@ func (r *pageReader) contents(into *mem.Buffer) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if plain := plainContents(r.chunk.codec, page, body); plain != nil && page.bodySize > r.readAhead {
-		body, *into, r.bodies = plain, r.bodies, *into
-	} else if body, err = decompressPage(into, r.chunk.codec, page, body); err != nil {
-		err = page.describe(err)
+	if !r.keepsBody {
+		defer r.bodies.Release()
+		if plain := plainContents(r.chunk.codec, page, body); plain != nil && page.bodySize > r.readAhead {
+			*into, r.bodies = r.bodies, *into
+			return plain, nil
+		}
 	}
-	r.bodies.Release()
-	return body, err
+	body, err = decompressPage(into, r.chunk.codec, page, body)
+	return body, page.describe(err)
 }
 
 func (r *pageReader) release() {
-	r.window = nil
+	r.window, r.kept = nil, nil
 	r.ahead.Release()
 	r.bodies.Release()
 }

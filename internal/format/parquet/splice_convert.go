@@ -60,7 +60,10 @@ func (p *convertPass) readAll() error {
 	if p.column.From >= 0 {
 		columns = []int{p.column.From}
 	}
-	options := ReadOptions{BatchRows: targetPageRows, BatchBytes: convertBatchBytes, Pool: p.writer.pool, Reuse: true}
+	options := ReadOptions{
+		BatchRows: targetPageRows, BatchBytes: convertBatchBytes, Pool: p.writer.pool, Reuse: true,
+		ValidateText: p.Validate,
+	}
 	cursor, err := p.From.Cursor(columns, options)
 	if err != nil {
 		return err

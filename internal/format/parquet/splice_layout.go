@@ -19,16 +19,23 @@ func (w *Writer) CanCopy(from *File, group int, columns []int) bool {
 			continue
 		}
 		chunks, err := w.matchingChunks(from, group, i, column)
-		if err != nil || chunks == nil {
+		if err != nil || chunks == nil && !convertsCheaply(w.schema.Field(i), from.columns[column]) {
 			return false
 		}
 		for _, chunk := range chunks {
-			if chunk.codec != w.out.codec || !from.canPatch(chunk) {
+			if !from.canPatch(chunk) {
 				return false
 			}
 		}
 	}
 	return true
+}
+
+// convertsCheaply reports whether a column differs from the writer's only in ways in which writers of the same type
+// often do: in how a decimal is stored, or in that it cannot be null.
+func convertsCheaply(field arrow.Field, shape *fieldShape) bool {
+	return shape.unreadable == nil && shape.leaf != nil && shape.leaf.physical != format.Int96 &&
+		(field.Nullable || !shape.nullable) && arrow.TypeEqual(field.Type, shape.dataType)
 }
 
 // canPatch reports whether a chunk can be worked on page by page. No row may span two pages, which for lists only

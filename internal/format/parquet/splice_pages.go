@@ -61,6 +61,8 @@ type chunkSplice struct {
 	stats     []valueStats
 	page      int
 	row       int64
+
+	tryCutting compress.Backoff
 }
 
 func (g *groupSplice) patchChunk(leaf *chunkWriter, source *chunkMeta) (_ writtenChunk, err error) {
@@ -77,7 +79,7 @@ func (g *groupSplice) patchChunk(leaf *chunkWriter, source *chunkMeta) (_ writte
 	defer s.release()
 	s.dictionary = &s.discarded
 	s.discarded.Reset(leaf.width)
-	s.reader.readAhead = spliceReadAhead
+	s.reader.readAhead, s.reader.keepsBody = spliceReadAhead, true
 	s.reader.reset(g.From, source)
 	leaf.chunk.streamed = true
 	if err := s.splicePages(); err != nil {
@@ -137,6 +139,10 @@ func (s *chunkSplice) loadDictionary(page *pageInfo) error {
 	uses := float64(s.source.entries) * float64(s.rows()) / float64(s.source.rows)
 	keep := s.leaf.physical != format.Boolean && loaded.Count > 0 && loaded.Count <= encoding.MaxDictionaryEntries &&
 		len(entries) <= encoding.MaxDictionaryBytes && float64(loaded.Count) <= uses*7/8
+	if s.Validate && s.leaf.allowsDelta() { // many integers that repeat little are better judged by their pages
+		const fewEntries, usesEach = 1024, 8
+		keep = keep && float64(loaded.Count) <= max(uses/usesEach, fewEntries)
+	}
 	if keep {
 		s.dictionary = &s.leaf.dictionary
 	}
@@ -212,6 +218,8 @@ func (s *chunkSplice) spliceDataPage(page *pageInfo) error {
 			return err
 		}
 		return s.copyPage(page, int(rows), stats)
+	case kept == rows && len(patches) == 0 && s.canCut(page):
+		return s.cutPage(page, rows)
 	}
 	return s.decodePage(page, rows, func(block pageValues) error {
 		first += int64(block.rows)

@@ -120,12 +120,12 @@ func (c *chunkWriter) push(rows pageValues) error {
 
 // rowsToTake returns how many of the rows should join those that are pending; at least one.
 func (c *chunkWriter) rowsToTake(rows *pageValues) int {
-	const mostRows, mostBytes = targetPageRows * 3 / 2, targetPageBytes * 3 / 2
+	mostRows, mostBytes := targetPageRows*3/2, c.out.pageBytes*3/2
 	held, size := c.pending.size(), rows.size()
 	if c.pending.rows+rows.rows <= mostRows && held+size <= mostBytes {
 		return rows.rows
 	}
-	n := min(rows.rows, targetPageRows-c.pending.rows, (targetPageBytes-held)*rows.rows/max(size, 1))
+	n := min(rows.rows, targetPageRows-c.pending.rows, (c.out.pageBytes-held)*rows.rows/max(size, 1))
 	for ; n > 1; n /= 2 {
 		var at pagePosition
 		c.advance(rows, &at, n)

@@ -269,13 +269,56 @@ func TestValidateCopiesPagesAndIndexesThem(t *testing.T) {
 		dataType    arrow.DataType
 		compression string
 		want        bool
-	}{{text, "snappy", true}, {text, "zstd", false}, {arrow.BinaryTypes.Binary, "snappy", false}} {
+	}{{text, "snappy", true}, {text, "zstd", true}, {arrow.BinaryTypes.Binary, "snappy", false}} {
 		writer, err := NewWriter(new(memoryFile), oneColumn(c.dataType), WriteOptions{Compression: c.compression})
 		orFatal(t, err)
 		if writer.CanCopy(splice.From, 0, []int{0}) != c.want {
 			t.Errorf("CanCopy is wrong for %v", c)
 		}
 	}
+}
+
+func TestValidateCutsLargePages(t *testing.T) {
+	r, text := rand.New(rand.NewPCG(1, 2)), arrow.BinaryTypes.String
+	for name, c := range map[string]struct {
+		dataType arrow.DataType
+		cell     func(row int) any
+	}{
+		"near matches": {text, func(int) any { return strings.Repeat(fmt.Sprintf("%x ", r.Uint32()), 3) }},
+		"far matches":  {text, func(int) any { return fmt.Sprint("a parcel for house ", r.IntN(1e6)) }},
+		"floats":       {arrow.PrimitiveTypes.Float64, func(row int) any { return float64(row) }},
+	} {
+		for variant := range 4 {
+			cells := cellsFrom(50_000, c.cell)
+			for row := 0; variant >= 2 && row < len(cells); row += 1 + r.IntN(9) {
+				cells[row] = nil
+			}
+			version := []parquet.DataPageVersion{parquet.DataPageV1, parquet.DataPageV2}[variant%2]
+			splice := wholeGroup(openWritten(t, foreignCells(t, c.dataType, cells, parquet.WithDataPageVersion(version),
+				parquet.WithDictionaryDefault(false), parquet.WithDataPageSize(4<<20))))
+			splice.Validate = true
+			out := spliced(t, oneColumn(c.dataType), splice, cells).Bytes()
+			f := openWritten(t, out)
+			for _, page := range dataPagesOf(t, f, 0, f.leaves[0]) {
+				if page.uncompressedSize > maxValidatedPageBytes {
+					t.Errorf("%s: a page has %d bytes", name, page.uncompressedSize)
+				}
+			}
+			fresh := writeCells(t, oneColumn(c.dataType), WriteOptions{}, cells).Bytes()
+			if len(out) > len(fresh)*9/8 {
+				t.Errorf("%s: %d bytes, where a fresh file has %d", name, len(out), len(fresh))
+			}
+		}
+	}
+}
+
+func TestValidateRefusesInvalidTextThatItConverts(t *testing.T) {
+	text := arrow.BinaryTypes.String
+	required := arrow.NewSchema([]arrow.Field{{Name: "c", Type: text}}, nil)
+	splice := wholeGroup(openWritten(t, foreignFile(t, required, arraysOfCells(required, [][]any{{"a", "\xff"}}))))
+	splice.Validate = true
+	_, _, err := trySplice(oneColumn(text), splice, WriteOptions{})
+	requireDamage(t, err, "UTF-8")
 }
 
 func TestSpliceStreamsHugePages(t *testing.T) {

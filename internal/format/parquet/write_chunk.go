@@ -22,6 +22,8 @@ type chunkOutput struct {
 	encoder pageEncoder
 	// keptBytes is about how large a buffer each leaf may keep from one chunk to the next.
 	keptBytes int
+	// pageBytes is where a page of large values ends.
+	pageBytes int
 }
 
 // writtenPage is a data page of the chunk in progress.
@@ -67,7 +69,7 @@ func (c *chunkWriter) memory() int { return c.pending.size() + c.dictionary.Memo
 // writeRows appends rows of the column that a shredder is bound to.
 func (c *chunkWriter) writeRows(from *shredder, lo, hi int) error {
 	for lo < hi {
-		n := from.fit(lo, min(hi, lo+targetPageRows-c.pending.rows), targetPageBytes-c.pending.size())
+		n := from.fit(lo, min(hi, lo+targetPageRows-c.pending.rows), c.out.pageBytes-c.pending.size())
 		if n == 0 && c.pending.rows > 0 {
 			if err := c.flushPending(false); err != nil {
 				return err
@@ -113,9 +115,9 @@ func (c *chunkWriter) encodePage(page pageValues, last bool) (header pageHeader,
 	switch {
 	case err != nil:
 	case page.indexed:
-		err = encoder.appendIndices(page.data, c.chunk.entries)
+		err = encoder.appendIndices(page.data, c.chunk.entries, compress.IsThorough(c.out.codec))
 	default:
-		header.encoding, err = encoder.appendValues(c.leafLayout, &page, stats, &c.tryDelta)
+		header.encoding, err = encoder.appendValues(c.leafLayout, &page, stats, c.out.codec, &c.tryDelta)
 	}
 	header.size = len(encoder.body)
 	if header.size > maxEncodedPageBytes {
@@ -160,8 +162,7 @@ func (c *chunkWriter) indexIfWorthwhile(page *pageValues, last bool) {
 
 	sample := min(page.count, encoding.DictionarySample)
 	rest := dictionary.Encode(indices[:sample], page.data)
-	// One repeat in 64 is what a sample shows of a column whose values would just fill the dictionary.
-	if first && 64*(sample-dictionary.Entries) < sample {
+	if first && !repeatsEnough(indices[:sample], dictionary.Entries, c.width) {
 		return
 	}
 	dictionary.Encode(indices[sample:], rest)
@@ -174,6 +175,18 @@ func (c *chunkWriter) indexIfWorthwhile(page *pageValues, last bool) {
 	if c.adoptEntries() {
 		page.data, page.indexed = encoder.indices, true
 	}
+}
+
+// repeatsEnough reports whether a sample, with so many distinct values, calls for a dictionary. Numbers that repeat
+// only in short runs, as a sorted key with a few rows for each value does, take far less room as differences.
+func repeatsEnough(indices []uint32, entries, width int) bool {
+	const longRun = 16
+	chances := len(indices)
+	if runs := encoding.CountRuns(indices); width > 0 && runs*longRun > len(indices) {
+		chances = runs
+	}
+	// One repeat in 64 is what a sample shows of a column whose values would just fill the dictionary.
+	return 64*(chances-entries) >= chances
 }
 
 // adoptEntries makes every entry of the dictionary part of the chunk, and reports whether that was still possible.

@@ -80,7 +80,11 @@ func NewWriter(out blob.Writer, schema *arrow.Schema, options WriteOptions) (*Wr
 	if w.pool != nil && chunkBytes < leastChunkBytes {
 		w.spilled = &spilledGroup{writer: newRunWriter(w.pool, "row groups"), ratio: 1}
 	}
-	w.out.keptBytes = min(chunkBytes, targetPageBytes)
+	w.out.pageBytes = targetPageBytes
+	if codec == format.Zstd {
+		w.out.pageBytes = min(max(chunkBytes/2, targetPageBytes), zstdPageBytes)
+	}
+	w.out.keptBytes = min(chunkBytes, w.out.pageBytes)
 	w.out.codec, w.out.sink = codec, fileSink{out: out, buffer: w.out.sink.buffer}
 	for i := range w.leaves {
 		w.leaves[i].leafLayout, w.leaves[i].out = &layout.leaves[i], w.out

@@ -20,6 +20,8 @@ import (
 const (
 	targetPageRows  = 8192
 	targetPageBytes = 64 << 10
+	// zstdPageBytes is larger, since zstd learns the words of a text afresh in each page.
+	zstdPageBytes = 384 << 10
 	// maxEncodedPageBytes leaves room in 31 bits for a codec that expands the page.
 	maxEncodedPageBytes = 3 << 29
 	// minDeltaValues is the fewest integers for which the delta encoding is tried: one of its blocks.
@@ -54,8 +56,13 @@ func (e *pageEncoder) appendLevels(levels []byte, n int, highest uint8) (err err
 	return err
 }
 
-func (e *pageEncoder) appendIndices(indices []byte, entries int) (err error) {
+// appendIndices packs indices. A thorough codec does better on short runs if they are spelt out in whole bytes.
+func (e *pageEncoder) appendIndices(indices []byte, entries int, thorough bool) (err error) {
 	width := encoding.IndexBits(entries)
+	if values := mem.ViewAs[uint32](indices); thorough && width > 2 && 2*encoding.CountRuns(values) < len(values) {
+		e.body = encoding.AppendRuns(append(e.body, byte(width)), values, width)
+		return nil
+	}
 	e.part, err = (&rle.Encoding{BitWidth: width}).EncodeInt32(e.part, mem.ViewAs[int32](indices))
 	e.body = append(append(e.body, byte(width)), e.part...)
 	return err
@@ -64,7 +71,7 @@ func (e *pageEncoder) appendIndices(indices []byte, entries int) (err error) {
 // appendValues appends values without a dictionary. Integers that lie close together are stored as differences,
 // which is both smaller and quicker than compressing them.
 func (e *pageEncoder) appendValues(
-	leaf *leafLayout, page *pageValues, stats valueStats, worth *compress.Backoff,
+	leaf *leafLayout, page *pageValues, stats valueStats, codec format.CompressionCodec, worth *compress.Backoff,
 ) (format.Encoding, error) {
 	if leaf.physical == format.Boolean {
 		e.part = encoding.PackAtLeast(e.part, page.data, 1)
@@ -80,6 +87,9 @@ func (e *pageEncoder) appendValues(
 			e.part, err = enc.EncodeInt64(e.part, mem.ViewAs[int64](page.data))
 		}
 		shrank := len(e.part) < len(page.data)*3/4
+		if shrank && compress.IsThorough(codec) { // which stores a run of one value in about its size
+			shrank = len(e.part) < runsOf(page.data, leaf.width)*leaf.width
+		}
 		worth.Record(shrank)
 		if shrank || err != nil {
 			e.body = append(e.body, e.part...)
@@ -88,6 +98,13 @@ func (e *pageEncoder) appendValues(
 	}
 	e.body = append(e.body, page.data...)
 	return format.Plain, nil
+}
+
+func runsOf(integers []byte, width int) int {
+	if width == 4 {
+		return encoding.CountRuns(mem.ViewAs[uint32](integers))
+	}
+	return encoding.CountRuns(mem.ViewAs[uint64](integers))
 }
 
 // differencesFit reports whether the delta encoding of integers cannot overflow, where readers differ.

@@ -83,6 +83,10 @@ func TestEncodingsFollowTheValues(t *testing.T) {
 		"distinct strings": {text, func(row int) any { return fmt.Sprint(row) }, []format.Encoding{format.Plain}},
 		"rising integers": {
 			integer, func(row int) any { return int64(row) }, []format.Encoding{format.DeltaBinaryPacked}},
+		"short runs of a rising key": {
+			integer, func(row int) any { return int64(row / 4 * 7) }, []format.Encoding{format.DeltaBinaryPacked}},
+		"short runs of few integers": {
+			integer, func(row int) any { return int64(row / 4 % 99) }, []format.Encoding{format.RLEDictionary}},
 		"random integers": {integer, func(int) any { return r.Int64() }, []format.Encoding{format.Plain}},
 		"few, then many": {
 			text, func(row int) any { return fmt.Sprint(max(row, 9000)) },
@@ -92,6 +96,21 @@ func TestEncodingsFollowTheValues(t *testing.T) {
 		f := openWritten(t, writeCells(t, oneColumn(c.dataType), WriteOptions{}, cellsFrom(60_000, c.cell)).Bytes())
 		if got := pageEncodings(t, f); !slices.Equal(got, c.want) {
 			t.Errorf("%s are stored as %v, want %v", name, got, c.want)
+		}
+	}
+}
+
+func TestZstdStoresARunInAboutTheSizeOfOneValue(t *testing.T) {
+	const runs = 15_000
+	r := rand.New(rand.NewPCG(1, 1))
+	for distinct, bytesEach := range map[int64]int{1000: 3, 1 << 24: 5} {
+		var cells []any
+		for range runs {
+			cells = append(cells, slices.Repeat([]any{r.Int64N(distinct)}, 4)...)
+		}
+		out := writeCells(t, oneColumn(arrow.PrimitiveTypes.Int64), WriteOptions{Compression: "zstd"}, cells)
+		if len(out.Bytes()) > runs*bytesEach {
+			t.Errorf("%d runs of %d values take %d bytes", runs, distinct, len(out.Bytes()))
 		}
 	}
 }

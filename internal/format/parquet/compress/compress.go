@@ -1,5 +1,5 @@
-// Package compress has the codecs of Parquet pages. Libraries do the work on whole pages. Our own code streams Snappy
-// and LZ4 blocks that are too large to hold, and patches Snappy blocks in which little has changed.
+// Package compress has the codecs of Parquet pages. Libraries do most of the work. Our own code decodes Snappy on
+// amd64, streams Snappy and LZ4 blocks that are too large to hold, and patches and cuts Snappy blocks.
 package compress
 
 import (
@@ -32,6 +32,11 @@ func CodecNamed(name string) (format.CompressionCodec, error) {
 		return format.Uncompressed, nil
 	}
 	return 0, errs.Usage.Errorf("unknown compression %q: use snappy, zstd, gzip, lz4 or none", name)
+}
+
+// IsThorough reports whether a codec is one that is chosen for size, and codes the bytes that it finds no match for.
+func IsThorough(codec format.CompressionCodec) bool {
+	return codec == format.Zstd || codec == format.Gzip
 }
 
 // Backoff spaces out attempts at something that keeps failing.

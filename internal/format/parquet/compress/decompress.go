@@ -27,7 +27,10 @@ func Decode(codec format.CompressionCodec, dst, src []byte) error {
 		if n, err := s2.DecodedLen(src); err != nil || n != len(dst) {
 			return errWrongSize
 		}
-		_, err := s2.Decode(dst, src)
+		if hasSnappyAssembly && decodeSnappy(dst, src) {
+			return nil
+		}
+		_, err := s2.Decode(dst, src) // which also says what is wrong with a block
 		return err
 	case format.Zstd:
 		return decompressZstd(dst, src)

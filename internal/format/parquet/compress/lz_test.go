@@ -57,20 +57,25 @@ func editAtRandom(r *rand.Rand, old []byte) (page []byte, spans []KeptSpan) {
 	return page, spans
 }
 
+// repetitiveBytes mixes noise with repeats of every length and distance.
+func repetitiveBytes(r *rand.Rand) (text []byte) {
+	for size := oneOf(r, 0, 50, 5000, 150_000); len(text) < size; {
+		if len(text) > 0 && r.IntN(2) == 0 {
+			for n, back := r.IntN(90), 1+r.IntN(min(len(text), oneOf(r, 5, 2100, size))); n > 0; n-- {
+				text = append(text, text[len(text)-back])
+			}
+		}
+		for range oneOf(r, 1, 3, 5, 70, 300) {
+			text = append(text, byte(r.Uint32()))
+		}
+	}
+	return text
+}
+
 func FuzzSnappyPatcher(f *testing.F) {
 	for seed := range uint64(60) {
 		r := rand.New(rand.NewPCG(seed, 4))
-		var text []byte
-		for size := oneOf(r, 0, 50, 5000, 150_000); len(text) < size; {
-			if len(text) > 0 && r.IntN(2) == 0 {
-				for n, back := r.IntN(90), 1+r.IntN(min(len(text), oneOf(r, 5, 2100, size))); n > 0; n-- {
-					text = append(text, text[len(text)-back])
-				}
-			}
-			for range oneOf(r, 1, 3, 5, 70, 300) {
-				text = append(text, byte(r.Uint32()))
-			}
-		}
+		text := repetitiveBytes(r)
 		f.Add(s2.EncodeSnappy(nil, text), seed)
 		f.Add(s2.EncodeBetter(nil, text), seed) //nolint:staticcheck // wanted for its repeats, which are not Snappy
 	}

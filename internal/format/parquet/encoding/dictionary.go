@@ -4,8 +4,7 @@ import (
 	"encoding/binary"
 	"math/bits"
 
-	"github.com/zeebo/xxh3"
-
+	"mergeinsert/internal/column/keys"
 	"mergeinsert/internal/format/parquet/mem"
 )
 
@@ -97,7 +96,7 @@ func (d *Dictionary) hash(v []byte) uint64 {
 	case 8:
 		return hashWord(binary.LittleEndian.Uint64(v))
 	}
-	return xxh3.Hash(v)
+	return keys.HashBytes(v)
 }
 
 // rehash brings the hash table up to date, and keeps it at most a quarter full.
@@ -140,7 +139,7 @@ func (d *Dictionary) Encode(indices []uint32, plain []byte) (rest []byte) {
 
 func (d *Dictionary) indexOf(v []byte) uint32 {
 	mask := uint64(len(d.slots) - 1)
-	for slot := xxh3.Hash(v) & mask; d.slots[slot] != 0; slot = (slot + 1) & mask {
+	for slot := keys.HashBytes(v) & mask; d.slots[slot] != 0; slot = (slot + 1) & mask {
 		if index := d.slots[slot] - 1; string(d.entry(index)) == string(v) {
 			return index
 		}

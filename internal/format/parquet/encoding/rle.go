@@ -177,3 +177,28 @@ func PackAtLeast(bitmap, levels []byte, least uint8) []byte {
 	}
 	return bitmap
 }
+
+// CountRuns returns how many runs of equal values there are.
+func CountRuns[T uint32 | uint64](values []T) int {
+	runs := min(len(values), 1)
+	for i := 1; i < len(values); i++ {
+		if values[i] != values[i-1] {
+			runs++
+		}
+	}
+	return runs
+}
+
+// AppendRuns appends values of a width in bits as runs, however short, and packs none.
+func AppendRuns(dst []byte, values []uint32, width int) []byte {
+	for len(values) > 0 {
+		n := 1
+		for n < len(values) && values[n] == values[0] {
+			n++
+		}
+		dst = binary.AppendUvarint(dst, uint64(n)<<1)
+		dst = binary.LittleEndian.AppendUint32(dst, values[0])[:len(dst)+(width+7)/8]
+		values = values[n:]
+	}
+	return dst
+}

@@ -116,6 +116,12 @@ func pickFixed(dst, src []byte, width int, picks []int32) {
 	case 16:
 		mem.Pick(mem.ViewAs[[2]uint64](dst), mem.ViewAs[[2]uint64](src), picks)
 	default:
+		if width < 16 && cap(dst) >= len(picks)*width+16 && cap(src) >= len(src)+16 {
+			for i, index := range picks {
+				mem.CopyShort(dst, src[int(index)*width:][:width], i*width, 0, width)
+			}
+			return
+		}
 		for i, index := range picks {
 			copy(dst[i*width:], src[int(index)*width:][:width])
 		}
