@@ -222,7 +222,7 @@ func TestAppendGroupCopiesOnlyWhatFits(t *testing.T) {
 	}{
 		"same layout": {create(t, tt.NumberedColumns, table.Settings{}), 0, 20_000},
 		"small group": {create(t, tt.NumberedColumns, table.Settings{}), 1, 0},
-		"other codec": {create(t, tt.NumberedColumns, table.Settings{Compression: "zstd"}), 0, 0},
+		"other codec": {create(t, tt.NumberedColumns, table.Settings{Compression: "zstd"}), 0, 20_000},
 		"other type":  {create(t, "id double, part int64, text string", table.Settings{}), 0, 0},
 		"partitioned": {create(t, tt.NumberedColumns, byPart), 0, 0},
 		"rules":       {notNull, 0, 0},
