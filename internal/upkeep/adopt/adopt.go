@@ -2,6 +2,7 @@
 package adopt
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -93,8 +94,8 @@ func (d *directory) list(ctx context.Context) error {
 		switch log, isLog := formats.TableDepth(segments); {
 		case isLog && !strings.HasPrefix(path.Base(file.Name), "."):
 			if log == 0 {
-				return errs.Usage.Errorf("%s is already a dataset; change its key or settings with set",
-					d.store.Location())
+				return errs.Usage.Errorf("%s is already a dataset, in %s; change its key or settings with set",
+					d.store.Location(), cmp.Or(otherFormat(file.Name), "Delta Lake"))
 			}
 			return errs.Usage.Errorf("%s holds the dataset %s; move it away first", d.store.Location(),
 				path.Join(segments[:log]...))
