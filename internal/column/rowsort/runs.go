@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -76,7 +77,7 @@ func (r *runs) lengthen(ctx context.Context) (*runs, error) {
 		return nil, err
 	}
 	for spans := range slices.Chunk(r.spans, r.fanIn()) {
-		if err := longer.write(func(out *collector) error { return r.merge(ctx, spans, out) }); err != nil {
+		if err := longer.write(func(out *collector) error { return r.merge(ctx, spans, nil, out) }); err != nil {
 			longer.close()
 			return nil, err
 		}
@@ -84,13 +85,17 @@ func (r *runs) lengthen(ctx context.Context) (*runs, error) {
 	return longer, nil
 }
 
-func (r *runs) merge(ctx context.Context, spans []span, out *collector) error {
+// merge passes on the rows of some runs, and of a newer one in memory, which may be nil.
+func (r *runs) merge(ctx context.Context, spans []span, newest *head, out *collector) error {
 	queue := make(heads, len(spans))
 	for i, span := range spans {
 		queue[i] = &head{unread: span}
 		if err := r.load(queue[i]); err != nil {
 			return err
 		}
+	}
+	if newest != nil {
+		queue = append(queue, newest)
 	}
 	heap.Init(&queue)
 	for len(queue) > 0 {
@@ -100,7 +105,9 @@ func (r *runs) merge(ctx context.Context, spans []span, out *collector) error {
 		}
 		least.row++
 		switch {
-		case least.row < least.block.rows():
+		case len(least.entries) > 0:
+			least.takeEntry()
+		case least.blocks == nil && least.row < least.block.rows():
 			least.key = least.block.keys.Key(least.row)
 		case least.unread.start == least.unread.end:
 			heap.Pop(&queue)
@@ -139,6 +146,20 @@ type head struct {
 	block  *block
 	row    int
 	unread span
+	// A run in memory has blocks, and the entries that come after this row.
+	blocks  []*block
+	entries []entry
+}
+
+func headInMemory(blocks []*block, rows int) *head {
+	h := &head{unread: span{math.MaxInt64, math.MaxInt64}, blocks: blocks, entries: sortedEntries(blocks, rows)}
+	h.takeEntry()
+	return h
+}
+
+func (h *head) takeEntry() {
+	h.block, h.row, h.entries = h.blocks[h.entries[0].block], int(h.entries[0].row), h.entries[1:]
+	h.key = h.block.keys.Key(h.row)
 }
 
 // heads is a heap by key, and then by the age of the run.

@@ -3,11 +3,7 @@
 package rowsort
 
 import (
-	"bytes"
-	"cmp"
 	"context"
-	"encoding/binary"
-	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -65,6 +61,10 @@ func (s *Sorter) Each(ctx context.Context, visit func(columns []arrow.Array) err
 	if s.runs == nil {
 		return s.drain(ctx, out)
 	}
+	if len(s.runs.spans) <= s.runs.fanIn() && s.rows > 0 { // the newest rows need not go to disk and back
+		defer s.memory.Release()
+		return s.runs.merge(ctx, s.runs.spans, headInMemory(s.blocks, s.rows), out)
+	}
 	if err := s.spill(ctx); err != nil {
 		return err
 	}
@@ -76,7 +76,7 @@ func (s *Sorter) Each(ctx context.Context, visit func(columns []arrow.Array) err
 		s.runs.close()
 		s.runs = longer
 	}
-	return s.runs.merge(ctx, s.runs.spans, out)
+	return s.runs.merge(ctx, s.runs.spans, nil, out)
 }
 
 // Close frees the memory and the spill file.
@@ -88,43 +88,10 @@ func (s *Sorter) Close() {
 	}
 }
 
-// entry is a row with the start of its key, which decides most comparisons without a visit to the block.
-type entry struct {
-	high, low  uint64
-	block, row int32
-}
-
-const (
-	entryBytes  = 24
-	prefixBytes = 16
-)
-
 // drain sorts the rows in memory into out, and frees them.
 func (s *Sorter) drain(ctx context.Context, out *collector) error {
 	blocks := s.blocks
-	entries := make([]entry, 0, s.rows)
-	for i, b := range blocks {
-		for row := range b.rows() {
-			var prefix [prefixBytes]byte
-			copy(prefix[:], b.keys.Key(row))
-			entries = append(entries,
-				entry{binary.BigEndian.Uint64(prefix[:]), binary.BigEndian.Uint64(prefix[8:]), int32(i), int32(row)})
-		}
-	}
-	slices.SortFunc(entries, func(a, b entry) int {
-		if a.high != b.high {
-			return cmp.Compare(a.high, b.high)
-		}
-		if a.low != b.low {
-			return cmp.Compare(a.low, b.low)
-		}
-		order := bytes.Compare(blocks[a.block].keys.Key(int(a.row)), blocks[b.block].keys.Key(int(b.row)))
-		if order != 0 {
-			return order
-		}
-		return cmp.Or(cmp.Compare(a.block, b.block), cmp.Compare(a.row, b.row))
-	})
-	for _, e := range entries {
+	for _, e := range sortedEntries(blocks, s.rows) {
 		if err := out.add(ctx, blocks[e.block], e.row); err != nil {
 			return err
 		}

@@ -1,6 +1,8 @@
 package fold
 
 import (
+	"slices"
+
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
@@ -25,6 +27,11 @@ func (c *byteColumn) end() {
 func (c *byteColumn) add(value []byte) {
 	c.data = append(c.data, value...)
 	c.end()
+}
+
+// reserve makes room for so many values of about one size.
+func (c *byteColumn) reserve(rows, size int) {
+	c.data, c.offsets = slices.Grow(c.data, rows*size), slices.Grow(c.offsets, rows+1)
 }
 
 func (c *byteColumn) addHeader(h header) {

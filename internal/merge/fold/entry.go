@@ -149,6 +149,10 @@ func (c *cell) equal(other *cell) bool {
 	switch values := c.values.(type) {
 	case *array.String:
 		return values.Value(row) == other.values.(*array.String).Value(otherRow)
+	case *array.Int64:
+		return values.Value(row) == other.values.(*array.Int64).Value(otherRow)
+	case *array.Timestamp:
+		return values.Value(row) == other.values.(*array.Timestamp).Value(otherRow)
 	case *array.List, *array.Map, *array.Struct:
 		distinct := []bool{false}
 		batch.MarkDistinct(array.NewSlice(values, int64(row), int64(row+1)),

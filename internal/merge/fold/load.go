@@ -28,7 +28,7 @@ func (s *Stage) AddRows(ctx context.Context, rows []arrow.Array, positions []uin
 			return err
 		}
 	}
-	var headers, details byteColumn
+	headers, details := s.newOwnColumns(len(positions))
 	orders := s.ordersOf(fields)
 	for row, at := range positions {
 		h := header{phase: s.phase(rowsPhase), kind: tableRow, position: at}
@@ -42,6 +42,14 @@ func (s *Stage) AddRows(ctx context.Context, rows []arrow.Array, positions []uin
 		details.end()
 	}
 	return s.entries.add(ctx, append([]arrow.Array{headers.take(), details.take()}, fields...), nil)
+}
+
+// newOwnColumns returns the headers and the details of a batch, with room for the usual ones.
+func (s *Stage) newOwnColumns(rows int) (headers, details byteColumn) {
+	const fixedBytes, bytesPerNumber = 12, 9
+	headers.reserve(rows, fixedBytes+bytesPerNumber*len(s.sequence))
+	details.reserve(rows, 0)
+	return headers, details
 }
 
 // ordersOf returns the sequences of a batch, or nil if the merge has no sequence.
@@ -114,7 +122,7 @@ func (s *Stage) entriesOf(r *eventReader) ([]arrow.Array, error) {
 	if rank := s.merge.Rank; len(rank) > 0 {
 		orders = sequence.OfValues(batch.Pick(r.Source, rank)...)
 	}
-	var headers, details byteColumn
+	headers, details := s.newOwnColumns(r.Rows)
 	alwaysLacks := slices.ContainsFunc(s.fields, field.isNeverGiven)
 	for row, op := range r.ops {
 		h := header{phase: eventsPhase, kind: event, position: s.tieBreak(r.first + uint64(row)), op: op}

@@ -61,6 +61,9 @@ func (s *sorter) add(ctx context.Context, columns []arrow.Array, rows []int32) e
 	if len(s.shards) > 1 {
 		hashes = hashKeys(batch.Pick(columns[firstField:], s.key))
 	}
+	for i := range picked {
+		picked[i] = make([]int32, 0, columns[headerColumn].Len())
+	}
 	pick := func(row int32) {
 		to := 0
 		if hashes != nil {
