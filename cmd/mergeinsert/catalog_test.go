@@ -5,6 +5,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/johannesboyne/gofakes3"
@@ -125,5 +126,36 @@ func TestOneHandleFollowsATableThroughRacesAndADrop(t *testing.T) {
 		must.Get(dataset.Verify(t.Context()))
 		upsert("first.csv")
 		expectRows(t, inCatalog, "1,a 2,b 3,c")
+	}
+}
+
+func TestAnIcebergDirectoryInS3IsRecognisedAtNoCostToDelta(t *testing.T) {
+	startCatalog(t)
+	backend := s3mem.New()
+	must.Succeed(backend.CreateBucket("lake"))
+	s3 := gofakes3.New(backend).Server()
+	var askedOfIceberg atomic.Bool
+	endpoint := blobtest.Serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if strings.Contains(r.RequestURI, "metadata") {
+			askedOfIceberg.Store(true)
+		}
+		s3.ServeHTTP(w, r)
+	})
+	blobtest.Setenv(t, "AWS_ENDPOINT_URL="+endpoint, "AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test")
+	output(t, "merge", "s3://lake/ice/t", "first.csv", "--on", "id", "--table-format", "iceberg")
+	output(t, "merge", "s3://lake/ice/t", "second.csv")
+	for _, source := range []string{"s3://lake/ice/t", "s3://lake/ice", "s3://lake/ice/*"} {
+		output(t, "merge", "s3://lake/delta", source, "--on", "id")
+		expectRows(t, "s3://lake/delta", "1,a 2,x 3,c")
+	}
+	for _, source := range []string{"s3://lake/ice/**/*.parquet", "s3://lake/ice/t/data"} {
+		if _, stderr, code := capture("merge", "s3://lake/delta", source); code != 2 {
+			t.Errorf("merging %s exited %d: %s", source, code, stderr)
+		}
+	}
+	askedOfIceberg.Store(false)
+	output(t, "merge", "s3://lake/delta", "first.csv")
+	if askedOfIceberg.Load() {
+		t.Error("a merge into a Delta table looked for Iceberg's metadata")
 	}
 }

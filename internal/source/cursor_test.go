@@ -27,7 +27,7 @@ import (
 func writeDataset(t *testing.T, location string, rows arrow.RecordBatch, deleted *roaring64.Bitmap) {
 	ctx, pool := t.Context(), newPool(t, memlimit.DefaultMemPoolSize)
 	columns := must.Get(schema.FromArrow(rows.Schema(), make([]arrow.DataType, rows.NumCols())))
-	draft := must.Get(formats.Draft(ctx, must.Get(local.Open(location)), pool, columns,
+	draft := must.Get(formats.Delta.Draft(ctx, must.Get(local.Open(location)), pool, columns,
 		table.Settings{DeletionVectors: true}))
 	txn := draft.Begin(ctx, true)
 	appender := txn.NewAppender()

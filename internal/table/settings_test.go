@@ -36,7 +36,7 @@ func TestSettingsSurviveTheLog(t *testing.T) {
 	given := want
 	given.PartitionBy = []string{"DAY"}
 	store, pool := blobtest.NewMemory(), tt.Pool(t, 0)
-	tt.Commit(t, must.Get(formats.Draft(t.Context(), store, pool, columns, given)), func(*table.Txn) {})
+	tt.Commit(t, must.Get(formats.Delta.Draft(t.Context(), store, pool, columns, given)), func(*table.Txn) {})
 	read := must.Get(formats.Open(t.Context(), store, pool, table.At{}))
 	if !reflect.DeepEqual(read.Settings, want) {
 		t.Fatalf("got %+v, want %+v", read.Settings, want)
@@ -80,14 +80,14 @@ func TestDraftRefusesBadSettings(t *testing.T) {
 		"--on":               {Key: []string{"tags"}},
 		`"zstd"`:             {Compression: "zsdt"},
 	} {
-		_, err := formats.Draft(t.Context(), blobtest.NewMemory(), tt.Pool(t, 0),
+		_, err := formats.Delta.Draft(t.Context(), blobtest.NewMemory(), tt.Pool(t, 0),
 			columnsOf(t, "day date, tags array<string>"), settings)
 		must.Fail(t, err, errs.Usage, want)
 	}
-	_, err := formats.Draft(t.Context(), blobtest.NewMemory(), tt.Pool(t, 0), columnsOf(t, "day date"),
+	_, err := formats.Delta.Draft(t.Context(), blobtest.NewMemory(), tt.Pool(t, 0), columnsOf(t, "day date"),
 		table.Settings{PartitionBy: []string{"day"}})
 	must.Fail(t, err, errs.Usage, "every column")
-	_, err = formats.Draft(t.Context(), blobtest.NewMemory(), tt.Pool(t, 0), columnsOf(t, "_change_type string"),
+	_, err = formats.Delta.Draft(t.Context(), blobtest.NewMemory(), tt.Pool(t, 0), columnsOf(t, "_change_type string"),
 		table.Settings{ChangeFeed: true})
 	must.Fail(t, err, errs.Data, "_change_type")
 }
@@ -96,7 +96,7 @@ func TestDraftNeedsAVacantPlace(t *testing.T) {
 	for name, want := range map[string]string{"day=1/part-0.parquet": "mergeinsert init", "notes.txt": "notes.txt"} {
 		store := blobtest.NewMemory()
 		must.Succeed(store.Put(t.Context(), name, strings.NewReader("x")))
-		_, err := formats.Draft(t.Context(), store, tt.Pool(t, 0), columnsOf(t, "id int64"), table.Settings{})
+		_, err := formats.Delta.Draft(t.Context(), store, tt.Pool(t, 0), columnsOf(t, "id int64"), table.Settings{})
 		must.Fail(t, err, errs.Usage, want)
 	}
 }
@@ -105,7 +105,7 @@ func TestRacingCreatorsBothProceed(t *testing.T) {
 	store, pool := blobtest.NewMemory(), tt.Pool(t, 0)
 	start := func() *table.Txn {
 		settings := table.Settings{PartitionBy: []string{"part"}}
-		x := must.Get(formats.Draft(t.Context(), store, pool, columnsOf(t, tt.NumberedColumns),
+		x := must.Get(formats.Delta.Draft(t.Context(), store, pool, columnsOf(t, tt.NumberedColumns),
 			settings)).Begin(t.Context(), true)
 		tt.Write(x, tt.Range(t, 0, 4, 2))
 		_, _, err := x.Flush()

@@ -53,7 +53,7 @@ func TestScanOptions(t *testing.T) {
 func TestDeclaredTypesAreRestoredWhileTheyFit(t *testing.T) {
 	store := blobtest.NewMemory()
 	columns := must.Get(schema.FromArrow(arrowtest.Schema(t, "n int16"), []arrow.DataType{arrow.PrimitiveTypes.Uint8}))
-	draft := must.Get(formats.Draft(t.Context(), store, tt.Pool(t, 0), columns, table.Settings{}))
+	draft := must.Get(formats.Delta.Draft(t.Context(), store, tt.Pool(t, 0), columns, table.Settings{}))
 	tt.Append(t, tt.Append(t, draft, arrowtest.Batch(t, "n int16", "[200]")), arrowtest.Batch(t, "n int16", "[300]"))
 	d := datasettest.On(t, store)
 	arrowtest.Equal(t, d.Rows(storage.At{}), []string{"[200]", "[300]"})
@@ -76,7 +76,7 @@ func TestNullEmbeddingsAreRestoredInSmallBatches(t *testing.T) {
 	declared := must.Get(schema.FromArrow(arrowtest.Schema(t, columns), []arrow.DataType{
 		arrow.FixedSizeListOf(width, arrow.PrimitiveTypes.Float32),
 	}))
-	tt.Append(t, must.Get(formats.Draft(t.Context(), store, tt.Pool(t, 0), declared, table.Settings{})),
+	tt.Append(t, must.Get(formats.Delta.Draft(t.Context(), store, tt.Pool(t, 0), declared, table.Settings{})),
 		arrowtest.Batch(t, columns, slices.Repeat([]string{"[null]"}, count)...))
 	rows, total := must.Get(datasettest.On(t, store).Scan(t.Context(), storage.ScanOptions{DeclaredTypes: true})), 0
 	defer rows.Release()

@@ -127,3 +127,12 @@ def test_the_examples_of_the_manual():
     page = (Path(__file__).parents[2] / "docs" / "python.md").read_text()
     exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
     assert rows("orders") == [(1, "shipped"), (3, "new")]
+
+
+def test_iceberg_options():
+    mergeinsert.merge("t", pa.table(ROWS), on="id", table_format="iceberg")
+    assert json.loads(command("info", "t", "--json"))["table_format"] == "iceberg"
+    with pytest.raises(mergeinsert.Error, match=r'auth\.type is "google"'):
+        mergeinsert.merge(
+            "iceberg://shop.orders", "t", catalog="http://127.0.0.1:1", catalog_property={"auth.type": "google"}
+        )

@@ -10,6 +10,7 @@ import (
 
 	"mergeinsert/internal/merge/clause"
 	"mergeinsert/internal/sql/expr"
+	"mergeinsert/internal/table/formats"
 	"mergeinsert/pkg/plan"
 )
 
@@ -70,7 +71,7 @@ func listed(of *arrow.Schema, columns []int) string { return strings.Join(Names(
 func (m *Merge) describeCommit(version int64) []string {
 	details := []string{fmt.Sprintf("version %d, if anything changes", version)}
 	if m.Creates() {
-		details = []string{"version 0, which creates the dataset"}
+		details = []string{fmt.Sprintf("version %d, which creates the dataset", formats.Of(m.Table).FirstVersion())}
 	}
 	if len(m.WidenedColumns) > 0 {
 		details = append(details, "widens "+strings.Join(m.WidenedColumns, ", "))

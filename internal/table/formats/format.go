@@ -70,6 +70,14 @@ func CheckChoice(t *table.Table, chosen Format) error {
 	}
 }
 
+// FirstVersion returns the version that the commit which creates a table gets.
+func (f Format) FirstVersion() int64 {
+	if f == Delta {
+		return 0
+	}
+	return 1
+}
+
 // CheckSpark refuses a format that merges cannot be handed to Spark for.
 func (f Format) CheckSpark() error {
 	if f != Delta {

@@ -68,13 +68,6 @@ func (f Format) Draft(
 	return t, nil
 }
 
-// Draft is Format.Draft in the default format.
-func Draft(
-	ctx context.Context, store blob.Store, pool *memlimit.Pool, columns *schema.Schema, settings table.Settings,
-) (*table.Table, error) {
-	return Delta.Draft(ctx, store, pool, columns, settings)
-}
-
 func (f Format) newLog(store blob.Store, keeper catalog.Catalog) table.Log {
 	switch f {
 	case Iceberg:

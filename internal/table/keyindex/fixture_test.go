@@ -45,7 +45,7 @@ func newFixture(t testing.TB, store blob.Store, poolSize int64, columns string, 
 	pool := must.Get(memlimit.NewPool(memlimit.Limits{MemPoolSize: poolSize, TempDir: t.TempDir(), Threads: 2}))
 	stored := arrowtest.Schema(t, columns)
 	columnSchema := must.Get(schema.FromArrow(stored, make([]arrow.DataType, stored.NumFields())))
-	f.table = must.Get(formats.Draft(f.ctx, store, pool, columnSchema, table.Settings{PartitionBy: partitionBy}))
+	f.table = must.Get(formats.Delta.Draft(f.ctx, store, pool, columnSchema, table.Settings{PartitionBy: partitionBy}))
 	f.commit(nil)
 	return f
 }

@@ -30,7 +30,7 @@ func Pool(t testing.TB, size int64) *memlimit.Pool {
 
 // Create commits an empty table with columns such as "id int64, v string".
 func Create(t testing.TB, store blob.Store, pool *memlimit.Pool, columns string, settings table.Settings) *table.Table {
-	draft := must.Get(formats.Draft(t.Context(), store, pool,
+	draft := must.Get(formats.Delta.Draft(t.Context(), store, pool,
 		must.Get(schema.FromArrow(arrowtest.Schema(t, columns), nil)), settings))
 	return Commit(t, draft, func(*table.Txn) {})
 }

@@ -89,7 +89,8 @@ func TestDirectoryCompressesIfTheTableAsks(t *testing.T) {
 
 func TestDirectoryTellsTheTruthAfterAnyFault(t *testing.T) {
 	for _, fault := range []blobtest.Fault{blobtest.FailOnce, blobtest.LoseReply, blobtest.CrashAfter} {
-		for _, wrap := range []func(blob.Store) blob.Store{func(s blob.Store) blob.Store { return s }, blobtest.AsRemote} {
+		asItIs := func(store blob.Store) blob.Store { return store }
+		for _, wrap := range []func(blob.Store) blob.Store{asItIs, blobtest.AsRemote} {
 			for call := 0; ; call++ {
 				store := blobtest.NewMemory()
 				base := grow(t, NewDirectory(store), []byte(firstMetadata), 1)

@@ -200,7 +200,8 @@ func TestRESTFindsACommitThatLandsLate(t *testing.T) {
 func TestACommitWhoseTraceHasExpiredIsUnknown(t *testing.T) {
 	before := withSnapshot([]byte(firstMetadata), 1)
 	after := withSnapshot(before, 2)
-	now := edited(withSnapshot(withSnapshot(after, 3), 4), func(m fields) { m["snapshots"] = m["snapshots"].([]any)[3:] })
+	now := withSnapshot(withSnapshot(after, 3), 4)
+	now = edited(now, func(m fields) { m["snapshots"] = m["snapshots"].([]any)[3:] })
 	parse := func(text []byte) *document { return must.Get(parseDocument(text)) }
 	if got := fateOf(parse(before), parse(after), parse(now)); got != untraceable {
 		t.Fatalf("got the fate %d", got)
