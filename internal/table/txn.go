@@ -38,11 +38,13 @@ type Txn struct {
 	// idleChangeWriters are the appenders of the change feed that no call is using.
 	idleChangeWriters []*changeWriter
 	removed           []*File
-	// marked holds, for each file that gets a new deletion vector, its old and its new entry.
-	marked   [][2]*File
-	states   map[string]State
-	keepsAll bool // the commit landed, or may have
+	marked            []Marked
+	states            map[string]State
+	keepsAll          bool // the commit landed, or may have
 }
+
+// Marked is the entries of a file before and after a commit that deletes some of its rows.
+type Marked struct{ Old, New *File }
 
 // Begin starts a commit. dataChange is false for one that only rearranges rows. The commit of a draft carries its
 // definition.
@@ -95,9 +97,12 @@ func (x *Txn) SetDeleted(file *File, rows int64, deleted *roaring64.Bitmap) erro
 	}
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	x.marked = append(x.marked, [2]*File{file, marked})
+	x.marked = append(x.marked, Marked{file, marked})
 	return nil
 }
+
+// Marked returns the files that get a new deletion vector. It is complete after Flush.
+func (x *Txn) Marked() []Marked { return x.marked }
 
 func (x *Txn) checkRemovable() error {
 	if !x.dataChange {
@@ -157,8 +162,8 @@ func (x *Txn) addFiles(commit *Commit) {
 		commit.Removes = append(commit.Removes, change(file))
 	}
 	for _, pair := range x.marked {
-		commit.Removes = append(commit.Removes, change(pair[0]))
-		commit.Adds = append(commit.Adds, change(pair[1]))
+		commit.Removes = append(commit.Removes, change(pair.Old))
+		commit.Adds = append(commit.Adds, change(pair.New))
 	}
 	for _, file := range x.Added() {
 		commit.Adds = append(commit.Adds, change(file))

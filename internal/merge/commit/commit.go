@@ -133,9 +133,9 @@ func (s *Stage) tidy(ctx context.Context, after *table.Table, successors []keyin
 		return nil
 	}
 	added := s.txn.Added()
-	folded, foldErr := compact.FoldSmallFiles(ctx, after, added)
-	if foldErr == nil && folded != after {
-		added, after = addedBy(folded, after, added), folded
+	folded, foldErr := compact.Fold(ctx, after, added, s.txn.Marked())
+	if folded != nil {
+		added, after = slices.Concat(added, folded.Added), folded.Table
 	}
 	s.ticket.Return(ctx)
 	if err := s.merge.Indexes.Extend(ctx, after, added, successors); err != nil {
@@ -145,16 +145,4 @@ func (s *Stage) tidy(ctx context.Context, after *table.Table, successors []keyin
 		return fmt.Errorf("small files were not folded together: %w", foldErr)
 	}
 	return nil
-}
-
-// addedBy returns the files of a table that an earlier version lacked, or that are among those given.
-func addedBy(now, before *table.Table, given []*table.File) []*table.File {
-	old := make(map[string]bool, len(before.Files()))
-	for _, file := range before.Files() {
-		old[file.Path] = true
-	}
-	for _, file := range given {
-		delete(old, file.Path)
-	}
-	return slices.DeleteFunc(slices.Clone(now.Files()), func(file *table.File) bool { return old[file.Path] })
 }

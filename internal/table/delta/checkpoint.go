@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -19,21 +18,26 @@ import (
 	"mergeinsert/pkg/memlimit"
 )
 
-// A table that names no interval gets a checkpoint every 10 commits, or up to every 100 if it is large. Writing
-// one costs as much as its actions, and opening the table as much as the commits since, so their sum is least when
-// the interval grows as the square root of the actions.
+// A table that names no interval gets a checkpoint every 10 commits, or up to every 100 if it is large. A checkpoint
+// repeats every live file and a week of removed ones, so the interval grows with its actions, and each commit bears
+// the same share of it. The longest interval bounds the commits that opening the table reads.
 const (
 	defaultCheckpointInterval = 10
 	longestCheckpointInterval = 100
-	actionsPerInterval        = 5000
+	actionsPerInterval        = 250
+	// In an object store bytes are cheap, and each commit that is read is a request.
+	remoteActionsPerInterval = 2500
 )
 
-func (s *Snapshot) checkpointDue() bool {
+func (s *Snapshot) checkpointDue(remote bool) bool {
 	since := s.Version - max(s.segment.checkpoint.version, 0)
 	interval, wait := s.Metadata.number("delta.checkpointInterval", 0), int64(1)
 	if interval <= 0 {
 		interval = defaultCheckpointInterval
-		skipped := int64(math.Sqrt(float64(s.checkpointActions / actionsPerInterval)))
+		skipped := s.checkpointActions / actionsPerInterval
+		if remote {
+			skipped = s.checkpointActions / remoteActionsPerInterval
+		}
 		wait += min(skipped*interval, longestCheckpointInterval-interval)
 	}
 	overdue := since-wait >= interval // another writer had the turn, and wrote none
@@ -42,7 +46,7 @@ func (s *Snapshot) checkpointDue() bool {
 
 // checkpointIfDue returns the snapshot, based on its own checkpoint if one was written.
 func (s *Snapshot) checkpointIfDue(ctx context.Context, store blob.Store, pool *memlimit.Pool) *Snapshot {
-	if !s.checkpointDue() {
+	if !s.checkpointDue(store.Traits().Slow()) {
 		return s
 	}
 	checkpointed, err := s.Checkpoint(ctx, store, pool)

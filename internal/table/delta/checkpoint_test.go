@@ -128,14 +128,18 @@ func TestCheckpointInterval(t *testing.T) {
 	}{
 		{"", 0, -1, 0, false}, {"", 9, -1, 0, false}, {"", 10, -1, 0, true}, {"", 11, -1, 0, true},
 		{"", 20, 11, 9, true}, {"", 19, 10, 9, false},
-		{"", 120, 100, 30_000, false}, {"", 130, 100, 30_000, true}, {"", 200, 100, 1e6, true},
+		{"", 120, 100, 600, false}, {"", 130, 100, 600, true}, {"", 190, 100, 3000, false}, {"", 200, 100, 1e6, true},
 		{"3", 6, 3, 1e6, true}, {"3", 7, 6, 0, false}, {"1", 1, -1, 0, true}, {"100", 50, -1, 0, false},
 	} {
 		s := Snapshot{
 			Version: c.version, segment: segment{checkpoint: checkpoint{version: c.last}}, checkpointActions: c.actions,
 		}
 		s.Metadata = s.Metadata.WithProperty("delta.checkpointInterval", c.interval)
-		if s.checkpointDue() != c.due {
+		if s.checkpointDue(false) != c.due {
+			t.Errorf("%+v", c)
+		}
+		s.checkpointActions *= remoteActionsPerInterval / actionsPerInterval
+		if s.checkpointDue(true) != c.due {
 			t.Errorf("%+v", c)
 		}
 	}
@@ -160,4 +164,30 @@ func TestExpiredLogKeepsWhatRetainedVersionsNeed(t *testing.T) {
 	}
 	must.Get(f.load(table.At{Version: new(int64(25))}))
 	f.checkLoadsHead()
+}
+
+func TestOldCheckpointsAreThinnedAndEveryVersionStillLoads(t *testing.T) {
+	store := blobtest.NewMemory()
+	f := newFixture(t, store)
+	f.churn(55)
+	store.Age(3 * day)
+	f.churn(75)
+	spare := func(retain time.Duration) (names string) {
+		for _, file := range must.Get(f.head.ExpireLog(t.Context(), store, f.pool, time.Now().Add(-retain), true)) {
+			names += file.Name
+		}
+		return names
+	}
+	same(t, spare(4*day), "")
+	// The first stays, and so does the one that was the latest until today.
+	same(t, spare(0), checkpointName(20)+checkpointName(30)+checkpointName(40))
+	f.remove(commitName(25))
+	same(t, spare(0), checkpointName(20)+checkpointName(40))
+	f.remove(checkpointName(20))
+	f.remove(checkpointName(40))
+	for version := range f.head.Version {
+		if version < 25 || version >= 30 {
+			must.Get(f.load(table.At{Version: &version})).Close()
+		}
+	}
 }

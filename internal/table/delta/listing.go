@@ -177,14 +177,19 @@ func (s segment) newestFirst() []logFile {
 	return append(files, s.checkpoint.parts...)
 }
 
+// findCommit returns where the commit of a version is, or would be.
+func (l *listing) findCommit(version int64) (at int, listed bool) {
+	return slices.BinarySearchFunc(l.commits, version, func(f logFile, v int64) int {
+		return cmp.Compare(f.version, v)
+	})
+}
+
 func (l *listing) segmentFor(version int64) (segment, error) {
 	// A listing beside writers may miss a commit and show a later one, so only reading proves a short gap.
 	const mostUnlisted = 64
 	s, unlisted := segment{checkpoint: l.checkpointFor(version)}, []string(nil)
 	for next := s.checkpoint.version + 1; next <= version; next++ {
-		i, listed := slices.BinarySearchFunc(l.commits, next, func(f logFile, v int64) int {
-			return cmp.Compare(f.version, v)
-		})
+		i, listed := l.findCommit(next)
 		if listed {
 			s.commits = append(s.commits, l.commits[i])
 			continue

@@ -78,7 +78,7 @@ func TestAnyHintGivesTheLatestVersion(t *testing.T) {
 }
 
 func TestOpeningDoesNotGrowWithTheLog(t *testing.T) {
-	f := newFixture(t, blobtest.NewMemory())
+	f := newFixture(t, blobtest.NewMemory(), "delta.checkpointInterval", "10")
 	calls := func() int {
 		counted := blobtest.FailCall(unlisted{f.store}, -1, blobtest.FailOnce)
 		must.Get(Load(t.Context(), counted, f.pool, table.At{})).Close()

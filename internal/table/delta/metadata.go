@@ -93,6 +93,10 @@ func (m Metadata) logRetention() time.Duration {
 	return m.interval("delta.logRetentionDuration", 30*day)
 }
 
+func (m Metadata) checkpointRetention() time.Duration {
+	return m.interval("delta.checkpointRetentionDuration", 2*day)
+}
+
 // interval reads a property such as "interval 1 week 2 days". One that cannot be read is endless, so that nothing
 // is deleted on a guess.
 func (m Metadata) interval(property string, otherwise time.Duration) time.Duration {

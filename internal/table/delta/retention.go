@@ -69,10 +69,66 @@ func (s *Snapshot) ExpireLog(
 	if err != nil {
 		return nil, err
 	}
-	if own := time.Now().Add(-s.Metadata.logRetention()); own.Before(cutoff) {
-		cutoff = own
+	expired, err := s.expiredStart(ctx, store, pool, cutoff, found, versioned)
+	if err != nil {
+		return nil, err
 	}
-	lastOld := int64(-1)
+	first := int64(0)
+	for _, info := range expired {
+		if version, _, numbered := splitLogName(info.Name); numbered {
+			first = max(first, version+1)
+		}
+	}
+	spare := found.spareCheckpoints(max(first, s.protectedBefore()), widened(cutoff, s.Metadata.checkpointRetention()))
+	return append(expired, spare...), nil
+}
+
+// widened returns a cutoff, or the start of a retention if that is before it.
+func widened(cutoff time.Time, retention time.Duration) time.Time {
+	if start := time.Now().Add(-retention); start.Before(cutoff) {
+		return start
+	}
+	return cutoff
+}
+
+// checkpointSpacing is how many versions share one checkpoint in the old part of the log.
+const checkpointSpacing = 1000
+
+// spareCheckpoints returns the checkpoints from a version on that were replaced before the cutoff, and whose
+// versions can be read from an earlier one and the commits. Between them they would soon outweigh those commits.
+func (l *listing) spareCheckpoints(from int64, cutoff time.Time) (spare []blob.Info) {
+	kept := checkpoint{version: -1}
+	// The last two stay, so that damage to the latest costs little.
+	for i, each := range l.checkpoints[:max(len(l.checkpoints)-2, 0)] {
+		file := each.parts[0]
+		switch {
+		case each.version < from:
+		case kept.parts == nil || kept.version/checkpointSpacing != each.version/checkpointSpacing,
+			file.name != checkpointName(each.version), // others may have parts or sidecars
+			l.checkpoints[i+1].parts[0].modified.After(cutoff),
+			!l.hasCommits(kept.version+1, each.version):
+			kept = each
+		default:
+			spare = append(spare, blob.Info{Name: file.name, Size: file.size, Modified: file.modified})
+		}
+	}
+	return spare
+}
+
+// hasCommits reports whether every commit from first to last is listed.
+func (l *listing) hasCommits(first, last int64) bool {
+	start, _ := l.findCommit(first)
+	end, _ := l.findCommit(last + 1)
+	return first <= last && int64(end-start) == last+1-first
+}
+
+// expiredStart returns those of the versioned files that come before the checkpoint which the oldest retained version
+// needs, and the sidecars that only they name.
+func (s *Snapshot) expiredStart(
+	ctx context.Context, store blob.Store, pool *memlimit.Pool, cutoff time.Time, found *listing,
+	versioned []blob.Info,
+) ([]blob.Info, error) {
+	cutoff, lastOld := widened(cutoff, s.Metadata.logRetention()), int64(-1)
 	for _, commit := range found.commits {
 		if commit.modified.After(cutoff) {
 			break

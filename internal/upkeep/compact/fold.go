@@ -23,22 +23,21 @@ const (
 // foldedGroup is lower than the floor of a compaction: copying costs a tenth of encoding, and a fold must be quick.
 var foldedGroup = groupFloor{rows: 16 << 10, compressedBytes: 512 << 10}
 
-// FoldSmallFiles joins small files in the partitions of the files just written, when enough have piled up, at a
-// bounded cost and in a commit of its own with dataChange=false. It returns the table at its new version, or t if
-// nothing was due or it lost a race. It leaves the indexes to the caller.
-func FoldSmallFiles(ctx context.Context, t *table.Table, written []*table.File) (*table.Table, error) {
-	bins := planFolds(t, written)
+// Fold follows a commit that wrote some files and marked others. It joins small files in the partitions of the first
+// when enough have piled up, and writes those of the second again that are worn; at a bounded cost, and in a commit of
+// its own with dataChange=false. It returns nil if nothing was due or it lost a race. It leaves the indexes to the
+// caller.
+func Fold(ctx context.Context, t *table.Table, written []*table.File, marked []table.Marked) (*Outcome, error) {
+	worn := planWorn(t, marked)
+	bins := append(withoutShared(planFolds(t, written), worn), worn...)
 	if len(bins) == 0 {
-		return t, nil
+		return nil, nil
 	}
 	outcome, err := replace(ctx, t, bins, map[string]string{"auto": "true"}, concatenate(t, foldedGroup))
-	switch {
-	case errors.Is(err, table.ErrConflict):
-		return t, nil
-	case err != nil:
-		return t, err
+	if errors.Is(err, table.ErrConflict) {
+		return nil, nil
 	}
-	return outcome.Table, nil
+	return outcome, err
 }
 
 // tierOf returns tierCount for a size that is not small.

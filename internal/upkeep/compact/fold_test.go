@@ -108,7 +108,10 @@ func TestFoldKeepsRowsAndCostsNothingUntilDue(t *testing.T) {
 	for i := range int64(20) {
 		now = tt.Append(t, now, tt.Range(t, i*10, i*10+10, 3))
 		files, requests := now.Files(), meter.Requests.Load()
-		folded := must.Get(FoldSmallFiles(t.Context(), now, files[len(files)-1:]))
+		folded := now
+		if outcome := must.Get(Fold(t.Context(), now, files[len(files)-1:], nil)); outcome != nil {
+			folded = outcome.Table
+		}
 		if due := len(files) == foldCount; due != (folded != now) || !due && meter.Requests.Load() != requests {
 			t.Fatalf("%d files became %d, with %d requests", len(files), len(folded.Files()),
 				meter.Requests.Load()-requests)
@@ -124,7 +127,7 @@ func TestFoldThatLosesItsRaceIsNoError(t *testing.T) {
 		now = tt.Append(t, now, tt.Range(t, i*10, i*10+10, 3))
 	}
 	tt.Delete(t, now, now.Files()[0], 0)
-	if folded := must.Get(FoldSmallFiles(t.Context(), now, now.Files()[:1])); folded != now {
+	if folded := must.Get(Fold(t.Context(), now, now.Files()[:1], nil)); folded != nil {
 		t.Fatal("the fold committed over a rival's delete")
 	}
 }
