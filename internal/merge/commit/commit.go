@@ -69,9 +69,9 @@ func (s *Stage) Run(ctx context.Context, in Input, about table.Commit) (Output, 
 		return Output{}, err
 	}
 	out := committed(m, after, report)
-	out.Hints = append(out.Hints, s.writeModeHint(report)...)
+	out.Hints = slices.Concat(out.Hints, s.writeModeHint(report), in.Access.IndexHint())
 	// The merge has landed, so what follows can only warn.
-	if err := s.tidy(ctx, after, in.Successors); err != nil && ctx.Err() == nil {
+	if err := s.tidy(ctx, after, in); err != nil && ctx.Err() == nil {
 		progress.Warnf(ctx, "the merge is committed, but %v", err)
 	}
 	return out, nil
@@ -127,18 +127,23 @@ func (s *Stage) writeModeHint(r stage.Report) []string {
 }
 
 // tidy folds small files together and brings the indexes up to date.
-func (s *Stage) tidy(ctx context.Context, after *table.Table, successors []keyindex.Successor) (err error) {
+func (s *Stage) tidy(ctx context.Context, after *table.Table, in Input) (err error) {
 	defer parallel.Recover(&err)
 	if s.merge.Creates() || s.merge.Purges() { // a purge rewrites no other files, and sees to the indexes itself
 		return nil
 	}
 	added := s.txn.Added()
 	folded, foldErr := compact.Fold(ctx, after, added, s.txn.Marked())
+	var foldedRows int64
 	if folded != nil {
+		for _, file := range folded.Added {
+			foldedRows += file.Rows()
+		}
 		added, after = slices.Concat(added, folded.Added), folded.Table
 	}
 	s.ticket.Return(ctx)
-	if err := s.merge.Indexes.Extend(ctx, after, added, successors); err != nil {
+	effort := in.Access.IndexEffort(s.meter.BytesWritten.Load(), foldedRows)
+	if err := s.merge.Indexes.ExtendWithin(ctx, effort, after, added, in.Successors); err != nil {
 		return fmt.Errorf("an index was not updated: %w; run \"mergeinsert index update\"", err)
 	}
 	if foldErr != nil {

@@ -62,7 +62,8 @@ func TestNoChangeCommitsOnlyATxnMark(t *testing.T) {
 	for i, mark := range []*plan.Txn{nil, {App: "job", Version: 1}} {
 		m := mergetest.Bind(t, current, "[1,1]", plan.Request{Txn: mark})
 		last := commit.New(m, mergetest.Begin(t, m), turns.NewTicket(current.Store), &blob.Meter{})
-		out := must.Get(last.Run(t.Context(), commit.Input{}, table.Commit{Operation: "MERGE"}))
+		access, _ := mergetest.Target(t, m)
+		out := must.Get(last.Run(t.Context(), commit.Input{Access: access}, table.Commit{Operation: "MERGE"}))
 		if out.Committed != (mark != nil) || out.Version != int64(1+i) {
 			t.Errorf("with the mark %v: %+v", mark, out)
 		}

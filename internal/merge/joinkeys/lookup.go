@@ -1,13 +1,19 @@
 package joinkeys
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"sync/atomic"
 	"time"
 
+	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/merge/join"
+	"mergeinsert/internal/merge/planner"
 	"mergeinsert/internal/merge/stage"
+	"mergeinsert/internal/sql/expr"
 	"mergeinsert/internal/table/keyindex"
+	"mergeinsert/pkg/errs"
 )
 
 // indexLookup is the join's way into the index. It is safe for concurrent use.
@@ -37,8 +43,8 @@ func (l *indexLookup) cost() stage.Cost {
 	return stage.Cost{Operator: "IndexLookup", Rows: l.rows.Load(), Time: time.Duration(l.nanoseconds.Load())}
 }
 
-// liveHits passes on the rows that the index finds, less those that are deleted. They come in the order of their
-// keys, and the deletion vectors of a large table are not all in memory at once, so they wait to be checked by file.
+// liveHits passes on the rows that the index finds, less those that are deleted or fail --target-where. They come in
+// the order of their keys, so they wait to be checked by file.
 type liveHits struct {
 	*Stage
 	found       func(key int, target uint64) error
@@ -60,8 +66,8 @@ func (h *liveHits) add(key, file int, row int64) error {
 	case !kept:
 		return nil
 	case row < 0 || row >= h.access.Space.Rows(item):
-		return &keyindex.DamagedError{Segment: "for " + h.access.Files[item].Path}
-	case h.access.Files[item].DeletedRows() == 0:
+		return h.damaged(item)
+	case h.access.Files[item].DeletedRows() == 0 && h.merge.TargetWhere == nil:
 		return h.pass(item, hit{key, row})
 	}
 	h.waiting[item] = append(h.waiting[item], hit{key, row})
@@ -78,10 +84,14 @@ func (h *liveHits) flush() error {
 		if err != nil {
 			return err
 		}
-		for _, each := range hits {
-			if deleted.Contains(uint64(each.row)) {
-				continue
+		hits = slices.DeleteFunc(hits, func(each hit) bool { return deleted.Contains(uint64(each.row)) })
+		if h.access.MustFilter(item) {
+			hits, err = h.filter(item, hits)
+			if err != nil {
+				return err
 			}
+		}
+		for _, each := range hits {
 			if err := h.pass(item, each); err != nil {
 				return err
 			}
@@ -90,6 +100,38 @@ func (h *liveHits) flush() error {
 	clear(h.waiting)
 	h.waitingHits = 0
 	return nil
+}
+
+// filter returns the hits in one file whose rows meet --target-where.
+func (h *liveHits) filter(item int, hits []hit) (met []hit, _ error) {
+	slices.SortFunc(hits, func(a, b hit) int { return cmp.Compare(a.row, b.row) })
+	rows := make([]int64, len(hits))
+	for i, each := range hits {
+		rows[i] = each.row
+		if i > 0 && rows[i] == rows[i-1] { // no row has two keys
+			return nil, h.damaged(item)
+		}
+	}
+	where := h.merge.TargetWhere
+	reader := h.files.NewReader(item, where.Columns(expr.Target))
+	defer reader.Close()
+	for len(rows) > 0 {
+		in, err := reader.Take(rows[:min(len(rows), h.merge.Pool.BatchRows())])
+		if err != nil {
+			return nil, err
+		}
+		chosen, _, err := where.Split(in, nil)
+		if err != nil {
+			return nil, planner.AtRow(err, func(i int) errs.Location { return h.access.Locate(item, rows[i]) })
+		}
+		met = append(met, batch.Pick(hits, chosen)...)
+		rows, hits = rows[in.Rows:], hits[in.Rows:]
+	}
+	return met, nil
+}
+
+func (h *liveHits) damaged(item int) error {
+	return &keyindex.DamagedError{Segment: "for " + h.access.Files[item].Path}
 }
 
 func (h *liveHits) pass(item int, live hit) error {

@@ -2,13 +2,8 @@ package planner
 
 import (
 	"context"
-	"fmt"
 	"slices"
-	"time"
 
-	"github.com/apache/arrow-go/v18/arrow"
-
-	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/column/value"
 	"mergeinsert/internal/merge/keyrange"
 	"mergeinsert/internal/merge/position"
@@ -29,7 +24,7 @@ type Access struct {
 	// Files are those left by pruning; they are the items of Space.
 	Files []*table.File
 	Space *position.Space
-	// Scanned are the items whose keys are read. Index finds the keys of the others.
+	// Scanned are the items whose keys are read. Index finds the keys of the others, where no by-source clause applies.
 	Scanned []int
 	// Whole are the items, in order, whose every row meets the one clause of an edit. They are not scanned.
 	Whole []int
@@ -41,6 +36,10 @@ type Access struct {
 	pruned           plan.Files
 	// why is the reason for the choice between the index and a scan.
 	why string
+	// wantsIndex is set if looking the keys up is cheaper than a scan, or would be if the index covered the files.
+	wantsIndex bool
+	// saved is the time that the index saves, and missed what it would save more if it covered every file.
+	saved, missed float64
 }
 
 // Access prunes the table by the keys of the source, and chooses between the index and a scan.
@@ -93,13 +92,8 @@ func (m *Merge) FileRows(ctx context.Context, file *table.File) (int64, error) {
 
 // EstimatedRows guesses the rows of the table without opening a file.
 func (m *Merge) EstimatedRows() (rows int64) {
-	const typicalRowBytes = 64
 	for _, file := range m.Table.Files() {
-		if n := file.Rows(); n >= 0 {
-			rows += n
-		} else {
-			rows += file.Size / typicalRowBytes
-		}
+		rows += file.EstimatedRows()
 	}
 	return rows
 }
@@ -150,92 +144,6 @@ func (a *Access) MayMeetBySource(bounds Bounds) bool {
 	return slices.ContainsFunc(a.merge.BySource, func(c Clause) bool {
 		return c.Action != plan.Ignore && (c.If == nil || c.If.MayMatch(bounds))
 	})
-}
-
-// chooseIndex divides the files, given by their positions in the table, between the index and the scan.
-func (a *Access) chooseIndex(ctx context.Context, positions []int) {
-	m := a.merge
-	covered := map[int]int{}
-	var scanCost float64
-	for item, i := range positions {
-		if m.index != nil && m.index.Covers(i) {
-			covered[i], scanCost = item, scanCost+m.scanCost(a.Space.Rows(item))
-		}
-	}
-	if m.index == nil {
-		a.why = m.noIndex
-		if m.Request.UseIndex == plan.UseIndexAlways && a.why != "" {
-			progress.Warnf(ctx, "--use-index always, but no index is used: %s", a.why)
-		}
-	} else {
-		choice := indexChoice{
-			mode: m.Request.UseIndex, files: len(positions), covered: len(covered),
-			scanCost: scanCost, lookupCost: func() float64 { return m.index.LookupCost(m.Source.Count) },
-		}
-		var use bool
-		use, a.why = choice.decide()
-		if use {
-			a.Index, a.Items = m.index, covered
-		}
-	}
-	for item, i := range positions {
-		if _, found := a.Items[i]; !found {
-			a.Scanned = append(a.Scanned, item)
-		}
-	}
-}
-
-// indexChoice is what the choice between an index and a scan depends on.
-type indexChoice struct {
-	mode plan.UseIndex
-	// files are left by pruning, and the index has the keys of those covered.
-	files, covered int
-	scanCost       float64
-	lookupCost     func() float64
-}
-
-func (c indexChoice) decide() (useIndex bool, why string) {
-	switch {
-	case c.covered == 0 && c.files > 0:
-		return false, `it covers none of these files; run "mergeinsert index update"`
-	case c.mode == plan.UseIndexAlways || c.files == 0:
-		return true, ""
-	}
-	lookupCost := c.lookupCost()
-	if lookupCost < c.scanCost {
-		return true, fmt.Sprintf("cheaper than a scan (about %s against %s)", rough(lookupCost), rough(c.scanCost))
-	}
-	return false, fmt.Sprintf("a scan is cheaper (about %s against %s)", rough(c.scanCost), rough(lookupCost))
-}
-
-// scanCost estimates, in nanoseconds of one core, the scan of the keys of one file.
-func (m *Merge) scanCost(rows int64) float64 {
-	const (
-		perFile, perRequest = 200e3, 10e6
-		perRow, perKeyByte  = 2, 0.5
-		typicalTextBytes    = 32
-	)
-	keyBytes := 0
-	for _, dataType := range m.KeyTypes() {
-		if fixed, ok := dataType.(arrow.FixedWidthDataType); ok {
-			keyBytes += fixed.Bytes()
-		} else {
-			keyBytes += typicalTextBytes
-		}
-	}
-	cost := perFile + float64(rows)*(perRow+perKeyByte*float64(keyBytes))
-	if m.Table.Store.Traits().Slow() {
-		cost += perRequest * float64(2+rows/position.BlockRows)
-	}
-	return cost
-}
-
-func rough(nanoseconds float64) time.Duration {
-	unit := time.Microsecond
-	for time.Duration(nanoseconds) > 100*unit {
-		unit *= 10
-	}
-	return time.Duration(nanoseconds).Round(unit)
 }
 
 // ClashesWith reports whether a commit that won the race could have changed what this merge decided: whether it

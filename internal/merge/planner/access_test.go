@@ -88,7 +88,8 @@ func TestTheIndexAnswersOnlyForWhatItCan(t *testing.T) {
 	for want, request := range map[string]plan.Request{
 		"the files that the index does not cover": {},
 		"there is none on this key":               {On: []string{"id", "v"}},
-		"--target-where needs columns":            {TargetWhere: "v = 0"},
+		"where v = 0":                             {TargetWhere: "v = 0"},
+		"in which a by-source clause may apply":   mergetest.When("", "", "delete if id = 2"),
 		"a by-source clause needs":                mergetest.When("", "", "delete"),
 	} {
 		request.UseIndex = plan.UseIndexAlways

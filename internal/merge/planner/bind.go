@@ -251,10 +251,8 @@ func (b *binder) bindIndex(ctx context.Context) error {
 	case !b.HasKey():
 	case b.Request.UseIndex == plan.UseIndexNever:
 		b.noIndex = "--use-index never"
-	case len(b.BySource) > 0:
-		b.noIndex = "a by-source clause needs the rows that the source lacks"
-	case b.TargetWhere != nil:
-		b.noIndex = "--target-where needs columns that an index lacks"
+	case slices.ContainsFunc(b.BySource, func(c Clause) bool { return c.If == nil && c.Action != plan.Ignore }):
+		b.noIndex = bySourceNeedsScan
 	default:
 		b.index = b.Indexes.Open(ctx, b.TargetKey)
 		if b.index == nil {

@@ -9,7 +9,7 @@ import (
 
 func TestTheChoiceBetweenIndexAndScan(t *testing.T) {
 	const auto, always = plan.UseIndexAuto, plan.UseIndexAlways
-	lookup := func() float64 { return 5e6 }
+	const lookup = 5e6
 	for _, c := range []struct {
 		choice indexChoice
 		use    bool

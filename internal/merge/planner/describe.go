@@ -177,7 +177,8 @@ func (m *Merge) describeLeaf(a *Access) *plan.Operator {
 	scan := &plan.Operator{Name: "KeyScan", Columns: columns, Files: &scanFiles}
 	lookup := &plan.Operator{Name: "IndexLookup", Columns: columns, Files: &lookupFiles}
 	if m.TargetWhere != nil {
-		scan.Details = append(scan.Details, "where "+m.TargetWhere.String())
+		where := "where " + m.TargetWhere.String()
+		scan.Details, lookup.Details = append(scan.Details, where), append(lookup.Details, where)
 	}
 	late := slices.DeleteFunc(conditions, func(c int) bool { return slices.Contains(m.ScanColumns(), c) })
 	if len(late) > 0 {
@@ -196,7 +197,11 @@ func (m *Merge) describeLeaf(a *Access) *plan.Operator {
 	if len(a.Scanned) == 0 {
 		return lookup
 	}
-	scan.Details = append(scan.Details, "the files that the index does not cover")
+	scanned := "the files that the index does not cover"
+	if slices.ContainsFunc(a.Scanned, a.mustScan) {
+		scanned += ", or in which a by-source clause may apply"
+	}
+	scan.Details = append(scan.Details, scanned)
 	all := a.pruned
 	all.Read = len(a.Files)
 	scanFiles = plan.Files{Total: scanFiles.Read, Read: scanFiles.Read}

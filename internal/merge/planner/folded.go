@@ -36,7 +36,7 @@ func (m *Merge) Probe(everyRow bool) *Merge {
 		probe.index, probe.noIndex = nil, "a truncate needs every row"
 	case m.Fold.Kind == KeepMissing:
 		probe.BySource = nil
-	case m.index == nil && m.TargetWhere == nil: // an index cannot tell the current rows
+	case m.TargetWhere == nil:
 		probe.TargetWhere = m.Fold.onlyCurrent
 	}
 	return &probe

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -32,6 +33,13 @@ type Successor struct {
 // are indexed too, as far as that does not much more than double the work. It then merges segments in tiers.
 // With no index it costs nothing.
 func (c *Catalog) Extend(ctx context.Context, after *table.Table, added []*table.File, successors []Successor) error {
+	return c.ExtendWithin(ctx, Effort{Rows: math.MaxInt64}, after, added, successors)
+}
+
+// ExtendWithin is Extend, but leaves uncovered the files that would take more than an effort.
+func (c *Catalog) ExtendWithin(
+	ctx context.Context, effort Effort, after *table.Table, added []*table.File, successors []Successor,
+) error {
 	if len(c.listing) == 0 {
 		return nil
 	}
@@ -45,7 +53,8 @@ func (c *Catalog) Extend(ctx context.Context, after *table.Table, added []*table
 	err = parallel.Each(ctx, workers, len(indexes), func(ctx context.Context, _, i int) error {
 		x := c.open(ctx, indexes[i], files)
 		defer x.Close()
-		failures[i] = x.key.explain(x.extend(ctx, added, successors)) // one failure need not stop the others
+		err := x.extend(ctx, effort.shareOf(x.key, len(indexes)), added, successors)
+		failures[i] = x.key.explain(err) // one failure need not stop the others
 		return nil
 	})
 	return cmp.Or(append(failures, err)...)
@@ -61,7 +70,7 @@ func (d *definition) explain(err error) error {
 
 func (d *definition) String() string { return "index on " + strings.Join(d.columnNames(), ", ") }
 
-func (x *Index) extend(ctx context.Context, added []*table.File, successors []Successor) error {
+func (x *Index) extend(ctx context.Context, may allowance, added []*table.File, successors []Successor) error {
 	aliases := x.inheritances(successors)
 	ours := map[identity]bool{}
 	for _, file := range added {
@@ -71,7 +80,7 @@ func (x *Index) extend(ctx context.Context, added []*table.File, successors []Su
 		ours[x.key.identify(successor.New)] = true
 	}
 	var rows atomic.Int64
-	if err := x.build(ctx, x.due(ours, aliases), aliases, func(n int64) { rows.Add(n) }); err != nil {
+	if err := x.build(ctx, x.due(ours, aliases, may), aliases, func(n int64) { rows.Add(n) }); err != nil {
 		return err
 	}
 	_, err := x.mergeTier(ctx, mergeBudget(rows.Load(), len(x.segments)))
@@ -113,8 +122,9 @@ func (x *Index) inheritances(successors []Successor) []alias {
 	return aliases
 }
 
-// due returns the live files to index now: ours that inherit nothing, and as many others as we can afford.
-func (x *Index) due(ours map[identity]bool, aliases []alias) []int {
+// due returns the live files to index now: of ours that inherit nothing, and then of the others, as many as we
+// can afford.
+func (x *Index) due(ours map[identity]bool, aliases []alias, may allowance) []int {
 	heirs := map[identity]bool{}
 	for _, each := range aliases {
 		heirs[each.file] = true
@@ -125,16 +135,19 @@ func (x *Index) due(ours map[identity]bool, aliases []alias) []int {
 	for _, file := range x.uncovered() {
 		switch id := x.key.identify(files[file]); {
 		case heirs[id]:
-		case ours[id]:
-			due, budget = append(due, file), budget+id.size
-		default:
+		case !ours[id]:
 			others = append(others, file)
+		case may.take(files[file].EstimatedRows()):
+			due, budget = append(due, file), budget+id.size
 		}
 	}
-	const openingBytes = 32 << 10 // opening a file takes as long as indexing this much of one
+	const openingBytes, openingRows = 32 << 10, 1000 // opening a file takes as long as indexing this much of one
 	for _, file := range others {
-		if cost := files[file].Size + openingBytes; cost <= budget {
+		switch rows, cost := files[file].EstimatedRows(), files[file].Size+openingBytes; {
+		case cost <= budget && may.take(rows):
 			due, budget = append(due, file), budget-cost
+		case may.takeSpare(rows + openingRows):
+			due = append(due, file)
 		}
 	}
 	return due
