@@ -46,8 +46,8 @@ func (f *File) ID() string {
 // Rows returns the physical rows, deleted ones too, or -1 if the log does not say.
 func (f *File) Rows() int64 { return f.rowsPlusOne - 1 }
 
-// EstimatedRows is Rows, or else a guess from the size.
-func (f *File) EstimatedRows() int64 {
+// LikelyRows is Rows, or else a guess from the size.
+func (f *File) LikelyRows() int64 {
 	const typicalRowBytes = 64
 	if f.Rows() < 0 {
 		return f.Size / typicalRowBytes

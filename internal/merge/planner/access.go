@@ -93,7 +93,7 @@ func (m *Merge) FileRows(ctx context.Context, file *table.File) (int64, error) {
 // EstimatedRows guesses the rows of the table without opening a file.
 func (m *Merge) EstimatedRows() (rows int64) {
 	for _, file := range m.Table.Files() {
-		rows += file.EstimatedRows()
+		rows += file.LikelyRows()
 	}
 	return rows
 }

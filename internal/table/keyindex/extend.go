@@ -137,13 +137,13 @@ func (x *Index) due(ours map[identity]bool, aliases []alias, may allowance) []in
 		case heirs[id]:
 		case !ours[id]:
 			others = append(others, file)
-		case may.take(files[file].EstimatedRows()):
+		case may.take(files[file].LikelyRows()):
 			due, budget = append(due, file), budget+id.size
 		}
 	}
 	const openingBytes, openingRows = 32 << 10, 1000 // opening a file takes as long as indexing this much of one
 	for _, file := range others {
-		switch rows, cost := files[file].EstimatedRows(), files[file].Size+openingBytes; {
+		switch rows, cost := files[file].LikelyRows(), files[file].Size+openingBytes; {
 		case cost <= budget && may.take(rows):
 			due, budget = append(due, file), budget-cost
 		case may.takeSpare(rows + openingRows):
