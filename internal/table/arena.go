@@ -45,6 +45,8 @@ type block struct {
 	packed         []byte
 	arena          *FileArena
 	offset, length int64
+	// unpack, if set, takes the place of the rest.
+	unpack func() (string, error)
 }
 
 type unpackedBlock struct {
@@ -59,14 +61,9 @@ func NewFileArena(pool *memlimit.Pool) *FileArena {
 
 // Keep returns a copy of a file with these details. It shares no text with the buffer that they were read from.
 func (a *FileArena) Keep(file File, details Details) (*File, error) {
-	const deletesBytes = 56
 	file.block = nil
 	file.Path, file.Partition = strings.Clone(file.Path), a.intern(file.Partition)
-	size := int(unsafe.Sizeof(file)+unsafe.Sizeof(&file)) + len(file.Path)
-	if file.Deletes != nil {
-		size += deletesBytes + len(file.Deletes.ID())
-	}
-	if err := a.charge(int64(size)); err != nil {
+	if err := a.Charge(sizeOf(&file)); err != nil {
 		return nil, err
 	}
 	if details == (Details{}) {
@@ -83,6 +80,16 @@ func (a *FileArena) Keep(file File, details Details) (*File, error) {
 	return &file, a.endBlock()
 }
 
+// sizeOf returns the memory of a file, without its partition values and its details.
+func sizeOf(file *File) int64 {
+	const deletesBytes = 56
+	size := int(unsafe.Sizeof(*file)+unsafe.Sizeof(file)) + len(file.Path)
+	if file.Deletes != nil {
+		size += deletesBytes + len(file.Deletes.ID())
+	}
+	return int64(size)
+}
+
 func (a *FileArena) intern(partition string) string {
 	if known, ok := a.partitions[partition]; ok || partition == "" {
 		return known
@@ -96,13 +103,20 @@ func (a *FileArena) intern(partition string) string {
 	return partition
 }
 
-// charge accounts for memory that cannot spill.
-func (a *FileArena) charge(size int64) error {
-	a.fileBytes += size
-	if a.fileBytes <= freeFileBytes || a.pool == nil {
-		return nil
+// Charge accounts for memory that grows with the files and cannot spill. A negative size gives it back.
+func (a *FileArena) Charge(size int64) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.pool != nil && max(a.fileBytes, a.fileBytes+size) > freeFileBytes {
+		more := max(a.fileBytes+size-freeFileBytes, 0) - a.reservation.Size()
+		if more < 0 {
+			a.reservation.Shrink(-more)
+		} else if err := a.reservation.Grow(more); err != nil {
+			return err
+		}
 	}
-	return a.reservation.Grow(max(a.fileBytes-freeFileBytes-a.reservation.Size(), 0))
+	a.fileBytes += size
+	return nil
 }
 
 // Seal makes the details of the files kept so far readable.
@@ -128,14 +142,18 @@ func (a *FileArena) endBlock() (err error) {
 		full.packed = append([]byte(nil), packed...)
 		return nil
 	}
-	if a.spill == nil {
-		a.spill, err = a.pool.CreateSpill("the statistics of the dataset's files")
-		if err != nil {
-			return err
-		}
+	if err := a.openSpill(); err != nil {
+		return err
 	}
 	full.length = int64(len(packed))
 	full.offset, err = a.spill.Append(packed)
+	return err
+}
+
+func (a *FileArena) openSpill() (err error) {
+	if a.spill == nil {
+		a.spill, err = a.pool.CreateSpill("the list of the dataset's files")
+	}
 	return err
 }
 
@@ -157,20 +175,26 @@ func (a *FileArena) unpack(b *block) (string, error) {
 			return cached.plain, nil
 		}
 	}
-	packed := b.packed
-	if packed == nil {
-		packed = make([]byte, b.length)
-		if _, err := a.spill.ReadAt(packed, b.offset); err != nil {
-			return "", err
-		}
-	}
-	plain, err := s2.Decode(nil, packed)
+	plain, err := b.load()
 	if err != nil {
 		return "", err
 	}
 	copy(a.unpacked[1:], a.unpacked[:])
-	a.unpacked[0] = unpackedBlock{b, string(plain)}
-	return a.unpacked[0].plain, nil
+	a.unpacked[0] = unpackedBlock{b, plain}
+	return plain, nil
+}
+
+// load returns the text of a block that is compressed or spilled.
+func (b *block) load() (string, error) {
+	packed := b.packed
+	if packed == nil {
+		packed = make([]byte, b.length)
+		if _, err := b.arena.spill.ReadAt(packed, b.offset); err != nil {
+			return "", err
+		}
+	}
+	plain, err := s2.Decode(nil, packed)
+	return unsafe.String(unsafe.SliceData(plain), len(plain)), err
 }
 
 func appendDetails(to []byte, details Details) []byte {
@@ -181,11 +205,13 @@ func appendDetails(to []byte, details Details) []byte {
 
 func (b *block) detailsAt(offset int) (_ Details, err error) {
 	plain := b.plain
-	if plain == "" {
+	if b.unpack != nil {
+		plain, err = b.unpack()
+	} else if plain == "" {
 		plain, err = b.arena.unpack(b)
-		if err != nil {
-			return Details{}, err
-		}
+	}
+	if err != nil {
+		return Details{}, err
 	}
 	lengths, text := []byte(plain[offset:offset+8]), plain[offset+8:]
 	stats, rest := binary.LittleEndian.Uint32(lengths), binary.LittleEndian.Uint32(lengths[4:])

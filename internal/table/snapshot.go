@@ -22,8 +22,9 @@ type Snapshot struct {
 	// Committed is the zero time if only Log.ReadCommit can tell.
 	Committed  time.Time
 	Definition Definition
-	// Files are the live files, oldest first.
-	Files []*File
+	// Files are the live files, oldest first. If they are too many for memory, those in Spilled come before them.
+	Files   []*File
+	Spilled *FileList
 	// Txns has the last version that each application committed.
 	Txns map[string]int64
 	// States has the number of the record of each state; see Table.State.

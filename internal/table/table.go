@@ -27,10 +27,24 @@ type Table struct {
 	// layout has the columns of the schema, and stored the hidden ones too.
 	layout, stored *layout
 	rules          func() (*Rules, error)
+	files          func() ([]*File, error)
 }
 
-// Open reads a version from the log of a store.
+// Open reads a version from the log of a store, and holds all its files in memory.
 func Open(ctx context.Context, store blob.Store, log Log, pool *memlimit.Pool, at At) (*Table, error) {
+	t, err := OpenLazily(ctx, store, log, pool, at)
+	if err != nil {
+		return nil, err
+	}
+	if err := t.HoldFiles(); err != nil {
+		t.Close()
+		return nil, err
+	}
+	return t, nil
+}
+
+// OpenLazily is Open for a caller that goes through FileList, or calls HoldFiles before Files.
+func OpenLazily(ctx context.Context, store blob.Store, log Log, pool *memlimit.Pool, at At) (*Table, error) {
 	snapshot, err := log.Load(ctx, pool, at)
 	if err != nil {
 		return nil, err
@@ -58,6 +72,7 @@ func (t *Table) Redefined(definition Definition) (*Table, error) {
 		stored: layout.withHidden(definition.RowTracking),
 	}
 	next.rules = sync.OnceValues(func() (*Rules, error) { return next.compileRules(nil, false) })
+	next.files = sync.OnceValues(func() ([]*File, error) { return next.FileList().All(context.Background()) })
 	return next, nil
 }
 
@@ -68,12 +83,33 @@ func (t *Table) Close() {
 	}
 }
 
-// Files returns the live files.
-func (t *Table) Files() []*File {
+// FileList returns the live files, however many they are.
+func (t *Table) FileList() *FileList {
 	if t.Snapshot == nil {
-		return nil
+		return &FileList{}
 	}
-	return t.Snapshot.Files
+	return t.Snapshot.Spilled.Then(t.Snapshot.Files)
+}
+
+// HoldFiles brings all the live files into memory. If the pool has no room for them, the error is errs.Limit.
+func (t *Table) HoldFiles() error {
+	_, err := t.files()
+	return err
+}
+
+// Files returns the live files. It panics where HoldFiles fails, which that or Open rules out.
+func (t *Table) Files() []*File {
+	switch {
+	case t.Snapshot == nil:
+		return nil
+	case t.Snapshot.Spilled == nil:
+		return t.Snapshot.Files
+	}
+	files, err := t.files()
+	if err != nil {
+		panic(err)
+	}
+	return files
 }
 
 // CheckWritable refuses, with errs.Unsupported and its name, a feature or a rule that we cannot honour.

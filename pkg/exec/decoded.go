@@ -64,7 +64,7 @@ func (a *applyDecoded) prepare(ctx context.Context, current *table.Table) (plan.
 // hasSeenOnlyDeletes reports whether a table was created by events that had nothing but their keys. The first rows
 // then give it its columns, as they would have if they had arrived first.
 func hasSeenOnlyDeletes(t *table.Table, log *changelog.Log, request plan.Request) bool {
-	if t == nil || len(t.Files()) > 0 {
+	if t == nil || t.Snapshot.Spilled != nil || len(t.Files()) > 0 {
 		return false
 	}
 	known := slices.Concat(log.Sequence, t.Settings.Key, []string{request.Log.SoftDelete})

@@ -185,6 +185,11 @@ func (j *job) bind(ctx context.Context, use func(*planner.Merge) error) error {
 	if current != nil {
 		defer current.Close()
 	}
+	if edit := j.request.Edit; current != nil && edit != nil && edit.Purge { // it looks into every file
+		if err := current.HoldFiles(); err != nil {
+			return err
+		}
+	}
 	request, from, err := j.front.prepare(ctx, current)
 	if err != nil {
 		return err
@@ -214,7 +219,7 @@ func (j *job) openTable(ctx context.Context) (*table.Table, error) {
 	} else {
 		waited <- false
 	}
-	current, err := formats.Open(ctx, keyindex.ListAhead(ctx, j.store), j.pool, table.At{})
+	current, err := formats.OpenLazily(ctx, keyindex.ListAhead(ctx, j.store), j.pool, table.At{})
 	switch {
 	case <-waited && err == nil:
 		current.Close()

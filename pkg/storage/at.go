@@ -24,6 +24,16 @@ func (d *Dataset) open(ctx context.Context, at At) (context.Context, *table.Tabl
 	return ctx, t, err
 }
 
+// openLazily is open for a command that needs no slice of all the files; see table.OpenLazily.
+func (d *Dataset) openLazily(ctx context.Context, at At) (context.Context, *table.Table, error) {
+	ctx, pool, err := d.place.Begin(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	t, err := formats.OpenLazily(ctx, d.place.Store, pool, table.At(at))
+	return ctx, t, err
+}
+
 // onLatest runs a command on the latest version, and again on a newer one whenever it loses a race.
 func onLatest[T any](ctx context.Context, d *Dataset, work func(context.Context, *table.Table) (T, error)) (T, error) {
 	return table.Retry(ctx, func() (none T, _ error) {

@@ -81,7 +81,7 @@ func protocolOf(p table.Protocol) Protocol {
 // Info describes a version. It opens only those data files whose rows the log does not count.
 func (d *Dataset) Info(ctx context.Context, at At) (_ *Info, err error) {
 	defer audience.WordError(ctx, &err)
-	ctx, t, err := d.open(ctx, at)
+	ctx, t, err := d.openLazily(ctx, at)
 	if err != nil {
 		return nil, err
 	}
@@ -94,29 +94,19 @@ func (d *Dataset) Info(ctx context.Context, at At) (_ *Info, err error) {
 		Protocol:       protocolOf(t.Protocol), Properties: maps.Clone(t.Properties), Txns: maps.Clone(t.Snapshot.Txns),
 		TableFormat: TableFormat(formats.Of(t)), FormatVersion: formats.VersionOf(t), Root: t.Store.URLs()[0],
 		Constraints: maps.Clone(t.Constraints),
-		Files:       len(t.Files()), Indexes: describeIndexes(ctx, keyindex.Load(ctx, t)),
+		Indexes:     describeIndexes(ctx, keyindex.Load(ctx, t)),
 	}
 	maps.DeleteFunc(info.Txns, func(_ string, version int64) bool { return version == NoTxn })
 	if t.Settings.DeletionVectors {
 		info.WriteMode = DeletionVectors
 	}
-	for _, file := range t.Files() {
-		info.Bytes += file.Size
-		deleted, err := t.CountDeleted(ctx, file)
-		if err != nil {
-			return nil, err
-		}
-		info.DeletedRows += deleted
-	}
 	info.Timestamp, err = commitTime(ctx, t)
 	if err != nil {
 		return nil, err
 	}
-	stored, err := physicalRows(ctx, t)
-	if err != nil {
+	if err := info.countFiles(ctx, t); err != nil {
 		return nil, err
 	}
-	info.Rows = stored - info.DeletedRows
 	return info, nil
 }
 
@@ -144,20 +134,30 @@ func columnsOf(t *table.Table) []Column {
 	return columns
 }
 
-func physicalRows(ctx context.Context, t *table.Table) (int64, error) {
-	var rows atomic.Int64
-	err := parallel.Each(ctx, t.Pool.Workers(), len(t.Files()), func(ctx context.Context, _, i int) error {
-		if logged := t.Files()[i].Rows(); logged >= 0 {
-			rows.Add(logged)
-			return nil
-		}
-		file, err := t.OpenFile(ctx, t.Files()[i])
+func (info *Info) countFiles(ctx context.Context, t *table.Table) error {
+	var stored atomic.Int64
+	err := t.FileList().Each(func(file *table.File) error {
+		deleted, err := t.CountDeleted(ctx, file)
+		info.Files, info.Bytes, info.DeletedRows = info.Files+1, info.Bytes+file.Size, info.DeletedRows+deleted
+		stored.Add(max(file.Rows(), 0))
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	uncounted, err := t.FileList().Select(ctx, 1, func(file *table.File) bool { return file.Rows() < 0 })
+	if err != nil {
+		return err
+	}
+	err = parallel.Each(ctx, t.Pool.Workers(), len(uncounted), func(ctx context.Context, _, i int) error {
+		file, err := t.OpenFile(ctx, uncounted[i])
 		if err != nil {
 			return err
 		}
 		defer file.Close()
-		rows.Add(file.Rows())
+		stored.Add(file.Rows())
 		return nil
 	})
-	return rows.Load(), err
+	info.Rows = stored.Load() - info.DeletedRows
+	return err
 }

@@ -42,9 +42,10 @@ func (d *Dataset) Scan(ctx context.Context, options ScanOptions) (_ *Rows, err e
 	}
 	var total int64
 	if q.Where == nil {
-		for _, file := range q.table.Files() {
+		_ = q.table.FileList().Each(func(file *table.File) error { // the scan meets any error again
 			total += file.EstimatedRows()
-		}
+			return nil
+		})
 	}
 	progress.From(ctx).Phase("scanning", min(total, q.limit))
 	types := declaredTypes(q.table, q.Columns, options.DeclaredTypes)
@@ -81,7 +82,7 @@ func (d *Dataset) prepareScan(ctx context.Context, options ScanOptions) (context
 		}
 	}
 	var err error
-	ctx, q.table, err = d.open(ctx, options.At)
+	ctx, q.table, err = d.openLazily(ctx, options.At)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -7,6 +7,7 @@ import (
 
 	"mergeinsert/internal/merge/planner"
 	"mergeinsert/internal/merge/stage"
+	"mergeinsert/internal/table"
 	"mergeinsert/pkg/errs"
 )
 
@@ -51,16 +52,14 @@ func (s *Stage) deletableRows(ctx context.Context, counted stage.Report) (total 
 	if len(s.merge.BySource) > 0 && s.merge.HasKey() {
 		return counted.Covered, nil
 	}
-	for _, file := range s.merge.Table.Files() {
+	err = s.merge.Table.FileList().Each(func(file *table.File) error {
 		rows, err := s.merge.FileRows(ctx, file)
 		if err != nil {
-			return 0, err
+			return err
 		}
 		deleted, err := s.merge.Table.CountDeleted(ctx, file)
-		if err != nil {
-			return 0, err
-		}
 		total += rows - deleted
-	}
-	return total, nil
+		return err
+	})
+	return total, err
 }

@@ -3,6 +3,7 @@ package planner
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 
 	"mergeinsert/internal/column/value"
 	"mergeinsert/internal/merge/keyrange"
@@ -45,26 +46,52 @@ type Access struct {
 // Access prunes the table by the keys of the source, and chooses between the index and a scan.
 func (m *Merge) Access(ctx context.Context, keys *keyrange.Summary) (*Access, error) {
 	a := &Access{merge: m, Keys: keys, partitionSources: m.Table.PartitionSources()}
-	var positions []int
-	var rows []int64
-	for i, file := range m.Table.Files() {
-		a.pruned.Total++
-		if !a.keep(m.Table.Bounds(file), &a.pruned) {
-			continue
-		}
-		n, err := m.FileRows(ctx, file)
+	if err := a.prune(ctx); err != nil {
+		return nil, err
+	}
+	rows := make([]int64, len(a.Files))
+	for item, file := range a.Files {
+		var err error
+		rows[item], err = m.FileRows(ctx, file)
 		if err != nil {
 			return nil, err
 		}
-		a.Files, positions, rows = append(a.Files, file), append(positions, i), append(rows, n)
 	}
 	a.Space = position.NewSpace(rows)
 	if m.HasKey() {
-		a.chooseIndex(ctx, positions)
+		a.chooseIndex(ctx)
 	} else {
 		a.findWholeFiles()
 	}
 	return a, ctx.Err()
+}
+
+// verdict says whether some rows matter to a merge, and if not then why.
+type verdict int
+
+const (
+	matters verdict = iota
+	outsideTargetWhere
+	outsidePartitions
+	outsideKeyRange
+	verdicts
+)
+
+func (a *Access) prune(ctx context.Context) (err error) {
+	t := a.merge.Table
+	var counts [verdicts]atomic.Int64
+	a.Files, err = t.FileList().Select(ctx, t.Pool.Workers(), func(file *table.File) bool {
+		judged := a.judge(t.Bounds(file))
+		counts[judged].Add(1)
+		return judged == matters
+	})
+	a.pruned.PrunedByTargetWhere = int(counts[outsideTargetWhere].Load())
+	a.pruned.PrunedByPartition = int(counts[outsidePartitions].Load())
+	a.pruned.PrunedByKeyRange = int(counts[outsideKeyRange].Load())
+	for i := range counts {
+		a.pruned.Total += int(counts[i].Load())
+	}
+	return err
 }
 
 func (a *Access) findWholeFiles() {
@@ -92,9 +119,10 @@ func (m *Merge) FileRows(ctx context.Context, file *table.File) (int64, error) {
 
 // EstimatedRows guesses the rows of the table without opening a file.
 func (m *Merge) EstimatedRows() (rows int64) {
-	for _, file := range m.Table.Files() {
+	_ = m.Table.FileList().Each(func(file *table.File) error { // pruning meets any error again
 		rows += file.LikelyRows()
-	}
+		return nil
+	})
 	return rows
 }
 
@@ -104,39 +132,32 @@ func (a *Access) Locate(item int, row int64) errs.Location {
 }
 
 // MayMatter reports whether rows within these bounds could match a source row or meet a by-source clause.
-func (a *Access) MayMatter(bounds Bounds) bool { return a.keep(bounds, &plan.Files{}) }
+func (a *Access) MayMatter(bounds Bounds) bool { return a.judge(bounds) == matters }
 
-// keep is MayMatter, and counts the reason if the answer is no.
-func (a *Access) keep(bounds Bounds, pruned *plan.Files) bool {
+func (a *Access) judge(bounds Bounds) verdict {
 	m := a.merge
 	if m.TargetWhere != nil && !m.TargetWhere.MayMatch(bounds) {
-		pruned.PrunedByTargetWhere++
-		return false
+		return outsideTargetWhere
 	}
 	if a.MayMeetBySource(bounds) {
-		return true
+		return matters
 	}
 	if !m.HasKey() {
-		pruned.PrunedByTargetWhere++
-		return false
+		return outsideTargetWhere
 	}
-	byRange := false
+	judged := matters
 	for i, column := range m.TargetKey {
 		known := bounds([]string{m.Columns.Field(column).Name})
 		if a.Keys.MayHold(i, known) {
 			continue
 		}
-		byRange = true
+		judged = outsideKeyRange
 		inBucket := known.Bucket != nil && a.Keys.MayHold(i, value.Bounds{NoNulls: true, Bucket: known.Bucket})
 		if !inBucket && slices.Contains(a.partitionSources, column) {
-			pruned.PrunedByPartition++
-			return false
+			return outsidePartitions
 		}
 	}
-	if byRange {
-		pruned.PrunedByKeyRange++
-	}
-	return !byRange
+	return judged
 }
 
 // MayMeetBySource reports whether a by-source clause could change a row within these bounds.
@@ -149,26 +170,32 @@ func (a *Access) MayMeetBySource(bounds Bounds) bool {
 // ClashesWith reports whether a commit that won the race could have changed what this merge decided: whether it
 // added or removed rows that may matter. Rows that were only rearranged cannot.
 func (a *Access) ClashesWith(winner *table.Commit) bool {
-	matters := func(change table.Change) bool {
-		return change.DataChange && a.MayMatter(a.merge.Table.Bounds(change.File))
-	}
-	if slices.ContainsFunc(winner.Adds, matters) {
+	t := a.merge.Table
+	matters := func(file *table.File) bool { return a.MayMatter(t.Bounds(file)) }
+	if slices.ContainsFunc(winner.Adds, func(add table.Change) bool { return add.DataChange && matters(add.File) }) {
 		return true
 	}
-	if len(winner.Removes) == 0 {
+	removed := map[string]*table.File{}
+	for _, change := range winner.Removes {
+		if change.DataChange {
+			removed[change.Path] = change.File
+		}
+	}
+	if len(removed) == 0 {
 		return false
 	}
 	// A remove rarely carries statistics, but the add of the same file, which we have read, does.
-	known := make(map[string]*table.File, len(a.merge.Table.Files()))
-	for _, file := range a.merge.Table.Files() {
-		known[file.Path] = file
-	}
-	return slices.ContainsFunc(winner.Removes, func(change table.Change) bool {
-		if file := known[change.Path]; file != nil {
-			change.File = file
-		} else if change.PartitionValues() == nil && len(a.merge.Table.PartitionColumns()) > 0 {
-			return change.DataChange // its partition is not known, which is not the same as null
+	clash := false
+	err := t.FileList().Each(func(file *table.File) error {
+		if removed[file.Path] != nil {
+			delete(removed, file.Path)
+			clash = clash || matters(file)
 		}
-		return matters(change)
+		return nil
 	})
+	for _, file := range removed {
+		// A partition that is not known is not the same as null.
+		clash = clash || file.PartitionValues() == nil && len(t.PartitionColumns()) > 0 || matters(file)
+	}
+	return clash || err != nil
 }

@@ -157,14 +157,14 @@ func (b *binder) bindAsOf(from arrow.Field) (err error) {
 	}
 	newest := h.Newest
 	if newest == nil || b.Current.HasState(tombstones.StateName) {
-		newest = b.newestBound(newest) // and the fold checks the closed rows of the source's keys
+		newest, err = b.newestBound(newest) // and the fold checks the closed rows of the source's keys
 	} else {
 		scope := b.scope
 		scope.Target = b.Columns
 		b.Fold.onlyCurrent, err = expr.CompileCondition(h.IsCurrent(), scope)
-		if err != nil {
-			return err
-		}
+	}
+	if err != nil {
+		return err
 	}
 	if newest != nil && asOf < *newest {
 		show := func(at int64) string { return batch.Format(batch.Repeat(from.Type, at, 1), 0) }
@@ -175,9 +175,9 @@ func (b *binder) bindAsOf(from arrow.Field) (err error) {
 }
 
 // newestBound raises a bound, which may be nil, to what the statistics show of rows that no snapshot of ours wrote.
-func (b *binder) newestBound(newest *int64) *int64 {
+func (b *binder) newestBound(newest *int64) (*int64, error) {
 	const statisticsSlack = 1000 // they are rounded up to a millisecond
-	for _, file := range b.Table.Files() {
+	err := b.Table.FileList().Each(func(file *table.File) error {
 		for _, column := range []int{b.Fold.From, b.Fold.To} {
 			field := b.Columns.Field(column)
 			greatest, ok := b.Table.Bounds(file)([]string{field.Name}).Max.(int64)
@@ -188,8 +188,9 @@ func (b *binder) newestBound(newest *int64) *int64 {
 				newest = &greatest
 			}
 		}
-	}
-	return newest
+		return nil
+	})
+	return newest, err
 }
 
 // OlderSnapshot returns the error for a snapshot that is older than the newest one of its table.

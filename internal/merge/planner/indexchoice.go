@@ -24,29 +24,35 @@ const (
 
 const bySourceNeedsScan = "a by-source clause needs the rows that the source lacks"
 
-// chooseIndex divides the files, given by their positions in the table, between the index and the scan.
-func (a *Access) chooseIndex(ctx context.Context, positions []int) {
+// chooseIndex divides the files between the index and the scan.
+func (a *Access) chooseIndex(ctx context.Context) {
 	m := a.merge
 	if m.index == nil {
 		a.why = m.noIndex
 	} else {
-		a.weighIndex(ctx, positions)
+		a.weighIndex(ctx)
 	}
 	if m.Request.UseIndex == plan.UseIndexAlways && a.why != "" && !a.wantsIndex {
 		progress.Warnf(ctx, "--use-index always, but no index is used: %s", a.why)
 	}
-	for item, i := range positions {
-		if _, found := a.Items[i]; !found {
+	lookedUp := make([]bool, len(a.Files))
+	for _, item := range a.Items {
+		lookedUp[item] = true
+	}
+	for item := range a.Files {
+		if !lookedUp[item] {
 			a.Scanned = append(a.Scanned, item)
 		}
 	}
 }
 
-func (a *Access) weighIndex(ctx context.Context, positions []int) {
+func (a *Access) weighIndex(ctx context.Context) {
 	m := a.merge
 	items := map[int]int{}
 	var covered, uncovered []int
-	for item, i := range positions {
+	all, i := m.Table.Files(), 0 // the index holds them
+	for item, file := range a.Files {
+		i += slices.Index(all[i:], file)
 		switch {
 		case a.mustScan(item):
 		case m.index.Covers(i):
@@ -55,7 +61,7 @@ func (a *Access) weighIndex(ctx context.Context, positions []int) {
 			uncovered = append(uncovered, item)
 		}
 	}
-	if len(positions) > 0 && len(covered)+len(uncovered) == 0 {
+	if len(a.Files) > 0 && len(covered)+len(uncovered) == 0 {
 		a.why = bySourceNeedsScan
 		return
 	}

@@ -79,7 +79,8 @@ func (s *Snapshot) writeCheckpoint(ctx context.Context, store blob.Store, pool *
 		return 0, err
 	}
 	s.writeState(w)
-	if err := s.writeFiles(ctx, w); err != nil {
+	files, err := s.writeFiles(ctx, w)
+	if err != nil {
 		return 0, err
 	}
 	if withTombstones {
@@ -98,7 +99,7 @@ func (s *Snapshot) writeCheckpoint(ctx context.Context, store blob.Store, pool *
 		return w.actions, err
 	}
 	hint := appendNumber(appendNumber([]byte{'{'}, "version", s.Version), "size", w.actions)
-	hint = appendNumber(appendNumber(hint, "sizeInBytes", content.Size()), "numOfAddFiles", int64(len(s.Files)))
+	hint = appendNumber(appendNumber(hint, "sizeInBytes", content.Size()), "numOfAddFiles", files)
 	return w.actions, store.Put(ctx, hintName, bytes.NewReader(append(hint, '}')))
 }
 
@@ -119,27 +120,28 @@ func (s *Snapshot) writeState(w *checkpointWriter) {
 }
 
 // writeFiles and writeTombstones start row groups of their own, so that a reader skips what it does not need.
-func (s *Snapshot) writeFiles(ctx context.Context, w *checkpointWriter) (err error) {
-	if len(s.Files) > checkpointBatchRows {
+func (s *Snapshot) writeFiles(ctx context.Context, w *checkpointWriter) (files int64, _ error) {
+	if s.spilled != nil || len(s.Files) > checkpointBatchRows {
 		w.endGroup()
 	}
 	parsed := s.Metadata.statsAsStruct()
 	var body []byte
-	for _, file := range s.Files {
-		body, err = appendAdd(body[:0], file, false)
-		if err != nil || ctx.Err() != nil {
-			return errors.Join(err, ctx.Err())
-		}
+	err := s.live().Each(func(file *table.File) error {
+		details, err := file.Details()
+		// The statistics are most of an add, and so are spared the way through JSON.
+		body = appendAddWith(body[:0], file, table.Details{Rest: details.Rest}, false)
 		if parsed {
 			body = append(appendKey(body[:len(body)-1], "partitionValues_parsed"), parsedPartitionJSON(file)...)
-			if details, _ := file.Details(); parseOrNil(details.Stats) != nil {
+			if parseOrNil(details.Stats) != nil {
 				body = append(appendKey(body, "stats_parsed"), details.Stats...)
 			}
 			body = append(body, '}')
 		}
-		w.write(actionAdd, body)
-	}
-	return nil
+		w.writeWithStats(actionAdd, body, details.Stats)
+		files++
+		return cmp.Or(err, w.err, ctx.Err())
+	})
+	return files, err
 }
 
 // parsedPartitionJSON has null for the empty values, which stand for it.
@@ -184,13 +186,14 @@ func (s *Snapshot) writeTombstones(ctx context.Context, store blob.Store, w *che
 			emit(&tombstone{a.file.File, a.file.removedAt, freshRowsIn(a.file.details.Rest)})
 		}
 		return w.err
-	}, func() {
+	}, func() error {
 		for i := range removing {
 			if settled.add(removing[i].ID()) {
 				emit(&removing[i])
 			}
 		}
 		removing = removing[:0]
+		return w.err
 	})
 	return err
 }

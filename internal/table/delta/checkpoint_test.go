@@ -109,7 +109,7 @@ func TestV2CheckpointInParquetWithSidecar(t *testing.T) {
 		}
 		f.put(name, string(staged.buffer))
 	}
-	write(sidecarsFolder+"/a b.parquet", func(w *checkpointWriter) { w.err = f.head.writeFiles(t.Context(), w) })
+	write(sidecarsFolder+"/a b.parquet", func(w *checkpointWriter) { must.Get(f.head.writeFiles(t.Context(), w)) })
 	write(versionPrefix(10)+".checkpoint.80a083e8-7026-4e79-81be-64bd76c43a11.parquet", func(w *checkpointWriter) {
 		f.head.writeState(w)
 		w.write(actionSidecar, []byte(`{"path":"a%20b.parquet"}`))

@@ -29,7 +29,8 @@ type checkpointWriter struct {
 	out    *parquet.Writer
 	// The pending actions are all of one column: in builder, or else some rows of an older checkpoint.
 	column       arrow.Field
-	builder      array.Builder
+	fields       []arrow.Field
+	builder      *array.StructBuilder
 	pendingBytes int
 	from         *array.Struct
 	rows         []int32
@@ -46,21 +47,33 @@ func newCheckpointWriter(out blob.Writer, s *Snapshot) (*checkpointWriter, error
 func (w *checkpointWriter) start(kind string) {
 	w.flush()
 	w.column = w.schema.Field(w.schema.FieldIndices(kind)[0])
+	w.fields = w.column.Type.(*arrow.StructType).Fields()
 }
 
-func (w *checkpointWriter) write(kind string, body []byte) {
+func (w *checkpointWriter) write(kind string, body []byte) { w.writeWithStats(kind, body, "") }
+
+// writeWithStats is write for an action whose stats are given apart from its body.
+func (w *checkpointWriter) writeWithStats(kind string, body []byte, stats string) {
 	if w.builder == nil || kind != w.column.Name || w.builder.Len() == checkpointBatchRows ||
 		w.pendingBytes > checkpointBatchBytes {
 		w.start(kind)
-		w.builder = array.NewBuilder(memory.DefaultAllocator, w.column.Type)
+		w.builder = array.NewStructBuilder(memory.DefaultAllocator, w.column.Type.(*arrow.StructType))
 	}
 	parsed, err := jsonlite.Parse(string(body))
 	w.err = cmp.Or(w.err, err)
-	if w.err == nil {
-		build(w.builder, w.column.Type, parsed)
-		w.pendingBytes += len(body)
-		w.actions++
+	if w.err != nil {
+		return
 	}
+	w.builder.Append(true)
+	for i, field := range w.fields {
+		if field.Name == "stats" && stats != "" {
+			w.builder.FieldBuilder(i).(*array.StringBuilder).Append(stats)
+		} else {
+			build(w.builder.FieldBuilder(i), field.Type, lookup(parsed, field.Name))
+		}
+	}
+	w.pendingBytes += len(body) + len(stats)
+	w.actions++
 }
 
 // carry takes over an action of an older checkpoint as it is, if that has the same columns.

@@ -37,11 +37,15 @@ func appendFile(text []byte, file *table.File, dataChange bool) []byte {
 
 func appendAdd(text []byte, file *table.File, dataChange bool) ([]byte, error) {
 	details, err := file.Details()
+	return appendAddWith(text, file, details, dataChange), err
+}
+
+func appendAddWith(text []byte, file *table.File, details table.Details, dataChange bool) []byte {
 	text = appendNumber(appendFile(text, file, dataChange), "modificationTime", file.Modified)
 	if details.Stats != "" {
 		text = appendText(text, "stats", details.Stats)
 	}
-	return append(append(text, details.Rest...), '}'), err
+	return append(append(text, details.Rest...), '}')
 }
 
 func appendRemove(text []byte, file *table.File, dataChange bool, removedAt int64, fresh *table.FreshRows) []byte {

@@ -125,9 +125,10 @@ func state(s *Snapshot) []string {
 		fmt.Sprint(s.Version, s.Protocol, s.Txns, s.Metadata.ID, s.Metadata.Configuration, s.Metadata.PartitionColumns,
 			s.Schema.Arrow()),
 	}
-	for _, file := range s.Files {
+	must.Succeed(s.live().Each(func(file *table.File) error {
 		lines = append(lines, fmt.Sprint(file.Rows(), string(must.Get(appendAdd(nil, file, false)))))
-	}
+		return nil
+	}))
 	return lines
 }
 

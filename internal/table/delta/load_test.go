@@ -255,6 +255,47 @@ func TestStatisticsSpill(t *testing.T) {
 	}
 }
 
+func TestSpilledFilesComeBackWholeAndInOrder(t *testing.T) {
+	f := newFixture(t, blobtest.NewMemory())
+	for commit := range 3 {
+		files := make([]*table.File, 1000)
+		for i := range files {
+			files[i] = f.file(1000*commit + i)
+			files[i].Path += strings.Repeat("x", 4<<10)
+			if i%3 == 0 {
+				files[i] = withVector(files[i], &DeletionVector{"u", "abc", []*int32{nil, new(int32(i))}[i%2], 40, 6}, 10)
+			}
+		}
+		f.commit(commitOf(table.Commit{Adds: changes(files...)}))
+	}
+	for _, from := range []string{"commits", "a checkpoint"} {
+		plain := f.head
+		f.head = must.Get(f.load(table.At{}))
+		if f.head.spilled == nil {
+			t.Fatalf("the files from %s are not spilled", from)
+		}
+		arrowtest.Equal(t, state(f.head), state(plain))
+		oldest := must.Get(f.head.live().All(t.Context()))[:2]
+		c := commitOf(table.Commit{Removes: changes(oldest...), Adds: changes(oldest[1], f.file(len(from)))})
+		f.commit(c)
+		arrowtest.Equal(t, state(f.head), state(must.Get(plain.Advance(c))))
+		f.head = must.Get(f.head.Checkpoint(t.Context(), f.store, f.pool))
+		f.checkLoadsHead()
+	}
+}
+
+func TestHashSetGrows(t *testing.T) {
+	var set hashSet
+	for i := range 20_000 {
+		if set.has(fmt.Sprint(i)) || !set.add(fmt.Sprint(i)) || set.add(fmt.Sprint(i/2)) || !set.has(fmt.Sprint(i/3)) {
+			t.Fatalf("wrong at %d", i)
+		}
+	}
+	if set.bytes > 25*20_000 {
+		t.Errorf("%d bytes", set.bytes)
+	}
+}
+
 func FuzzLoad(f *testing.F) {
 	seed := newFixture(f, blobtest.NewMemory())
 	seed.churn(4)

@@ -72,6 +72,7 @@ func (s *Snapshot) describe(location string) *table.Snapshot {
 	d.location = location
 	txns, states := splitTxns(s.Txns)
 	return &table.Snapshot{
-		Version: s.Version, Definition: d.describe(), Files: s.Files, Txns: txns, States: states, VersionLog: s,
+		Version: s.Version, Definition: d.describe(), Files: s.Files, Spilled: s.spilled, Txns: txns, States: states,
+		VersionLog: s,
 	}
 }

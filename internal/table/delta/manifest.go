@@ -75,10 +75,11 @@ func (s *Snapshot) outdatedManifests(ctx context.Context, store blob.Store, comm
 		outdated[file.Name] = true
 		return nil
 	})
-	if all || !found {
-		for _, file := range s.Files {
+	if err == nil && (all || !found) {
+		err = s.live().Each(func(file *table.File) error {
 			outdated[s.manifestOf(file)] = true
-		}
+			return nil
+		})
 	}
 	return slices.Sorted(maps.Keys(outdated)), err
 }
@@ -87,8 +88,12 @@ func (s *Snapshot) writeManifests(ctx context.Context, store blob.Store, pool *m
 	if s.Schema.Mapping() != schema.MappingNone {
 		return errors.New("they cannot describe a table with column mapping")
 	}
+	files, err := s.live().All(ctx)
+	if err != nil {
+		return err
+	}
 	live := map[string][]*table.File{}
-	for _, file := range s.Files {
+	for _, file := range files {
 		if file.Deletes != nil {
 			return errors.New("they cannot describe deletion vectors; use --write-mode rewrite, and compact the table")
 		}

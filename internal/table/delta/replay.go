@@ -1,6 +1,7 @@
 package delta
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -13,34 +14,18 @@ import (
 	"mergeinsert/pkg/errs"
 )
 
-// hashSet is a set of texts that holds only their hashes, at a length where no two collide.
-type hashSet map[xxh3.Uint128]struct{}
-
-func (s hashSet) has(text string) bool {
-	if len(s) == 0 {
-		return false
-	}
-	_, found := s[xxh3.HashString128(text)]
-	return found
-}
-
-// add reports whether the text is new.
-func (s hashSet) add(text string) bool {
-	before := len(s)
-	s[xxh3.HashString128(text)] = struct{}{}
-	return len(s) > before
-}
-
-// walk passes the actions of a segment to visit, the newest file first, and calls endFile after each. Of a Parquet
-// checkpoint it reads only some kinds. It returns how many actions the checkpoint has.
+// walk passes the actions of a segment to visit, the newest file first, and calls endFile, if set, after each. Of a
+// Parquet checkpoint it reads only some kinds. It returns how many actions the checkpoint has.
 func (s segment) walk(ctx context.Context, store blob.Store, kinds []string,
-	visit func(a action, inCheckpoint bool) error, endFile func(),
+	visit func(a action, inCheckpoint bool) error, endFile func() error,
 ) (checkpointActions int64, err error) {
 	var sidecars []logFile
+	if endFile == nil {
+		endFile = func() error { return nil }
+	}
 	finished := 0
 	readEach := func(files []logFile, commits int) error {
 		return fetchEach(ctx, store, files, func(i int, reader blob.Reader) error {
-			defer endFile()
 			take := func(a action) error {
 				if a.sidecar != nil && i >= commits {
 					sidecars = append(sidecars, *a.sidecar)
@@ -57,6 +42,7 @@ func (s segment) walk(ctx context.Context, store blob.Store, kinds []string,
 			if err == nil {
 				checkpointActions += rows
 				finished++
+				err = endFile()
 			}
 			return err
 		})
@@ -77,16 +63,17 @@ type replayer struct {
 	// added has the paths, and removed the identities, that newer commits have settled.
 	added, removed hashSet
 	// removing are those of the commit at hand, which do not undo its own adds.
-	removing []xxh3.Uint128
-	// commits has the live files of each commit, the newest first.
-	commits      [][]*table.File
-	checkpointed []*table.File
+	removing  []xxh3.Uint128
+	charged   int64
+	live      *table.FileListBuilder
+	filesRead int
 	// A checkpoint without these two actions is not whole.
 	checkpointHasProtocol, checkpointHasMetadata bool
 }
 
 func (s *Snapshot) replay(ctx context.Context, store blob.Store) (err error) {
-	r := replayer{Snapshot: s, added: hashSet{}, removed: hashSet{}, commits: [][]*table.File{nil}}
+	r := replayer{Snapshot: s, live: table.NewFileListBuilder(s.arena, vectorCodec{})}
+	defer func() { err = cmp.Or(err, r.live.Close(), s.arena.Charge(-r.charged)) }()
 	kinds := []string{actionAdd, actionMetadata, actionProtocol, actionTxn, actionDomain}
 	s.checkpointActions, err = s.segment.walk(ctx, store, kinds, r.take, r.endFile)
 	if err != nil {
@@ -95,18 +82,16 @@ func (s *Snapshot) replay(ctx context.Context, store blob.Store) (err error) {
 	if parts := s.segment.checkpoint.parts; len(parts) > 0 && (!r.checkpointHasProtocol || !r.checkpointHasMetadata) {
 		return checkpointError{damaged(parts[0].name, errors.New("it lacks the protocol or the metadata"))}
 	}
-	s.Files = r.checkpointed
-	for _, files := range slices.Backward(r.commits) {
-		s.Files = append(s.Files, files...)
-	}
-	s.Files = slices.Clip(s.Files)
-	return s.arena.Seal()
+	s.spilled, s.Files, err = r.live.Finish()
+	return err
 }
 
 func (r *replayer) take(a action, inCheckpoint bool) error {
 	if inCheckpoint {
 		r.checkpointHasProtocol = r.checkpointHasProtocol || a.protocol != nil
 		r.checkpointHasMetadata = r.checkpointHasMetadata || a.metadata != nil
+	} else if err := r.chargeSets(); err != nil {
+		return err
 	}
 	switch {
 	case a.kind == actionAdd:
@@ -126,33 +111,42 @@ func (r *replayer) take(a action, inCheckpoint bool) error {
 		if _, settled := r.domains[a.domain.Name]; !settled {
 			r.domains[a.domain.Name] = *a.domain
 		}
-	case a.info != nil && len(r.commits) == 1:
+	case a.info != nil && r.filesRead == 0:
 		r.inCommitTimestamp, _ = integerOf(lookup(a.info, "inCommitTimestamp"))
 	}
 	return nil
 }
 
 func (r *replayer) takeAdd(add *fileAction, inCheckpoint bool) error {
-	live := &r.commits[len(r.commits)-1]
-	if inCheckpoint {
-		live = &r.checkpointed
-		if r.added.has(add.Path) {
-			return nil
-		}
-	} else if !r.added.add(add.Path) {
+	if inCheckpoint && r.added.has(add.Path) || !inCheckpoint && !r.added.add(add.Path) {
 		return nil
 	}
-	if len(r.removed) > 0 && r.removed.has(add.ID()) {
+	if r.removed.count > 0 && r.removed.has(add.ID()) {
 		return nil
 	}
-	file, err := r.arena.Keep(add.File, add.details)
-	*live = append(*live, file)
-	return err
+	return r.live.Add(&add.File, add.details)
 }
 
-func (r *replayer) endFile() {
+func (r *replayer) endFile() error {
 	for _, id := range r.removing {
-		r.removed[id] = struct{}{}
+		r.removed.addHash(id)
 	}
-	r.removing, r.commits = r.removing[:0], append(r.commits, nil)
+	r.removing, r.filesRead = r.removing[:0], r.filesRead+1
+	if r.filesRead > len(r.segment.commits) { // the parts of a checkpoint are one run
+		return nil
+	}
+	return r.live.EndRun()
+}
+
+// chargeSets has the arena pay for what the sets have grown by.
+func (r *replayer) chargeSets() error {
+	size := r.added.bytes + r.removed.bytes + int64(cap(r.removing))*hashBytes
+	if size == r.charged {
+		return nil
+	}
+	err := r.arena.Charge(size - r.charged)
+	if err == nil {
+		r.charged = size
+	}
+	return err
 }

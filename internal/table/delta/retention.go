@@ -37,7 +37,7 @@ func (s *Snapshot) Retired(ctx context.Context, store blob.Store, visit func(fil
 		return nil
 	}
 	checkpointOnly := segment{checkpoint: s.segment.checkpoint}
-	if _, err := checkpointOnly.walk(ctx, store, []string{actionRemove}, take, func() {}); err != nil {
+	if _, err := checkpointOnly.walk(ctx, store, []string{actionRemove}, take, nil); err != nil {
 		return err
 	}
 	return fetchEach(ctx, store, commits, func(i int, reader blob.Reader) error {
@@ -181,7 +181,7 @@ func (l *listing) unusedSidecars(ctx context.Context, store blob.Store, from int
 				used[a.sidecar.name] = true
 			}
 			return nil
-		}, func() {})
+		}, nil)
 		if isCheckpointDamage(err) { // it may name any of them
 			return nil, nil
 		}

@@ -171,14 +171,12 @@ func (s *Snapshot) freshRowsOf(adds []table.Change) (map[string]*table.FreshRows
 	for _, add := range adds {
 		known[add.Path] = nil
 	}
-	for _, file := range s.Files {
-		if _, isAdded := known[file.Path]; isAdded {
-			details, err := file.Details()
-			if err != nil {
-				return nil, err
-			}
-			known[file.Path] = freshRowsIn(details.Rest)
+	return known, s.live().Each(func(file *table.File) error {
+		if _, isAdded := known[file.Path]; !isAdded {
+			return nil
 		}
-	}
-	return known, nil
+		details, err := file.Details()
+		known[strings.Clone(file.Path)] = freshRowsIn(details.Rest)
+		return err
+	})
 }

@@ -73,7 +73,7 @@ func TestTombstonesKeepTheirRowIDs(t *testing.T) {
 			removed = append(removed, a.file.Path+a.file.details.Rest)
 		}
 		return nil
-	}, func() {}))
+	}, nil))
 	arrowtest.Equal(t, removed, []string{`b,"baseRowId":3,"defaultRowCommitVersion":2`})
 }
 

@@ -22,8 +22,9 @@ import (
 type Snapshot struct {
 	Version int64
 	definition
-	// Files are the live files, oldest first.
-	Files []*table.File
+	// Files are the live files that come after the spilled ones, oldest first.
+	Files   []*table.File
+	spilled *table.FileList
 	// Txns has the last version of the txn action of each application and state.
 	Txns map[string]int64
 
@@ -102,6 +103,8 @@ func loadSegment(ctx context.Context, store blob.Store, pool *memlimit.Pool, fil
 	return s, nil
 }
 
+func (s *Snapshot) live() *table.FileList { return s.spilled.Then(s.Files) }
+
 // Close frees what the snapshot, and those advanced from it, hold of the pool.
 func (s *Snapshot) Close() { s.arena.Close() }
 
@@ -153,7 +156,7 @@ func (s *Snapshot) Advance(commit *Commit) (*Snapshot, error) {
 	next.Version, next.inCommitTimestamp = commit.Version, commit.inCommitTimestamp
 	next.segment.commits = append(slices.Clip(s.segment.commits),
 		logFile{name: commitName(commit.Version), version: commit.Version})
-	next.Files = commit.applyTo(s.Files)
+	next.spilled, next.Files = commit.applyTo(s.spilled, s.Files)
 	if commit.Protocol != nil {
 		next.Protocol = *commit.Protocol
 	}
@@ -173,7 +176,7 @@ func (s *Snapshot) Advance(commit *Commit) (*Snapshot, error) {
 	return &next, nil
 }
 
-func (c *Commit) applyTo(files []*table.File) []*table.File {
+func (c *Commit) applyTo(spilled *table.FileList, files []*table.File) (*table.FileList, []*table.File) {
 	// An add replaces any file at its path, and a remove only the one with its deletion vector.
 	added, removed := make(map[string]bool, len(c.Adds)), make(map[string]bool, len(c.Removes))
 	for _, change := range c.Adds {
@@ -182,14 +185,15 @@ func (c *Commit) applyTo(files []*table.File) []*table.File {
 	for _, change := range c.Removes {
 		removed[change.ID()] = true
 	}
+	isGone := func(file *table.File) bool { return added[file.Path] || removed[file.ID()] }
 	live := make([]*table.File, 0, len(files)+len(c.Adds))
 	for _, file := range files {
-		if !added[file.Path] && !removed[file.ID()] {
+		if !isGone(file) {
 			live = append(live, file)
 		}
 	}
 	for _, change := range c.Adds {
 		live = append(live, change.File)
 	}
-	return live
+	return spilled.Without(isGone), live
 }

@@ -2,16 +2,19 @@ package delta
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"io/fs"
 	"path"
 	"strconv"
+	"strings"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 	"github.com/google/uuid"
 
 	"mergeinsert/internal/base/reserved"
 	"mergeinsert/internal/blob"
+	"mergeinsert/internal/table"
 	"mergeinsert/internal/table/vector"
 	"mergeinsert/pkg/errs"
 )
@@ -102,4 +105,33 @@ func (v *DeletionVector) Read(ctx context.Context, store blob.Store) (*roaring64
 		frame.Offset = max(frame.Offset, int64(*v.Offset))
 	}
 	return vector.Read(file, name, frame, v.Cardinality)
+}
+
+// vectorCodec is the table.DeletesCodec for vectors: four numbers, then the storage type and the path.
+type vectorCodec struct{}
+
+func (vectorCodec) Append(to []byte, deletes table.Deletes) []byte {
+	v, offset := deletes.(*DeletionVector), int32(-1)
+	if v.Offset != nil {
+		offset = *v.Offset
+	}
+	to = binary.LittleEndian.AppendUint32(to, uint32(offset))
+	to = binary.LittleEndian.AppendUint32(to, uint32(v.SizeInBytes))
+	to = binary.LittleEndian.AppendUint64(to, uint64(v.Cardinality))
+	to = binary.LittleEndian.AppendUint32(to, uint32(len(v.StorageType)))
+	return append(append(to, v.StorageType...), v.PathOrInlineDv...)
+}
+
+func (vectorCodec) Decode(text string) table.Deletes {
+	numbers, texts := []byte(text[:20]), strings.Clone(text[20:])
+	typeEnd := binary.LittleEndian.Uint32(numbers[16:])
+	v := &DeletionVector{
+		StorageType: texts[:typeEnd], PathOrInlineDv: texts[typeEnd:],
+		SizeInBytes: int32(binary.LittleEndian.Uint32(numbers[4:])),
+		Cardinality: int64(binary.LittleEndian.Uint64(numbers[8:])),
+	}
+	if offset := int32(binary.LittleEndian.Uint32(numbers)); offset >= 0 {
+		v.Offset = &offset
+	}
+	return v
 }

@@ -70,7 +70,7 @@ func (s *Snapshot) checkTombstones(ctx context.Context, store blob.Store) error 
 		if !each.is(s.segment.checkpoint) {
 			kinds = append(kinds, actionAdd, actionMetadata, actionProtocol, actionTxn, actionDomain)
 		}
-		_, err := segment{checkpoint: each}.walk(ctx, store, kinds, func(action, bool) error { return nil }, func() {})
+		_, err := segment{checkpoint: each}.walk(ctx, store, kinds, func(action, bool) error { return nil }, nil)
 		if err != nil {
 			return err
 		}

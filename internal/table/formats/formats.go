@@ -22,6 +22,13 @@ func Open(ctx context.Context, store blob.Store, pool *memlimit.Pool, at table.A
 	})
 }
 
+// OpenLazily is Open for a table that may have more files than fit in memory; see table.OpenLazily.
+func OpenLazily(ctx context.Context, store blob.Store, pool *memlimit.Pool, at table.At) (*table.Table, error) {
+	return withLog(ctx, store, func(store blob.Store, log table.Log) (*table.Table, error) {
+		return table.OpenLazily(ctx, store, log, pool, at)
+	})
+}
+
 // History is table.Log.History for the table in a store.
 func History(ctx context.Context, store blob.Store, limit int) ([]table.Summary, error) {
 	return withLog(ctx, store, func(_ blob.Store, log table.Log) ([]table.Summary, error) {

@@ -51,6 +51,11 @@ func Load(ctx context.Context, t *table.Table) *Catalog {
 		return c
 	}
 	c.listing, c.listErr = list(ctx, t.Store)
+	if len(c.listing.definitions(t)) > 0 {
+		if err := t.HoldFiles(); err != nil {
+			c.listing, c.listErr = nil, fmt.Errorf("the key indexes cannot be used: %w", err)
+		}
+	}
 	if c.listErr != nil && ctx.Err() == nil {
 		progress.Warnf(ctx, "%v", c.listErr)
 	}

@@ -48,6 +48,12 @@ func (c *Catalog) ExtendWithin(
 		return err
 	}
 	indexes := files.definitions(after)
+	if len(indexes) == 0 {
+		return nil
+	}
+	if err := after.HoldFiles(); err != nil {
+		return err
+	}
 	failures := make([]error, len(indexes))
 	workers := min(indexesAtOnce, after.Pool.Workers())
 	err = parallel.Each(ctx, workers, len(indexes), func(ctx context.Context, _, i int) error {

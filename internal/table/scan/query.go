@@ -20,11 +20,11 @@ type Query struct {
 // Rows starts reading a table, file by file in the order of the log. It skips the files, row groups and pages that
 // statistics or an index rule out.
 func Rows(ctx context.Context, t *table.Table, query Query) *Stream {
-	return query.start(ctx, t, func(int) bool { return true })
+	return query.start(ctx, t, func(*table.File) bool { return true })
 }
 
-// start reads the wanted files, which are given by their position in the table.
-func (q Query) start(ctx context.Context, t *table.Table, wanted func(file int) bool) *Stream {
+// start reads the wanted files.
+func (q Query) start(ctx context.Context, t *table.Table, wanted func(*table.File) bool) *Stream {
 	fields := make([]arrow.Field, len(q.Columns))
 	for i, column := range q.Columns {
 		fields[i] = t.Schema.Arrow().Field(column)
@@ -34,12 +34,14 @@ func (q Query) start(ctx context.Context, t *table.Table, wanted func(file int) 
 		if err != nil {
 			return err
 		}
-		for i, entry := range t.Files() {
-			only, covered := hits.of(i)
-			if !wanted(i) || covered && only == nil || q.Where != nil && !q.Where.MayMatch(t.Bounds(entry)) {
-				continue
+		position := -1
+		return t.FileList().Each(func(entry *table.File) error {
+			position++
+			only, covered := hits.of(position)
+			if !wanted(entry) || covered && only == nil || q.Where != nil && !q.Where.MayMatch(t.Bounds(entry)) {
+				return s.ctx.Err()
 			}
-			err := s.startFile(t, fileRead{entry: entry, open: func(ctx context.Context) (*Selection, error) {
+			return s.startFile(t, fileRead{entry: entry, open: func(ctx context.Context) (*Selection, error) {
 				selection, err := Open(ctx, t, entry, q.Columns)
 				if err != nil {
 					return nil, err
@@ -50,23 +52,22 @@ func (q Query) start(ctx context.Context, t *table.Table, wanted func(file int) 
 				}
 				return selection, nil
 			}})
-			if err != nil {
-				return err
-			}
-		}
-		return nil
+		})
 	})
 }
 
 // Count returns how many rows meet a condition, which may be nil, but stops counting at limit. Without a condition
 // it opens only the files whose rows the log does not count.
 func Count(ctx context.Context, t *table.Table, where *expr.Expr, limit int64) (count int64, err error) {
-	files := t.Files()
-	mustRead := func(file int) bool { return where != nil || files[file].LiveRows() < 0 }
-	for i, file := range files {
-		if !mustRead(i) {
+	mustRead := func(file *table.File) bool { return where != nil || file.LiveRows() < 0 }
+	err = t.FileList().Each(func(file *table.File) error {
+		if !mustRead(file) {
 			count += file.LiveRows()
 		}
+		return nil
+	})
+	if err != nil {
+		return 0, err
 	}
 	stream := Query{Where: where}.start(ctx, t, mustRead)
 	defer stream.Close()

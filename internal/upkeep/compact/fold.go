@@ -18,6 +18,8 @@ const (
 	// One fold takes at most this much, or a multiple of what the merge before it wrote if that is more.
 	foldFiles, foldBytes = 64, 32 << 20
 	foldShare            = 4
+	// mostCandidates bounds the files that a fold looks at, in a table whose list of files is spilled.
+	mostCandidates = 8 << 10
 )
 
 // foldedGroup is lower than the floor of a compaction: copying costs a tenth of encoding, and a fold must be quick.
@@ -28,8 +30,15 @@ var foldedGroup = groupFloor{rows: 16 << 10, compressedBytes: 512 << 10}
 // its own with dataChange=false. It returns nil if nothing was due or it lost a race. It leaves the indexes to the
 // caller.
 func Fold(ctx context.Context, t *table.Table, written []*table.File, marked []table.Marked) (*Outcome, error) {
-	worn := planWorn(t, marked)
-	bins := append(withoutShared(planFolds(t, written), worn), worn...)
+	worn, err := planWorn(ctx, t, marked)
+	if err != nil {
+		return nil, err
+	}
+	small, err := planFolds(ctx, t, written)
+	if err != nil {
+		return nil, err
+	}
+	bins := append(withoutShared(small, worn), worn...)
 	if len(bins) == 0 {
 		return nil, nil
 	}
@@ -60,12 +69,13 @@ type smallFiles struct {
 }
 
 // planFolds looks only at the log, and at nothing but sizes and partitions unless a fold is due.
-func planFolds(t *table.Table, written []*table.File) []bin {
-	if len(t.Files()) < foldCount {
-		return nil
+func planFolds(ctx context.Context, t *table.Table, written []*table.File) ([]bin, error) {
+	partitions, err := smallFilesOf(ctx, t, written)
+	if err != nil {
+		return nil, err
 	}
 	var due []bin
-	for _, p := range smallFilesOf(t, written) {
+	for _, p := range partitions {
 		if files := p.due(t); len(files) > 0 {
 			due = append(due, files)
 		}
@@ -75,13 +85,13 @@ func planFolds(t *table.Table, written []*table.File) []bin {
 	for i, b := range due {
 		files, bytes = files-len(b), bytes-b.bytes()
 		if files < 0 || bytes < 0 {
-			return due[:i]
+			return due[:i], nil
 		}
 	}
-	return due
+	return due, nil
 }
 
-func smallFilesOf(t *table.Table, written []*table.File) (partitions []*smallFiles) {
+func smallFilesOf(ctx context.Context, t *table.Table, written []*table.File) (partitions []*smallFiles, _ error) {
 	target := t.Settings.TargetFileSize
 	byKey := map[string]*smallFiles{}
 	for _, file := range written {
@@ -95,16 +105,17 @@ func smallFilesOf(t *table.Table, written []*table.File) (partitions []*smallFil
 		}
 	}
 	if len(partitions) == 0 {
-		return nil
+		return nil, nil
 	}
-	for _, file := range t.Files() {
-		if tier := tierOf(file.Size, target); tier < tierCount {
-			if p := byKey[t.PartitionKey(file)]; p != nil {
-				p.tiers[tier] = append(p.tiers[tier], file)
-			}
-		}
+	most := max(mostCandidates, tierCount*foldCount*len(partitions))
+	small, err := t.FileList().SelectNewest(ctx, t.Pool.Workers(), most, func(file *table.File) bool {
+		return tierOf(file.Size, target) < tierCount && byKey[t.PartitionKey(file)] != nil
+	})
+	for _, file := range small {
+		p, tier := byKey[t.PartitionKey(file)], tierOf(file.Size, target)
+		p.tiers[tier] = append(p.tiers[tier], file)
 	}
-	return partitions
+	return partitions, err
 }
 
 // due returns the files to fold, in the order of their keys. A tier counts only if the merge or the fold adds to it,

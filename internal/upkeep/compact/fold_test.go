@@ -1,6 +1,7 @@
 package compact
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"testing"
@@ -32,7 +33,7 @@ func (p *paper) add(size, leastKey int64, part string) *table.File {
 
 // fold plays the folds that are due, and returns the bytes that they read.
 func (p *paper) fold(written ...*table.File) (size int64) {
-	for _, b := range planFolds(p.Table, written) {
+	for _, b := range must.Get(planFolds(context.Background(), p.Table, written)) {
 		p.Snapshot.Files = slices.DeleteFunc(p.Snapshot.Files, func(file *table.File) bool {
 			return slices.Contains(b, file)
 		})
@@ -93,7 +94,7 @@ func TestBacklogIsFoldedByNeighbouringKeys(t *testing.T) {
 		t.Fatalf("a tiny file started a fold of %d bytes in a higher tier", cost)
 	}
 	var least []int64
-	for _, file := range planFolds(p.Table, []*table.File{p.add(2<<20, 250, "0")})[0] {
+	for _, file := range must.Get(planFolds(t.Context(), p.Table, []*table.File{p.add(2<<20, 250, "0")}))[0] {
 		least = append(least, p.Bounds(file)([]string{"id"}).Min.(int64))
 	}
 	if len(least) != foldCount || !slices.IsSorted(least) || least[0] < 245 || least[foldCount-1] > 255 {

@@ -1,6 +1,7 @@
 package compact
 
 import (
+	"context"
 	"fmt"
 	"math"
 	"slices"
@@ -38,7 +39,7 @@ func isWorn(mark table.Marked) bool {
 }
 
 // planWorn returns a bin for each worn file among those that a commit marked.
-func planWorn(t *table.Table, marked []table.Marked) (bins []bin) {
+func planWorn(ctx context.Context, t *table.Table, marked []table.Marked) (bins []bin, _ error) {
 	worn, partitions := map[string]bool{}, map[string]bool{}
 	for _, mark := range marked {
 		if isWorn(mark) {
@@ -46,11 +47,14 @@ func planWorn(t *table.Table, marked []table.Marked) (bins []bin) {
 		}
 	}
 	if len(worn) == 0 {
-		return nil
+		return nil, nil
 	}
-	neighbours := slices.DeleteFunc(slices.Clone(t.Files()), func(file *table.File) bool {
-		return !partitions[t.PartitionKey(file)]
+	neighbours, err := t.FileList().SelectNewest(ctx, t.Pool.Workers(), mostCandidates, func(file *table.File) bool {
+		return partitions[t.PartitionKey(file)]
 	})
+	if err != nil {
+		return nil, err
+	}
 	for _, files := range byPartition(t, neighbours) {
 		due := bin(slices.DeleteFunc(slices.Clone(files), func(file *table.File) bool { return !worn[file.Path] }))
 		// A partition that is little more than its worn files becomes one file, so that later commits mark only one.
@@ -64,7 +68,7 @@ func planWorn(t *table.Table, marked []table.Marked) (bins []bin) {
 			bins = append(bins, bin{file})
 		}
 	}
-	return bins
+	return bins, nil
 }
 
 // withoutShared returns the bins that have no file of the others.
