@@ -53,10 +53,9 @@ func (j *job) explain(ctx context.Context) (p *plan.Plan, err error) {
 }
 
 func (j *job) skippedPlan(skipped *skip) *plan.Plan {
-	return j.inbox.annotate(&plan.Plan{
-		Dataset: j.store.Location(), Version: skipped.version, Engine: j.request.Engine, Limits: j.pool.Limits(),
-		Root: &plan.Operator{Name: "Commit", Details: []string{"nothing: " + skipped.reason}},
-	})
+	p := planner.Header(j.store.Location(), skipped.version, j.request.Engine, j.pool)
+	p.Root = &plan.Operator{Name: "Commit", Details: []string{"nothing: " + skipped.reason}}
+	return j.inbox.annotate(p)
 }
 
 func (j *job) analyze(ctx context.Context, samples int) (analysis *Analysis, err error) {

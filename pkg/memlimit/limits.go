@@ -29,7 +29,7 @@ type Limits struct {
 	// MaxTempDirSize caps the bytes in spill files at one time; 100 GB by default.
 	MaxTempDirSize int64  `json:"max_temp_dir_size"`
 	TempDir        string `json:"temp_dir"`
-	// Threads is the most workers to run; a small pool runs fewer.
+	// Threads is the most workers to run. A small pool runs fewer, above all where rows are written.
 	Threads int `json:"threads"`
 	// BatchSize is the most rows in a batch; batches are bounded in bytes too.
 	BatchSize int `json:"batch_size"`
@@ -60,7 +60,6 @@ func (l Limits) resolve() (Limits, error) {
 	case l.BatchSize < 0:
 		return l, errs.Usage.Errorf("--batch-size must be at least 1")
 	}
-	l.Threads = int(min(int64(l.Threads), freeWorkers+l.MemPoolSize/2/workerBytes))
 	return l, nil
 }
 

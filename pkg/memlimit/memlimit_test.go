@@ -43,6 +43,21 @@ func TestWorkersArePaidForByThePool(t *testing.T) {
 	}
 }
 
+func TestLightWorkersAreMore(t *testing.T) {
+	pool, _ := memlimit.NewPool(memlimit.Limits{Threads: 32})
+	for bytesEach, workers := range map[int64]int{0: 32, 6 << 20: 20, 1 << 30: 5} {
+		if got := pool.WorkersOf(bytesEach); got != workers {
+			t.Errorf("%d workers of %d bytes", got, bytesEach)
+		}
+	}
+	for less, workers := range []int{32, 31} {
+		larger, _ := memlimit.NewPool(memlimit.Limits{Threads: 32, MemPoolSize: pool.SizeForAllThreads() - int64(less)})
+		if larger.Workers() != workers {
+			t.Errorf("a pool of %d bytes has %d workers", larger.Limits().MemPoolSize, larger.Workers())
+		}
+	}
+}
+
 func TestTheQuotaCountsLiveBytes(t *testing.T) {
 	dir := t.TempDir()
 	pool, _ := memlimit.NewPool(memlimit.Limits{MaxTempDirSize: 10, TempDir: dir})

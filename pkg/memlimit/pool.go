@@ -16,6 +16,8 @@ import (
 type Pool struct {
 	limits Limits
 	size   int64
+	// threads are those that were asked for, of which limits has only the Workers.
+	threads int
 
 	mu         sync.Mutex
 	used, peak int64
@@ -30,8 +32,10 @@ func NewPool(limits Limits) (*Pool, error) {
 	if err != nil {
 		return nil, err
 	}
+	threads := limits.Threads
+	limits.Threads = int(min(int64(threads), freeWorkers+limits.MemPoolSize/2/workerBytes))
 	size := limits.MemPoolSize - int64(max(limits.Threads-freeWorkers, 0))*workerBytes
-	return &Pool{limits: limits, size: size, holders: map[string]int64{}}, nil
+	return &Pool{limits: limits, size: size, threads: threads, holders: map[string]int64{}}, nil
 }
 
 // Limits returns the limits in force, with the defaults filled in.
@@ -40,8 +44,19 @@ func (p *Pool) Limits() Limits { return p.limits }
 // Size returns the bytes that can be reserved: the pool, less the buffers of its workers.
 func (p *Pool) Size() int64 { return p.size }
 
-// Workers returns how many goroutines may work on rows at once.
+// Workers returns how many goroutines may work on whole rows at once.
 func (p *Pool) Workers() int { return p.limits.Threads }
+
+// WorkersOf is Workers for a step in which each holds at most so many bytes beside the pool. Lighter workers divide
+// the same memory, so there may be more of them.
+func (p *Pool) WorkersOf(bytesEach int64) int {
+	return int(min(max(int64(p.Workers())*workerBytes/max(bytesEach, 1), int64(p.Workers())), int64(p.threads)))
+}
+
+// SizeForAllThreads returns the least MemPoolSize with which Workers is all the threads that were asked for.
+func (p *Pool) SizeForAllThreads() int64 {
+	return max(int64(p.threads-freeWorkers)*2*workerBytes, MinMemPoolSize)
+}
 
 // BatchRows returns the most rows that a batch should hold.
 func (p *Pool) BatchRows() int { return p.limits.BatchSize }

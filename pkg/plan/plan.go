@@ -9,7 +9,11 @@ type Plan struct {
 	Version int64           `json:"version"`
 	Engine  Engine          `json:"engine"`
 	Limits  memlimit.Limits `json:"limits"`
-	Root    *Operator       `json:"plan,omitempty"`
+	// Threads is how many the command may use. If the pool has room for fewer in some steps, Limits.Threads says how
+	// many, and PoolForAllThreads is the size of a pool that has room for all; else that is 0.
+	Threads           int       `json:"threads"`
+	PoolForAllThreads int64     `json:"pool_for_all_threads"`
+	Root              *Operator `json:"plan,omitempty"`
 	// SQL is what the Spark engine sends.
 	SQL []string `json:"sql,omitempty"`
 }

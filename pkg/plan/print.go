@@ -19,6 +19,10 @@ func (p *Plan) String() string {
 	fmt.Fprintf(&out, "\nlimits: memory pool %s, temp %s in %s, %s\n", humanize.IBytes(uint64(p.Limits.MemPoolSize)),
 		humanize.Bytes(uint64(p.Limits.MaxTempDirSize)), p.Limits.TempDir,
 		english.Plural(p.Limits.Threads, "thread", ""))
+	if p.PoolForAllThreads > 0 {
+		fmt.Fprintf(&out, "the pool has room for %d of %d threads where rows are written; --mem-pool-size %dMiB "+
+			"would use all\n", p.Limits.Threads, p.Threads, p.PoolForAllThreads>>20)
+	}
 	return out.String()
 }
 

@@ -1,6 +1,9 @@
 package spill
 
-import "mergeinsert/pkg/memlimit"
+import (
+	"mergeinsert/internal/base/budget"
+	"mergeinsert/pkg/memlimit"
+)
 
 // Writer gathers small records into chunks for Buckets. It belongs to one goroutine, and holds about one batch of
 // bytes. A record never spans two chunks.
@@ -20,9 +23,9 @@ const (
 
 // NewWriter returns a writer for the buckets below count.
 func (b *Buckets) NewWriter(count int) *Writer {
-	budget := b.pool.BatchBytes()
-	chunkBytes := min(max(budget/max(count, 1), smallestChunk), largestChunk)
-	return &Writer{to: b, buffers: make([][]byte, count), chunkBytes: chunkBytes, room: 2 * budget, budget: 2 * budget}
+	bytes := budget.RecordBytes(b.pool)
+	chunkBytes := min(max(bytes/max(count, 1), smallestChunk), largestChunk)
+	return &Writer{to: b, buffers: make([][]byte, count), chunkBytes: chunkBytes, room: 2 * bytes, budget: 2 * bytes}
 }
 
 // Next returns n bytes in a bucket for the caller to fill. A failure is kept for Err and Flush.

@@ -13,7 +13,7 @@ import (
 
 const (
 	// freePageBytes is what the pages of a cursor may take beside the pool.
-	freePageBytes = 6 << 20
+	freePageBytes = budget.FreePageBytes
 	// The leaves share sharedBlockBytes of that for spilled blocks, and for pages that are no larger.
 	sharedBlockBytes, leastBlockBytes, mostBlockBytes = 2 << 20, 2 << 10, 64 << 10
 	// A run ends once it is runGrowth times as large as its page and dictionary. A longer one takes more disk, and a

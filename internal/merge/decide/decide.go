@@ -49,7 +49,9 @@ func (s *Stage) Run(ctx context.Context, pairs, actions *position.Links) (stage.
 	if len(blocks) > 0 {
 		progress.From(ctx).Phase("checking conditions", 2*pairs.Total())
 	}
-	report, err := stage.RunWorkers(ctx, m.Pool.Workers(), blocks, func() stage.Worker[int] {
+	targetTypes := planner.Types(m.Columns, planner.Conditions(m.Matched, expr.Target))
+	senders := budget.Workers(m.Pool, int64(m.Pool.BatchBytes()), m.Source.ReadTypes(s.sourceColumns), targetTypes)
+	report, err := stage.RunWorkers(ctx, senders, blocks, func() stage.Worker[int] {
 		reader := fetch.NewLinkedReader(m, s.sourceColumns, m.Pool.BatchRows())
 		return &conditionSender{chooser: s.newChooser(actions), pairs: pairs, reader: reader, to: routed}
 	})
@@ -58,7 +60,8 @@ func (s *Stage) Run(ctx context.Context, pairs, actions *position.Links) (stage.
 		return report, err
 	}
 	blocks = s.access.Space.BlocksWhere(func(block int) bool { return routed.Bytes(block) > 0 })
-	received, err := stage.RunWorkers(ctx, m.Pool.Workers(), blocks, func() stage.Worker[int] {
+	receivers := budget.Workers(m.Pool, routed.FreeWindow(), targetTypes)
+	received, err := stage.RunWorkers(ctx, receivers, blocks, func() stage.Worker[int] {
 		window := routed.ClaimWindow(memory, budget.SortRouted)
 		return &conditionReceiver{s.newChooser(actions), routed.NewReceiver(window)}
 	})

@@ -63,7 +63,7 @@ func (s *Stage) Run(ctx context.Context, in Input) (out Output, err error) {
 	memory := m.Pool.Reserve("sorting the updated rows")
 	defer memory.Release()
 	var editors []*editor
-	out.Report, err = stage.RunWorkers(ctx, m.Pool.Workers(), s.touchedFiles(in), func() stage.Worker[int] {
+	out.Report, err = stage.RunWorkers(ctx, s.workers(in), s.touchedFiles(in), func() stage.Worker[int] {
 		e := &editor{Stage: s, in: in, batchRows: m.RowsPerBatch(s.clauses)}
 		e.patchBytes = in.Updates.ClaimWindow(memory, budget.Patches)
 		e.receiver = in.Updates.NewReceiver(in.Updates.ClaimWindow(memory, budget.SortRouted))
@@ -76,6 +76,31 @@ func (s *Stage) Run(ctx context.Context, in Input) (out Output, err error) {
 	usage := in.Marks.Usage().Plus(in.Updates.Usage()).Plus(spill.Usage{PeakBytes: memory.Peak()})
 	out.Spent(stage.Cost{Operator: "Write", Time: time.Since(start), Usage: usage})
 	return out, err
+}
+
+// workers returns how many edit files. There can be more than the pool's own if none gathers a row group of new rows,
+// or the part of an upload.
+func (s *Stage) workers(in Input) int {
+	m := s.merge
+	appends := slices.ContainsFunc(s.clauses, func(c planner.Clause) bool {
+		return c.Action == plan.Update && !c.Replaces && (m.DeletionVectors || c.MayMove)
+	})
+	if appends || s.recorder.SeesEachChange() || m.Table.Store.Traits().Slow() {
+		return m.Pool.Workers()
+	}
+	// One window sorts the updates, and one has those that wait for the splice, which may read any column.
+	read := planner.Types(m.Columns, s.readColumns())
+	return budget.Workers(m.Pool, 2*in.Updates.FreeWindow(), m.Table.StoredTypes(), read)
+}
+
+// readColumns returns the target columns that the new values of the edits depend on.
+func (s *Stage) readColumns() (columns []int) {
+	for _, c := range s.clauses {
+		if c.Action == plan.Update && !c.Replaces {
+			columns = planner.Union(columns, s.merge.OldValues(&c, false))
+		}
+	}
+	return columns
 }
 
 // touchedFiles returns the files that have edits. The largest go first, so that no worker is left with one at the end.

@@ -143,7 +143,7 @@ func (j *Join) Seal(ctx context.Context, probing bool) error {
 			chosen, room = append(chosen, id), room-needs[id]
 		}
 	}
-	return parallel.Each(ctx, j.pool.Workers(), len(chosen), func(_ context.Context, _, task int) error {
+	return parallel.Each(ctx, budget.Workers(j.pool, 0), len(chosen), func(_ context.Context, _, task int) error {
 		id, t := chosen[task], &table{layout: j.layout, keep: j.config.Keep}
 		fits, err := j.build(t, j.top, id, needs[id])
 		if fits {
@@ -169,7 +169,7 @@ func (j *Join) build(t *table, from *partitions, id int, room int64) (bool, erro
 }
 
 // Finish joins the partitions that waited, looks their keys up if lookup is not nil, and reports the source rows
-// that matched nothing. It takes a sink for each worker of the pool.
+// that matched nothing. It takes a sink for each worker, of which only the pool's own join partitions.
 func (j *Join) Finish(ctx context.Context, sinks []Sink, lookup Lookup) error {
 	var inMemory, waiting []int
 	for id, t := range j.resident {
@@ -180,7 +180,8 @@ func (j *Join) Finish(ctx context.Context, sinks []Sink, lookup Lookup) error {
 		}
 	}
 	workers := make([]*finisher, len(sinks))
-	room := j.tableBytes / int64(max(min(len(sinks), len(waiting)), 1))
+	joiners := min(len(sinks), j.pool.Workers())
+	room := j.tableBytes / int64(max(min(joiners, len(waiting)), 1))
 	for i, sink := range sinks {
 		workers[i] = &finisher{join: j, out: output{sink: sink}, lookup: lookup, budget: min(room, largestTable)}
 		workers[i].table = table{layout: j.layout, keep: j.config.Keep}
@@ -197,7 +198,7 @@ func (j *Join) Finish(ctx context.Context, sinks []Sink, lookup Lookup) error {
 	if err != nil {
 		return err
 	}
-	return parallel.Each(ctx, len(workers), len(waiting), func(ctx context.Context, worker, task int) error {
+	return parallel.Each(ctx, joiners, len(waiting), func(ctx context.Context, worker, task int) error {
 		return workers[worker].joinPartition(ctx, j.top, waiting[task])
 	})
 }

@@ -99,7 +99,9 @@ func (s *Stage) join(ctx context.Context, keys *join.Join, newSink func() *sink,
 
 	start = time.Now()
 	progress.From(ctx).Phase("joining", s.merge.Source.Count)
-	sinks := make([]join.Sink, s.merge.Pool.Workers())
+	const lookupBytes = 3 << 20
+	filtered := planner.Types(s.merge.Columns, s.merge.TargetWhere.Columns(expr.Target))
+	sinks := make([]join.Sink, budget.Workers(s.merge.Pool, lookupBytes, filtered))
 	for i := range sinks {
 		sinks[i] = newSink()
 	}

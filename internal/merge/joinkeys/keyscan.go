@@ -10,6 +10,7 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
+	"mergeinsert/internal/base/budget"
 	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/column/cast"
@@ -48,10 +49,11 @@ func (s *Stage) scanKeys(ctx context.Context, keys *join.Join, newSink func() *s
 // scanWorkers returns how many workers scan the keys. In an object store they mostly wait.
 func (s *Stage) scanWorkers() int {
 	const remoteWorkers, bytesEach = 16, 8 << 20
-	if !s.merge.Table.Store.Traits().Slow() {
-		return s.merge.Pool.Workers()
+	m := s.merge
+	if !m.Table.Store.Traits().Slow() {
+		return budget.Workers(m.Pool, 0, planner.Types(m.Columns, m.ScanColumns()))
 	}
-	return max(s.merge.Pool.Workers(), int(min(s.merge.Pool.Size()/bytesEach, remoteWorkers)))
+	return max(m.Pool.Workers(), int(min(m.Pool.Size()/bytesEach, remoteWorkers)))
 }
 
 type keyScanner struct {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"mergeinsert/internal/base/budget"
 	"mergeinsert/internal/column/value"
 	"mergeinsert/internal/merge/keyrange"
 	"mergeinsert/internal/merge/position"
@@ -80,7 +81,7 @@ const (
 func (a *Access) prune(ctx context.Context) (err error) {
 	t := a.merge.Table
 	var counts [verdicts]atomic.Int64
-	a.Files, err = t.FileList().Select(ctx, t.Pool.Workers(), func(file *table.File) bool {
+	a.Files, err = t.FileList().Select(ctx, budget.Workers(t.Pool, 0), func(file *table.File) bool {
 		judged := a.judge(t.Bounds(file))
 		counts[judged].Add(1)
 		return judged == matters

@@ -11,14 +11,24 @@ import (
 	"mergeinsert/internal/merge/clause"
 	"mergeinsert/internal/sql/expr"
 	"mergeinsert/internal/table/formats"
+	"mergeinsert/pkg/memlimit"
 	"mergeinsert/pkg/plan"
 )
 
 // Header returns a plan with no operators yet.
 func (m *Merge) Header() *plan.Plan {
-	return &plan.Plan{
-		Dataset: m.Table.Store.Location(), Version: m.Version(), Engine: m.Request.Engine, Limits: m.Pool.Limits(),
+	return Header(m.Table.Store.Location(), m.Version(), m.Request.Engine, m.Pool)
+}
+
+// Header returns a plan with no operators yet.
+func Header(dataset string, version int64, engine plan.Engine, pool *memlimit.Pool) *plan.Plan {
+	p := &plan.Plan{
+		Dataset: dataset, Version: version, Engine: engine, Limits: pool.Limits(), Threads: pool.WorkersOf(0),
 	}
+	if pool.Workers() < p.Threads {
+		p.PoolForAllThreads = pool.SizeForAllThreads()
+	}
+	return p
 }
 
 // Describe returns the plan of a merge with this access.

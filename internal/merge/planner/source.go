@@ -222,6 +222,12 @@ func (s *Source) Cursor(ctx context.Context, part int, columns []int, reuse bool
 	return c, err
 }
 
+// ReadTypes returns the types of the columns that a Cursor reads in order to give these.
+func (s *Source) ReadTypes(columns []int) []arrow.DataType {
+	read, _ := s.Resolve(columns)
+	return Types(s.Schema, read)
+}
+
 func (s *Source) newCursor(part int, columns []int) *Cursor {
 	c := &Cursor{source: s, part: part}
 	c.read, c.steps = s.Resolve(columns)

@@ -131,12 +131,19 @@ type Receiver struct {
 // ClaimWindow reserves the memory for one worker to hold the rows of a block twice, or as much as it may, and
 // returns the bytes that the worker can use.
 func (r *Routed) ClaimWindow(memory *memlimit.Reservation, share budget.Share) int64 {
-	const least = 6 << 20
-	var largest int64
+	return spill.Claim(memory, min(2*r.largestBlock(), share.PerWorker(r.pool)), leastWindow)
+}
+
+const leastWindow = 6 << 20
+
+// FreeWindow returns the most that a window takes beside the pool.
+func (r *Routed) FreeWindow() int64 { return min(2*r.largestBlock(), leastWindow) }
+
+func (r *Routed) largestBlock() (bytes int64) {
 	for block := range r.Len() {
-		largest = max(largest, r.Bytes(block))
+		bytes = max(bytes, r.Bytes(block))
 	}
-	return spill.Claim(memory, min(2*largest, share.PerWorker(r.pool)), least)
+	return bytes
 }
 
 // NewReceiver returns a receiver that works within about memory bytes.

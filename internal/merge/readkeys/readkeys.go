@@ -82,7 +82,8 @@ func (s *Stage) read(ctx context.Context, into *Output) (*planner.Access, error)
 	progress.From(ctx).Phase("reading keys", m.Source.Count)
 	ranges := []*keyrange.Builder{s.newRanges()}
 	blocks := m.Source.Space.BlocksWhere(func(int) bool { return true })
-	_, err := stage.RunWorkers(ctx, m.Pool.Workers(), blocks, func() stage.Worker[int] {
+	workers := budget.Workers(m.Pool, 0, m.Source.ReadTypes(slices.Concat(m.SourceKey, m.Rank)))
+	_, err := stage.RunWorkers(ctx, workers, blocks, func() stage.Worker[int] {
 		r := &keyReader{merge: m, ranges: s.newRanges()}
 		ranges = append(ranges, r.ranges)
 		if into != nil {

@@ -221,12 +221,14 @@ func TestHundredThousandFilesFitTheSmallestPool(t *testing.T) {
 	for _, form := range []string{"commit", "checkpoint"} {
 		before := liveBytes()
 		s := must.Get(f.load(table.At{}))
-		if held := liveBytes() - before; held > 25<<20 || len(s.Files) != count {
-			t.Errorf("from a %s: %d files in %d MiB", form, len(s.Files), held>>20)
+		listed := liveBytes() - before
+		files := must.Get(s.live().All(t.Context()))
+		if held := liveBytes() - before; listed > 15<<20 || held > 30<<20 || len(files) != count {
+			t.Errorf("from a %s: %d files in %d MiB, and %d once held", form, len(files), listed>>20, held>>20)
 		}
 		id, _ := s.Schema.Field([]string{"id"})
 		for i := 0; i < count; i += 997 {
-			if got := statsOf(s.Files[i]).Bounds(id); got.Min != int64(10*i) {
+			if got := statsOf(files[i]).Bounds(id); got.Min != int64(10*i) {
 				t.Fatalf("from a %s: file %d has the bounds %v", form, i, got)
 			}
 		}
