@@ -11,7 +11,7 @@ export ICEBERG_JARS=${ICEBERG_JARS:-$scratch/jars}
 [ -d "$ICEBERG_JARS/spark" ] || mvn --batch-mode --quiet --file scripts/iceberg/pom.xml -DincludeScope=runtime \
   -DoutputDirectory="$ICEBERG_JARS" dependency:copy-dependencies dependency:copy &
 maven=$!
-use_python -r scripts/iceberg/requirements.txt -r scripts/spark/requirements.txt
+use_python -r scripts/spark/requirements.txt
 use_binary
 wait "$maven"
 

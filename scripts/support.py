@@ -16,6 +16,8 @@ import pyarrow as pa
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 MODES = ["rewrite", "deletion-vectors"]
+# A table format and a write mode for each way in which a changed row is stored.
+LAYOUTS = [(name, mode) for name in ("delta", "iceberg") for mode in MODES] + [("iceberg-v3", "deletion-vectors")]
 
 
 def public_files(pattern: str) -> list[Any]:
@@ -66,6 +68,17 @@ def read_delta_rs(table: object, where: str = "true") -> pa.Table:
 
     query = deltalake.QueryBuilder().register("t", deltalake.DeltaTable(str(table)))
     return pa.RecordBatchReader.from_stream(query.execute(f"select * from t where {where}")).read_all()
+
+
+def read_with_another_engine(table: object) -> pa.Table:
+    """Reads a table on disk with delta-rs or pyiceberg, as its format demands."""
+    if Path(str(table), "_delta_log").exists():
+        return read_delta_rs(table)
+    from pyiceberg.table import StaticTable
+
+    # A writer that is killed, or that races, can leave version-hint.text behind the latest version.
+    latest = max(Path(str(table)).glob("metadata/v*.metadata.json"), key=lambda file: int(file.name.split(".")[0][1:]))
+    return StaticTable.from_metadata(str(latest)).scan().to_arrow()
 
 
 def read_old_delta_rs(table: object, conditions: list[str]) -> list[pa.Table]:

@@ -5,14 +5,16 @@ from __future__ import annotations
 import functools
 import json
 import os
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from numbers import Number
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, cast
 
 import pyarrow as pa
 
 from iceberg.catalog import QUICK_START
-from support import connect_duckdb
+from support import connect_duckdb, read_ours
 
 NAMESPACE = "checks"
 
@@ -36,6 +38,21 @@ class Table:
         return "directories" if self.directory else "rest"
 
 
+class Probe(NamedTuple):
+    """A filter for the rows that have a value, or null, in a column."""
+
+    column: str
+    value: Any
+
+    @property
+    def sql(self) -> str:
+        if self.value is None:
+            return f"{self.column} is null"
+        if isinstance(self.value, bytes):
+            return f"{self.column} = unhex('{self.value.hex()}')"
+        return f"{self.column} = {self.value}" if isinstance(self.value, Number) else f"{self.column} = '{self.value}'"
+
+
 @functools.cache
 def connect_pyiceberg() -> Any:
     from pyiceberg.catalog.rest import RestCatalog
@@ -53,30 +70,66 @@ def load_pyiceberg(table: Table) -> Any:
     return connect_pyiceberg().load_table((NAMESPACE, table.name))
 
 
-def read_pyiceberg(table: Table, where: str = "true") -> pa.Table:
-    return load_pyiceberg(table).scan(row_filter=where).to_arrow()
+class Reader(ABC):
+    name: str
+
+    @abstractmethod
+    def read(self, table: Table) -> pa.Table: ...
+
+    @abstractmethod
+    def find(self, table: Table, probes: list[Probe]) -> list[list[int]]:
+        """For each probe, the ids that a scan with its filter returns."""
 
 
-@functools.cache
-def connect_duckdb_iceberg() -> Any:
-    return connect_duckdb("avro", "httpfs", "iceberg")
+class Ours(Reader):
+    name = "mergeinsert"
+
+    def read(self, table: Table) -> pa.Table:
+        return read_ours(table)
+
+    def find(self, table: Table, probes: list[Probe]) -> list[list[int]]:
+        return [read_ours(table, "--columns", "id", "--where", probe.sql)["id"].to_pylist() for probe in probes]
 
 
-@functools.cache
-def attach_duckdb() -> Any:
-    """The connection, with the REST catalog attached as `rest`."""
-    endpoint = os.environ["MERGEINSERT_CATALOG"]
-    return connect_duckdb_iceberg().execute(f"attach '' as rest (type iceberg, endpoint '{endpoint}', authorization_type none)")
+class PyIceberg(Reader):
+    name = "pyiceberg"
+
+    def read(self, table: Table) -> pa.Table:
+        return load_pyiceberg(table).scan().to_arrow()
+
+    def find(self, table: Table, probes: list[Probe]) -> list[list[int]]:
+        from pyiceberg import expressions
+
+        loaded, build = load_pyiceberg(table), cast(Any, expressions)
+        filters = [build.IsNull(name) if value is None else build.EqualTo(name, value) for name, value in probes]
+        return [loaded.scan(each, selected_fields=("id",)).to_arrow()["id"].to_pylist() for each in filters]
 
 
-def read_duckdb(table: Table, where: str = "true") -> pa.Table:
-    if table.directory:
-        return connect_duckdb_iceberg().execute(f"from iceberg_scan(?) where {where}", [str(table)]).to_arrow_table()
-    return attach_duckdb().execute(f"from {table.sql} where {where}").to_arrow_table()
+class DuckDB(Reader):
+    name = "DuckDB"
+
+    def read(self, table: Table) -> pa.Table:
+        return self.run(table, "from {t}")
+
+    def find(self, table: Table, probes: list[Probe]) -> list[list[int]]:
+        return [self.run(table, f"select id from {{t}} where {probe.sql}")["id"].to_pylist() for probe in probes]
+
+    def run(self, table: Table, statement: str) -> pa.Table:
+        """Runs a statement in which {t} stands for the table."""
+        db, name = connect_duckdb("avro", "httpfs", "iceberg"), f"iceberg_scan('{table}')"
+        if not table.directory:
+            endpoint, name = os.environ["MERGEINSERT_CATALOG"], table.sql
+            db.execute(f"attach if not exists '' as rest (type iceberg, endpoint '{endpoint}', authorization_type none)")
+        return db.execute(statement.replace("{t}", name)).to_arrow_table()
 
 
-class Spark:
+OURS, PYICEBERG, DUCKDB = Ours(), PyIceberg(), DuckDB()
+
+
+class Spark(Reader):
     """Spark in a child process, sized for tiny tables. Its tables without a catalog are in `directories`."""
+
+    name = "Spark"
 
     def __init__(self, folder: Path, directories: Path) -> None:
         from pyspark.sql import SparkSession
@@ -132,8 +185,13 @@ class Spark:
     def select(self, table: Table, query: str) -> pa.Table:
         return self.session.sql(query.replace("{t}", table.sql)).toArrow()
 
-    def read(self, table: Table, where: str = "true") -> pa.Table:
-        return self.select(table, f"select * from {{t}} where {where}")
+    def read(self, table: Table) -> pa.Table:
+        return self.select(table, "select * from {t}")
+
+    def find(self, table: Table, probes: list[Probe]) -> list[list[int]]:
+        scans = [f"select {number} as probe, id from {{t}} where {probe.sql}" for number, probe in enumerate(probes)]
+        found = self.select(table, " union all ".join(scans)).to_pylist()
+        return [[row["id"] for row in found if row["probe"] == number] for number in range(len(probes))]
 
     def load(self, table: Table) -> Any:
         """The table in Iceberg's Java library, for what SQL cannot say."""

@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from iceberg.catalog import serving
-from iceberg.engines import NAMESPACE, Spark, Table, connect_pyiceberg, read_pyiceberg
+from iceberg.engines import NAMESPACE, PYICEBERG, Spark, Table, connect_pyiceberg
 
 BY_SPARK: dict[str, Callable[[Spark, Table], None]] = {}
 BY_PYICEBERG: dict[str, Callable[[Table], None]] = {}
@@ -271,7 +271,7 @@ def main() -> None:
         for name in names:
             if name in BY_PYICEBERG:
                 BY_PYICEBERG[name](Table(name))
-                found = read_pyiceberg(Table(name))
+                found = PYICEBERG.read(Table(name))
             else:
                 BY_SPARK[name](spark, Table(name, folder / name))
                 found = spark.read(Table(name, folder / name))

@@ -2,16 +2,17 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-from stress.race import race
+from stress.race import add_with_delta_rs, race
 
 MODES = ("rewrite", "deletion-vectors")
 
 
 def test_every_merge_counts_once(cloud, url, long):
     def run(mode):
-        writes = cloud.scheme != "gs"  # delta-rs cannot write to Google's emulator, but reads the outcome there too
+        # delta-rs cannot write to Google's emulator, but reads the outcome there too.
+        rival = None if cloud.scheme == "gs" else add_with_delta_rs
         size = {"writers": 8, "merges": 25} if long else {"writers": 4, "merges": 2}
-        return race(f"{url}/{mode}", **size, write_mode=mode, rival_pause=1, delta_rs_writes=writes)
+        return race(f"{url}/{mode}", **size, write_mode=mode, rival=rival, rival_pause=1)
 
     # A race mostly waits, so the two run side by side.
     with ThreadPoolExecutor() as pool:

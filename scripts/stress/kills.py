@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from stress.race import ADD_HITS
-from support import read_delta_rs, read_ours, report, run
+from support import LAYOUTS, read_ours, read_with_another_engine, report, run
 
 ROWS, CHANGED_ROWS, NEW_ROWS = 40_000, 15_000, 100
 # Merges are drawn the most often. The pool is small enough for a merge, a sort and an index build to spill.
@@ -35,15 +35,15 @@ def as_hits(rows: pa.Table) -> Hits:
 class Victim:
     """A dataset, and the rows that it must hold."""
 
-    def __init__(self, folder: Path, write_mode: str, seed: int) -> None:
+    def __init__(self, folder: Path, table_format: str, write_mode: str, seed: int) -> None:
         self.table, self.source, self.spill = folder / "table", folder / "source.parquet", folder / "spill"
         self.spill.mkdir(parents=True)
         self.random = random.Random(seed)
         self.merges, self.next_key = 0, ROWS
         self.hits = dict.fromkeys(range(ROWS), 1)
         self.write_source(list(self.hits))
-        settings = ("--on", "id", "--write-mode", write_mode, "--change-feed", "--target-file-size", "1MiB")
-        run("merge", self.table, self.source, *settings)
+        settings = ("--on", "id", "--table-format", table_format, "--write-mode", write_mode, "--target-file-size", "1MiB")
+        run("merge", self.table, self.source, *settings, *["--change-feed"] * (table_format == "delta"))
         run("index", "create", self.table)
 
     def write_source(self, keys: list[int]) -> None:
@@ -118,7 +118,7 @@ def check_gentle_stops(victim: Victim) -> None:
         with subprocess.Popen(
             [os.environ["MERGEINSERT"], *map(str, arguments), "--quiet"], stderr=subprocess.DEVNULL
         ) as process:
-            while process.poll() is None and set(victim.table.glob("*")) <= before:
+            while process.poll() is None and set(victim.table.rglob("*.parquet")) <= before:
                 time.sleep(0.001)
             process.send_signal(stop)
         if process.returncode == 0:  # it had committed already
@@ -127,8 +127,8 @@ def check_gentle_stops(victim: Victim) -> None:
             assert process.returncode == 128 + stop and set(victim.table.rglob("*")) == before, process
 
 
-def kill_at_random(folder: Path, write_mode: str, kills: int, seed: int) -> str:
-    victim = Victim(folder, write_mode, seed)
+def kill_at_random(folder: Path, table_format: str, write_mode: str, kills: int, seed: int) -> str:
+    victim = Victim(folder, table_format, write_mode, seed)
     durations: dict[str, float] = {}
     killed: Counter[str] = Counter()
     landed = 0
@@ -146,7 +146,7 @@ def kill_at_random(folder: Path, write_mode: str, kills: int, seed: int) -> str:
         landed += victim.check(arguments, after, was_killed) and was_killed
 
     check_gentle_stops(victim)
-    assert as_hits(read_delta_rs(victim.table)) == victim.hits, "delta-rs reads other rows"
+    assert as_hits(read_with_another_engine(victim.table)) == victim.hits, "another engine reads other rows"
     run("compact", victim.table)
     assert not report("vacuum", victim.table, "--retain", "0s", "--force")["unknown"], (
         "vacuum does not know our leftovers"
@@ -159,12 +159,13 @@ def kill_at_random(folder: Path, write_mode: str, kills: int, seed: int) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="where the datasets are made")
-    parser.add_argument("--kills", type=int, default=200, help="half of them in each write mode")
+    parser.add_argument("--kills", type=int, default=200, help="shared among the table formats and write modes")
     parser.add_argument("--seed", type=int, default=random.randrange(2**32))
     args = parser.parse_args()
-    for mode in ("rewrite", "deletion-vectors"):
-        print(f"kills, {mode}, seed {args.seed}: ", end="", flush=True)
-        print(kill_at_random(args.folder / f"kills-{mode}", mode, args.kills // 2, args.seed))
+    for number, (table_format, mode) in enumerate(LAYOUTS):
+        print(f"kills, {table_format}, {mode}, seed {args.seed}: ", end="", flush=True)
+        folder = args.folder / f"kills-{table_format}-{mode}"
+        print(kill_at_random(folder, table_format, mode, args.kills // len(LAYOUTS), args.seed + number))
 
 
 if __name__ == "__main__":

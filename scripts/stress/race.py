@@ -1,4 +1,4 @@
-"""Writers race on one dataset, beside a compactor and delta-rs, and every merge must count exactly once."""
+"""Writers race on one dataset, beside a compactor and another engine, and every merge must count exactly once."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import json
 import threading
 import time
 from collections import Counter
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -15,12 +16,15 @@ import deltalake
 import pyarrow as pa
 from deltalake.exceptions import CommitFailedError
 
-from support import merge, read_ours, run
+from support import LAYOUTS, merge, read_delta_rs, read_ours, read_with_another_engine, run
 
 COUNTERS = list(range(10))
 NEW_KEYS_PER_ROUND = 5
 ADD_HITS = ("--when-matched", "update set hits = target.hits + source.hits", "--when-not-matched", "insert")
 EXIT_CONFLICT = 4
+
+# A rival is another engine. It adds a hit to the counters, or appends one new key, and reports whether that landed.
+Rival = Callable[[str, list[int]], bool]
 
 
 @dataclass
@@ -29,7 +33,7 @@ class Outcome:
     attempts: int
     most_attempts: int
     compactions: int
-    delta_rs_commits: int
+    rival_commits: int
     seconds: float
 
 
@@ -57,27 +61,29 @@ def compact_until(stop: threading.Event, location: str, pause: float) -> int:
     return commits
 
 
-def write_with_delta_rs_until(
-    stop: threading.Event, location: str, options: dict[str, str] | None, pause: float
-) -> list[list[int]]:
+def add_with_delta_rs(location: str, keys: list[int]) -> bool:
+    table = deltalake.DeltaTable(location)
+    try:
+        if keys == COUNTERS:
+            merger = table.merge(hits(keys), "t.id = s.id", source_alias="s", target_alias="t")
+            merger.when_matched_update({"hits": "t.hits + s.hits"}).execute()
+        else:
+            patient = deltalake.CommitProperties(max_commit_retries=200)
+            deltalake.write_deltalake(table, hits(keys), mode="append", commit_properties=patient)
+    except CommitFailedError:
+        return False
+    return True
+
+
+def write_as_rival_until(stop: threading.Event, location: str, rival: Rival | None, pause: float) -> list[list[int]]:
     """Appends a key of its own and adds to the counters, in turns. Returns the keys of each commit that landed."""
     landed: list[list[int]] = []
     for turn in itertools.count():
-        if landed and stop.wait(pause):
+        if not rival or landed and stop.wait(pause):
             break
-        table = deltalake.DeltaTable(location, storage_options=options)
-        try:
-            if turn % 2 == 0:
-                keys = [-1 - turn]
-                patient = deltalake.CommitProperties(max_commit_retries=200)
-                deltalake.write_deltalake(table, hits(keys), mode="append", commit_properties=patient)
-            else:
-                keys = COUNTERS
-                merger = table.merge(hits(keys), "t.id = s.id", source_alias="s", target_alias="t")
-                merger.when_matched_update({"hits": "t.hits + s.hits"}).execute()
-        except CommitFailedError:
-            continue
-        landed.append(keys)
+        keys = COUNTERS if turn % 2 else [-1 - turn]
+        if rival(location, keys):
+            landed.append(keys)
     return landed
 
 
@@ -96,26 +102,25 @@ def check_rows(reader: str, rows: pa.Table, expected: Counter[int]) -> None:
 
 def race(
     location: str,
-    storage_options: dict[str, str] | None = None,
     *,
     writers: int = 8,
     merges: int = 25,
+    table_format: str = "delta",
     write_mode: str = "rewrite",
+    rival: Rival | None = add_with_delta_rs,
     rival_pause: float = 0.2,
-    delta_rs_writes: bool = True,
+    read: Callable[[str], pa.Table] = read_delta_rs,
 ) -> Outcome:
-    """Creates a dataset at location, a path or a URL, races on it, and checks what it then holds.
+    """Creates a dataset at location, races on it, and checks what we and another engine then read.
 
-    storage_options are for delta-rs; the binary takes its settings from the environment. The compactor and delta-rs
-    rest for rival_pause seconds between their commits.
+    The compactor and the rival rest for rival_pause seconds between their commits.
     """
-    merge(location, hits(COUNTERS, 0), "--on", "id", "--write-mode", write_mode)
+    merge(location, hits(COUNTERS, 0), "--on", "id", "--table-format", table_format, "--write-mode", write_mode)
     run("index", "create", location)
     stop, began = threading.Event(), time.monotonic()
     with ThreadPoolExecutor(writers + 2) as pool:
         compactor = pool.submit(compact_until, stop, location, rival_pause)
-        rival = write_with_delta_rs_until if delta_rs_writes else lambda *_: []
-        delta_rs = pool.submit(rival, stop, location, storage_options, rival_pause)
+        theirs = pool.submit(write_as_rival_until, stop, location, rival, rival_pause)
         try:
             ours = [pool.submit(write, location, merges) for _ in range(writers)]
             attempts = [count for writer in ours for count in writer.result()]
@@ -123,11 +128,10 @@ def race(
             stop.set()
     seconds = time.monotonic() - began
 
-    expected = Counter(key for keys in delta_rs.result() for key in keys)
+    expected = Counter(key for keys in theirs.result() for key in keys)
     expected.update(key for number in range(merges) for key in keys_of_round(number) * writers)
     check_rows("mergeinsert", read_ours(location), expected)
-    query = deltalake.QueryBuilder().register("t", deltalake.DeltaTable(location, storage_options=storage_options))
-    check_rows("delta-rs", pa.RecordBatchReader.from_stream(query.execute("select * from t")).read_all(), expected)
+    check_rows("the other engine", read(location), expected)
     run("verify", location)
     # A key that the index has lost would be inserted, which this merge refuses.
     merge(
@@ -141,7 +145,7 @@ def race(
         "fail",
     )
     return Outcome(
-        len(attempts), sum(attempts), max(attempts), compactor.result(), len(delta_rs.result()), round(seconds, 1)
+        len(attempts), sum(attempts), max(attempts), compactor.result(), len(theirs.result()), round(seconds, 1)
     )
 
 
@@ -151,9 +155,17 @@ def main() -> None:
     parser.add_argument("--writers", type=int, default=8)
     parser.add_argument("--merges", type=int, default=25, help="of each writer")
     args = parser.parse_args()
-    for mode in ("rewrite", "deletion-vectors"):
-        outcome = race(f"{args.folder}/race-{mode}", writers=args.writers, merges=args.merges, write_mode=mode)
-        print(f"race, {mode}: {outcome}", flush=True)
+    for table_format, mode in LAYOUTS:
+        outcome = race(
+            f"{args.folder}/race-{table_format}-{mode}",
+            writers=args.writers,
+            merges=args.merges,
+            table_format=table_format,
+            write_mode=mode,
+            rival=add_with_delta_rs if table_format == "delta" else None,  # iceberg.sh has rivals for Iceberg
+            read=read_with_another_engine,
+        )
+        print(f"race, {table_format}, {mode}: {outcome}", flush=True)
 
 
 if __name__ == "__main__":
