@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Measures a fresh build: bench.sh speed|changes|debezium|edits|rejects|memory [--help].
+# Measures a fresh build: bench.sh speed|changes|debezium|edits|rejects|memory|iceberg [--help].
 # Needs GNU time, and up to 15 GB in the temporary folder.
 # bench.sh chart draws docs/benchmarks.svg from the figures in docs/benchmarks.md.
 source "$(dirname "$0")/lib.sh"
@@ -9,12 +9,13 @@ case "${1:-}" in
     if [[ "$*" == *" lance"* ]]; then use_python 'pylance==15.*'; else use_python; fi
     PYTHONPATH=scripts python -m "bench.$1" "$scratch" "${@:2}"
     ;;
+  iceberg) scripts/iceberg.sh run python -m bench.iceberg "$scratch" "${@:2}" ;;
   chart)
     use_python matplotlib
     python scripts/bench/chart.py docs/benchmarks.md docs/benchmarks.svg
     ;;
   *)
-    echo "usage: $0 speed|changes|debezium|edits|rejects|memory|chart" >&2
+    echo "usage: $0 speed|changes|debezium|edits|rejects|memory|iceberg|chart" >&2
     exit 2
     ;;
 esac

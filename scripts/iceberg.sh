@@ -11,7 +11,7 @@ export ICEBERG_JARS=${ICEBERG_JARS:-$scratch/jars}
 [ -d "$ICEBERG_JARS/spark" ] || mvn --batch-mode --quiet --file scripts/iceberg/pom.xml -DincludeScope=runtime \
   -DoutputDirectory="$ICEBERG_JARS" dependency:copy-dependencies dependency:copy &
 maven=$!
-use_python -r scripts/spark/requirements.txt
+if [ "${1:-}" = run ]; then use_python; else use_python -r scripts/spark/requirements.txt; fi
 use_binary
 wait "$maven"
 

@@ -10,7 +10,8 @@ export PYTHONPATH=scripts
 if [ $# = 1 ]; then
   python -m stress.race "$scratch" --merges 5
   python -m stress.kills "$scratch" --kills 20
-  python -m stress.history "$scratch" --merges 120 --counts-only
+  python -m stress.history "$scratch" --merges 120 --counts-only --write-mode deletion-vectors
+  python -m stress.history "$scratch" --merges 120 --counts-only --write-mode rewrite --table-format delta
 else
   python -m stress.race "$scratch"
   python -m stress.kills "$scratch"

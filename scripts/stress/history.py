@@ -13,7 +13,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from clock import processor_seconds
-from support import arrow_stream, merge, report, run
+from support import LAYOUTS, MODES, arrow_stream, merge, report, run
 
 ROWS, UPDATES, INSERTS = 100_000, 10, 10
 EARLY, SAMPLES = 9, 20
@@ -42,16 +42,20 @@ def timed_merge(table: Path, number: int) -> tuple[float, float]:
     return time.perf_counter() - began, processor_seconds() - used
 
 
-def age(folder: Path, write_mode: str, merges: int, check_time: bool) -> None:
-    table, early, copy = folder / "table", folder / "early", folder / "copy"
-    merge(table, rows_of(list(range(ROWS)), -1), "--on", "id", "--write-mode", write_mode)
+def grow(table: Path, table_format: str, write_mode: str, merges: int) -> None:
+    merge(table, rows_of(list(range(ROWS)), -1), "--on", "id", "--table-format", table_format, "--write-mode", write_mode)
     run("index", "create", table)
     for number in range(merges):
-        if number == EARLY:
-            shutil.copytree(table, early)
         run("merge", table, "-", stdin=change(number))
         if number % 200 == 100:  # only for room on the disk: the log stays whole
             run("vacuum", table, "--retain", "0s", "--force")
+
+
+def age(folder: Path, table_format: str, write_mode: str, merges: int, check_time: bool) -> None:
+    table, early, copy = folder / "table", folder / "early", folder / "copy"
+    grow(table, table_format, write_mode, merges)
+    grow(copy, table_format, write_mode, EARLY)  # an Iceberg table works only where it was made
+    copy.rename(early)
 
     # The two take turns, so that both meet the same noise. Each tenth merge runs on a fresh copy.
     tenth, late = [], []
@@ -67,7 +71,7 @@ def age(folder: Path, write_mode: str, merges: int, check_time: bool) -> None:
     assert report("verify", table)["rows"] == ROWS + (merges + SAMPLES) * INSERTS
     index = report("info", table)["indexes"][0]
     print(
-        f"history, {write_mode}: the tenth merge {tenth_clock * 1000:.1f} ms, "
+        f"history, {table_format}, {write_mode}: the tenth merge {tenth_clock * 1000:.1f} ms, "
         f"after {merges} merges {late_clock * 1000:.1f} ms "
         f"({late_clock / tenth_clock:.2f}x; processor {late_cpu / tenth_cpu:.2f}x), "
         f"{index['files']} files, {index['segments']} segments",
@@ -81,11 +85,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="where the datasets are made")
     parser.add_argument("--merges", type=int, default=2000)
-    parser.add_argument("--write-mode", choices=["rewrite", "deletion-vectors"], help="by default, both")
+    parser.add_argument("--write-mode", choices=MODES, help="by default, both")
+    parser.add_argument("--table-format", choices=list(dict(LAYOUTS)), help="by default, all")
     parser.add_argument("--counts-only", action="store_true", help="report the times, but do not judge them")
     args = parser.parse_args()
-    for mode in [args.write_mode] if args.write_mode else ["rewrite", "deletion-vectors"]:
-        age(args.folder / f"history-{mode}", mode, args.merges, not args.counts_only)
+    for table_format, mode in LAYOUTS:
+        if args.table_format in (None, table_format) and args.write_mode in (None, mode):
+            age(args.folder / f"history-{table_format}-{mode}", table_format, mode, args.merges, not args.counts_only)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,174 @@
+"""Times each workload on Iceberg, against Delta, DuckDB's MERGE and pyiceberg's upsert. Run it through bench.sh."""
+
+from __future__ import annotations
+
+import argparse
+import shutil
+import statistics
+import subprocess
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from bench.data import WORKLOADS, Workload, write_source, write_table
+from bench.measure import Measured, clone, measure
+from bench.speed import expected_rows
+from iceberg.engines import DUCKDB, NAMESPACE, Table, connect_pyiceberg
+from stress.history import age
+from support import connect_duckdb
+
+PARTS = ["formats", "pyiceberg", "history"]
+# A short merge is repeated until it has run for so long, or so often.
+ENOUGH_SECONDS, MOST_RUNS = 0.6, 7
+DIGEST = "select count(*), sum(hash(id, amount, qty)) from "
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A table that can be put back as it was made. It stays in one place, since Iceberg's paths are absolute."""
+
+    folder: Path
+    table_format: str
+
+    def create(self, plain: Path, pool_mib: int) -> Subject:
+        measure("merge", self.folder, plain, "--on", "id", "--table-format", self.table_format, pool_mib=pool_mib)
+        clone(self.folder, self.folder.with_suffix(".rewrite"))
+        measure("set", self.folder, "--write-mode", "deletion-vectors")
+        clone(self.folder, self.folder.with_suffix(".deletion-vectors"))
+        return self
+
+    def fresh(self, mode: str) -> Table:
+        return Table(self.folder.name, clone(self.folder.with_suffix(f".{mode}"), self.folder))
+
+    def fresh_in_catalog(self, mode: str) -> Table:
+        catalog, name = connect_pyiceberg(), (NAMESPACE, self.fresh(mode).name)
+        if catalog.table_exists(name):
+            catalog.drop_table(name)
+        catalog.register_table(name, str(max(self.folder.glob("metadata/v*.metadata.json"))))
+        return Table(self.folder.name)
+
+
+@dataclass(frozen=True)
+class Timing:
+    seconds: float
+    peak_mib: int
+    finished: bool = True
+
+    def __str__(self) -> str:
+        return f"{'' if self.finished else 'over '}{self.seconds:.3g} s, {self.peak_mib} MiB"
+
+    def against(self, base: Timing) -> str:
+        return f"{self} ({'' if self.finished else 'over '}{self.seconds / base.seconds:.2f}x)"
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One workload on a table of some size."""
+
+    name: str
+    source: Path
+    digest: object
+    pool_mib: int
+
+    @staticmethod
+    def prepare(folder: Path, name: str, rows: int, pool_mib: int) -> Trial:
+        source = folder / "source.parquet"
+        write_source(source, WORKLOADS[name], rows)
+        expected = expected_rows(folder / "plain", source, WORKLOADS[name])
+        return Trial(name, source, connect_duckdb().sql(f"{DIGEST} ({expected})").fetchone(), pool_mib)
+
+    @property
+    def workload(self) -> Workload:
+        return WORKLOADS[self.name]
+
+    def check(self, table: Table) -> None:
+        if table.directory and (table.directory / "_delta_log").exists():
+            return  # bench.sh speed checks these
+        if tuple(DUCKDB.run(table, DIGEST + "{t}").to_pylist()[0].values()) != self.digest:
+            sys.exit(f"{self.name} left the wrong rows in {table}")
+
+    def ours(self, mode: str, *fresh_tables: Callable[[str], Table]) -> list[Timing]:
+        """The tables take turns, so that all meet the same noise."""
+        runs: list[list[Measured]] = [[] for _ in fresh_tables]
+        while sum(run.seconds for run in runs[0]) < ENOUGH_SECONDS and len(runs[0]) < MOST_RUNS:
+            for fresh, done in zip(fresh_tables, runs, strict=True):
+                table, flags = fresh(mode), ("--on", self.workload.on, *self.workload.flags)
+                done.append(measure("merge", table, self.source, *flags, pool_mib=self.pool_mib))
+                if done[-1].over_bound:
+                    sys.exit(f"{self.name} passed its pool by 100 MiB in {table}")
+                if len(done) == 1:
+                    self.check(table)
+        return [Timing(statistics.median(run.seconds for run in done), max(run.peak_mib for run in done)) for done in runs]
+
+    def theirs(self, engine: str, table: Table, patience: float) -> Timing:
+        """Runs in a process of its own, which times only the merge and reports its own peak."""
+        command = [sys.executable, "-m", "bench.iceberg_rivals", engine, table.name, self.source, self.name, patience]
+        seconds, peak_mib, outcome = subprocess.check_output(list(map(str, command)), text=True).split()
+        if outcome == "finished" and (engine, self.name) != ("pyiceberg", "sync"):  # its upsert cannot delete
+            self.check(table)
+        return Timing(float(seconds), int(peak_mib), outcome == "finished")
+
+
+def print_row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def print_head(title: str, *columns: str) -> None:
+    print(f"\n{title}\n")
+    print_row("Workload", *columns)
+    print("|---|" + "--:|" * len(columns))
+
+
+def compare_formats(folder: Path, args: argparse.Namespace) -> None:
+    write_table(folder / "plain", args.rows)
+    names = "delta", "iceberg", "iceberg-v3"
+    delta, v2, v3 = (Subject(folder / name.replace("-", "_"), name).create(folder / "plain", args.pool_mib) for name in names)
+    title = f"{args.rows:,} rows. Our ratios are to Delta in the same mode, and DuckDB's is to ours in the catalog."
+    columns = "Delta, rewrite", "Iceberg, rewrite", "Delta, vectors", "Iceberg 2, vectors", "Iceberg 3, vectors"
+    print_head(title, *columns, "Iceberg 2, vectors, in the catalog", "DuckDB, in the catalog")
+    for name in args.workloads:
+        trial, cells = Trial.prepare(folder, name, args.rows, args.pool_mib), [name]
+        for mode, others in ("rewrite", [v2.fresh]), ("deletion-vectors", [v2.fresh, v3.fresh, v2.fresh_in_catalog]):
+            on_delta, *on_iceberg = trial.ours(mode, delta.fresh, *others)
+            cells += [str(on_delta), *(timing.against(on_delta) for timing in on_iceberg)]
+        duckdb = trial.theirs("duckdb", v2.fresh_in_catalog("deletion-vectors"), args.patience)
+        print_row(*cells, duckdb.against(on_iceberg[-1]))
+
+
+def compare_with_pyiceberg(folder: Path, args: argparse.Namespace) -> None:
+    write_table(folder / "plain", args.pyiceberg_rows)
+    subject = Subject(folder / "small", "iceberg").create(folder / "plain", args.pool_mib)
+    print_head(f"{args.pyiceberg_rows:,} rows in the catalog, and both rewrite files.", "mergeinsert", "pyiceberg")
+    for name in args.workloads:
+        if WORKLOADS[name].columns:
+            continue  # its upsert needs every column
+        trial = Trial.prepare(folder, name, args.pyiceberg_rows, args.pool_mib)
+        (ours,) = trial.ours("rewrite", subject.fresh_in_catalog)
+        print_row(name, ours, trial.theirs("pyiceberg", subject.fresh_in_catalog("rewrite"), args.patience).against(ours))
+
+
+def compare_ages(folder: Path, args: argparse.Namespace) -> None:
+    print()
+    age(folder, "iceberg", "deletion-vectors", args.merges, check_time=False)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--workloads", nargs="+", choices=list(WORKLOADS), default=list(WORKLOADS))
+    parser.add_argument("--rows", type=int, default=10_000_000)
+    parser.add_argument("--pyiceberg-rows", type=int, default=200_000)
+    parser.add_argument("--merges", type=int, default=1000, help="the age of the table in the part 'history'")
+    parser.add_argument("--pool-mib", type=int, default=150)
+    parser.add_argument("--patience", type=float, default=20, help="the seconds after which another engine is stopped")
+    args = parser.parse_args()
+    for part, compare in zip(PARTS, (compare_formats, compare_with_pyiceberg, compare_ages), strict=True):
+        if part in args.parts:
+            compare(args.folder / part, args)
+            shutil.rmtree(args.folder / part)
+
+
+if __name__ == "__main__":
+    main()
