@@ -170,8 +170,8 @@ class Spark(Reader):
             ).items():
                 settings[f"sql.catalog.{catalog}.{name}"] = value
         builder = SparkSession.builder.master("local[1]")
-        self.session: Any = builder.config(map={f"spark.{name}": value for name, value in settings.items()}).getOrCreate()
-        self.iceberg = self.session._jvm.org.apache.iceberg
+        session: Any = builder.config(map={f"spark.{name}": value for name, value in settings.items()}).getOrCreate()
+        self.session, self.iceberg = session, session._jvm.org.apache.iceberg
 
     def run(self, table: Table, *statements: str) -> None:
         """Runs statements in which {t} stands for the table."""
