@@ -34,13 +34,13 @@ var replayModels = map[string]replayModel{
 	"latest": {}, "soft": {soft: true}, "history": {history: true}, "tracked": {history: true, tracked: "a"},
 }
 
-func newReplayTest(t *testing.T, model replayModel, mode storage.WriteMode, limits memlimit.Limits) *replayTest {
+func newReplayTest(t *testing.T, model replayModel, settings storage.Settings, limits memlimit.Limits) *replayTest {
 	r := &replayTest{T: t, model: model}
 	r.model.current = map[int]*modelRow{}
 	r.dataset = openStore(t, blobtest.NewMemory(), storage.Options{Limits: limits, Observer: &r.heard})
 	merge(t, r.dataset, plan.Request{
 		On: []string{"id"}, Source: rowsOf(t, "id int64, a int64, b string, lsn string", ""),
-		Settings: storage.Settings{WriteMode: mode},
+		Settings: settings,
 	})
 	return r
 }
@@ -93,7 +93,8 @@ func TestApplyEqualsAReplayInAnyOrder(t *testing.T) {
 				random := rand.New(rand.NewPCG(seed, 13))
 				shape := logShape{partial: seed%4 != 0, moves: seed%3 == 0, truncates: random.IntN(2) == 0}
 				limits := memlimit.Limits{MemPoolSize: memlimit.MinMemPoolSize, BatchSize: 1 + random.IntN(12)}
-				r := newReplayTest(t, model, writeModes[random.IntN(2)], limits)
+				settings := storage.Settings{TableFormat: formatOf(seed / 4), WriteMode: writeModes[random.IntN(2)]}
+				r := newReplayTest(t, model, settings, limits)
 				log, inOrder := randomLog(random, shape, 2+random.IntN(8), 10+random.IntN(60)), random.IntN(3) == 0
 				batches := deliver(random, log, 1+random.IntN(10), inOrder)
 				for _, events := range batches {
@@ -120,7 +121,7 @@ func TestApplySpills(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			random := rand.New(rand.NewPCG(1, 13))
 			limits := memlimit.Limits{MemPoolSize: 32 << 20, Threads: 2}
-			r := newReplayTest(t, replayModels[name], storage.Rewrite, limits)
+			r := newReplayTest(t, replayModels[name], storage.Settings{WriteMode: storage.Rewrite}, limits)
 			log := randomLog(random, shape, 5000, 115_000)
 			r.apply(deliver(random, log[:5000], 1, true)[0])
 			if result := r.apply(deliver(random, log[5000:], 1, true)[0]); result.SpillBytes == 0 {
@@ -132,10 +133,12 @@ func TestApplySpills(t *testing.T) {
 }
 
 func TestRacingAppliesEqualAReplay(t *testing.T) {
+	racingFormats := map[string]storage.TableFormat{"soft": storage.Iceberg, "tracked": storage.IcebergV3}
 	for name, model := range replayModels {
 		t.Run(name, func(t *testing.T) {
 			random := rand.New(rand.NewPCG(2, 13))
-			r := newReplayTest(t, model, storage.DeletionVectors, memlimit.Limits{})
+			settings := storage.Settings{TableFormat: racingFormats[name], WriteMode: storage.DeletionVectors}
+			r := newReplayTest(t, model, settings, memlimit.Limits{})
 			log := randomLog(random, logShape{partial: true, truncates: true}, 12, 60)
 			var writers sync.WaitGroup
 			for _, events := range deliver(random, log, 12, false) {
@@ -166,7 +169,7 @@ func (b *beforeCommit) Phase(name string, _ int64) {
 
 // A delete of a key that has no row changes no file, so only the tombstones can show the conflict.
 func TestAnInsertLosesToARacingTombstone(t *testing.T) {
-	r := newReplayTest(t, replayModel{}, storage.Rewrite, memlimit.Limits{})
+	r := newReplayTest(t, replayModel{}, storage.Settings{WriteMode: storage.Rewrite}, memlimit.Limits{})
 	r.apply(`{"op":"I","id":1,"a":1,"b":"x","lsn":"0/1"}`)
 	racing := &beforeCommit{rival: func() { r.apply(`{"op":"D","id":7,"lsn":"0/9"}`) }}
 	dataset := openStore(t, storeOf(r.dataset), storage.Options{Observer: racing})
@@ -178,7 +181,7 @@ func TestAnInsertLosesToARacingTombstone(t *testing.T) {
 }
 
 func TestACutLineIsNotApplied(t *testing.T) {
-	r := newReplayTest(t, replayModel{}, storage.Rewrite, memlimit.Limits{})
+	r := newReplayTest(t, replayModel{}, storage.Settings{WriteMode: storage.Rewrite}, memlimit.Limits{})
 	request := r.request("op,lsn,id,a,b\n" + strings.Repeat("I,0/1,1,1,whole\n", 300) + "I,0/2,2,1,wh")
 	request.Source.Format = "csv"
 	if _, err := exec.Apply(t.Context(), r.dataset, request); errs.KindOf(err) != errs.Data {
@@ -188,7 +191,7 @@ func TestACutLineIsNotApplied(t *testing.T) {
 }
 
 func TestALateEventSetsAColumnThatWasAddedSince(t *testing.T) {
-	r := newReplayTest(t, replayModel{}, storage.Rewrite, memlimit.Limits{})
+	r := newReplayTest(t, replayModel{}, storage.Settings{WriteMode: storage.Rewrite}, memlimit.Limits{})
 	for _, events := range []string{
 		`{"op":"U","id":1,"a":3,"lsn":"0/30"} {"op":"U","id":2,"a":3,"b":"x","lsn":"0/31"}`,
 		`{"op":"I","id":3,"a":1,"b":"x","c":"first","lsn":"0/5"}`,
@@ -240,7 +243,7 @@ func TestApplyEqualsAReplayWhenAColumnIsAdded(t *testing.T) {
 }
 
 func TestTombstonesStayInFewFiles(t *testing.T) {
-	r := newReplayTest(t, replayModel{}, storage.Rewrite, memlimit.Limits{})
+	r := newReplayTest(t, replayModel{}, storage.Settings{WriteMode: storage.Rewrite}, memlimit.Limits{})
 	var inserts strings.Builder
 	for id := range 40 {
 		event := fmt.Sprintf(`{"op":"D","id":%d,"lsn":"0/9"}`, id)

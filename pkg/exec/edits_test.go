@@ -65,7 +65,7 @@ func TestEditsEqualTheModel(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+*seeds/2; seed++ {
 		t.Run("seed="+strconv.Itoa(seed), func(t *testing.T) {
 			t.Parallel()
-			w := newWorld(t, rand.New(rand.NewPCG(uint64(seed), 1)))
+			w := newWorld(t, rand.New(rand.NewPCG(uint64(seed), 1)), formatOf(seed))
 			if w.random.IntN(2) == 0 {
 				w.step(0)
 			} else {

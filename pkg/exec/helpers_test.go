@@ -21,6 +21,21 @@ import (
 
 var writeModes = []storage.WriteMode{storage.Rewrite, storage.DeletionVectors}
 
+var tableFormats = []storage.TableFormat{storage.Delta, storage.Iceberg, storage.IcebergV3}
+
+// formatOf gives half of all seeds to Delta, and a quarter to each version of Iceberg.
+func formatOf[T int | uint64](seed T) storage.TableFormat { return tableFormats[max(seed%4, 1)-1] }
+
+// layouts returns the settings for each way in which a changed row is stored.
+func layouts() (all []storage.Settings) {
+	for _, format := range tableFormats {
+		for _, mode := range writeModes {
+			all = append(all, storage.Settings{TableFormat: format, WriteMode: mode})
+		}
+	}
+	return all
+}
+
 func openStore(t testing.TB, store blob.Store, options storage.Options) *storage.Dataset {
 	t.Helper()
 	dataset := must.Get(storage.Open(t.Context(), "unused", options))

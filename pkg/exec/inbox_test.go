@@ -86,13 +86,14 @@ func TestOnceEqualsMergingEachNewFileInTurn(t *testing.T) {
 	} {
 		for seed := range uint64(6) {
 			t.Run(fmt.Sprintf("%s/seed %d", clause, seed), func(t *testing.T) {
-				followModel(t, rand.New(rand.NewPCG(seed, 14)), clause, combine)
+				followModel(t, rand.New(rand.NewPCG(seed, 14)), formatOf(seed), clause, combine)
 			})
 		}
 	}
 }
 
-func followModel(t *testing.T, random *rand.Rand, clause string, combine func(old, v int) int) {
+func followModel(t *testing.T, random *rand.Rand, format storage.TableFormat, clause string,
+	combine func(old, v int) int) {
 	const steps = 70
 	folder, dataset, files := t.TempDir(), inMemory(t), map[string]modelFile{}
 	model, versions := inboxModel{map[int]int{}, map[string]string{}}, map[int64]inboxModel{}
@@ -124,7 +125,7 @@ func followModel(t *testing.T, random *rand.Rand, clause string, combine func(ol
 			}
 		case 3, 4:
 			request := onceFrom(folder, clause)
-			request.Inbox.MaxFiles = random.IntN(5)
+			request.Inbox.MaxFiles, request.Settings.TableFormat = random.IntN(5), format
 			result, taken := merge(t, dataset, request), model.run(files, request.Inbox.MaxFiles, combine)
 			if result.Inbox.New != taken || result.Committed != (taken > 0) {
 				t.Fatalf("%+v with %+v, want %d files", result, result.Inbox, taken)

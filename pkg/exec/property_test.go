@@ -42,7 +42,7 @@ func TestMergesEqualTheModel(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		t.Run("seed="+strconv.Itoa(seed), func(t *testing.T) {
 			t.Parallel()
-			w := newWorld(t, rand.New(rand.NewPCG(uint64(seed), 0)))
+			w := newWorld(t, rand.New(rand.NewPCG(uint64(seed), 0)), formatOf(seed))
 			for step := range 4 {
 				w.step(step)
 			}
@@ -69,7 +69,7 @@ var columnNames = [modelColumns]string{"k", "k2", "ts", "n", "v", "p"}
 
 func oneOf[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
 
-func newWorld(t *testing.T, random *rand.Rand) *world {
+func newWorld(t *testing.T, random *rand.Rand, format storage.TableFormat) *world {
 	w := &world{T: t, random: random, store: blobtest.NewMemory(), size: oneOf(random, 5, 40, 300, 300, 5000)}
 	w.keyColumns = oneOf(random, []int{colKey}, []int{colKey}, []int{colKey, colKey2}, []int{colPart, colKey})
 	w.index = oneOf(random, "none", "full", "partial", "damaged")
@@ -77,11 +77,19 @@ func newWorld(t *testing.T, random *rand.Rand) *world {
 		WriteMode: oneOf(random, writeModes...), ChangeFeed: new(random.IntN(2) == 0),
 		PartitionBy: oneOf(random, nil, nil, []string{"p"}), TargetFileSize: oneOf[int64](random, 0, 16<<10),
 	}
+	if format != storage.Delta {
+		w.settings.TableFormat, w.settings.ChangeFeed = format, new(false)
+		w.settings.PartitionBy = oneOf(random, nil, []string{"p"}, []string{"bucket(3,k2)", "truncate(4,ts)"},
+			[]string{"truncate(1,p)"})
+	}
 	counting := sequence(t, 0, 1000, 1, 0).Column(0)
 	w.domains = [modelColumns]arrow.Array{
 		w.keyDomain(), arrowtest.Array(t, "string", `["","a","a\u0000","b"]`), counting, counting,
 		distinctValues(arrowtest.RandomArray(random, arrowtest.RandomType(random, 2), 12, 0.1)),
 		arrowtest.Array(t, "string", `["x y","a/b=%2F","..","é"]`),
+	}
+	if format != storage.Delta && arrow.IsInteger(w.domains[colKey].DataType().ID()) && random.IntN(2) == 0 {
+		w.settings.PartitionBy = []string{"bucket(4,k)"}
 	}
 	for column, domain := range w.domains {
 		w.texts[column] = arrowtest.Values(domain)

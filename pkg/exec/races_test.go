@@ -63,12 +63,13 @@ func TestALostRace(t *testing.T) {
 		{name: "a copy of the job", ours: once, ourRows: "[7,1,1]", theirs: once, theirRows: "[8,2,1]", attempts: 2,
 			want: "[1,1,0] [1,2,0] [8,2,1]"},
 	} {
-		for _, mode := range writeModes {
-			t.Run(c.name+"/"+string(mode), func(t *testing.T) {
+		for _, settings := range layouts() {
+			settings.PartitionBy = []string{"p"}
+			t.Run(fmt.Sprintf("%s/%s/%s", c.name, settings.TableFormat, settings.WriteMode), func(t *testing.T) {
 				dataset := inMemory(t)
 				merge(t, dataset, plan.Request{
 					Source: rowsOf(t, columns, "[1,1,0] [1,2,0]"), On: []string{"id", "p"},
-					Settings: storage.Settings{WriteMode: mode, PartitionBy: []string{"p"}},
+					Settings: settings,
 				})
 				c.ours.Source, c.theirs.Source = rowsOf(t, columns, c.ourRows), rowsOf(t, columns, c.theirRows)
 				raced := openStore(t, storeOf(dataset),
@@ -83,17 +84,19 @@ func TestALostRace(t *testing.T) {
 }
 
 func TestTwoCreatorsBothSucceed(t *testing.T) {
-	dataset := inMemory(t)
-	create := func(on *storage.Dataset, columns, rows string) *exec.Result {
-		return merge(t, on, plan.Request{Source: rowsOf(t, columns, rows), On: []string{"id"}})
+	for format, second := range map[storage.TableFormat]int64{storage.Delta: 1, storage.Iceberg: 2} {
+		dataset, settings := inMemory(t), storage.Settings{TableFormat: format}
+		create := func(on *storage.Dataset, columns, rows string) *exec.Result {
+			return merge(t, on, plan.Request{Source: rowsOf(t, columns, rows), On: []string{"id"}, Settings: settings})
+		}
+		raced := openStore(t, storeOf(dataset),
+			storage.Options{Observer: &rival{times: 1, write: func() { create(dataset, idValue, "[1,1] [2,1]") }}})
+		result := create(raced, "v int32, id int8", "[2,2] [2,3]")
+		if result.Created || result.Version != second || result.Attempts != 2 {
+			t.Fatalf("%s: got %+v", format, result)
+		}
+		expectRows(t, dataset, "[1,1] [2,2] [3,2]")
 	}
-	raced := openStore(t, storeOf(dataset),
-		storage.Options{Observer: &rival{times: 1, write: func() { create(dataset, idValue, "[1,1] [2,1]") }}})
-	if result := create(raced, "v int32, id int8", "[2,2] [2,3]"); result.Created || result.Version != 1 ||
-		result.Attempts != 2 {
-		t.Fatalf("got %+v", result)
-	}
-	expectRows(t, dataset, "[1,1] [2,2] [3,2]")
 }
 
 func TestRetriesRunOut(t *testing.T) {
@@ -114,10 +117,10 @@ func TestRetriesRunOut(t *testing.T) {
 
 func TestEightWritersCountEveryMergeOnce(t *testing.T) {
 	const writers, merges = 8, 10
-	for _, mode := range writeModes {
+	for _, settings := range layouts() {
 		dataset := must.Get(storage.Open(t.Context(), t.TempDir(), storage.Options{}))
 		merge(t, dataset, plan.Request{Source: rowsOf(t, idValue, "[-1,0]"), On: []string{"id"},
-			Settings: storage.Settings{WriteMode: mode}})
+			Settings: settings})
 		must.Get(dataset.CreateIndex(t.Context(), nil))
 		var group errgroup.Group
 		for range writers {

@@ -96,14 +96,18 @@ func (m *alterModel) change() (o storage.AlterOptions) {
 }
 
 func TestAltersBetweenMergesKeepEveryValue(t *testing.T) {
-	for seed := range uint64(12) {
+	for seed := range uint64(16) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			d, m := datasettest.On(t, blobtest.NewMemory()), &alterModel{random: rand.New(rand.NewPCG(seed, 0))}
 			for _, name := range []string{"a", "b", "c"} {
 				m.columns = append(m.columns, modelColumn{name, "int16", map[int]int{}})
 			}
 			mode := []storage.WriteMode{storage.Rewrite, storage.DeletionVectors}[seed%2]
-			m.upsert(t, d, storage.Settings{WriteMode: mode})
+			format := storage.Delta
+			if seed >= 12 {
+				format = formats[1+seed/2%2]
+			}
+			m.upsert(t, d, storage.Settings{TableFormat: format, WriteMode: mode})
 			must.Succeed(createIndex(t.Context(), d))
 			for step := range 8 {
 				if step == int(seed) {

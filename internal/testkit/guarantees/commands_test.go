@@ -71,7 +71,7 @@ func replaceGroups(rows string) command {
 }
 
 // fromInbox returns a command that adds the hits in the new files of a folder, which has a file for each row given.
-func fromInbox(t *testing.T, rows ...string) func(maxFiles int) command {
+func fromInbox(t *testing.T, format storage.TableFormat, rows ...string) func(maxFiles int) command {
 	folder := t.TempDir()
 	for i, row := range rows {
 		must.Succeed(os.WriteFile(fmt.Sprintf("%s/%d.csv", folder, i), []byte("id,p,hits\n"+row+"\n"), 0o666))
@@ -79,13 +79,14 @@ func fromInbox(t *testing.T, rows ...string) func(maxFiles int) command {
 	return func(maxFiles int) command {
 		return merge("", func(request *plan.Request) {
 			request.Source, request.Inbox = plan.Source{Paths: []string{folder}}, &plan.Inbox{MaxFiles: maxFiles}
+			request.Settings.TableFormat = format
 		})
 	}
 }
 
-func create(mode storage.WriteMode) command {
+func create(l layout) command {
 	return merge("[1,0,0] [2,0,0] [3,0,0] [4,0,0] [5,0,0] [6,1,0]", func(request *plan.Request) {
-		request.Settings = storage.Settings{WriteMode: mode, PartitionBy: []string{"p"}, ChangeFeed: new(true)}
+		request.Settings = l.settings("p")
 	})
 }
 
@@ -101,9 +102,11 @@ func vacuum(ctx context.Context, d *datasettest.Dataset) error {
 	return err
 }
 
-func restore(ctx context.Context, d *datasettest.Dataset) error {
-	_, err := d.Restore(ctx, storage.At{Version: new(int64(0))})
-	return err
+func restoreTo(version int64) command {
+	return func(ctx context.Context, d *datasettest.Dataset) error {
+		_, err := d.Restore(ctx, storage.At{Version: &version})
+		return err
+	}
 }
 
 func set(ctx context.Context, d *datasettest.Dataset) error {
@@ -119,6 +122,7 @@ func alter(options storage.AlterOptions) command {
 }
 
 var (
+	addColumn       = alter(storage.AlterOptions{Add: []storage.NamedValue{{Name: "note", Value: "string"}}})
 	addCheck        = alter(storage.AlterOptions{Check: []storage.NamedValue{{Name: "counts", Value: "hits >= 0"}}})
 	partitionByHits = alter(storage.AlterOptions{PartitionBy: []string{"hits"}, Rewrite: true})
 )
@@ -160,8 +164,8 @@ func inTurn(commands ...command) command {
 }
 
 // history makes an indexed table with so many versions: the first, an update, and then a small file each.
-func history(mode storage.WriteMode, versions int) command {
-	commands := []command{create(mode), createIndex, merge("[1,0,1]")}
+func history(l layout, versions int) command {
+	commands := []command{create(l), createIndex, merge("[1,0,1]")}
 	for id := range versions - 2 {
 		commands = append(commands, merge(fmt.Sprintf("[%d,%d,1]", 100+id, id/6)))
 	}

@@ -11,7 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"mergeinsert/internal/base/reserved"
 	"mergeinsert/internal/table"
 	"mergeinsert/internal/testkit/blobtest"
 	"mergeinsert/internal/testkit/datasettest"
@@ -44,44 +43,51 @@ type scenario struct {
 	makes []string
 }
 
-func scenarios(t *testing.T) []scenario {
-	empty := blobtest.NewMemory()
-	rewritten := after(t, empty, history(storage.Rewrite, 3))
-	marked := after(t, empty, history(storage.DeletionVectors, 3))
-	expired := after(t, empty, history(storage.Rewrite, 12))
+func scenarios(t *testing.T, format storage.TableFormat) []scenario {
+	empty, rewriting := blobtest.NewMemory(), layout{format, storage.Rewrite}
+	rewritten := after(t, empty, history(rewriting, 3))
+	marked := after(t, empty, history(layout{format, storage.DeletionVectors}, 3))
+	expired := after(t, empty, history(rewriting, 12))
 	expired.Age(31 * 24 * time.Hour)
 	const orphan = "part-00000-8d3c1f0a-52be-4c11-9d6e-000000000001-mi.parquet"
-	must.Succeed(expired.Put(t.Context(), orphan, strings.NewReader("orphan")))
+	must.Succeed(expired.Put(t.Context(), byFormat(format, "", "data/")+orphan, strings.NewReader("orphan")))
 	upsert := merge("[2,0,1] [9,1,1]", func(request *plan.Request) { request.UseIndex = plan.UseIndexAlways })
-	once := fromInbox(t, "1,0,1", "2,0,1", "9,1,1")
+	once := fromInbox(t, format, "1,0,1", "2,0,1", "9,1,1")
+	feed, fourth := byFormat(format, "_change_data/", ".avro"), byFormat(format, "3.json", "v4.metadata")
 	return []scenario{
 		{"first files of an inbox", empty, once(0), []string{".files"}},
 		{"more files of an inbox", after(t, rewritten, once(1)), once(0), []string{".files"}},
-		{"create", empty, create(storage.Rewrite), []string{"p=0/", "p=1/"}},
-		{"merge by rewriting", rewritten, upsert, []string{"_change_data/", ".seg"}},
-		{"merge with vectors", marked, upsert, []string{"_change_data/", ".seg"}},
-		{"merge, checkpoint and fold", after(t, empty, history(storage.Rewrite, 10)), merge("[200,0,1]"),
-			[]string{"10.checkpoint", "11.json"}},
+		{"create", empty, create(rewriting), []string{"p=0/", "p=1/"}},
+		{"merge by rewriting", rewritten, upsert, []string{feed, ".seg"}},
+		{"merge with vectors", marked, upsert, []string{feed, ".seg"}},
+		{"merge, checkpoint and fold", after(t, empty, history(rewriting, 10)), merge("[200,0,1]"),
+			byFormat(format, []string{"10.checkpoint", "11.json"}, []string{"v12.metadata"})},
 		{"append", rewritten, appendRows("[7,0,1] [8,1,1]", ""), []string{"p=1/", ".seg"}},
 		{"replace a range", rewritten, appendRows("[7,1,1]", "p = 1"), []string{"p=1/", ".seg"}},
-		{"replace groups", marked, replaceGroups("[7,1,1] [8,1,1]"), []string{"_change_data/", ".seg"}},
-		{"update", rewritten, doubleHits("id < 3"), []string{"_change_data/", ".seg"}},
-		{"delete", marked, deleteRows("id = 2 or p = 1"), []string{"_change_data/"}},
+		{"replace groups", marked, replaceGroups("[7,1,1] [8,1,1]"), []string{feed, ".seg"}},
+		{"update", rewritten, doubleHits("id < 3"), []string{feed, ".seg"}},
+		{"delete", marked, deleteRows("id = 2 or p = 1"), []string{feed}},
 		{"compact", marked, compact(), []string{"p=0/", ".seg"}},
 		{"sort", rewritten, compact("hits"), []string{"p=0/", ".seg"}},
-		{"restore", marked, restore, []string{"_change_data/"}},
+		{"restore", marked, restoreTo(firstVersion(format)), []string{feed}},
 		{"z-order", rewritten, zOrder, []string{"p=0/", ".seg"}},
-		{"alter", rewritten, addCheck, []string{"3.json"}},
+		{"alter", rewritten, byFormat(format, addCheck, addColumn), []string{fourth}},
 		{"alter by rewriting", marked, retypeHits("float64"), []string{"p=0/", ".seg"}},
 		{"repartition", rewritten, partitionByHits, []string{"hits=1/", ".seg"}},
-		{"set", rewritten, set, []string{"3.json"}},
+		{"set", rewritten, set, []string{fourth}},
 		{"vacuum", expired, vacuum, []string{".json"}},
 		{"index update", loseSegments(t, rewritten.Clone()), updateIndex, []string{".seg"}},
 	}
 }
 
 func TestAMishapAtEveryCallLeavesTheOldVersionOrTheNew(t *testing.T) {
-	for _, s := range scenarios(t) {
+	for _, format := range formats {
+		t.Run(string(format), func(t *testing.T) { strikeEveryCall(t, format) })
+	}
+}
+
+func strikeEveryCall(t *testing.T, format storage.TableFormat) {
+	for i, s := range scenarios(t, format) {
 		done := after(t, s.before, s.command)
 		for _, part := range s.makes {
 			if made := newNames(done, s.before); !strings.Contains(strings.Join(made, " "), part) {
@@ -89,7 +95,10 @@ func TestAMishapAtEveryCallLeavesTheOldVersionOrTheNew(t *testing.T) {
 			}
 		}
 		oldRows, newRows := contents(t, s.before), contents(t, done)
-		for _, m := range mishaps {
+		for j, m := range mishaps {
+			if !runsOn(format, i+j, len(mishaps)) {
+				continue
+			}
 			t.Run(s.name+"/"+m.name, func(t *testing.T) {
 				t.Parallel()
 				recovered := map[string]bool{}
@@ -132,7 +141,8 @@ type wreck struct {
 	err      error
 }
 
-var randomPart = regexp.MustCompile(`[0-9a-f]{8}-[0-9a-f-]{27}|[0-9a-f]{16}\.seg|[0-9]+\.state|_[0-9]+_[A-Z2-7]+`)
+var randomPart = regexp.MustCompile(
+	`[0-9a-f]{8}-[0-9a-f-]{27}|[0-9a-f]{16}\.seg|[0-9]+\.state|_[0-9]+_[A-Z2-7]+|snap-[0-9]+`)
 
 // shape returns the outcome and the files that were left, without what differs from run to run.
 func (w wreck) shape() string {
@@ -149,9 +159,7 @@ func (w wreck) shape() string {
 }
 
 func (w wreck) committed() bool {
-	return slices.ContainsFunc(newNames(w.disk, w.scenario.before), func(name string) bool {
-		return strings.HasPrefix(name, reserved.DeltaLog)
-	})
+	return slices.ContainsFunc(newNames(w.disk, w.scenario.before), isOfCommit)
 }
 
 func (w wreck) checkLeftovers() error {

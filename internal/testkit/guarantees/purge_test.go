@@ -2,8 +2,11 @@ package guarantees
 
 import (
 	"bytes"
+	"compress/flate"
 	"context"
+	"encoding/binary"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -46,8 +49,8 @@ func upsertPeople(settings storage.Settings, rows ...string) command {
 }
 
 // town makes a table in which the victim has moved twice and changed address, and nothing was ever vacuumed.
-func town(t *testing.T, mode storage.WriteMode) *blobtest.Memory {
-	settings := storage.Settings{WriteMode: mode, PartitionBy: []string{"city"}, ChangeFeed: new(true)}
+func town(t *testing.T, l layout) *blobtest.Memory {
+	settings := l.settings("city")
 	rows := []string{victim("a", "old")}
 	for number := range 60 {
 		rows = append(rows, person(number, []string{"a", "b", "c"}[number/20]))
@@ -57,12 +60,16 @@ func town(t *testing.T, mode storage.WriteMode) *blobtest.Memory {
 		upsertPeople(settings, victim("b", "new"), person(21, "b"), person(22, "b")),
 		upsertPeople(settings, person(41, "c")),
 		edit(plan.Edit{Action: plan.Update, Set: []plan.Assignment{{Column: "id", Value: "id"}}, Where: byEmail}, ""))
-	for _, leftover := range []string{
+	for _, leftover := range byFormat(l.format, []string{
 		"city=a/part-00000-8d3c1f0a-52be-4c11-9d6e-000000000001-mi.parquet",
 		"city=a/part-00000-8d3c1f0a-52be-4c11-9d6e-000000000002-c000.snappy.parquet",
 		"_delta_log/_commit_8d3c1f0a-52be-4c11-9d6e-000000000003.json.tmp",
 		"_delta_log/00000000000000000001.crc",
-	} {
+	}, []string{
+		"data/city=a/part-00000-8d3c1f0a-52be-4c11-9d6e-000000000001-mi.parquet",
+		"data/city=a/00000-0-8d3c1f0a-52be-4c11-9d6e-000000000002-0-00001.parquet",
+		"metadata/8d3c1f0a-52be-4c11-9d6e-000000000003-m0.avro",
+	}) {
 		must.Succeed(disk.Put(t.Context(), leftover, strings.NewReader(secret)))
 	}
 	return disk
@@ -70,14 +77,17 @@ func town(t *testing.T, mode storage.WriteMode) *blobtest.Memory {
 
 const byEmail = "email = '" + secret + "@new'"
 
-// holders returns the files that have the secret in their names, their bytes or their decompressed pages. Pages are
-// read by another library.
+// holders returns the files that have the secret in their names, their bytes or their decompressed pages or blocks.
+// Pages are read by another library.
 func holders(t *testing.T, disk *blobtest.Memory) (found []string) {
 	for _, name := range disk.Names() {
 		data := must.Get(blob.ReadFile(t.Context(), disk, name, 1<<30))
 		text := slices.Concat([]byte(name), data)
 		if bytes.HasSuffix(data, []byte("PAR1")) {
 			text = append(text, pagesOf(data)...)
+		}
+		if bytes.HasPrefix(data, []byte("Obj\x01")) {
+			text = append(text, blocksOf(data)...)
 		}
 		if bytes.Contains(text, []byte(secret)) {
 			found = append(found, name)
@@ -96,6 +106,19 @@ func pagesOf(data []byte) (contents []byte) {
 			}
 			must.Succeed(pages.Err())
 		}
+	}
+	return contents
+}
+
+// blocksOf inflates the blocks of an Avro file. Each follows the file's marker, a count of records and its own size.
+func blocksOf(data []byte) (contents []byte) {
+	const markerSize = 16
+	blocks := bytes.Split(data, data[len(data)-markerSize:])
+	for _, block := range blocks[1 : len(blocks)-1] {
+		rest := bytes.NewReader(block)
+		must.Get(binary.ReadVarint(rest))
+		must.Get(binary.ReadVarint(rest))
+		contents = append(contents, must.Get(io.ReadAll(flate.NewReader(rest)))...)
 	}
 	return contents
 }
@@ -121,11 +144,17 @@ func purgeKeys(column, value string) command {
 
 var bothModes = []storage.WriteMode{storage.Rewrite, storage.DeletionVectors}
 
+var purgedLayouts = []layout{
+	{storage.Delta, storage.Rewrite}, {storage.Delta, storage.DeletionVectors},
+	{storage.Iceberg, storage.DeletionVectors}, {storage.IcebergV3, storage.Rewrite},
+}
+
 func TestAPurgeLeavesNoByteOfTheRows(t *testing.T) {
-	for _, mode := range bothModes {
-		before := town(t, mode)
+	for _, l := range purgedLayouts {
+		before := town(t, l)
 		all := strings.Join(holders(t, before), " ")
-		for _, kind := range []string{"_change_data/", "02.json", "04.json", ".seg", "city=a/", "ville/"} {
+		ofLog := byFormat(l.format, []string{"_change_data/", "02.json", "04.json"}, []string{"-mi.avro"})
+		for _, kind := range append(ofLog, ".seg", "city=a/", "ville/") {
 			if !strings.Contains(all, kind) {
 				t.Fatalf("the search finds nothing in %s, only in %s", kind, all)
 			}
@@ -141,7 +170,7 @@ func TestAPurgeLeavesNoByteOfTheRows(t *testing.T) {
 			"after a checkpoint":      inTurn(append(slices.Repeat([]command{touch}, 8), purge(byEmail))...),
 			"followed by other edits": inTurn(purge(byEmail), touch, compact(), vacuum),
 		} {
-			t.Run(name+"/"+string(mode), func(t *testing.T) {
+			t.Run(name+"/"+l.String(), func(t *testing.T) {
 				t.Parallel()
 				if err := checkErased(t, after(t, before, erase), rows); err != nil {
 					t.Fatal(err)
@@ -155,29 +184,30 @@ func TestAPurgeLeavesNoByteOfTheRows(t *testing.T) {
 var touch = upsertPeople(storage.Settings{}, person(42, "c"))
 
 func TestAPurgeRewritesOnlyTheFilesThatHeldTheRows(t *testing.T) {
-	for _, mode := range bothModes {
-		before := after(t, town(t, mode), vacuum)
+	for _, l := range purgedLayouts {
+		before := after(t, town(t, l), vacuum)
 		purged := after(t, before, purge(byEmail))
 		ofOthers := func(disk *blobtest.Memory) []string {
 			return slices.DeleteFunc(disk.Names(), func(name string) bool {
-				return !table.IsOurFile(name) || !strings.HasPrefix(name, "city=c/")
+				return !table.IsOurFile(name) || !strings.Contains(name, "city=c/")
 			})
 		}
 		if was, is := ofOthers(before), ofOthers(purged); len(was) == 0 || !slices.Equal(was, is) {
-			t.Errorf("in mode %s, %q became %q", mode, was, is)
+			t.Errorf("in %s, %q became %q", l, was, is)
 		}
 	}
 }
 
 func TestAPurgeCanBeRunAgainAfterAMishapAtEveryCall(t *testing.T) {
-	// A purge makes many calls, so each mode has one kind of mishap.
-	for mode, m := range map[storage.WriteMode]mishap{
-		storage.Rewrite:         {fault: blobtest.CrashAfter},
-		storage.DeletionVectors: {fault: blobtest.FailOnce},
+	// A purge makes many calls, so each layout has one kind of mishap.
+	for l, m := range map[layout]mishap{
+		{storage.Delta, storage.Rewrite}:           {fault: blobtest.CrashAfter},
+		{storage.Delta, storage.DeletionVectors}:   {fault: blobtest.FailOnce},
+		{storage.Iceberg, storage.DeletionVectors}: {fault: blobtest.CrashAfter},
 	} {
-		t.Run(string(mode), func(t *testing.T) {
+		t.Run(l.String(), func(t *testing.T) {
 			t.Parallel()
-			before, recovered := town(t, mode), map[string]bool{}
+			before, recovered := town(t, l), map[string]bool{}
 			oldRows, newRows := contents(t, before), contents(t, after(t, before, deleteRows(byEmail)))
 			for n, reached := 0, true; reached; n++ {
 				w := wreck{disk: before.Clone()}
@@ -203,18 +233,17 @@ func TestAPurgeCanBeRunAgainAfterAMishapAtEveryCall(t *testing.T) {
 }
 
 func TestARestoreAtAnyCallDoesNotUndoAPurge(t *testing.T) {
-	before := town(t, storage.Rewrite)
-	restore := func(d *datasettest.Dataset) {
-		_, _ = d.Restore(t.Context(), storage.At{Version: new(int64(2))}) // it fails once the files are gone
-	}
-	for n := 0; ; n += 3 {
-		disk := before.Clone()
-		store := blobtest.BeforeCall(disk, n, func() { restore(datasettest.On(t, disk)) })
-		if err := purge(byEmail)(t.Context(), datasettest.On(t, store)); err != nil || holders(t, disk) != nil {
-			t.Fatalf("call %d: the error %v, and the values in %q", n, err, holders(t, disk))
-		}
-		if !store.Fired() {
-			return
+	for _, format := range []storage.TableFormat{storage.Delta, storage.Iceberg} {
+		before, restore := town(t, layout{format, storage.Rewrite}), restoreTo(firstVersion(format)+2)
+		for n, reached := 0, true; reached; n += 3 {
+			disk := before.Clone()
+			store := blobtest.BeforeCall(disk, n, func() {
+				_ = restore(t.Context(), datasettest.On(t, disk)) // it fails once the files are gone
+			})
+			if err := purge(byEmail)(t.Context(), datasettest.On(t, store)); err != nil || holders(t, disk) != nil {
+				t.Fatalf("%s, call %d: the error %v, and the values in %q", format, n, err, holders(t, disk))
+			}
+			reached = store.Fired()
 		}
 	}
 }

@@ -11,10 +11,17 @@ import (
 )
 
 func TestARivalAtEveryCallGivesTheRowsOfASerialOrder(t *testing.T) {
+	for _, format := range formats {
+		t.Run(string(format), func(t *testing.T) { raceAtEveryCall(t, format) })
+	}
+}
+
+func raceAtEveryCall(t *testing.T, format storage.TableFormat) {
 	upsert, theirs := merge("[2,0,1] [9,0,1]"), merge("[2,0,10] [9,0,10] [50,0,10]")
 	sync := merge("[2,0,1] [3,0,1]", deletingOthers)
-	once := fromInbox(t, "1,0,1", "2,0,1", "70,1,1")
-	for _, c := range []struct {
+	once := fromInbox(t, format, "1,0,1", "2,0,1", "70,1,1")
+	restore := restoreTo(firstVersion(format))
+	for i, c := range []struct {
 		name        string
 		ours, rival command
 	}{
@@ -54,14 +61,17 @@ func TestARivalAtEveryCallGivesTheRowsOfASerialOrder(t *testing.T) {
 		{"verify, merge and vacuum", verify, inTurn(theirs, vacuum)},
 		{"index update, merge and vacuum", updateIndex, inTurn(theirs, vacuum)},
 	} {
-		for _, mode := range []storage.WriteMode{storage.Rewrite, storage.DeletionVectors} {
+		if !runsOn(format, i, 4) || format != storage.Delta && strings.Contains(c.name, "check") {
+			continue // Iceberg has no constraints
+		}
+		for _, mode := range bothModes {
 			modeMatters := strings.HasPrefix(c.name, "merge, merge") || strings.Contains(c.name, "compact")
 			if mode == storage.DeletionVectors && !modeMatters {
 				continue // the mode makes no difference to the others
 			}
 			t.Run(c.name+"/"+string(mode), func(t *testing.T) {
 				t.Parallel()
-				before := after(t, blobtest.NewMemory(), history(mode, 3))
+				before := after(t, blobtest.NewMemory(), history(layout{format, mode}, 3))
 				if strings.HasPrefix(c.name, "index update") {
 					loseSegments(t, before)
 				}
