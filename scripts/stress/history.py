@@ -47,7 +47,8 @@ def grow(table: Path, table_format: str, write_mode: str, merges: int) -> None:
     run("index", "create", table)
     for number in range(merges):
         run("merge", table, "-", stdin=change(number))
-        if number % 200 == 100:  # only for room on the disk: the log stays whole
+        # This is only for room on the disk. Delta's log stays whole, but Iceberg forgets snapshots, which would flatter it.
+        if number % 200 == 100 and (table_format == "delta" or write_mode == "rewrite"):
             run("vacuum", table, "--retain", "0s", "--force")
 
 
