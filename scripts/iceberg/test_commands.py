@@ -136,11 +136,21 @@ def test_copying_between_formats(table, tmp_path):
     assert by_id(read_delta_rs(tmp_path / "to")) == by_id(without(rows, [1, 2]))
 
 
+def test_changes_of_a_table_with_deletion_vectors(table):
+    create(table, notes(range(9), "a"), "--write-mode", "deletion-vectors")
+    merge(table, notes([2], "earlier"))
+    version = merge(table, notes([1, 9], "b"))["version"]
+    feed = map(json.loads, run("changes", table, "--from", version, "--format", "jsonl").stdout.splitlines())
+    found = sorted((row["id"], row["note"], row["_change_type"]) for row in feed)
+    assert found == [(1, "a", "delete"), (1, "b", "insert"), (9, "b", "insert")]
+
+
 def test_what_iceberg_lacks_is_refused_by_name(table):
-    create(table, notes([1], "a"))
+    create(table, notes([1, 2], "a"))
+    rewritten = merge(table, notes([1], "b"))["version"]
     before = files_of(table)
     refusals = {
-        "change": ["changes", table, "--from", 1],
+        "change": ["changes", table, "--from", rewritten],
         "change feed": ["merge", table, "-", "--change-feed"],
         "spark": [
             "merge",
