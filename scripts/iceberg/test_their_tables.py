@@ -29,7 +29,7 @@ def test_we_read_it_and_merge_into_it(spark, table, name):
     rows = readers[0].read(table).sort_by("id")
     expect_rows(table, rows, OURS)
     expect_filters(table, rows, flat_columns(rows), OURS)
-    assert report("verify", table)["rows"] == report("scan", table, "--count")["rows"] == len(rows)
+    assert report("verify", table)["rows"] == report("scan", table, "--count")["count"] == len(rows)
 
     if name in ("version_1", "void_transform"):
         refused = run("delete", table, "--all", check=False)

@@ -37,6 +37,17 @@ type listing struct {
 
 // Load implements Catalog, with a number of requests that does not grow with the table's history.
 func (d *Directory) Load(ctx context.Context) (*Metadata, error) {
+	const mostTries = 10
+	for try := 1; ; try++ {
+		m, err := d.loadNewest(ctx)
+		// Once a rival has committed, it may delete the file that was the newest.
+		if !errors.Is(err, fs.ErrNotExist) || try == mostTries {
+			return m, err
+		}
+	}
+}
+
+func (d *Directory) loadNewest(ctx context.Context) (*Metadata, error) {
 	started := time.Now()
 	var hinted Metadata
 	var found listing
