@@ -24,7 +24,7 @@ METADATA = """\
 Metadata-Version: 2.1
 Name: mergeinsert
 Version: {version}
-Summary: Upsert data frames and files into a Delta Lake table, atomically and within a memory limit
+Summary: Upsert data frames and files into a Delta Lake or Iceberg table, atomically and within a memory limit
 License: Apache-2.0
 Requires-Python: >=3.10
 Requires-Dist: pyarrow>=15

@@ -63,7 +63,7 @@ func TestDocumentedCommands(t *testing.T) {
 	pages := []string{
 		"docs/getting-started.md", "docs/merge.md", "docs/recipes.md", "docs/unattended.md",
 		"docs/edits.md", "docs/apply.md", "docs/log-formats.md", "docs/history-rows.md", "docs/alter.md",
-		"docs/rejects.md",
+		"docs/rejects.md", "docs/iceberg.md",
 	}
 	for _, name := range append(must.Get(fs.Glob(os.DirFS(checkout), "README*")), pages...) {
 		t.Run(name, func(t *testing.T) {

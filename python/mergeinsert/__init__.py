@@ -1,4 +1,4 @@
-"""Merge data frames and files into a Delta Lake table, by running the mergeinsert command that came with this module."""
+"""Merge data frames and files into a Delta Lake or Iceberg table, by running the command that came with this module."""
 
 from mergeinsert._errors import (
     ConflictError,
