@@ -221,7 +221,7 @@ def every_type(ids: range | list[int]) -> pa.Table:
         "flag": (pa.bool_(), lambda i: i % 2 == 0),
         "n": (pa.int32(), lambda i: i * 7 - 50),
         "ratio": (pa.float32(), lambda i: i / 4 - 2),
-        "score": (pa.float64(), lambda i: i / 10 - 1),
+        "score": (pa.float64(), lambda i: i / 8 - 1),
         "price": (pa.decimal128(9, 2), lambda i: decimal.Decimal(i * 317 - 2000) / 100),
         "total": (pa.decimal128(18, 0), lambda i: decimal.Decimal(i - 9) * 10**12),
         "large": (pa.decimal128(38, 10), lambda i: decimal.Decimal(i - 9) * 10**20),
