@@ -13,8 +13,14 @@ SHORT = {
     "position_delete_files", "deletion_vectors", "equality_deletes", "partition_evolution", "schema_evolution",
     "name_mapping", "defaults", "version_1", "pyiceberg_types", "pyiceberg_partitions", "pyiceberg_upserts",
 }  # fmt: skip
-# Neither pyiceberg nor DuckDB reads these: DuckDB fails on a null in an equality delete.
-ONLY_SPARK_READS = {"equality_deletes", "equality_deletes_on_a_dropped_column"}
+# The tables that pyiceberg and DuckDB do not both read as Spark wrote them.
+OTHER_READERS = {
+    "equality_deletes": [],  # pyiceberg has none, and DuckDB fails on a null in one
+    "equality_deletes_on_a_dropped_column": [],
+    "version_1": [PYICEBERG],  # after an upgrade, DuckDB misses the sequence numbers in the old manifests
+    "schema_evolution": [DUCKDB],  # pyiceberg reads a null list of structs as an empty one
+    "name_mapping": [DUCKDB],
+}
 NAMES = [name for name in [*BY_SPARK, *BY_PYICEBERG] if name not in ("variant", "empty")]
 
 
@@ -22,7 +28,7 @@ NAMES = [name for name in [*BY_SPARK, *BY_PYICEBERG] if name not in ("variant", 
 def test_we_read_it_and_merge_into_it(spark, table, name):
     if name in BY_SPARK:
         BY_SPARK[name](spark, table)
-        readers = [spark] if name in ONLY_SPARK_READS else [spark, PYICEBERG, DUCKDB]
+        readers = [spark, *OTHER_READERS.get(name, [PYICEBERG, DUCKDB])]
     else:
         BY_PYICEBERG[name](table)
         readers = [PYICEBERG, DUCKDB]

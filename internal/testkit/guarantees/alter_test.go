@@ -22,7 +22,9 @@ type modelColumn struct {
 
 // alterModel is what a table should hold, besides its key "id".
 type alterModel struct {
-	random  *rand.Rand
+	random *rand.Rand
+	// types are those that a column may get, the narrowest first.
+	types   []string
 	columns []modelColumn
 	ids     []int
 	// partition is the name of the partition column, or empty.
@@ -81,12 +83,12 @@ func (m *alterModel) change() (o storage.AlterOptions) {
 		}
 	}
 	column := pick()
-	column.dataType = []string{"int16", "int32", "int64", "string"}[m.random.IntN(4)]
+	column.dataType = m.types[m.random.IntN(len(m.types))]
 	o.Type = []storage.NamedValue{{Name: column.name, Value: column.dataType}}
 	name := string(rune('a' + m.random.IntN(4)))
 	if !slices.ContainsFunc(m.columns, func(c modelColumn) bool { return c.name == name }) {
-		o.Add = []storage.NamedValue{{Name: name, Value: "int16"}}
-		m.columns = append(m.columns, modelColumn{name, "int16", map[int]int{}})
+		o.Add = []storage.NamedValue{{Name: name, Value: m.types[0]}}
+		m.columns = append(m.columns, modelColumn{name, m.types[0], map[int]int{}})
 	}
 	if m.random.IntN(4) == 0 {
 		m.partition = pick().name
@@ -99,14 +101,15 @@ func TestAltersBetweenMergesKeepEveryValue(t *testing.T) {
 	for seed := range uint64(16) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			d, m := datasettest.On(t, blobtest.NewMemory()), &alterModel{random: rand.New(rand.NewPCG(seed, 0))}
+			format := storage.Delta
+			m.types = []string{"int16", "int32", "int64", "string"}
+			if seed >= 12 {
+				format, m.types = formats[1+seed/2%2], m.types[1:]
+			}
 			for _, name := range []string{"a", "b", "c"} {
-				m.columns = append(m.columns, modelColumn{name, "int16", map[int]int{}})
+				m.columns = append(m.columns, modelColumn{name, m.types[0], map[int]int{}})
 			}
 			mode := []storage.WriteMode{storage.Rewrite, storage.DeletionVectors}[seed%2]
-			format := storage.Delta
-			if seed >= 12 {
-				format = formats[1+seed/2%2]
-			}
 			m.upsert(t, d, storage.Settings{TableFormat: format, WriteMode: mode})
 			must.Succeed(createIndex(t.Context(), d))
 			for step := range 8 {
