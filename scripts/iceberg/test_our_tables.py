@@ -1,5 +1,7 @@
 """Other engines read the tables that mergeinsert writes, and go on writing to them."""
 
+import re
+
 import pyarrow as pa
 import pytest
 
@@ -82,6 +84,8 @@ def test_every_transform(spark, table, table_format, partitioning):
     columns = [loaded.schema().find_column_name(field.source_id) for field in loaded.spec().fields]
     readers = [OURS, PYICEBERG, DUCKDB] + [spark] * (not has_time)
     expect_rows(table, rows, *readers)
+    if re.search(r"(year|month|day|hour|truncate)\(", partitioning):
+        readers.remove(DUCKDB)  # it rounds values below zero wrongly when it prunes, in Spark's tables too
     expect_filters(table, rows, columns, *readers)
 
 
@@ -191,8 +195,8 @@ def test_rows_keep_their_lineage(spark, table, mode):
     assert all(third[key][0] == second[key][0] for key in second)
     assert report("compact", table, "--sort-by", "id")["committed"]
     assert lineage() == third
-    run("restore", table, "--version", created)
-    assert lineage() == first
+    restored = report("restore", table, "--version", created)["version"]
+    assert lineage() == {key: (row_id, restored) for key, (row_id, _) in first.items()}
 
 
 @short
