@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import shutil
 import statistics
-import subprocess
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,11 +12,13 @@ from pathlib import Path
 
 from bench.data import WORKLOADS, Workload, write_source, write_table
 from bench.measure import Measured, clone, measure
-from bench.speed import expected_rows
+from bench.peers import merged_rows
+from bench.speed import HALF_OF_MEMORY_MIB, CutOff, Run, flags_of, run_peer
 from iceberg.engines import DUCKDB, NAMESPACE, Table, connect_pyiceberg
 from stress.history import age
 from support import connect_duckdb
 
+NAMES = [name for name, workload in WORKLOADS.items() if workload.table == "orders"]
 PARTS = ["formats", "pyiceberg", "history"]
 # A short merge is repeated until it has run for so long, or so often.
 ENOUGH_SECONDS, MOST_RUNS = 0.6, 7
@@ -49,17 +50,8 @@ class Subject:
         return Table(self.folder.name)
 
 
-@dataclass(frozen=True)
-class Timing:
-    seconds: float
-    peak_mib: int
-    finished: bool = True
-
-    def __str__(self) -> str:
-        return f"{'' if self.finished else 'over '}{self.seconds:.3g} s, {self.peak_mib} MiB"
-
-    def against(self, base: Timing) -> str:
-        return f"{self} ({'' if self.finished else 'over '}{self.seconds / base.seconds:.2f}x)"
+def describe(run: Run, base: Run | None = None) -> str:
+    return f"{run.seconds:.3g} s, {run.peak_mib} MiB" + (f" ({run.seconds / base.seconds:.2f}x)" if base else "")
 
 
 @dataclass(frozen=True)
@@ -75,7 +67,7 @@ class Trial:
     def prepare(folder: Path, name: str, rows: int, pool_mib: int) -> Trial:
         source = folder / "source.parquet"
         write_source(source, WORKLOADS[name], rows)
-        expected = expected_rows(folder / "plain", source, WORKLOADS[name])
+        expected = merged_rows(f"{folder}/plain/*.parquet", source, WORKLOADS[name])
         return Trial(name, source, connect_duckdb().sql(f"{DIGEST} ({expected})").fetchone(), pool_mib)
 
     @property
@@ -88,26 +80,28 @@ class Trial:
         if tuple(DUCKDB.run(table, DIGEST + "{t}").to_pylist()[0].values()) != self.digest:
             sys.exit(f"{self.name} left the wrong rows in {table}")
 
-    def ours(self, mode: str, *fresh_tables: Callable[[str], Table]) -> list[Timing]:
+    def ours(self, mode: str, *fresh_tables: Callable[[str], Table]) -> list[Run]:
         """The tables take turns, so that all meet the same noise."""
         runs: list[list[Measured]] = [[] for _ in fresh_tables]
         while sum(run.seconds for run in runs[0]) < ENOUGH_SECONDS and len(runs[0]) < MOST_RUNS:
             for fresh, done in zip(fresh_tables, runs, strict=True):
-                table, flags = fresh(mode), ("--on", self.workload.on, *self.workload.flags)
+                table, flags = fresh(mode), flags_of(self.workload)
                 done.append(measure("merge", table, self.source, *flags, pool_mib=self.pool_mib))
                 if done[-1].over_bound:
                     sys.exit(f"{self.name} passed its pool by 100 MiB in {table}")
                 if len(done) == 1:
                     self.check(table)
-        return [Timing(statistics.median(run.seconds for run in done), max(run.peak_mib for run in done)) for done in runs]
+        return [Run(statistics.median(run.seconds for run in done), max(run.peak_mib for run in done)) for done in runs]
 
-    def theirs(self, engine: str, table: Table, patience: float) -> Timing:
-        """Runs in a process of its own, which times only the merge and reports its own peak."""
-        command = [sys.executable, "-m", "bench.iceberg_rivals", engine, table.name, self.source, self.name, patience]
-        seconds, peak_mib, outcome = subprocess.check_output(list(map(str, command)), text=True).split()
-        if outcome == "finished" and (engine, self.name) != ("pyiceberg", "sync"):  # its upsert cannot delete
+    def theirs(self, engine: str, table: Table, ours: Run, timeout: float) -> str:
+        words = engine, table.name, self.source, self.name
+        try:
+            run = run_peer(*words, most_seconds=timeout, most_mib=HALF_OF_MEMORY_MIB, program="bench.iceberg_peers")
+        except CutOff as reason:
+            return str(reason)
+        if engine == "duckdb" or not self.workload.is_snapshot:  # pyiceberg's upsert cannot delete
             self.check(table)
-        return Timing(float(seconds), int(peak_mib), outcome == "finished")
+        return describe(run, ours)
 
 
 def print_row(*cells: object) -> None:
@@ -131,9 +125,8 @@ def compare_formats(folder: Path, args: argparse.Namespace) -> None:
         trial, cells = Trial.prepare(folder, name, args.rows, args.pool_mib), [name]
         for mode, others in ("rewrite", [v2.fresh]), ("deletion-vectors", [v2.fresh, v3.fresh, v2.fresh_in_catalog]):
             on_delta, *on_iceberg = trial.ours(mode, delta.fresh, *others)
-            cells += [str(on_delta), *(timing.against(on_delta) for timing in on_iceberg)]
-        duckdb = trial.theirs("duckdb", v2.fresh_in_catalog("deletion-vectors"), args.patience)
-        print_row(*cells, duckdb.against(on_iceberg[-1]))
+            cells += [describe(on_delta), *(describe(run, on_delta) for run in on_iceberg)]
+        print_row(*cells, trial.theirs("duckdb", v2.fresh_in_catalog("deletion-vectors"), on_iceberg[-1], args.timeout))
 
 
 def compare_with_pyiceberg(folder: Path, args: argparse.Namespace) -> None:
@@ -145,7 +138,7 @@ def compare_with_pyiceberg(folder: Path, args: argparse.Namespace) -> None:
             continue  # its upsert needs every column
         trial = Trial.prepare(folder, name, args.pyiceberg_rows, args.pool_mib)
         (ours,) = trial.ours("rewrite", subject.fresh_in_catalog)
-        print_row(name, ours, trial.theirs("pyiceberg", subject.fresh_in_catalog("rewrite"), args.patience).against(ours))
+        print_row(name, describe(ours), trial.theirs("pyiceberg", subject.fresh_in_catalog("rewrite"), ours, args.timeout))
 
 
 def compare_ages(folder: Path, args: argparse.Namespace) -> None:
@@ -157,12 +150,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
-    parser.add_argument("--workloads", nargs="+", choices=list(WORKLOADS), default=list(WORKLOADS))
+    parser.add_argument("--workloads", nargs="+", choices=NAMES, default=NAMES)
     parser.add_argument("--rows", type=int, default=10_000_000)
     parser.add_argument("--pyiceberg-rows", type=int, default=200_000)
     parser.add_argument("--merges", type=int, default=1000, help="the age of the table in the part 'history'")
     parser.add_argument("--pool-mib", type=int, default=150)
-    parser.add_argument("--patience", type=float, default=20, help="the seconds after which another engine is stopped")
+    parser.add_argument("--timeout", type=float, default=30, help="the seconds after which another engine is stopped")
     args = parser.parse_args()
     for part, compare in zip(PARTS, (compare_formats, compare_with_pyiceberg, compare_ages), strict=True):
         if part in args.parts:

@@ -62,6 +62,20 @@ def merged_rows(old: str, source: Path, workload: Workload) -> str:
     return f"from {new} union all from {target} anti join {new} on {same_key(workload)}"
 
 
+def merge_in_duckdb(db: Any, table: str, source: Path, workload: Workload) -> None:
+    merge = f"merge into {table} target using '{source}' source on {same_key(workload)} when matched"
+    if workload.columns:
+        changes = ", ".join(f"{name} = source.{name}" for name in changed_columns(workload))
+        db.execute(f"{merge} then update set {changes}")
+    elif workload.is_snapshot:  # one statement cannot both update and delete
+        db.begin()
+        db.execute(f"delete from {table} where id not in (select id from '{source}')")
+        db.execute(f"{merge} and {IS_NEWER} then update when not matched then insert")
+        db.commit()
+    else:
+        db.execute(f"{merge} then update when not matched then insert")
+
+
 class DeltaRs:
     def __init__(self) -> None:
         import deltalake
@@ -119,17 +133,7 @@ class DuckLake:
 
     def merge(self, table: Path, source: Path, workload: Workload) -> None:
         self.attach(table)
-        merge = f"merge into lake.rows target using '{source}' source on {same_key(workload)} when matched"
-        if workload.columns:
-            changes = ", ".join(f"{name} = source.{name}" for name in changed_columns(workload))
-            self.db.execute(f"{merge} then update set {changes}")
-        elif workload.is_snapshot:  # one statement cannot both update and delete
-            self.db.begin()
-            self.db.execute(f"delete from lake.rows where id not in (select id from '{source}')")
-            self.db.execute(f"{merge} and {IS_NEWER} then update when not matched then insert")
-            self.db.commit()
-        else:
-            self.db.execute(f"{merge} then update when not matched then insert")
+        merge_in_duckdb(self.db, "lake.rows", source, workload)
 
 
 class DuckDb:

@@ -22,6 +22,7 @@ from support import connect_duckdb
 OURS = ["rewrite", "vectors", "indexed"]
 RIVALS = {"rewrite": "delta-rs", "vectors": "ducklake", "indexed": "vectors"}
 MIB = 2**20
+HALF_OF_MEMORY_MIB = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2 // MIB
 
 
 class CutOff(Exception):
@@ -51,8 +52,8 @@ def memory_mib(pid: int, field: str) -> int:
     return max((int(line.split()[1]) // 1024 for line in lines if line.startswith(field)), default=0)
 
 
-def run_peer(*words: object, most_seconds: float, most_mib: int) -> Run:
-    command = [sys.executable, "-m", "bench.peers", *map(str, words)]
+def run_peer(*words: object, most_seconds: float, most_mib: int, program: str = "bench.peers") -> Run:
+    command = [sys.executable, "-m", program, *map(str, words)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as peer:
         deadline, peak_mib = time.monotonic() + most_seconds, 0
         while peer.poll() is None:
@@ -193,7 +194,6 @@ def flags_of(workload: Workload) -> list[str]:
 
 
 def main() -> None:
-    half_of_memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2 // MIB
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--keep", type=Path, help="a folder for the data and the peers' tables, to use them again")
@@ -209,7 +209,7 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--patience", type=float, default=5, help="seconds after which a merge is not repeated")
     parser.add_argument("--timeout", type=float, default=30, help="seconds after which a peer is stopped")
-    parser.add_argument("--most-mib", type=int, default=half_of_memory, help="memory at which a peer is stopped")
+    parser.add_argument("--most-mib", type=int, default=HALF_OF_MEMORY_MIB, help="memory at which a peer is stopped")
     bench = Bench(parser.parse_args())
 
     print("| Workload | Engine | Seconds | Speed | Peak MiB | Written MiB | Spilled MiB | Table MiB |")

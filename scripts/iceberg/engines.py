@@ -114,13 +114,17 @@ class DuckDB(Reader):
     def find(self, table: Table, probes: list[Probe]) -> list[list[int]]:
         return [self.run(table, f"select id from {{t}} where {probe.sql}")["id"].to_pylist() for probe in probes]
 
+    def connect(self, table: Table) -> Any:
+        db = connect_duckdb("avro", "httpfs", "iceberg")
+        if not table.directory:
+            endpoint = os.environ["MERGEINSERT_CATALOG"]
+            db.execute(f"attach if not exists '' as rest (type iceberg, endpoint '{endpoint}', authorization_type none)")
+        return db
+
     def run(self, table: Table, statement: str) -> pa.Table:
         """Runs a statement in which {t} stands for the table."""
-        db, name = connect_duckdb("avro", "httpfs", "iceberg"), f"iceberg_scan('{table}')"
-        if not table.directory:
-            endpoint, name = os.environ["MERGEINSERT_CATALOG"], table.sql
-            db.execute(f"attach if not exists '' as rest (type iceberg, endpoint '{endpoint}', authorization_type none)")
-        return db.execute(statement.replace("{t}", name)).to_arrow_table()
+        name = f"iceberg_scan('{table}')" if table.directory else table.sql
+        return self.connect(table).execute(statement.replace("{t}", name)).to_arrow_table()
 
 
 OURS, PYICEBERG, DUCKDB = Ours(), PyIceberg(), DuckDB()

@@ -119,7 +119,7 @@ def test_columns_change(spark, table):
     run("alter", table, "--rename", "old=note", "--drop", "gone")
     run("alter", table, "--add", "gone=string", "--partition-by", "bucket(2,id)", "--rewrite")
     source = pa.table({"id": [2**40], "note": ["c"], "place": [{"city": "z", "zip": 9}], "tags": [["t"]]})
-    merge(table, source, "--widen", "--new-columns", "add")
+    merge(table, source, "--widen", "--new-columns", "add", "--when-not-matched", "insert")
     places = [{"city": "x", "zip": None}, {"city": "y", "zip": None}, {"city": "z", "zip": 9}]
     rows = {"id": [1, 2, 2**40], "note": ["a", "b", "c"], "place": places, "gone": [None] * 3, "tags": [None, None, ["t"]]}
     expect_rows(table, pa.table(rows), OURS, PYICEBERG, DUCKDB, spark)

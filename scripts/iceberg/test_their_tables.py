@@ -86,7 +86,7 @@ def test_the_table_gives_the_key_and_the_write_mode(spark, table):
 
 def test_an_insert_takes_the_write_default(spark, table):
     BY_SPARK["defaults"](spark, table)
-    merge(table, notes([1, 100], "merged"), "--on", "id")
+    merge(table, notes([1, 100], "merged"), "--on", "id", "--when-not-matched", "insert")
     found = spark.select(table, "select status, level from {t} where note = 'merged' order by id")
     assert found.to_pydict() == {"status": ["initial", "written"], "level": [7, 7]}
 
@@ -113,7 +113,7 @@ def test_their_rows_get_ids_and_keep_them(spark, table, name):
         seen |= {
             row["id"]: row["_row_id"] for row in spark.select(table, "select id, _row_id from {t} where _row_id >= 0").to_pylist()
         }
-        merge(table, notes([key, 100 + key], mode), "--on", "id", "--write-mode", mode)
+        merge(table, notes([key, 100 + key], mode), "--on", "id", "--write-mode", mode, "--when-not-matched", "insert")
         now = {row["id"]: row["_row_id"] for row in spark.select(table, "select id, _row_id from {t}").to_pylist()}
         assert seen.items() <= now.items() and len(set(now.values()) - {None}) == len(now)
 
