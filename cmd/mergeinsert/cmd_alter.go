@@ -56,7 +56,8 @@ func alterCommand(c *console, cmd *cobra.Command, o *storage.AlterOptions) *cobr
 	g.add("--drop-check NAME", "", "Drop a constraint", listed(&o.DropCheck))
 
 	g = group(cmd, "Files")
-	g.add("--partition-by COLS", "", "Partition by these columns, or by none if it is ''; needs --rewrite",
+	g.add("--partition-by COLS", "",
+		"Partition by these columns, or by none if it is ''; Delta needs --rewrite",
 		listedOrNone(&o.PartitionBy)).complete = completeColumns
 	g.toggle("--rewrite", "Write the data files again, which needs no table feature and keeps every reader", &o.Rewrite)
 

@@ -88,7 +88,7 @@ func (r *Rows) Group(ctx context.Context, part int) (*Group, error) {
 	for i, at := range p.layout.fieldOf {
 		columns[i] = -1
 		if at >= 0 && r.columns[i].refusal == nil && !r.columns[i].notNull && p.layout.fields[at].isStored() &&
-			r.columns[i].keeps(&p.layout.fields[at]) {
+			r.columns[i].mayCopy(&p.layout.fields[at]) {
 			columns[i] = at
 		}
 	}

@@ -108,6 +108,11 @@ func (c *boundColumn) keeps(from *field) bool {
 	return c.optionsFor(from).Keeps(from.read, c.dataType) && !value.HoldsVariant(c.dataType)
 }
 
+// mayCopy is keeps, or the field has the column's fixed width, which the files of some tables keep.
+func (c *boundColumn) mayCopy(from *field) bool {
+	return c.keeps(from) || from.read.ID() == arrow.FIXED_SIZE_BINARY && arrow.TypeEqual(from.read, c.options.To)
+}
+
 func columnError(input, column string, err error) error {
 	return errs.Location{File: input, Column: column}.Wrap(errs.Data.Errorf("%w", err))
 }

@@ -26,21 +26,28 @@ import (
 	"mergeinsert/pkg/storage"
 )
 
-// redefine gives the table the fields and the name mapping that another writer might have.
-func (d icebergDataset) redefine(fields, nameMapping string) {
+// editMetadata changes the latest metadata in place.
+func (d icebergDataset) editMetadata(edit func(metadata map[string]json.RawMessage)) {
 	hint := must.Get(os.ReadFile(filepath.Join(d.folder, "metadata", "version-hint.text")))
 	path := filepath.Join(d.folder, "metadata", fmt.Sprintf("v%s.metadata.json", strings.TrimSpace(string(hint))))
 	var metadata map[string]json.RawMessage
-	var properties map[string]string
 	must.Succeed(json.Unmarshal(must.Get(os.ReadFile(path)), &metadata))
-	must.Succeed(json.Unmarshal(metadata["properties"], &properties))
-	if nameMapping != "" {
-		properties["schema.name-mapping.default"] = nameMapping
-	}
-	metadata["properties"], metadata["last-column-id"] = must.Get(json.Marshal(properties)), []byte("99")
-	metadata["schemas"] = fmt.Appendf(nil, `[{"type":"struct","schema-id":%s,"fields":[%s]}]`,
-		metadata["current-schema-id"], fields)
+	edit(metadata)
 	must.Succeed(os.WriteFile(path, must.Get(json.Marshal(metadata)), 0o600))
+}
+
+// redefine gives the table the fields and the name mapping that another writer might have.
+func (d icebergDataset) redefine(fields, nameMapping string) {
+	d.editMetadata(func(metadata map[string]json.RawMessage) {
+		var properties map[string]string
+		must.Succeed(json.Unmarshal(metadata["properties"], &properties))
+		if nameMapping != "" {
+			properties["schema.name-mapping.default"] = nameMapping
+		}
+		metadata["properties"], metadata["last-column-id"] = must.Get(json.Marshal(properties)), []byte("99")
+		metadata["schemas"] = fmt.Appendf(nil, `[{"type":"struct","schema-id":%s,"fields":[%s]}]`,
+			metadata["current-schema-id"], fields)
+	})
 }
 
 // addPlainFile commits a file without field ids.
@@ -174,4 +181,37 @@ func TestNanosecondsInExpressions(t *testing.T) {
 		_, err := exec.Merge(t.Context(), newIcebergDataset(t).Dataset, request)
 		must.Fail(t, err, errs.Unsupported, `"ns"`, "v3")
 	}
+}
+
+func TestNewRowsFollowTheSortOrder(t *testing.T) {
+	d := newIcebergDataset(t)
+	d.create(storage.Settings{TableFormat: storage.Iceberg, PartitionBy: []string{"bucket(1,id)"}}, nil,
+		`{"id":0,"s":{"n":9}}`)
+	d.editMetadata(func(metadata map[string]json.RawMessage) {
+		metadata["default-sort-order-id"], metadata["sort-orders"] = []byte("1"), []byte(`[{"order-id":1,"fields":[
+			{"source-id":1,"transform":"bucket[1]","direction":"asc","null-order":"nulls-first"},
+			{"source-id":3,"transform":"identity","direction":"asc","null-order":"nulls-first"},
+			{"source-id":1,"transform":"identity","direction":"asc","null-order":"nulls-first"}]}]`)
+	})
+	d.merge(d.request(`{"id":3,"s":{"n":2}}`, `{"id":2,"s":{"n":2}}`, `{"id":4,"s":{"n":1}}`))
+	arrowtest.Equal(t, d.rows("id > 0", "id"), []string{"[4]", "[2]", "[3]"})
+	must.Get(d.Compact(t.Context(), storage.CompactOptions{}))
+	arrowtest.Equal(t, d.rows("", "id"), []string{"[4]", "[2]", "[3]", "[0]"})
+}
+
+func TestCopiedRowGroupsKeepIDsAndUUIDs(t *testing.T) {
+	first, second := newIcebergDataset(t), newIcebergDataset(t)
+	lines := make([]string, 20_000)
+	for i := range lines {
+		lines[i] = fmt.Sprintf(`{"id":"%08x-0000-4000-8000-000000000000","l":[%d]}`, i*200_000, i)
+	}
+	settings := storage.Settings{TableFormat: storage.Iceberg}
+	first.create(settings, map[string]string{"id": "uuid"}, lines...)
+	second.create(settings, map[string]string{"id": "uuid"}, `{"l":[-1],"id":"ffffffff-0000-4000-8000-000000000000"}`)
+	files := must.Get(filepath.Glob(filepath.Join(first.folder, "data", "*.parquet")))
+	second.merge(plan.Request{Source: plan.Source{Paths: files}})
+	second.update("l = '[7]'", "id = 'ee681ac0-0000-4000-8000-000000000000'")
+	must.Get(second.Verify(t.Context()))
+	arrowtest.EqualUnordered(t, second.rows("id > 'ee660000-0000-4000-8000-000000000000'", "l"),
+		[]string{"[[-1]]", "[[7]]"})
 }

@@ -114,6 +114,9 @@ func restore(column arrow.Array, to arrow.DataType, live mask) (arrow.Array, err
 func restorePrimitive(column arrow.Array, to arrow.DataType, valid mask) (arrow.Array, error) {
 	switch familyOf(to) {
 	case familyText, familyBinary:
+		if fixed, ok := to.(*arrow.FixedSizeBinaryType); ok {
+			return restoreFixed(column, fixed, valid)
+		}
 		return restoreBytes(column, to, valid)
 	case familyDecimal:
 		return restoreDecimal(column, to.(arrow.DecimalType), valid)
@@ -206,18 +209,29 @@ func restoredTicks(column arrow.Array, to arrow.DataType) func(row int) (int64, 
 	}
 }
 
+func restoreFixed(column arrow.Array, to *arrow.FixedSizeBinaryType, valid mask) (arrow.Array, error) {
+	at, values := textsOf(column), make([]byte, column.Len()*to.ByteWidth)
+	for row := range column.Len() {
+		if !valid.has(row) {
+			continue
+		}
+		v := at(row)
+		if len(v) != to.ByteWidth {
+			return nil, rowError(row, batch.Format(column, row), parse.ErrNoFit, to)
+		}
+		copy(values[row*to.ByteWidth:], v)
+	}
+	return assemble(to, column.Len(), valid, [][]byte{values}), nil
+}
+
 func restoreBytes(column arrow.Array, to arrow.DataType, valid mask) (arrow.Array, error) {
 	at, builder := textsOf(column), array.NewBuilder(memory.DefaultAllocator, to)
 	builder.Reserve(column.Len())
-	fixed, _ := to.(*arrow.FixedSizeBinaryType)
 	var value []byte
 	for row := range column.Len() {
 		if !valid.has(row) {
 			builder.AppendNull()
 			continue
-		}
-		if fixed != nil && len(at(row)) != fixed.ByteWidth {
-			return nil, rowError(row, batch.Format(column, row), parse.ErrNoFit, to)
 		}
 		if text, ok := builder.(interface{ Append(string) }); ok {
 			text.Append(at(row))

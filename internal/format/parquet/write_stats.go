@@ -174,7 +174,7 @@ func (l *leafLayout) compare(a, b []byte) int {
 	case format.Double:
 		return compareAs[float64](a, b)
 	case format.FixedLenByteArray:
-		if l.stored.ID() == arrow.DECIMAL128 && a[0] != b[0] { // two's complement
+		if int8(a[0]^b[0]) < 0 && l.stored.ID() == arrow.DECIMAL128 { // the signs differ
 			return cmp.Compare(int8(a[0]), int8(b[0]))
 		}
 	}

@@ -76,7 +76,7 @@ func (d definition) describe() table.Definition {
 		Properties: withoutMarks(m.Properties), Editor: d, FileFormat: d.fileFormat(), RowTracking: d.rowTracking(),
 		Protocol: table.Protocol{MinReaderVersion: m.FormatVersion, MinWriterVersion: m.FormatVersion},
 	}
-	described.Settings = d.settings()
+	described.Settings, described.Clustering = d.settings(), d.clustering()
 	described.DataFolder, _ = d.dataFolder() // the error is among the refusals
 	return described
 }

@@ -89,3 +89,8 @@ func (t Transform) Result(source arrow.DataType) arrow.DataType {
 	}
 	return result
 }
+
+// KeepsOrder reports whether the transform applies to a type, and never gives a greater value a smaller result.
+func (t Transform) KeepsOrder(source arrow.DataType) bool {
+	return t.Kind != Bucket && t.Kind != Void && t.Result(source) != nil
+}
