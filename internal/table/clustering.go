@@ -42,14 +42,14 @@ func (t *Table) NewClusterSorter(share int64) *ClusterSorter {
 
 // Add takes rows, and keeps no reference to them.
 func (s *ClusterSorter) Add(ctx context.Context, columns []arrow.Array) error {
-	copied := slices.Clip(batch.TakeColumns(columns, batch.AllRows(columns[0].Len())))
+	columns = slices.Clip(columns)
 	for _, field := range s.nested {
 		column := s.table.layout.logical.FieldIndices(field.Path[0])[0]
-		copied = append(copied, FieldValues(copied[column], field.Path[1:]))
+		columns = append(columns, FieldValues(columns[column], field.Path[1:]))
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.sorter.Add(ctx, copied)
+	return s.sorter.Add(ctx, columns)
 }
 
 // FieldValues returns the field at a path in a column, which is null wherever a struct around it is.

@@ -10,8 +10,8 @@ import (
 
 // entry is a row with the start of its key, which decides most comparisons without a visit to the block.
 type entry struct {
-	high, low  uint64
-	block, row int32
+	high, low     uint64
+	block, offset uint32
 }
 
 const (
@@ -23,18 +23,18 @@ const (
 )
 
 // sortedEntries returns the rows of some blocks in order.
-func sortedEntries(blocks []*block, rows int) []entry {
+func sortedEntries(blocks [][]byte, rows int) []entry {
 	entries := make([]entry, 0, rows)
-	for i, b := range blocks {
-		for row := range b.rows() {
-			key := b.keys.Key(row)
+	for i, block := range blocks {
+		for at := 0; at < len(block); at += len(recordAt(block[at:])) {
+			key := keyOf(block[at:])
 			if len(key) < prefixBytes {
 				var padded [prefixBytes]byte
 				copy(padded[:], key)
 				key = padded[:]
 			}
 			entries = append(entries,
-				entry{binary.BigEndian.Uint64(key), binary.BigEndian.Uint64(key[8:]), int32(i), int32(row)})
+				entry{binary.BigEndian.Uint64(key), binary.BigEndian.Uint64(key[8:]), uint32(i), uint32(at)})
 		}
 	}
 	order(blocks).sort(entries)
@@ -42,7 +42,7 @@ func sortedEntries(blocks []*block, rows int) []entry {
 }
 
 // order compares the entries of its blocks.
-type order []*block
+type order [][]byte
 
 func (o order) compare(a, b entry) int {
 	if a.high != b.high {
@@ -51,10 +51,10 @@ func (o order) compare(a, b entry) int {
 	if a.low != b.low {
 		return cmp.Compare(a.low, b.low)
 	}
-	if order := bytes.Compare(o[a.block].keys.Key(int(a.row)), o[b.block].keys.Key(int(b.row))); order != 0 {
+	if order := bytes.Compare(keyOf(o[a.block][a.offset:]), keyOf(o[b.block][b.offset:])); order != 0 {
 		return order
 	}
-	return cmp.Or(cmp.Compare(a.block, b.block), cmp.Compare(a.row, b.row))
+	return cmp.Or(cmp.Compare(a.block, b.block), cmp.Compare(a.offset, b.offset))
 }
 
 // sort is a radix sort in place, on the first bits in which the prefixes differ.

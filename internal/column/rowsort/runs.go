@@ -1,36 +1,28 @@
 package rowsort
 
 import (
+	"bufio"
 	"bytes"
 	"container/heap"
 	"context"
-	"encoding/binary"
 	"fmt"
-	"math"
+	"io"
 	"slices"
 
-	"github.com/apache/arrow-go/v18/arrow"
-
-	"mergeinsert/internal/column/batch"
 	"mergeinsert/pkg/memlimit"
 )
 
 const (
-	// A run is chunks of batch.Encode, each after its length.
-	lengthBytes           = 8
-	chunkRows, chunkBytes = 4 << 10, 64 << 10
-	// mergeBytes bounds the chunks that a merge holds, one of each run.
+	bufferBytes = 64 << 10
+	// mergeBytes bounds what a merge holds: a buffer and a key for each run.
 	mergeBytes = 8 << 20
 )
 
-// runs is sorted runs of rows in one spill file, oldest first.
+// runs is sorted runs of records in one spill file, oldest first.
 type runs struct {
 	sorter *Sorter
 	file   *memlimit.SpillFile
 	spans  []span
-	// largest is the size of the largest chunk.
-	largest int
-	buffer  []byte
 }
 
 type span struct{ start, end int64 }
@@ -47,28 +39,29 @@ func (r *runs) close() {
 	_ = r.file.Close() // nothing in it is needed any more
 }
 
-// write adds the run that fill passes to its collector.
-func (r *runs) write(fill func(out *collector) error) error {
-	start := r.file.Size()
-	size := max(chunkBytes, r.overhead()) // so that a chunk of a wide table is not mostly overhead
-	err := fill(newCollector(len(r.sorter.types), chunkRows, size, func(columns []arrow.Array) error {
-		r.buffer = batch.Encode(append(r.buffer[:0], make([]byte, lengthBytes)...), columns, nil)
-		binary.LittleEndian.PutUint64(r.buffer, uint64(len(r.buffer)-lengthBytes))
-		r.largest = max(r.largest, len(r.buffer))
-		_, err := r.file.Append(r.buffer)
-		return err
-	}))
+// Write appends to the run in progress.
+func (r *runs) Write(data []byte) (int, error) {
+	if _, err := r.file.Append(data); err != nil {
+		return 0, err
+	}
+	return len(data), nil
+}
+
+// add adds the run that fill writes.
+func (r *runs) add(fill func(out io.Writer) error) error {
+	start, out := r.file.Size(), bufio.NewWriterSize(r, 4*bufferBytes)
+	err := fill(out)
+	if err == nil {
+		err = out.Flush()
+	}
 	if end := r.file.Size(); end > start {
 		r.spans = append(r.spans, span{start, end})
 	}
 	return err
 }
 
-// overhead returns what a decoded chunk takes apart from its values.
-func (r *runs) overhead() int { return len(r.sorter.types) * arrayOverhead }
-
 // fanIn returns how many runs can be merged at once.
-func (r *runs) fanIn() int { return max(mergeBytes/(max(r.largest, chunkBytes)+r.overhead()), 2) }
+func (r *runs) fanIn() int { return max(mergeBytes/(bufferBytes+r.sorter.longestKey), 2) }
 
 // lengthen merges neighbouring runs into a new file.
 func (r *runs) lengthen(ctx context.Context) (*runs, error) {
@@ -77,7 +70,10 @@ func (r *runs) lengthen(ctx context.Context) (*runs, error) {
 		return nil, err
 	}
 	for spans := range slices.Chunk(r.spans, r.fanIn()) {
-		if err := longer.write(func(out *collector) error { return r.merge(ctx, spans, nil, out) }); err != nil {
+		err := longer.add(func(out io.Writer) error {
+			return merge(ctx, r.readers(spans), func(h *head) error { return h.copyTo(out) })
+		})
+		if err != nil {
 			longer.close()
 			return nil, err
 		}
@@ -85,81 +81,111 @@ func (r *runs) lengthen(ctx context.Context) (*runs, error) {
 	return longer, nil
 }
 
-// merge passes on the rows of some runs, and of a newer one in memory, which may be nil.
-func (r *runs) merge(ctx context.Context, spans []span, newest *head, out *collector) error {
-	queue := make(heads, len(spans))
+func (r *runs) readers(spans []span) []io.Reader {
+	readers := make([]io.Reader, len(spans))
 	for i, span := range spans {
-		queue[i] = &head{unread: span}
-		if err := r.load(queue[i]); err != nil {
-			return err
-		}
+		readers[i] = io.NewSectionReader(runReader{r}, span.start, span.end-span.start)
 	}
-	if newest != nil {
-		queue = append(queue, newest)
-	}
-	heap.Init(&queue)
-	for len(queue) > 0 {
-		least := queue[0]
-		if err := out.add(ctx, least.block, int32(least.row)); err != nil {
-			return err
-		}
-		least.row++
-		switch {
-		case len(least.entries) > 0:
-			least.takeEntry()
-		case least.blocks == nil && least.row < least.block.rows():
-			least.key = least.block.keys.Key(least.row)
-		case least.unread.start == least.unread.end:
-			heap.Pop(&queue)
-			continue
-		default:
-			if err := r.load(least); err != nil {
-				return err
-			}
-		}
-		heap.Fix(&queue, 0)
-	}
-	return out.flush(ctx)
+	return readers
 }
 
-// load moves a head to the first row of its next chunk.
-func (r *runs) load(h *head) error {
-	var length [lengthBytes]byte
-	_, err := r.file.ReadAt(length[:], h.unread.start)
-	if err == nil {
-		size := int(binary.LittleEndian.Uint64(length[:]))
-		r.buffer = slices.Grow(r.buffer[:0], size)[:size]
-		_, err = r.file.ReadAt(r.buffer, h.unread.start+lengthBytes)
+// memoryRun reads the records of some entries.
+type memoryRun struct {
+	blocks  [][]byte
+	entries []entry
+	rest    []byte
+}
+
+func (m *memoryRun) Read(p []byte) (n int, _ error) {
+	for n < len(p) && len(m.rest)+len(m.entries) > 0 {
+		if len(m.rest) == 0 {
+			m.rest, m.entries = recordAt(m.blocks[m.entries[0].block][m.entries[0].offset:]), m.entries[1:]
+		}
+		copied := copy(p[n:], m.rest)
+		m.rest, n = m.rest[copied:], n+copied
 	}
-	if err != nil {
-		return fmt.Errorf("%s cannot read its spill file: %w", r.sorter.name, err)
+	if n == 0 {
+		return 0, io.EOF
 	}
-	h.unread.start += lengthBytes + int64(len(r.buffer))
-	h.block, h.row = newBlock(batch.Decode(r.sorter.types, [][]byte{r.buffer}), r.sorter.by), 0
-	h.key = h.block.keys.Key(0)
+	return n, nil
+}
+
+// merge passes the run that has the least key to take, which reads its row, until all have ended. No run is empty,
+// and the oldest is the first.
+func merge(ctx context.Context, sorted []io.Reader, take func(*head) error) error {
+	queue := make(heads, len(sorted))
+	for i, run := range sorted {
+		queue[i] = &head{age: i, unread: bufio.NewReaderSize(run, bufferBytes)}
+		if err := queue[i].advance(); err != nil {
+			return err
+		}
+	}
+	heap.Init(&queue)
+	for taken := 0; len(queue) > 0; taken++ {
+		if taken%checkRows == 0 && ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if err := take(queue[0]); err != nil {
+			return err
+		}
+		switch err := queue[0].advance(); err {
+		case nil:
+			heap.Fix(&queue, 0)
+		case io.EOF:
+			heap.Pop(&queue)
+		default:
+			return err
+		}
+	}
 	return nil
 }
 
-// head is the next row of a run.
+// runReader says who failed to read.
+type runReader struct{ *runs }
+
+func (r runReader) ReadAt(p []byte, offset int64) (int, error) {
+	n, err := r.file.ReadAt(p, offset)
+	if err != nil {
+		err = fmt.Errorf("%s cannot read its spill file: %w", r.sorter.name, err)
+	}
+	return n, err
+}
+
+// head is a run that was read up to its next row. So a merge holds no row that it has not taken, however large.
 type head struct {
-	key    []byte
-	block  *block
-	row    int
-	unread span
-	// A run in memory has blocks, and the entries that come after this row.
-	blocks  []*block
-	entries []entry
+	header   [headerBytes]byte
+	key      []byte
+	rowBytes int
+	unread   *bufio.Reader
+	age      int
 }
 
-func headInMemory(blocks []*block, rows int) *head {
-	h := &head{unread: span{math.MaxInt64, math.MaxInt64}, blocks: blocks, entries: sortedEntries(blocks, rows)}
-	h.takeEntry()
-	return h
+// advance reads the next key, or returns io.EOF.
+func (h *head) advance() error {
+	if _, err := io.ReadFull(h.unread, h.header[:]); err != nil {
+		return err
+	}
+	keyBytes, rowBytes := sizesOf(h.header[:])
+	h.key, h.rowBytes = slices.Grow(h.key[:0], keyBytes)[:keyBytes], rowBytes
+	_, err := io.ReadFull(h.unread, h.key)
+	return err
 }
 
-func (h *head) takeEntry() {
-	h.block, h.row, h.entries = h.blocks[h.entries[0].block], int(h.entries[0].row), h.entries[1:]
-	h.key = h.block.keys.Key(h.row)
+// copyTo reads the row, and writes the whole record.
+func (h *head) copyTo(out io.Writer) error {
+	_, err := out.Write(h.header[:])
+	if err == nil {
+		_, err = out.Write(h.key)
+	}
+	for left := h.rowBytes; left > 0 && err == nil; left -= bufferBytes {
+		var piece []byte
+		piece, err = h.unread.Peek(min(left, bufferBytes))
+		if err == nil {
+			_, err = out.Write(piece)
+		}
+		_, _ = h.unread.Discard(len(piece)) // they are buffered
+	}
+	return err
 }
 
 // heads is a heap by key, and then by the age of the run.
@@ -171,7 +197,7 @@ func (h *heads) Push(x any)   { *h = append(*h, x.(*head)) }
 
 func (h heads) Less(i, j int) bool {
 	order := bytes.Compare(h[i].key, h[j].key)
-	return order < 0 || order == 0 && h[i].unread.end < h[j].unread.end
+	return order < 0 || order == 0 && h[i].age < h[j].age
 }
 
 func (h *heads) Pop() any {

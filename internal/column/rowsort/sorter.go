@@ -4,9 +4,15 @@ package rowsort
 
 import (
 	"context"
+	"encoding/binary"
+	"io"
+	"math"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"mergeinsert/internal/column/batch"
+	"mergeinsert/internal/column/keys"
+	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/memlimit"
 )
 
@@ -17,32 +23,68 @@ const freeBytes = 2 << 20
 type Sorter struct {
 	pool   *memlimit.Pool
 	name   string
-	types  []arrow.DataType
+	format *batch.RowFormat
 	by     []int
 	share  int64
 	memory *memlimit.Reservation
 
-	blocks []*block
+	// blocks are the records of each batch.
+	blocks [][]byte
 	rows   int
 	bytes  int64
 	runs   *runs // nil until something is spilled
+
+	keys       keys.Encoded
+	longestKey int
+	packed     [][]byte
 }
 
 // New returns a sorter for rows of these stored types that holds at most share bytes of the pool. The name appears
 // in errors.
 func New(pool *memlimit.Pool, name string, share int64, types []arrow.DataType, by []int) *Sorter {
-	return &Sorter{pool: pool, name: name, types: types, by: by, share: share, memory: pool.Reserve(name)}
+	return &Sorter{
+		pool: pool, name: name, format: batch.NewRowFormat(types), by: by, share: share, memory: pool.Reserve(name),
+	}
 }
 
-// Add takes rows. It keeps the arrays, so they must not be overwritten.
+// Add takes rows, and keeps no reference to them.
 func (s *Sorter) Add(ctx context.Context, columns []arrow.Array) error {
-	b := newBlock(columns, s.by)
-	s.blocks, s.rows, s.bytes = append(s.blocks, b), s.rows+b.rows(), s.bytes+b.memory()+int64(b.rows())*entryBytes
+	if columns[0].Len() == 0 {
+		return nil
+	}
+	s.keys.Encode(batch.Pick(columns, s.by))
+	err := s.format.Pack(columns, s.addRecords)
+	clear(s.packed)
+	if err != nil {
+		return err
+	}
 	needed := s.bytes - freeBytes
 	if held := s.memory.Size(); needed <= held || needed <= s.share && s.memory.TryGrow(needed-held) {
 		return nil
 	}
 	return s.spill(ctx)
+}
+
+// addRecords adds a block that has the keys, and returns the places of rows of these sizes in it.
+func (s *Sorter) addRecords(sizes []int) ([][]byte, error) {
+	total := len(s.keys.Data) + headerBytes*len(sizes)
+	for _, size := range sizes {
+		total += size
+	}
+	if total > math.MaxUint32 {
+		return nil, errs.Limit.Errorf("%s cannot take a batch of more than 4 GiB", s.name)
+	}
+	block := make([]byte, total)
+	s.blocks, s.rows, s.bytes = append(s.blocks, block), s.rows+len(sizes), s.bytes+int64(total+len(sizes)*entryBytes)
+	s.packed = s.packed[:0]
+	for row, size := range sizes {
+		key := s.keys.Key(row)
+		binary.LittleEndian.PutUint32(block, uint32(len(key)))
+		binary.LittleEndian.PutUint32(block[4:], uint32(size))
+		block = block[headerBytes+copy(block[headerBytes:], key):]
+		s.packed, block, s.longestKey = append(s.packed, block[:size]), block[size:], max(s.longestKey, len(key))
+	}
+	return s.packed, nil
 }
 
 func (s *Sorter) spill(ctx context.Context) (err error) {
@@ -52,22 +94,30 @@ func (s *Sorter) spill(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	return s.runs.write(func(out *collector) error { return s.drain(ctx, out) })
+	return s.runs.add(func(out io.Writer) error {
+		return s.drain(ctx, func(record []byte) error {
+			_, err := out.Write(record)
+			return err
+		})
+	})
 }
 
 // Each passes all the rows to visit, sorted, in batches. It can be called once.
 func (s *Sorter) Each(ctx context.Context, visit func(columns []arrow.Array) error) error {
-	out := newCollector(len(s.types), s.pool.BatchRows(), s.pool.BatchBytes(), visit)
+	out := &collector{format: s.format, mostRows: s.pool.BatchRows(), mostBytes: s.pool.BatchBytes(), visit: visit}
+	var err error
 	if s.runs == nil {
-		return s.drain(ctx, out)
+		err = s.drain(ctx, func(record []byte) error { return out.add(ctx, record[headerBytes+len(keyOf(record)):]) })
+	} else {
+		err = s.mergeInto(ctx, out)
 	}
-	if len(s.runs.spans) <= s.runs.fanIn() && s.rows > 0 { // the newest rows need not go to disk and back
-		defer s.memory.Release()
-		return s.runs.merge(ctx, s.runs.spans, headInMemory(s.blocks, s.rows), out)
-	}
-	if err := s.spill(ctx); err != nil {
+	if err != nil {
 		return err
 	}
+	return out.flush(ctx)
+}
+
+func (s *Sorter) mergeInto(ctx context.Context, out *collector) error {
 	for len(s.runs.spans) > s.runs.fanIn() {
 		longer, err := s.runs.lengthen(ctx)
 		if err != nil {
@@ -76,27 +126,40 @@ func (s *Sorter) Each(ctx context.Context, visit func(columns []arrow.Array) err
 		s.runs.close()
 		s.runs = longer
 	}
-	return s.runs.merge(ctx, s.runs.spans, nil, out)
+	sorted := s.runs.readers(s.runs.spans)
+	if s.rows > 0 { // the last run need not go to disk
+		sorted = append(sorted, &memoryRun{blocks: s.blocks, entries: sortedEntries(s.blocks, s.rows)})
+	}
+	defer s.dropRows()
+	return merge(ctx, sorted, func(h *head) error { return out.addFrom(ctx, h.unread, h.rowBytes) })
 }
 
 // Close frees the memory and the spill file.
 func (s *Sorter) Close() {
-	s.blocks = nil
-	s.memory.Release()
+	s.dropRows()
 	if s.runs != nil {
 		s.runs.close()
 	}
 }
 
-// drain sorts the rows in memory into out, and frees them.
-func (s *Sorter) drain(ctx context.Context, out *collector) error {
-	blocks := s.blocks
-	for _, e := range sortedEntries(blocks, s.rows) {
-		if err := out.add(ctx, blocks[e.block], e.row); err != nil {
+// checkRows rows are passed on between two looks at the context.
+const checkRows = 1024
+
+// drain passes the records in memory to take, in order, and frees them.
+func (s *Sorter) drain(ctx context.Context, take func(record []byte) error) error {
+	for i, e := range sortedEntries(s.blocks, s.rows) {
+		if i%checkRows == 0 && ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if err := take(recordAt(s.blocks[e.block][e.offset:])); err != nil {
 			return err
 		}
 	}
+	s.dropRows()
+	return nil
+}
+
+func (s *Sorter) dropRows() {
 	s.blocks, s.rows, s.bytes = nil, 0, 0
-	defer s.memory.Release()
-	return out.flush(ctx)
+	s.memory.Release()
 }

@@ -68,11 +68,11 @@ func TestSortIsStableSpilledOrNot(t *testing.T) {
 	}
 }
 
-// Rows this wide allow few runs in a merge, so the sort takes several passes.
+// Keys this long allow few runs in a merge, so the sort takes several passes.
 func TestWideRowsMergeInPasses(t *testing.T) {
 	const rows = 40
 	pool, columns := tt.Pool(t, memlimit.MinMemPoolSize), arrowtest.Schema(t, "id int64, text string")
-	s, wide := sorterOf(t, pool, columns, 0), batch.Repeat(arrow.BinaryTypes.String, strings.Repeat("x", 1<<20), 1)
+	s, wide := sorterOf(t, pool, columns, 0, 1), batch.Repeat(arrow.BinaryTypes.String, strings.Repeat("x", 1<<20), 1)
 	for i := range int64(rows) {
 		must.Succeed(s.Add(t.Context(), []arrow.Array{batch.Repeat(arrow.PrimitiveTypes.Int64, i*7%rows, 1), wide}))
 	}
@@ -85,8 +85,34 @@ func TestWideRowsMergeInPasses(t *testing.T) {
 		return nil
 	}))
 	s.Close()
-	if next != rows || pool.Spilled() < 2*rows<<20 || pool.Used() != 0 {
+	if next != rows || pool.Spilled() < 4*rows<<20 || pool.Used() != 0 {
 		t.Fatalf("%d rows, %d bytes spilled, %d held", next, pool.Spilled(), pool.Used())
+	}
+}
+
+// A sort that moves each column apart allocates for every column of every run, in every batch.
+func TestWorkFollowsTheCellsOfAWideTable(t *testing.T) {
+	const width, batches, rows = 500, 100, 50
+	r, types := rand.New(rand.NewPCG(1, 0)), slices.Repeat([]arrow.DataType{arrow.BinaryTypes.String}, width)
+	types[0] = arrow.PrimitiveTypes.Int64
+	columns := slices.Repeat([]arrow.Array{batch.Repeat(arrow.BinaryTypes.String, "a value", rows)}, width)
+	pool, sorted := tt.Pool(t, 16<<20), 0
+	allocations := testing.AllocsPerRun(1, func() {
+		s := rowsort.New(pool, "test", pool.Size(), types, []int{0})
+		defer s.Close()
+		for range batches {
+			columns[0] = arrowtest.RandomArray(r, types[0], rows, 0)
+			must.Succeed(s.Add(t.Context(), columns))
+		}
+		sorted = 0
+		must.Succeed(s.Each(t.Context(), func(columns []arrow.Array) error {
+			sorted += columns[width-1].Len()
+			return nil
+		}))
+	})
+	const cells = width * batches * rows
+	if sorted != batches*rows || pool.Spilled() == 0 || allocations > cells/10 {
+		t.Fatalf("%d rows, %d bytes spilled, %.0f allocations for %d cells", sorted, pool.Spilled(), allocations, cells)
 	}
 }
 

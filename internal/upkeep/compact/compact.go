@@ -162,6 +162,7 @@ func sorted(t *table.Table, by []int, curve *zCurve, share int64) writeBin {
 		sorter := rowsort.New(t.Pool, "the sort", share, types, by)
 		defer sorter.Close()
 		err := eachFile(ctx, t, files, func(rows *scan.Selection) error {
+			rows.Reuse = true
 			return rows.Read(ctx, 0, rows.File.Rows(), func(read arrow.RecordBatch) error {
 				// Reading is about half of the work.
 				defer progress.From(ctx).Advance(read.NumRows() / 2)
