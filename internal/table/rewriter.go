@@ -1,6 +1,8 @@
 package table
 
 import (
+	"slices"
+
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"mergeinsert/internal/format/parquet"
@@ -75,9 +77,10 @@ func (r *Rewriter) Splice(start, end int64, drop []int64, patchOf func(column in
 			return err
 		}
 	}
-	splice := parquet.Splice{From: r.old.parquet, Start: start, End: end, Drop: drop, Columns: r.columns}
+	columns := slices.Clone(r.columns) // so that the patches are not kept
+	splice := parquet.Splice{From: r.old.parquet, Start: start, End: end, Drop: drop, Columns: columns}
 	for i, column := range layout.inFiles {
-		r.columns[i].Patch = func() (Patch, error) {
+		columns[i].Patch = func() (Patch, error) {
 			patch, err := patchOf(column)
 			if encode := layout.encoder(column); encode != nil && err == nil && len(patch.Rows) > 0 {
 				patch.Values, err = encode(patch.Values)

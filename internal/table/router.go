@@ -2,6 +2,7 @@ package table
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"slices"
 
@@ -142,6 +143,12 @@ func asBits(columns []arrow.Array) []arrow.Array {
 }
 
 func (r *router) send(p *routedPartition, columns []arrow.Array, rows []int32) error {
+	// A large value is enough for a file, and is not worth a copy.
+	if p != r.direct && rows == nil && batch.HasLarge(columns) {
+		if err := cmp.Or(r.flushBlock(p), r.promote(p)); err != nil {
+			return err
+		}
+	}
 	if p == r.direct {
 		r.idleBytes = 0
 		return r.files.write(takeAll(columns, rows))

@@ -1,12 +1,24 @@
 package batch
 
-import "github.com/apache/arrow-go/v18/arrow"
+import (
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"mergeinsert/internal/base/large"
+)
 
 // Bytes returns the size of the values that a column or a slice of one holds.
 func Bytes(column arrow.Array) int { return RangeBytes(column, 0, column.Len()) }
 
 // RangeBytes is Bytes for n rows of a column, from row on.
 func RangeBytes(column arrow.Array, row, n int) int { return rangeBytes(column.Data(), row, n) }
+
+// HasLarge reports whether a column is as large as a large value, which a batch is only if it holds one. Columns may
+// be nil.
+func HasLarge(columns []arrow.Array) bool {
+	return slices.ContainsFunc(columns, func(c arrow.Array) bool { return c != nil && Bytes(c) >= large.Bytes })
+}
 
 // NullBytes returns about what a row of nulls takes.
 func NullBytes(fields ...arrow.Field) (total int) {

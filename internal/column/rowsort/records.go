@@ -4,10 +4,10 @@ import (
 	"context"
 	"encoding/binary"
 	"io"
-	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"mergeinsert/internal/base/large"
 	"mergeinsert/internal/column/batch"
 )
 
@@ -61,8 +61,8 @@ func (c *collector) addFrom(ctx context.Context, from io.Reader, size int) error
 	if err := c.makeRoom(ctx, size); err != nil {
 		return err
 	}
-	if len(c.rows) == 0 {
-		c.read = slices.Grow(c.read[:0], max(size, c.mostBytes))
+	if room := max(size, c.mostBytes); len(c.rows) == 0 && cap(c.read) < room {
+		c.read = large.Make(0, room)
 	}
 	row := c.read[c.bytes : c.bytes+size]
 	c.rows, c.bytes = append(c.rows, row), c.bytes+size

@@ -10,6 +10,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"mergeinsert/internal/base/large"
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/column/keys"
 	"mergeinsert/pkg/errs"
@@ -59,7 +60,8 @@ func (s *Sorter) Add(ctx context.Context, columns []arrow.Array) error {
 		return err
 	}
 	needed := s.bytes - freeBytes
-	if held := s.memory.Size(); needed <= held || needed <= s.share && s.memory.TryGrow(needed-held) {
+	isLarge := batch.HasLarge(columns) // while the next is added, it would be a third copy
+	if held := s.memory.Size(); needed <= held || !isLarge && needed <= s.share && s.memory.TryGrow(needed-held) {
 		return nil
 	}
 	return s.spill(ctx)
@@ -74,7 +76,7 @@ func (s *Sorter) addRecords(sizes []int) ([][]byte, error) {
 	if total > math.MaxUint32 {
 		return nil, errs.Limit.Errorf("%s cannot take a batch of more than 4 GiB", s.name)
 	}
-	block := make([]byte, total)
+	block := large.Make(total, total)
 	s.blocks, s.rows, s.bytes = append(s.blocks, block), s.rows+len(sizes), s.bytes+int64(total+len(sizes)*entryBytes)
 	s.packed = s.packed[:0]
 	for row, size := range sizes {

@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"mergeinsert/internal/base/large"
 	"mergeinsert/internal/column/batch"
 )
 
@@ -30,6 +31,9 @@ type readMemory struct {
 func (s *Spool) read(block Block, columns []int, fields []arrow.Field, into *readMemory) ([]arrow.Array, error) {
 	if len(columns) == 0 {
 		return nil, nil
+	}
+	if block.Bytes >= large.Bytes {
+		into = nil
 	}
 	chunks, err := s.chunks(block, columns, into)
 	if err != nil {
@@ -114,9 +118,12 @@ func (s *Spool) bytes(block Block, start, end int, room []byte) ([]byte, error) 
 	case block.memory != nil:
 		return block.memory[start:end], nil
 	}
-	room = slices.Grow(room[:0], end-start)[:end-start]
+	if cap(room) < end-start {
+		room = large.Make(0, end-start)
+	}
+	room = room[:end-start]
 	if _, err := s.file.ReadAt(room, block.offset+int64(start)); err != nil {
-		return nil, fmt.Errorf("%s cannot be read back: %w", holder, err)
+		return nil, fmt.Errorf("%s cannot be read back: %w", s.name, err)
 	}
 	return room, nil
 }

@@ -12,21 +12,23 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"mergeinsert/internal/base/budget"
+	"mergeinsert/internal/base/large"
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/pkg/memlimit"
 )
 
 const (
-	holder   = "the source spool"
 	endBytes = 8
-	// largeBytes of values are worth a write of their own.
-	largeBytes = 1 << 20
+	// uncopiedBytes of values are worth a write of their own.
+	uncopiedBytes = 1 << 20
 )
 
 // Spool holds blocks of rows in its share of the pool, and the rest in one spill file. It is safe for concurrent use.
 type Spool struct {
 	pool   *memlimit.Pool
+	name   string
+	share  int64
 	memory *memlimit.Reservation
 
 	mu   sync.Mutex
@@ -37,7 +39,16 @@ type Spool struct {
 }
 
 // New returns an empty spool.
-func New(pool *memlimit.Pool) *Spool { return &Spool{pool: pool, memory: pool.Reserve(holder)} }
+func New(pool *memlimit.Pool) *Spool {
+	s := OnDisk(pool, "the source spool")
+	s.share = budget.Spool.Of(pool)
+	return s
+}
+
+// OnDisk returns an empty spool that holds nothing in memory. The name appears in errors.
+func OnDisk(pool *memlimit.Pool, name string) *Spool {
+	return &Spool{pool: pool, name: name, memory: pool.Reserve(name)}
+}
 
 // Close frees the memory and the files.
 func (s *Spool) Close() {
@@ -70,9 +81,9 @@ func (s *Spool) NewWriter() *Writer { return &Writer{spool: s} }
 
 // Put copies columns of so many rows. A nil column, like one past the last, reads back as nulls.
 func (w *Writer) Put(columns []arrow.Array, rows int) (Block, error) {
-	// The block is the buffer with the large values, which are not copied, between its parts.
+	// The block is the buffer with long runs of values, which are not copied, between its parts.
 	var pieces [][]byte
-	var inPieces, large int
+	var inPieces, uncopied int
 	ends, data := append(w.ends[:0], make([]byte, endBytes*len(columns))...), w.buffer[:0]
 	for i, column := range columns {
 		switch {
@@ -80,21 +91,19 @@ func (w *Writer) Put(columns []arrow.Array, rows int) (Block, error) {
 		case isText(column.DataType()):
 			var values []byte
 			data, values = appendTextHead(data, column)
-			if len(values) < largeBytes {
+			if len(values) < uncopiedBytes {
 				data = append(data, values...)
 				break
 			}
-			pieces, inPieces, large = append(pieces, data[inPieces:], values), len(data), large+len(values)
+			pieces, inPieces = append(pieces, data[inPieces:], values), len(data)
+			uncopied += len(values)
 		default:
 			data = batch.Encode(data, columns[i:i+1], nil)
 		}
-		binary.LittleEndian.PutUint64(ends[endBytes*i:], uint64(len(ends)+len(data)+large))
+		binary.LittleEndian.PutUint64(ends[endBytes*i:], uint64(len(ends)+len(data)+uncopied))
 	}
-	w.ends, w.buffer = ends, data
-	if cap(data) > 4*largeBytes {
-		w.buffer = nil
-	}
-	block := Block{Rows: rows, Bytes: len(ends) + len(data) + large, columns: len(columns)}
+	w.ends, w.buffer = ends, large.Reuse(data)
+	block := Block{Rows: rows, Bytes: len(ends) + len(data) + uncopied, columns: len(columns)}
 	pieces = slices.Concat([][]byte{ends}, pieces, [][]byte{data[inPieces:]})
 	if w.spool.reserve(block.Bytes) {
 		block.memory = bytes.Join(pieces, nil)
@@ -125,14 +134,14 @@ func (s *Spool) spill(pieces [][]byte) (int64, error) {
 func (s *Spool) reserve(n int) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.memory.Size()+int64(n) <= budget.Spool.Of(s.pool) && s.memory.TryGrow(int64(n))
+	return s.memory.Size()+int64(n) <= s.share && s.memory.TryGrow(int64(n))
 }
 
 func (s *Spool) spillFile() (*memlimit.SpillFile, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.file == nil {
-		file, err := s.pool.CreateSpill(holder)
+		file, err := s.pool.CreateSpill(s.name)
 		if err != nil {
 			return nil, err
 		}
@@ -193,7 +202,7 @@ func (k *keptStream) add(piece []byte) (err error) {
 		return nil
 	}
 	if k.file == nil {
-		k.file, err = k.spool.pool.CreateSpill(holder)
+		k.file, err = k.spool.pool.CreateSpill(k.spool.name)
 		if err != nil {
 			return err
 		}

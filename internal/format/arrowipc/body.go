@@ -12,6 +12,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
 
+	"mergeinsert/internal/base/large"
 	"mergeinsert/pkg/memlimit"
 )
 
@@ -44,7 +45,7 @@ func (s span) reader() io.Reader {
 // read returns a copy, which is aligned for any type and may be changed.
 func (s span) read(offset, size int64) []byte {
 	s = s.slice(offset, size)
-	data := make([]byte, size, (size+15)&^15)
+	data := large.Make(int(size), int(size+15)&^15)
 	readFull(s.reader(), data)
 	return data
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"mergeinsert/internal/base/large"
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/format/parquet/mem"
 	"mergeinsert/pkg/errs"
@@ -275,6 +276,9 @@ func (c *cursor) collect(chosen rowChoice, groupStart int64) (rowChoice, error) 
 		end, rowBytes, err := c.peek(rest.first, groupStart)
 		if err != nil {
 			return chosen, err
+		}
+		if done > 0 && rowBytes >= large.Bytes && end == rest.first+1 {
+			break // alone in a batch, a large value is not copied
 		}
 		step := max(min(rest.before(end), (budget-used)/rowBytes), 1)
 		growth := 1.0

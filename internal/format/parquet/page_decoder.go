@@ -129,6 +129,7 @@ func (d *pageDecoder) next(limit int) (*entryBlock, error) {
 }
 
 func (d *pageDecoder) decodeBlock(n int) (err error) {
+	d.block = entryBlock{} // a large value in it makes room for the next
 	if fitter, ok := d.values.(encoding.BlockFitter); ok {
 		n, err = fitter.Fit(n)
 		if err != nil {

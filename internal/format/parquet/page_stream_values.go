@@ -7,8 +7,10 @@ import (
 
 	"github.com/parquet-go/parquet-go/format"
 
+	"mergeinsert/internal/base/large"
 	"mergeinsert/internal/format/parquet/compress"
 	"mergeinsert/internal/format/parquet/encoding"
+	"mergeinsert/internal/format/parquet/mem"
 )
 
 // loadStreamed starts on a huge page of plain values, and holds only its levels.
@@ -50,7 +52,7 @@ func (s *pageStream) extendByLevels(data []byte, top uint8, enc format.Encoding)
 type streamedValues struct {
 	stream       *pageStream
 	width        int
-	memory, data []byte // data is the part of memory that was not decoded yet
+	memory, data []byte // data was not decoded yet; it lies in memory unless it is large
 }
 
 // nextSize returns the stored size of the first value of data, or at least part of it.
@@ -70,12 +72,9 @@ func (v *streamedValues) Fit(n int) (int, error) {
 			return n, nil // only nulls may follow
 		}
 		more := max(v.nextSize(v.data)-len(v.data), min(encoding.MaxBlockBytes, v.stream.left))
-		var err error
-		v.memory, err = v.stream.extend(append(v.memory[:0], v.data...), more)
-		if err != nil {
+		if err := v.readMore(more); err != nil {
 			return 0, err
 		}
-		v.data = v.memory
 	}
 	if v.width > 0 {
 		return min(n, len(v.data)/v.width), nil
@@ -87,10 +86,32 @@ func (v *streamedValues) Fit(n int) (int, error) {
 	return whole, nil
 }
 
+// readMore extends data. A large value gets memory of its own.
+func (v *streamedValues) readMore(n int) (err error) {
+	memory := v.memory[:0]
+	if size := len(v.data) + n; size >= large.Bytes && n <= v.stream.left {
+		memory = large.Make(0, size+mem.Padding)
+	}
+	v.data, err = v.stream.extend(append(memory, v.data...), n)
+	if cap(v.data) < large.Bytes {
+		v.memory = v.data
+	}
+	return err
+}
+
+// pass moves past values of so many bytes, and lets go of their memory if no more follow in it.
+func (v *streamedValues) pass(size int) {
+	v.data = v.data[size:]
+	if len(v.data) == 0 {
+		v.data = nil
+	}
+}
+
 func (v *streamedValues) Decode(n int, into *encoding.Values, scratch *encoding.Scratch) (err error) {
 	err = encoding.DecodePlain(v.data, v.width, n, into, scratch)
 	if err == nil {
-		v.data = v.data[len(into.Data):]
+		v.pass(len(into.Data))
+		into.Shared = len(into.Data) >= large.Bytes
 	}
 	return err
 }
@@ -105,7 +126,7 @@ func (v *streamedValues) next() ([]byte, error) {
 		return nil, encoding.ErrEndsEarly
 	}
 	stored := v.data[:size]
-	v.data = v.data[size:]
+	v.pass(size)
 	if v.width == 0 {
 		stored = stored[4:]
 	}
@@ -161,6 +182,7 @@ func (d *streamedDictionary) at(index int) (found []byte, err error) {
 		d.passed, d.values.data, err = 0, nil, stream.rewind(compress.UsualWindowBytes)
 	}
 	for ; d.passed <= index && err == nil; d.passed++ {
+		d.latest = nil // so that the next can take its room
 		d.latest, err = d.values.next()
 		if _, have := d.kept[d.passed]; !have && len(d.latest) <= max(d.room, keptValueBytes) {
 			d.kept[d.passed], d.room = bytes.Clone(d.latest), d.room-len(d.latest)
@@ -193,5 +215,6 @@ func (l *streamedLookup) Decode(n int, into *encoding.Values, scratch *encoding.
 	found, err := l.dictionary.at(int(uint32(pair[0])))
 	pair[0], pair[1] = 0, int32(len(found))
 	*into = encoding.Values{Count: 1, Width: l.dictionary.values.width, Data: found, Offsets: pair, Longest: len(found)}
+	into.Shared = len(found) >= large.Bytes
 	return err
 }

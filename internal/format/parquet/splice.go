@@ -54,6 +54,8 @@ type groupSplice struct {
 	group  int
 	chunks []writtenChunk
 	patch  Patch // of the column in progress
+	// largeRows are those of the patch whose new values are large.
+	largeRows []int64
 }
 
 // Splice ends any row group in progress, and appends the rows as one of their own, column by column, holding only
@@ -133,6 +135,7 @@ func (g *groupSplice) loadPatch(column int) (err error) {
 	case len(rows) > 0 && (values == nil || values.Len() != len(rows)):
 		err = errors.New("there is not a value for each changed row")
 	default:
+		g.largeRows = g.patch.largeRows()
 		return nil
 	}
 	return fmt.Errorf("splicing column %d of %s: %w", column, g.From.name, err)
@@ -179,7 +182,7 @@ func (g *groupSplice) spliceColumn(column int, sources []*chunkMeta) error {
 			return g.convertColumn(column)
 		}
 	}
-	if sources == nil || g.Columns[column].Fill != nil || g.Columns[column].Decode {
+	if sources == nil || g.Columns[column].Fill != nil || g.Columns[column].Decode || len(g.largeRows) > 0 {
 		return g.convertColumn(column)
 	}
 	for i, source := range sources {

@@ -6,6 +6,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/format/parquet/encoding"
 )
 
@@ -37,7 +38,6 @@ type convertPass struct {
 }
 
 func (p *convertPass) run() error {
-	defer unbindLeaves(p.leaves)
 	p.edits = make([]rowEdits, len(p.leaves))
 	for i := range p.leaves {
 		var err error
@@ -69,14 +69,29 @@ func (p *convertPass) readAll() error {
 		return err
 	}
 	defer cursor.Close()
-	if err := cursor.SkipTo(p.Start); err != nil {
+	// An old value is not read if the new one is large: it is likely to be large too.
+	row := p.Start
+	for _, end := range p.largeRows {
+		if err := p.readRange(cursor, row, end); err != nil {
+			return err
+		}
+		if err := p.writeEdited(end, 1); err != nil {
+			return err
+		}
+		row = end + 1
+	}
+	return p.readRange(cursor, row, p.End)
+}
+
+func (p *convertPass) readRange(cursor batch.Cursor, row, end int64) error {
+	if err := cursor.SkipTo(row); err != nil {
 		return err
 	}
-	for row := p.Start; row < p.End; {
+	for row < end {
 		if err := p.ctx.Err(); err != nil {
 			return err
 		}
-		rows, err := cursor.Next(int(min(p.End-row, targetPageRows)))
+		rows, err := cursor.Next(int(min(end-row, targetPageRows)))
 		if err == io.EOF {
 			return p.From.failure(nil, encoding.ErrEndsEarly)
 		} else if err != nil {
@@ -109,13 +124,19 @@ func (p *convertPass) writeBatch(rows arrow.RecordBatch, first int64) (err error
 	if err := bindLeaves(p.leaves, old); err != nil {
 		return err
 	}
+	defer unbindLeaves(p.leaves)
+	return p.writeEdited(first, old.Len())
+}
+
+// writeEdited appends n rows from the row first on. Those without an edit are in the bound columns.
+func (p *convertPass) writeEdited(first int64, n int) error {
 	for i := 0; i < len(p.leaves); i++ {
-		if err := p.leaves[i].writeEdited(&p.edits[i], first, old.Len()); err != nil {
+		if err := p.leaves[i].writeEdited(&p.edits[i], first, n); err != nil {
 			return err
 		}
 	}
 	if len(p.leaves) > 1 && heldMemory(p.leaves) > p.writer.groupBytes {
-		done := float64(first+rows.NumRows()-p.Start) / float64(p.End-p.Start)
+		done := float64(first+int64(n)-p.Start) / float64(p.End-p.Start)
 		p.width = max(1, int(float64(len(p.leaves))*done*0.75))
 		for i := range p.leaves[1:] {
 			p.leaves[1+i].resetChunk()

@@ -5,6 +5,7 @@ import (
 
 	"github.com/parquet-go/parquet-go/format"
 
+	"mergeinsert/internal/base/large"
 	"mergeinsert/internal/format/parquet/compress"
 	"mergeinsert/internal/format/parquet/encoding"
 	"mergeinsert/internal/format/parquet/mem"
@@ -76,11 +77,16 @@ func (c *chunkWriter) writeRows(from *shredder, lo, hi int) error {
 			}
 			continue
 		}
-		n = max(n, 1)
-		if err := from.shred(&c.pending, lo, lo+n); err != nil {
+		var err error
+		if n == 0 && from.size(lo, lo+1) >= large.Bytes {
+			err = c.writeLargeRow(from, lo)
+		} else {
+			err = from.shred(&c.pending, lo, lo+max(n, 1))
+		}
+		if err != nil {
 			return err
 		}
-		lo += n
+		lo += max(n, 1)
 	}
 	return nil
 }
@@ -121,12 +127,16 @@ func (c *chunkWriter) encodePage(page pageValues, last bool) (header pageHeader,
 	}
 	header.size = len(encoder.body)
 	if header.size > maxEncodedPageBytes {
-		err = errs.Data.Errorf("column %q has a row of %d bytes, which is too large for Parquet", c.name(), header.size)
+		err = c.rowTooLarge(header.size)
 	}
 	if err == nil {
 		err = c.prepareFor(page.indexed)
 	}
 	return header, stats, err
+}
+
+func (c *chunkWriter) rowTooLarge(size int) error {
+	return errs.Data.Errorf("column %q has a row of %d bytes, which is too large for Parquet", c.name(), size)
 }
 
 func (c *chunkWriter) compressAndPut(header pageHeader, rows int, stats valueStats) (err error) {
@@ -210,19 +220,29 @@ func (c *chunkWriter) prepareFor(indexed bool) error {
 
 // putPage appends an encoded data page.
 func (c *chunkWriter) putPage(header pageHeader, compressed []byte, rows int, stats valueStats) {
-	chunk, encoded := &c.chunk, c.out.encoder.encodeHeader(header, compressed)
-	if chunk.started {
-		c.out.sink.write(encoded)
-		c.out.sink.write(compressed)
+	c.putHeader(header, c.out.encoder.encodeHeader(header, compressed), len(compressed), rows, stats)
+	c.put(compressed)
+}
+
+// put appends bytes of a data page.
+func (c *chunkWriter) put(data []byte) {
+	if c.chunk.started {
+		c.out.sink.write(data)
 	} else {
-		chunk.held = c.out.arena.hold(c.out.arena.hold(chunk.held, encoded), compressed)
+		c.chunk.held = c.out.arena.hold(c.chunk.held, data)
 	}
+}
+
+// putHeader starts a data page, whose compressed bytes must follow.
+func (c *chunkWriter) putHeader(header pageHeader, encoded []byte, compressed, rows int, stats valueStats) {
+	chunk := &c.chunk
+	c.put(encoded)
 	if !chunk.plain {
 		chunk.indexed += header.values
 	}
 	chunk.meta.NumValues += int64(header.values)
-	chunk.pages = append(chunk.pages, writtenPage{rows: rows, bytes: len(encoded) + len(compressed), stats: stats})
-	c.countPage(header, len(encoded), len(compressed))
+	chunk.pages = append(chunk.pages, writtenPage{rows: rows, bytes: len(encoded) + compressed, stats: stats})
+	c.countPage(header, len(encoded), compressed)
 }
 
 func (c *chunkWriter) countPage(header pageHeader, headerBytes, compressed int) {

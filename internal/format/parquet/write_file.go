@@ -10,6 +10,7 @@ import (
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 
+	"mergeinsert/internal/base/large"
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/format/parquet/compress"
 	"mergeinsert/pkg/errs"
@@ -138,9 +139,16 @@ func (w *Writer) write(columns []arrow.Array) error {
 		}
 	}
 	// Rows go in steps of a known size, so that a group can end before it outgrows its bound.
-	stepBytes := w.groupBytes / 8
+	stepBytes := min(w.groupBytes/8, large.Bytes-1)
 	for lo := 0; lo < rows; {
 		hi := w.stepEnd(lo, min(rows, lo+maxGroupRows-w.groupRows), stepBytes)
+		if hi == lo+1 && w.isLargeRow(lo) {
+			if err := w.endGroupWith(lo); err != nil {
+				return err
+			}
+			lo = hi
+			continue
+		}
 		full, err := w.add(lo, hi, stepBytes)
 		if err != nil {
 			return err

@@ -135,8 +135,13 @@ func (e *pageEncoder) encodeHeader(page pageHeader, compressed []byte) []byte {
 	if !page.hasCRC {
 		page.crc = crc32.ChecksumIEEE(compressed)
 	}
+	return e.encodeSizedHeader(page, len(compressed))
+}
+
+// encodeSizedHeader is encodeHeader for a page whose checksum is known.
+func (e *pageEncoder) encodeSizedHeader(page pageHeader, compressedBytes int) []byte {
 	header := thrift.Struct{Data: e.header[:0]}
-	header.Int32s(int32(page.kind), int32(page.size), int32(len(compressed)), int32(page.crc))
+	header.Int32s(int32(page.kind), int32(page.size), int32(compressedBytes), int32(page.crc))
 	id, fields := 5, []int32{int32(page.values), int32(page.encoding), int32(format.RLE), int32(format.RLE)}
 	if page.kind == format.DictionaryPage {
 		id, fields = 7, fields[:2]

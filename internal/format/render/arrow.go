@@ -36,8 +36,13 @@ func (w *arrowStream) Write(data []byte) (int, error) {
 		return 0, nil
 	}
 	last := len(data) - 1
-	w.held = append(w.held, data[:last]...)
-	if _, err := w.out.Write(w.held); err != nil {
+	joined := min(last, flushBytes)
+	w.held = append(w.held, data[:joined]...)
+	_, err := w.out.Write(w.held)
+	if err == nil && joined < last {
+		_, err = w.out.Write(data[joined:last])
+	}
+	if err != nil {
 		return 0, err
 	}
 	w.held = append(w.held[:0], data[last])

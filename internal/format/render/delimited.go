@@ -74,6 +74,14 @@ func (d *delimited) appendFields(dst []byte, columns []arrow.Array, row int, quo
 	return dst
 }
 
+// quotingSyntax is that of rows whose fields are all quoted, as nothing in them has to be looked at first.
+func (d *delimited) quotingSyntax(columns int) *rowSyntax {
+	before := append([][]byte{nil}, slices.Repeat([][]byte{{d.delimiter}}, columns)...)
+	return &rowSyntax{before: before, appendField: func(dst []byte, column arrow.Array, row int) []byte {
+		return d.appendFields(dst, []arrow.Array{column}, row, true)
+	}}
+}
+
 // special marks the bytes that need quotes, with the delimiters that a reader may take for ours and the end of a
 // file from DOS.
 var special = [256]bool{'"': true, '\n': true, '\r': true, ',': true, '\t': true, ';': true, '|': true, 0x1a: true}

@@ -3,9 +3,11 @@ package render
 import (
 	"bytes"
 	"io"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"mergeinsert/internal/base/large"
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/format/text"
 )
@@ -17,6 +19,8 @@ const flushBytes = 64 << 10
 type lines struct {
 	out       io.Writer
 	appendRow func(dst []byte, columns []arrow.Array, row int) []byte
+	// syntax is nil on a terminal, whose rows are made safe as a whole.
+	syntax *rowSyntax
 	// inner is a byte that a row has before its end.
 	inner byte
 	// pieceBytes is the most that is written at once.
@@ -31,11 +35,18 @@ func newLines(out io.Writer, schema *arrow.Schema, options Options) *lines {
 		l.pieceBytes = flushBytes
 	}
 	if options.Format == JSONL {
-		l.appendRow, l.inner = jsonRows(schema, options.Terminal), '}'
+		keys := jsonKeys(schema)
+		l.appendRow, l.inner = jsonRows(keys, options.Terminal), '}'
+		if !options.Terminal {
+			l.syntax = &rowSyntax{before: keys, end: "}", appendField: batch.AppendJSON}
+		}
 		return l
 	}
 	d := newDelimited(schema, options)
 	l.appendRow, l.inner, l.buffer = d.appendRow, d.delimiter, append(bytes.Clone(d.header), '\n')
+	if !options.Terminal {
+		l.syntax = d.quotingSyntax(schema.NumFields())
+	}
 	if schema.NumFields() == 1 {
 		l.inner = '\n'
 	}
@@ -44,8 +55,15 @@ func newLines(out io.Writer, schema *arrow.Schema, options Options) *lines {
 
 func (l *lines) write(rows arrow.RecordBatch) error {
 	columns := rows.Columns()
+	mayBeLarge := l.syntax != nil && batch.HasLarge(columns)
 	for row := range int(rows.NumRows()) {
-		l.buffer = append(l.appendRow(l.buffer, columns, row), '\n')
+		isLarge := func(column arrow.Array) bool { return largeValue(column, row) != "" }
+		if !mayBeLarge || !slices.ContainsFunc(columns, isLarge) {
+			l.buffer = l.appendRow(l.buffer, columns, row)
+		} else if err := l.writeLargeRow(columns, row); err != nil {
+			return err
+		}
+		l.buffer = append(l.buffer, '\n')
 		if len(l.buffer) >= flushBytes {
 			if err := l.flush(l.pieceBytes); err != nil {
 				return err
@@ -72,7 +90,7 @@ func (l *lines) flush(kept int) error {
 		}
 		rest = rest[n:]
 	}
-	l.buffer = append(l.buffer[:0], rest...)
+	l.buffer = append(large.Reuse(l.buffer), rest...)
 	return nil
 }
 
@@ -92,17 +110,21 @@ func (l *lines) fail() {
 	}
 }
 
-func jsonRows(schema *arrow.Schema, terminal bool) func([]byte, []arrow.Array, int) []byte {
-	keys := make([][]byte, schema.NumFields())
+// jsonKeys returns what precedes each value of an object.
+func jsonKeys(schema *arrow.Schema) [][]byte {
+	keys, separator := make([][]byte, schema.NumFields()), byte('{')
 	for i := range keys {
-		if i > 0 {
-			keys[i] = []byte{','}
-		}
-		keys[i] = append(batch.AppendJSONString(keys[i], schema.Field(i).Name), ':')
+		keys[i], separator = append(batch.AppendJSONString([]byte{separator}, schema.Field(i).Name), ':'), ','
 	}
+	return keys
+}
+
+func jsonRows(keys [][]byte, terminal bool) func([]byte, []arrow.Array, int) []byte {
 	return func(dst []byte, columns []arrow.Array, row int) []byte {
 		start := len(dst)
-		dst = append(dst, '{')
+		if len(keys) == 0 {
+			dst = append(dst, '{')
+		}
 		for i, column := range columns {
 			dst = batch.AppendJSON(append(dst, keys[i]...), column, row)
 		}

@@ -16,6 +16,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 
+	"mergeinsert/internal/base/large"
+	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/testkit/arrowtest"
 	"mergeinsert/internal/testkit/must"
 	"mergeinsert/pkg/errs"
@@ -55,6 +57,25 @@ NULL  NULL         NULL
 	} {
 		if got := written(options, rows); got != want {
 			t.Errorf("%s is\n%s\nwant\n%s", options.Format, got, want)
+		}
+	}
+}
+
+func TestLargeValuesAreSpelledAsOthersAre(t *testing.T) {
+	const words = "a\"é€\x01\xff"
+	times := large.Bytes/len(words) + 1
+	text := strings.Repeat(words, times)
+	rows := array.NewRecordBatch(arrowtest.Schema(t, "t string, n int64, b binary"), []arrow.Array{
+		batch.Repeat(arrow.BinaryTypes.String, text, 1), batch.Nulls(arrow.PrimitiveTypes.Int64, 1),
+		batch.Repeat(arrow.BinaryTypes.Binary, text, 1),
+	}, 1)
+	digits := strings.Repeat("6122c3a9e282ac01ff", times)
+	for format, want := range map[Format]string{
+		CSV:   "t,n,b\n\"" + strings.ReplaceAll(text, `"`, `""`) + `",,"\x` + digits + "\"\n",
+		JSONL: `{"t":"` + strings.Repeat(`a\"é€\u0001\ufffd`, times) + `","n":null,"b":"\\x` + digits + "\"}\n",
+	} {
+		if got := written(Options{Format: format}, rows); got != want {
+			t.Errorf("%s has %d bytes, not %d: %.80q", format, len(got), len(want), got)
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
+	"mergeinsert/internal/base/large"
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/column/spool"
 )
@@ -66,9 +67,17 @@ func (b *textBuilder) addShort(value []byte) {
 		*(*[shortBytes]byte)(b.data[size : size+shortBytes]) = [shortBytes]byte(value[:shortBytes])
 		b.data = b.data[:size+len(value)]
 	} else {
+		b.reserve(len(value))
 		b.data = append(b.data, value...)
 	}
 	b.offsets = append(b.offsets, int32(len(b.data)))
+}
+
+// reserve makes room for a value of at most a size, if that is large: growing by steps would leave copies behind.
+func (b *textBuilder) reserve(size int) {
+	if size >= large.Bytes {
+		b.data = append(large.Make(0, len(b.data)+size+chunkBytes), b.data...)
+	}
 }
 
 // open returns the value that has not been ended.
@@ -102,7 +111,7 @@ func (b *textBuilder) reset() {
 	if cap(b.data) > 4*len(b.data)+4<<10 {
 		*b = textBuilder{}
 	}
-	b.offsets, b.nulls, b.data = b.offsets[:0], b.nulls[:0], b.data[:0]
+	b.offsets, b.nulls, b.data = b.offsets[:0], b.nulls[:0], large.Reuse(b.data)
 }
 
 type spooledBlock struct {

@@ -6,6 +6,7 @@ import (
 	"io"
 	"sync"
 
+	"mergeinsert/internal/base/large"
 	"mergeinsert/internal/base/parallel"
 )
 
@@ -51,21 +52,15 @@ type chunkReader[Block any] struct {
 func (r *chunkReader[Block]) work(ctx context.Context, worker ChunkWorker[Block]) error {
 	buffer := chunkBuffers.Get().(*[]byte)
 	defer func() {
-		if cap(*buffer) <= 4*chunkBytes { // else a long record would hold its memory for good
-			chunkBuffers.Put(buffer)
-		}
+		chunkBuffers.Put(buffer)
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		worker.Close()
 	}()
 	for ctx.Err() == nil {
-		number, err := r.cut(worker, buffer)
+		number, blocks, err := r.readChunk(ctx, worker, buffer)
 		if errors.Is(err, io.EOF) {
 			return nil
-		}
-		var blocks []Block
-		if err == nil {
-			blocks, err = worker.Parse(ctx)
 		}
 		if !r.collect(number, blocks, err) {
 			return nil
@@ -74,10 +69,22 @@ func (r *chunkReader[Block]) work(ctx context.Context, worker ChunkWorker[Block]
 	return ctx.Err()
 }
 
-func (r *chunkReader[Block]) cut(worker ChunkWorker[Block], buffer *[]byte) (int, error) {
+// readChunk cuts a chunk and parses it. While it has a large record, the other workers wait, and so hold no other.
+func (r *chunkReader[Block]) readChunk(
+	ctx context.Context, worker ChunkWorker[Block], buffer *[]byte,
+) (number int, blocks []Block, err error) {
 	r.cutting.Lock()
-	defer r.cutting.Unlock()
-	return worker.Cut(buffer)
+	unlock := sync.OnceFunc(r.cutting.Unlock)
+	defer unlock()
+	number, err = worker.Cut(buffer)
+	if len(*buffer) < large.Bytes {
+		unlock()
+	}
+	if err == nil {
+		blocks, err = worker.Parse(ctx)
+	}
+	*buffer = large.Reuse(*buffer)
+	return number, blocks, err
 }
 
 // collect takes the blocks of a chunk, and reports whether the work goes on.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"mergeinsert/internal/base/large"
 	"mergeinsert/pkg/errs"
 )
 
@@ -189,9 +190,12 @@ func (c *csvSyntax) passOver(in chunk, at int, seen *csvFindings) int {
 func (c *csvSyntax) row(in chunk, start int, out *blockBuilder) (next, quotedFields int, err error) {
 	words, columns := in.data[:len(in.data)+wordBytes], out.columns[1:]
 	delimiter, quote, plain := c.delimiter, c.quote, !c.spaced && c.escape == 0
-	at := start
+	at, isLarge := start, len(in.data)-start >= large.Bytes
 	for i := range columns {
 		column := &columns[i]
+		if isLarge {
+			column.reserve(c.fieldBytes(in.data[at:]))
+		}
 		before := len(column.data)
 		if plain && words[at] != quote {
 			column.data, at = copyField(column.data, words, at, delimiter)

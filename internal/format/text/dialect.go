@@ -62,6 +62,18 @@ func (d dialect) field(dst, data []byte, at int) (_ []byte, end int, quoted bool
 	return append(dst, data[at:end]...), end, false, nil
 }
 
+// fieldBytes returns about the length of the field that data starts with, which only escapes make too short.
+func (d dialect) fieldBytes(data []byte) (at int) {
+	at = d.skipSpaces(data, 0)
+	for d.quote != 0 && at < len(data) && data[at] == d.quote {
+		at += bytes.IndexByte(data[at+1:], d.quote) + 2
+	}
+	for at < len(data) && !d.endsField(data[at]) {
+		at++
+	}
+	return at
+}
+
 func (d dialect) quotedField(dst, data []byte, start int) ([]byte, int, error) {
 	at := start + 1
 	for {

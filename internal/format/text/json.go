@@ -11,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"mergeinsert/internal/base/large"
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/pkg/errs"
 )
@@ -268,6 +269,9 @@ func (r *objectReader) addValue(slot int) (err error) {
 	column.padTo(r.out.rows())
 	if kind == hasString {
 		r.mark(quotedBit(slot))
+		if len(r.data)-r.at >= large.Bytes {
+			column.reserve(stringEnd(r.data, r.at+1) - r.at)
+		}
 	}
 	column.data, err = r.text(column.data, 1)
 	if kind == 0 || kind == hasString && r.syntax.nullText != nil && isOneOf(column.open(), r.syntax.nullText) {

@@ -184,6 +184,7 @@ func (w *rowWorker) Parse(ctx context.Context) ([]spooledBlock, error) {
 	}
 	w.in.malformed, w.in.isGarbled, w.out.blocks = w.malformed, err != nil, nil
 	err = w.syntax.parse(w.in, w.out)
+	w.in = chunk{}
 	for _, block := range w.out.blocks {
 		progress.From(ctx).Advance(int64(block.Rows))
 	}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 
+	"mergeinsert/internal/base/large"
 	"mergeinsert/internal/column/spool"
 	"mergeinsert/pkg/errs"
 )
@@ -72,8 +73,8 @@ func (s *splitter) read(data []byte, n int) ([]byte, error) {
 		return data, nil
 	}
 	needed := n + 1 + paddingBytes
-	if len(data) >= MaxRecordBytes/4 { // one last step, as old copies would add up to more than the limit
-		needed = max(needed, MaxRecordBytes+2*chunkBytes-len(data))
+	if len(data)+needed > max(cap(data), large.Bytes) { // one last step, as old copies would add up
+		data = append(large.Make(0, max(len(data)+needed, MaxRecordBytes+2*chunkBytes)), data...)
 	}
 	data = slices.Grow(data, needed)
 	got, err := spool.Fill(s.stream, data[len(data):len(data)+n])
@@ -87,14 +88,14 @@ func (s *splitter) read(data []byte, n int) ([]byte, error) {
 	return data, nil
 }
 
-// readMore about doubles data, which holds no whole record.
+// readMore about doubles data, which holds no whole record. It reads no large piece past the end of that record.
 func (s *splitter) readMore(data []byte, least int) ([]byte, error) {
 	if len(data) > MaxRecordBytes {
 		s.ended, s.pending = true, nil
 		return nil, errs.Location{File: s.name, Line: s.line}.Wrap(errs.Data.Errorf(
 			"the record is longer than the limit of %d MiB; is a quote left open?", MaxRecordBytes>>20))
 	}
-	return s.read(data, max(least, min(len(data), MaxRecordBytes+1-len(data))))
+	return s.read(data, max(least, min(len(data), large.Bytes/2, MaxRecordBytes+1-len(data))))
 }
 
 // peek reads until enough is true of what is pending, or the stream ends.
@@ -134,7 +135,7 @@ func (s *splitter) next(buffer *[]byte, cut func([]byte) int) (chunk, error) {
 		}
 		data, err = s.readMore(data, chunkBytes)
 	}
-	s.pending = s.pending[:0]
+	s.pending = large.Reuse(s.pending)
 	switch {
 	case err != nil:
 		return c, err
@@ -171,6 +172,9 @@ func pastLineEnd(data []byte, at int) int {
 
 // wholeLines returns the length of the lines that data holds whole. A CR at its very end may be half a line end.
 func wholeLines(data []byte) int {
+	if len(data) > 2*chunkBytes && bytes.IndexByte(data, '\n') < 0 && bytes.IndexByte(data, '\r') < 0 {
+		return 0 // far quicker for the start of a long record
+	}
 	for end := len(data); end > 0; end-- {
 		if c := data[end-1]; c == '\n' || c == '\r' && end < len(data) {
 			return end

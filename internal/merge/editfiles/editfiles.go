@@ -182,6 +182,12 @@ func (e *editor) eachEdits(block int, visit func(edits) error) error {
 	err = e.receiver.Receive(block, func(routed position.RoutedRows) error {
 		last := routed.Tags[len(routed.Tags)-1].Row()
 		n, _ := slices.BinarySearchFunc(marks, last, func(t position.Tag, row int64) int { return int(t.Row() - row) })
+		if n > 0 && len(routed.Tags) == 1 { // it may be a large row, which joining the marks would copy
+			if err := visit(e.combine(start, marks[:n], position.RoutedRows{})); err != nil {
+				return err
+			}
+			marks, n = marks[n:], 0
+		}
 		step := e.combine(start, marks[:n], routed)
 		marks = marks[n:]
 		return visit(step)

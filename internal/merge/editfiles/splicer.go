@@ -61,6 +61,13 @@ func (l *rowLists) share(rows []int64) []int64 {
 
 // patch takes the updates of some rows, all of them before end. No row before end changes later.
 func (s *splicer) patch(updates []rowUpdate, end int64) error {
+	// A large row is written at once, and apart from the patches before it, as joining them would copy it.
+	isLarge := len(updates) == 1 && len(updates[0].rows) == 1 && batch.HasLarge(updates[0].values)
+	if isLarge && s.pendingRows > 0 {
+		if err := s.writeBefore(updates[0].rows[0]); err != nil {
+			return err
+		}
+	}
 	for _, update := range updates {
 		s.pendingRows += len(update.rows)
 	}
@@ -86,6 +93,9 @@ func (s *splicer) patch(updates []rowUpdate, end int64) error {
 		if at, known := slices.BinarySearch(s.changed, column); !known {
 			s.changed = slices.Insert(s.changed, at, column)
 		}
+	}
+	if isLarge {
+		return s.writeBefore(end)
 	}
 	if err := s.writeGroupsBefore(end); err != nil || s.pendingBytes <= s.limit && s.pendingRows <= mostListed {
 		return err
@@ -118,6 +128,14 @@ func (s *splicer) close() {
 		s.spilled.buckets.Close()
 		s.spilled = nil
 	}
+}
+
+// writeBefore writes all rows before end, and cuts their last row group short if need be.
+func (s *splicer) writeBefore(end int64) error {
+	if err := s.writeGroupsBefore(end); err != nil {
+		return err
+	}
+	return s.writeUpTo(end)
 }
 
 func (s *splicer) writeGroupsBefore(end int64) error {

@@ -64,6 +64,7 @@ func (r *LinkedReader) Read(ctx context.Context, of *position.Links, block int, 
 		}
 		rest := LinkedRows{Tags: tags, Targets: targets, block: r.source.Space.Of(part, start)}
 		for wanted := r.distinct; len(wanted) > 0 && ctx.Err() == nil; wanted = wanted[rest.Rows:] {
+			rest.Input = expr.Input{} // a large value in it makes room for the next
 			rest.Input, err = cursor.Take(wanted[:min(len(wanted), r.batchRows)])
 			if err != nil {
 				return err

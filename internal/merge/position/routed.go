@@ -10,6 +10,7 @@ import (
 	"mergeinsert/internal/base/budget"
 	"mergeinsert/internal/base/spill"
 	"mergeinsert/internal/column/batch"
+	"mergeinsert/internal/column/spool"
 	"mergeinsert/pkg/memlimit"
 )
 
@@ -21,6 +22,7 @@ type Routed struct {
 	pool  *memlimit.Pool
 	name  string
 	types []arrow.DataType
+	large largeRows
 
 	mu     sync.Mutex
 	splits spill.Usage
@@ -37,14 +39,23 @@ type RoutedRows struct {
 
 // NewRouted returns an empty route for columns of these types, that keeps at most share bytes in memory.
 func NewRouted(pool *memlimit.Pool, name string, share int64, types []arrow.DataType) *Routed {
-	return &Routed{Buckets: spill.NewBuckets(pool, name, share), pool: pool, name: name, types: types}
+	return &Routed{
+		Buckets: spill.NewBuckets(pool, name, share), pool: pool, name: name, types: types,
+		large: largeRows{spool: spool.OnDisk(pool, name), blocks: map[int]map[Tag]spool.Block{}},
+	}
+}
+
+// Close frees the memory and the spill files. Later calls do nothing.
+func (r *Routed) Close() {
+	r.Buckets.Close()
+	r.large.spool.Close()
 }
 
 // Usage includes the splitting of blocks that were too large to sort at once.
 func (r *Routed) Usage() spill.Usage {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.Buckets.Usage().Plus(r.splits)
+	return r.Buckets.Usage().Plus(r.splits).Plus(spill.Usage{SpillBytes: r.large.bytes.Load()})
 }
 
 // Delivery is one row to route.
@@ -65,6 +76,17 @@ type Sender struct {
 
 // Send routes rows of the columns.
 func (s *Sender) Send(to *Routed, columns []arrow.Array, deliveries []Delivery) error {
+	taken, deliveries, err := to.large.takeFrom(columns, deliveries)
+	if len(taken) > 0 {
+		nulls := make([]arrow.Array, len(columns))
+		for i, dataType := range to.types {
+			nulls[i] = batch.Nulls(dataType, 1)
+		}
+		err = s.send(to.Buckets, nulls, taken)
+	}
+	if err != nil {
+		return err
+	}
 	return s.send(to.Buckets, columns, deliveries)
 }
 
@@ -152,7 +174,7 @@ func (r *Routed) NewReceiver(memory int64) *Receiver { return &Receiver{from: r,
 // Receive passes the rows that were routed to a block to visit, by rising row, a batch at a time.
 func (r *Receiver) Receive(block int, visit func(RoutedRows) error) error {
 	defer r.from.Drop(block)
-	return r.receive(r.from.Buckets, block, 0, BlockRows, visit)
+	return r.receive(r.from.Buckets, block, 0, BlockRows, r.from.large.restore(block, r.from.types, visit))
 }
 
 func (r *Receiver) receive(from *spill.Buckets, id int, low, high int64, visit func(RoutedRows) error) error {

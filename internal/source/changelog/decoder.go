@@ -92,6 +92,7 @@ func (w *eventWorker) Cut(buffer *[]byte) (_ int, err error) {
 func (w *eventWorker) Parse(ctx context.Context) ([]block, error) {
 	w.out.blocks = nil
 	err := w.parser.parse(w.chunk)
+	w.chunk = text.Chunk{}
 	if err == nil {
 		err = w.out.flush()
 	}

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"mergeinsert/internal/base/parallel"
+	"mergeinsert/internal/column/batch"
 )
 
 const (
@@ -73,15 +74,24 @@ func (s *Stream) start(turn int64, run func(emit Emit) error) error {
 	s.running.Go(func() {
 		defer close(t.batches)
 		defer parallel.Recover(&t.err)
-		t.err = run(func(rows arrow.RecordBatch) error {
-			select {
-			case t.batches <- rows:
-				return nil
-			case <-s.ctx.Done():
-				return s.ctx.Err()
-			}
-		})
+		t.err = run(func(rows arrow.RecordBatch) error { return t.emit(s.ctx, rows) })
 	})
+	return nil
+}
+
+// emit queues a batch. After a large one it overfills the queue with nils, and so waits until the reader is back.
+func (t *task) emit(ctx context.Context, rows arrow.RecordBatch) error {
+	count := 1
+	if batch.HasLarge(rows.Columns()) {
+		count += cap(t.batches) + 1
+	}
+	for ; count > 0; count, rows = count-1, nil {
+		select {
+		case t.batches <- rows:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
 	return nil
 }
 
@@ -100,8 +110,10 @@ func (s *Stream) Next() (arrow.RecordBatch, error) {
 				return nil, io.EOF
 			}
 		}
-		if rows, ok := <-s.current.batches; ok {
-			return rows, nil
+		for rows := range s.current.batches {
+			if rows != nil {
+				return rows, nil
+			}
 		}
 		if s.current.err != nil {
 			return nil, s.current.err

@@ -200,15 +200,26 @@ func (e extremes) outside(bounds value.Bounds, giver string) string {
 	case bounds.NoNaN && e.nan >= 0:
 		row, claim = e.nan, "that there is no NaN"
 	case e.least < 0:
-	case bounds.Min != nil && value.Compare(value.At(e.values, e.least), bounds.Min) < 0:
+	case bounds.Min != nil && value.Compare(e.at(e.least), bounds.Min) < 0:
 		row, claim = e.least, "that the minimum is "+show(batch.Repeat(e.values.DataType(), bounds.Min, 1), 0)
-	case bounds.Max != nil && value.Compare(value.At(e.values, e.most), bounds.Max) > 0:
+	case bounds.Max != nil && value.Compare(e.at(e.most), bounds.Max) > 0:
 		row, claim = e.most, "that the maximum is "+show(batch.Repeat(e.values.DataType(), bounds.Max, 1), 0)
 	}
 	if row < 0 {
 		return ""
 	}
 	return fmt.Sprintf("it holds %s, but %s says %s", show(e.values, row), giver, claim)
+}
+
+// at is value.At without its copy of text, which may be large.
+func (e extremes) at(row int) value.Value {
+	switch values := e.values.(type) {
+	case *array.String:
+		return values.Value(row)
+	case *array.Binary:
+		return values.ValueString(row)
+	}
+	return value.At(e.values, row)
 }
 
 // show returns a value for a message.

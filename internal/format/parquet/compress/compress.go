@@ -90,13 +90,17 @@ func Encode(dst, page []byte, codec format.CompressionCodec, worth *Backoff) ([]
 // IsWorthwhile reports whether compression saved enough to pay for its time.
 func IsWorthwhile(compressed, size int) bool { return compressed < size-size/8 }
 
+func newZstdEncoder() (*zstd.Encoder, error) {
+	return zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1),
+		zstd.WithWindowSize(1<<20), zstd.WithEncoderCRC(false), zstd.WithZeroFrames(true),
+		zstd.WithAllLitEntropyCompression(true))
+}
+
 func compressZstd(dst, page []byte) ([]byte, error) {
 	encoder, ok := zstdEncoders.Get().(*zstd.Encoder)
 	if !ok {
 		var err error
-		encoder, err = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1),
-			zstd.WithWindowSize(1<<20), zstd.WithEncoderCRC(false), zstd.WithZeroFrames(true),
-			zstd.WithAllLitEntropyCompression(true))
+		encoder, err = newZstdEncoder()
 		if err != nil {
 			return nil, err
 		}

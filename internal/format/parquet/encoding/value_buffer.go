@@ -2,7 +2,9 @@ package encoding
 
 import (
 	"math"
+	"slices"
 
+	"mergeinsert/internal/base/large"
 	"mergeinsert/internal/format/parquet/mem"
 )
 
@@ -18,7 +20,7 @@ type ValueBuffer struct {
 
 // Reset empties the buffer, and keeps its memory.
 func (b *ValueBuffer) Reset(width int) {
-	b.Values = Values{Width: width, Data: b.Data[:0], Offsets: b.Offsets[:0], Longest: width}
+	b.Values = Values{Width: width, Data: large.Reuse(b.Data), Offsets: b.Offsets[:0], Longest: width}
 }
 
 // moreData returns room for n bytes, followed by padding.
@@ -48,6 +50,9 @@ func (b *ValueBuffer) AppendRange(src *Values, first, end int) error {
 		b.Count += end - first
 		return err
 	}
+	if end == first+1 && b.share(src, first) {
+		return nil
+	}
 	from, base := src.Offsets[first:end+1], int32(len(b.Data))
 	dst, err := b.moreData(int(from[end-first]-from[0]) - (end-first)*int(src.Gap))
 	if err != nil {
@@ -72,6 +77,17 @@ func (b *ValueBuffer) AppendRange(src *Values, first, end int) error {
 	return nil
 }
 
+// share takes a large byte array into an empty buffer without a copy, and reports whether it could.
+func (b *ValueBuffer) share(src *Values, i int) bool {
+	if !src.Shared || b.Width > 0 || len(b.Data) > 0 || len(src.At(i)) < large.Bytes {
+		return false
+	}
+	b.Data = slices.Clip(src.At(i))
+	b.MoreOffsets(1)[0] = int32(len(b.Data))
+	b.Count, b.Longest = b.Count+1, len(b.Data)
+	return true
+}
+
 // Byte arrays up to shortBytes are copied whole words at a time, which is much faster than a call for each.
 const shortBytes = mem.Padding
 
@@ -91,6 +107,9 @@ func copyShortRange(dst, src []byte, offsets []int32, gap int32) {
 // AppendPicked appends the values of src at these indices.
 func (b *ValueBuffer) AppendPicked(src *Values, picks []int32) error {
 	if len(picks) == 0 {
+		return nil
+	}
+	if len(picks) == 1 && b.share(src, int(picks[0])) {
 		return nil
 	}
 	if b.Width == 0 {

@@ -24,6 +24,8 @@ type Values struct {
 	Gap     int32
 	// Longest is at least the size of every value.
 	Longest int
+	// Shared says that Data is never overwritten, so that it need not be copied.
+	Shared bool
 }
 
 func fixedValues(data []byte, width int) Values {
