@@ -116,7 +116,8 @@ func (s *scanner) skipWeekday() {
 
 func (s *scanner) datePart() (datePart, bool) {
 	if v, length := s.digits(9); length > 0 {
-		_ = length <= 2 && (s.skipWord("st") || s.skipWord("nd") || s.skipWord("rd") || s.skipWord("th"))
+		mayBeOrdinal := length <= 2 && s.text != "" && isLetter(s.text[0])
+		_ = mayBeOrdinal && (s.skipWord("st") || s.skipWord("nd") || s.skipWord("rd") || s.skipWord("th"))
 		return datePart{v, length}, true
 	}
 	for month := time.January; month <= time.December; month++ {

@@ -236,14 +236,15 @@ func (r *objectReader) mark(bit int) {
 	r.shape[bit>>3] |= 1 << (bit & 7)
 }
 
-// addUsualValue is addValue for a number, or a string without escapes, in a column that every row has had so far.
-// It reports whether the value is one.
+// addUsualValue is addValue for a finite scalar without escapes, in a column that every row has had so far. It
+// reports whether the value is one.
 func (r *objectReader) addUsualValue(slot int) bool {
 	column, start, end := &r.out.columns[slot], r.at, 0
 	if len(column.offsets) != r.out.rows()+1 || start == len(r.data) {
 		return false
 	}
-	if r.data[start] == '"' {
+	switch {
+	case r.data[start] == '"':
 		start++
 		end = plainEnd(r.data, start)
 		if end == len(r.data) || r.data[end] != '"' || r.syntax.nullText != nil {
@@ -252,12 +253,17 @@ func (r *objectReader) addUsualValue(slot int) bool {
 		r.at = end + 1
 		r.mark(quotedBit(slot))
 		r.out.traits[slot] |= hasString
-	} else {
-		if !r.number() {
-			return false
-		}
+	case r.number():
 		end = r.at
 		r.out.traits[slot] |= hasNumber
+	case r.word("null"):
+		column.endNull()
+		return true
+	case r.word("true"), r.word("false"):
+		end = r.at
+		r.out.traits[slot] |= hasBoolean
+	default:
+		return false
 	}
 	column.addShort(r.data[start:end])
 	return true

@@ -145,12 +145,20 @@ func (s *scanner) skip(depth int) (err error) {
 		return nil
 	}
 	for _, word := range [...]string{"null", "true", "false", "NaN", "Infinity", "-Infinity"} {
-		if rest := s.data[s.at:]; len(rest) >= len(word) && string(rest[:len(word)]) == word {
-			s.at += len(word)
+		if s.word(word) {
 			return nil
 		}
 	}
 	return s.unexpected("a value")
+}
+
+// word passes over a word if that comes next.
+func (s *scanner) word(word string) bool {
+	if len(s.data)-s.at < len(word) || string(s.data[s.at:s.at+len(word)]) != word {
+		return false
+	}
+	s.at += len(word)
+	return true
 }
 
 func (s *scanner) number() bool {
