@@ -45,7 +45,9 @@ func (l *Log) Define(columns *schema.Schema, partitionBy []string) table.Definit
 	m := &metadata{
 		Location: locationOf(l.Store), LastUpdated: time.Now().UnixMilli(), LastPartitionID: firstPartitionID - 1,
 		Properties: map[string]string{
-			codecProperty: table.DefaultCompression, deleteAfterCommitProperty: "true", trimProperty: "true",
+			codecProperty: table.DefaultCompression, trimProperty: "true",
+			// Each metadata file lists every snapshot, and no version needs an old one.
+			deleteAfterCommitProperty: "true", previousVersionsProperty: "20",
 		},
 	}
 	m.upgrade(cmp.Or(l.FormatVersion, 2))

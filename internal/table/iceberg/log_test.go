@@ -325,6 +325,20 @@ func TestPurgeLeavesNoTraceInTheMetadata(t *testing.T) {
 	}
 }
 
+func TestALoadOutlastsAPurge(t *testing.T) {
+	for call := 0; ; call++ {
+		s := newShared(t, `[1,"a"]`, `[2,"b"]`)
+		store := blobtest.BeforeCall(s.store, call, func() { must.Succeed(s.purge("id = 2")) })
+		_, err := datasettest.On(t, store).Info(t.Context(), storage.At{})
+		if err != nil {
+			t.Errorf("with a purge before call %d: %v", call, err)
+		}
+		if !store.Fired() {
+			return
+		}
+	}
+}
+
 func TestRefusalsWriteNothing(t *testing.T) {
 	merge := func(s *shared) error {
 		_, err := exec.Merge(s.t.Context(), s.Dataset.Dataset, s.Request("id int64, v string", `[1,"x"]`))

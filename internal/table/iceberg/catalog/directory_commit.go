@@ -139,8 +139,8 @@ func (d *Directory) deleteUnlogged(ctx context.Context, base, next *Metadata) {
 	var before, after []struct {
 		File string `json:"metadata-file"`
 	}
-	if base == nil || !readLast(next.JSON, deleteProperty, &enabled) || !strings.EqualFold(enabled, "true") ||
-		!readLast(base.JSON, "metadata-log", &before) || !readLast(next.JSON, "metadata-log", &after) {
+	if base == nil || !readField(next.JSON, deleteProperty, &enabled) || !strings.EqualFold(enabled, "true") ||
+		!readField(base.JSON, "metadata-log", &before) || !readField(next.JSON, "metadata-log", &after) {
 		return
 	}
 	for _, entry := range before {
@@ -225,11 +225,11 @@ func (d *Directory) writeHint(ctx context.Context, number int64, suffix string) 
 	}
 }
 
-// readLast decodes the value of the last field of a name, at any depth. It spares each commit the parsing of every
+// readField decodes the value of the first field of a name, at any depth. It spares each commit the parsing of every
 // snapshot. Inside a text the quotes would be escaped, so nothing there is taken for a name.
-func readLast(metadata []byte, name string, into any) bool {
+func readField(metadata []byte, name string, into any) bool {
 	quoted := []byte(strconv.Quote(name))
-	at := bytes.LastIndex(metadata, quoted)
+	at := bytes.Index(metadata, quoted)
 	if at < 0 {
 		return false
 	}
