@@ -49,10 +49,10 @@ type Log interface {
 // VersionLog is the log up to one version, as upkeep needs it.
 type VersionLog interface {
 	// Retired passes visit each file that was removed, or is a change file, with the time at which that happened.
-	// A file may come more than once, and may be live. One that must be kept has a time to come. visit must not keep it.
+	// A file may come more than once, and may be live. One that must stay has a time to come. visit must not keep it.
 	Retired(ctx context.Context, store blob.Store, visit func(file *File, at time.Time)) error
-	// ExpireLog gives up the versions that were replaced by the cutoff, as far as the table's own rules allow. It returns
-	// the files of the log that only those need, which must be deleted in this order. A dry run commits nothing.
+	// ExpireLog gives up the versions that were replaced by the cutoff, as far as the table's own rules allow. It
+	// returns the files of the log that only those need, to be deleted in this order. A dry run commits nothing.
 	ExpireLog(
 		ctx context.Context, store blob.Store, pool *memlimit.Pool, cutoff time.Time, dryRun bool,
 	) ([]blob.Info, error)

@@ -200,7 +200,8 @@ func TestProtectedCheckpointsGoAllAtOnceOrNotAtAll(t *testing.T) {
 			must.Succeed(os.Chtimes(filepath.Join(folder, logName(version, "json")), time.Time{}, time.Unix(1000, 0)))
 		}
 		latest := latestOf(t, dataset)
-		for _, file := range must.Get(latest.Snapshot.ExpireLog(t.Context(), latest.Store, latest.Pool, time.Now(), false)) {
+		expired := must.Get(latest.Snapshot.ExpireLog(t.Context(), latest.Store, latest.Pool, time.Now(), false))
+		for _, file := range expired {
 			names = append(names, file.Name)
 		}
 		return names

@@ -152,7 +152,8 @@ func TestExpiredLogKeepsWhatRetainedVersionsNeed(t *testing.T) {
 	f.put(sidecarsFolder+"/unused.parquet", "x")
 	store.Age(31 * day)
 	f.churn(32)
-	if expired := must.Get(f.head.ExpireLog(t.Context(), store, f.pool, time.Now().Add(-40*day), false)); expired != nil {
+	longAgo := time.Now().Add(-40 * day)
+	if expired := must.Get(f.head.ExpireLog(t.Context(), store, f.pool, longAgo, false)); expired != nil {
 		t.Errorf("expired within the retention: %v", expired)
 	}
 	expired := must.Get(f.head.ExpireLog(t.Context(), store, f.pool, time.Now(), false))

@@ -178,7 +178,9 @@ func (d definition) Restored(described table.Definition) (table.Definition, erro
 	m, restored := next.meta, old.meta.currentSchema()
 	m.setColumns(old.columns, restored.Fields, restored.Identifiers)
 	fits := func(spec partitionSpec) bool {
-		return !slices.ContainsFunc(spec.Fields, func(f partitionField) bool { return restored.field(f.SourceID) == nil })
+		return !slices.ContainsFunc(spec.Fields, func(field partitionField) bool {
+			return restored.field(field.SourceID) == nil
+		})
 	}
 	if spec, kept := m.spec(old.meta.DefaultSpecID); kept && fits(spec) {
 		m.DefaultSpecID = spec.ID

@@ -9,6 +9,7 @@ import (
 
 	"github.com/parquet-go/jsonlite"
 
+	"mergeinsert/internal/column/batch"
 	"mergeinsert/pkg/errs"
 )
 
@@ -113,9 +114,10 @@ type metadataEvent struct {
 }
 
 // parseMetadata reads the file at a location, which is for messages. The metadata of version 1 gets the later fields.
+// It shares the text, which must not change.
 func parseMetadata(text []byte, location string) (*metadata, error) {
 	m := &metadata{unknown: map[string]string{}}
-	err := m.read(string(text))
+	err := m.read(batch.View(text))
 	if m.FormatVersion > newestFormatVersion {
 		return nil, errs.Unsupported.Errorf("%s has Iceberg format version %d; mergeinsert reads versions 1 to %d",
 			location, m.FormatVersion, newestFormatVersion)

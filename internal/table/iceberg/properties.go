@@ -79,8 +79,8 @@ func (d definition) WithFeatures(written []string) (table.Definition, error) {
 	for _, name := range written {
 		at := names.Find(offered, name)
 		if at < 0 {
-			return table.Definition{}, errs.Usage.Errorf("--enable %q is not a feature of an Iceberg table; give v2 or "+
-				"v3, to raise its format version", name)
+			return table.Definition{}, errs.Usage.Errorf("--enable %q is not a feature of an Iceberg table; give v2 "+
+				"or v3, to raise its format version", name)
 		}
 		next.meta.upgrade(2 + at)
 	}
