@@ -99,6 +99,8 @@ func (a *FileArena) intern(partition string) string {
 	}
 	partition = strings.Clone(partition)
 	a.partitions[partition] = partition
+	a.mu.Lock()
+	defer a.mu.Unlock()
 	a.fileBytes += int64(len(partition))
 	return partition
 }
@@ -117,6 +119,12 @@ func (a *FileArena) Charge(size int64) error {
 	}
 	a.fileBytes += size
 	return nil
+}
+
+func (a *FileArena) charged() int64 {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.fileBytes
 }
 
 // Seal makes the details of the files kept so far readable.

@@ -42,6 +42,7 @@ type filePage struct {
 	held []*File
 
 	// The rest is for a spilled page: where its parts lie, and the memory that the files not yet held would take.
+	isSpilled    bool
 	codec        DeletesCodec
 	count        int
 	heads        block
@@ -49,9 +50,8 @@ type filePage struct {
 	pendingBytes int64
 }
 
-func (p *filePage) isSpilled() bool { return p.codec != nil }
-
-// NewFileListBuilder returns a builder, which must be closed. Nothing else may use the arena until then.
+// NewFileListBuilder returns a builder, which must be closed. The builders of one arena take turns with each other and
+// with Keep. The codec may be nil if no file has deletes.
 func NewFileListBuilder(arena *FileArena, codec DeletesCodec) *FileListBuilder {
 	return &FileListBuilder{arena: arena, codec: codec}
 }
@@ -61,12 +61,12 @@ func (b *FileListBuilder) Add(file *File, details Details) error {
 	if b.open == nil {
 		b.open = &filePage{}
 		b.run = append(b.run, b.open)
-		if b.arena.pool != nil && b.arena.fileBytes > listedFileBytes {
-			b.open.codec = b.codec
+		if b.arena.pool != nil && b.arena.charged() > listedFileBytes {
+			b.open.isSpilled, b.open.codec = true, b.codec
 		}
 	}
 	page := b.open
-	if !page.isSpilled() {
+	if !page.isSpilled {
 		kept, err := b.arena.Keep(*file, details)
 		page.held = append(page.held, kept)
 		if len(page.held) == filesPerPage {
@@ -94,7 +94,7 @@ func (b *FileListBuilder) EndRun() error {
 func (b *FileListBuilder) endPage() (err error) {
 	page := b.open
 	b.open = nil
-	if page == nil || !page.isSpilled() {
+	if page == nil || !page.isSpilled {
 		return nil
 	}
 	if b.spiller == nil {
@@ -158,7 +158,7 @@ func (b *FileListBuilder) appendHead(to []byte, file *File, detailsOffset int) [
 
 // read returns the files of the page. Those of a spilled one share their texts, and unpack their details together.
 func (p *filePage) read() ([]*File, error) {
-	if !p.isSpilled() {
+	if !p.isSpilled {
 		return p.held, nil
 	}
 	heads, err := p.heads.load()
@@ -197,7 +197,7 @@ func (p *filePage) hold(keep func(*File) bool) (kept []*File, _ error) {
 		if !keep(file) {
 			continue
 		}
-		if p.isSpilled() {
+		if p.isSpilled {
 			file, err = p.holdAt(i, *file)
 			if err != nil {
 				return nil, err
@@ -226,16 +226,19 @@ func (p *filePage) holdAt(i int, file File) (*File, error) {
 	return &file, nil
 }
 
-// checkRoom returns an error if the pool has no room for all the files of some pages, of which one is spilled.
+// checkRoom returns an error if the pool has no room for all the files of some pages.
 func checkRoom(pages []*filePage) error {
 	var arena *FileArena
 	var size int64
 	for _, page := range pages {
-		if page.isSpilled() {
+		if page.isSpilled {
 			page.mu.Lock()
 			arena, size = page.details.arena, size+page.pendingBytes
 			page.mu.Unlock()
 		}
+	}
+	if arena == nil {
+		return nil
 	}
 	if err := arena.Charge(size); err != nil {
 		return err

@@ -59,6 +59,13 @@ func (b Bounds) Intersect(other Bounds) Bounds {
 	return b
 }
 
+// IsDisjoint reports whether no value can be within both bounds, where null equals null and NaN equals NaN.
+func (b Bounds) IsDisjoint(other Bounds) bool {
+	isBelow := func(a, b Bounds) bool { return a.Max != nil && b.Min != nil && Compare(a.Max, b.Min) < 0 }
+	return (b.NoNulls || other.NoNulls) && (b.NoNaN || other.NoNaN) &&
+		(b.AllNulls || other.AllNulls || isBelow(b, other) || isBelow(other, b))
+}
+
 // InUnitOf returns bounds in microseconds, of which the upper was rounded up, in the unit of a timestamp type.
 func (b Bounds) InUnitOf(timestamp arrow.DataType) Bounds {
 	ticks := TicksPerMicro(timestamp)

@@ -34,6 +34,8 @@ type Access struct {
 	// Items maps a position in the table's files to an item that Index answers for.
 	Items map[int]int
 
+	// reached lacks the groups of files that were pruned as a whole.
+	reached          *table.FileList
 	partitionSources []int
 	pruned           plan.Files
 	// why is the reason for the choice between the index and a scan.
@@ -81,7 +83,14 @@ const (
 func (a *Access) prune(ctx context.Context) (err error) {
 	t := a.merge.Table
 	var counts [verdicts]atomic.Int64
-	a.Files, err = t.FileList().Select(ctx, budget.Workers(t.Pool, 0), func(file *table.File) bool {
+	a.reached = t.FileList().Among(func(group *table.FileGroup) bool {
+		judged := a.judge(t.BoundsOfGroup(group))
+		if judged != matters {
+			counts[judged].Add(int64(group.Files))
+		}
+		return judged == matters
+	})
+	a.Files, err = a.reached.Select(ctx, budget.Workers(t.Pool, 0), func(file *table.File) bool {
 		judged := a.judge(t.Bounds(file))
 		counts[judged].Add(1)
 		return judged == matters
@@ -120,10 +129,7 @@ func (m *Merge) FileRows(ctx context.Context, file *table.File) (int64, error) {
 
 // EstimatedRows guesses the rows of the table without opening a file.
 func (m *Merge) EstimatedRows() (rows int64) {
-	_ = m.Table.FileList().Each(func(file *table.File) error { // pruning meets any error again
-		rows += file.LikelyRows()
-		return nil
-	})
+	rows, _ = m.Table.FileList().LikelyRows() // pruning meets any error again
 	return rows
 }
 
@@ -187,7 +193,7 @@ func (a *Access) ClashesWith(winner *table.Commit) bool {
 	}
 	// A remove rarely carries statistics, but the add of the same file, which we have read, does.
 	clash := false
-	err := t.FileList().Each(func(file *table.File) error {
+	err := a.reached.Each(func(file *table.File) error {
 		if removed[file.Path] != nil {
 			delete(removed, file.Path)
 			clash = clash || matters(file)

@@ -3,6 +3,7 @@ package iceberg
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"slices"
 	"sort"
 
@@ -31,7 +32,8 @@ type deleteFile struct {
 func newDeleteFile(e *manifest.Entry, partition *partitionType) *deleteFile {
 	file := &deleteFile{content: e.Content, sequence: e.Sequence}
 	if e.Content == manifest.EqualityDeletes {
-		file.equalityIDs, file.isGlobal = slices.Compact(slices.Sorted(slices.Values(e.EqualityIDs))), partition.isGlobal
+		file.equalityIDs = slices.Compact(slices.Sorted(slices.Values(e.EqualityIDs)))
+		file.isGlobal = partition.isGlobal
 		return file
 	}
 	file.dataFile, file.isVector, file.frame = e.DataFile, isVector(e), blob.Range{Offset: e.Offset, Length: e.Length}
@@ -100,11 +102,12 @@ type deleteIndex struct {
 	byDataFile map[string][]*deleteFile
 	byScope    map[scope][]*deleteList
 	resolver   *resolver
+	specs      map[int]*partitionType
 }
 
-func newDeleteIndex(d definition, memory *fileMemory, manifests []*loadedManifest) *deleteIndex {
+func newDeleteIndex(d definition, memory *fileMemory, manifests []*listedManifest) *deleteIndex {
 	x := &deleteIndex{
-		byDataFile: map[string][]*deleteFile{}, byScope: map[scope][]*deleteList{},
+		byDataFile: map[string][]*deleteFile{}, byScope: map[scope][]*deleteList{}, specs: map[int]*partitionType{},
 		resolver: &resolver{definition: d, memory: memory, pool: memory.pool},
 	}
 	for _, m := range manifests {
@@ -140,11 +143,44 @@ func (x *deleteIndex) add(file *deleteFile) {
 	lists[at].files = append(lists[at].files, file)
 }
 
-// deletesOf returns nil if no delete file applies.
-func (x *deleteIndex) deletesOf(file dataFile) (*deletes, error) {
+// partitionType is not safe for concurrent use.
+func (x *deleteIndex) partitionType(specID int) (_ *partitionType, err error) {
+	if x.specs[specID] == nil {
+		x.specs[specID], err = x.resolver.partitionType(specID)
+	}
+	return x.specs[specID], err
+}
+
+// mark returns a copy, with its deletes, of each file that has any.
+func (x *deleteIndex) mark(ctx context.Context, files *table.FileList) (copies []*table.File, _ error) {
 	if len(x.byDataFile)+len(x.byScope) == 0 {
 		return nil, nil
 	}
+	candidates, err := files.Select(ctx, 1, func(file *table.File) bool {
+		return x.byDataFile[file.Path] != nil || x.byScope[scopeOf(file)] != nil || x.byScope[wholeTable] != nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, file := range candidates {
+		numbered, err := withSequence(file)
+		if err != nil {
+			return nil, err
+		}
+		found, err := x.deletesOf(numbered)
+		if err != nil {
+			return nil, err
+		}
+		if found != nil {
+			copies = append(copies, new(*file))
+			copies[len(copies)-1].Deletes = found
+		}
+	}
+	return copies, nil
+}
+
+// deletesOf returns nil if no delete file applies.
+func (x *deleteIndex) deletesOf(file dataFile) (*deletes, error) {
 	own, err := x.ownDeletesOf(file)
 	if err != nil {
 		return nil, err
@@ -170,8 +206,7 @@ func (x *deleteIndex) deletesOf(file dataFile) (*deletes, error) {
 	}
 	found := &deletes{file: file, own: own, shared: shared, resolver: x.resolver}
 	if len(shared) > 0 {
-		found.number = len(x.resolver.affected)
-		x.resolver.affected = append(x.resolver.affected, found)
+		x.resolver.add(found)
 	}
 	return found, nil
 }

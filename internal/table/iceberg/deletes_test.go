@@ -11,7 +11,6 @@ import (
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"mergeinsert/internal/blob"
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/table"
 	"mergeinsert/internal/table/iceberg/manifest"
@@ -45,7 +44,8 @@ func (m *deletesModel) someRows(at place, count int, ids []int64) (rows []map[in
 	choose := func(choices ...string) string { return choices[m.random.IntN(len(choices))] }
 	low, lists := m.random.IntN(3)*4, map[int64]string{}
 	for range count {
-		row := map[int64]string{1: fmt.Sprint(low + m.random.IntN(5)), 2: "null", 5: choose("null", `{"n":1}`, `{"n":2}`)}
+		row := map[int64]string{1: fmt.Sprint(low + m.random.IntN(5)), 2: "null"}
+		row[5] = choose("null", `{"n":1}`, `{"n":2}`)
 		if m.random.IntN(12) == 0 {
 			row[1] = "null"
 		}
@@ -107,7 +107,8 @@ func (m *deletesModel) theirPositions() {
 		arrowtest.Array(m, "int64", "["+strings.Join(positions, ",")+"]"))
 	e.Content = manifest.PositionDeletes
 	if len(paths) == 1 {
-		e.Lower, e.Upper = e.Lower.With(filePathField, []byte(data.Path)), e.Upper.With(filePathField, []byte(data.Path))
+		e.Lower = e.Lower.With(filePathField, []byte(data.Path))
+		e.Upper = e.Lower
 	}
 	_, _, err := m.commitTheirs(at.spec, e, data)
 	must.Succeed(err)
@@ -115,10 +116,8 @@ func (m *deletesModel) theirPositions() {
 
 func (m *deletesModel) ours() {
 	var adds, removes []*table.File
-	writer := m.fileFormat().NewDeleteWriter(func(name string) (blob.Writer, error) {
-		return m.store.Create(m.Context(), name)
-	})
-	for _, file := range m.set.Files {
+	writer := m.newDeleteWriter()
+	for _, file := range allFilesOf(m.set) {
 		switch m.random.IntN(6) {
 		case 0:
 			removes = append(removes, file)
@@ -135,7 +134,10 @@ func (m *deletesModel) ours() {
 	at := m.somePlace()
 	m.commitOurs(append(adds, m.ourFile(at.spec, m.someData(at))), removes)
 	needed := map[string]bool{}
-	for _, file := range m.set.marked {
+	for _, file := range allFilesOf(m.set) {
+		if file.Deletes == nil {
+			continue
+		}
 		for _, path := range file.Deletes.Paths() {
 			needed[path] = true
 		}
@@ -150,10 +152,10 @@ func (m *deletesModel) ours() {
 }
 
 func (m *deletesModel) check() {
-	if len(m.set.Files) != len(m.files) {
-		m.Fatalf("there are %d files, not %d", len(m.set.Files), len(m.files))
+	if len(allFilesOf(m.set)) != len(m.files) {
+		m.Fatalf("there are %d files, not %d", len(allFilesOf(m.set)), len(m.files))
 	}
-	for _, file := range m.set.Files {
+	for _, file := range allFilesOf(m.set) {
 		got, want := m.deletedIn(file), slices.Sorted(maps.Keys(m.files[file.Path].deleted))
 		if !slices.Equal(got, want) || file.DeletedRows() >= 0 && file.DeletedRows() != int64(len(want)) {
 			m.Fatalf("%s has lost the %d rows %v, not %v", file.Path, file.DeletedRows(), got, want)
@@ -165,6 +167,7 @@ func TestDeletesOfEveryKindAgreeWithAModel(t *testing.T) {
 	for seed := range uint64(12) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			m := &deletesModel{newFilesFixture(t, 2, 0), rand.New(rand.NewPCG(seed, 0)), map[string]*modelFile{}}
+			m.meta.Properties["commit.manifest-merge.enabled"] = fmt.Sprint(seed%3 > 0) // many are read lazily
 			steps := []func(){m.ours, m.theirEquality, m.theirPositions}
 			for step := range 24 {
 				if step == 12 && seed%2 == 0 {
@@ -234,9 +237,7 @@ func TestDamagedDeletesAreNamed(t *testing.T) {
 		f := newFilesFixture(t, formatVersion, 0)
 		fields, columns := f.keyed([]int64{1}, map[int64]string{1: "[1,2,3]"})
 		f.commitOurs([]*table.File{f.ourFile(0, f.writeParquet(place{}, fields, columns...))}, nil)
-		writer := f.fileFormat().NewDeleteWriter(func(name string) (blob.Writer, error) {
-			return f.store.Create(t.Context(), name)
-		})
+		writer := f.newDeleteWriter()
 		marked := must.Get(writer.Mark(f.set.Files[0], 3, roaring64.BitmapOf(3)))
 		must.Succeed(writer.Close())
 		f.commitOurs([]*table.File{marked}, f.set.Files)

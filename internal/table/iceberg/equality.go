@@ -55,9 +55,7 @@ func (r *resolver) resolveEquality(ctx context.Context, d *deletes, tail deleteT
 	}
 	set, err := r.keySetOf(ctx, columns, list)
 	if errors.Is(err, errTooManyKeys) {
-		err = r.sortAndMatch(ctx, columns, list)
-		r.spread[list] = err == nil
-		return err
+		return r.sortAndMatch(ctx, columns, list)
 	} else if err != nil {
 		return err
 	}
@@ -90,18 +88,12 @@ func (r *resolver) mayDelete(files []*deleteFile, data dataFile) bool {
 	return slices.ContainsFunc(files, func(file *deleteFile) bool {
 		metrics := metricsIn(file.File)
 		for i, id := range ids {
-			if !types[i].IsFloat() && areDisjoint(bounds[i], boundsOf(&metrics, int(id), types[i], file.File)) {
+			if bounds[i].IsDisjoint(boundsOf(&metrics, int(id), types[i], file.File)) {
 				return false
 			}
 		}
 		return true
 	})
-}
-
-// areDisjoint takes null to equal null.
-func areDisjoint(a, b value.Bounds) bool {
-	isBelow := func(a, b value.Bounds) bool { return a.Max != nil && b.Min != nil && value.Compare(a.Max, b.Min) < 0 }
-	return (a.NoNulls || b.NoNulls) && (a.AllNulls || b.AllNulls || isBelow(a, b) || isBelow(b, a))
 }
 
 // keySetOf returns errTooManyKeys if the list alone does not fit.
@@ -185,7 +177,11 @@ func (r *resolver) sortAndMatch(ctx context.Context, columns *keyColumns, list *
 			return err
 		}
 	}
-	return r.matchSorted(ctx, sorter, width)
+	if err := r.matchSorted(ctx, sorter, width); err != nil {
+		return err
+	}
+	r.noteAllProbed(list)
+	return nil
 }
 
 func (r *resolver) matchSorted(ctx context.Context, sorter *rowsort.Sorter, width int) error {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"mergeinsert/internal/blob"
 	"mergeinsert/internal/column/value"
 	"mergeinsert/internal/format/parquet"
 	"mergeinsert/internal/table"
@@ -58,7 +59,7 @@ func newFilesFixture(t *testing.T, formatVersion int, poolBytes int64) *filesFix
 
 func (f *filesFixture) newName(suffix string) string {
 	f.names++
-	return fmt.Sprintf("data/%04d%s", f.names, suffix)
+	return fmt.Sprintf("data/%06d%s", f.names, suffix)
 }
 
 // place is a partition: the value counts unless the spec is 0.
@@ -165,8 +166,22 @@ func (f *filesFixture) commitOurs(adds, removes []*table.File) written {
 	return result
 }
 
+func allFilesOf(set *fileSet) (files []*table.File) {
+	must.Succeed(set.Listed.Then(set.Files).Each(func(file *table.File) error {
+		files = append(files, file)
+		return nil
+	}))
+	return files
+}
+
+func (f *filesFixture) newDeleteWriter() table.DeleteWriter {
+	return f.fileFormat().NewDeleteWriter(func(name string) (blob.Writer, error) {
+		return f.store.Create(f.Context(), name)
+	})
+}
+
 func describeFiles(set *fileSet) (described []string) {
-	for _, file := range set.Files {
+	for _, file := range allFilesOf(set) {
 		described = append(described, fmt.Sprintf("%q %d %d %d %s %d %q", file.ID(), file.Size, file.Rows(), file.Spec,
 			file.Partition, file.DeletedRows(), must.Get(file.Details())))
 	}

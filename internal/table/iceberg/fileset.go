@@ -4,40 +4,30 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strconv"
 
 	"mergeinsert/internal/base/parallel"
 	"mergeinsert/internal/table"
-	"mergeinsert/internal/table/iceberg/manifest"
 	"mergeinsert/pkg/memlimit"
 )
 
-// fileSet is the live files of one snapshot. It is immutable. The sets that are derived from it share its memory, and
-// the manifests that they have in common with it.
+// fileSet is the live files of one snapshot. The sets that are derived from it share its memory, and the manifests
+// that they have in common with it. It has read all its delete manifests, but a large one reads a data manifest only
+// when its files are wanted.
 type fileSet struct {
-	// Files are the data files with their deletes, oldest first.
-	Files []*table.File
+	// Files are the data files with their deletes, oldest first. A large set has them in Listed instead.
+	Files  []*table.File
+	Listed *table.FileList
 
-	// manifests are in the order of the list.
-	manifests []*loadedManifest
-	// marked finds, for a data file of a manifest, its copy with deletes if it has any.
-	marked map[*table.File]*table.File
+	// manifests are in the order of the list, and groups are the data manifests among them, oldest first.
+	manifests []*listedManifest
+	groups    []*manifestGroup
+	// bytes is the size of all the files, or -1 if that is not known.
+	bytes  int64
 	memory *fileMemory
 }
 
-// loadedManifest has the live entries of a manifest, in order. One of its lists is empty.
-type loadedManifest struct {
-	manifestRef
-	data    []dataFile
-	deletes []*deleteFile
-}
-
-// dataFile is a data file without its deletes.
-type dataFile struct {
-	*table.File
-	sequence int64
-}
-
-// readFiles reads the manifests of a snapshot, which may be nil.
+// readFiles reads the files of a snapshot, which may be nil. The context must last as long as the set.
 func readFiles(ctx context.Context, d definition, pool *memlimit.Pool, s *snapshot) (*fileSet, error) {
 	empty := &fileSet{memory: newFileMemory(pool)}
 	set, err := empty.read(ctx, d, s)
@@ -50,123 +40,113 @@ func readFiles(ctx context.Context, d definition, pool *memlimit.Pool, s *snapsh
 // Close frees what the set, and those derived from it, hold of the pool.
 func (f *fileSet) Close() { f.memory.close() }
 
-// read derives the set of another snapshot. It reads only the manifests that this one lacks.
+// read derives the set of another snapshot. It reads no manifest again that this one has read.
 func (f *fileSet) read(ctx context.Context, d definition, s *snapshot) (*fileSet, error) {
 	refs, err := manifestsOf(ctx, d, s)
 	if err != nil {
 		return nil, err
 	}
-	known := make(map[string]*loadedManifest, len(f.manifests))
+	known := make(map[string]*listedManifest, len(f.manifests))
 	for _, m := range f.manifests {
 		known[m.Path] = m
 	}
-	manifests := make([]*loadedManifest, len(refs))
-	var unread []*loadedManifest
+	manifests := make([]*listedManifest, len(refs))
 	for i, ref := range refs {
 		m := known[ref.Path]
 		if m == nil || m.FirstRowID != ref.FirstRowID || m.Sequence != ref.Sequence {
-			m = &loadedManifest{manifestRef: ref}
-			unread = append(unread, m)
+			m = &listedManifest{manifestRef: ref}
 		}
 		manifests[i] = m
 	}
-	err = parallel.Each(ctx, f.memory.readers(d), len(unread), func(ctx context.Context, _, i int) error {
-		keeper := f.memory.keeperOf(unread[i])
-		if err := d.readLive(ctx, &unread[i].manifestRef, keeper.add); err != nil {
-			return err
+	size, err := strconv.ParseInt(s.summary()[totalSizeKey], 10, 64)
+	if err != nil {
+		size = -1
+	}
+	return f.derive(ctx, d, manifests, size)
+}
+
+// isSmall reports whether reading every manifest costs too little to avoid, or cannot be avoided.
+func isSmall(manifests []*listedManifest) bool {
+	const mostManifests, mostFiles = 16, 4096
+	var count, files int64
+	for _, m := range manifests {
+		if !m.HasCounts() {
+			return true
 		}
-		return keeper.flush()
+		if !m.HoldsDeletes {
+			count, files = count+1, files+m.LiveFiles()
+		}
+	}
+	return count <= mostManifests && files <= mostFiles
+}
+
+// derive returns the set of these manifests, whose files have a size that may be -1.
+func (f *fileSet) derive(ctx context.Context, d definition, manifests []*listedManifest, size int64) (*fileSet, error) {
+	set, small := &fileSet{manifests: manifests, bytes: size, memory: f.memory}, isSmall(manifests)
+	needed := slices.DeleteFunc(slices.Clone(manifests), func(m *listedManifest) bool {
+		return m.isLoaded() || !m.HoldsDeletes && !small
+	})
+	err := parallel.Each(ctx, f.memory.readers(d), len(needed), func(ctx context.Context, _, i int) error {
+		return needed[i].load(ctx, d, f.memory)
 	})
 	if err != nil {
 		return nil, err
 	}
-	return f.derive(d, manifests)
-}
-
-// derive returns the set of these manifests.
-func (f *fileSet) derive(d definition, manifests []*loadedManifest) (*fileSet, error) {
-	if err := f.memory.seal(); err != nil {
-		return nil, err
-	}
 	index := newDeleteIndex(d, f.memory, manifests)
-	var files []dataFile
+	var described []*table.FileGroup
 	for _, m := range slices.Backward(manifests) {
-		files = append(files, m.data...)
-	}
-	slices.SortStableFunc(files, func(a, b dataFile) int { return cmp.Compare(a.sequence, b.sequence) })
-	set := &fileSet{
-		Files: make([]*table.File, len(files)), manifests: manifests, marked: map[*table.File]*table.File{},
-		memory: f.memory,
-	}
-	for i, file := range files {
-		set.Files[i] = file.File
-		deletes, err := index.deletesOf(file)
+		if m.HoldsDeletes || m.IsEmpty() {
+			continue
+		}
+		group, err := newManifestGroup(m, index)
 		if err != nil {
 			return nil, err
 		}
-		if deletes != nil {
-			set.Files[i] = new(*file.File)
-			set.Files[i].Deletes, set.marked[file.File] = deletes, set.Files[i]
-		}
+		set.groups, described = append(set.groups, group), append(described, group.describe(ctx))
 	}
-	return set, f.memory.chargeMarked(len(set.marked))
+	if !small {
+		set.Listed = table.Grouped(described)
+		return set, nil
+	}
+	return set, set.holdFiles(ctx)
 }
 
-func (f *fileSet) withDeletes(file dataFile) *table.File {
-	return cmp.Or(f.marked[file.File], file.File)
-}
-
-// changesTo derives the set of any other snapshot, and compares the two. A file whose deletes differ is both added
-// and removed.
-func (f *fileSet) changesTo(
-	ctx context.Context, d definition, next *snapshot,
-) (after *fileSet, adds, removes []*table.File, err error) {
-	after, err = f.read(ctx, d, next)
-	if err != nil {
-		return nil, nil, nil, err
-	}
-	return after, after.without(f), f.without(after), nil
-}
-
-// without returns the files that the other set does not have with the same deletes.
-func (f *fileSet) without(other *fileSet) (files []*table.File) {
-	isShared := make(map[*loadedManifest]bool, len(f.manifests))
-	for _, m := range f.manifests {
-		isShared[m] = false
-	}
-	elsewhere := map[string]*table.File{}
-	for _, m := range other.manifests {
-		if _, ours := isShared[m]; ours {
-			isShared[m] = true
-			continue
+// holdFiles fills Files, and counts the bytes.
+func (f *fileSet) holdFiles(ctx context.Context) error {
+	var files []dataFile
+	f.bytes = f.deleteTotals().bytes
+	for _, group := range f.groups {
+		if _, err := group.read(ctx); err != nil {
+			return err
 		}
-		for _, file := range m.data {
-			elsewhere[file.Path] = other.withDeletes(file)
+		bare, err := group.files.All(ctx)
+		if err != nil {
+			return err
 		}
-	}
-	for _, m := range slices.Backward(f.manifests) {
-		for _, file := range m.data {
-			ours, theirs := f.withDeletes(file), elsewhere[file.Path]
-			if isShared[m] {
-				theirs = other.withDeletes(file)
+		for _, file := range bare {
+			numbered, err := withSequence(cmp.Or(group.marked[file.Path], file))
+			if err != nil {
+				return err
 			}
-			if theirs == nil || ours != theirs && ours.ID() != theirs.ID() {
-				files = append(files, ours)
-			}
+			files, f.bytes = append(files, numbered), f.bytes+file.Size
 		}
 	}
-	return files
+	slices.SortStableFunc(files, func(a, b dataFile) int { return cmp.Compare(a.sequence, b.sequence) })
+	for _, file := range files {
+		f.Files = append(f.Files, file.File)
+	}
+	return nil
 }
 
-// totals counts the live files.
-func (f *fileSet) totals() (t tally) {
+func (f *fileSet) eachDeleteFile(visit func(*deleteFile)) {
 	for _, m := range f.manifests {
-		for _, file := range m.data {
-			t.count(manifest.Data, false, file.Rows(), file.Size)
-		}
 		for _, file := range m.deletes {
-			t.count(file.content, file.isVector, file.Rows(), file.bytes())
+			visit(file)
 		}
 	}
+}
+
+func (f *fileSet) deleteTotals() (t tally) {
+	f.eachDeleteFile(func(file *deleteFile) { t.count(file.content, file.isVector, file.Rows(), file.bytes()) })
 	return t
 }

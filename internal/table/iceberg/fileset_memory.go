@@ -19,7 +19,6 @@ type fileMemory struct {
 	// extra pays for what the arena does not see, past the first few megabytes.
 	extra      *memlimit.Reservation
 	extraBytes int64
-	mostMarked int
 	resolvers  []*resolver
 }
 
@@ -43,20 +42,14 @@ func (m *fileMemory) charge(size int) error {
 	return m.extra.Grow(max(m.extraBytes-freeBytes-m.extra.Size(), 0))
 }
 
-// chargeMarked pays for the largest set's files with deletes, as the sets before the latest are soon dropped.
-func (m *fileMemory) chargeMarked(files int) error {
+// chargeMarked pays for the most files with deletes that a manifest has had, as older sets are soon dropped.
+func (m *fileMemory) chargeMarked(in *listedManifest, files int) error {
 	const markedFileBytes = 256
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	more := max(files-m.mostMarked, 0)
-	m.mostMarked += more
+	more := max(files-in.mostMarked, 0)
+	in.mostMarked += more
 	return m.charge(more * markedFileBytes)
-}
-
-func (m *fileMemory) seal() error {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.arena.Seal()
 }
 
 // track has a resolver closed with the memory.
@@ -74,23 +67,25 @@ func (m *fileMemory) close() {
 	}
 }
 
-// keeper fills one manifest. It hands its entries to the arena in runs, so that their details lie together.
+// keeper loads one manifest. It hands its entries to the arena in runs, so that their details lie together.
 type keeper struct {
-	memory   *fileMemory
-	manifest *loadedManifest
-	pending  []pendingFile
-	bytes    int
+	memory  *fileMemory
+	files   *table.FileListBuilder
+	deletes []*deleteFile
+	pending []pendingFile
+	bytes   int
 }
 
 type pendingFile struct {
 	file    table.File
 	details table.Details
-	// at is its place in the manifest's list.
-	at int
+	// deleting is nil for a data file.
+	deleting *deleteFile
 }
 
-func (m *fileMemory) keeperOf(loaded *loadedManifest) *keeper {
-	return &keeper{memory: m, manifest: loaded}
+// newKeeper returns a keeper, which must be closed.
+func (m *fileMemory) newKeeper() *keeper {
+	return &keeper{memory: m, files: table.NewFileListBuilder(m.arena, nil)}
 }
 
 func (k *keeper) add(e *manifest.Entry, partition *partitionType) error {
@@ -98,16 +93,13 @@ func (k *keeper) add(e *manifest.Entry, partition *partitionType) error {
 	if err := checkReadable(e); err != nil {
 		return err
 	}
-	m := k.manifest
-	next := pendingFile{partition.fileOf(e), table.Details{Stats: e.Pack()}, len(m.data) + len(m.deletes)}
-	if e.Content == manifest.Data {
-		next.details.Rest = packFreshRows(e)
-		m.data = append(m.data, dataFile{sequence: e.Sequence})
-	} else {
-		m.deletes = append(m.deletes, newDeleteFile(e, partition))
-		if e.Content == manifest.PositionDeletes {
-			next.details = table.Details{}
-		}
+	next := pendingFile{file: partition.fileOf(e)}
+	if e.Content != manifest.PositionDeletes {
+		next.details = table.Details{Stats: e.Pack(), Rest: packFreshRows(e)}
+	}
+	if e.Content != manifest.Data {
+		next.deleting = newDeleteFile(e, partition)
+		k.deletes = append(k.deletes, next.deleting)
 	}
 	k.pending, k.bytes = append(k.pending, next), k.bytes+len(e.Path)+len(next.details.Stats)
 	if k.bytes < runBytes {
@@ -116,27 +108,43 @@ func (k *keeper) add(e *manifest.Entry, partition *partitionType) error {
 	return k.flush()
 }
 
-func (k *keeper) flush() error {
-	const dataFileBytes, deleteFileBytes = 32, 192
+func (k *keeper) flush() (err error) {
+	const deleteFileBytes = 192
 	k.memory.mu.Lock()
 	defer k.memory.mu.Unlock()
 	extra := 0
-	for _, p := range k.pending {
-		file, err := k.memory.arena.Keep(p.file, p.details)
+	for i := range k.pending {
+		if p := &k.pending[i]; p.deleting == nil {
+			err = k.files.Add(&p.file, p.details)
+		} else {
+			p.deleting.File, err = k.memory.arena.Keep(p.file, p.details)
+			extra += deleteFileBytes + len(p.deleting.dataFile)
+		}
 		if err != nil {
 			return err
-		}
-		if k.manifest.HoldsDeletes {
-			k.manifest.deletes[p.at].File = file
-			extra += deleteFileBytes + len(k.manifest.deletes[p.at].dataFile)
-		} else {
-			k.manifest.data[p.at].File = file
-			extra += dataFileBytes
 		}
 	}
 	k.pending, k.bytes = k.pending[:0], 0
 	return k.memory.charge(extra)
 }
+
+// finish gives a manifest what was kept.
+func (k *keeper) finish(into *listedManifest) error {
+	if err := k.flush(); err != nil {
+		return err
+	}
+	k.memory.mu.Lock()
+	defer k.memory.mu.Unlock()
+	spilled, files, err := k.files.Finish()
+	if err != nil {
+		return err
+	}
+	into.files, into.deletes = spilled.Then(files), k.deletes
+	into.loaded.Store(true)
+	return nil
+}
+
+func (k *keeper) close() { _ = k.files.Close() } // finish has reported any error that matters
 
 func checkReadable(e *manifest.Entry) error {
 	switch {

@@ -123,8 +123,8 @@ func (v *version) number() int64 { return v.head.versionOf(v.snapshot) }
 func (v *version) describe() *table.Snapshot {
 	txns, states := readMarks(v.definition.meta.Properties)
 	described := &table.Snapshot{
-		Version: v.number(), Definition: v.definition.describe(), Files: v.files.Files, Txns: txns, States: states,
-		VersionLog: v,
+		Version: v.number(), Definition: v.definition.describe(), Files: v.files.Files, Spilled: v.files.Listed,
+		Txns: txns, States: states, VersionLog: v,
 	}
 	described.Committed = v.head.timeOf(v.snapshot)
 	return described

@@ -14,8 +14,9 @@ import (
 type manifestChanges struct {
 	// removed has the paths of the data files that go, and marked of those that get new deletes.
 	removed, marked map[string]bool
-	// dropped has the delete files that go.
+	// dropped has the delete files that go, and touched the manifests that lose a file.
 	dropped map[*deleteFile]bool
+	touched map[*listedManifest]bool
 	// added has the new entries of each kind of manifest.
 	added map[manifestKind][]addedFile
 	kinds []manifestKind
@@ -46,7 +47,7 @@ func (c *manifestChanges) add(file addedFile) {
 func (w *snapshotWriter) changesOf(ctx context.Context, commit *table.Commit) (*manifestChanges, error) {
 	c := &manifestChanges{
 		removed: map[string]bool{}, marked: map[string]bool{}, dropped: map[*deleteFile]bool{},
-		added: map[manifestKind][]addedFile{},
+		touched: map[*listedManifest]bool{}, added: map[manifestKind][]addedFile{},
 	}
 	for _, change := range commit.Removes {
 		c.removed[change.Path] = true
@@ -71,10 +72,15 @@ func (w *snapshotWriter) changesOf(ctx context.Context, commit *table.Commit) (*
 			c.add(addedFile{deleting.File, deleting})
 		}
 	}
-	if c.countChanged(w.base) < len(c.removed)+len(c.marked) {
+	foundAll, err := c.findChanged(ctx, w.base)
+	if err != nil {
+		return nil, err
+	} else if !foundAll {
 		return nil, table.Conflict(w.snapshot.Sequence-1, "lacks a file that this commit changes")
 	}
-	c.dropDeletes(w.base)
+	if err := c.dropDeletes(ctx, w.base); err != nil {
+		return nil, err
+	}
 	return c, restorer.Close()
 }
 
@@ -108,30 +114,88 @@ func (w *snapshotWriter) asNew(ctx context.Context, file *table.File, restorer *
 	return restorer.Mark(copied, file.Rows(), deleted)
 }
 
-// countChanged counts the files of the set that are removed or marked.
-func (c *manifestChanges) countChanged(base *fileSet) (count int) {
-	for _, file := range base.Files {
-		if c.removed[file.Path] || c.marked[file.Path] {
-			count++
+// findChanged notes the manifests that lose a data file, and reports whether the set has every file that is removed or
+// marked. Those come from manifests that were read, unless the commit was made for another snapshot.
+func (c *manifestChanges) findChanged(ctx context.Context, base *fileSet) (foundAll bool, _ error) {
+	missing := len(c.removed) + len(c.marked)
+	unread := slices.DeleteFunc(slices.Clone(base.groups), (*manifestGroup).isLoaded)
+	read := slices.DeleteFunc(slices.Clone(base.groups), func(group *manifestGroup) bool { return !group.isLoaded() })
+	for _, group := range append(read, unread...) {
+		if missing <= 0 {
+			break
+		}
+		if _, err := group.read(ctx); err != nil {
+			return false, err
+		}
+		err := group.files.Each(func(file *table.File) error {
+			if c.removed[file.Path] {
+				c.touched[group.listedManifest] = true
+			}
+			if c.removed[file.Path] || c.marked[file.Path] {
+				missing--
+			}
+			return nil
+		})
+		if err != nil {
+			return false, err
 		}
 	}
-	return count
+	return missing <= 0, nil
 }
 
 // dropDeletes finds the delete files that no data file needs after the commit. A marked file needs only its new one.
-func (c *manifestChanges) dropDeletes(base *fileSet) {
+// What a manifest that was not read may need is kept.
+func (c *manifestChanges) dropDeletes(ctx context.Context, base *fileSet) error {
+	needed, unread, err := c.neededDeletes(ctx, base)
+	if err != nil {
+		return err
+	}
+	isUnread := map[scope]bool{}
+	mayBeNeeded := func(file *deleteFile) bool {
+		if file.dataFile != "" {
+			return len(unread) > 0 && !c.removed[file.dataFile] && !c.marked[file.dataFile]
+		}
+		in := file.scope()
+		if _, known := isUnread[in]; !known {
+			isUnread[in] = slices.ContainsFunc(unread, func(group *manifestGroup) bool { return group.mayHold(in) })
+		}
+		return isUnread[in]
+	}
+	for _, m := range base.manifests {
+		for _, file := range m.deletes {
+			if !needed[file] && !mayBeNeeded(file) {
+				c.dropped[file], c.touched[m] = true, true
+			}
+		}
+	}
+	return nil
+}
+
+// neededDeletes returns the delete files of the data files that stay as they are, but for the groups not yet read.
+func (c *manifestChanges) neededDeletes(
+	ctx context.Context, base *fileSet,
+) (needed map[*deleteFile]bool, unread []*manifestGroup, _ error) {
 	needed, firstNeeded := map[*deleteFile]bool{}, map[*deleteList]int{}
-	for _, file := range base.marked {
-		if c.removed[file.Path] || c.marked[file.Path] {
+	for _, group := range base.groups {
+		if !group.isLoaded() {
+			unread = append(unread, group)
 			continue
 		}
-		kept := file.Deletes.(*deletes)
-		for _, deleting := range kept.own {
-			needed[deleting] = true
+		if _, err := group.read(ctx); err != nil {
+			return nil, nil, err
 		}
-		for _, tail := range kept.shared {
-			if first, ok := firstNeeded[tail.list]; !ok || tail.from < first {
-				firstNeeded[tail.list] = tail.from
+		for path, file := range group.marked {
+			if c.removed[path] || c.marked[path] {
+				continue
+			}
+			kept := file.Deletes.(*deletes)
+			for _, deleting := range kept.own {
+				needed[deleting] = true
+			}
+			for _, tail := range kept.shared {
+				if first, ok := firstNeeded[tail.list]; !ok || tail.from < first {
+					firstNeeded[tail.list] = tail.from
+				}
 			}
 		}
 	}
@@ -140,19 +204,7 @@ func (c *manifestChanges) dropDeletes(base *fileSet) {
 			needed[deleting] = true
 		}
 	}
-	for _, m := range base.manifests {
-		for _, deleting := range m.deletes {
-			if !needed[deleting] {
-				c.dropped[deleting] = true
-			}
-		}
-	}
-}
-
-// touches reports whether a manifest loses an entry.
-func (c *manifestChanges) touches(m *loadedManifest) bool {
-	return slices.ContainsFunc(m.data, func(file dataFile) bool { return c.removed[file.Path] }) ||
-		slices.ContainsFunc(m.deletes, func(file *deleteFile) bool { return c.dropped[file] })
+	return needed, unread, nil
 }
 
 func (f addedFile) entry(partition *partitionType) (e manifest.Entry, err error) {

@@ -31,27 +31,25 @@ func mergePolicyOf(properties map[string]string) mergePolicy {
 }
 
 // pick returns the manifests, all of one kind, that are to be written as one together with so many new files.
-func (p mergePolicy) pick(manifests []*loadedManifest, newFiles int) (picked []*loadedManifest) {
+func (p mergePolicy) pick(manifests []*listedManifest, newFiles int) (picked []*listedManifest) {
 	const fewFiles, growth = 64, 2
-	small := slices.DeleteFunc(slices.Clone(manifests), func(m *loadedManifest) bool {
-		return m.Size > p.targetBytes/2
+	small := slices.DeleteFunc(slices.Clone(manifests), func(m *listedManifest) bool {
+		return m.Size > p.targetBytes/2 || !m.HasCounts()
 	})
 	outputs := min(newFiles, 1)
 	if !p.isEnabled || int64(len(small)+outputs) < p.leastCount {
 		return nil
 	}
-	slices.SortStableFunc(small, func(a, b *loadedManifest) int { return cmp.Compare(a.length(), b.length()) })
-	files, size := newFiles, int64(0)
+	slices.SortStableFunc(small, func(a, b *listedManifest) int { return cmp.Compare(a.LiveFiles(), b.LiveFiles()) })
+	files, size := int64(newFiles), int64(0)
 	for _, m := range small {
-		if files > 0 && m.length() > max(growth*files, fewFiles) || size+m.Size > p.targetBytes {
+		if files > 0 && m.LiveFiles() > max(growth*files, fewFiles) || size+m.Size > p.targetBytes {
 			break
 		}
-		picked, files, size = append(picked, m), files+m.length(), size+m.Size
+		picked, files, size = append(picked, m), files+m.LiveFiles(), size+m.Size
 	}
 	if len(picked)+outputs < 2 {
 		return nil
 	}
 	return picked
 }
-
-func (m *loadedManifest) length() int { return len(m.data) + len(m.deletes) }

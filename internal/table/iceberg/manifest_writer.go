@@ -16,12 +16,13 @@ type manifestWriter struct {
 	*snapshotWriter
 	header    manifest.Header
 	partition *partitionType
-	finished  []*loadedManifest
+	finished  []*listedManifest
 
 	// These are of the open manifest, if writer is not nil.
-	writer *manifest.Writer
-	out    blob.Writer
-	keeper *keeper
+	writer    *manifest.Writer
+	out       blob.Writer
+	keeper    *keeper
+	inherited manifestRef
 }
 
 func (w *snapshotWriter) newManifestWriter(kind manifestKind) (*manifestWriter, error) {
@@ -37,29 +38,30 @@ func (w *snapshotWriter) newManifestWriter(kind manifestKind) (*manifestWriter, 
 }
 
 // copy reads a manifest again, as only some of each entry was kept.
-func (w *manifestWriter) copy(ctx context.Context, old *loadedManifest) error {
+func (w *manifestWriter) copy(ctx context.Context, old *listedManifest) error {
 	at := -1
 	return w.readLive(ctx, &old.manifestRef, func(e *manifest.Entry, _ *partitionType) error {
 		at++
-		if at >= old.length() {
+		if old.HoldsDeletes && at >= len(old.deletes) {
 			return manifest.Damaged(old.Path, errors.New("it has changed since it was read"))
 		}
 		e.Status = manifest.Existing
 		if old.HoldsDeletes && w.changes.dropped[old.deletes[at]] || !old.HoldsDeletes && w.changes.removed[e.Path] {
 			e.Status, e.SnapshotID = manifest.Deleted, w.snapshot.ID
 			w.removed.countEntry(e)
+			if w.forgets {
+				return nil
+			}
 		}
 		if err := w.add(ctx, e); err != nil {
 			return err
 		}
-		switch loaded := w.keeper.manifest; {
+		switch {
 		case e.Status == manifest.Deleted:
 		case old.HoldsDeletes:
-			loaded.deletes = append(loaded.deletes, old.deletes[at])
-		case e.FirstRowID == manifest.Absent && w.nextRowID != manifest.Absent:
-			return w.keep(e)
+			w.keeper.deletes = append(w.keeper.deletes, old.deletes[at])
 		default:
-			loaded.data = append(loaded.data, old.data[at])
+			return w.keep(e)
 		}
 		return nil
 	})
@@ -80,7 +82,7 @@ func (w *manifestWriter) addNew(ctx context.Context, file addedFile) error {
 
 // keep loads an entry that was just written, as a reader will see it.
 func (w *manifestWriter) keep(e *manifest.Entry) error {
-	e.Inherit(&w.keeper.manifest.manifestRef, &w.nextRowID)
+	e.Inherit(&w.inherited, &w.nextRowID)
 	return w.keeper.add(e, w.partition)
 }
 
@@ -104,13 +106,11 @@ func (w *manifestWriter) start(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	loaded := &loadedManifest{manifestRef: manifestRef{
-		HoldsDeletes: w.header.HoldsDeletes, Sequence: w.snapshot.Sequence, FirstRowID: w.nextRowID,
-	}}
-	if loaded.HoldsDeletes {
-		loaded.FirstRowID = manifest.Absent
+	w.keeper = w.base.memory.newKeeper()
+	w.inherited = manifestRef{Sequence: w.snapshot.Sequence, FirstRowID: w.nextRowID}
+	if w.header.HoldsDeletes {
+		w.inherited.FirstRowID = manifest.Absent
 	}
-	w.keeper = w.base.memory.keeperOf(loaded)
 	w.writer, err = manifest.NewWriter(w.out, w.header, w.uriOf(name), w.snapshot.ID, w.snapshot.Sequence)
 	return err
 }
@@ -123,9 +123,15 @@ func (w *manifestWriter) finish() error {
 	if err != nil {
 		return err
 	}
-	loaded := w.keeper.manifest
-	ref.FirstRowID = loaded.FirstRowID
-	loaded.manifestRef, w.finished, w.writer = ref, append(w.finished, loaded), nil
+	ref.FirstRowID = w.inherited.FirstRowID
+	listed := &listedManifest{manifestRef: ref}
+	w.finished, w.writer = append(w.finished, listed), nil
 	w.closing.Go(w.out.Close)
-	return w.keeper.flush()
+	return w.keeper.finish(listed)
+}
+
+func (w *manifestWriter) close() {
+	if w.keeper != nil {
+		w.keeper.close()
+	}
 }

@@ -19,17 +19,16 @@ type resolver struct {
 	// memory and pool are nil for deletes that are not committed yet.
 	memory *fileMemory
 	pool   *memlimit.Pool
-	// affected are the files that have such deletes.
-	affected []*deletes
 
-	mu     sync.Mutex
-	byPath map[string]*deletes
+	mu sync.Mutex
+	// affected are the files that have such deletes, among those of the manifests that were read so far.
+	affected []*deletes
+	byPath   map[string]*deletes
 	// found has a bucket of positions for each affected file, and unflushed those that are still to go there.
 	found          *spill.Buckets
 	unflushed      map[int][]byte
 	unflushedBytes int
-	// spread has the lists whose deletes were found for all their data files, and probed the files that one was for.
-	spread map[*deleteList]bool
+	// probed has the lists whose deletes were found for a file.
 	probed map[probe]bool
 	keys   keyCache
 }
@@ -39,13 +38,19 @@ type probe struct {
 	file int
 }
 
-func (r *resolver) start() {
-	r.byPath = make(map[string]*deletes, len(r.affected))
-	for _, d := range r.affected {
-		r.byPath[d.file.Path] = d
+func (r *resolver) add(d *deletes) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.byPath == nil {
+		r.byPath = map[string]*deletes{}
 	}
+	d.number = len(r.affected)
+	r.affected, r.byPath[d.file.Path] = append(r.affected, d), d
+}
+
+func (r *resolver) start() {
 	r.found = spill.NewBuckets(r.pool, "the positions of deleted rows", budget.DeletedPositions.Of(r.pool))
-	r.unflushed, r.spread, r.probed = map[int][]byte{}, map[*deleteList]bool{}, map[probe]bool{}
+	r.unflushed, r.probed = map[int][]byte{}, map[probe]bool{}
 	r.keys.memory = r.pool.Reserve("the keys of equality deletes")
 	r.memory.track(r)
 }
@@ -81,7 +86,7 @@ func (r *resolver) addShared(ctx context.Context, d *deletes, into *roaring64.Bi
 // resolve may be repeated after a failure, since a position that is found twice does no harm.
 func (r *resolver) resolve(ctx context.Context, d *deletes, tail deleteTail) error {
 	switch list := tail.list; {
-	case r.spread[list] || r.probed[probe{list, d.number}]:
+	case r.probed[probe{list, d.number}]:
 		return nil
 	case list.equalityIDs != nil:
 		return r.resolveEquality(ctx, d, tail)
@@ -89,7 +94,8 @@ func (r *resolver) resolve(ctx context.Context, d *deletes, tail deleteTail) err
 	for _, file := range tail.list.files {
 		err := r.readPositions(ctx, file, func(path string, positions []uint64) error {
 			target := r.byPath[path]
-			if target == nil || target.file.sequence > file.reaches() || target.tailOf(tail.list) == nil {
+			if target == nil || target.file.sequence > file.reaches() || target.tailOf(tail.list) == nil ||
+				r.probed[probe{tail.list, target.number}] {
 				return nil
 			}
 			return r.note(target.number, positions...)
@@ -98,8 +104,16 @@ func (r *resolver) resolve(ctx context.Context, d *deletes, tail deleteTail) err
 			return err
 		}
 	}
-	r.spread[tail.list] = true
+	r.noteAllProbed(tail.list)
 	return nil
+}
+
+func (r *resolver) noteAllProbed(list *deleteList) {
+	for _, d := range r.affected {
+		if d.tailOf(list) != nil {
+			r.probed[probe{list, d.number}] = true
+		}
+	}
 }
 
 // tailOf returns the files of a list that apply.

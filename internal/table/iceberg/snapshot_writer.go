@@ -33,6 +33,8 @@ type snapshotWriter struct {
 	policy   mergePolicy
 	changes  *manifestChanges
 	id       string
+	// forgets is set if no manifest may tell of a removed file, since its bounds quote rows.
+	forgets bool
 	// nextRowID is manifest.Absent for a table without row lineage.
 	nextRowID      int64
 	added, removed tally
@@ -49,7 +51,7 @@ func (f *fileSet) write(ctx context.Context, d definition, c *table.Commit, s *s
 	const concurrentUploads = 4
 	w := &snapshotWriter{
 		definition: d, base: f, snapshot: s, policy: mergePolicyOf(d.meta.Properties), id: uuid.NewString(),
-		nextRowID: orAbsent(s.FirstRowID),
+		nextRowID: orAbsent(s.FirstRowID), forgets: c.Fence && c.Operation == "PURGE",
 	}
 	w.closing.SetLimit(concurrentUploads)
 	result, err := w.write(ctx, c)
@@ -75,7 +77,7 @@ func (w *snapshotWriter) write(ctx context.Context, c *table.Commit) (result wri
 	if err != nil {
 		return result, err
 	}
-	manifests, err := w.writeManifests(ctx, c.Fence && c.Operation == "PURGE")
+	manifests, err := w.writeManifests(ctx)
 	if err != nil {
 		return result, err
 	}
@@ -83,7 +85,11 @@ func (w *snapshotWriter) write(ctx context.Context, c *table.Commit) (result wri
 	if err != nil {
 		return result, err
 	}
-	result.After, err = w.base.derive(w.definition, manifests)
+	size := int64(-1)
+	if w.base.bytes >= 0 {
+		size = w.base.bytes + w.added.bytes - w.removed.bytes
+	}
+	result.After, err = w.base.derive(ctx, w.definition, manifests, size)
 	if err != nil {
 		return result, err
 	}
@@ -92,10 +98,10 @@ func (w *snapshotWriter) write(ctx context.Context, c *table.Commit) (result wri
 	return result, nil
 }
 
-// writeManifests returns those of the new snapshot, the newest first. With forgets, none tells of a removed file.
-func (w *snapshotWriter) writeManifests(ctx context.Context, forgets bool) (manifests []*loadedManifest, _ error) {
-	old := slices.DeleteFunc(slices.Clone(w.base.manifests), func(m *loadedManifest) bool { return m.length() == 0 })
-	kinds, byKind := w.changes.kinds, map[manifestKind][]*loadedManifest{}
+// writeManifests returns those of the new snapshot, the newest first.
+func (w *snapshotWriter) writeManifests(ctx context.Context) (manifests []*listedManifest, _ error) {
+	old := slices.DeleteFunc(slices.Clone(w.base.manifests), func(m *listedManifest) bool { return m.IsEmpty() })
+	kinds, byKind := w.changes.kinds, map[manifestKind][]*listedManifest{}
 	for _, m := range old {
 		kind := kindOf(&m.manifestRef)
 		if !slices.Contains(kinds, kind) {
@@ -103,12 +109,12 @@ func (w *snapshotWriter) writeManifests(ctx context.Context, forgets bool) (mani
 		}
 		byKind[kind] = append(byKind[kind], m)
 	}
-	isMerged := map[*loadedManifest]bool{}
+	isMerged := map[*listedManifest]bool{}
 	for _, kind := range kinds {
 		for _, m := range w.policy.pick(byKind[kind], len(w.changes.added[kind])) {
 			isMerged[m] = true
 		}
-		merged := slices.DeleteFunc(byKind[kind], func(m *loadedManifest) bool { return !isMerged[m] })
+		merged := slices.DeleteFunc(byKind[kind], func(m *listedManifest) bool { return !isMerged[m] })
 		fresh, err := w.writeKind(ctx, kind, merged, w.changes.added[kind])
 		if err != nil {
 			return nil, err
@@ -119,8 +125,8 @@ func (w *snapshotWriter) writeManifests(ctx context.Context, forgets bool) (mani
 		lacksRowIDs := w.nextRowID != manifest.Absent && !m.HoldsDeletes && m.FirstRowID == manifest.Absent
 		switch {
 		case isMerged[m]:
-		case w.changes.touches(m) || !m.HasCounts() || lacksRowIDs || forgets && m.Files[manifest.Deleted] > 0:
-			fresh, err := w.writeKind(ctx, kindOf(&m.manifestRef), []*loadedManifest{m}, nil)
+		case w.changes.touched[m] || !m.HasCounts() || lacksRowIDs || w.forgets && m.Files[manifest.Deleted] > 0:
+			fresh, err := w.writeKind(ctx, kindOf(&m.manifestRef), []*listedManifest{m}, nil)
 			if err != nil {
 				return nil, err
 			}
@@ -134,8 +140,8 @@ func (w *snapshotWriter) writeManifests(ctx context.Context, forgets bool) (mani
 
 // writeKind writes the entries of some manifests and then new ones. Both those and its result are the newest first.
 func (w *snapshotWriter) writeKind(
-	ctx context.Context, kind manifestKind, old []*loadedManifest, added []addedFile,
-) ([]*loadedManifest, error) {
+	ctx context.Context, kind manifestKind, old []*listedManifest, added []addedFile,
+) ([]*listedManifest, error) {
 	if len(old)+len(added) == 0 {
 		return nil, nil
 	}
@@ -143,6 +149,7 @@ func (w *snapshotWriter) writeKind(
 	if err != nil {
 		return nil, err
 	}
+	defer out.close()
 	for _, m := range slices.Backward(old) {
 		if err := out.copy(ctx, m); err != nil {
 			return nil, err
@@ -158,7 +165,7 @@ func (w *snapshotWriter) writeKind(
 	return out.finished, err
 }
 
-func (w *snapshotWriter) writeList(ctx context.Context, manifests []*loadedManifest) (path string, _ error) {
+func (w *snapshotWriter) writeList(ctx context.Context, manifests []*listedManifest) (path string, _ error) {
 	s := w.snapshot
 	name := fmt.Sprintf("%s/snap-%d-1-%s%s", Folder, s.ID, w.id, manifestSuffix)
 	out, err := w.create(ctx, name)

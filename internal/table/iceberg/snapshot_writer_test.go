@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+
 	"mergeinsert/internal/column/value"
 	"mergeinsert/internal/table"
 	"mergeinsert/internal/table/iceberg/manifest"
@@ -132,5 +134,82 @@ func TestARestoredFileIsCopiedWithItsDeletesAndRowIDs(t *testing.T) {
 	if restored.Path == old[0].Path || !slices.Equal(f.deletedIn(restored), []uint64{1}) ||
 		must.Get(f.fileFormat().FreshRows(restored)).FirstID != 10 || result.Counts["total-equality-deletes"] != "0" {
 		t.Errorf("%v: %v", describeFiles(f.set), result.Counts)
+	}
+}
+
+func TestALargeSnapshotSpillsItsFiles(t *testing.T) {
+	const count = 12_000
+	f := newFilesFixture(t, 3, 8<<20)
+	files := f.listedFiles("a", count)
+	for _, file := range files {
+		file.Path += strings.Repeat("x", 1000)
+	}
+	f.commitOurs(files, nil)
+	writer := f.newDeleteWriter()
+	last := must.Get(f.set.Listed.Select(t.Context(), 2, func(file *table.File) bool {
+		return file.Path >= files[count-2].Path
+	}))
+	marked := must.Get(writer.Mark(last[0], 10, roaring64.BitmapOf(4)))
+	must.Succeed(writer.Close())
+	before := f.set
+	result := f.commitOurs([]*table.File{marked}, last)
+	_, adds, removes, err := before.changesTo(t.Context(), f.definition, f.current)
+	if err != nil || len(adds) != 1 || len(removes) != 2 || !slices.Equal(f.deletedIn(adds[0]), []uint64{4}) {
+		t.Errorf("%d files were added and %d removed: %v", len(adds), len(removes), err)
+	}
+	if f.pool.Spilled() == 0 || f.pool.Peak() > 0 || result.Counts["total-data-files"] != fmt.Sprint(count-1) {
+		t.Errorf("%d bytes were spilled and %d held: %v", f.pool.Spilled(), f.pool.Peak(), result.Counts)
+	}
+}
+
+func TestDeletesStayWhileAnUnreadManifestMayNeedThem(t *testing.T) {
+	f := newFilesFixture(t, 2, 0)
+	f.meta.Properties["commit.manifest-merge.enabled"] = "false"
+	withIDs := func(part string, content manifest.Content, ids string) {
+		fields, columns := f.keyed([]int64{1}, map[int64]string{1: ids})
+		e := f.writeParquet(place{1, part}, fields, columns...)
+		e.Content, e.EqualityIDs = content, []int64{1}
+		_, _, err := f.commitTheirs(1, e)
+		must.Succeed(err)
+	}
+	for i := range 20 {
+		withIDs(fmt.Sprint(i/2), manifest.Data, "[1,2]") // two manifests for each partition
+	}
+	reopen := func() {
+		f.set.Close()
+		f.set = must.Get(readFiles(t.Context(), f.definition, f.pool, f.current))
+	}
+	reopen()
+	withIDs("3", manifest.EqualityDeletes, "[2]")
+	for i, group := range f.set.groups {
+		if group.isLoaded() != (i/2 == 3) {
+			t.Errorf("after a delete in one partition, manifest %d is read: %t", i, group.isLoaded())
+		}
+	}
+	for _, want := range []string{"1", "0"} {
+		reopen()
+		files := must.Get(must.Get(f.set.groups[6].read(t.Context())).All(t.Context()))
+		if !slices.Equal(f.deletedIn(files[0]), []uint64{1}) {
+			t.Errorf("the file has lost the rows %v", f.deletedIn(files[0]))
+		}
+		if got := f.commitOurs(nil, files).Counts["total-delete-files"]; got != want {
+			t.Errorf("%s delete files are left, not %s", got, want)
+		}
+	}
+}
+
+func TestAPurgeLeavesNoEntryOfARemovedFile(t *testing.T) {
+	f := newFilesFixture(t, 2, 0)
+	f.commitOurs(f.listedFiles("a", 2), nil)
+	f.commitOurs(nil, f.set.Files[:1])
+	fields, columns := f.keyed([]int64{1}, map[int64]string{1: "[7]"})
+	needless := f.writeParquet(place{1, "b"}, fields, columns...)
+	needless.Content, needless.EqualityIDs = manifest.EqualityDeletes, []int64{1}
+	_, _, err := f.commitTheirs(1, needless)
+	must.Succeed(err)
+	fence := &table.Commit{Fence: true, Operation: "PURGE"}
+	left := must.Get(f.set.write(t.Context(), f.definition, fence, f.nextSnapshot())).After.manifests
+	if len(left) != 1 || left[0].Files != [3]int64{manifest.Existing: 1} {
+		t.Errorf("%d manifests are left, and the first counts %v", len(left), left[0].Files)
 	}
 }

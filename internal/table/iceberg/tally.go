@@ -30,6 +30,19 @@ func (t *tally) countEntry(e *manifest.Entry) {
 	}
 }
 
+const totalSizeKey = "total-files-size"
+
+// totals counts the live files of a set that was written.
+func (f *fileSet) totals() tally {
+	t := f.deleteTotals()
+	t.bytes = f.bytes
+	for _, group := range f.groups {
+		t.files[manifest.Data] += group.LiveFiles()
+		t.rows[manifest.Data] += group.LiveRows()
+	}
+	return t
+}
+
 // summaryCounts returns the numbers of a snapshot's summary. As with other writers, only a total may be zero.
 func summaryCounts(added, removed, total tally) map[string]string {
 	const data, positions, equality = manifest.Data, manifest.PositionDeletes, manifest.EqualityDeletes
@@ -40,7 +53,7 @@ func summaryCounts(added, removed, total tally) map[string]string {
 	}{{added, "added-", "added-"}, {removed, "deleted-", "removed-"}, {total, "total-", "total-"}} {
 		isTotal := part.ofData == "total-"
 		set := func(key string, n int64) {
-			if n > 0 || isTotal {
+			if n > 0 || n == 0 && isTotal {
 				counts[key] = strconv.FormatInt(n, 10)
 			}
 		}

@@ -34,8 +34,11 @@ func (q Query) start(ctx context.Context, t *table.Table, wanted func(*table.Fil
 		if err != nil {
 			return err
 		}
-		position := -1
-		return t.FileList().Each(func(entry *table.File) error {
+		files, position := t.FileList(), -1
+		if q.Where != nil && hits.covered == nil { // an index counts the positions among all the files
+			files = files.Among(func(group *table.FileGroup) bool { return q.Where.MayMatch(t.BoundsOfGroup(group)) })
+		}
+		return files.Each(func(entry *table.File) error {
 			position++
 			only, covered := hits.of(position)
 			if !wanted(entry) || covered && only == nil || q.Where != nil && !q.Where.MayMatch(t.Bounds(entry)) {
@@ -60,12 +63,12 @@ func (q Query) start(ctx context.Context, t *table.Table, wanted func(*table.Fil
 // it opens only the files whose rows the log does not count.
 func Count(ctx context.Context, t *table.Table, where *expr.Expr, limit int64) (count int64, err error) {
 	mustRead := func(file *table.File) bool { return where != nil || file.LiveRows() < 0 }
-	err = t.FileList().Each(func(file *table.File) error {
-		if !mustRead(file) {
-			count += file.LiveRows()
-		}
-		return nil
-	})
+	if where == nil {
+		err = t.FileList().Each(func(file *table.File) error {
+			count += max(file.LiveRows(), 0)
+			return nil
+		})
+	}
 	if err != nil {
 		return 0, err
 	}

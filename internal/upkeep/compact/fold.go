@@ -108,7 +108,7 @@ func smallFilesOf(ctx context.Context, t *table.Table, written []*table.File) (p
 		return nil, nil
 	}
 	most := max(mostCandidates, tierCount*foldCount*len(partitions))
-	small, err := t.FileList().SelectNewest(ctx, t.Pool.Workers(), most, func(file *table.File) bool {
+	small, err := t.FilesNear(written).SelectNewest(ctx, t.Pool.Workers(), most, func(file *table.File) bool {
 		return tierOf(file.Size, target) < tierCount && byKey[t.PartitionKey(file)] != nil
 	})
 	for _, file := range small {

@@ -41,17 +41,18 @@ func isWorn(mark table.Marked) bool {
 // planWorn returns a bin for each worn file among those that a commit marked.
 func planWorn(ctx context.Context, t *table.Table, marked []table.Marked) (bins []bin, _ error) {
 	worn, partitions := map[string]bool{}, map[string]bool{}
+	var near []*table.File
 	for _, mark := range marked {
 		if isWorn(mark) {
+			near = append(near, mark.New)
 			worn[mark.New.Path], partitions[t.PartitionKey(mark.New)] = true, true
 		}
 	}
 	if len(worn) == 0 {
 		return nil, nil
 	}
-	neighbours, err := t.FileList().SelectNewest(ctx, t.Pool.Workers(), mostCandidates, func(file *table.File) bool {
-		return partitions[t.PartitionKey(file)]
-	})
+	isNeighbour := func(file *table.File) bool { return partitions[t.PartitionKey(file)] }
+	neighbours, err := t.FilesNear(near).SelectNewest(ctx, t.Pool.Workers(), mostCandidates, isNeighbour)
 	if err != nil {
 		return nil, err
 	}
