@@ -6,6 +6,7 @@ import argparse
 import shutil
 import statistics
 import sys
+import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,11 +44,10 @@ class Subject:
         return Table(self.folder.name, clone(self.folder.with_suffix(f".{mode}"), self.folder))
 
     def fresh_in_catalog(self, mode: str) -> Table:
-        catalog, name = connect_pyiceberg(), (NAMESPACE, self.fresh(mode).name)
-        if catalog.table_exists(name):
-            catalog.drop_table(name)
-        catalog.register_table(name, str(max(self.folder.glob("metadata/v*.metadata.json"))))
-        return Table(self.folder.name)
+        self.fresh(mode)
+        table, latest = Table(f"t_{uuid.uuid4().hex}"), max(self.folder.glob("metadata/v*.metadata.json"))
+        connect_pyiceberg().register_table((NAMESPACE, table.name), str(latest))
+        return table
 
 
 def describe(run: Run, base: Run | None = None) -> str:
