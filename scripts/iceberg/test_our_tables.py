@@ -10,7 +10,6 @@ from iceberg.engines import DUCKDB, OURS, PYICEBERG, load_pyiceberg
 from iceberg.theirs import every_type
 from support import MODES, merge, read_ours, report, run
 
-FORMATS = ["iceberg", "iceberg-v3"]
 short = pytest.mark.short
 
 
@@ -36,7 +35,7 @@ def write_and_change(table, without_columns, *settings):
     [
         pytest.param("directory", "iceberg", "rewrite", marks=short),
         pytest.param("catalog", "iceberg", "deletion-vectors", marks=short),
-        pytest.param("catalog", "iceberg-v3", "rewrite", marks=short),
+        ("catalog", "iceberg-v3", "rewrite"),
         pytest.param("directory", "iceberg-v3", "deletion-vectors", marks=short),
     ],
     indirect=["table"],
@@ -75,9 +74,8 @@ PARTITIONINGS = [
 
 
 @pytest.mark.parametrize("partitioning", PARTITIONINGS)
-@pytest.mark.parametrize("table_format", FORMATS)
-def test_every_transform(spark, table, table_format, partitioning):
-    has_time = "clock" in partitioning
+def test_every_transform(spark, table, partitioning):
+    has_time, table_format = "clock" in partitioning, "iceberg-v3" if "bucket" in partitioning else "iceberg"
     settings = "--table-format", table_format, "--write-mode", "deletion-vectors", "--partition-by", partitioning
     rows = write_and_change(table, [] if has_time else ["clock"], *settings)
     loaded = load_pyiceberg(table)

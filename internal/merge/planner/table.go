@@ -247,6 +247,8 @@ func (b *binder) checkSettings() (err error) {
 	case len(given.PartitionBy) > 0 && !b.Table.IsPartitionedBy(given.PartitionBy):
 		return errs.Usage.Errorf("--partition-by differs from the dataset's, which is %s; %s",
 			names.List(have.PartitionBy), howToRepartition)
+	case given.ChangeFeed != nil && *given.ChangeFeed && b.Table.Refuses.ChangeFeed != nil:
+		return b.Table.Refuses.ChangeFeed
 	case given.ChangeFeed != nil && *given.ChangeFeed != have.ChangeFeed:
 		return differs("--change-feed", map[bool]string{true: "on", false: "off"}[have.ChangeFeed])
 	case given.Compression != "" && given.Compression != have.Compression:
