@@ -13,6 +13,11 @@ from support import MODES, merge, read_ours, report, run
 short = pytest.mark.short
 
 
+def columns_for_spark(columns):
+    """Spark's filters on a UUID miss rows, in its own files too."""
+    return [name for name in columns if name != "uid"]
+
+
 def write_and_change(table, without_columns, *settings):
     """Creates a table, and then inserts, updates and deletes twice. Returns its rows."""
 
@@ -43,7 +48,7 @@ def write_and_change(table, without_columns, *settings):
 def test_every_type(spark, table, table_format, mode):
     rows = write_and_change(table, ["clock"], "--table-format", table_format, "--write-mode", mode)  # Spark has no time
     expect_rows(table, rows, OURS, PYICEBERG, DUCKDB, spark)
-    expect_filters(table, rows, flat_columns(rows), OURS, PYICEBERG, DUCKDB, spark)
+    expect_filters(table, rows, columns_for_spark(flat_columns(rows)), OURS, PYICEBERG, DUCKDB, spark)
 
     files = spark.select(table, "select content, file_format from {t}.files").to_pylist()
     deletes = {(file["content"], file["file_format"]) for file in files} - {(0, "PARQUET")}
@@ -84,7 +89,7 @@ def test_every_transform(spark, table, partitioning):
     expect_rows(table, rows, *readers)
     if re.search(r"(year|month|day|hour|truncate)\(", partitioning):
         readers.remove(DUCKDB)  # it rounds values below zero wrongly when it prunes, in Spark's tables too
-    expect_filters(table, rows, columns, *readers)
+    expect_filters(table, rows, columns if has_time else columns_for_spark(columns), *readers)
 
 
 @short
