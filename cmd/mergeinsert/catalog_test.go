@@ -82,14 +82,21 @@ func TestACatalogsTableInS3NeedsOnlyVendedCredentials(t *testing.T) {
 
 func TestADryRunOrARefusalCreatesNothingInACatalog(t *testing.T) {
 	server := startCatalog(t)
+	var hasWarehouse atomic.Bool
 	server.Intercept = func(w http.ResponseWriter, r *http.Request, serve http.HandlerFunc) {
+		if r.URL.Query().Get("warehouse") == "lake" {
+			hasWarehouse.Store(true)
+		}
 		if r.Method != http.MethodGet {
 			t.Errorf("there was a %s to %s", r.Method, r.URL)
 		}
 		serve(w, r)
 	}
 	output(t, "explain", inCatalog, "first.csv", "--on", "id")
-	output(t, "explain", inCatalog, "first.csv", "--on", "id", "--analyze")
+	output(t, "explain", inCatalog, "first.csv", "--on", "id", "--analyze", "--warehouse", "lake")
+	if !hasWarehouse.Load() {
+		t.Error("the catalog was not asked for the warehouse")
+	}
 	for command, want := range map[string]int{
 		"merge first.csv --on id --no-create": 2, "merge first.csv --on id --table-format delta": 2,
 		"merge first.csv --on id --partition-by absent": 2, "init": 6, "history": 2, "compact": 2, "verify": 2,

@@ -107,10 +107,7 @@ func addCatalogFlags(cmd *cobra.Command, options *storage.Options) {
 	g.add("--catalog URL", "$MERGEINSERT_CATALOG",
 		"The REST catalog of iceberg:// tables, or its name in .pyiceberg.yaml", into(&options.Catalog, parseText))
 	g.add("--warehouse NAME", "$MERGEINSERT_WAREHOUSE", "The warehouse to ask the catalog for",
-		setter{set: func(text string) (err error) {
-			options.CatalogProperty["warehouse"], err = parseText(text)
-			return err
-		}})
+		into(&options.Warehouse, parseText))
 	g.add("--catalog-property KEY=VALUE", "", "A property of the catalog, such as scope or s3.endpoint; repeatable",
 		setter{arity: repeatable, set: func(text string) error {
 			key, value, _ := cutPair(text, "") // an error here would repeat the text, which may be a secret

@@ -120,7 +120,7 @@ func TestApplySpills(t *testing.T) {
 	for name, shape := range map[string]logShape{"latest": {}, "tracked": {partial: true, moves: true}} {
 		t.Run(name, func(t *testing.T) {
 			random := rand.New(rand.NewPCG(1, 13))
-			limits := memlimit.Limits{MemPoolSize: 32 << 20, Threads: 2}
+			limits := memlimit.Limits{MemPoolSize: 12 << 20, Threads: 2}
 			r := newReplayTest(t, replayModels[name], storage.Settings{WriteMode: storage.Rewrite}, limits)
 			log := randomLog(random, shape, 5000, 115_000)
 			r.apply(deliver(random, log[:5000], 1, true)[0])

@@ -36,7 +36,9 @@ type Options struct {
 	// the URL of an Iceberg REST catalog, or a name in .pyiceberg.yaml. The default is $MERGEINSERT_CATALOG, or else
 	// pyiceberg's.
 	Catalog string
-	// CatalogProperty has properties under Iceberg's own names, such as warehouse, token or credential. They win over
+	// Warehouse is the one that the catalog is asked for.
+	Warehouse string
+	// CatalogProperty has properties under Iceberg's own names, such as scope, token or credential. They win over
 	// those of .pyiceberg.yaml and the environment.
 	CatalogProperty map[string]string
 }
@@ -62,7 +64,12 @@ func Open(ctx context.Context, location string, options Options) (_ *Dataset, er
 	if err != nil {
 		return nil, err
 	}
-	opener.Catalog = (&formats.Catalog{Name: options.Catalog, Properties: maps.Clone(options.CatalogProperty)}).Open
+	catalog := &formats.Catalog{Name: options.Catalog, Properties: map[string]string{}}
+	maps.Copy(catalog.Properties, options.CatalogProperty)
+	if options.Warehouse != "" {
+		catalog.Properties["warehouse"] = options.Warehouse
+	}
+	opener.Catalog = catalog.Open
 	store, err := opener.Open(ctx, location)
 	if err != nil {
 		return nil, err

@@ -91,8 +91,6 @@ func Field(flag string) string {
 		return "Log.Format"
 	case "op-column", "sequence-by", "soft-delete", "keep-tombstones", "table", "restart", "before-prefix":
 		return "Log." + camelCase(flag)
-	case "warehouse":
-		return `CatalogProperty["warehouse"]`
 	case "zorder-by":
 		return "ZOrderBy"
 	case "scd2":
