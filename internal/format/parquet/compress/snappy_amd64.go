@@ -9,3 +9,11 @@ const hasSnappyAssembly = true
 //
 //go:noescape
 func decodeTokens(dst, block []byte, place, at int, tags *[256]quickTag) (endPlace, endAt int)
+
+// These do what their portable twins do, but stop within quickMargin of the end of the block.
+
+//go:noescape
+func adjustTokensQuickly(p *SnappyPatcher, shift, end int)
+
+//go:noescape
+func passTokensQuickly(c *SnappyCutter, tags *[256]snappyTag, start, end int)

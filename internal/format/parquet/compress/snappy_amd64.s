@@ -125,3 +125,107 @@ move:
 	MOVOU X0, 48(DI)
 	MOVQ  CX, DI
 	JMP   next
+
+// The walks below have the token in SI, its tag in AX and its place in DI. R8 is the tags, R10 the limit of SI, and R11
+// the end of the places.
+
+// READ_TOKEN puts the token's snappyTag at (R8)(CX*1), the low part of its offset in BX, the whole offset in R15 and
+// the next place in DX. It leaves for done at a token that does not end in time, or that has no offset.
+#define READ_TOKEN \
+	MOVL    AX, CX                               \
+	SHLL    $4, CX                               \
+	MOVWLZX 1(SI), BX                            \
+	ANDL    snappyTag_mask(R8)(CX*1), BX         \
+	MOVL    snappyTag_length(R8)(CX*1), DX       \
+	ADDQ    DI, DX                               \
+	CMPQ    DX, R11                              \
+	JGT     done                                 \
+	MOVWLZX snappyTag_high(R8)(CX*1), R15        \
+	ADDL    BX, R15                              \
+	CMPW    R15, snappyTag_leastOffset(R8)(CX*1) \
+	JB      done
+
+// NEXT_TOKEN loads the tag that would follow a literal and the one that would follow a copy before it knows which.
+#define NEXT_TOKEN \
+	MOVQ    DX, DI          \
+	MOVL    AX, CX          \
+	SHRL    $2, CX          \
+	ANDL    $3, AX          \
+	MOVBLZX 2(SI)(CX*1), DX \
+	LEAQ    2(SI)(CX*1), CX \
+	LEAQ    1(SI)(AX*1), BX \
+	MOVBLZX 1(SI)(AX*1), AX \
+	CMOVLEQ DX, AX          \
+	CMOVQEQ CX, BX          \
+	MOVQ    BX, SI
+
+TEXT ·adjustTokensQuickly(SB), NOSPLIT, $0-24
+	MOVQ    p+0(FP), R12
+	MOVQ    SnappyPatcher_tags(R12), R8
+	MOVQ    SnappyPatcher_spanAt(R12), R9
+	MOVQ    SnappyPatcher_old(R12), SI
+	MOVQ    SnappyPatcher_old+8(R12), R10
+	LEAQ    -const_quickMargin(SI)(R10*1), R10
+	MOVQ    SnappyPatcher_adjusted(R12), R14
+	SUBQ    SI, R14                            // from a token to its adjusted copy
+	ADDQ    SnappyPatcher_at(R12), SI
+	MOVQ    SnappyPatcher_place(R12), DI
+	MOVQ    end+16(FP), R11
+	MOVBLZX (SI), AX
+	PCALIGN $64
+
+token:
+	READ_TOKEN
+	CMPQ    R15, DI
+	JGT     done
+	NEGQ    R15
+	ADDQ    R9, R15
+	MOVBLZX (R15)(DI*1), R13                      // the span of the first byte that is copied
+	CMPB    R13, -1(R15)(DX*1)
+	JNE     done
+	MOVQ    shift+8(FP), R15
+	SUBQ    SnappyPatcher_shifts(R12)(R13*8), R15 // the change of the offset
+	ADDQ    R15, BX
+	MOVL    snappyTag_mask(R8)(CX*1), R13
+	CMPQ    BX, R13
+	JA      done
+	SHLL    $8, R15
+	ADDL    (SI), R15
+	MOVL    R15, (SI)(R14*1)
+	NEXT_TOKEN
+	CMPQ    SI, R10
+	JB      token
+
+done:
+	SUBQ SnappyPatcher_old(R12), SI
+	MOVQ SI, SnappyPatcher_at(R12)
+	MOVQ DI, SnappyPatcher_place(R12)
+	RET
+
+TEXT ·passTokensQuickly(SB), NOSPLIT, $0-32
+	MOVQ    c+0(FP), R12
+	MOVQ    tags+8(FP), R8
+	MOVQ    start+16(FP), R9
+	MOVQ    end+24(FP), R11
+	MOVQ    SnappyCutter_old(R12), SI
+	MOVQ    SnappyCutter_old+8(R12), R10
+	LEAQ    -const_quickMargin(SI)(R10*1), R10
+	ADDQ    SnappyCutter_at(R12), SI
+	MOVQ    SnappyCutter_place(R12), DI
+	MOVBLZX (SI), AX
+	PCALIGN $64
+
+token:
+	READ_TOKEN
+	ADDQ R9, R15
+	CMPQ R15, DI
+	JGT  done
+	NEXT_TOKEN
+	CMPQ SI, R10
+	JB   token
+
+done:
+	SUBQ SnappyCutter_old(R12), SI
+	MOVQ SI, SnappyCutter_at(R12)
+	MOVQ DI, SnappyCutter_place(R12)
+	RET

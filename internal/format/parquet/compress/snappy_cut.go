@@ -41,17 +41,24 @@ func (c *SnappyCutter) Cut(dst, page []byte, start, end int) ([]byte, bool) {
 
 // passTokens moves past the tokens that lie in a piece and copy only from it, and reports whether there were any.
 func (c *SnappyCutter) passTokens(start, end int) bool {
+	from := c.at
+	if hasSnappyAssembly && c.at < len(c.old)-quickMargin {
+		passTokensQuickly(c, snappyTags(), start, end)
+	}
+	c.passTokensPortably(start, end)
+	return c.at > from
+}
+
+func (c *SnappyCutter) passTokensPortably(start, end int) {
 	old, tags, at, place := c.old, snappyTags(), c.at, c.place
 	for at+4 <= len(old) {
 		word := binary.LittleEndian.Uint32(old[at : at+4])
 		tag := &tags[uint8(word)]
-		offset, next := int(int32(word>>8)&tag.mask+tag.high), place+int(tag.length)
-		if next > end || place-offset < start || offset < int(tag.mask&1) {
+		offset, next := int(int32(word>>8)&tag.mask)+int(tag.high), place+int(tag.length)
+		if next > end || place-offset < start || offset < int(tag.leastOffset) {
 			break
 		}
 		at, place = at+int(tag.size), next
 	}
-	moved := at > c.at
 	c.at, c.place = at, place
-	return moved
 }

@@ -28,8 +28,9 @@ type KeptSpan struct{ Old, New, Length int }
 type snappyTag struct {
 	// size is the bytes of the token, and length those that it yields: unreachable if the tag alone does not tell.
 	size, length int32
-	// The offset of a copy is high, plus the bytes after the tag under mask.
-	mask, high int32
+	// The offset of a copy is high, plus the bytes after the tag under mask. Only a literal's may be zero.
+	mask              int32
+	high, leastOffset uint16
 }
 
 var snappyTags = sync.OnceValue(func() (tags *[256]snappyTag) {
@@ -39,9 +40,9 @@ var snappyTags = sync.OnceValue(func() (tags *[256]snappyTag) {
 		case kind == snappyLiteral && n < snappyShortLiteral:
 			tags[i] = snappyTag{size: n + 2, length: n + 1}
 		case kind == snappyCopy1:
-			tags[i] = snappyTag{size: 2, length: n&7 + 4, mask: math.MaxUint8, high: n >> 3 << 8}
+			tags[i] = snappyTag{size: 2, length: n&7 + 4, mask: math.MaxUint8, high: uint16(n >> 3 << 8), leastOffset: 1}
 		case kind == snappyCopy2:
-			tags[i] = snappyTag{size: 3, length: n + 1, mask: math.MaxUint16}
+			tags[i] = snappyTag{size: 3, length: n + 1, mask: math.MaxUint16, leastOffset: 1}
 		default:
 			tags[i] = snappyTag{length: unreachable}
 		}
@@ -112,6 +113,15 @@ func (p *SnappyPatcher) start(old []byte, spans []KeptSpan) {
 // adjustTokens moves past the tokens, up to the end of a span, that need at most a new offset of the same size, and
 // reports whether there were any. A literal passes as a copy of itself, so that no branch depends on the kind.
 func (p *SnappyPatcher) adjustTokens(shift, end int) bool {
+	from := p.at
+	if hasSnappyAssembly && p.at < len(p.old)-quickMargin {
+		adjustTokensQuickly(p, shift, end)
+	}
+	p.adjustTokensPortably(shift, end)
+	return p.at > from
+}
+
+func (p *SnappyPatcher) adjustTokensPortably(shift, end int) {
 	old, spanAt, tags, shifts := p.old, p.spanAt, p.tags, &p.shifts
 	adjusted, at, place := p.adjusted[:len(old)], p.at, p.place
 	for at+4 <= len(old) {
@@ -120,7 +130,7 @@ func (p *SnappyPatcher) adjustTokens(shift, end int) bool {
 		next, mask := place+int(tag.length), int(tag.mask)
 		low := int(word>>8) & mask
 		offset := low + int(tag.high)
-		if next > end || offset < mask&1 {
+		if next > end || offset < int(tag.leastOffset) {
 			break
 		}
 		source := spanAt[place-offset]
@@ -131,9 +141,7 @@ func (p *SnappyPatcher) adjustTokens(shift, end int) bool {
 		binary.LittleEndian.PutUint32(adjusted[at:at+4], word+uint32(change<<8))
 		at, place = at+int(tag.size), next
 	}
-	moved := at > p.at
 	p.at, p.place = at, place
-	return moved
 }
 
 func appendLiteralToken(dst, literal []byte) []byte {

@@ -92,6 +92,37 @@ func TestCutPiecesDecodeAlone(t *testing.T) {
 	}
 }
 
+func TestQuickWalksEqualThePortableOnes(t *testing.T) {
+	for seed := range uint64(300) {
+		r := rand.New(rand.NewPCG(seed, 8))
+		block := randomBlock(r)
+		old, _ := s2.Decode(nil, block)
+		_, spans := editAtRandom(r, old)
+		var quick, portable SnappyPatcher
+		quick.start(block, spans)
+		portable.start(block, spans)
+		for _, span := range spans {
+			for end := span.Old + span.Length; quick.place < end; {
+				cutter := SnappyCutter{block, quick.at, quick.place}
+				twin := cutter
+				cutter.passTokens(span.Old, end)
+				twin.passTokensPortably(span.Old, end)
+				quick.adjustTokens(span.New-span.Old, end)
+				portable.adjustTokensPortably(span.New-span.Old, end)
+				if cutter.at != twin.at || cutter.place != twin.place || quick.at != portable.at ||
+					quick.place != portable.place || !bytes.Equal(quick.adjusted, portable.adjusted) {
+					t.Fatalf("seed %d: the walks differ at byte %d", seed, portable.at)
+				}
+				if quick.place < end {
+					header, literal, length, _ := parseSnappyElement(block[quick.at:])
+					quick.at, quick.place = quick.at+header+literal, quick.place+literal+length
+					portable.at, portable.place = quick.at, quick.place
+				}
+			}
+		}
+	}
+}
+
 // sentences returns a page of texts of eight words each, from a vocabulary of 2,000.
 func sentences(size int) (page []byte) {
 	r := rand.New(rand.NewPCG(1, 7))
@@ -122,6 +153,8 @@ func BenchmarkCodecs(b *testing.B) {
 		}
 	}
 	page, room := make([]byte, SnappyFragmentBytes), make([]byte, 2*SnappyFragmentBytes)
+	var patcher SnappyPatcher
+	kept := []KeptSpan{{10, 0, SnappyFragmentBytes - 10}}
 	for _, c := range []struct {
 		name string
 		do   func(i int)
@@ -133,6 +166,9 @@ func BenchmarkCodecs(b *testing.B) {
 		{"snappy/cut", func(i int) {
 			cutter := NewSnappyCutter(blocks[format.Snappy][i])
 			cutter.Cut(room[:0], pages[i][30:], 30, SnappyFragmentBytes)
+		}},
+		{"snappy/patch", func(i int) {
+			patcher.Patch(room[:0], pages[i][10:], blocks[format.Snappy][i], kept)
 		}},
 		{"zstd/decode", func(i int) { _ = Decode(format.Zstd, room[:len(page)], blocks[format.Zstd][i]) }},
 		{"zstd/encode", func(i int) { _, _ = Encode(room, pages[i], format.Zstd, new(Backoff)) }},
