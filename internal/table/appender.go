@@ -94,7 +94,7 @@ func (a *Appender) AppendGroup(file *parquet.File, group int, from []int) (bool,
 		return false, err
 	}
 	splice := parquet.Splice{From: file, Start: rows.Start, End: rows.Start + rows.Rows, Columns: columns,
-		Validate: true}
+		Validate: true, HasSpareCore: x.hasSpareWorker()}
 	if err := writer.Splice(x.ctx, splice); err != nil {
 		return false, err
 	}
@@ -120,6 +120,21 @@ func (a *Appender) AppendRange(file *DataFile, start, end int64, drop []int64) e
 		return err
 	}
 	return a.files.rollIfFull()
+}
+
+// Taper says what share of the appender's rows it has had, and that the last of them are the table's newest. Those
+// are the likeliest to change, and a change rewrites their whole file. So an append of more than one file ends with
+// files that halve in size, down to about a quarter of the target.
+func (a *Appender) Taper(done float64) error {
+	if a.files == nil || a.files.current == nil {
+		return nil
+	}
+	target, open := float64(a.stream.txn.table.Settings.TargetFileSize), float64(a.files.current.parquet.Bytes())
+	total := (float64(a.files.closedBytes) + open) / done
+	if left := total * (1 - done); total > target && open >= max(left, target/4) && left >= target/8 {
+		return a.files.close()
+	}
+	return nil
 }
 
 // Close finishes the open file.

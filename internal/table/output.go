@@ -126,6 +126,13 @@ func (s *stream) start(p partition, like *parquet.File) (_ *output, err error) {
 	return o, nil
 }
 
+// hasSpareWorker reports whether fewer files are being written than there are workers.
+func (x *Txn) hasSpareWorker() bool {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return len(x.outputs) < x.table.Pool.Workers()
+}
+
 // finish completes the file and adds it to the commit. A file without rows is dropped, and nil.
 func (o *output) finish() (*File, error) {
 	defer o.release()
@@ -166,6 +173,8 @@ type rollingWriter struct {
 	stream    *stream
 	partition partition
 	current   *output
+	// closedBytes is the size of the files that are finished.
+	closedBytes int64
 }
 
 // write takes the columns that files hold.
@@ -233,6 +242,9 @@ func (s *rollingWriter) close() error {
 		return nil
 	}
 	s.current = nil
-	_, err := current.finish()
+	file, err := current.finish()
+	if file != nil {
+		s.closedBytes += file.Size
+	}
 	return err
 }

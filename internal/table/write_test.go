@@ -209,6 +209,26 @@ func TestIsOurFile(t *testing.T) {
 	}
 }
 
+func TestALargeAppendEndsWithSmallFiles(t *testing.T) {
+	const target, steps = 128 << 10, 200
+	for _, rows := range []int{2000, 40_000, 47_000, 54_000} {
+		into := create(t, tt.NumberedColumns, table.Settings{TargetFileSize: target, Compression: "none"})
+		all := tt.Range(t, 0, int64(rows), 3)
+		files := tt.Commit(t, into, func(x *table.Txn) {
+			appender := x.NewAppender()
+			for step := range steps {
+				must.Succeed(appender.Append(all.NewSlice(int64(step*rows/steps), int64((step+1)*rows/steps)).Columns()))
+				must.Succeed(appender.Taper(float64(step+1) / steps))
+			}
+			must.Succeed(appender.Close())
+		}).Files()
+		last := files[len(files)-1].Size
+		if rows == 2000 && len(files) > 1 || rows > 2000 && (last > target/2 || files[0].Size < target*3/4) {
+			t.Errorf("%d rows made %d files, from %d to %d bytes", rows, len(files), files[0].Size, last)
+		}
+	}
+}
+
 func TestAppendGroupCopiesOnlyWhatFits(t *testing.T) {
 	rows, sources := tt.Range(t, 0, 20_000, 3), blobtest.NewMemory()
 	tt.WriteParquet(t, sources, "source", rows.Schema(), rows, rows.NewSlice(0, 10))

@@ -23,6 +23,8 @@ type Splice struct {
 	// Validate decodes every page that is copied, and takes statistics from the values: for files from users.
 	// Pages that are so large that they would slow every later merge are cut up instead of copied.
 	Validate bool
+	// HasSpareCore lets a validating splice share its columns with a second goroutine.
+	HasSpareCore bool
 }
 
 // SpliceColumn says where one column of a splice comes from.
@@ -56,6 +58,8 @@ type groupSplice struct {
 	patch  Patch // of the column in progress
 	// largeRows are those of the patch whose new values are large.
 	largeRows []int64
+	// helper is set in the helper's own copy of the splice.
+	helper *spliceHelper
 }
 
 // Splice ends any row group in progress, and appends the rows as one of their own, column by column, holding only
@@ -85,17 +89,32 @@ func (g *groupSplice) run() error {
 	}
 	g.prefetch(sources)
 	offset := w.out.sink.offset
+	helper := g.startHelper(sources)
+	defer helper.stop()
 	for i := range g.Columns {
-		if err := g.loadPatch(i); err != nil {
-			return err
-		}
-		if err := g.spliceColumn(i, sources[i]); err != nil {
+		if err := g.writeColumn(i, sources[i], helper); err != nil {
 			return err
 		}
 	}
 	w.out.sink.finishCopy() // the other file may be closed after this call
 	w.footer.addGroup(offset, g.rows(), g.chunks)
 	return w.out.sink.err
+}
+
+func (g *groupSplice) writeColumn(column int, sources []*chunkMeta, helper *spliceHelper) error {
+	encoded, err := helper.hasEncoded(column)
+	if err != nil {
+		return err
+	}
+	if encoded {
+		chunk, err := g.writer.columns[column][0].finishChunk()
+		g.chunks = append(g.chunks, chunk)
+		return err
+	}
+	if err := g.loadPatch(column); err != nil {
+		return err
+	}
+	return g.spliceColumn(column, sources)
 }
 
 // rows returns the number of rows that are written.

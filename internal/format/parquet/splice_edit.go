@@ -11,6 +11,9 @@ const maxEditBytes = 512 << 10
 // edit makes the changes to a block that starts at the row first, and appends it to the chunk. If the block is the
 // whole of the current page and nothing really changes, the page is copied.
 func (s *chunkSplice) edit(block pageValues, first int64, wholePage bool) error {
+	if s.helper.isFull() { // a dictionary that is not kept can expand without limit
+		return errHelperFull
+	}
 	rows := block.rows
 	block, first = s.trim(block, first)
 	if block.rows == 0 {

@@ -65,15 +65,25 @@ type chunkSplice struct {
 	tryCutting compress.Backoff
 }
 
-func (g *groupSplice) patchChunk(leaf *chunkWriter, source *chunkMeta) (_ writtenChunk, err error) {
+func (g *groupSplice) patchChunk(leaf *chunkWriter, source *chunkMeta) (writtenChunk, error) {
+	leaf.chunk.streamed = true
+	if err := g.patchPages(leaf, source); err != nil {
+		return writtenChunk{}, err
+	}
+	defer leaf.out.arena.release()
+	return leaf.finishChunk()
+}
+
+// patchPages gives a leaf the pages of a chunk, and leaves it unfinished.
+func (g *groupSplice) patchPages(leaf *chunkWriter, source *chunkMeta) (err error) {
 	s := &chunkSplice{groupSplice: g, leaf: leaf, source: source, row: g.From.groups[g.group].Start}
 	s.edits, err = g.editsOf(leaf.leafLayout)
 	if err != nil {
-		return writtenChunk{}, err
+		return err
 	}
 	s.locations, s.stats, err = g.From.readPageIndex(source)
 	if err != nil {
-		return writtenChunk{}, err
+		return err
 	}
 	s.spliceScratch = spliceScratches.Get().(*spliceScratch)
 	defer s.release()
@@ -81,12 +91,7 @@ func (g *groupSplice) patchChunk(leaf *chunkWriter, source *chunkMeta) (_ writte
 	s.discarded.Reset(leaf.width)
 	s.reader.readAhead, s.reader.keepsBody = spliceReadAhead, true
 	s.reader.reset(g.From, source)
-	leaf.chunk.streamed = true
-	if err := s.splicePages(); err != nil {
-		return writtenChunk{}, err
-	}
-	defer leaf.out.arena.release()
-	return leaf.finishChunk()
+	return s.splicePages()
 }
 
 func (s *chunkSplice) release() {

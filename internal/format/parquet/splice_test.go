@@ -312,6 +312,28 @@ func TestValidateCutsLargePages(t *testing.T) {
 	}
 }
 
+func TestASpareCoreChangesNoValue(t *testing.T) {
+	r, text := rand.New(rand.NewPCG(1, 3)), arrow.BinaryTypes.String
+	var fields []arrow.Field
+	var columns [][]any
+	for i, distinct := range []int{1 << 30, 10, 40_000, 1 << 30, 500, 40_000} {
+		fields = append(fields, arrow.Field{Name: fmt.Sprint("c", i), Type: text, Nullable: true})
+		columns = append(columns, cellsFrom(30_000, func(int) any { return fmt.Sprintf("%20d", r.IntN(distinct)) }))
+	}
+	schema := arrow.NewSchema(fields, nil)
+	splice := wholeGroup(openWritten(t, foreignFile(t, schema, arraysOfCells(schema, columns))))
+	splice.Validate, splice.HasSpareCore = true, true
+	for _, room := range []int{0, 400 << 10, 100 << 10} {
+		out, summary, err := trySplice(schema, splice, WriteOptions{GroupBytes: room})
+		orFatal(t, err)
+		requireFile(t, out.Bytes(), summary, columns)
+	}
+	columns[5][20_000] = "\xff"
+	splice.From = openWritten(t, foreignFile(t, schema, arraysOfCells(schema, columns)))
+	_, _, err := trySplice(schema, splice, WriteOptions{})
+	requireDamage(t, err, "UTF-8")
+}
+
 func TestValidateRefusesInvalidTextThatItConverts(t *testing.T) {
 	text := arrow.BinaryTypes.String
 	required := arrow.NewSchema([]arrow.Field{{Name: "c", Type: text}}, nil)

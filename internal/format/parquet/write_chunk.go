@@ -22,9 +22,16 @@ type chunkOutput struct {
 	arena   pageArena
 	encoder pageEncoder
 	// keptBytes is about how large a buffer each leaf may keep from one chunk to the next.
-	keptBytes int
+	keptBytes, keptDictionaryBytes int
 	// pageBytes is where a page of large values ends.
 	pageBytes int
+	// spares are the buffers that the leaves of the last file had, for those of the next.
+	spares []leafBuffers
+}
+
+type leafBuffers struct {
+	pending    pageValues
+	dictionary encoding.Dictionary
 }
 
 // writtenPage is a data page of the chunk in progress.
@@ -336,7 +343,7 @@ func (c *chunkWriter) resetChunk() {
 	if cap(c.pending.data)+cap(c.pending.rep) > 2*c.out.keptBytes {
 		c.pending = pageValues{}
 	}
-	if c.dictionary.Memory() > c.out.keptBytes {
+	if c.dictionary.Memory() > c.out.keptDictionaryBytes {
 		c.dictionary = encoding.Dictionary{}
 	}
 	c.dictionary.Reset(c.width)

@@ -86,11 +86,17 @@ func NewWriter(out blob.Writer, schema *arrow.Schema, options WriteOptions) (*Wr
 		w.out.pageBytes = min(max(chunkBytes/2, targetPageBytes), zstdPageBytes)
 	}
 	w.out.keptBytes = min(chunkBytes, w.out.pageBytes)
+	w.out.keptDictionaryBytes = max(w.out.keptBytes, chunkBytes/2)
 	w.out.codec, w.out.sink = codec, fileSink{out: out, buffer: w.out.sink.buffer}
 	for i := range w.leaves {
 		w.leaves[i].leafLayout, w.leaves[i].out = &layout.leaves[i], w.out
+		w.leaves[i].tryCompression.Numbers = layout.leaves[i].physical == format.Double
+		if i < len(w.out.spares) {
+			w.leaves[i].pending, w.leaves[i].dictionary = w.out.spares[i].pending, w.out.spares[i].dictionary
+		}
 		w.leaves[i].resetChunk()
 	}
+	w.out.spares = nil
 	for i := range schema.NumFields() {
 		w.columns = append(w.columns, w.leaves[starts[i]:starts[i+1]])
 	}
@@ -296,6 +302,9 @@ func (w *Writer) Finish() (Summary, error) {
 		return Summary{}, w.err
 	}
 	w.out.sink.out = nil
+	for i := range w.leaves {
+		w.out.spares = append(w.out.spares, leafBuffers{w.leaves[i].pending, w.leaves[i].dictionary})
+	}
 	chunkOutputs.Put(w.out)
 	w.out, w.leaves, w.columns, w.err = nil, nil, nil, errFinished
 	for _, leaf := range file.leaves {

@@ -165,6 +165,7 @@ func (d *chooser) chooseRows(ctx context.Context, item int, source []arrow.Array
 	if d.target == nil || d.item != item || d.rows[0] <= d.lastRow {
 		d.closeTarget()
 		d.target = d.files.NewReader(item, planner.Conditions(d.merge.Matched, expr.Target))
+		d.target.Reuse = true
 	}
 	d.item, d.lastRow = item, d.rows[len(d.rows)-1]
 	for done := 0; done < len(d.rows) && ctx.Err() == nil; {

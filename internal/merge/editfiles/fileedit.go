@@ -37,7 +37,9 @@ func (e *editor) newFileEdit(item int) (*fileEdit, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &fileEdit{editor: e, item: item, old: e.files.NewReader(item, e.oldColumns()), deleted: deleted.Clone()}, nil
+	old := e.files.NewReader(item, e.oldColumns())
+	old.Reuse = e.merge.DeletionVectors && !e.recorder.Samples() // patches and samples may keep old values
+	return &fileEdit{editor: e, item: item, old: old, deleted: deleted.Clone()}, nil
 }
 
 func (f *fileEdit) apply(step edits) error {

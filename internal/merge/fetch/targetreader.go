@@ -9,6 +9,9 @@ import (
 
 // TargetReader reads some columns of chosen rows of one file, which it opens only if there are any.
 type TargetReader struct {
+	// Reuse, if set before the first Take, lets each batch overwrite the one before.
+	Reuse bool
+
 	files   *Files
 	item    int
 	columns []int
@@ -35,7 +38,7 @@ func (r *TargetReader) Take(rows []int64) (expr.Input, error) {
 		if err != nil {
 			return expr.Input{}, err
 		}
-		cursor, err := file.Cursor(r.columns, false)
+		cursor, err := file.Cursor(r.columns, r.Reuse)
 		if err != nil {
 			r.files.Release(r.item)
 			return expr.Input{}, err

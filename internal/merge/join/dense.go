@@ -48,7 +48,7 @@ func newDense(memory *memlimit.Reservation, share int64, config Config) *dense {
 	}
 	return &dense{
 		keep: config.Keep, low: uint64(likely.Low - margin),
-		slots: make([]uint32, width), matched: make([]uint32, width/32+1),
+		slots: zeroed(nil, int(width)), matched: make([]uint32, width/32+1),
 	}
 }
 

@@ -70,12 +70,11 @@ func emptied[T any](s []T, capacity int) []T {
 	return s[:0]
 }
 
+// zeroed writes even to new memory: a page that is first read and then written faults twice.
 func zeroed(s []uint32, length int) []uint32 {
-	if cap(s) < length {
-		return make([]uint32, length)
-	}
-	clear(s[:length])
-	return s[:length]
+	s = emptied(s, length)[:length]
+	clear(s)
+	return s
 }
 
 // find returns the entry of a key or, with -1, the free slot where it belongs. The hash is that of depth 0.

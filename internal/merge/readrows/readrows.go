@@ -57,7 +57,8 @@ func (s *Stage) Run(ctx context.Context, actions *position.Links, marks *positio
 	out.Report, err = stage.RunWorkers(ctx, len(runs), runs, func() stage.Worker[[]int] {
 		return &rowReader{
 			Stage: s, actions: actions, out: out, toMarks: marks.NewWriter(), byLabel: make([][]int32, len(m.Matched)),
-			reader: fetch.NewLinkedReader(m, columns, m.RowsPerBatch(m.Matched, m.NotMatched)),
+			lastBlock: slices.Max(runs[len(runs)-1]),
+			reader:    fetch.NewLinkedReader(m, columns, m.RowsPerBatch(m.Matched, m.NotMatched)),
 		}
 	})
 	if err != nil {
@@ -109,13 +110,15 @@ func (s *Stage) runsOf(actions *position.Links) (runs [][]int) {
 
 type rowReader struct {
 	*Stage
-	actions  *position.Links
-	out      *Output
-	reader   *fetch.LinkedReader
-	appender *table.Appender
-	toMarks  position.MarkWriter
-	sender   position.Sender
-	report   stage.Report
+	actions *position.Links
+	// lastBlock is the last of the source that has actions.
+	lastBlock int
+	out       *Output
+	reader    *fetch.LinkedReader
+	appender  *table.Appender
+	toMarks   position.MarkWriter
+	sender    position.Sender
+	report    stage.Report
 	// afterLastTaken is the position after the last matched source row that was counted.
 	afterLastTaken uint64
 
@@ -126,6 +129,12 @@ type rowReader struct {
 
 func (r *rowReader) Do(ctx context.Context, blocks []int) error {
 	r.appender = r.txn.NewAppender()
+	// With deletion vectors, the size of a file does not decide what a change to it costs.
+	tapers := !r.merge.DeletionVectors && blocks[len(blocks)-1] == r.lastBlock
+	var total, taken int64
+	for _, block := range blocks {
+		total += r.actions.Count(block)
+	}
 	for len(blocks) > 0 {
 		done, err := r.copyPart(ctx, blocks)
 		if err == nil && done == 0 {
@@ -136,7 +145,13 @@ func (r *rowReader) Do(ctx context.Context, blocks []int) error {
 		}
 		for _, block := range blocks[:done] {
 			progress.From(ctx).Advance(r.actions.Count(block))
+			taken += r.actions.Count(block)
 			r.actions.Drop(block)
+		}
+		if tapers {
+			if err := r.appender.Taper(float64(taken) / float64(total)); err != nil {
+				return err
+			}
 		}
 		blocks = blocks[done:]
 	}

@@ -40,7 +40,12 @@ func IsThorough(codec format.CompressionCodec) bool {
 }
 
 // Backoff spaces out attempts at something that keeps failing.
-type Backoff struct{ wait, gap int }
+type Backoff struct {
+	// Numbers, in a backoff of compression, asks Snappy to save a third. It takes a token or two for each number, which
+	// is its slowest case, both ways.
+	Numbers   bool
+	wait, gap int
+}
 
 const longestBackoff = 31
 
@@ -70,7 +75,7 @@ func Encode(dst, page []byte, codec format.CompressionCodec, worth *Backoff) ([]
 	case format.Snappy:
 		if worth.Due() {
 			dst = s2.EncodeSnappy(dst, page)
-			shrank := IsWorthwhile(len(dst), len(page))
+			shrank := IsWorthwhile(len(dst), len(page)) && (!worth.Numbers || len(dst) < len(page)/3*2)
 			worth.Record(shrank)
 			if shrank {
 				return dst, nil
