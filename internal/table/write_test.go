@@ -210,8 +210,8 @@ func TestIsOurFile(t *testing.T) {
 }
 
 func TestALargeAppendEndsWithSmallFiles(t *testing.T) {
-	const target, steps = 128 << 10, 200
-	for _, rows := range []int{2000, 40_000, 47_000, 54_000} {
+	const target, steps = 1 << 20, 200
+	for _, rows := range []int{20_000, 130_000, 145_000, 160_000} {
 		into := create(t, tt.NumberedColumns, table.Settings{TargetFileSize: target, Compression: "none"})
 		all := tt.Range(t, 0, int64(rows), 3)
 		files := tt.Commit(t, into, func(x *table.Txn) {
@@ -223,7 +223,7 @@ func TestALargeAppendEndsWithSmallFiles(t *testing.T) {
 			must.Succeed(appender.Close())
 		}).Files()
 		last := files[len(files)-1].Size
-		if rows == 2000 && len(files) > 1 || rows > 2000 && (last > target/2 || files[0].Size < target*3/4) {
+		if rows == 20_000 && len(files) > 1 || rows > 20_000 && (last > target/2 || files[0].Size < target*3/4) {
 			t.Errorf("%d rows made %d files, from %d to %d bytes", rows, len(files), files[0].Size, last)
 		}
 	}

@@ -153,3 +153,17 @@ func BenchmarkJoin(b *testing.B) {
 		}
 	}
 }
+
+func BenchmarkFilter(b *testing.B) {
+	const targetRows = 1 << 16
+	f, words := &filter{words: make([]uint64, 32<<10)}, make([]uint64, targetRows) // as for 100,000 source keys
+	for i := range words {
+		words[i], f.words[i%len(f.words)] = uint64(i), uint64(i)
+	}
+	for b.Loop() {
+		for first := 0; first < targetRows; first += wordRows {
+			f.test(words[first : first+wordRows])
+		}
+	}
+	b.ReportMetric(float64(b.Elapsed())/float64(b.N)/targetRows, "ns/key")
+}
