@@ -13,6 +13,7 @@ import (
 	"mergeinsert/internal/base/audience"
 	"mergeinsert/internal/base/parallel"
 	"mergeinsert/pkg/errs"
+	"mergeinsert/pkg/memlimit"
 )
 
 // system is what a command knows of its process, so that tests can run one without starting another.
@@ -21,8 +22,8 @@ type system struct {
 	stdout, stderr                 io.Writer
 	stdoutTerminal, stderrTerminal bool
 	getenv                         func(string) string
-	// limitMemory is told the size of the pool before the work starts.
-	limitMemory func(pool int64)
+	// limitMemory is told the limits before the work starts.
+	limitMemory func(memlimit.Limits)
 }
 
 func main() {

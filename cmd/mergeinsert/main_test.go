@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"mergeinsert/internal/testkit/must"
+	"mergeinsert/pkg/memlimit"
 )
 
 // checkout is the root of the repository.
@@ -47,7 +48,7 @@ func installAs(name string) error {
 func plainSystem(stdout, stderr io.Writer) system {
 	return system{
 		stdin: strings.NewReader(""), stdout: stdout, stderr: stderr,
-		getenv: func(string) string { return "" }, limitMemory: func(int64) {},
+		getenv: func(string) string { return "" }, limitMemory: func(memlimit.Limits) {},
 	}
 }
 

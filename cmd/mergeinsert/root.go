@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -219,7 +220,8 @@ func datasetCommand(c *console, cmd *cobra.Command, work func(context.Context, j
 			return err
 		}
 		c.started = true
-		c.limitMemory(cmp.Or(limits.MemPoolSize, memlimit.DefaultMemPoolSize))
+		limits.Threads = cmp.Or(limits.Threads, runtime.GOMAXPROCS(0)) // which limitMemory may lower
+		c.limitMemory(limits)
 		if c.stderrTerminal && !c.quiet && c.getenv("TERM") != "dumb" {
 			c.progress.start(c.stderr)
 		}

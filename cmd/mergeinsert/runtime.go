@@ -3,8 +3,11 @@ package main
 import (
 	"fmt"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"runtime/pprof"
+
+	"mergeinsert/pkg/memlimit"
 )
 
 const (
@@ -16,10 +19,19 @@ const (
 	gcPercent = 800
 )
 
-// limitMemory tunes the collector for a pool, where the environment has not.
-func limitMemory(pool int64) {
+// limitMemory tunes the collector for a pool, where the environment has not. Each of the runtime's processors keeps
+// memory of its own, so it gets no more of them than the pool can have workers.
+func limitMemory(limits memlimit.Limits) {
+	const leastProcessors, lightWorkerBytes = 4, 5 << 20
+	pool, err := memlimit.NewPool(limits)
+	if err != nil {
+		return // the command reports it
+	}
+	if useful := max(pool.WorkersOf(lightWorkerBytes), leastProcessors); useful < runtime.GOMAXPROCS(0) {
+		runtime.GOMAXPROCS(useful)
+	}
 	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(pool + heapHeadroom)
+		debug.SetMemoryLimit(pool.Limits().MemPoolSize + heapHeadroom)
 	}
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)

@@ -45,7 +45,7 @@ func TestWorkersArePaidForByThePool(t *testing.T) {
 
 func TestLightWorkersAreMore(t *testing.T) {
 	pool, _ := memlimit.NewPool(memlimit.Limits{Threads: 32})
-	for bytesEach, workers := range map[int64]int{0: 32, 6 << 20: 20, 1 << 30: 5} {
+	for bytesEach, workers := range map[int64]int{0: 32, 6 << 20: 16, 1 << 30: 5} {
 		if got := pool.WorkersOf(bytesEach); got != workers {
 			t.Errorf("%d workers of %d bytes", got, bytesEach)
 		}

@@ -48,9 +48,12 @@ func (p *Pool) Size() int64 { return p.size }
 func (p *Pool) Workers() int { return p.limits.Threads }
 
 // WorkersOf is Workers for a step in which each holds at most so many bytes beside the pool. Lighter workers divide
-// the same memory, so there may be more of them.
+// the same memory, so there may be more of them; the share of one is left to the runtime, for their threads.
 func (p *Pool) WorkersOf(bytesEach int64) int {
-	return int(min(max(int64(p.Workers())*workerBytes/max(bytesEach, 1), int64(p.Workers())), int64(p.threads)))
+	if bytesEach <= 0 {
+		return p.threads
+	}
+	return int(min(max(int64(p.Workers()-1)*workerBytes/bytesEach, int64(p.Workers())), int64(p.threads)))
 }
 
 // SizeForAllThreads returns the least MemPoolSize with which Workers is all the threads that were asked for.

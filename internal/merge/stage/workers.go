@@ -1,7 +1,6 @@
 package stage
 
 import (
-	"cmp"
 	"context"
 
 	"mergeinsert/internal/base/parallel"
@@ -26,10 +25,14 @@ func RunWorkers[T any](ctx context.Context, count int, tasks []T, newWorker func
 	if err != nil {
 		return sum, err
 	}
-	for _, worker := range workers {
-		report, flushErr := worker.Flush()
+	// A flush may have a whole row group to encode and write.
+	reports := make([]Report, len(workers))
+	err = parallel.Each(ctx, len(workers), len(workers), func(_ context.Context, _, worker int) (err error) {
+		reports[worker], err = workers[worker].Flush()
+		return err
+	})
+	for _, report := range reports {
 		sum.Add(report)
-		err = cmp.Or(err, flushErr)
 	}
 	return sum, err
 }
