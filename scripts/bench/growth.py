@@ -32,9 +32,11 @@ def megabytes(table: Path) -> list[float]:
     """Returns the size of the data files, of the deletion vectors and of the log."""
     sizes: Counter[str] = Counter()
     for file in filter(Path.is_file, table.rglob("*")):
-        top = file.relative_to(table).parts[0]
-        sizes[top if top.startswith("_") else "data"] += file.stat().st_size
-    return [sizes[kind] / 1e6 for kind in ("data", "_dv", "_delta_log")]
+        if file.relative_to(table).parts[0] in ("_delta_log", "metadata"):
+            sizes["log"] += file.stat().st_size
+        else:
+            sizes["vectors" if "delet" in file.name or file.suffix == ".puffin" else "data"] += file.stat().st_size
+    return [sizes[kind] / 1e6 for kind in ("data", "vectors", "log")]
 
 
 def vacuum(table: Path, day_starts: list[float]) -> None:
@@ -49,7 +51,8 @@ def vacuum(table: Path, day_starts: list[float]) -> None:
 
 
 def grow(table: Path, options: argparse.Namespace, vacuums: bool) -> None:
-    merge(table, rows_of(np.arange(options.rows), 0), "--on", "id", "--write-mode", "deletion-vectors")
+    settings = ["--write-mode", "deletion-vectors", "--table-format", options.table_format]
+    merge(table, rows_of(np.arange(options.rows), 0), "--on", "id", *settings)
     day_starts, step, used = [time.time()], options.merges // 4, 0.0
     for number in range(1, options.merges + 1):
         keys = np.array(random.Random(number).sample(range(options.rows), options.updates))
@@ -74,7 +77,10 @@ def main() -> None:
     parser.add_argument("--merges", type=int, default=2000)
     parser.add_argument("--updates", type=int, default=100, help="scattered rows in each merge")
     parser.add_argument("--vacuum", choices=["never", "daily"], help="by default, both")
+    parser.add_argument("--table-format", default="delta", help="only Delta has a run with vacuum")
     options = parser.parse_args()
+    if options.table_format != "delta":
+        options.vacuum = "never"
     print("| Vacuum | Merges | Data MB | Vectors MB | Log MB | Live files | Processor ms a merge |\n" + "|---" * 7 + "|")
     for upkeep in [options.vacuum] if options.vacuum else ["never", "daily"]:
         grow(options.folder / "table", options, upkeep == "daily")

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import argparse
-import statistics
 from pathlib import Path
+
+import numpy as np
 
 from bench.cores import SEVEN
 from bench.data import WORKLOADS, write_source, write_table
 from bench.measure import clone, measure
 from bench.speed import flags_of
+from clock import processor_seconds
 
 # Each case is a workload, and the flags that take the place of its own.
 CASES: dict[str, tuple[str, list[str]]] = {name: (name, []) for name in SEVEN} | {
@@ -20,6 +22,12 @@ CASES: dict[str, tuple[str, list[str]]] = {name: (name, []) for name in SEVEN} |
         ["--on", "uid", "--when-not-matched-by-source", "delete if id < 100"],
     ),
 }
+
+
+def timed_merge(table: Path, *args: object) -> tuple[float, float]:
+    """Merges into a copy, and returns the seconds on the clock and of the processor."""
+    work, before = clone(table, table.with_name("work")), processor_seconds()
+    return measure("merge", work, *args).seconds, processor_seconds() - before
 
 
 def main() -> None:
@@ -36,16 +44,14 @@ def main() -> None:
     for key in ("id", "uid"):
         measure("index", "create", tables[1], "--on", key)
 
-    print("| Merge | Without, s | With, s | Ratio |\n|---|---|---|---|")
+    print("| Merge | Without, s | With, s | Ratio | Ratio of processor time |\n|---|---|---|---|---|")
     for label, (name, more) in CASES.items():
         write_source(source, WORKLOADS[name], options.rows)
         flags = more or flags_of(WORKLOADS[name])
-        turns = [
-            [measure("merge", clone(table, folder / "work"), source, *flags).seconds for table in tables]
-            for _ in range(options.runs)
-        ]
-        without, indexed = map(statistics.median, zip(*turns, strict=True))
-        print(f"| {label} | {without:.3f} | {indexed:.3f} | {indexed / without:.2f} |", flush=True)
+        turns = [[timed_merge(table, source, *flags) for table in tables] for _ in range(options.runs)]
+        (without, without_cpu), (indexed, indexed_cpu) = np.median(turns, axis=0)
+        ratios = f"{indexed / without:.2f} | {indexed_cpu / without_cpu:.2f}"
+        print(f"| {label} | {without:.3f} | {indexed:.3f} | {ratios} |", flush=True)
 
 
 if __name__ == "__main__":
