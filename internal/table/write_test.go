@@ -217,7 +217,8 @@ func TestALargeAppendEndsWithSmallFiles(t *testing.T) {
 		files := tt.Commit(t, into, func(x *table.Txn) {
 			appender := x.NewAppender()
 			for step := range steps {
-				must.Succeed(appender.Append(all.NewSlice(int64(step*rows/steps), int64((step+1)*rows/steps)).Columns()))
+				some := all.NewSlice(int64(step*rows/steps), int64((step+1)*rows/steps))
+				must.Succeed(appender.Append(some.Columns()))
 				must.Succeed(appender.Taper(float64(step+1) / steps))
 			}
 			must.Succeed(appender.Close())

@@ -58,7 +58,7 @@ func (h *spliceHelper) run(sources [][]*chunkMeta) {
 
 func (h *spliceHelper) canTake(i int, sources []*chunkMeta) bool {
 	column := h.splice.Columns[i]
-	return len(sources) == 1 && column.Patch == nil && column.Fill == nil && !h.columns[i].claimed.Load() &&
+	return len(sources) == 1 && column.Patch == nil && column.Fill == nil && !column.Decode &&
 		sources[0].size < int64(h.room-h.out.arena.size) && h.splice.From.canPatch(sources[0])
 }
 

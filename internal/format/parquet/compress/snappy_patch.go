@@ -40,7 +40,8 @@ var snappyTags = sync.OnceValue(func() (tags *[256]snappyTag) {
 		case kind == snappyLiteral && n < snappyShortLiteral:
 			tags[i] = snappyTag{size: n + 2, length: n + 1}
 		case kind == snappyCopy1:
-			tags[i] = snappyTag{size: 2, length: n&7 + 4, mask: math.MaxUint8, high: uint16(n >> 3 << 8), leastOffset: 1}
+			high := uint16(n >> 3 << 8)
+			tags[i] = snappyTag{size: 2, length: n&7 + 4, mask: math.MaxUint8, high: high, leastOffset: 1}
 		case kind == snappyCopy2:
 			tags[i] = snappyTag{size: 3, length: n + 1, mask: math.MaxUint16, leastOffset: 1}
 		default:
