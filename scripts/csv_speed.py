@@ -1,8 +1,8 @@
 """Times merges from CSV against DuckDB's conversion of the same file to Parquet, and checks their peak memory.
 
-    scripts/csv_speed.sh [--rows N] [--repeat N] [--only speed|memory]
+    scripts/csv_speed.sh [--rows N] [--repeat N] [--only speed|scanning|memory]
 
-It exits 1 if a merge runs at less than half of DuckDB's speed, or outgrows its pool by 100 MiB.
+It exits 1 if a merge runs at less than 1.2 times DuckDB's speed, or outgrows its pool by 100 MiB.
 """
 
 from __future__ import annotations
@@ -13,16 +13,21 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import duckdb
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.json
 
 from bench.measure import Measured, clone, measure
 
 MIB = 1 << 20
-LEAST_RATIO = 0.5
+LEAST_RATIO = 1.2
 
+COLUMNS = "id", "customer", "status", "amount", "day", "updated", "gift", "note"
 ROWS = """
 select i as id,
        (hash(i, 1) % 100000)::bigint as customer,
@@ -79,6 +84,31 @@ def speed(work: Path, base: Path, source: Path, rows: int, repeat: int) -> Itera
         yield ratio >= LEAST_RATIO
 
 
+def cpu_seconds(work: Callable[[], object], repeat: int) -> float:
+    def once() -> float:
+        start = time.process_time()
+        work()
+        return time.process_time() - start
+
+    return min(once() for _ in range(repeat))
+
+
+def scanning(base: Path, source: Path, repeat: int) -> None:
+    """explain splits all of a source into columns of text, and parses only its keys. Arrow's JSON reader parses all."""
+    data = np.fromfile(source, dtype=np.uint8)
+    copy = data.copy()
+
+    def by_arrow() -> object:
+        if source.suffix == ".jsonl":
+            return pyarrow.json.read_json(source, pyarrow.json.ReadOptions(use_threads=False))
+        as_text = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(COLUMNS, pa.string()))
+        return pyarrow.csv.read_csv(source, pyarrow.csv.ReadOptions(use_threads=False), convert_options=as_text)
+
+    ours = min(measure("explain", base, source, "--threads", 1).cpu_seconds for _ in range(repeat))
+    times = ours, cpu_seconds(by_arrow, repeat), cpu_seconds(lambda: np.copyto(copy, data), repeat)
+    print(f"| {source.name} |", " | ".join(f"{len(data) / 1e6 / seconds:.0f}" for seconds in times), "|", flush=True)
+
+
 def memory(work: Path, base: Path, rows: int) -> Iterator[bool]:
     pool_mib = 16
     print(f"| Source, with a {pool_mib}MiB pool | MiB | Peak MiB, from a file | From a pipe |\n|---|---|---|---|")
@@ -94,17 +124,22 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--rows", type=int, default=2_000_000)
     parser.add_argument("--repeat", type=int, default=3)
-    parser.add_argument("--only", choices=["speed", "memory"])
+    parser.add_argument("--only", choices=["speed", "scanning", "memory"])
     options = parser.parse_args()
     rows, passed = options.rows, list[bool]()
     with tempfile.TemporaryDirectory() as folder:
         work = Path(folder)
         base, source = work / "base", work / "source.csv"
         merge(base, write_rows(source, rows), rows)
-        if options.only != "memory":
+        if options.only in (None, "speed"):
             passed += speed(work, base, write_rows(source, rows, rows // 2, 1), rows, options.repeat)
-        source.unlink()
-        if options.only != "speed":
+        if options.only in (None, "scanning"):
+            print("| MB for each CPU second | Ours | Arrow's reader | A copy in memory |\n|---|---|---|---|")
+            for file in (source, work / "source.jsonl"):
+                scanning(base, write_rows(file, rows), options.repeat)
+                file.unlink()
+        source.unlink(missing_ok=True)
+        if options.only in (None, "memory"):
             passed += memory(work, base, rows)
     if not all(passed):
         sys.exit("a target was missed")

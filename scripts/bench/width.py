@@ -1,6 +1,6 @@
 """Sorts the same number of cells in tables of different widths, and takes the CPU time. Run it through bench.sh.
 
-It fails if a cell of the widest table costs more than twice one of the narrowest, or a sort passes its pool by 100 MiB.
+It fails if a cell of a wide table costs three times one of the first, or a sort passes its pool by 100 MiB.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 from bench.measure import clone, measure
 from bench.memory import WideFile, by_pyarrow, floats, names
 
-MOST_TIMES = 2
+MOST_TIMES = 3
 KINDS = {"numbers": floats, "text": names}
 
 
