@@ -75,12 +75,19 @@ def fresh_table(work: Path, copy_of: Path | None) -> Path:
 def speed(work: Path, base: Path, source: Path, rows: int, repeat: int) -> Iterator[bool]:
     """Takes turns between the two, and keeps the best time of each."""
     convert = f"copy (from read_csv('{source}')) to '{work / 'converted.parquet'}'"
-    print("| Merge | Seconds | DuckDB converts | Relative speed | Peak MiB |\n|---|---|---|---|---|")
+    print("| Merge | Seconds | DuckDB converts | Relative speed | CPU seconds | DuckDB's | Peak MiB |")
+    print("|" + "---|" * 7)
     for name, old in {"Create a table": None, "Update half, insert half": base}.items():
-        turns = [(duckdb_seconds(convert), merge(fresh_table(work, old), source, rows)) for _ in range(repeat)]
-        theirs, ours = min(turn[0] for turn in turns), min((turn[1] for turn in turns), key=lambda run: run.seconds)
-        ratio = theirs / ours.seconds
-        print(f"| {name} | {ours.seconds:.2f} | {theirs:.2f} | {ratio:.2f} | {ours.peak_mib} |", flush=True)
+        theirs, their_cpu, ours = list[float](), list[float](), list[Measured]()
+        for _ in range(repeat):
+            start = time.process_time()
+            theirs.append(duckdb_seconds(convert))
+            their_cpu.append(time.process_time() - start)
+            ours.append(merge(fresh_table(work, old), source, rows))
+        best = min(ours, key=lambda run: run.seconds)
+        ratio = min(theirs) / best.seconds
+        figures = best.seconds, min(theirs), ratio, min(run.cpu_seconds for run in ours), min(their_cpu)
+        print(f"| {name} |", *(f"{figure:.2f} |" for figure in figures), f"{best.peak_mib} |", flush=True)
         yield ratio >= LEAST_RATIO
 
 
