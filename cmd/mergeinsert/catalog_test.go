@@ -3,6 +3,7 @@ package main
 import (
 	"net/http"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -105,6 +106,25 @@ func TestADryRunOrARefusalCreatesNothingInACatalog(t *testing.T) {
 		if _, stderr, code := capture(append([]string{words[0], inCatalog}, words[1:]...)...); code != want {
 			t.Errorf("%s exited %d: %s", command, code, stderr)
 		}
+	}
+}
+
+func TestNothingIsDeletedWhereTwoTablesShareALocation(t *testing.T) {
+	server := startCatalog(t)
+	for _, format := range []string{"iceberg", "delta"} {
+		other := filepath.Join(t.TempDir(), "orders")
+		output(t, "merge", other, "first.csv", "--on", "id", "--table-format", format)
+		output(t, "merge", inCatalog, "second.csv", "--on", "id", "--catalog-property", "table-location="+other)
+		for _, command := range []string{"vacuum --retain 0s --force", "delete --where id=3 --purge"} {
+			words := strings.Fields(command)
+			_, stderr, code := capture(append([]string{words[0], inCatalog}, words[1:]...)...)
+			if code != 6 || !strings.Contains(stderr, "shares") {
+				t.Errorf("%s exited %d: %s", command, code, stderr)
+			}
+		}
+		expectRows(t, other, "1,a 2,b")
+		expectRows(t, inCatalog, "2,x 3,c")
+		server.Drop("shop.eu.orders")
 	}
 }
 

@@ -153,6 +153,16 @@ func (b *binder) checkEngine(format formats.Format) error {
 	return nil
 }
 
+func (b *binder) checkPurge(ctx context.Context) error {
+	if !b.Purges() {
+		return nil
+	}
+	if err := b.Table.Refuses.Purge; err != nil {
+		return err
+	}
+	return formats.CheckNotShared(ctx, b.Table)
+}
+
 func (b *binder) adoptTable(ctx context.Context) (err error) {
 	b.Table = b.Current
 	chosen := formats.Format(b.Request.Settings.TableFormat)
@@ -163,7 +173,7 @@ func (b *binder) adoptTable(ctx context.Context) (err error) {
 	if err := b.Table.CheckWritable(); err != nil && b.Request.Engine != plan.EngineSpark {
 		return err
 	}
-	if err := b.Table.Refuses.Purge; err != nil && b.Purges() {
+	if err := b.checkPurge(ctx); err != nil {
 		return err
 	}
 	if err := b.checkSettings(); err != nil {

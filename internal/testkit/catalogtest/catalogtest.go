@@ -3,6 +3,7 @@ package catalogtest
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -133,10 +134,11 @@ func (s *Server) create(w http.ResponseWriter, name string, request Object) {
 	version := json.Number(properties["format-version"].(string))
 	delete(properties, "format-version")
 	properties["owner"] = "the catalog"
+	location, _ := request["location"].(string)
 	metadata := applied(nil, []any{
 		Object{"action": "assign-uuid", "uuid": id},
 		Object{"action": "upgrade-format-version", "format-version": version},
-		Object{"action": "set-location", "location": s.Warehouse + "/" + id},
+		Object{"action": "set-location", "location": cmp.Or(location, s.Warehouse+"/"+id)},
 		Object{"action": "add-schema", "schema": request["schema"]},
 		Object{"action": "add-spec", "spec": request["partition-spec"]},
 		Object{"action": "add-sort-order", "sort-order": Object{"order-id": 0, "fields": []any{}}},

@@ -12,6 +12,7 @@ import (
 	"mergeinsert/internal/base/reserved"
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/table"
+	"mergeinsert/internal/table/formats"
 	"mergeinsert/internal/table/keyindex"
 	"mergeinsert/internal/table/turns"
 )
@@ -39,6 +40,9 @@ func Run(ctx context.Context, t *table.Table, retain time.Duration, dryRun bool)
 
 func (r *run) vacuum(ctx context.Context) (_ *Report, err error) {
 	if err := r.table.Refuses.Vacuum; err != nil {
+		return nil, err
+	}
+	if err := formats.CheckNotShared(ctx, r.table); err != nil {
 		return nil, err
 	}
 	r.cutoff, r.report = time.Now().Add(-r.retain), Report{Deleted: []string{}, Unknown: []string{}}
@@ -80,10 +84,11 @@ type candidate struct {
 func (r *run) survey(ctx context.Context) error {
 	var innerTables []string
 	err := r.table.Store.List(ctx, "", blob.ListOptions{Recursive: true, AnyOrder: true}, func(file blob.Info) error {
-		if root, _, inner := strings.Cut(file.Name, "/"+r.table.Log.Folder()+"/"); !inner {
+		segments := strings.Split(file.Name, "/")
+		if depth, isOfLog := formats.TableDepth(segments); !isOfLog || depth == 0 {
 			r.judge(file)
-		} else if !slices.Contains(innerTables, root+"/") {
-			innerTables = append(innerTables, root+"/")
+		} else if root := strings.Join(segments[:depth], "/") + "/"; !slices.Contains(innerTables, root) {
+			innerTables = append(innerTables, root)
 		}
 		return nil
 	})

@@ -168,6 +168,21 @@ func TestNothingOutsideTheDatasetIsDeleted(t *testing.T) {
 	d.Check(`[1,"a"]`)
 }
 
+func TestATableInsideAnotherIsLeftAloneInEitherFormat(t *testing.T) {
+	formats := []storage.TableFormat{storage.Delta, storage.Iceberg}
+	for _, outerFormat := range formats {
+		for _, innerFormat := range formats {
+			root := t.TempDir()
+			outer := datasettest.On(t, must.Get(local.Open(root)))
+			outer.Upsert(storage.Settings{TableFormat: outerFormat}, `[1,"a"]`)
+			inner := datasettest.On(t, must.Get(local.Open(filepath.Join(root, "inner"))))
+			inner.Upsert(storage.Settings{TableFormat: innerFormat}, `[2,"b"]`)
+			arrowtest.Equal(t, must.Get(outer.Vacuum(t.Context(), everything)).Unknown, []string{"inner/"})
+			inner.Check(`[2,"b"]`)
+		}
+	}
+}
+
 func TestStaleTicketsAndNoticesGoAndLiveOnesStay(t *testing.T) {
 	store := blobtest.NewMemory()
 	d := datasettest.On(t, store)

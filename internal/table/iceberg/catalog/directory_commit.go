@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -132,23 +133,54 @@ func (d *Directory) checkFollows(ctx context.Context, base, put *Metadata) error
 	return ErrLost
 }
 
-// deleteUnlogged deletes the versions that have left the metadata log, if the table asks for that. Vacuum takes any
-// that it fails to.
+// deleteUnlogged deletes the versions that have left the metadata log, if the table asks for that. A later commit
+// takes any that it fails to.
 func (d *Directory) deleteUnlogged(ctx context.Context, base, next *Metadata) {
 	var enabled string
-	var before, after []struct {
-		File string `json:"metadata-file"`
-	}
+	var before, after []loggedFile
 	if base == nil || !readField(next.JSON, deleteProperty, &enabled) || !strings.EqualFold(enabled, "true") ||
 		!readField(base.JSON, "metadata-log", &before) || !readField(next.JSON, "metadata-log", &after) {
 		return
 	}
+	var unlogged []string
 	for _, entry := range before {
-		name := Folder + "/" + path.Base(entry.File)
-		if slices.Contains(after, entry) || IsMetadataFile(name) && d.store.Delete(ctx, name) != nil {
+		if slices.Contains(after, entry) {
+			break
+		}
+		if name := Folder + "/" + path.Base(entry.File); IsMetadataFile(name) {
+			unlogged = append(unlogged, name)
+		}
+	}
+	if len(unlogged) == 0 {
+		return
+	}
+	older, err := d.versionsBefore(ctx, unlogged[0])
+	if err != nil {
+		return
+	}
+	for _, name := range append(older, unlogged...) {
+		if d.store.Delete(ctx, name) != nil {
 			return
 		}
 	}
+}
+
+// versionsBefore returns the versions that are left before one, from the oldest on. They must go first: one that
+// outlived the next would look like the latest to a writer that had read it.
+func (d *Directory) versionsBefore(ctx context.Context, name string) (older []string, _ error) {
+	first := numberOf(name)
+	files, err := d.stat(ctx, spellings(first-1))
+	if err != nil || !slices.ContainsFunc(files, exists) {
+		return nil, err
+	}
+	err = d.store.List(ctx, Folder, blob.ListOptions{NamesOnly: true, AnyOrder: true}, func(file blob.Info) error {
+		if number, ofCatalog, ok := parseName(file.Name); ok && !ofCatalog && number < first {
+			older = append(older, file.Name)
+		}
+		return nil
+	})
+	slices.SortFunc(older, func(a, b string) int { return cmp.Compare(numberOf(a), numberOf(b)) })
+	return older, err
 }
 
 // isSameFile compares as much as is known of a file with what it is now.

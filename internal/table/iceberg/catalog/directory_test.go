@@ -140,6 +140,38 @@ func TestDirectoryNeverCommitsUnderAFreedName(t *testing.T) {
 	}
 }
 
+func TestDirectoryDeletesNoVersionBeforeAnOlderOne(t *testing.T) {
+	store := blobtest.NewMemory()
+	d := NewDirectory(store)
+	stale := grow(t, d, withProperty([]byte(firstMetadata), deleteProperty, "true"), 1)
+	latest := must.Get(commitTrimmed(t, d, stale, 10))
+	// This is what a writer leaves that is killed before it deletes the first version.
+	killed := edited(withSnapshot(latest.JSON, 11), func(m fields) {
+		m["metadata-log"] = []any{fields{"metadata-file": latest.Location}}
+	})
+	put(t, store, "metadata/v3.metadata.json", string(killed))
+	must.Get(commitTrimmed(t, d, must.Get(d.Load(t.Context())), 12))
+	expectLost(t, d, stale, withSnapshot(stale.JSON, 2))
+	expectMain(t, d, 12)
+}
+
+func TestFilesOfOthersGoByTheTablesID(t *testing.T) {
+	store := blobtest.NewMemory()
+	current := grow(t, NewDirectory(store), []byte(firstMetadata), 3)
+	theirs := edited([]byte(firstMetadata), func(m fields) { m["table-uuid"] = "theirs" })
+	packed, _, err := encodeFile(withProperty(theirs, codecProperty, "gzip"))
+	must.Succeed(err)
+	others := []string{"metadata/v7.metadata.json", "metadata/v8.gz.metadata.json"}
+	put(t, store, others[0], string(theirs))
+	put(t, store, others[1], string(packed))
+	for i, unusable := range []string{"", "{}", "no JSON", string(theirs[:40])} {
+		put(t, store, versionName(int64(10+i), plainSuffix), unusable)
+	}
+	if got := must.Get(FilesOfOthers(t.Context(), store, current)); !slices.Equal(got, others) {
+		t.Fatalf("got %q", got)
+	}
+}
+
 func TestDirectoryOfACatalogIsReadOnly(t *testing.T) {
 	store := blobtest.NewMemory()
 	d := NewDirectory(store)

@@ -25,11 +25,18 @@ const (
 
 	plainSuffix, gzipSuffix, oldGzipSuffix = ".metadata.json", ".gz.metadata.json", ".metadata.json.gz"
 
+	gzipMagic = "\x1f\x8b"
+
 	codecProperty  = "write.metadata.compression-codec"
 	deleteProperty = "write.metadata.delete-after-commit.enabled"
 )
 
 var suffixes = [...]string{gzipSuffix, plainSuffix, oldGzipSuffix}
+
+// loggedFile is an entry of the metadata log.
+type loggedFile struct {
+	File string `json:"metadata-file"`
+}
 
 func versionName(number int64, suffix string) string {
 	return fmt.Sprintf("%s/v%d%s", Folder, number, suffix)
@@ -55,6 +62,11 @@ func parseName(name string) (number int64, ofCatalog, ok bool) {
 	return 0, false, false
 }
 
+func numberOf(name string) int64 {
+	number, _, _ := parseName(name)
+	return number
+}
+
 // IsMetadataFile reports whether a name in the store is that of a version of the table's metadata.
 func IsMetadataFile(name string) bool {
 	_, _, ok := parseName(name)
@@ -64,7 +76,7 @@ func IsMetadataFile(name string) bool {
 // ReadFile returns the JSON of a metadata file, which may be compressed.
 func ReadFile(ctx context.Context, store blob.Store, name string) ([]byte, error) {
 	data, err := blob.ReadFile(ctx, store, name, mostMetadataBytes)
-	if err != nil || !bytes.HasPrefix(data, []byte{0x1f, 0x8b}) {
+	if err != nil || !bytes.HasPrefix(data, []byte(gzipMagic)) {
 		return data, err
 	}
 	reader, err := gzip.NewReader(bytes.NewReader(data))

@@ -143,6 +143,8 @@ func (c *restCommit) run(ctx context.Context) (*Metadata, error) {
 		switch {
 		case state == landed:
 			return c.recorded(tableReply{MetadataLocation: now.Location, Metadata: now.JSON}), nil
+		case status == http.StatusConflict && now == nil && state == untraceable:
+			return nil, unknownOutcome("the change to "+c.name.String(), err)
 		case doubt != nil && state == overtaken:
 			return nil, ErrLost
 		case doubt != nil && (state != open || try == mostCommitTries):

@@ -131,6 +131,7 @@ func TestRESTSettlesACommitWhoseReplyIsLost(t *testing.T) {
 		"a sequence number taken":      {status: 400, rival: true, want: lost, main: 7},
 		"a bad request":                {status: 400, want: errs.IO, main: 1},
 		"no answer any more":           {lands: true, isDown: true, want: errs.UnknownOutcome, main: 2},
+		"a repetition, then no answer": {lands: true, status: 409, isDown: true, want: errs.UnknownOutcome, main: 2},
 		"in doubt and refused forever": {status: 503, refuses: true, want: errs.UnknownOutcome, main: 1},
 	} {
 		t.Run(name, func(t *testing.T) {
