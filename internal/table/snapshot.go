@@ -74,6 +74,8 @@ type Refusals struct {
 	// Upkeep writes no rows. What refuses it refuses Writes too.
 	Upkeep error
 	Writes error
+	// Indexes is building or dropping a key index, which commits nothing.
+	Indexes error
 	// Removals are updates and deletes.
 	Removals error
 	// Purge erases rows from every version.

@@ -140,8 +140,8 @@ func (f *follow) lastFollowed(ctx context.Context, current, leader *table.Table)
 		return nil, errs.Data.Errorf("%s is not the dataset that was followed so far, or it was replaced; %s",
 			location, howToRestart)
 	case last.Version > f.reached.Version:
-		return nil, errs.Data.Errorf("%s was followed up to version %d but now ends at %d, so it was replaced; %s",
-			location, last.Version, f.reached.Version, howToRestart)
+		return nil, errs.Data.Errorf("%s was followed up to version %d but now ends at %d, so it was replaced or "+
+			"rolled back; %s", location, last.Version, f.reached.Version, howToRestart)
 	case last.Where != f.reached.Where:
 		return nil, errs.Usage.Errorf("--source-where differs from the earlier runs, which had %s; %s",
 			cmp.Or(last.Where, "none"), howToRestart)

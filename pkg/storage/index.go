@@ -43,6 +43,9 @@ func (d *Dataset) UpdateIndexes(ctx context.Context, columns []string) (_ []Inde
 		return []IndexInfo{*info}, nil
 	}
 	return onLatest(ctx, d, func(ctx context.Context, t *table.Table) ([]IndexInfo, error) {
+		if err := t.Refuses.Indexes; err != nil {
+			return nil, err
+		}
 		catalog := keyindex.Load(ctx, t)
 		if err := catalog.Update(ctx); err != nil {
 			return nil, err
@@ -77,7 +80,7 @@ func (d *Dataset) onIndex(
 ) (*IndexInfo, error) {
 	return onLatest(ctx, d, func(ctx context.Context, t *table.Table) (*IndexInfo, error) {
 		key, err := indexKey(t, columns)
-		if err != nil {
+		if err := cmp.Or(t.Refuses.Indexes, err); err != nil {
 			return nil, err
 		}
 		status, err := work(keyindex.Load(ctx, t), ctx, key)

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"mergeinsert/internal/base/reserved"
 	"mergeinsert/internal/table"
 	"mergeinsert/internal/table/schema"
 	"mergeinsert/internal/table/transform"
@@ -124,7 +125,12 @@ func (d definition) dataFolder() (string, error) {
 		return "data/", errs.Unsupported.Errorf("%s keeps its data files outside its location (%s=%s), where "+
 			"mergeinsert does not write", d.log.Store.Location(), property, path)
 	}
-	return strings.TrimSuffix(name, probe), nil
+	folder := strings.TrimSuffix(name, probe)
+	if top, _, _ := strings.Cut(folder, "/"); top == Folder || top == reserved.Private {
+		return "data/", errs.Unsupported.Errorf("%s keeps its data files in %s/ (%s=%s), where mergeinsert does not "+
+			"write them", d.log.Store.Location(), top, property, path)
+	}
+	return folder, nil
 }
 
 // typeOf returns the name of a field's type in the current schema, or else in the last that had it, or nothing.

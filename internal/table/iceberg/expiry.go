@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -56,6 +57,11 @@ func (v *version) Forget(ctx context.Context, store blob.Store, _ *memlimit.Pool
 	if err != nil {
 		return nil, err
 	}
+	dropped, err := e.droppedDeleteFiles(ctx)
+	if err != nil {
+		return nil, err
+	}
+	earlier = append(dropped, earlier...)
 	if directory, ok := v.definition.log.Catalog.(*catalog.Directory); ok {
 		if err := directory.AwaitWriters(ctx, e.before.recorded); err != nil {
 			return nil, err
@@ -192,6 +198,46 @@ func (e *expiry) unneededFiles(ctx context.Context, isStray func(blob.Info) bool
 		return cmp.Or(a.Modified.Compare(b.Modified), len(a.Name)-len(b.Name), strings.Compare(a.Name, b.Name))
 	})
 	return files, err
+}
+
+// droppedDeleteFiles returns the delete files in the store that only the expired snapshots named. One that applied to
+// no data file was live until a purge's own commits, and equality deletes quote rows.
+func (e *expiry) droppedDeleteFiles(ctx context.Context) (files []blob.Info, _ error) {
+	kept, err := e.deleteFilesOf(ctx, e.after, e.after.Snapshots)
+	if err != nil {
+		return nil, err
+	}
+	expired, err := e.deleteFilesOf(ctx, e.before, e.expired)
+	if err != nil {
+		return nil, err
+	}
+	maps.DeleteFunc(expired, func(name string, _ bool) bool { return kept[name] })
+	if len(expired) == 0 {
+		return nil, nil
+	}
+	everything := blob.ListOptions{Recursive: true, AnyOrder: true}
+	err = e.definition.log.Store.List(ctx, "", everything, func(file blob.Info) error {
+		if expired[file.Name] && !file.Link {
+			files = append(files, file)
+		}
+		return nil
+	})
+	return files, err
+}
+
+// deleteFilesOf returns the names of the delete files that some snapshots have in the store.
+func (e *expiry) deleteFilesOf(ctx context.Context, h *head, snapshots []*snapshot) (map[string]bool, error) {
+	manifests, err := e.definition.usedManifests(ctx, snapshots, h.neededUntil(time.Now()))
+	if err != nil {
+		return nil, err
+	}
+	maps.DeleteFunc(manifests, func(_ string, m usedManifest) bool { return !m.ref.HoldsDeletes })
+	names := map[string]bool{}
+	return names, e.definition.eachFileIn(ctx, manifests, func(file *table.File, _ time.Time) {
+		if name, err := e.definition.log.Resolve(file.Path); err == nil {
+			names[name] = true
+		}
+	})
 }
 
 // checkedName returns the last part of a name or, for one of Hadoop's checksums, that of the file which it checks.

@@ -5,15 +5,18 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"mergeinsert/internal/blob"
+	"mergeinsert/internal/blob/local"
 	"mergeinsert/internal/table"
 	"mergeinsert/internal/table/formats"
 	"mergeinsert/internal/table/iceberg/catalog"
+	"mergeinsert/internal/table/iceberg/manifest"
 	"mergeinsert/internal/testkit/arrowtest"
 	"mergeinsert/internal/testkit/blobtest"
 	"mergeinsert/internal/testkit/datasettest"
@@ -48,18 +51,22 @@ func (s *shared) upsert(rows ...string) *exec.Result {
 	return s.Upsert(storage.Settings{TableFormat: storage.Iceberg, Compression: "none"}, rows...)
 }
 
-func (s *shared) metadata() (m object, recorded *catalog.Metadata) {
-	recorded = must.Get(catalog.NewDirectory(s.store).Load(s.t.Context()))
+func (s *shared) metadata() (object, *catalog.Metadata) { return metadataIn(s.t, s.store) }
+
+func metadataIn(t *testing.T, store blob.Store) (m object, recorded *catalog.Metadata) {
+	recorded = must.Get(catalog.NewDirectory(store).Load(t.Context()))
 	decoder := json.NewDecoder(bytes.NewReader(recorded.JSON))
 	decoder.UseNumber()
 	must.Succeed(decoder.Decode(&m))
 	return m, recorded
 }
 
-func (s *shared) edit(change func(m object)) {
-	m, recorded := s.metadata()
+func (s *shared) edit(change func(m object)) { editMetadata(s.t, s.store, change) }
+
+func editMetadata(t *testing.T, store blob.Store, change func(m object)) {
+	m, recorded := metadataIn(t, store)
 	change(m)
-	must.Get(catalog.NewDirectory(s.store).Commit(s.t.Context(), recorded, must.Get(json.Marshal(m))))
+	must.Get(catalog.NewDirectory(store).Commit(t.Context(), recorded, must.Get(json.Marshal(m))))
 }
 
 func snapshotOf(m object, version int) object {
@@ -325,6 +332,65 @@ func TestPurgeLeavesNoTraceInTheMetadata(t *testing.T) {
 	}
 }
 
+// addIdleDeletes gives the only snapshot a file of equality deletes that apply to no data file, as compactions leave.
+func (s *shared) addIdleDeletes(name string) {
+	put := func(name string, content []byte) {
+		must.Succeed(s.store.Put(s.t.Context(), name, bytes.NewReader(content)))
+	}
+	m, _ := s.metadata()
+	root, list := m["location"].(string)+"/", "metadata/"+path.Base(snapshotOf(m, 1)["manifest-list"].(string))
+	entry := manifest.NewEntry()
+	entry.Content, entry.EqualityIDs = manifest.EqualityDeletes, []int64{1}
+	entry.Path, entry.Format, entry.Rows, entry.Size = root+name, manifest.Parquet, 1, 1
+	var deletes, longer bytes.Buffer
+	header := manifest.Header{FormatVersion: 2, HoldsDeletes: true}
+	w := must.Get(manifest.NewWriter(&deletes, header, root+"metadata/deletes.avro", 1, 1))
+	must.Succeed(w.Add(&entry))
+	listed := must.Get(blob.ReadFile(s.t.Context(), s.store, list, 1<<20))
+	manifests := append(must.Get(manifest.ReadList(bytes.NewReader(listed), list)), must.Get(w.Finish()))
+	must.Succeed(manifest.WriteList(&longer, manifest.ListHeader{FormatVersion: 2}, manifests))
+	put(name, []byte("2"))
+	put("metadata/deletes.avro", deletes.Bytes())
+	put(list, longer.Bytes())
+}
+
+func TestPurgeDeletesEqualityDeletesThatApplyToNothing(t *testing.T) {
+	const name = "data/deleted-keys.parquet"
+	s := newShared(t, `[1,"a"]`)
+	s.addIdleDeletes(name)
+	must.Succeed(s.purge("id = 2"))
+	s.Check(`[1,"a"]`)
+	if slices.Contains(s.store.Names(), name) {
+		t.Errorf("%s is still there", name)
+	}
+}
+
+func TestAFollowerNoticesADefaultForItsOldRows(t *testing.T) {
+	root := t.TempDir()
+	store := must.Get(local.Open(root))
+	leader, follower := datasettest.On(t, store), datasettest.On(t, blobtest.NewMemory())
+	follow := func(restart bool) error {
+		request := plan.Request{
+			Source: plan.Source{Paths: []string{root}}, Log: &plan.ChangeLog{Restart: restart},
+			NewColumns: plan.NewColumnsAdd,
+		}
+		_, err := exec.Merge(t.Context(), follower.Dataset, request)
+		return err
+	}
+	leader.Upsert(storage.Settings{TableFormat: storage.IcebergV3}, `[1,"a"]`)
+	must.Succeed(follow(false))
+	editMetadata(t, store, func(m object) {
+		columns := m["schemas"].([]any)[0].(object)["fields"].([]any)
+		added := object{"id": 3, "name": "n", "type": "long", "initial-default": 7, "write-default": 7}
+		m["schemas"] = append(m["schemas"].([]any), object{"schema-id": 1, "fields": append(slices.Clip(columns), added)})
+		m["current-schema-id"], m["last-column-id"] = 1, 3
+	})
+	must.Get(exec.Merge(t.Context(), leader.Dataset, leader.Request("id int64, v string, n int64", `[2,"b",8]`)))
+	must.Fail(t, follow(false), errs.Data, `"n"`, "--restart")
+	must.Succeed(follow(true))
+	follower.Check(`[1,"a",7]`, `[2,"b",8]`)
+}
+
 func TestALoadOutlastsAPurge(t *testing.T) {
 	for call := 0; ; call++ {
 		s := newShared(t, `[1,"a"]`, `[2,"b"]`)
@@ -348,6 +414,12 @@ func TestRefusalsWriteNothing(t *testing.T) {
 		_, err := s.Vacuum(s.t.Context(), storage.VacuumOptions{})
 		return err
 	}
+	index := func(s *shared) error {
+		_, err := s.CreateIndex(s.t.Context(), nil)
+		return err
+	}
+	zOrder := object{"name": "z", "transform": "zorder", "source-ids": []int{1, 2}, "field-id": 1000}
+	specs := []object{{"spec-id": 0, "fields": []object{}}, {"spec-id": 1, "fields": []object{zOrder}}}
 	property := func(name, text string) func(*shared) { return func(s *shared) { s.setProperty(name, text) } }
 	field := func(name string, to any) func(*shared) {
 		return func(s *shared) { s.edit(func(m object) { m[name] = to }) }
@@ -363,6 +435,9 @@ func TestRefusalsWriteNothing(t *testing.T) {
 		"format version 4":    {field("format-version", 4), merge},
 		"--enable v2":         {field("format-version", 1), merge},
 		"moved or copied":     {field("location", "s3://other/table"), vacuum},
+		"read only":           {field("location", "s3://other/table"), index},
+		"transform zorder":    {field("partition-specs", specs), merge},
+		"files in metadata/":  {property("write.data.path", "metadata"), merge},
 		`the tag "old"`: {
 			func(s *shared) { s.setRef("old", "tag", 1) }, func(s *shared) error { return s.purge("id = 1") },
 		},

@@ -103,11 +103,9 @@ func (d definition) readLive(
 }
 
 // eachLiveEntry passes visit the data files or the delete files of a manifest, without their details and deletes.
-func eachLiveEntry(
-	ctx context.Context, d definition, ref manifestRef, visit func(file *table.File, isData bool),
-) error {
+func eachLiveEntry(ctx context.Context, d definition, ref manifestRef, visit func(*table.File)) error {
 	return d.readLive(ctx, &ref, func(e *manifest.Entry, partition *partitionType) error {
-		visit(new(partition.fileOf(e)), e.Content == manifest.Data)
+		visit(new(partition.fileOf(e)))
 		return nil
 	})
 }

@@ -16,8 +16,8 @@ func (d definition) refusals() table.Refusals {
 	location, committable := d.log.Store.Location(), d.checkCommittable()
 	_, outside := d.dataFolder()
 	r := table.Refusals{
-		Upkeep: d.checkOwned(),
-		Writes: cmp.Or(committable, d.unwritable, outside, d.checkSpec()),
+		Upkeep: d.checkOwned(), Indexes: d.checkOwned(),
+		Writes: cmp.Or(committable, d.unwritable, outside, d.checkSpec(), d.checkEarlierSpecs()),
 		Vacuum: committable,
 		ChangeFeed: errs.Unsupported.Errorf("%s is an Iceberg table, and Iceberg has no change feed; changes can tell "+
 			"only the versions that append or delete rows, or use deletion vectors", location),
@@ -83,6 +83,24 @@ func (d definition) checkSpec() error {
 		if by.Kind != transform.Void && (!found || by.Result(source.InFile) == nil) {
 			return errs.Unsupported.Errorf("the partition field %q has the transform %s, which mergeinsert cannot "+
 				"apply to its columns, so it cannot write to the table", field.Name, field.Transform)
+		}
+	}
+	return nil
+}
+
+// checkEarlierSpecs refuses partition values of no known type, as any commit may write their manifests again.
+func (d definition) checkEarlierSpecs() error {
+	for _, spec := range d.meta.Specs {
+		partition, err := d.partitionType(spec.ID)
+		if err != nil {
+			return err
+		}
+		for i, field := range partition.fields {
+			if !field.Type.CanPartition() {
+				return errs.Unsupported.Errorf("the earlier partition field %q has the transform %s, whose values are "+
+					"of no type that mergeinsert knows, so it cannot write to the table", field.Name,
+					spec.Fields[i].Transform)
+			}
 		}
 	}
 	return nil

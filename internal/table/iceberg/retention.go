@@ -99,10 +99,17 @@ func (v *version) Retired(ctx context.Context, _ blob.Store, visit func(*table.F
 	if err != nil {
 		return err
 	}
+	return v.definition.eachFileIn(ctx, used, visit)
+}
+
+// eachFileIn passes visit, one at a time, the live files of some manifests and the time until which those are needed.
+func (d definition) eachFileIn(
+	ctx context.Context, used map[string]usedManifest, visit func(*table.File, time.Time),
+) error {
 	var mu sync.Mutex
 	manifests := slices.Collect(maps.Values(used))
 	return parallel.Each(ctx, concurrentReads, len(manifests), func(ctx context.Context, _, i int) error {
-		err := eachLiveEntry(ctx, v.definition, manifests[i].ref, func(file *table.File, _ bool) {
+		err := eachLiveEntry(ctx, d, manifests[i].ref, func(file *table.File) {
 			mu.Lock()
 			defer mu.Unlock()
 			visit(file, manifests[i].until)

@@ -38,7 +38,7 @@ func (v *version) Verify(
 			if _, read := seen.LoadOrStore(ref.Path, true); read {
 				continue
 			}
-			if err := eachLiveEntry(ctx, d, ref, func(*table.File, bool) {}); err != nil {
+			if err := eachLiveEntry(ctx, d, ref, func(*table.File) {}); err != nil {
 				if err := report(ref.Path, err); err != nil {
 					return err
 				}

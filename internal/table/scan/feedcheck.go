@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -35,6 +36,9 @@ func (f *Feed) check(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
+			if err := f.checkOldRows(now); err != nil {
+				return err
+			}
 		}
 		before := now
 		if commit.Redefine != nil {
@@ -60,6 +64,23 @@ func (f *Feed) firstEra(ctx context.Context) (era, error) {
 		return era{}, err
 	}
 	return f.eraOf(t), nil
+}
+
+// checkOldRows refuses a replay across a new column that changed the rows before it, since no commit tells that.
+func (f *Feed) checkOldRows(first era) error {
+	older := first.definition.Schema
+	if f.restart == "" || older.Mapping() != schema.MappingFieldID {
+		return nil
+	}
+	for _, field := range f.Table.Schema.Fields() {
+		_, isOld := older.FieldByID(field.ID)
+		_, replaces := older.Field(field.Path)
+		if !isOld && (replaces || field.InitialDefault != nil) {
+			return errs.Data.Errorf("column %q was replaced, or added with a default, which changed the rows before "+
+				"version %d; %s", strings.Join(field.Path, "."), f.from, f.restart)
+		}
+	}
+	return nil
 }
 
 func (f *Feed) nextEra(before era, commit *table.Commit) (era, error) {
