@@ -115,7 +115,7 @@ func TestNothingIsDeletedWhereTwoTablesShareALocation(t *testing.T) {
 		other := filepath.Join(t.TempDir(), "orders")
 		output(t, "merge", other, "first.csv", "--on", "id", "--table-format", format)
 		output(t, "merge", inCatalog, "second.csv", "--on", "id", "--catalog-property", "table-location="+other)
-		for _, command := range []string{"vacuum --retain 0s --force", "delete --where id=3 --purge"} {
+		for _, command := range []string{"vacuum --retain 0s --force", "delete --where id=3 --purge --force"} {
 			words := strings.Fields(command)
 			_, stderr, code := capture(append([]string{words[0], inCatalog}, words[1:]...)...)
 			if code != 6 || !strings.Contains(stderr, "shares") {
