@@ -75,15 +75,6 @@ func (l *FileList) Each(visit func(*File) error) error {
 	return nil
 }
 
-// Count returns the number of files.
-func (l *FileList) Count() (count int, err error) {
-	err = l.Each(func(*File) error {
-		count++
-		return nil
-	})
-	return count, err
-}
-
 // All returns every file; see Select.
 func (l *FileList) All(ctx context.Context) ([]*File, error) {
 	if len(l.groups)+len(l.pages) == 0 {

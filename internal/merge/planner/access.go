@@ -178,8 +178,9 @@ func (a *Access) MayMeetBySource(bounds Bounds) bool {
 // added or removed rows that may matter. Rows that were only rearranged cannot.
 func (a *Access) ClashesWith(winner *table.Commit) bool {
 	t := a.merge.Table
-	matters := func(file *table.File) bool { return a.MayMatter(t.Bounds(file)) }
-	if slices.ContainsFunc(winner.Adds, func(add table.Change) bool { return add.DataChange && matters(add.File) }) {
+	mayMatter := func(file *table.File) bool { return a.MayMatter(t.Bounds(file)) }
+	addsRows := func(add table.Change) bool { return add.DataChange && mayMatter(add.File) }
+	if slices.ContainsFunc(winner.Adds, addsRows) {
 		return true
 	}
 	removed := map[string]*table.File{}
@@ -196,13 +197,13 @@ func (a *Access) ClashesWith(winner *table.Commit) bool {
 	err := a.reached.Each(func(file *table.File) error {
 		if removed[file.Path] != nil {
 			delete(removed, file.Path)
-			clash = clash || matters(file)
+			clash = clash || mayMatter(file)
 		}
 		return nil
 	})
 	for _, file := range removed {
 		// A partition that is not known is not the same as null.
-		clash = clash || file.PartitionValues() == nil && len(t.PartitionColumns()) > 0 || matters(file)
+		clash = clash || file.PartitionValues() == nil && len(t.PartitionColumns()) > 0 || mayMatter(file)
 	}
 	return clash || err != nil
 }

@@ -52,7 +52,9 @@ func (a *Access) weighIndex(ctx context.Context) {
 	var covered, uncovered []int
 	all, i := m.Table.Files(), 0 // the index holds them
 	for item, file := range a.Files {
-		i += slices.Index(all[i:], file)
+		for all[i] != file { // pruning keeps the order, and gives the same copies
+			i++
+		}
 		switch {
 		case a.mustScan(item):
 		case m.index.Covers(i):
