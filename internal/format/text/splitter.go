@@ -73,8 +73,8 @@ func (s *splitter) read(data []byte, n int) ([]byte, error) {
 		return data, nil
 	}
 	needed := n + 1 + paddingBytes
-	if len(data)+needed > max(cap(data), large.Bytes) { // one last step, as old copies would add up
-		data = append(large.Make(0, max(len(data)+needed, MaxRecordBytes+2*chunkBytes)), data...)
+	if size := len(data) + needed; size > max(cap(data), large.Bytes) {
+		data = append(large.Make(0, largeRecordRoom(size)), data...)
 	}
 	data = slices.Grow(data, needed)
 	got, err := spool.Fill(s.stream, data[len(data):len(data)+n])
@@ -86,6 +86,16 @@ func (s *splitter) read(data []byte, n int) ([]byte, error) {
 		return data, errs.Data.Errorf("%s is cut short: the export that wrote it failed", s.name)
 	}
 	return data, nil
+}
+
+// largeRecordRoom returns the capacity for a large record of which so much is known. There are only two, as old copies
+// would add up. The first is for the many records that are far below the limit: memory that the runtime hands out
+// again is cleared, and so counts in full.
+func largeRecordRoom(size int) int {
+	if room := 2*large.Bytes + 2*chunkBytes; size <= room {
+		return room
+	}
+	return max(size, MaxRecordBytes+2*chunkBytes)
 }
 
 // readMore about doubles data, which holds no whole record. It reads no large piece past the end of that record.
