@@ -29,6 +29,8 @@ type alterModel struct {
 	ids     []int
 	// partition is the name of the partition column, or empty.
 	partition string
+	// pinsPartition is set for Iceberg, which refuses to give another column the name of a partition field.
+	pinsPartition bool
 }
 
 func (m *alterModel) row(id int) string {
@@ -72,7 +74,8 @@ func (m *alterModel) change() (o storage.AlterOptions) {
 		o.Drop = []string{name}
 		m.columns = slices.DeleteFunc(m.columns, func(c modelColumn) bool { return c.name == name })
 	}
-	if a, b := pick(), pick(); a != b && m.random.IntN(2) == 0 {
+	isPinned := func(c *modelColumn) bool { return m.pinsPartition && c.name == m.partition }
+	if a, b := pick(), pick(); a != b && !isPinned(a) && !isPinned(b) && m.random.IntN(2) == 0 {
 		o.Rename = []storage.NamedValue{{Name: a.name, Value: b.name}, {Name: b.name, Value: a.name}}
 		a.name, b.name = b.name, a.name
 		switch m.partition {
@@ -104,7 +107,7 @@ func TestAltersBetweenMergesKeepEveryValue(t *testing.T) {
 			format := storage.Delta
 			m.types = []string{"int16", "int32", "int64", "string"}
 			if seed >= 12 {
-				format, m.types = formats[1+seed/2%2], m.types[1:]
+				format, m.types, m.pinsPartition = formats[1+seed/2%2], m.types[1:], true
 			}
 			for _, name := range []string{"a", "b", "c"} {
 				m.columns = append(m.columns, modelColumn{name, m.types[0], map[int]int{}})
