@@ -7,6 +7,7 @@ import (
 
 	"mergeinsert/internal/testkit/blobtest"
 	"mergeinsert/internal/testkit/datasettest"
+	"mergeinsert/pkg/errs"
 	"mergeinsert/pkg/storage"
 )
 
@@ -90,6 +91,11 @@ func raceAtEveryCall(t *testing.T, format storage.TableFormat) {
 						t.Fatalf("call %d: %v", n, err)
 					}
 					rows := contents(t, disk)
+					// A purge that comes right after a commit deletes all that could tell Iceberg that it had landed.
+					isErased := format != storage.Delta && strings.HasSuffix(c.name, "purge")
+					if isErased && errs.KindOf(ourErr) == errs.UnknownOutcome && rows == serial[0].rows {
+						ourErr = nil
+					}
 					if !slices.Contains(serial, outcome{rows, ourErr != nil || rivalErr != nil}) {
 						t.Fatalf("call %d: the rows %s, with our error %v and the rival's %v; want one of %+v",
 							n, rows, ourErr, rivalErr, serial)

@@ -127,10 +127,28 @@ func (d *Directory) checkFollows(ctx context.Context, base, put *Metadata) error
 	case landed:
 		return nil
 	case untraceable:
-		return unknownOutcome(put.file.Name, errors.New("the versions around it have been deleted"))
+		if !d.cameAfterNext(ctx, put) {
+			return unknownOutcome(put.file.Name, errors.New("the versions around it have been deleted"))
+		}
 	}
 	_ = d.store.Delete(ctx, put.file.Name) // no reader looks that far back
 	return ErrLost
+}
+
+// cameAfterNext reports whether a version that is not the newest was certainly put after the one that follows it. Had
+// it come first, it would be the older, and would not outlive that one.
+func (d *Directory) cameAfterNext(ctx context.Context, put *Metadata) bool {
+	next, err := d.stat(ctx, spellings(put.number+1))
+	if err != nil {
+		return false
+	}
+	ours, err := d.store.Stat(ctx, put.file.Name)
+	isNotOlder := func(file blob.Info) bool { return exists(file) && !file.Modified.Before(ours.Modified) }
+	if err != nil || slices.ContainsFunc(next, isNotOlder) {
+		return false
+	}
+	found, err := ReadFile(ctx, d.store, put.file.Name) // another late writer may have taken the name in turn
+	return err == nil && bytes.Equal(found, put.JSON)
 }
 
 // deleteUnlogged deletes the versions that have left the metadata log, if the table asks for that. A later commit
