@@ -52,10 +52,10 @@ def main() -> None:
     for name in options.workloads:
         write_source(source := folder / "source.parquet", WORKLOADS[name], options.rows)
         for mode in MODES:
-            merge = (folder / mode, source, *flags_of(WORKLOADS[name]))
-            turns = [[merge_on(cores[:n], n, *merge).seconds for n in (1, 2)] for _ in range(options.runs)]
+            table, args = folder / mode, (source, *flags_of(WORKLOADS[name]))
+            turns = [[merge_on(cores[:n], n, table, *args).seconds for n in (1, 2)] for _ in range(options.runs)]
             one, two = map(statistics.median, zip(*turns, strict=True))
-            crowded = [merge_on(cores, MANY_THREADS, *merge, pool_mib=pool_mib) for pool_mib in (150, 16)]
+            crowded = [merge_on(cores, MANY_THREADS, table, *args, pool_mib=pool_mib) for pool_mib in (150, 16)]
             within_bound &= not any(run.over_bound for run in crowded)
             figures = f"{one:.3f} | {two:.3f} | {2 * two / one - 1:.0%} | {crowded[0].peak_mib} | {crowded[1].peak_mib}"
             print(f"| {name} | {mode} | {figures} |", flush=True)

@@ -192,3 +192,15 @@ func TestOldCheckpointsAreThinnedAndEveryVersionStillLoads(t *testing.T) {
 		}
 	}
 }
+
+func TestSlowTableKeepsTheCheckpointsThatLetItsLogExpire(t *testing.T) {
+	store := blobtest.NewMemory()
+	f := newFixture(t, store)
+	for version := int64(10); version <= 60; version += 10 {
+		f.churn(version)
+		store.Age(3 * day)
+	}
+	if expired := must.Get(f.head.ExpireLog(t.Context(), store, f.pool, time.Now(), true)); len(expired) > 0 {
+		t.Errorf("%v", expired)
+	}
+}

@@ -79,7 +79,8 @@ func (s *Snapshot) ExpireLog(
 			first = max(first, version+1)
 		}
 	}
-	spare := found.spareCheckpoints(max(first, s.protectedBefore()), widened(cutoff, s.Metadata.checkpointRetention()))
+	retention := s.Metadata.checkpointRetention()
+	spare := found.spareCheckpoints(max(first, s.protectedBefore()), widened(cutoff, retention), retention)
 	return append(expired, spare...), nil
 }
 
@@ -95,8 +96,9 @@ func widened(cutoff time.Time, retention time.Duration) time.Time {
 const checkpointSpacing = 1000
 
 // spareCheckpoints returns the checkpoints from a version on that were replaced before the cutoff, and whose
-// versions can be read from an earlier one and the commits. Between them they would soon outweigh those commits.
-func (l *listing) spareCheckpoints(from int64, cutoff time.Time) (spare []blob.Info) {
+// versions can be read from an earlier one and the commits. Between them they would soon outweigh those commits. The
+// log expires only up to a checkpoint, so those that stay are also no more than about a span of time apart.
+func (l *listing) spareCheckpoints(from int64, cutoff time.Time, span time.Duration) (spare []blob.Info) {
 	kept := checkpoint{version: -1}
 	// The last two stay, so that damage to the latest costs little.
 	for i, each := range l.checkpoints[:max(len(l.checkpoints)-2, 0)] {
@@ -104,6 +106,7 @@ func (l *listing) spareCheckpoints(from int64, cutoff time.Time) (spare []blob.I
 		switch {
 		case each.version < from:
 		case kept.parts == nil || kept.version/checkpointSpacing != each.version/checkpointSpacing,
+			file.modified.Sub(kept.parts[0].modified) >= span,
 			file.name != checkpointName(each.version), // others may have parts or sidecars
 			l.checkpoints[i+1].parts[0].modified.After(cutoff),
 			!l.hasCommits(kept.version+1, each.version):
