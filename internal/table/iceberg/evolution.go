@@ -3,6 +3,7 @@ package iceberg
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -144,7 +145,7 @@ func (m *metadata) keepOrderValid() {
 	}
 }
 
-// setSpec makes a spec the default one. A field keeps the id and the name that it had in an earlier spec.
+// setSpec makes a spec the default one. A field keeps the id that it had in an earlier spec.
 func (m *metadata) setSpec(wanted table.PartitionSpec) {
 	next := partitionSpec{Fields: []partitionField{}}
 	var earlier []partitionField
@@ -162,6 +163,7 @@ func (m *metadata) setSpec(wanted table.PartitionSpec) {
 			m.LastPartitionID++
 			added.FieldID = m.LastPartitionID
 		}
+		added.Name = m.freePartitionName(added, slices.Concat(earlier, next.Fields))
 		next.Fields = append(next.Fields, added)
 	}
 	if i := slices.IndexFunc(m.Specs, func(s partitionSpec) bool { return sameJSON(s.Fields, next.Fields) }); i >= 0 {
@@ -170,6 +172,19 @@ func (m *metadata) setSpec(wanted table.PartitionSpec) {
 		m.Specs = append(slices.Clip(m.Specs), next)
 	}
 	m.DefaultSpecID = next.ID
+}
+
+// freePartitionName numbers a name that another field has in any spec. Other engines make one struct of the fields of
+// all specs, and fail if a name is in it twice.
+func (m *metadata) freePartitionName(field partitionField, others []partitionField) string {
+	name := field.Name
+	isOfOther := func(other partitionField) bool { return other.Name == name && other.FieldID != field.FieldID }
+	isOfColumn := func(column schemaField) bool { return column.Name == name && column.ID != field.SourceID }
+	columns := m.currentSchema().Fields
+	for n := 2; slices.ContainsFunc(others, isOfOther) || slices.ContainsFunc(columns, isOfColumn); n++ {
+		name = fmt.Sprintf("%s_%d", field.Name, n)
+	}
+	return name
 }
 
 // Restored takes the schema, and the partitioning and the key as far as the present ones do not fit it.

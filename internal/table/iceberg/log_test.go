@@ -452,6 +452,23 @@ func TestRefusalsWriteNothing(t *testing.T) {
 	}
 }
 
+func TestEachPartitionFieldHasANameOfItsOwn(t *testing.T) {
+	s := newShared(t, `[1,"a"]`)
+	for _, term := range []string{"bucket(4,id)", "bucket(8,id)", "bucket(4,id)", "bucket(8,id)"} {
+		must.Get(s.Alter(t.Context(), storage.AlterOptions{PartitionBy: []string{term}}))
+		s.upsert(`[1,"b"]`, `[2,"c"]`)
+	}
+	m, _ := s.metadata()
+	var fields []string
+	for _, spec := range m["partition-specs"].([]any) {
+		for _, field := range spec.(object)["fields"].([]any) {
+			fields = append(fields, fmt.Sprintf("%v %v", field.(object)["field-id"], field.(object)["name"]))
+		}
+	}
+	arrowtest.Equal(t, fields, []string{"1000 id_bucket", "1001 id_bucket_2"})
+	s.Check(`[1,"b"]`, `[2,"c"]`)
+}
+
 func TestSnapshotsTellTheirOperationAndCountRowIDs(t *testing.T) {
 	s := newShared(t)
 	s.Upsert(storage.Settings{TableFormat: storage.IcebergV3, WriteMode: storage.DeletionVectors},
