@@ -154,8 +154,8 @@ func (g *groupSplice) loadPatch(column int) (err error) {
 	case len(rows) > 0 && (values == nil || values.Len() != len(rows)):
 		err = errors.New("there is not a value for each changed row")
 	default:
-		g.largeRows = g.patch.largeRows()
-		return nil
+		g.largeRows, err = g.patch.largeRows(g.writer.columns[column])
+		return err
 	}
 	return fmt.Errorf("splicing column %d of %s: %w", column, g.From.name, err)
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"mergeinsert/internal/base/large"
-	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/format/parquet/compress"
 	"mergeinsert/internal/format/parquet/mem"
 )
@@ -144,15 +143,29 @@ func (t *pageTrial) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-// largeRows returns the rows whose new values are large.
-func (p Patch) largeRows() (rows []int64) {
-	if len(p.Rows) == 0 || batch.Bytes(p.Values) < large.Bytes {
-		return nil
+// largeRows returns the rows whose new values are large. The column's leaves measure them, since they may have types
+// that only files have.
+func (p Patch) largeRows(leaves []chunkWriter) (rows []int64, err error) {
+	if len(p.Rows) == 0 {
+		return nil, nil
+	}
+	defer unbindLeaves(leaves)
+	if err := bindLeaves(leaves, p.Values); err != nil {
+		return nil, err
+	}
+	size := func(lo, hi int) (bytes int) {
+		for i := range leaves {
+			bytes += leaves[i].size(lo, hi)
+		}
+		return bytes
+	}
+	if size(0, len(p.Rows)) < large.Bytes {
+		return nil, nil
 	}
 	for i, row := range p.Rows {
-		if batch.RangeBytes(p.Values, i, 1) >= large.Bytes {
+		if size(i, i+1) >= large.Bytes {
 			rows = append(rows, row)
 		}
 	}
-	return rows
+	return rows, nil
 }
