@@ -33,9 +33,25 @@ func NullBytes(fields ...arrow.Field) (total int) {
 	return total
 }
 
+// widthInFile returns the bytes in a time, a UUID or a fixed binary, which only data files hold as such, or else 0.
+func widthInFile(dataType arrow.DataType) int {
+	switch dataType := dataType.(type) {
+	case *arrow.Time64Type:
+		return arrow.Time64SizeBytes
+	case *arrow.FixedSizeBinaryType:
+		return dataType.ByteWidth
+	case arrow.ExtensionType:
+		return widthInFile(dataType.StorageType())
+	}
+	return 0
+}
+
 func rangeBytes(data arrow.ArrayData, row, n int) int {
 	if n == 0 {
 		return 0
+	}
+	if width := widthInFile(data.DataType()); width > 0 {
+		return n * width
 	}
 	const offsetWidth = 4
 	v, total := viewOf(data), 0
