@@ -265,7 +265,8 @@ func TestSpilledFilesComeBackWholeAndInOrder(t *testing.T) {
 			files[i] = f.file(1000*commit + i)
 			files[i].Path += strings.Repeat("x", 4<<10)
 			if i%3 == 0 {
-				files[i] = withVector(files[i], &DeletionVector{"u", "abc", []*int32{nil, new(int32(i))}[i%2], 40, 6}, 10)
+				offset := []*int32{nil, new(int32(i))}[i%2]
+				files[i] = withVector(files[i], &DeletionVector{"u", "abc", offset, 40, 6}, 10)
 			}
 		}
 		f.commit(commitOf(table.Commit{Adds: changes(files...)}))
