@@ -39,7 +39,7 @@ func (s *pageSpiller) write(page *filePage) (err error) {
 }
 
 func (s *pageSpiller) writeBlock(to *block, plain []byte) (err error) {
-	s.packed = s2.Encode(s.packed[:cap(s.packed)], plain)
+	s.packed = s2.EncodeSnappy(s.packed[:cap(s.packed)], plain)
 	to.arena, to.length = s.arena, int64(len(s.packed))
 	to.offset, err = s.arena.spill.Append(s.packed)
 	return err

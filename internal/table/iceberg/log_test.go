@@ -382,7 +382,8 @@ func TestAFollowerNoticesADefaultForItsOldRows(t *testing.T) {
 	editMetadata(t, store, func(m object) {
 		columns := m["schemas"].([]any)[0].(object)["fields"].([]any)
 		added := object{"id": 3, "name": "n", "type": "long", "initial-default": 7, "write-default": 7}
-		m["schemas"] = append(m["schemas"].([]any), object{"schema-id": 1, "fields": append(slices.Clip(columns), added)})
+		wider := object{"schema-id": 1, "fields": append(slices.Clip(columns), added)}
+		m["schemas"] = append(m["schemas"].([]any), wider)
 		m["current-schema-id"], m["last-column-id"] = 1, 3
 	})
 	must.Get(exec.Merge(t.Context(), leader.Dataset, leader.Request("id int64, v string, n int64", `[2,"b",8]`)))

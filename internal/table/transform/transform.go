@@ -62,7 +62,7 @@ func (t Transform) String() string {
 // Result returns the type of the partition values of a column, or nil if the transform does not apply to its type
 // or is not known.
 func (t Transform) Result(source arrow.DataType) arrow.DataType {
-	var result arrow.DataType = arrow.PrimitiveTypes.Int32
+	result := arrow.PrimitiveTypes.Int32
 	var applies bool
 	switch id := source.ID(); t.Kind {
 	case Identity:

@@ -57,7 +57,7 @@ func planWorn(ctx context.Context, t *table.Table, marked []table.Marked) (bins 
 		return nil, err
 	}
 	for _, files := range byPartition(t, neighbours) {
-		due := bin(slices.DeleteFunc(slices.Clone(files), func(file *table.File) bool { return !worn[file.Path] }))
+		due := slices.DeleteFunc(slices.Clone(files), func(file *table.File) bool { return !worn[file.Path] })
 		// A partition that is little more than its worn files becomes one file, so that later commits mark only one.
 		// In a larger one, the updated rows would only widen the key range of the file that they joined.
 		if len(files) <= foldFiles && files.bytes() <= min(2*due.bytes(), t.Settings.TargetFileSize) {

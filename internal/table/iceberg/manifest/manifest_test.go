@@ -52,9 +52,10 @@ func someEntries(count int) (entries []Entry) {
 		e.Values, e.Nulls = e.Values.With(1, e.Rows).With(300, 1<<40), e.Nulls.With(1, 0)
 		e.Lower, e.Upper = e.Lower.With(1, nil).With(2, []byte("a")), e.Upper.With(2, []byte("b"))
 		e.SplitOffsets = []int64{4, 500}
-		if i%4 == 1 {
+		switch i % 4 {
+		case 1:
 			e.Status, e.SnapshotID, e.Sequence, e.FileSequence, e.FirstRowID = Existing, 11, 2, 3, 5
-		} else if i%4 == 2 {
+		case 2:
 			e.Status, e.SnapshotID, e.Sequence, e.FileSequence = Deleted, 99, 1, 1
 		}
 		entries = append(entries, e)
