@@ -138,6 +138,7 @@ def test_table_and_index_survive_a_full_vacuum_by_delta_rs(tmp_path):
     run("index", "create", table)
     chosen = random.Random(1).sample(range(300_000), 40_000)
     merge(table, plain(chosen, 1))
+    run("index", "update", table)  # so large a merge leaves its new file out of the index
     assert list((table / "_dv").iterdir())
     deltalake.DeltaTable(str(table)).vacuum(
         retention_hours=0, enforce_retention_duration=False, dry_run=False, full=True
