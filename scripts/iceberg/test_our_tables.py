@@ -219,3 +219,13 @@ def test_spark_travels_through_our_history(spark, table):
     summary = snapshots[-1].summary
     assert (summary["total-data-files"], summary["total-records"]) == counted[0]
     assert (summary["total-delete-files"], summary["total-position-deletes"]) == counted.get(1, ("0", "0"))
+
+
+@short
+def test_duckdb_gives_each_file_its_own_vector(table):
+    """In one Puffin file, it would take a large vector for the small ones after it."""
+    rows = pa.table({"id": range(40_000), "part": [key // 10_000 for key in range(40_000)]})
+    settings = "--table-format", "iceberg-v3", "--write-mode", "deletion-vectors", "--partition-by", "part"
+    merge(table, rows, "--on", "id", *settings)
+    run("delete", table, "--where", "id % (7 + 300 * part) = 1", "--threads", "1")
+    expect_rows(table, without(rows, [key for key in range(40_000) if key % (7 + 300 * (key // 10_000)) == 1]), DUCKDB)

@@ -3,7 +3,6 @@ package iceberg
 import (
 	"path"
 	"strings"
-	"sync"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 	"github.com/apache/arrow-go/v18/arrow"
@@ -30,13 +29,6 @@ const (
 type deleteWriter struct {
 	definition
 	create func(name string) (blob.Writer, error)
-
-	mu sync.Mutex
-	// The vectors in waiting learn the size of their Puffin file when it is finished.
-	name    string
-	file    blob.Writer
-	puffin  *puffin.Writer
-	waiting []*deleteFile
 }
 
 func (f fileFormat) NewDeleteWriter(create func(name string) (blob.Writer, error)) table.DeleteWriter {
@@ -122,42 +114,19 @@ func (w *deleteWriter) writeVector(written *deleteFile, deleted *roaring64.Bitma
 	if err != nil {
 		return err
 	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.puffin == nil {
-		w.name = w.inDataFolder(deletesPrefix + uuid.NewString() + vectorsSuffix)
-		w.file, err = w.create(w.name)
-		if err != nil {
-			return err
-		}
-		w.puffin = puffin.NewWriter(w.file)
-	}
-	written.Path, w.waiting = w.uriOf(w.name), append(w.waiting, written)
-	written.frame, err = w.puffin.Add(framed, written.dataFile, written.Rows())
-	if err != nil || !w.puffin.IsFull() {
-		return err
-	}
-	return w.finishPuffin()
-}
-
-func (w *deleteWriter) finishPuffin() error {
-	if w.puffin == nil {
-		return nil
-	}
-	size, err := w.puffin.Finish()
-	for _, written := range w.waiting {
-		written.Size = size
-	}
-	w.puffin, w.waiting = nil, nil
+	name := w.inDataFolder(deletesPrefix + uuid.NewString() + vectorsSuffix)
+	out, err := w.create(name)
 	if err != nil {
 		return err
 	}
-	return w.file.Close()
+	defer out.Abort()
+	file, frame := puffin.File(framed, written.dataFile, written.Rows())
+	if _, err := out.Write(file); err != nil {
+		return err
+	}
+	written.Path, written.Size, written.frame = w.uriOf(name), int64(len(file)), frame
+	return out.Close()
 }
 
-// Close finishes the open file, if any.
-func (w *deleteWriter) Close() error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.finishPuffin()
-}
+// Close has nothing left to do, since Mark finishes each file.
+func (*deleteWriter) Close() error { return nil }

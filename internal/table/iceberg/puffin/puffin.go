@@ -5,7 +5,6 @@ package puffin
 import (
 	"encoding/binary"
 	"fmt"
-	"io"
 
 	"github.com/parquet-go/jsonlite"
 
@@ -16,51 +15,20 @@ const (
 	magic = "PFA1"
 	// rowPositionID is the reserved field id of a row's position.
 	rowPositionID = 2147483645
-	// bufferBytes is how much gathers before a write.
-	bufferBytes = 256 << 10
 )
 
-// Writer writes one file.
-type Writer struct {
-	out     io.Writer
-	pending []byte
-	size    int64
-	// blobs has the footer's JSON for each vector, with a comma before each.
-	blobs []byte
-}
-
-// NewWriter starts a file.
-func NewWriter(out io.Writer) *Writer {
-	return &Writer{out: out, pending: []byte(magic), size: int64(len(magic))}
-}
-
-// Add appends the result of vector.Framed for so many deleted rows of a data file, and returns its place.
-func (w *Writer) Add(framed []byte, dataFile string, rows int64) (blob.Range, error) {
-	place := blob.Range{Offset: w.size, Length: int64(len(framed))}
-	w.blobs = fmt.Appendf(w.blobs, `,{"type":"deletion-vector-v1","fields":[%d],"snapshot-id":-1,"sequence-number":-1,`+
-		`"offset":%d,"length":%d,"properties":{"referenced-data-file":%s,"cardinality":"%d"}}`,
-		rowPositionID, place.Offset, place.Length, jsonlite.AppendQuote(nil, dataFile), rows)
-	w.pending, w.size = append(w.pending, framed...), place.End()
-	if len(w.pending) < bufferBytes {
-		return place, nil
-	}
-	_, err := w.out.Write(w.pending)
-	w.pending = w.pending[:0]
-	return place, err
-}
-
-// IsFull reports whether the next vector belongs in another file.
-func (w *Writer) IsFull() bool {
-	const largestFile, largestFooter = 256 << 20, 2 << 20
-	return w.size > largestFile || len(w.blobs) > largestFooter
-}
-
-// Finish writes the footer, and returns the size of the file.
-func (w *Writer) Finish() (int64, error) {
+// File returns a file that holds one vector, and the vector's place in it. framed is the result of vector.Framed for
+// so many deleted rows of a data file.
+//
+// The format allows many vectors in a file, but DuckDB 1.5 can then apply one of them in the place of another.
+func File(framed []byte, dataFile string, rows int64) ([]byte, blob.Range) {
 	const noFlags = 0
-	payload := fmt.Sprintf(`{"blobs":[%s],"properties":{"created-by":"mergeinsert"}}`, w.blobs[min(len(w.blobs), 1):])
-	footer := binary.LittleEndian.AppendUint32([]byte(magic+payload), uint32(len(payload)))
-	footer = append(binary.LittleEndian.AppendUint32(footer, noFlags), magic...)
-	_, err := w.out.Write(append(w.pending, footer...))
-	return w.size + int64(len(footer)), err
+	place := blob.Range{Offset: int64(len(magic)), Length: int64(len(framed))}
+	payload := fmt.Sprintf(`{"blobs":[{"type":"deletion-vector-v1","fields":[%d],"snapshot-id":-1,`+
+		`"sequence-number":-1,"offset":%d,"length":%d,"properties":{"referenced-data-file":%s,"cardinality":"%d"}}],`+
+		`"properties":{"created-by":"mergeinsert"}}`,
+		rowPositionID, place.Offset, place.Length, jsonlite.AppendQuote(nil, dataFile), rows)
+	file := append(append([]byte(magic), framed...), magic+payload...)
+	file = binary.LittleEndian.AppendUint32(file, uint32(len(payload)))
+	return append(binary.LittleEndian.AppendUint32(file, noFlags), magic...), place
 }

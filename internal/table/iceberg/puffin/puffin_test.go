@@ -1,28 +1,21 @@
 package puffin
 
 import (
-	"bytes"
 	"encoding/binary"
 	"encoding/json"
-	"strings"
 	"testing"
 
 	"mergeinsert/internal/testkit/must"
 )
 
-func TestTheFooterDescribesEachVector(t *testing.T) {
-	var out bytes.Buffer
-	w := NewWriter(&out)
-	vectors := map[string]string{`a "quoted" path`: "small", "b": strings.Repeat("x", bufferBytes), "c": "last"}
-	for path, framed := range vectors {
-		must.Get(w.Add([]byte(framed), path, 3))
-	}
-	size := must.Get(w.Finish())
-	file := out.String()
+func TestTheFooterDescribesTheVector(t *testing.T) {
+	const path, framed = `a "quoted" path`, "the vector"
+	written, place := File([]byte(framed), path, 3)
+	file := string(written)
 	end := len(file) - 12
 	start := end - int(binary.LittleEndian.Uint32([]byte(file[end:])))
-	if size != int64(len(file)) || file[:4]+file[start-4:start]+file[end+4:] != "PFA1PFA1\x00\x00\x00\x00PFA1" {
-		t.Fatalf("a file of %d bytes ends in %q", size, file[start-4:])
+	if file[:4]+file[start-4:start]+file[end+4:] != "PFA1PFA1\x00\x00\x00\x00PFA1" {
+		t.Fatalf("the file ends in %q", file[start-4:])
 	}
 	var footer struct {
 		Blobs []struct {
@@ -32,14 +25,13 @@ func TestTheFooterDescribesEachVector(t *testing.T) {
 		}
 	}
 	must.Succeed(json.Unmarshal([]byte(file[start:end]), &footer))
-	for _, b := range footer.Blobs {
-		path := b.Properties["referenced-data-file"]
-		if file[b.Offset:b.Offset+b.Length] == vectors[path] && b.Type == "deletion-vector-v1" &&
-			b.Properties["cardinality"] == "3" {
-			delete(vectors, path)
-		}
+	if len(footer.Blobs) != 1 {
+		t.Fatalf("the footer is %s", file[start:end])
 	}
-	if len(vectors) > 0 {
+	b := footer.Blobs[0]
+	if file[b.Offset:b.Offset+b.Length] != framed || file[place.Offset:place.End()] != framed ||
+		b.Type != "deletion-vector-v1" || b.Properties["referenced-data-file"] != path ||
+		b.Properties["cardinality"] != "3" {
 		t.Errorf("the footer is %s", file[start:end])
 	}
 }
