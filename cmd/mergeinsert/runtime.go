@@ -14,6 +14,8 @@ const (
 	// heapHeadroom is what the Go runtime may hold beyond the pool. The rest of the allowance of 100 MiB is for the
 	// program's own pages, and for what is allocated while a collection runs.
 	heapHeadroom = 60 << 20
+	// More is allocated during a collection when more than two workers run, so each of the next few lowers the limit.
+	workerOvershoot, mostOvershoot = 6 << 20, 18 << 20
 	// The first collection comes at 4 MiB times gcPercent/100, which a small merge never reaches. Later ones are
 	// paced by the limit, unless the pool is far larger than the work needs.
 	gcPercent = 800
@@ -31,7 +33,8 @@ func limitMemory(limits memlimit.Limits) {
 		runtime.GOMAXPROCS(useful)
 	}
 	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(pool.Limits().MemPoolSize + heapHeadroom)
+		overshoot := min(int64(max(pool.Workers()-2, 0))*workerOvershoot, mostOvershoot)
+		debug.SetMemoryLimit(pool.Limits().MemPoolSize + heapHeadroom - overshoot)
 	}
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
