@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 import shutil
 import statistics
 import sys
@@ -86,6 +87,7 @@ class Trial:
         while sum(run.seconds for run in runs[0]) < ENOUGH_SECONDS and len(runs[0]) < MOST_RUNS:
             for fresh, done in zip(fresh_tables, runs, strict=True):
                 table, flags = fresh(mode), flags_of(self.workload)
+                os.sync()
                 done.append(measure("merge", table, self.source, *flags, pool_mib=self.pool_mib))
                 if done[-1].over_bound:
                     sys.exit(f"{self.name} passed its pool by 100 MiB in {table}")
