@@ -9,12 +9,7 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 
 # For each column of the table: its colour, and the shape of its marks. Ours are the filled ones.
-PEERS = {
-    "delta-rs": ("#d55e00", "o"),
-    "DuckDB": ("#e69f00", "s"),
-    "Lance": ("#7f7f7f", "^"),
-    "Lance, indexed": ("#7f7f7f", "v"),
-}
+PEERS = {"delta-rs": ("#d55e00", "o"), "DuckLake": ("#e69f00", "^")}
 OURS = {"rewrite": ("#0072b2", "o"), "vectors": ("#009e73", "^"), "vectors, indexed": ("#004d38", "v")}
 
 
