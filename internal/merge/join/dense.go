@@ -163,5 +163,5 @@ func (d *dense) list(chunk int, t *table) {
 // Densifiable reports whether LikelyKeys could help a join, whose source positions lie below end.
 func (c Config) Densifiable(end uint64) bool {
 	const fewestRows = 16 << 10
-	return c.layout().fixed() && c.SourceRows >= fewestRows && end < math.MaxUint32
+	return c.layout().headOnly() && c.SourceRows >= fewestRows && end < math.MaxUint32
 }

@@ -38,13 +38,13 @@ func (f *finisher) joinPartition(ctx context.Context, from *partitions, id int) 
 	layout := f.join.layout.forTarget()
 	err := from.target.Each(id, func(chunk []byte) error {
 		for len(chunk) > 0 {
-			if layout.fixed() {
+			if layout.headOnly() {
 				r.word, r.position = readHead(chunk)
 				chunk = chunk[headBytes:]
 			} else {
 				chunk = layout.read(chunk, &r)
 			}
-			if index, _ := t.find(hashOf(r.word, 0), r.word, r.key); index >= 0 {
+			if index, _ := t.find(hashOf(r.word, 0), &r); index >= 0 {
 				t.mark(index)
 				f.out.matched(t.entries[index].position, r.position)
 			} else {
@@ -144,8 +144,13 @@ func (f *finisher) encodedKeys(t *table) func(index int) []byte {
 		return t.key
 	}
 	f.intKeys = f.intKeys[:0]
-	for _, e := range t.entries {
-		f.intKeys = keys.AppendInt(f.intKeys, int64(e.word))
+	for i, e := range t.entries {
+		if t.layout.paired {
+			f.intKeys = keys.AppendInt(f.intKeys, int64(e.word-t.seconds[i]*pairFactor))
+			f.intKeys = keys.AppendInt(f.intKeys, int64(t.seconds[i]))
+		} else {
+			f.intKeys = keys.AppendInt(f.intKeys, int64(e.word))
+		}
 	}
 	width := len(f.intKeys) / len(t.entries)
 	return func(index int) []byte { return f.intKeys[index*width : (index+1)*width] }

@@ -49,7 +49,8 @@ type Config struct {
 }
 
 func (c Config) layout() layout {
-	return layout{keyBytes: c.NullsMatch || !keys.IsInt(c.Types), ranked: c.Ranked}
+	paired := !c.NullsMatch && len(c.Types) == 2 && keys.IsInt(c.Types[:1]) && keys.IsInt(c.Types[1:])
+	return layout{paired: paired, keyBytes: !paired && (c.NullsMatch || !keys.IsInt(c.Types)), ranked: c.Ranked}
 }
 
 // SourceSink takes the source rows that match nothing. The slice is valid during the call.

@@ -10,25 +10,34 @@ import (
 	"mergeinsert/internal/column/keys"
 )
 
-// layout is the shape of the records. Each starts with a word and a position. The word is the key itself if that
-// is one integer. Otherwise it is a hash, and the key follows. A source record may end with its rank.
-type layout struct{ keyBytes, ranked bool }
+// layout is the shape of the records. Each starts with a word and a position, and a source record may end with its
+// rank. The word is the key itself if that is one integer. Two integers are paired: the word has both, and the second
+// follows. For any other key the word is a hash, and the key's bytes follow.
+type layout struct{ paired, keyBytes, ranked bool }
+
+// pairFactor spreads the second integer of a pair over the word. Any odd number without a pattern will do.
+const pairFactor = 0xd1342543de82ef95
 
 const (
 	headBytes   = 16
+	secondBytes = 8
 	lengthBytes = 4
 	// A target's label rides in the bits of its position from labelShift up.
 	labelShift = 48
 )
 
 type record struct {
-	word, position uint64
-	key, rank      []byte
+	word, position, second uint64
+	key, rank              []byte
 }
 
-func (l layout) forTarget() layout { return layout{keyBytes: l.keyBytes} }
+func (l layout) forTarget() layout { return layout{paired: l.paired, keyBytes: l.keyBytes} }
 
-func (l layout) fixed() bool { return !l.keyBytes && !l.ranked }
+// headOnly reports whether a record has nothing after its word and its position.
+func (l layout) headOnly() bool { return l == layout{} }
+
+// varies reports whether records differ in size.
+func (l layout) varies() bool { return l.keyBytes || l.ranked }
 
 func writeHead(to []byte, word, position uint64) {
 	_ = to[headBytes-1]
@@ -43,6 +52,9 @@ func readHead(from []byte) (word, position uint64) {
 
 func (l layout) write(w *spill.Writer, partition int, r *record) {
 	size := headBytes + len(r.key) + len(r.rank)
+	if l.paired {
+		size += secondBytes
+	}
 	if l.keyBytes {
 		size += lengthBytes
 	}
@@ -52,6 +64,10 @@ func (l layout) write(w *spill.Writer, partition int, r *record) {
 	to := w.Next(partition, size)
 	writeHead(to, r.word, r.position)
 	to = to[headBytes:]
+	if l.paired {
+		binary.LittleEndian.PutUint64(to, r.second)
+		to = to[secondBytes:]
+	}
 	if l.keyBytes {
 		to = writeBytes(to, r.key)
 	}
@@ -64,6 +80,9 @@ func (l layout) write(w *spill.Writer, partition int, r *record) {
 func (l layout) read(chunk []byte, r *record) []byte {
 	r.word, r.position = readHead(chunk)
 	chunk = chunk[headBytes:]
+	if l.paired {
+		r.second, chunk = binary.LittleEndian.Uint64(chunk), chunk[secondBytes:]
+	}
 	if l.keyBytes {
 		r.key, chunk = readBytes(chunk)
 	}
@@ -92,13 +111,16 @@ func hashOf(word uint64, depth int) uint64 {
 // keyBatch is the keys of one batch, as the join holds them. It reuses its memory.
 type keyBatch struct {
 	words []uint64
+	// seconds has the second integers of paired keys.
+	seconds []int64
 	// unmatchable marks the keys that can equal nothing; it is empty if there are none.
 	unmatchable []bool
-	// encoded has the keys that are not one integer, but only those that must be compared or kept.
+	// encoded has the keys that need their bytes, but only those that must be compared or kept.
 	encoded keys.Encoded
 
 	hashes keys.Hashes
-	ints   []int64
+	ints   [2][]int64
+	pairs  []uint64
 	nulls  []bool
 	all    []int32
 }
@@ -114,21 +136,39 @@ func (k *keyBatch) allRows() []int32 {
 func (k *keyBatch) load(j *Join, columns []arrow.Array) {
 	k.unmatchable = nil
 	if !j.layout.keyBytes {
-		column := columns[0]
-		k.words = arrow.GetData[uint64](arrow.GetBytes(keys.Ints(column, &k.ints)))
-		if column.NullN() > 0 {
-			k.nulls = k.nulls[:0]
-			for row := range column.Len() {
-				k.nulls = append(k.nulls, column.IsNull(row))
-			}
-			k.unmatchable = k.nulls
-		}
+		k.loadInts(columns)
 		return
 	}
 	k.hashes.Hash(columns)
 	k.words = k.hashes.Words
 	if !j.config.NullsMatch {
 		k.unmatchable = k.hashes.HasNull
+	}
+}
+
+// loadInts is load for a key of one integer or two.
+func (k *keyBatch) loadInts(columns []arrow.Array) {
+	k.words = arrow.GetData[uint64](arrow.GetBytes(keys.Ints(columns[0], &k.ints[0])))
+	if len(columns) == 2 {
+		k.seconds, k.pairs = keys.Ints(columns[1], &k.ints[1]), keys.Resize(k.pairs, len(k.words))
+		pairs, seconds := k.pairs[:len(k.words)], k.seconds[:len(k.words)]
+		for row, first := range k.words {
+			pairs[row] = first + uint64(seconds[row])*pairFactor
+		}
+		k.words = pairs
+	}
+	for _, column := range columns {
+		if column.NullN() == 0 {
+			continue
+		}
+		if k.unmatchable == nil {
+			k.nulls = keys.Resize(k.nulls, column.Len())
+			clear(k.nulls)
+			k.unmatchable = k.nulls
+		}
+		for row := range k.nulls {
+			k.nulls[row] = k.nulls[row] || column.IsNull(row)
+		}
 	}
 }
 

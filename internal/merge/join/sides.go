@@ -59,11 +59,14 @@ func (b *Builder) Add(key, rank []arrow.Array, first uint64) (err error) {
 		}
 		partition := j.top.of(hash)
 		b.rows[partition]++
-		if j.layout.fixed() {
+		if j.layout.headOnly() {
 			writeHead(b.writer.Next(partition, headBytes), word, first+uint64(row))
 			continue
 		}
 		r.word, r.position = word, first+uint64(row)
+		if j.layout.paired {
+			r.second = uint64(b.keys.seconds[row])
+		}
 		if j.layout.keyBytes {
 			r.key = b.keys.encoded.Key(row)
 		}
@@ -184,6 +187,9 @@ func (p *Prober) warm(rows []int32) {
 	for i, t := range tables[:n] {
 		p.touched += t.entries[max(held[i], 1)-1].word
 	}
+	for i := 0; i < n && p.join.layout.paired; i++ {
+		p.touched += tables[i].seconds[max(held[i], 1)-1]
+	}
 	for i := 0; i < n && p.join.layout.keyBytes; i++ {
 		held[i] = tables[i].extras[max(held[i], 1)-1].key
 	}
@@ -203,6 +209,9 @@ func (p *Prober) probeTables(b *TargetBatch, rows []int32, firstKey int) {
 			p.out.targetOnly(r.position)
 			continue
 		}
+		if j.layout.paired {
+			r.second = uint64(p.keys.seconds[row])
+		}
 		if j.layout.keyBytes {
 			r.key = p.keys.encoded.Key(firstKey + i)
 		}
@@ -210,7 +219,7 @@ func (p *Prober) probeTables(b *TargetBatch, rows []int32, firstKey int) {
 		switch t := j.resident[partition]; {
 		case t != nil:
 			p.probeResident(t, hash, &r)
-		case j.layout.keyBytes:
+		case j.layout.keyBytes || j.layout.paired:
 			j.layout.forTarget().write(p.writer, partition, &r)
 		default:
 			writeHead(p.writer.Next(partition, headBytes), r.word, r.position)
@@ -219,7 +228,7 @@ func (p *Prober) probeTables(b *TargetBatch, rows []int32, firstKey int) {
 }
 
 func (p *Prober) probeResident(t *table, hash uint64, r *record) {
-	if index, _ := t.find(hash, r.word, r.key); index >= 0 {
+	if index, _ := t.find(hash, r); index >= 0 {
 		t.markShared(index)
 		p.out.matched(t.entries[index].position, r.position)
 	} else {

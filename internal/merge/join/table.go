@@ -16,7 +16,8 @@ type table struct {
 	slots   []uint32 // one more than the index of an entry; zero is free
 	shift   uint
 	entries []entry
-	extras  []extra // parallel to entries, unless the layout is fixed
+	seconds []uint64 // parallel to entries, if the keys are paired
+	extras  []extra  // parallel to entries, if the records vary
 	arena   []byte
 	matched []uint32 // a bit for each entry
 
@@ -42,10 +43,13 @@ var errTableFull = errors.New("the hash table is full")
 
 // tableBytes returns the size of a table for so many records, of so many bytes together.
 func (l layout) tableBytes(records, recordBytes int64) int64 {
-	if l.fixed() {
-		return records * entryBytes
+	if l.varies() {
+		return records*(entryBytes+extraBytes-headBytes) + recordBytes
 	}
-	return records*(entryBytes+extraBytes-headBytes) + recordBytes
+	if l.paired {
+		return records * (entryBytes + secondBytes)
+	}
+	return records * entryBytes
 }
 
 // reset empties the table, and sizes it for the records, or for as many of them as the budget holds.
@@ -57,8 +61,12 @@ func (t *table) reset(records, recordBytes, budget int64) {
 	t.slots = zeroed(t.slots, 1<<width)
 	t.matched = zeroed(t.matched, t.mostEntries/32+1)
 	t.entries = emptied(t.entries, t.mostEntries)
-	if !t.layout.fixed() {
-		t.mostArena = int(float64(recordBytes-records*headBytes) * part)
+	fixedBytes := records * headBytes
+	if t.layout.paired {
+		t.seconds, fixedBytes = emptied(t.seconds, t.mostEntries), fixedBytes+records*secondBytes
+	}
+	if t.layout.varies() {
+		t.mostArena = int(float64(recordBytes-fixedBytes) * part)
 		t.extras, t.arena = emptied(t.extras, t.mostEntries), emptied(t.arena, t.mostArena)
 	}
 }
@@ -78,11 +86,12 @@ func zeroed(s []uint32, length int) []uint32 {
 }
 
 // find returns the entry of a key or, with -1, the free slot where it belongs. The hash is that of depth 0.
-func (t *table) find(hash, word uint64, key []byte) (index int, slot uint32) {
+func (t *table) find(hash uint64, r *record) (index int, slot uint32) {
 	mask := uint32(len(t.slots) - 1)
 	for slot = uint32(hash) >> t.shift; ; slot = (slot + 1) & mask {
 		index = int(t.slots[slot]) - 1
-		if index < 0 || t.entries[index].word == word && (!t.layout.keyBytes || bytes.Equal(t.key(index), key)) {
+		if index < 0 || t.entries[index].word == r.word && (!t.layout.paired || t.seconds[index] == r.second) &&
+			(!t.layout.keyBytes || bytes.Equal(t.key(index), r.key)) {
 			return index, slot
 		}
 	}
@@ -96,13 +105,13 @@ func (t *table) key(index int) []byte {
 func (t *table) insertAll(chunk []byte) error {
 	var r record
 	for len(chunk) > 0 {
-		if t.layout.fixed() {
+		if t.layout.headOnly() {
 			r.word, r.position = readHead(chunk)
 			chunk = chunk[headBytes:]
 		} else {
 			chunk = t.layout.read(chunk, &r)
 		}
-		index, slot := t.find(hashOf(r.word, 0), r.word, r.key)
+		index, slot := t.find(hashOf(r.word, 0), &r)
 		if index >= 0 {
 			if err := t.resolve(index, &r); err != nil {
 				return err
@@ -112,10 +121,13 @@ func (t *table) insertAll(chunk []byte) error {
 		if len(t.entries) == t.mostEntries {
 			return errTableFull
 		}
-		if !t.layout.fixed() {
+		if t.layout.varies() {
 			if err := t.addExtra(&r); err != nil {
 				return err
 			}
+		}
+		if t.layout.paired {
+			t.seconds = append(t.seconds, r.second)
 		}
 		t.entries = append(t.entries, entry{r.word, r.position})
 		t.slots[slot] = uint32(len(t.entries))
