@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"mergeinsert/internal/base/budget"
+	"mergeinsert/internal/base/large"
 	"mergeinsert/internal/base/parallel"
 	"mergeinsert/internal/base/spill"
 	"mergeinsert/internal/column/batch"
@@ -114,11 +115,17 @@ func (buf *partitionBuffer) deliver(to *bufferedPartition, s blockList) {
 	to.lists = append(to.lists, s)
 }
 
+// drainMemory is what one goroutine reuses from one bucket to the next.
+type drainMemory struct {
+	data    []byte
+	decoder batch.Decoder
+}
+
 // drain writes the rows of a list and frees them.
-func (buf *partitionBuffer) drain(s blockList, files *rollingWriter) error {
-	var data []byte
+func (buf *partitionBuffer) drain(s blockList, files *rollingWriter, memory *drainMemory) error {
 	for _, bucket := range s.buckets {
-		data = slices.Grow(data[:0], int(buf.buckets.Bytes(bucket)))
+		memory.data = slices.Grow(large.Reuse(memory.data), int(buf.buckets.Bytes(bucket)))
+		data := memory.data
 		var blocks [][]byte
 		err := buf.buckets.Each(bucket, func(block []byte) error {
 			data = append(data, block...)
@@ -129,7 +136,7 @@ func (buf *partitionBuffer) drain(s blockList, files *rollingWriter) error {
 			return err
 		}
 		buf.buckets.Drop(bucket)
-		if err := files.write(batch.Decode(buf.types, chunksOf(blocks))); err != nil {
+		if err := files.write(memory.decoder.Decode(buf.types, chunksOf(blocks))); err != nil {
 			return err
 		}
 	}
@@ -155,13 +162,14 @@ func (buf *partitionBuffer) flush() error {
 	waiting := slices.SortedFunc(maps.Values(buf.partitions), byKey)
 	clear(buf.partitions)
 	x := buf.stream.txn
-	return parallel.Each(x.ctx, x.table.Pool.Workers(), len(waiting), func(_ context.Context, _, i int) error {
+	memory := make([]drainMemory, x.table.Pool.Workers())
+	return parallel.Each(x.ctx, len(memory), len(waiting), func(_ context.Context, worker, i int) error {
 		to := waiting[i]
 		waiting[i] = nil
 		files := rollingWriter{stream: buf.stream, partition: to.partition}
 		slices.SortFunc(to.lists, func(a, b blockList) int { return cmp.Compare(a.buckets[0], b.buckets[0]) })
 		for _, s := range to.lists {
-			if err := buf.drain(s, &files); err != nil {
+			if err := buf.drain(s, &files, &memory[worker]); err != nil {
 				return err
 			}
 		}

@@ -192,7 +192,7 @@ func (r *router) promote(p *routedPartition) error {
 	r.direct, r.files.partition, r.idleBytes = p, p.to.partition, 0
 	buffered := p.stored
 	p.stored, p.bytes = blockList{}, 0
-	return r.buffer.drain(buffered, &r.files)
+	return r.buffer.drain(buffered, &r.files, new(drainMemory))
 }
 
 func (r *router) flushBlock(p *routedPartition) error {

@@ -113,6 +113,11 @@ func TestEncodeDecode(t *testing.T) {
 		}
 		dataType := draw(0).DataType()
 		decoded := batch.Decode([]arrow.DataType{dataType, dataType}, chunks)
+		var reused batch.Decoder
+		for _, some := range [][][]byte{chunks[:1], chunks[1:], chunks[2:4], chunks[4:]} {
+			again := reused.Decode([]arrow.DataType{dataType, dataType}, some)
+			checkArray(t, again[1], arrowtest.Values(batch.Decode([]arrow.DataType{dataType, dataType}, some)[1]))
+		}
 		for _, chunk := range chunks {
 			clear(chunk)
 		}

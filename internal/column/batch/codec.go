@@ -6,6 +6,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"mergeinsert/internal/base/large"
 )
 
 // A chunk is a row count (uvarint), then a block for each column. A block of no rows, or of the null type, is
@@ -165,10 +167,22 @@ func appendEndRows(dst []byte, offsets, rows []int32) (all []byte, total int) {
 
 // Decode returns the rows of the chunks, one after another. The arrays share no memory with the chunks.
 func Decode(types []arrow.DataType, chunks [][]byte) []arrow.Array {
+	return new(Decoder).Decode(types, chunks)
+}
+
+// Decoder decodes into the memory of the arrays that it returned last. The zero value is ready.
+type Decoder struct{ last []sink }
+
+// Decode is like the function, but overwrites the result of the call before it, which had the same types.
+func (d *Decoder) Decode(types []arrow.DataType, chunks [][]byte) []arrow.Array {
 	sinks := make([]sink, len(types))
 	for i, dataType := range types {
 		sinks[i] = newSink(dataType)
+		if d.last != nil {
+			sinks[i].Values, sinks[i].Offsets = large.Reuse(d.last[i].Values), d.last[i].Offsets
+		}
 	}
+	d.last = sinks
 	pass := func(copying bool) {
 		for _, chunk := range chunks {
 			n, rest := readCount(chunk)

@@ -59,10 +59,10 @@ func (s *sink) allocate() {
 	case layoutBits:
 		s.Values = make([]byte, bitmapBytes(s.rows))
 	case layoutFixed:
-		s.Values = make([]byte, s.rows*s.width)
+		s.Values = resized(s.Values, s.rows*s.width)
 	case layoutBytes:
 		checkOffset(s.bytes)
-		s.Values, s.Offsets = make([]byte, s.bytes), make([]int32, s.rows+1)
+		s.Values, s.Offsets = resized(s.Values, s.bytes), resized(s.Offsets, s.rows+1)
 	case layoutList:
 		checkOffset(s.children[0].rows)
 		s.Offsets = make([]int32, s.rows+1)
@@ -70,6 +70,17 @@ func (s *sink) allocate() {
 	for i := range s.children {
 		s.children[i].allocate()
 	}
+}
+
+// resized returns n elements, in the memory of old if they fit. Memory that proved too small grows by a margin.
+func resized[T any](old []T, n int) []T {
+	switch {
+	case cap(old) == 0:
+		return make([]T, n)
+	case cap(old) < n:
+		return make([]T, n, n+n/8)
+	}
+	return old[:n]
 }
 
 func (s *sink) copy(from *view, row, n int) {

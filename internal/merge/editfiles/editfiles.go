@@ -122,6 +122,7 @@ type editor struct {
 	in        Input
 	receiver  *position.Receiver
 	sorter    position.Sorter
+	marked    []int64
 	batchRows int
 	// patchBytes is how many bytes of new values may wait for the end of their row group.
 	patchBytes int64
@@ -158,14 +159,7 @@ func (e *editor) Do(ctx context.Context, item int) error {
 	}
 	defer file.close()
 	for block, end := e.access.Space.BlocksOf(item); block < end; block++ {
-		err := e.eachEdits(block, func(step edits) error {
-			if err := ctx.Err(); err != nil {
-				return err
-			}
-			progress.From(ctx).Advance(int64(len(step.rows)))
-			return file.apply(step)
-		})
-		if err != nil {
+		if err := file.editBlock(ctx, block); err != nil {
 			return err
 		}
 	}

@@ -2,12 +2,14 @@ package editfiles
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/column/cast"
 	"mergeinsert/internal/merge/fetch"
@@ -40,6 +42,34 @@ func (e *editor) newFileEdit(item int) (*fileEdit, error) {
 	old := e.files.NewReader(item, e.oldColumns())
 	old.Reuse = e.merge.DeletionVectors && !e.recorder.Samples() // patches and samples may keep old values
 	return &fileEdit{editor: e, item: item, old: old, deleted: deleted.Clone()}, nil
+}
+
+func (f *fileEdit) editBlock(ctx context.Context, block int) error {
+	if f.onlyRemoves() && !f.isWhole(f.item) {
+		return f.removeMarked(ctx, block)
+	}
+	return f.eachEdits(block, func(step edits) error {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		progress.From(ctx).Advance(int64(len(step.rows)))
+		return f.apply(step)
+	})
+}
+
+// onlyRemoves reports whether every edit just takes a row out of its file, so that its clause does not matter.
+func (s *Stage) onlyRemoves() bool {
+	updates := func(c planner.Clause) bool { return c.Action == plan.Update && !c.Replaces }
+	return !s.recorder.SeesEachChange() && !slices.ContainsFunc(s.clauses, updates)
+}
+
+func (f *fileEdit) removeMarked(ctx context.Context, block int) (err error) {
+	defer f.in.Marks.Drop(block)
+	_, start, _ := f.access.Space.Span(block)
+	f.marked, err = f.in.Marks.AppendRows(f.marked[:0], block, start)
+	f.markDeleted(f.marked)
+	progress.From(ctx).Advance(int64(len(f.marked)))
+	return cmp.Or(err, ctx.Err())
 }
 
 func (f *fileEdit) apply(step edits) error {

@@ -35,13 +35,18 @@ func (s *Stage) scanKeys(ctx context.Context, keys *join.Join, newSink func() *s
 		rows += s.access.Space.Rows(item)
 	}
 	progress.From(ctx).Phase("scanning keys", rows)
+	var scanners []*keyScanner
 	report, err := stage.RunWorkers(ctx, s.scanWorkers(), blocks, func() stage.Worker[int] {
 		scanner := &keyScanner{Stage: s, columns: s.merge.ScanColumns(), sink: newSink()}
+		scanners = append(scanners, scanner)
 		if keys != nil {
 			scanner.prober = keys.NewProber(scanner.sink)
 		}
 		return scanner
 	})
+	for _, scanner := range scanners {
+		scanner.closeFile()
+	}
 	report.Spent(stage.Cost{Operator: "KeyScan", Time: time.Since(start)})
 	return report, err
 }
@@ -64,6 +69,33 @@ type keyScanner struct {
 	scanned int64
 	live    []int32
 	labels  []uint16
+
+	// The file of the last block stays open, because the next is likely in it too. A worker's blocks rise.
+	item   int
+	file   *table.DataFile
+	cursor batch.Cursor // nil until a row is read
+}
+
+func (s *keyScanner) openFile(item int) error {
+	if s.file != nil && s.item == item {
+		return nil
+	}
+	s.closeFile()
+	file, err := s.files.Acquire(item)
+	if err == nil {
+		s.item, s.file = item, file
+	}
+	return err
+}
+
+func (s *keyScanner) closeFile() {
+	if s.cursor != nil {
+		s.cursor.Close()
+	}
+	if s.file != nil {
+		s.files.Release(s.item)
+	}
+	s.file, s.cursor = nil, nil
 }
 
 // span is the rows from start up to end.
@@ -72,12 +104,10 @@ type span struct{ start, end int64 }
 func (s *keyScanner) Do(ctx context.Context, block int) error {
 	item, start, end := s.access.Space.Span(block)
 	defer progress.From(ctx).Advance(end - start)
-	file, err := s.files.Acquire(item)
-	if err != nil {
+	if err := s.openFile(item); err != nil {
 		return err
 	}
-	defer s.files.Release(item)
-	spans, err := s.spansThatMatter(file, span{start, end})
+	spans, err := s.spansThatMatter(s.file, span{start, end})
 	if err != nil || len(spans) == 0 {
 		return err
 	}
@@ -85,13 +115,15 @@ func (s *keyScanner) Do(ctx context.Context, block int) error {
 	if err != nil {
 		return err
 	}
-	cursor, err := file.Cursor(s.columns, true)
-	if err != nil {
-		return err
+	if s.cursor == nil {
+		cursor, err := s.file.Cursor(s.columns, true)
+		if err != nil {
+			return err
+		}
+		s.cursor = cursor
 	}
-	defer cursor.Close()
 	for _, rows := range spans {
-		if err := s.scan(ctx, cursor, item, rows, deleted); err != nil {
+		if err := s.scan(ctx, s.cursor, item, rows, deleted); err != nil {
 			return err
 		}
 	}

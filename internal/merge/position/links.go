@@ -2,6 +2,7 @@ package position
 
 import (
 	"encoding/binary"
+	"math/bits"
 
 	"mergeinsert/internal/base/spill"
 	"mergeinsert/pkg/memlimit"
@@ -133,6 +134,24 @@ func (m *Marks) NewWriter() MarkWriter { return MarkWriter{m.Buckets.NewWriter(m
 // Add marks a row.
 func (w MarkWriter) Add(position uint64, label int) {
 	binary.LittleEndian.PutUint32(w.Next(Block(position), markBytes), uint32(NewTag(position, label)))
+}
+
+// AppendRows appends the marked rows of a block in rising order, each plus start.
+func (m *Marks) AppendRows(rows []int64, block int, start int64) ([]int64, error) {
+	var marked [BlockRows / 64]uint64
+	err := m.Each(block, func(chunk []byte) error {
+		for ; len(chunk) >= markBytes; chunk = chunk[markBytes:] {
+			row := Tag(binary.LittleEndian.Uint32(chunk)).Row()
+			marked[row/64] |= 1 << (row % 64)
+		}
+		return nil
+	})
+	for at := range marked {
+		for word := marked[at]; word != 0; word &= word - 1 {
+			rows = append(rows, start+int64(64*at+bits.TrailingZeros64(word)))
+		}
+	}
+	return rows, err
 }
 
 // Sorted returns the marks of a block by rising row.
