@@ -94,12 +94,33 @@ type memoryRun struct {
 	blocks  [][]byte
 	entries []entry
 	rest    []byte
+	// found is the next records. Finding many at once lets their cache misses overlap.
+	found   [][]byte
+	room    [64][]byte
+	touched byte
+}
+
+// next returns the next record, of which there must be one.
+func (m *memoryRun) next() []byte {
+	if len(m.found) == 0 {
+		m.found = m.room[:min(len(m.room), len(m.entries))]
+		for i, e := range m.entries[:len(m.found)] {
+			m.found[i] = recordAt(m.blocks[e.block][e.offset:])
+		}
+		for _, record := range m.found {
+			m.touched += record[len(record)/2] + record[len(record)-1]
+		}
+		m.entries = m.entries[len(m.found):]
+	}
+	record := m.found[0]
+	m.found = m.found[1:]
+	return record
 }
 
 func (m *memoryRun) Read(p []byte) (n int, _ error) {
-	for n < len(p) && len(m.rest)+len(m.entries) > 0 {
+	for n < len(p) && len(m.rest)+len(m.found)+len(m.entries) > 0 {
 		if len(m.rest) == 0 {
-			m.rest, m.entries = recordAt(m.blocks[m.entries[0].block][m.entries[0].offset:]), m.entries[1:]
+			m.rest = m.next()
 		}
 		copied := copy(p[n:], m.rest)
 		m.rest, n = m.rest[copied:], n+copied

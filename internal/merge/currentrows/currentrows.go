@@ -47,11 +47,12 @@ func (s *Stage) Run(ctx context.Context, matches *position.Links, marks *positio
 	progress.From(ctx).Phase("reading current rows", rows)
 	return parallel.Each(ctx, s.merge.Pool.Workers(), len(blocks), func(ctx context.Context, _, task int) error {
 		defer marks.Drop(blocks[task])
-		tags, err := marks.Sorted(blocks[task], new(position.Sorter))
+		item, start, _ := s.access.Space.Span(blocks[task])
+		rows, err := marks.AppendRows(make([]int64, 0, marks.Count(blocks[task])), blocks[task], start)
 		if err != nil {
 			return err
 		}
-		return s.read(ctx, blocks[task], tags, columns, visit)
+		return s.read(ctx, item, rows, columns, visit)
 	})
 }
 
@@ -70,12 +71,10 @@ func (s *Stage) markMatches(matches *position.Links, marks *position.Marks) erro
 	return to.Flush()
 }
 
-func (s *Stage) read(ctx context.Context, block int, tags []position.Tag, columns []int, visit Visitor) error {
-	item, start, _ := s.access.Space.Span(block)
-	rows, positions := make([]int64, len(tags)), make([]uint64, len(tags))
-	for i, tag := range tags {
-		rows[i] = start + tag.Row()
-		positions[i] = s.access.Space.Of(item, rows[i])
+func (s *Stage) read(ctx context.Context, item int, rows []int64, columns []int, visit Visitor) error {
+	positions := make([]uint64, len(rows))
+	for i, row := range rows {
+		positions[i] = s.access.Space.Of(item, row)
 	}
 	reader := s.files.NewReader(item, columns)
 	defer reader.Close()

@@ -3,6 +3,7 @@ package fold
 import (
 	"encoding/binary"
 	"iter"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -108,8 +109,14 @@ func (e *entry) cell(field int) cell {
 
 // cells appends the value of every field.
 func (e *entry) cells(dst []cell) []cell {
-	for field := range e.block.fields {
-		dst = append(dst, e.cell(field))
+	if e.combined != nil {
+		return append(dst, e.combined...)
+	}
+	start := len(dst)
+	dst = slices.Grow(dst, len(e.block.fields))[:start+len(e.block.fields)]
+	for field, values := range e.block.fields {
+		c := &dst[start+field] // filled in place, since copying a new cell stalls the processor
+		c.values, c.row, c.isPending, c.order = values, e.row, false, e.order
 	}
 	return dst
 }

@@ -41,13 +41,13 @@ func (s *Stage) AddRows(ctx context.Context, rows []arrow.Array, positions []uin
 		headers.addHeader(h)
 		details.end()
 	}
-	return s.entries.add(ctx, append([]arrow.Array{headers.take(), details.take()}, fields...), nil)
+	return s.entries.add(ctx, append([]arrow.Array{headers.take(), details.take()}, fields...))
 }
 
 // newOwnColumns returns the headers and the details of a batch, with room for the usual ones.
 func (s *Stage) newOwnColumns(rows int) (headers, details byteColumn) {
 	const fixedBytes, bytesPerNumber = 12, 9
-	headers.reserve(rows, fixedBytes+bytesPerNumber*len(s.sequence))
+	headers.reserve(rows, fixedBytes+bytesPerNumber*max(len(s.sequence), len(s.merge.Rank)))
 	details.reserve(rows, 0)
 	return headers, details
 }
@@ -86,14 +86,17 @@ func (s *Stage) loadEntries(ctx context.Context, access *planner.Access) error {
 		if filter != nil {
 			filter.add(batch.Pick(columns[firstField:], s.key))
 		}
-		isTruncate := func(row int32) bool { return r.ops[row] == changelog.Truncate }
-		return s.entries.add(ctx, columns, slices.DeleteFunc(batch.AllRows(r.Rows), isTruncate))
+		if slices.Contains(r.ops, changelog.Truncate) {
+			isTruncate := func(row int32) bool { return r.ops[row] == changelog.Truncate }
+			columns = batch.TakeColumns(columns, slices.DeleteFunc(batch.AllRows(r.Rows), isTruncate))
+		}
+		return s.entries.add(ctx, columns)
 	})
 	if err != nil || !hasTombstones {
 		return err
 	}
 	return m.Fold.Tombstones.Read(ctx, m.Table, s.records, only, func(records tombstones.Records) error {
-		return s.entries.add(ctx, s.entriesOfRecords(records), nil)
+		return s.entries.add(ctx, s.entriesOfRecords(records))
 	})
 }
 

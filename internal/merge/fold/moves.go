@@ -40,7 +40,7 @@ type moves struct {
 }
 
 func (s *Stage) newMoves(ctx context.Context, to *sorter, waiting *atomic.Int64) *moves {
-	add := func(columns []arrow.Array) error { return to.add(ctx, columns, nil) }
+	add := func(columns []arrow.Array) error { return to.add(ctx, columns) }
 	return &moves{s, s.newBatcher(s.merge.Pool, add), waiting}
 }
 
@@ -138,7 +138,7 @@ func (s *Stage) traceMoves(ctx context.Context, from *sorter, shard int, to *mov
 			}
 			return waits
 		})
-		if err := s.entries.add(ctx, columns, others); err != nil {
+		if err := s.entries.add(ctx, batch.TakeColumns(columns, others)); err != nil {
 			return err
 		}
 		if err := keys.add(ctx, columns); err != nil {
@@ -157,7 +157,7 @@ func (s *Stage) traceMoves(ctx context.Context, from *sorter, shard int, to *mov
 
 // meet runs one round. In the first, each move meets the departure of its own old key.
 func (s *Stage) meet(ctx context.Context, transits *sorter, next *moves, isFirst bool) error {
-	done := s.newBatcher(s.merge.Pool, func(columns []arrow.Array) error { return s.entries.add(ctx, columns, nil) })
+	done := s.newBatcher(s.merge.Pool, func(columns []arrow.Array) error { return s.entries.add(ctx, columns) })
 	var departure *transit
 	return transits.each(ctx, 0, func(columns []arrow.Array) error {
 		b := newBlock(columns)

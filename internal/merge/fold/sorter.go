@@ -7,7 +7,6 @@ import (
 	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/zeebo/xxh3"
 
 	"mergeinsert/internal/base/budget"
 	"mergeinsert/internal/base/spill"
@@ -23,7 +22,15 @@ type sorter struct {
 	key    []int
 	shards []shard
 	// turn makes calls start at different shards, so that they wait less for each other.
-	turn atomic.Int64
+	turn    atomic.Int64
+	packers sync.Pool
+}
+
+// packer is the memory that one call of add works with.
+type packer struct {
+	*rowsort.Packer
+	hashes  keys.Hashes
+	shardOf []int32
 }
 
 type shard struct {
@@ -40,6 +47,7 @@ func (s *Stage) newSorter() *sorter {
 }
 
 func (s *Stage) newSorterBy(key []int, shards int) *sorter {
+	const name = "the events"
 	pool := s.merge.Pool
 	types := append([]arrow.DataType{arrow.BinaryTypes.Binary, arrow.BinaryTypes.Binary}, s.types()...)
 	var by []int
@@ -48,50 +56,37 @@ func (s *Stage) newSorterBy(key []int, shards int) *sorter {
 	}
 	by = append(by, headerColumn)
 	sorted := &sorter{key: key, shards: make([]shard, shards)}
+	sorted.packers.New = func() any { return &packer{Packer: rowsort.NewPacker(name, types, by)} }
 	for i := range sorted.shards {
-		sorted.shards[i].rows = rowsort.New(pool, "the events", budget.Events.Of(pool)/int64(shards), types, by)
+		sorted.shards[i].rows = rowsort.New(pool, name, budget.Events.Of(pool)/int64(shards), types, by)
 	}
 	return sorted
 }
 
-// add copies some rows of a batch of entries; nil means all.
-func (s *sorter) add(ctx context.Context, columns []arrow.Array, rows []int32) error {
-	picked := make([][]int32, len(s.shards))
-	var hashes []uint64
+// add copies a batch of entries.
+func (s *sorter) add(ctx context.Context, columns []arrow.Array) error {
+	p := s.packers.Get().(*packer)
+	defer s.packers.Put(p)
 	if len(s.shards) > 1 {
-		hashes = hashKeys(batch.Pick(columns[firstField:], s.key))
-	}
-	for i := range picked {
-		picked[i] = make([]int32, 0, columns[headerColumn].Len())
-	}
-	pick := func(row int32) {
-		to := 0
-		if hashes != nil {
-			to = int(hashes[row] >> 32 * uint64(len(picked)) >> 32)
+		p.hashes.Hash(batch.Pick(columns[firstField:], s.key))
+		p.shardOf = keys.Resize(p.shardOf, len(p.hashes.Words))
+		for row, hash := range p.hashes.Words {
+			p.shardOf[row] = int32(hash >> 32 * uint64(len(s.shards)) >> 32)
 		}
-		picked[to] = append(picked[to], row)
 	}
-	for _, row := range rows {
-		pick(row)
-	}
-	for row := 0; rows == nil && row < columns[headerColumn].Len(); row++ {
-		pick(int32(row))
-	}
+	blocks, err := p.Pack(columns, len(s.shards), p.shardOf)
 	first := int(s.turn.Add(1))
-	for i := range picked {
-		if to := (first + i) % len(picked); len(picked[to]) > 0 {
-			if err := s.shards[to].add(ctx, batch.TakeColumns(columns, picked[to])); err != nil {
-				return err
-			}
-		}
+	for i := 0; i < len(blocks) && err == nil; i++ {
+		to := (first + i) % len(blocks)
+		err = s.shards[to].add(ctx, &blocks[to])
 	}
-	return nil
+	return err
 }
 
-func (s *shard) add(ctx context.Context, columns []arrow.Array) error {
+func (s *shard) add(ctx context.Context, block *rowsort.Block) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.rows.Add(ctx, columns)
+	return s.rows.AddBlock(ctx, block)
 }
 
 // each passes the entries of a shard to visit, and frees them.
@@ -114,13 +109,9 @@ func (s *sorter) close() {
 }
 
 func hashKeys(key []arrow.Array) []uint64 {
-	var encoded keys.Encoded
-	encoded.Encode(key)
-	hashes := make([]uint64, encoded.Len())
-	for row := range hashes {
-		hashes[row] = xxh3.Hash(encoded.Key(row))
-	}
-	return hashes
+	var hashes keys.Hashes
+	hashes.Hash(key)
+	return hashes.Words
 }
 
 // keyFilter is a Bloom filter of the source's keys, which keeps the tombstones of other keys out of the sort.
