@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"mergeinsert/internal/column/batch"
 	"mergeinsert/internal/format/parquet"
@@ -70,8 +71,10 @@ func (a *Appender) Append(columns []arrow.Array) error {
 
 // AppendGroup appends a row group of a user's file by copying its pages, once validated. from gives the file's
 // column, or -1, for each column of the table. It returns false, having done nothing, if that would not pay or the
-// layout, the rules, the partitioning or the clustering of the table rule it out.
-func (a *Appender) AppendGroup(file *parquet.File, group int, from []int) (bool, error) {
+// layout, the rules, the partitioning or the clustering of the table rule it out. If the table tracks rows, ids is
+// asked for the id of each, which is null for a row that is new.
+func (a *Appender) AppendGroup(file *parquet.File, group int, from []int, ids func() (arrow.Array, error),
+) (bool, error) {
 	x, layout, rows := a.stream.txn, a.stream.layout, file.Groups()[group]
 	tooSmall := rows.Rows < leastCopiedRows && rows.CompressedBytes < leastCopiedBytes
 	tooLarge := rows.Rows > mostCopiedRows || rows.CompressedBytes > x.table.Settings.TargetFileSize
@@ -92,6 +95,15 @@ func (a *Appender) AppendGroup(file *parquet.File, group int, from []int) (bool,
 	writer, err := a.files.writer()
 	if err != nil || !writer.CanCopy(file, group, from) {
 		return false, err
+	}
+	if layout.hidden > 0 {
+		all, err := ids()
+		if err != nil {
+			return false, err
+		}
+		columns[layout.visible()].Fill = func(nulls arrow.Array, first int64) arrow.Array {
+			return array.NewSlice(all, first-rows.Start, first-rows.Start+int64(nulls.Len()))
+		}
 	}
 	splice := parquet.Splice{From: file, Start: rows.Start, End: rows.Start + rows.Rows, Columns: columns,
 		Validate: true, HasSpareCore: x.hasSpareWorker()}

@@ -250,7 +250,7 @@ func TestAppendGroupCopiesOnlyWhatFits(t *testing.T) {
 	} {
 		after := tt.Commit(t, c.into, func(x *table.Txn) {
 			appender := x.NewAppender()
-			if copied := must.Get(appender.AppendGroup(source, c.group, []int{0, 1, 2})); copied != (c.want > 0) {
+			if copied := must.Get(appender.AppendGroup(source, c.group, []int{0, 1, 2}, nil)); copied != (c.want > 0) {
 				t.Errorf("%s: copied is %t", name, copied)
 			}
 			must.Succeed(appender.Close())

@@ -13,6 +13,7 @@ import (
 	"mergeinsert/internal/merge/position"
 	"mergeinsert/internal/merge/readkeys"
 	"mergeinsert/internal/merge/readrows"
+	"mergeinsert/internal/merge/rowids"
 	"mergeinsert/internal/merge/spark"
 	"mergeinsert/internal/merge/stage"
 	"mergeinsert/internal/table"
@@ -137,6 +138,17 @@ func (c *changes) write(ctx context.Context, m *planner.Merge, txn *table.Txn, s
 		return commit.Input{}, err
 	}
 	recorder := stage.NewRecorder(m, txn, c.Report, sampler)
+
+	// In a table that tracks rows, fetch the ids that replacements take over. A dry run shows the old rows instead.
+	if ids := rowids.New(m, c.access, c.files); ids.IsNeeded() && !recorder.Samples() {
+		found, err := ids.Run(ctx, c.actions, c.marks)
+		if err != nil {
+			return commit.Input{}, err
+		}
+		defer found.Actions.Close()
+		c.actions = found.Actions
+		c.Add(found.Report)
+	}
 
 	// Append the new rows, and route new values to the rows that they update.
 	read, err := readrows.New(m, txn, recorder).Run(ctx, c.actions, c.marks)

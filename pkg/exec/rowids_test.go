@@ -5,15 +5,19 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/apache/arrow-go/v18/arrow"
 
 	"mergeinsert/internal/blob"
 	"mergeinsert/internal/format/parquet"
 	"mergeinsert/internal/table"
 	"mergeinsert/internal/testkit/arrowtest"
 	"mergeinsert/internal/testkit/must"
+	"mergeinsert/internal/testkit/tabletest"
 	"mergeinsert/pkg/memlimit"
 	"mergeinsert/pkg/plan"
 	"mergeinsert/pkg/storage"
@@ -292,4 +296,31 @@ func TestRowIDsSurviveCopiedRowGroups(t *testing.T) {
 	w.mode = storage.Rewrite
 	w.update()
 	w.check()
+}
+
+// A large row group of a Parquet source is copied, and gets a column with the ids of the rows that it replaces.
+func TestRowIDsGoToTheCopiedRowsOfASource(t *testing.T) {
+	const groupRows = 140_000 // more than a block
+	w := newTrackedTable(t, 0)
+	w.dataset, w.mode = limited(t, w.dataset, memlimit.Limits{}), storage.DeletionVectors
+	folder := t.TempDir()
+	for _, groups := range [][]int{{groupRows}, {20_000, groupRows}, {20_000, 20_000}} {
+		w.clock++
+		var ids []int64
+		for _, id := range w.random.Perm(3 * groupRows) {
+			ids = append(ids, int64(id))
+		}
+		var batches []arrow.RecordBatch
+		taken := 0
+		for _, rows := range groups {
+			values := slices.Repeat([]int64{w.clock}, rows)
+			columns := [][]int64{ids[taken : taken+rows], values, values, values}
+			batches, taken = append(batches, int64Rows(t, "id int64, v int64, p int64, seq int64", columns...)), taken+rows
+		}
+		name := fmt.Sprint(w.clock, ".parquet")
+		tabletest.WriteParquet(t, storeOf(onDisk(t, folder)), name, batches[0].Schema(), batches...)
+		source := plan.Source{Paths: []string{filepath.Join(folder, name)}}
+		w.write(w.dataset, plan.Request{Source: source, On: []string{"id"}}, ids[:taken], w.clock)
+		w.check()
+	}
 }

@@ -41,7 +41,7 @@ const (
 
 // The shares of what the stages of a merge hand each other.
 const (
-	// Pairs is for the matched rows whose clause is not chosen yet.
+	// Pairs is for the matched rows whose clause is not chosen yet, or whose id is still to be read.
 	Pairs = Whole / 8
 	// Actions is for the source rows that change something.
 	Actions = Whole / 8

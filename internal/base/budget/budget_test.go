@@ -24,6 +24,7 @@ func TestTheSharesOfEachStep(t *testing.T) {
 		{"route conditions", command + Pairs + Actions + Marks, Routed, 88},
 		{"check conditions", command + Actions + Marks + Routed, SortRouted, 96},
 		{"fold", command + BloomFilter, Events + Spool + Actions + Marks, 120},
+		{"fetch row ids", command + Actions + Marks, Pairs + Actions, 76},
 		{"read rows", command + Actions + Marks, Routed + max(PartitionedRows, RowGroups), 101},
 		{"edit files", command + Marks + Routed, SortRouted + Patches + max(PartitionedRows, RowGroups), 128},
 		{"set rows aside", command + 3*Rejects + RejectedKeys, SortRejects, 61},

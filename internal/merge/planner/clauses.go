@@ -167,9 +167,9 @@ func (b *binder) shape(kind clause.Kind, checked clause.Clause) Clause {
 	return c
 }
 
-// isWholeRow reports whether an update needs nothing of the old row.
+// isWholeRow reports whether an update needs no column of the old row.
 func (b *binder) isWholeRow(c *Clause) bool {
-	if b.Table.TracksRows() || len(b.Table.Identities) > 0 {
+	if len(b.Table.Identities) > 0 {
 		return false
 	}
 	for column, value := range c.Values {

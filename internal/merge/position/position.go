@@ -84,6 +84,9 @@ func NewTag(position uint64, label int) Tag { return Tag(position%BlockRows) | T
 // Row returns the row within the block.
 func (t Tag) Row() int64 { return int64(t % BlockRows) }
 
+// Position returns the position of the row, given its block.
+func (t Tag) Position(block int) uint64 { return uint64(block)<<BlockBits + uint64(t.Row()) }
+
 // Label returns the label.
 func (t Tag) Label() int { return int(t >> BlockBits) }
 

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"mergeinsert/internal/merge/position"
 )
 
@@ -36,7 +38,7 @@ func (r *rowReader) copyPart(ctx context.Context, blocks []int) (int, error) {
 			if to == position.None {
 				r.report.Inserted++
 			} else {
-				r.toMarks.Add(to, from.Label())
+				r.mark(to, from.Label())
 			}
 			return nil
 		})
@@ -105,5 +107,6 @@ func (r *rowReader) copyGroup(ctx context.Context, part int, columns []int) (boo
 			return false, nil
 		}
 	}
-	return r.appender.AppendGroup(group.File, group.Group, from)
+	ids := func() (arrow.Array, error) { return r.idsOfPart(part) }
+	return r.appender.AppendGroup(group.File, group.Group, from, ids)
 }

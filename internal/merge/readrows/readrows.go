@@ -186,7 +186,7 @@ func (r *rowReader) dispatch(rows *fetch.LinkedRows) error {
 			}
 		} else {
 			for _, row := range picked {
-				r.toMarks.Add(rows.Targets[row], label)
+				r.mark(rows.Targets[row], label)
 			}
 		}
 		if c.Replaces && len(picked) > 0 {
@@ -264,9 +264,9 @@ func (r *rowReader) appendNew(rows *fetch.LinkedRows, added []newRows) error {
 		return nil
 	}
 	if len(added) == 1 {
-		return r.appender.Append(values[0])
+		return r.appendWithIDs(values[0], rows.Targets, picked[0])
 	}
-	_, refs := batch.Interleave(picked)
+	all, refs := batch.Interleave(picked)
 	merged, parts := make([]arrow.Array, len(values[0])), make([]arrow.Array, len(values))
 	for column := range merged {
 		for i := range parts {
@@ -274,7 +274,7 @@ func (r *rowReader) appendNew(rows *fetch.LinkedRows, added []newRows) error {
 		}
 		merged[column] = batch.Gather(parts, refs)
 	}
-	return r.appender.Append(merged)
+	return r.appendWithIDs(merged, rows.Targets, all)
 }
 
 // blameNew blames the rows of a batch from which no new row can be made.
