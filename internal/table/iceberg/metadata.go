@@ -243,7 +243,7 @@ func (m *metadata) check() error {
 // encode returns the text of the file, which is of format version 2 or later.
 func (m *metadata) encode() []byte {
 	known, _ := json.Marshal(m) // it holds only what JSON was parsed into
-	size := len(known) + 64*len(m.SnapshotLog) + (len(m.Location)+128)*len(m.MetadataLog)
+	size := len(known) + 72*len(m.SnapshotLog) + (len(m.Location)+128)*len(m.MetadataLog)
 	for _, s := range m.Snapshots {
 		size += len(s.text) + 1
 	}
@@ -251,16 +251,17 @@ func (m *metadata) encode() []byte {
 	for _, key := range slices.Sorted(maps.Keys(m.unknown)) {
 		text = appendField(append(text, ','), key, m.unknown[key])
 	}
+	// The long lists come last, so that a search for another field ends before them.
+	text = appendList(text, "metadata-log", m.MetadataLog, func(to []byte, event metadataEvent) []byte {
+		to = jsonlite.AppendInt(append(to, `{"timestamp-ms":`...), event.time)
+		return append(jsonlite.AppendQuote(append(to, `,"metadata-file":`...), event.file), '}')
+	})
 	text = appendList(text, "snapshots", m.Snapshots, func(to []byte, s *snapshot) []byte {
 		return append(to, s.text...)
 	})
 	text = appendList(text, "snapshot-log", m.SnapshotLog, func(to []byte, event snapshotEvent) []byte {
 		to = jsonlite.AppendInt(append(to, `{"timestamp-ms":`...), event.time)
 		return append(jsonlite.AppendInt(append(to, `,"snapshot-id":`...), event.snapshotID), '}')
-	})
-	text = appendList(text, "metadata-log", m.MetadataLog, func(to []byte, event metadataEvent) []byte {
-		to = jsonlite.AppendInt(append(to, `{"timestamp-ms":`...), event.time)
-		return append(jsonlite.AppendQuote(append(to, `,"metadata-file":`...), event.file), '}')
 	})
 	return append(text, '}')
 }
