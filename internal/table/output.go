@@ -126,11 +126,11 @@ func (s *stream) start(p partition, like *parquet.File) (_ *output, err error) {
 	return o, nil
 }
 
-// hasSpareWorker reports whether fewer files are being written than there are workers.
+// hasSpareWorker reports whether there are two workers for each file that is being written.
 func (x *Txn) hasSpareWorker() bool {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	return len(x.outputs) < x.table.Pool.Workers()
+	return 2*len(x.outputs) <= x.table.Pool.Workers()
 }
 
 // finish completes the file and adds it to the commit. A file without rows is dropped, and nil.

@@ -61,8 +61,8 @@ func (f *DataFile) spliceColumn(column int) (parquet.SpliceColumn, error) {
 type Patch = parquet.Patch
 
 // Splice appends the rows from start up to end, which lie in one row group, less those in drop. It asks patchOf for
-// the patch of each of the StoredColumns in turn, except for partition columns. The caller drops the rows of the old
-// deletion vector too.
+// the patch of each of the StoredColumns, except for partition columns, and may do so from two goroutines. The caller
+// drops the rows of the old deletion vector too.
 func (r *Rewriter) Splice(start, end int64, drop []int64, patchOf func(column int) (Patch, error)) (err error) {
 	if end-start == int64(len(drop)) {
 		return nil
@@ -78,7 +78,8 @@ func (r *Rewriter) Splice(start, end int64, drop []int64, patchOf func(column in
 		}
 	}
 	columns := slices.Clone(r.columns) // so that the patches are not kept
-	splice := parquet.Splice{From: r.old.parquet, Start: start, End: end, Drop: drop, Columns: columns}
+	splice := parquet.Splice{From: r.old.parquet, Start: start, End: end, Drop: drop, Columns: columns,
+		HasSpareCore: x.hasSpareWorker()}
 	for i, column := range layout.inFiles {
 		columns[i].Patch = func() (Patch, error) {
 			patch, err := patchOf(column)

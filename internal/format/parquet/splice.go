@@ -23,7 +23,7 @@ type Splice struct {
 	// Validate decodes every page that is copied, and takes statistics from the values: for files from users.
 	// Pages that are so large that they would slow every later merge are cut up instead of copied.
 	Validate bool
-	// HasSpareCore lets a validating splice share its columns with a second goroutine.
+	// HasSpareCore lets the splice share its columns with a second goroutine.
 	HasSpareCore bool
 }
 
@@ -39,6 +39,7 @@ type SpliceColumn struct {
 	// Fill, if set, replaces nulls among the converted values of the rows from first on, so every row is decoded.
 	Fill func(values arrow.Array, first int64) arrow.Array
 	// Patch, if set, gives the new values when the column's turn comes, so that only one column's need be in memory.
+	// With a spare core it may be called twice, and while that of another column is.
 	Patch func() (Patch, error)
 }
 
@@ -191,10 +192,15 @@ func (g *groupSplice) prefetch(sources [][]*chunkMeta) {
 	remote.Prefetch(append(indexes, pages...))
 }
 
+// keepsChunk reports whether the column in progress has the same values as in the source's row group.
+func (g *groupSplice) keepsChunk() bool {
+	return g.rows() == g.From.groups[g.group].Rows && len(g.patch.Rows) == 0
+}
+
 // spliceColumn writes the chunks of one column, each in the cheapest way. sources is nil if the layouts differ.
 func (g *groupSplice) spliceColumn(column int, sources []*chunkMeta) error {
 	leaves := g.writer.columns[column]
-	keeps := g.rows() == g.From.groups[g.group].Rows && len(g.patch.Rows) == 0
+	keeps := g.keepsChunk()
 	copies := func(source *chunkMeta) bool { return keeps && !g.Validate && g.From.canCopyUnread(source) }
 	for _, source := range sources {
 		if !copies(source) && !g.From.canPatch(source) {

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"mergeinsert/internal/base/parallel"
+	"mergeinsert/internal/blob"
 )
 
 var errHelperFull = errors.New("the helper has no room for the column")
@@ -29,7 +30,8 @@ type helpedColumn struct {
 
 // startHelper returns nil if the splice is to work alone.
 func (g *groupSplice) startHelper(sources [][]*chunkMeta) *spliceHelper {
-	if !g.HasSpareCore || !g.Validate || len(sources) < 2 {
+	_, isRemote := g.From.reader.(blob.Prefetcher) // then the transfer is the cost, and it runs from first to last
+	if !g.HasSpareCore || isRemote && !g.Validate || len(sources) < 2 {
 		return nil
 	}
 	h := &spliceHelper{
@@ -52,14 +54,21 @@ func (h *spliceHelper) run(sources [][]*chunkMeta) {
 		if !h.canTake(i, sources[i]) || !h.columns[i].claimed.CompareAndSwap(false, true) {
 			continue
 		}
-		h.columns[i].encoded <- h.encode(&h.splice.writer.columns[i][0], sources[i][0])
+		h.columns[i].encoded <- h.hasWork(i) && h.encode(&h.splice.writer.columns[i][0], sources[i][0])
 	}
 }
 
 func (h *spliceHelper) canTake(i int, sources []*chunkMeta) bool {
 	column := h.splice.Columns[i]
-	return len(sources) == 1 && column.Patch == nil && column.Fill == nil && !column.Decode &&
+	return len(sources) == 1 && column.Fill == nil && !column.Decode &&
 		sources[0].size < int64(h.room-h.out.arena.size) && h.splice.From.canPatch(sources[0])
+}
+
+// hasWork loads the patch of a column, and reports whether its pages must be gone through. A chunk that does not
+// change is quicker to copy, and a large value is not to be held twice.
+func (h *spliceHelper) hasWork(i int) bool {
+	g := &h.splice
+	return g.loadPatch(i) == nil && len(g.largeRows) == 0 && (g.Validate || !g.keepsChunk())
 }
 
 func (h *spliceHelper) encode(leaf *chunkWriter, source *chunkMeta) bool {
