@@ -89,6 +89,7 @@ func (g *groupSplice) run() error {
 		}
 	}
 	g.prefetch(sources)
+	w.out.chooseEffort(g.Validate)
 	offset := w.out.sink.offset
 	helper := g.startHelper(sources)
 	defer helper.stop()

@@ -39,7 +39,8 @@ func (g *groupSplice) startHelper(sources [][]*chunkMeta) *spliceHelper {
 		room: g.writer.groupBytes, done: make(chan struct{}),
 	}
 	h.splice.helper = h
-	h.out.codec, h.out.pageBytes = g.writer.out.codec, g.writer.out.pageBytes
+	own := g.writer.out
+	h.out.codec, h.out.pageBytes, h.out.favoursSize = own.codec, own.pageBytes, own.favoursSize
 	for i := range h.columns {
 		h.columns[i].encoded = make(chan bool, 1)
 	}

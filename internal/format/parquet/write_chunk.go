@@ -26,7 +26,15 @@ type chunkOutput struct {
 	// pageBytes is where a page of large values ends.
 	pageBytes int
 	// spares are the buffers that the leaves of the last file had, for those of the next.
-	spares []leafBuffers
+	spares      []leafBuffers
+	favoursSize bool
+}
+
+// chooseEffort favours size for the new rows of a large file, which make up most of a table. A merge should be quick
+// to write a few rows, and to patch pages that may well change again.
+func (o *chunkOutput) chooseEffort(newRows bool) {
+	const smallFileBytes = 8 << 20
+	o.favoursSize = newRows && o.sink.offset >= smallFileBytes
 }
 
 type leafBuffers struct {
@@ -148,6 +156,7 @@ func (c *chunkWriter) rowTooLarge(size int) error {
 
 func (c *chunkWriter) compressAndPut(header pageHeader, rows int, stats valueStats) (err error) {
 	encoder := &c.out.encoder
+	c.tryCompression.Smaller = c.out.favoursSize
 	encoder.compressed, err = compress.Encode(encoder.compressed, encoder.body, c.out.codec, &c.tryCompression)
 	if err == nil {
 		c.putPage(header, encoder.compressed, rows, stats)

@@ -134,6 +134,7 @@ func (w *Writer) write(columns []arrow.Array) error {
 	if len(columns) != len(w.columns) {
 		return fmt.Errorf("%d arrays were given for %d columns", len(columns), len(w.columns))
 	}
+	w.out.chooseEffort(true)
 	defer unbindLeaves(w.leaves)
 	rows := columns[0].Len()
 	for i, column := range columns {

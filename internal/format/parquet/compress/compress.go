@@ -43,7 +43,9 @@ func IsThorough(codec format.CompressionCodec) bool {
 type Backoff struct {
 	// Numbers, in a backoff of compression, asks Snappy to save a third. It takes a token or two for each number, which
 	// is its slowest case, both ways.
-	Numbers   bool
+	Numbers bool
+	// Smaller asks zstd to take half as long again, which saves about a tenth of a text.
+	Smaller   bool
 	wait, gap int
 }
 
@@ -66,7 +68,7 @@ func (b *Backoff) Record(succeeded bool) {
 }
 
 // The encoders are large, so open writers share them.
-var zstdEncoders, gzipEncoders, lz4Encoders sync.Pool
+var quickZstdEncoders, smallerZstdEncoders, gzipEncoders, lz4Encoders sync.Pool
 
 // Encode returns page compressed, in the memory of dst where that has room. Snappy is chosen for speed, so
 // a column that it hardly shrinks is stored as literals, which are far quicker to write and to read.
@@ -83,7 +85,10 @@ func Encode(dst, page []byte, codec format.CompressionCodec, worth *Backoff) ([]
 		}
 		return appendLiteralToken(binary.AppendUvarint(dst[:0], uint64(len(page))), page), nil
 	case format.Zstd:
-		return compressZstd(dst[:0], page)
+		if worth.Smaller {
+			return compressZstd(dst[:0], page, zstd.SpeedDefault, &smallerZstdEncoders)
+		}
+		return compressZstd(dst[:0], page, zstd.SpeedFastest, &quickZstdEncoders)
 	case format.Gzip:
 		return compressGzip(dst[:0], page)
 	case format.Lz4Raw:
@@ -95,22 +100,22 @@ func Encode(dst, page []byte, codec format.CompressionCodec, worth *Backoff) ([]
 // IsWorthwhile reports whether compression saved enough to pay for its time.
 func IsWorthwhile(compressed, size int) bool { return compressed < size-size/8 }
 
-func newZstdEncoder() (*zstd.Encoder, error) {
-	return zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1),
+func newZstdEncoder(level zstd.EncoderLevel) (*zstd.Encoder, error) {
+	return zstd.NewWriter(nil, zstd.WithEncoderLevel(level), zstd.WithEncoderConcurrency(1),
 		zstd.WithWindowSize(1<<20), zstd.WithEncoderCRC(false), zstd.WithZeroFrames(true),
 		zstd.WithAllLitEntropyCompression(true))
 }
 
-func compressZstd(dst, page []byte) ([]byte, error) {
-	encoder, ok := zstdEncoders.Get().(*zstd.Encoder)
+func compressZstd(dst, page []byte, level zstd.EncoderLevel, encoders *sync.Pool) ([]byte, error) {
+	encoder, ok := encoders.Get().(*zstd.Encoder)
 	if !ok {
 		var err error
-		encoder, err = newZstdEncoder()
+		encoder, err = newZstdEncoder(level)
 		if err != nil {
 			return nil, err
 		}
 	}
-	defer zstdEncoders.Put(encoder)
+	defer encoders.Put(encoder)
 	return encoder.EncodeAll(page, dst), nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go/format"
 )
 
@@ -26,7 +27,7 @@ func EncodeTo(out io.Writer, parts [][]byte, codec format.CompressionCodec) erro
 	case format.Gzip:
 		return writeAndClose(gzip.NewWriter(out), parts)
 	case format.Zstd:
-		encoder, err := newZstdEncoder()
+		encoder, err := newZstdEncoder(zstd.SpeedFastest)
 		if err != nil {
 			return err
 		}

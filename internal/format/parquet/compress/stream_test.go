@@ -38,3 +38,18 @@ func TestPagesInPartsDecodeAsOne(t *testing.T) {
 		}
 	}
 }
+
+func TestZstdCanFavourSize(t *testing.T) {
+	page, sizes := sentences(256<<10), map[bool]int{}
+	for _, smaller := range []bool{false, true} {
+		block, err := Encode(nil, page, format.Zstd, &Backoff{Smaller: smaller})
+		back := make([]byte, len(page))
+		if err != nil || Decode(format.Zstd, back, block) != nil || !bytes.Equal(back, page) {
+			t.Fatalf("with Smaller %t, the page does not come back: %v", smaller, err)
+		}
+		sizes[smaller] = len(block)
+	}
+	if sizes[true] >= sizes[false] {
+		t.Errorf("the smaller page has %d bytes, and the quick one %d", sizes[true], sizes[false])
+	}
+}
