@@ -315,7 +315,8 @@ func TestRowIDsGoToTheCopiedRowsOfASource(t *testing.T) {
 		for _, rows := range groups {
 			values := slices.Repeat([]int64{w.clock}, rows)
 			columns := [][]int64{ids[taken : taken+rows], values, values, values}
-			batches, taken = append(batches, int64Rows(t, "id int64, v int64, p int64, seq int64", columns...)), taken+rows
+			batches = append(batches, int64Rows(t, "id int64, v int64, p int64, seq int64", columns...))
+			taken += rows
 		}
 		name := fmt.Sprint(w.clock, ".parquet")
 		tabletest.WriteParquet(t, storeOf(onDisk(t, folder)), name, batches[0].Schema(), batches...)

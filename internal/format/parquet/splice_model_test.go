@@ -106,7 +106,8 @@ func spliceAtRandom(
 		}
 		slices.Sort(cuts)
 		for i, end := range cuts[1:] {
-			splice := Splice{From: from, Start: cuts[i], End: end, Validate: r.IntN(4) == 0, HasSpareCore: r.IntN(2) == 0}
+			splice := Splice{From: from, Start: cuts[i], End: end, Validate: r.IntN(4) == 0}
+			splice.HasSpareCore = r.IntN(2) == 0
 			orFatal(t, writer.Splice(context.Background(), randomSplice(r, splice, schema, makers, columns, want)))
 		}
 		if r.IntN(4) == 0 {

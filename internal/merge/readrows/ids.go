@@ -27,7 +27,8 @@ func (c idColumn) set(row int, to uint64) {
 }
 
 func (c idColumn) array() arrow.Array {
-	return batch.Parts{Valid: c.valid, Values: arrow.GetBytes(c.values)}.Array(arrow.PrimitiveTypes.Int64, len(c.values))
+	parts := batch.Parts{Valid: c.valid, Values: arrow.GetBytes(c.values)}
+	return parts.Array(arrow.PrimitiveTypes.Int64, len(c.values))
 }
 
 // appendWithIDs appends the new rows that were made of some rows of a batch, whose actions lead to targets.

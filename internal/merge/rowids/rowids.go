@@ -54,7 +54,9 @@ func (s *Stage) Run(ctx context.Context, actions *position.Links, marks *positio
 	if err == nil {
 		blocks := s.access.Space.BlocksWhere(func(block int) bool { return replaced.Count(block) > 0 })
 		_, err = stage.RunWorkers(ctx, m.Pool.Workers(), blocks, func() stage.Worker[int] {
-			return &idReader{Stage: s, replaced: replaced, toActions: out.Actions.NewWriter(), toMarks: marks.NewWriter()}
+			return &idReader{
+				Stage: s, replaced: replaced, toActions: out.Actions.NewWriter(), toMarks: marks.NewWriter(),
+			}
 		})
 	}
 	if err != nil {
