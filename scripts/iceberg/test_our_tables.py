@@ -67,8 +67,8 @@ def test_icebergs_own_types_keep_their_meaning(table, mode):
 PARTITIONINGS = [
     pytest.param("day(ts),bucket(16,id)", marks=short),
     "note,flag,n,ratio,score,price,total,large",
-    "day,ts,wall,bytes,code",
-    "clock,uid",
+    "day,ts,wall,bytes",
+    "clock",
     pytest.param("bucket(5,note),bucket(5,n),bucket(5,price),bucket(5,large),bucket(5,day),bucket(5,wall)", marks=short),
     "bucket(5,ts),bucket(5,bytes),bucket(5,code),bucket(5,uid)",
     "bucket(5,clock)",
@@ -90,6 +90,14 @@ def test_every_transform(spark, table, partitioning):
     if re.search(r"(year|month|day|hour|truncate)\(", partitioning):
         readers.remove(DUCKDB)  # it rounds values below zero wrongly when it prunes, in Spark's tables too
     expect_filters(table, rows, columns if has_time else columns_for_spark(columns), *readers)
+
+
+def test_partitions_by_fixed_bytes_and_by_uuid(table):
+    """Spark's Iceberg 1.12 puts a length before a fixed value in a manifest, and expects one, against the specification."""
+    rows = write_and_change(table, [], "--write-mode", "deletion-vectors", "--partition-by", "code,uid")
+    expect_rows(table, rows, OURS, PYICEBERG, DUCKDB)
+    expect_filters(table, rows, ["code"], OURS, PYICEBERG, DUCKDB)
+    expect_filters(table, rows, ["uid"], OURS, DUCKDB)  # pyiceberg finds no partition by a UUID, in Spark's tables too
 
 
 @short
