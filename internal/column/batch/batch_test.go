@@ -126,6 +126,24 @@ func TestEncodeDecode(t *testing.T) {
 	})
 }
 
+func TestADecoderDoesNotKeepTheLargestValuesOfEveryColumn(t *testing.T) {
+	const columns, valueBytes = 50, 1 << 20
+	types := slices.Repeat([]arrow.DataType{arrow.BinaryTypes.Binary}, columns)
+	value := batch.Parts{Values: make([]byte, valueBytes), Offsets: []int32{0, valueBytes}}.Array(types[0], 1)
+	var decoder batch.Decoder
+	for filled := range columns {
+		row := slices.Repeat([]arrow.Array{batch.Nulls(types[0], 1)}, columns)
+		row[filled] = value
+		held := 0
+		for _, column := range decoder.Decode(types, [][]byte{batch.Encode(nil, row, nil)}) {
+			held += cap(column.Data().Buffers()[2].Buf())
+		}
+		if held > 6*valueBytes {
+			t.Fatalf("after %d columns, the decoder holds %d bytes", filled+1, held)
+		}
+	}
+}
+
 func TestEncodeDoesNotAllocate(t *testing.T) {
 	schema := arrowtest.Schema(t, "a int64, b string, c array<struct<x:float32>>, d map<string,boolean>")
 	columns := arrowtest.RandomBatch(rand.New(rand.NewPCG(1, 0)), schema, 100, 0.2).Columns()

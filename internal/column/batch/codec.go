@@ -175,11 +175,15 @@ type Decoder struct{ last []sink }
 
 // Decode is like the function, but overwrites the result of the call before it, which had the same types.
 func (d *Decoder) Decode(types []arrow.DataType, chunks [][]byte) []arrow.Array {
+	// Columns may be large in turn, and a large value is never overwritten.
+	if d.heldBytes() >= large.Bytes/2 {
+		d.last = nil
+	}
 	sinks := make([]sink, len(types))
 	for i, dataType := range types {
 		sinks[i] = newSink(dataType)
 		if d.last != nil {
-			sinks[i].Values, sinks[i].Offsets = large.Reuse(d.last[i].Values), d.last[i].Offsets
+			sinks[i].Values, sinks[i].Offsets = d.last[i].Values, d.last[i].Offsets
 		}
 	}
 	d.last = sinks
@@ -201,6 +205,13 @@ func (d *Decoder) Decode(types []arrow.DataType, chunks [][]byte) []arrow.Array 
 		columns[i] = array.MakeFromData(sinks[i].finish())
 	}
 	return columns
+}
+
+func (d *Decoder) heldBytes() (bytes int) {
+	for i := range d.last {
+		bytes += cap(d.last[i].Values) + arrow.Int32SizeBytes*cap(d.last[i].Offsets)
+	}
+	return bytes
 }
 
 func readCount(chunk []byte) (n int, rest []byte) {

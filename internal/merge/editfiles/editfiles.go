@@ -79,7 +79,7 @@ func (s *Stage) Run(ctx context.Context, in Input) (out Output, err error) {
 }
 
 // workers returns how many edit files. There can be more than the pool's own if none gathers a row group of new rows,
-// or the part of an upload.
+// or the part of an upload. A splice's helper gathers pages too, but only in the place of an idle worker.
 func (s *Stage) workers(in Input) int {
 	m := s.merge
 	appends := slices.ContainsFunc(s.clauses, func(c planner.Clause) bool {

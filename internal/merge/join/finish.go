@@ -143,15 +143,18 @@ func (f *finisher) encodedKeys(t *table) func(index int) []byte {
 	if t.layout.keyBytes {
 		return t.key
 	}
-	f.intKeys = f.intKeys[:0]
-	for i, e := range t.entries {
-		if t.layout.paired {
-			f.intKeys = keys.AppendInt(f.intKeys, int64(e.word-t.seconds[i]*pairFactor))
-			f.intKeys = keys.AppendInt(f.intKeys, int64(t.seconds[i]))
-		} else {
-			f.intKeys = keys.AppendInt(f.intKeys, int64(e.word))
+	appendKey := func(to []byte, index int) []byte {
+		word := t.entries[index].word
+		if !t.layout.paired {
+			return keys.AppendInt(to, int64(word))
 		}
+		second := t.seconds[index]
+		return keys.AppendInt(keys.AppendInt(to, int64(word-second*pairFactor)), int64(second))
 	}
-	width := len(f.intKeys) / len(t.entries)
+	width := len(appendKey(nil, 0))
+	f.intKeys = emptied(f.intKeys, width*len(t.entries))
+	for index := range t.entries {
+		f.intKeys = appendKey(f.intKeys, index)
+	}
 	return func(index int) []byte { return f.intKeys[index*width : (index+1)*width] }
 }

@@ -12,6 +12,7 @@ import (
 
 	"mergeinsert/internal/base/budget"
 	"mergeinsert/internal/base/parallel"
+	"mergeinsert/internal/base/progress"
 	"mergeinsert/internal/merge/fetch"
 	"mergeinsert/internal/merge/planner"
 	"mergeinsert/internal/merge/position"
@@ -52,6 +53,7 @@ func (s *Stage) Run(ctx context.Context, actions *position.Links, marks *positio
 	defer replaced.Close()
 	err := s.invert(ctx, actions, replaced, out.Actions)
 	if err == nil {
+		progress.From(ctx).Phase("reading row ids", replaced.Total())
 		blocks := s.access.Space.BlocksWhere(func(block int) bool { return replaced.Count(block) > 0 })
 		_, err = stage.RunWorkers(ctx, m.Pool.Workers(), blocks, func() stage.Worker[int] {
 			return &idReader{
@@ -102,7 +104,8 @@ type idReader struct {
 	rows  []int64
 }
 
-func (r *idReader) Do(_ context.Context, block int) error {
+func (r *idReader) Do(ctx context.Context, block int) error {
+	progress.From(ctx).Advance(r.replaced.Count(block))
 	defer r.replaced.Drop(block)
 	item, start, _ := r.access.Space.Span(block)
 	return r.links.Read(r.replaced, block, func(tags []position.Tag, origins []uint64) error {
