@@ -18,7 +18,8 @@ failures=0
 for fuzzer in $fuzzers; do
   package=${fuzzer%/*} outcome=ok
   (cd "$package" && exec "$scratch/$package/fuzz.test" -test.run '^$' -test.fuzz "^${fuzzer##*/}\$" \
-    -test.fuzztime "$duration" -test.fuzzcachedir "$cache/$package") >"$scratch/log" 2>&1 || outcome=FAILED
+    -test.fuzztime "$duration" -test.fuzzminimizetime 2s \
+    -test.fuzzcachedir "$cache/$package") >"$scratch/log" 2>&1 || outcome=FAILED
   executions=$(sed -n 's/.* execs: \([0-9]*\).*/\1/p' "$scratch/log" | tail -n 1)
   printf '%-6s %12s executions  %s\n' "$outcome" "${executions:-0}" "$fuzzer"
   if [ "$outcome" != ok ]; then
