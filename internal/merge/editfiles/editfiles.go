@@ -83,7 +83,7 @@ func (s *Stage) Run(ctx context.Context, in Input) (out Output, err error) {
 func (s *Stage) workers(in Input) int {
 	m := s.merge
 	appends := slices.ContainsFunc(s.clauses, func(c planner.Clause) bool {
-		return c.Action == plan.Update && !c.Replaces && (m.DeletionVectors || c.MayMove)
+		return updatesOldRow(c) && (m.DeletionVectors || c.MayMove)
 	})
 	if appends || s.recorder.SeesEachChange() || m.Table.Store.Traits().Slow() {
 		return m.Pool.Workers()
@@ -93,10 +93,13 @@ func (s *Stage) workers(in Input) int {
 	return budget.Workers(m.Pool, 2*in.Updates.FreeWindow(), m.Table.StoredTypes(), read)
 }
 
+// updatesOldRow reports whether this stage makes the new rows of a clause. For any other, it only removes the old.
+func updatesOldRow(c planner.Clause) bool { return c.Action == plan.Update && !c.Replaces }
+
 // readColumns returns the target columns that the new values of the edits depend on.
 func (s *Stage) readColumns() (columns []int) {
 	for _, c := range s.clauses {
-		if c.Action == plan.Update && !c.Replaces {
+		if updatesOldRow(c) {
 			columns = planner.Union(columns, s.merge.OldValues(&c, false))
 		}
 	}
@@ -225,7 +228,7 @@ func (e *editor) oldColumns() (columns []int) {
 		columns = t.AllColumns()
 	}
 	for _, c := range e.clauses {
-		if c.Action != plan.Update || c.Replaces {
+		if !updatesOldRow(c) {
 			continue
 		}
 		columns = planner.Union(columns, e.merge.OldValues(&c, e.merge.DeletionVectors))

@@ -59,8 +59,7 @@ func (f *fileEdit) editBlock(ctx context.Context, block int) error {
 
 // onlyRemoves reports whether every edit just takes a row out of its file, so that its clause does not matter.
 func (s *Stage) onlyRemoves() bool {
-	updates := func(c planner.Clause) bool { return c.Action == plan.Update && !c.Replaces }
-	return !s.recorder.SeesEachChange() && !slices.ContainsFunc(s.clauses, updates)
+	return !s.recorder.SeesEachChange() && !slices.ContainsFunc(s.clauses, updatesOldRow)
 }
 
 func (f *fileEdit) removeMarked(ctx context.Context, block int) (err error) {

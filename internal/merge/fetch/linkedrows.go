@@ -16,12 +16,11 @@ type LinkedRows struct {
 	Tags []position.Tag
 	// Targets has the target position of each row, or position.None.
 	Targets []uint64
-	// block is the position of the first row of the source block.
-	block uint64
+	block   int
 }
 
 // Origin returns the source position of a row.
-func (r *LinkedRows) Origin(row int32) uint64 { return r.block + uint64(r.Tags[row].Row()) }
+func (r *LinkedRows) Origin(row int32) uint64 { return r.Tags[row].Position(r.block) }
 
 // Delivery returns what routes a row to its target, under a label.
 func (r *LinkedRows) Delivery(row int32, label int) position.Delivery {
@@ -62,7 +61,7 @@ func (r *LinkedReader) Read(ctx context.Context, of *position.Links, block int, 
 				r.distinct = append(r.distinct, start+tag.Row())
 			}
 		}
-		rest := LinkedRows{Tags: tags, Targets: targets, block: r.source.Space.Of(part, start)}
+		rest := LinkedRows{Tags: tags, Targets: targets, block: block}
 		for wanted := r.distinct; len(wanted) > 0 && ctx.Err() == nil; wanted = wanted[rest.Rows:] {
 			rest.Input = expr.Input{} // a large value in it makes room for the next
 			rest.Input, err = cursor.Take(wanted[:min(len(wanted), r.batchRows)])

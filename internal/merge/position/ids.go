@@ -6,7 +6,8 @@ const NoID = uint64(1) << 63
 // OfID returns the other end of a link to the id of a target row, or false if that is out of range.
 func OfID(id int64) (uint64, bool) {
 	to := NoID + 1 + uint64(id)
-	return to, to > NoID && to != None
+	_, ok := ID(to)
+	return to, ok
 }
 
 // IsID reports whether a link leads to an id, or to NoID, and not to a position.
